@@ -1,0 +1,130 @@
+package events
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// The field numbers of StoredAppend and StoredEvent. Writing them directly spares a copy of every payload and four
+// allocations an event.
+const (
+	fieldEvents protowire.Number = 1
+
+	fieldID           protowire.Number = 1
+	fieldTime         protowire.Number = 2
+	fieldType         protowire.Number = 3
+	fieldData         protowire.Number = 4
+	fieldOriginalJSON protowire.Number = 5
+)
+
+// AppendBinary appends batch to dst as a StoredAppend message.
+func AppendBinary(dst []byte, batch []Event) ([]byte, error) {
+	var stored []byte
+	for _, e := range batch {
+		stored = appendBytesField(stored[:0], fieldID, e.ID[:])
+		stored = protowire.AppendTag(stored, fieldTime, protowire.VarintType)
+		stored = protowire.AppendVarint(stored, uint64(e.Time.UnixMicro()))
+		stored = protowire.AppendTag(stored, fieldType, protowire.BytesType)
+		stored = protowire.AppendString(stored, e.Type())
+
+		size := e.Payload.SizeVT()
+		stored = protowire.AppendTag(stored, fieldData, protowire.BytesType)
+		stored = protowire.AppendVarint(stored, uint64(size))
+		stored = slices.Grow(stored, size)[:len(stored)+size]
+		if _, err := e.Payload.MarshalToSizedBufferVT(stored); err != nil {
+			return nil, fmt.Errorf("encode %s: %w", e.Type(), err)
+		}
+		if e.OriginalJSON != nil {
+			stored = appendBytesField(stored, fieldOriginalJSON, e.OriginalJSON)
+		}
+		dst = appendBytesField(dst, fieldEvents, stored)
+	}
+	return dst, nil
+}
+
+func appendBytesField(dst []byte, field protowire.Number, value []byte) []byte {
+	return protowire.AppendBytes(protowire.AppendTag(dst, field, protowire.BytesType), value)
+}
+
+// DecodeBinary appends the events of a StoredAppend message to dst. They do not refer to data.
+func DecodeBinary(dst []Event, data []byte) ([]Event, error) {
+	err := eachField(data, func(field protowire.Number, stored []byte, _ uint64) error {
+		if field != fieldEvents {
+			return nil
+		}
+		e, err := decodeStored(stored)
+		dst = append(dst, e)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return dst, nil
+}
+
+func decodeStored(stored []byte) (Event, error) {
+	var e Event
+	var id, name, data []byte
+	err := eachField(stored, func(field protowire.Number, bytes []byte, number uint64) error {
+		switch field {
+		case fieldID:
+			id = bytes
+		case fieldTime:
+			e.Time = time.UnixMicro(int64(number)).UTC()
+		case fieldType:
+			name = bytes
+		case fieldData:
+			data = bytes
+		case fieldOriginalJSON:
+			e.OriginalJSON = slices.Clone(bytes)
+		}
+		return nil
+	})
+	if err != nil {
+		return e, err
+	}
+	if len(id) != len(e.ID) {
+		return e, fmt.Errorf("%w: an event id has %d bytes", ErrUnreadable, len(id))
+	}
+	e.ID = uuid.UUID(id)
+	newPayload, known := payloads[string(name)]
+	if !known {
+		return e, unknownType(string(name))
+	}
+	e.Payload = newPayload()
+	if err := e.Payload.UnmarshalVT(data); err != nil {
+		return e, fmt.Errorf("%w: event %s: %w", ErrUnreadable, e.ID, err)
+	}
+	return e, checkFormat(e.Payload)
+}
+
+func eachField(data []byte, visit func(field protowire.Number, bytes []byte, number uint64) error) error {
+	for len(data) > 0 {
+		var bytes []byte
+		var number uint64
+		field, kind, n := protowire.ConsumeTag(data)
+		if n > 0 {
+			data = data[n:]
+			switch kind {
+			case protowire.BytesType:
+				bytes, n = protowire.ConsumeBytes(data)
+			case protowire.VarintType:
+				number, n = protowire.ConsumeVarint(data)
+			default:
+				n = protowire.ConsumeFieldValue(field, kind, data)
+			}
+		}
+		if n < 0 {
+			return fmt.Errorf("%w: a stored append is damaged: %w", ErrUnreadable, protowire.ParseError(n))
+		}
+		if err := visit(field, bytes, number); err != nil {
+			return err
+		}
+		data = data[n:]
+	}
+	return nil
+}

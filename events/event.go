@@ -1,0 +1,90 @@
+// Package events is the event log: what an event is, how it is encoded, and the contract that every store keeps.
+package events
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/google/uuid"
+	"google.golang.org/protobuf/proto"
+
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// Payload is one of the event messages of events.proto.
+type Payload interface {
+	proto.Message
+	SizeVT() int
+	MarshalToSizedBufferVT(buffer []byte) (int, error)
+	UnmarshalVT(data []byte) error
+}
+
+// Event is a decision. Once it has been handed to a store, or come from one, it is shared and must not change.
+type Event struct {
+	ID uuid.UUID
+	// Time is when it was decided, in UTC, to the microsecond.
+	Time    time.Time
+	Payload Payload
+	// OriginalJSON is set if the payload was read from JSON with members unknown here, so that they are kept.
+	OriginalJSON []byte
+}
+
+// Revision counts the events of a stream from 0.
+type Revision int64
+
+// NoStream is the revision of a stream without events.
+const NoStream Revision = -1
+
+// Recorded is an event in its place in the log.
+type Recorded struct {
+	Event
+	Stream   Stream
+	Revision Revision
+	Position Position
+}
+
+// New stamps a payload. The id is random because stores take an append whose ids they hold for a resend:
+// two rival decisions must never share one.
+func New(payload Payload, now time.Time) Event {
+	return Stamp(payload, now, rand.Uint64(), rand.Uint64())
+}
+
+// Stamp is New for callers that bring their own random bits.
+func Stamp(payload Payload, now time.Time, high, low uint64) Event {
+	var id uuid.UUID
+	binary.BigEndian.PutUint64(id[:], high)
+	binary.BigEndian.PutUint64(id[8:], low)
+	id[6] = id[6]&0x0f | 0x40 // Version 4.
+	id[8] = id[8]&0x3f | 0x80 // RFC 9562 variant.
+	return Event{ID: id, Time: time.UnixMicro(now.UnixMicro()).UTC(), Payload: payload}
+}
+
+// Type is the name of the payload's message, such as StockReserved.
+func (e Event) Type() string {
+	if _, ok := e.Payload.(*pb.StockReserved); ok {
+		return "StockReserved" // Nearly every event is one, and reflection shows in profiles.
+	}
+	return string(e.Payload.ProtoReflect().Descriptor().Name())
+}
+
+var payloads = map[string]func() Payload{
+	"SaleCreated":          func() Payload { return new(pb.SaleCreated) },
+	"SaleTermsChanged":     func() Payload { return new(pb.SaleTermsChanged) },
+	"StockAdjusted":        func() Payload { return new(pb.StockAdjusted) },
+	"StockGranted":         func() Payload { return new(pb.StockGranted) },
+	"StockReclaimed":       func() Payload { return new(pb.StockReclaimed) },
+	"TermsAdopted":         func() Payload { return new(pb.TermsAdopted) },
+	"StockReceived":        func() Payload { return new(pb.StockReceived) },
+	"StockReturned":        func() Payload { return new(pb.StockReturned) },
+	"StockReserved":        func() Payload { return new(pb.StockReserved) },
+	"ReservationConfirmed": func() Payload { return new(pb.ReservationConfirmed) },
+	"ReservationExtended":  func() Payload { return new(pb.ReservationExtended) },
+	"ReservationReleased":  func() Payload { return new(pb.ReservationReleased) },
+	"LogFormatRaised":      func() Payload { return new(pb.LogFormatRaised) },
+}
+
+func unknownType(name string) error {
+	return fmt.Errorf("%w: unknown event type %q; a later release wrote it, so upgrade this one", ErrUnreadable, name)
+}

@@ -1,0 +1,87 @@
+package events
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+)
+
+var errReachedEnd = errors.New("reached the end of the range")
+
+// ReadRange visits the events after one position, up to and including the one at through.
+func ReadRange(ctx context.Context, store Store, after, through Position, visit Visitor) error {
+	switch {
+	case after == through:
+		return nil
+	case after.Compare(through) >= 0:
+		return ErrForeignPosition
+	}
+	err := store.Follow(ctx, after, func(page []Recorded) error {
+		end, found := slices.BinarySearchFunc(page, through, func(e Recorded, p Position) int { return e.Position.Compare(p) })
+		if found && page[end].Position == through {
+			if err := visit(page[:end+1]); err != nil {
+				return err
+			}
+			return errReachedEnd
+		}
+		if end < len(page) {
+			return ErrForeignPosition
+		}
+		return visit(page)
+	})
+	if errors.Is(err, errReachedEnd) {
+		return nil
+	}
+	return err
+}
+
+// ReadAll visits the events after a position, up to the end of the log as it was when the call began.
+func ReadAll(ctx context.Context, store Store, after Position, visit Visitor) error {
+	last, err := store.Last(ctx)
+	if err != nil {
+		return err
+	}
+	return ReadRange(ctx, store, after, last, visit)
+}
+
+// FollowThroughOutages is Follow for as long as ctx lasts. After a transient error, the store's or the visitor's,
+// it tells failed, pauses, and goes on after the last page that was visited without one.
+func FollowThroughOutages(ctx context.Context, store Store, after Position, visit Visitor, failed func(error)) error {
+	const shortestPause, longestPause = 50 * time.Millisecond, time.Second
+	pause := shortestPause
+	for {
+		err := store.Follow(ctx, after, func(page []Recorded) error {
+			if err := visit(page); err != nil {
+				return err
+			}
+			after, pause = page[len(page)-1].Position, shortestPause
+			return nil
+		})
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if errors.Is(err, ErrUnreadable) || errors.Is(err, ErrForeignPosition) {
+			return err
+		}
+		failed(err)
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+			pause = min(2*pause, longestPause)
+		}
+	}
+}
+
+// ReadFirst returns a stream's first event, if it has one.
+func ReadFirst(ctx context.Context, store Store, stream Stream) (first Recorded, found bool, err error) {
+	err = store.ReadStream(ctx, stream, 0, func(page []Recorded) error {
+		first, found = page[0], true
+		return errReachedEnd
+	})
+	if errors.Is(err, errReachedEnd) {
+		err = nil
+	}
+	return first, found, err
+}

@@ -1,0 +1,72 @@
+package events
+
+import (
+	"context"
+	"errors"
+)
+
+// The errors that callers act on. Any other error of a store is transient.
+var (
+	// ErrConflict means that the stream was not at the expected revision, and that the batch is not in it.
+	ErrConflict = errors.New("the stream is not at the expected revision")
+	// ErrBadAppend means that the batch was empty or above MaxAppendBytes, and was not written.
+	ErrBadAppend = errors.New("the append is empty or too large")
+	// ErrForeignPosition means that this log has no such event at that position: it is another log's, or this one
+	// was wiped or restored.
+	ErrForeignPosition = errors.New("the position is not one of this log")
+	// ErrUnreadable means that the log holds something that this release cannot read. Nothing may skip it.
+	ErrUnreadable = errors.New("the event log cannot be read")
+)
+
+// MaxAppendBytes bounds the sum of SizeBound over one append. It is EventStoreDB's default limit.
+const MaxAppendBytes = 1 << 20
+
+// SizeBound is at least the size of e in any store: JSON spends up to six bytes on one byte of text.
+func SizeBound(e Event) int {
+	const namesAndMetadata, worstEscape = 384, 6
+	return namesAndMetadata + worstEscape*e.Payload.SizeVT() + 2*len(e.OriginalJSON)
+}
+
+// CheckAppend fails with ErrBadAppend unless every store takes batch as one append.
+func CheckAppend(batch []Event) error {
+	size := 0
+	for _, e := range batch {
+		size += SizeBound(e)
+	}
+	if size == 0 || size > MaxAppendBytes {
+		return ErrBadAppend
+	}
+	return nil
+}
+
+// Visitor takes a page of events, never an empty one. Pages say nothing about where appends begin or end.
+// The slice is valid only during the call and must not be changed; the events in it may be kept.
+// A visitor may block, and may call the store. Its error ends the read, and is returned.
+type Visitor func(page []Recorded) error
+
+// Store is an event log. It is safe for concurrent use. Package storetest checks this contract.
+type Store interface {
+	// Append adds the whole batch or nothing, if the stream's last revision is expected, and returns once that is
+	// durable. After any error but ErrConflict and ErrBadAppend the outcome is unknown, and the batch may still
+	// land later. Sending the identical batch again settles it: that succeeds if the batch is in place, whatever
+	// followed it.
+	Append(ctx context.Context, stream Stream, expected Revision, batch []Event) error
+
+	// Head is the stream's last revision or NoStream. It counts every append that succeeded before the call.
+	Head(ctx context.Context, stream Stream) (Revision, error)
+
+	// ReadStream visits a stream's events from a revision on, up to at least its head when the call began.
+	ReadStream(ctx context.Context, stream Stream, from Revision, visit Visitor) error
+
+	// Last is the position of the log's last event, or zero. It counts every append that succeeded before the call.
+	Last(ctx context.Context) (Position, error)
+
+	// Follow visits every event after a position, in the log's order and once each, and then waits for more.
+	// An append that succeeded before another began comes first. It ends only with an error.
+	Follow(ctx context.Context, after Position, visit Visitor) error
+
+	// Shared reports whether other processes may write to this log.
+	Shared() bool
+
+	Close() error
+}
