@@ -1,0 +1,45 @@
+// Package rig starts real processes for tests, on loopback only, and ends them when the test does.
+package rig
+
+import (
+	"net"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// Missing skips a test that needs a program which is not installed. In CI that is a failure.
+func Missing(t testing.TB, program string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatalf("%s is not installed, and CI skips nothing", program)
+	}
+	t.Skipf("%s is not installed; scripts/install-test-servers installs it", program)
+}
+
+// FreeAddress is a loopback host:port that nothing listened on a moment ago.
+func FreeAddress(t testing.TB) string {
+	t.Helper()
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	require.NoError(t, listener.Close())
+	return listener.Addr().String()
+}
+
+// Await polls until check succeeds, and fails with its last error if that takes longer than a slow machine needs.
+func Await(t testing.TB, what string, check func() error) {
+	t.Helper()
+	deadline := time.Now().Add(90 * time.Second)
+	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
+		err := check()
+		if err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("waiting for %s: %v", what, err)
+		}
+		time.Sleep(pause)
+	}
+}
