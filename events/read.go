@@ -75,7 +75,7 @@ func FollowThroughOutages(ctx context.Context, store Store, after Position, visi
 }
 
 // ReadFirst returns a stream's first event, if it has one.
-func ReadFirst(ctx context.Context, store Store, stream Stream) (first Recorded, found bool, err error) {
+func ReadFirst(ctx context.Context, store StreamReader, stream Stream) (first Recorded, found bool, err error) {
 	err = store.ReadStream(ctx, stream, 0, func(page []Recorded) error {
 		first, found = page[0], true
 		return errReachedEnd

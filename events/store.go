@@ -44,6 +44,12 @@ func CheckAppend(batch []Event) error {
 // A visitor may block, and may call the store. Its error ends the read, and is returned.
 type Visitor func(page []Recorded) error
 
+// StreamReader is the part of a Store that reads one stream.
+type StreamReader interface {
+	// ReadStream visits a stream's events from a revision on, up to at least its head when the call began.
+	ReadStream(ctx context.Context, stream Stream, from Revision, visit Visitor) error
+}
+
 // Store is an event log. It is safe for concurrent use. Package storetest checks this contract.
 type Store interface {
 	// Append adds the whole batch or nothing, if the stream's last revision is expected, and returns once that is
@@ -55,8 +61,7 @@ type Store interface {
 	// Head is the stream's last revision or NoStream. It counts every append that succeeded before the call.
 	Head(ctx context.Context, stream Stream) (Revision, error)
 
-	// ReadStream visits a stream's events from a revision on, up to at least its head when the call began.
-	ReadStream(ctx context.Context, stream Stream, from Revision, visit Visitor) error
+	StreamReader
 
 	// Last is the position of the log's last event, or zero. It counts every append that succeeded before the call.
 	Last(ctx context.Context) (Position, error)
