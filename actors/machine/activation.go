@@ -1,0 +1,62 @@
+package machine
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// activation is what both roles work with, from one load until a conflict.
+type activation struct {
+	host    Host
+	stream  events.Stream
+	journal *journal
+	evolve  func(events.Event) error
+}
+
+// replay folds the stream into a new state.
+func (a *activation) replay(ctx context.Context, log events.StreamReader, evolve func(events.Event) error) error {
+	a.evolve = evolve
+	err := log.ReadStream(ctx, a.stream, 0, func(page []events.Recorded) error {
+		for i := range page {
+			if a.journal.durable++; page[i].Revision != a.journal.durable {
+				return fmt.Errorf("%w: %s has no revision %d", events.ErrUnreadable, a.stream, a.journal.durable)
+			}
+			if err := evolve(page[i].Event); err != nil {
+				return fmt.Errorf("%s: %w", a.stream, err)
+			}
+		}
+		return nil
+	})
+	a.journal.decided = a.journal.durable
+	return err
+}
+
+// record applies a decision at once, and queues it for the store.
+func (a *activation) record(payload events.Payload, now time.Time) {
+	e := events.Stamp(payload, now, a.host.Random(), a.host.Random())
+	if err := a.evolve(e); err != nil {
+		panic(err) // The rules decided it, so this is a bug, and it must not reach the log.
+	}
+	a.journal.add(e)
+}
+
+// reply answers once the reply is sure to be true.
+func (a *activation) reply(answer Answer, reply *pb.Reply) {
+	a.journal.whenCurrent(func(failure *pb.Refusal) {
+		if failure != nil {
+			reply = &pb.Reply{Refusal: failure}
+		}
+		answer(reply)
+	})
+}
+
+// call asks another actor. A reply that comes after a conflict is dropped.
+func (a *activation) call(actor events.Stream, request *pb.Request, done func(reply *pb.Reply, now time.Time)) {
+	a.host.Call(actor, request, func(reply *pb.Reply) {
+		a.journal.resume(func() { done(reply, a.host.Now()) })
+	})
+}

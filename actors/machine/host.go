@@ -1,0 +1,68 @@
+// Package machine runs the rules as actors do: it loads a stream, commits in groups, waits for stock in rounds, and
+// answers only what is durable. It does no I/O and reads no clock but through a Host, so the very same code runs in
+// a node and in the simulator.
+package machine
+
+import (
+	"context"
+	"time"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// Host is a machine's world. No method blocks. Each done runs later and at most once, never at the same time as
+// anything else of the same machine.
+type Host interface {
+	Now() time.Time
+	Random() uint64
+
+	// Load runs read, which touches nothing that the machine uses until done.
+	Load(read func(context.Context, events.StreamReader) error, done func(error))
+	// Append and Head are the store's, on the machine's stream. They always end.
+	Append(expected events.Revision, batch []events.Event, done func(error))
+	Head(done func(events.Revision, error))
+
+	// Call sends a request to another actor. The request or its reply may be lost.
+	Call(actor events.Stream, request *pb.Request, done func(*pb.Reply))
+
+	// Alarm has Wake called at that time, in place of any alarm before it.
+	Alarm(at time.Time)
+}
+
+// Answer takes the reply to a request, once. It must neither block nor call the machine.
+type Answer func(*pb.Reply)
+
+const (
+	// patience is the longest that a request waits for one thing: a load, the store, stock, or the segments.
+	patience = 2500 * time.Millisecond
+	// recallPatience is the longest that a round waits for the segments. Two rounds fit into patience.
+	recallPatience = 1200 * time.Millisecond
+	// recallInterval is the shortest time between two recalls, so that a crowd of losers shares each one.
+	recallInterval = 2 * time.Millisecond
+	// retryPause comes before a load, an append or an ask is tried again.
+	retryPause = 50 * time.Millisecond
+	// expiryStep gathers holds that end close together into one append.
+	expiryStep = 20 * time.Millisecond
+	// maxBacklog stops releasing holds while so many events wait for the store.
+	maxBacklog = 1 << 15
+)
+
+var (
+	errSuperseded = &pb.Refusal{Code: pb.Refusal_busy, Resend: true, Detail: "the stock is moving to another node"}
+	errUnanswered = pb.Refuse(pb.Refusal_outcome_unknown, "the event log has not confirmed the write; retry with the same key")
+	errLogDown    = pb.Refuse(pb.Refusal_busy, "the event log is not answering")
+	errLoading    = pb.Refuse(pb.Refusal_busy, "the sale is still being read from the event log")
+	errExpiring   = pb.Refuse(pb.Refusal_busy, "expired holds are being released")
+	errNotFound   = pb.Refuse(pb.Refusal_busy, "not every segment could be searched for stock in time")
+	errUnpushed   = pb.Refuse(pb.Refusal_outcome_unknown, "not every segment has confirmed the new terms; send the change again")
+	errNewRequest = pb.Refuse(pb.Refusal_busy, "the node that has this sale does not know this request yet")
+)
+
+// earlier is the earlier of two times, where zero is never.
+func earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}

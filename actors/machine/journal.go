@@ -1,0 +1,153 @@
+package machine
+
+import (
+	"errors"
+	"time"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// journal is group commit for one stream. It has one store call in flight while later decisions gather behind it,
+// and holds back every answer until all that was decided before it is durable.
+type journal struct {
+	host   Host
+	shared bool
+	// resume continues the machine after a store call.
+	resume func(step func())
+
+	// durable is the last revision known to be in the store, and decided the last one that the state has seen.
+	durable, decided events.Revision
+	// queue is oldest first. Its first batch is sealed once begun, since a resend must be identical.
+	queue    []*batch
+	begun    time.Time
+	inFlight bool
+	retryAt  time.Time
+	// failure is errUnanswered while the first batch is overdue, and errSuperseded for good after a conflict.
+	failure *pb.Refusal
+}
+
+// batch is one append or, without events, one read of the stream's head.
+type batch struct {
+	events  []events.Event
+	bytes   int
+	waiting []func(failure *pb.Refusal)
+}
+
+func (j *journal) add(e events.Event) {
+	size := events.SizeBound(e)
+	b := j.open()
+	if b.bytes+size > events.MaxAppendBytes {
+		b = j.openAnother()
+	}
+	b.events = append(b.events, e)
+	b.bytes += size
+	j.decided++
+}
+
+// open is the batch that has not begun yet.
+func (j *journal) open() *batch {
+	if len(j.queue) == 0 || len(j.queue) == 1 && !j.begun.IsZero() {
+		return j.openAnother()
+	}
+	return j.queue[len(j.queue)-1]
+}
+
+func (j *journal) openAnother() *batch {
+	b := new(batch)
+	j.queue = append(j.queue, b)
+	return b
+}
+
+// whenDurable calls then once all that is decided so far is in the store, or with the reason why that cannot be said.
+func (j *journal) whenDurable(then func(failure *pb.Refusal)) {
+	if j.failure != nil || j.decided == j.durable {
+		then(j.failure)
+		return
+	}
+	last := j.queue[len(j.queue)-1]
+	last.waiting = append(last.waiting, then)
+}
+
+// whenCurrent is whenDurable for answers. Another activation may have moved a shared stream on, so they also wait
+// for a store call that begins after this one: the next append, or else a read of the head.
+func (j *journal) whenCurrent(then func(failure *pb.Refusal)) {
+	if j.failure != nil || !j.shared {
+		j.whenDurable(then)
+		return
+	}
+	b := j.open()
+	b.waiting = append(b.waiting, then)
+}
+
+func (j *journal) backlogged() bool {
+	return j.decided-j.durable >= maxBacklog
+}
+
+// advance begins or repeats the first batch, and gives up on the answers, though not the events, once it is overdue.
+func (j *journal) advance(now time.Time) {
+	if len(j.queue) == 0 {
+		return
+	}
+	if j.begun.IsZero() {
+		j.begun = now
+	}
+	if j.failure == nil && !now.Before(j.begun.Add(patience)) {
+		j.fail(errUnanswered)
+	}
+	if j.inFlight || now.Before(j.retryAt) {
+		return
+	}
+	j.inFlight = true
+	if first := j.queue[0]; len(first.events) > 0 {
+		j.host.Append(j.durable, first.events, func(err error) { j.resume(func() { j.finish(err) }) })
+		return
+	}
+	j.host.Head(func(head events.Revision, err error) {
+		if err == nil && head != j.durable {
+			err = events.ErrConflict
+		}
+		j.resume(func() { j.finish(err) })
+	})
+}
+
+func (j *journal) finish(err error) {
+	j.inFlight = false
+	switch {
+	case errors.Is(err, events.ErrConflict):
+		j.fail(errSuperseded)
+		j.queue = nil
+	case err != nil:
+		j.retryAt = j.host.Now().Add(retryPause)
+	default:
+		first := j.queue[0]
+		j.queue[0] = nil
+		j.queue, j.begun, j.failure = j.queue[1:], time.Time{}, nil
+		j.durable += events.Revision(len(first.events))
+		for _, then := range first.waiting {
+			then(nil)
+		}
+	}
+}
+
+func (j *journal) fail(failure *pb.Refusal) {
+	j.failure = failure
+	for _, b := range j.queue {
+		waiting := b.waiting
+		b.waiting = nil
+		for _, then := range waiting {
+			then(failure)
+		}
+	}
+}
+
+// deadline is when advance next has something to do.
+func (j *journal) deadline() (at time.Time) {
+	if len(j.queue) > 0 && j.failure == nil {
+		at = j.begun.Add(patience)
+	}
+	if len(j.queue) > 0 && !j.inFlight {
+		at = earlier(at, j.retryAt)
+	}
+	return at
+}

@@ -1,0 +1,148 @@
+package machine
+
+import (
+	"context"
+	"time"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// Machine is one activation of a sale or a segment. It is not safe for concurrent use.
+type Machine struct {
+	host   Host
+	stream events.Stream
+	shared bool
+
+	// role and journal are nil until the stream has been loaded, and again after a conflict.
+	role    role
+	journal *journal
+	loading bool
+	loadAt  time.Time
+	// early is the requests that wait for the load, oldest first.
+	early []earlyRequest
+
+	alarm time.Time
+}
+
+// role is what differs between a sale and a segment.
+type role interface {
+	handle(request *pb.Request, answer Answer, now time.Time)
+	// advance does whatever is possible or due by now, and says when that is next so.
+	advance(now time.Time) (deadline time.Time)
+	// abandon answers every request that is not the journal's to answer, after a conflict.
+	abandon()
+	idle() bool
+}
+
+type earlyRequest struct {
+	request  *pb.Request
+	answer   Answer
+	deadline time.Time
+}
+
+// New is the actor of a stream, which it loads for its first request. With shared set, no answer is given without
+// asking the store, since another activation may be writing the same stream.
+func New(host Host, stream events.Stream, shared bool) *Machine {
+	return &Machine{host: host, stream: stream, shared: shared}
+}
+
+// Handle takes a request, and answers it within a few seconds whatever happens.
+func (m *Machine) Handle(request *pb.Request, answer Answer) {
+	now := m.host.Now()
+	switch {
+	case m.role == nil:
+		m.early = append(m.early, earlyRequest{request, answer, now.Add(patience)})
+	case m.journal.failure != nil:
+		answer(&pb.Reply{Refusal: errLogDown})
+	default:
+		m.role.handle(request, answer, now)
+	}
+	m.advance(now)
+}
+
+// Wake is the alarm going off. A needless call does no harm.
+func (m *Machine) Wake() {
+	m.alarm = time.Time{}
+	m.advance(m.host.Now())
+}
+
+// Idle reports whether the machine owes no answer and has no write open.
+func (m *Machine) Idle() bool {
+	if m.role == nil {
+		return len(m.early) == 0
+	}
+	return len(m.journal.queue) == 0 && m.role.idle()
+}
+
+// advance ends every turn.
+func (m *Machine) advance(now time.Time) {
+	if m.role != nil && m.journal.failure == errSuperseded {
+		// Everything decided since the last durable event is void, and so is the state that it shaped.
+		m.role.abandon()
+		m.role, m.journal = nil, nil
+	}
+	var deadline time.Time
+	if m.role == nil {
+		deadline = m.advanceLoad(now)
+	} else {
+		deadline = m.role.advance(now)
+		m.journal.advance(now)
+		deadline = earlier(deadline, m.journal.deadline())
+	}
+	if next := earlier(m.alarm, deadline); !next.Equal(m.alarm) {
+		m.alarm = next
+		m.host.Alarm(next)
+	}
+}
+
+func (m *Machine) advanceLoad(now time.Time) (deadline time.Time) {
+	for len(m.early) > 0 && !now.Before(m.early[0].deadline) {
+		m.early[0].answer(&pb.Reply{Refusal: errLoading})
+		m.early = m.early[1:]
+	}
+	if len(m.early) > 0 {
+		deadline = m.early[0].deadline
+	}
+	switch {
+	case m.loading || len(m.early) == 0:
+	case now.Before(m.loadAt):
+		deadline = earlier(deadline, m.loadAt)
+	default:
+		m.load()
+	}
+	return deadline
+}
+
+func (m *Machine) load() {
+	m.loading = true
+	j := &journal{host: m.host, shared: m.shared, durable: events.NoStream}
+	j.resume = func(step func()) {
+		if m.journal == j {
+			step()
+			m.advance(m.host.Now())
+		}
+	}
+	read := readSegment
+	if m.stream.Kind == events.KindSale {
+		read = readSale
+	}
+	var loaded role
+	m.host.Load(func(ctx context.Context, log events.StreamReader) (err error) {
+		loaded, err = read(ctx, log, activation{host: m.host, stream: m.stream, journal: j})
+		return err
+	}, func(err error) {
+		now := m.host.Now()
+		m.loading = false
+		if err != nil {
+			m.loadAt = now.Add(retryPause)
+		} else {
+			m.role, m.journal = loaded, j
+			for _, e := range m.early {
+				m.role.handle(e.request, e.answer, now)
+			}
+			m.early = nil
+		}
+		m.advance(now)
+	})
+}

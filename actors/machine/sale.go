@@ -1,0 +1,144 @@
+package machine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"flashsale/actors/rules"
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// sale is the role of a sale: it owns the terms, and is the pool.
+type sale struct {
+	activation
+	state *rules.Sale
+	// pushOwed is set on loading, since the activation before may have died in mid-push.
+	pushOwed bool
+	// pushes are oldest first.
+	pushes []*push
+
+	// next gathers whoever arrives while the round in recalling is under way.
+	next      round
+	recalling *round
+	recallAt  time.Time
+}
+
+// push is new terms on their way to the segments.
+type push struct {
+	answer   Answer
+	awaited  int
+	deadline time.Time
+}
+
+func readSale(ctx context.Context, log events.StreamReader, a activation) (role, error) {
+	s := &sale{activation: a, state: rules.NewSale(a.stream.Sale)}
+	err := s.replay(ctx, log, s.state.Evolve)
+	s.pushOwed = s.state.Terms().GetVersion() > 1
+	return s, err
+}
+
+func (s *sale) handle(request *pb.Request, answer Answer, now time.Time) {
+	if s.state.Terms() == nil && request.GetCreate() == nil {
+		s.reply(answer, &pb.Reply{Refusal: rules.NoSale(s.stream.Sale)})
+		return
+	}
+	switch kind := request.GetKind().(type) {
+	case *pb.Request_Create:
+		created, refusal := s.state.DecideCreate(kind.Create)
+		if created != nil {
+			s.record(created, now)
+		}
+		s.reply(answer, &pb.Reply{Refusal: refusal, Sale: s.state.Describe(), Replayed: created == nil})
+	case *pb.Request_Describe:
+		s.reply(answer, &pb.Reply{Sale: s.state.Describe()})
+	case *pb.Request_Patch:
+		s.patch(kind.Patch, answer, now)
+	case *pb.Request_Poke:
+		s.push(answer)
+	case *pb.Request_Adjustment:
+		if w := (withdrawal{kind.Adjustment, answer, now.Add(patience)}); !s.adjust(w, now) {
+			s.next.withdrawals = append(s.next.withdrawals, w)
+		}
+	case *pb.Request_Ask:
+		if !s.state.HasSegment(kind.Ask.GetSegment()) {
+			answer(&pb.Reply{Refusal: errNewRequest})
+			return
+		}
+		s.next.asks, s.next.answers = append(s.next.asks, kind.Ask), append(s.next.answers, answer)
+	default:
+		answer(&pb.Reply{Refusal: errNewRequest})
+	}
+}
+
+func (s *sale) patch(patch *pb.TermsPatch, answer Answer, now time.Time) {
+	changed, refusal := s.state.DecidePatch(patch)
+	if refusal != nil {
+		s.reply(answer, &pb.Reply{Refusal: refusal})
+		return
+	}
+	if changed != nil {
+		s.record(changed, now)
+	}
+	s.push(answer)
+}
+
+// push sends the current terms to every segment once they are durable, and answers when all have logged them.
+func (s *sale) push(answer Answer) {
+	s.pushOwed = false
+	described := s.state.Describe()
+	request := &pb.Request{Kind: &pb.Request_Adopt{Adopt: described.GetTerms()}}
+	s.journal.whenCurrent(func(failure *pb.Refusal) {
+		if failure != nil {
+			answer(&pb.Reply{Refusal: failure})
+			return
+		}
+		p := &push{answer: answer, awaited: int(described.GetTerms().GetSegments()), deadline: s.host.Now().Add(patience)}
+		s.pushes = append(s.pushes, p)
+		for segment := range p.awaited {
+			s.call(events.SegmentStream(s.stream.Sale, segment), request, func(reply *pb.Reply, _ time.Time) {
+				if reply.GetRefusal() != nil {
+					s.endPush(p, &pb.Reply{Refusal: errUnpushed})
+				} else if p.awaited--; p.awaited == 0 {
+					s.endPush(p, &pb.Reply{Sale: described})
+				}
+			})
+		}
+	})
+}
+
+func (s *sale) endPush(p *push, reply *pb.Reply) {
+	if i := slices.Index(s.pushes, p); i >= 0 {
+		s.pushes = slices.Delete(s.pushes, i, i+1)
+		p.answer(reply)
+	}
+}
+
+func (s *sale) advance(now time.Time) time.Time {
+	if s.pushOwed {
+		s.push(func(*pb.Reply) {}) // If it fails, the log shows that, and the sale is poked.
+	}
+	for len(s.pushes) > 0 && !now.Before(s.pushes[0].deadline) {
+		s.endPush(s.pushes[0], &pb.Reply{Refusal: errUnpushed})
+	}
+	deadline := s.advanceRounds(now)
+	if len(s.pushes) > 0 {
+		deadline = earlier(deadline, s.pushes[0].deadline)
+	}
+	return deadline
+}
+
+func (s *sale) abandon() {
+	for _, p := range s.pushes {
+		p.answer(&pb.Reply{Refusal: errUnpushed})
+	}
+	s.next.refuse(errSuperseded)
+	if s.recalling != nil {
+		s.recalling.refuse(errSuperseded)
+	}
+}
+
+func (s *sale) idle() bool {
+	return len(s.pushes) == 0 && s.recalling == nil && s.next.empty()
+}

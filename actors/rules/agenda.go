@@ -1,0 +1,108 @@
+package rules
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+const (
+	// agendaTick is how finely the agenda knows a hold's end. Counting by tick needs no memory per hold.
+	agendaTick = 400 * time.Millisecond
+	// pushGrace is how long a sale has to push new terms unprompted.
+	pushGrace = time.Second
+)
+
+// Agenda folds the whole log into what sleeping actors owe: holds to release, and terms to push.
+type Agenda struct {
+	holds    map[holdSlot]int
+	upcoming deadlines[events.Stream]
+	late     map[holdSlot]struct{}
+	pushes   map[string]*push
+}
+
+// holdSlot is a segment's holds that have all ended by a tick, in microseconds.
+type holdSlot struct {
+	segment events.Stream
+	endedBy int64
+}
+
+type push struct {
+	version  int64
+	awaited  int32
+	deadline time.Time
+}
+
+// NewAgenda is the agenda of an empty log.
+func NewAgenda() *Agenda {
+	return &Agenda{holds: map[holdSlot]int{}, late: map[holdSlot]struct{}{}, pushes: map[string]*push{}}
+}
+
+// Evolve applies the log's next event.
+func (a *Agenda) Evolve(e *events.Recorded) {
+	switch payload := e.Payload.(type) {
+	case *pb.StockReserved:
+		a.countHolds(e.Stream, payload.GetExpiresAt(), +1)
+	case *pb.ReservationConfirmed:
+		a.countHolds(e.Stream, payload.GetExpiresAt(), -1)
+	case *pb.ReservationReleased:
+		a.countHolds(e.Stream, payload.GetExpiresAt(), -1)
+	case *pb.ReservationExtended:
+		a.countHolds(e.Stream, payload.GetPreviousExpiresAt(), -1)
+		a.countHolds(e.Stream, payload.GetExpiresAt(), +1)
+	case *pb.SaleTermsChanged:
+		terms := payload.GetTerms()
+		a.pushes[e.Stream.Sale] = &push{version: terms.GetVersion(), awaited: terms.GetSegments(), deadline: e.Time.Add(pushGrace)}
+	case *pb.TermsAdopted:
+		if p := a.pushes[e.Stream.Sale]; p != nil && p.version == payload.GetTerms().GetVersion() {
+			if p.awaited--; p.awaited == 0 {
+				delete(a.pushes, e.Stream.Sale)
+			}
+		}
+	}
+}
+
+func (a *Agenda) countHolds(segment events.Stream, end *timestamppb.Timestamp, change int) {
+	if end == nil {
+		return
+	}
+	tick := agendaTick.Microseconds()
+	slot := holdSlot{segment, (end.AsTime().UnixMicro()/tick + 1) * tick}
+	a.holds[slot] += change
+	switch a.holds[slot] {
+	case 0:
+		delete(a.holds, slot)
+		delete(a.late, slot)
+	case change:
+		a.upcoming.push(slot.endedBy, segment)
+	}
+}
+
+// Overdue lists the actors that should have acted by now, in a fixed order. They stay on it until the log shows
+// that they have.
+func (a *Agenda) Overdue(now time.Time) []events.Stream {
+	for len(a.upcoming) > 0 && a.upcoming[0].at <= now.UnixMicro() {
+		if slot := (holdSlot{a.upcoming[0].item, a.upcoming[0].at}); a.holds[slot] > 0 {
+			a.late[slot] = struct{}{}
+		}
+		a.upcoming.pop()
+	}
+	actors := map[events.Stream]struct{}{}
+	for slot := range a.late {
+		actors[slot.segment] = struct{}{}
+	}
+	for sale, p := range a.pushes {
+		if !now.Before(p.deadline) {
+			actors[events.SaleStream(sale)] = struct{}{}
+		}
+	}
+	return slices.SortedFunc(maps.Keys(actors), func(a, b events.Stream) int {
+		return cmp.Or(cmp.Compare(a.Sale, b.Sale), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Segment, b.Segment))
+	})
+}

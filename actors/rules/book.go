@@ -1,0 +1,159 @@
+package rules
+
+import (
+	"hash/maphash"
+	"math"
+
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// book holds a segment's reservations, and finds them by ordinal, by buyer and by key. It can hold millions, so
+// nothing that it has one of per reservation contains a pointer, and it grows in pages that are never copied.
+type book struct {
+	entries [][]entry
+	texts   [][]byte
+	count   uint32
+	// buyers leads to each buyer's first reservation.
+	buyers index
+	keys   index
+	// confirmReferences has the references that confirmations changed.
+	confirmReferences map[uint32]text
+	seed              maphash.Seed
+}
+
+const (
+	entriesPerPage = 1 << 12
+	bytesPerPage   = 1 << 16
+	maxTextBytes   = math.MaxUint8
+)
+
+// entry is a reservation. Times are in microseconds.
+type entry struct {
+	nonce     uint64
+	createdAt int64
+	// expiresAt is 0 for an outright sale.
+	expiresAt int64
+	// textAt is where the user id, the key and the purchase's reference lie, in that order.
+	textAt   uint64
+	quantity uint32
+	// first is the ordinal of the buyer's first reservation, whose units counts all that they hold or have bought.
+	first, units                        uint32
+	userBytes, keyBytes, referenceBytes uint8
+	status                              uint8
+}
+
+type text struct {
+	at    uint64
+	bytes uint8
+}
+
+func (e *entry) is(status pb.Reservation_Status) bool { return e.status == uint8(status) }
+func (e *entry) user() text                           { return text{e.textAt, e.userBytes} }
+func (e *entry) key() text                            { return text{e.textAt + uint64(e.userBytes), e.keyBytes} }
+func (e *entry) purchaseReference() text {
+	return text{e.textAt + uint64(e.userBytes) + uint64(e.keyBytes), e.referenceBytes}
+}
+
+// index maps a hash to an ordinal. A hash that is taken passes on to the next.
+type index map[uint32]uint32
+
+// find returns the ordinal that matches, or else the free slot for it.
+func (ix index) find(hash uint64, matches func(ordinal uint32) bool) (ordinal, slot uint32, found bool) {
+	for slot = uint32(hash); ; slot++ {
+		if ordinal, found = ix[slot]; !found || matches(ordinal) {
+			return ordinal, slot, found
+		}
+	}
+}
+
+func newBook() book {
+	return book{buyers: index{}, keys: index{}, confirmReferences: map[uint32]text{}, seed: maphash.MakeSeed()}
+}
+
+// at is valid until the next add.
+func (b *book) at(ordinal uint32) *entry {
+	return &b.entries[ordinal/entriesPerPage][ordinal%entriesPerPage]
+}
+
+func (b *book) read(t text) []byte {
+	if t.bytes == 0 {
+		return nil
+	}
+	return b.texts[t.at/bytesPerPage][t.at%bytesPerPage:][:t.bytes]
+}
+
+func (b *book) write(user, key, reference string) (at uint64) {
+	size := len(user) + len(key) + len(reference)
+	b.texts = withRoom(b.texts, size, bytesPerPage)
+	last := len(b.texts) - 1
+	at = uint64(last)*bytesPerPage + uint64(len(b.texts[last]))
+	b.texts[last] = append(append(append(b.texts[last], user...), key...), reference...)
+	return at
+}
+
+// withRoom makes sure that the last page takes more items. The first page starts empty, for the many small segments.
+func withRoom[T entry | byte](pages [][]T, more, pageSize int) [][]T {
+	switch {
+	case len(pages) == 0:
+		return append(pages, nil)
+	case len(pages[len(pages)-1])+more > pageSize:
+		return append(pages, make([]T, 0, pageSize))
+	default:
+		return pages
+	}
+}
+
+func (b *book) findBuyer(user string) (first, slot uint32, found bool) {
+	return b.buyers.find(maphash.String(b.seed, user), func(ordinal uint32) bool {
+		return string(b.read(b.at(ordinal).user())) == user
+	})
+}
+
+func (b *book) findKey(user, key string) (ordinal, slot uint32, found bool) {
+	return b.keys.find(31*maphash.String(b.seed, user)+maphash.String(b.seed, key), func(ordinal uint32) bool {
+		e := b.at(ordinal)
+		return string(b.read(e.key())) == key && string(b.read(e.user())) == user
+	})
+}
+
+// unitsOf counts what a buyer holds or has bought.
+func (b *book) unitsOf(user string) int64 {
+	if first, _, found := b.findBuyer(user); found {
+		return int64(b.at(first).units)
+	}
+	return 0
+}
+
+// add enters the next reservation. No text may be above maxTextBytes.
+func (b *book) add(e entry, user, key, reference string) {
+	ordinal := b.count
+	first, slot, known := b.findBuyer(user)
+	if !known {
+		first = ordinal
+		b.buyers[slot] = ordinal
+	}
+	if key != "" {
+		_, slot, _ = b.findKey(user, key)
+		b.keys[slot] = ordinal
+	}
+	e.first, e.textAt = first, b.write(user, key, reference)
+	e.userBytes, e.keyBytes, e.referenceBytes = uint8(len(user)), uint8(len(key)), uint8(len(reference))
+	b.entries = withRoom(b.entries, 1, entriesPerPage)
+	b.entries[len(b.entries)-1] = append(b.entries[len(b.entries)-1], e)
+	b.count++
+	b.at(first).units += e.quantity
+}
+
+// reference is the one that a reservation now shows.
+func (b *book) reference(ordinal uint32) string {
+	if changed, ok := b.confirmReferences[ordinal]; ok {
+		return string(b.read(changed))
+	}
+	return string(b.read(b.at(ordinal).purchaseReference()))
+}
+
+func (b *book) setReference(ordinal uint32, reference string) {
+	if reference != b.reference(ordinal) {
+		b.confirmReferences[ordinal] = text{b.write("", "", reference), uint8(len(reference))}
+	}
+}
