@@ -1,0 +1,94 @@
+package client
+
+import (
+	"context"
+	"strconv"
+	"time"
+)
+
+// Stock is a sale in the stock view, which may be a moment behind.
+type Stock struct {
+	SaleID    string     `json:"sale_id"`
+	State     string     `json:"state"`
+	Total     int64      `json:"total"`
+	Remaining int64      `json:"remaining"`
+	Held      int64      `json:"held"`
+	Sold      int64      `json:"sold"`
+	StartsAt  *time.Time `json:"starts_at"`
+	EndsAt    *time.Time `json:"ends_at"`
+}
+
+// Segments says where a sale's stock lies.
+type Segments struct {
+	SaleID   string         `json:"sale_id"`
+	Pool     int64          `json:"pool"`
+	Segments []SegmentStock `json:"segments"`
+}
+
+// SegmentStock is one segment's part of the stock.
+type SegmentStock struct {
+	Segment int   `json:"segment"`
+	Free    int64 `json:"free"`
+	Held    int64 `json:"held"`
+	Sold    int64 `json:"sold"`
+}
+
+// Activity is one node's running count of a sale's purchases, with the refusals by code.
+type Activity struct {
+	SaleID   string           `json:"sale_id"`
+	Reserved int64            `json:"reserved"`
+	Refused  map[string]int64 `json:"refused"`
+}
+
+// OrderQuery selects rows of the order table. An empty filter selects all.
+type OrderQuery struct {
+	SaleID, UserID, Status, Cursor string
+	Limit                          int
+}
+
+// OrderPage is a page of the order table. NextCursor is empty at the end.
+type OrderPage struct {
+	Orders     []Reservation `json:"orders"`
+	NextCursor string        `json:"next_cursor"`
+}
+
+// Stock reads a sale's stock.
+func (c *Client) Stock(ctx context.Context, sale string) (Stock, error) {
+	return get[Stock](ctx, c, salePath(sale)+"/stock", nil)
+}
+
+// Segments reads a sale's stock by segment.
+func (c *Client) Segments(ctx context.Context, sale string) (Segments, error) {
+	return get[Segments](ctx, c, salePath(sale)+"/segments", nil)
+}
+
+// Activity reads the node's counts for a sale.
+func (c *Client) Activity(ctx context.Context, sale string) (Activity, error) {
+	return get[Activity](ctx, c, salePath(sale)+"/activity", nil)
+}
+
+// Orders reads a page of the order table.
+func (c *Client) Orders(ctx context.Context, q OrderQuery) (OrderPage, error) {
+	query := given(map[string]string{"sale_id": q.SaleID, "user_id": q.UserID, "status": q.Status, "cursor": q.Cursor})
+	if q.Limit != 0 {
+		query.Set("limit", strconv.Itoa(q.Limit))
+	}
+	return get[OrderPage](ctx, c, "/v1/orders", query)
+}
+
+// AllOrders reads every page of a query.
+func (c *Client) AllOrders(ctx context.Context, q OrderQuery) ([]Reservation, error) {
+	if q.Limit == 0 {
+		q.Limit = 1000
+	}
+	var orders []Reservation
+	for {
+		page, err := c.Orders(ctx, q)
+		if err != nil {
+			return nil, err
+		}
+		if orders, q.Cursor = append(orders, page.Orders...), page.NextCursor; q.Cursor == "" {
+			return orders, nil
+		}
+	}
+}
