@@ -1,0 +1,68 @@
+// Command flashsale runs a flash-sale node, and the tools that work with one.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+)
+
+type commandLine struct {
+	Version versionCommand `cmd:"" help:"Print the version."`
+
+	ShowVersion kong.VersionFlag `name:"version" env:"-" help:"Print the version."`
+}
+
+// Exit codes. A finding of the audit is a failure like any other.
+const (
+	exitFailure     = 1
+	exitUsage       = 2
+	exitInterrupted = 130
+)
+
+func main() {
+	os.Exit(run(os.Args[1:]))
+}
+
+func run(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// The first signal asks for a clean stop; a second one ends the process.
+	context.AfterFunc(ctx, stop)
+
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := kong.Must(new(commandLine),
+		kong.Name("flashsale"),
+		kong.Description("Sell limited stock to a crowd, and never oversell."),
+		kong.DefaultEnvars("FLASHSALE"),
+		kong.Vars{"version": versionLine()},
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+	).Parse(args)
+	if err != nil {
+		warn("%v; see --help", err)
+		return exitUsage
+	}
+	switch err := command.Run(); {
+	case err == nil:
+		return 0
+	case ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))):
+		warn("interrupted")
+		return exitInterrupted
+	default:
+		warn("%v", err)
+		return exitFailure
+	}
+}
+
+// warn prints one line on stderr.
+func warn(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, "flashsale:", plain(fmt.Sprintf(format, args...)))
+}
