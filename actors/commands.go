@@ -1,0 +1,112 @@
+package actors
+
+import (
+	"cmp"
+
+	"flashsale/actors/rules"
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+var errUnread = pb.Refuse(pb.Refusal_busy, "the event log or the node that has this sale is not answering")
+
+// CreateSale opens a sale. For the terms that it was opened with before, created is false.
+func (e *Engine) CreateSale(id string, terms *pb.Terms) (sale *pb.Sale, created bool, err error) {
+	reply, inDoubt := e.ask(events.SaleStream(id), &pb.Request{Kind: &pb.Request_Create{Create: terms}})
+	if reply.GetRefusal() != nil {
+		return nil, false, afterWrite(reply.GetRefusal(), inDoubt)
+	}
+	e.catalog.remember(id, reply.GetSale().GetTerms())
+	return reply.GetSale(), !reply.GetReplayed(), nil
+}
+
+// Sale is a sale as it now stands.
+func (e *Engine) Sale(id string) (*pb.Sale, error) {
+	reply, _ := e.askSale(id, &pb.Request{Kind: &pb.Request_Describe{Describe: new(pb.Signal)}})
+	if reply.GetRefusal() != nil {
+		return nil, afterRead(reply.GetRefusal())
+	}
+	return reply.GetSale(), nil
+}
+
+// ChangeTerms succeeds once every segment obeys the change.
+func (e *Engine) ChangeTerms(id string, patch *pb.TermsPatch) (*pb.Sale, error) {
+	reply, inDoubt := e.askSale(id, &pb.Request{Kind: &pb.Request_Patch{Patch: patch}})
+	if reply.GetRefusal() != nil {
+		return nil, afterWrite(reply.GetRefusal(), inDoubt)
+	}
+	return reply.GetSale(), nil
+}
+
+// Adjust restocks or withdraws, and returns the new total.
+func (e *Engine) Adjust(id string, adjustment *pb.Adjustment) (total int64, replayed bool, err error) {
+	minted := e.peers != nil && adjustment.GetIdempotencyKey() == ""
+	if minted {
+		adjustment = &pb.Adjustment{Delta: adjustment.GetDelta(), IdempotencyKey: mintKey()}
+	}
+	reply, inDoubt := e.askSale(id, &pb.Request{Kind: &pb.Request_Adjustment{Adjustment: adjustment}})
+	switch {
+	case reply.GetRefusal() == nil:
+		return reply.GetTotal(), reply.GetReplayed() && !minted, nil
+	case inDoubt:
+		return 0, false, errInDoubt
+	default:
+		return 0, false, reply.GetRefusal()
+	}
+}
+
+func (e *Engine) askSale(id string, request *pb.Request) (reply *pb.Reply, inDoubt bool) {
+	if _, refusal := e.catalog.segmentsOf(id); refusal != nil {
+		return &pb.Reply{Refusal: refusal}, false
+	}
+	return e.ask(events.SaleStream(id), request)
+}
+
+// Step reads a reservation or moves it on.
+func (e *Engine) Step(step *pb.Step) (*pb.Reservation, error) {
+	id, ok := rules.ParseReservationID(step.GetReservationId())
+	if !ok {
+		return nil, rules.ErrNoReservation
+	}
+	segments, refusal := e.catalog.segmentsOf(id.Sale)
+	if refusal.Transient() {
+		return nil, refusal
+	}
+	if int(id.Segment) >= segments {
+		return nil, rules.ErrNoReservation
+	}
+	reply, inDoubt := e.ask(events.SegmentStream(id.Sale, int(id.Segment)), &pb.Request{Kind: &pb.Request_Step{Step: step}})
+	outcome := outcomeOf(reply, 0)
+	switch {
+	case outcome.GetRefusal() == nil:
+		return outcome.GetReservation(), nil
+	case step.GetAction() == pb.Step_read:
+		return nil, afterRead(outcome.GetRefusal())
+	default:
+		return nil, afterWrite(outcome.GetRefusal(), inDoubt)
+	}
+}
+
+// outcomeOf is a reply's answer to one purchase or step.
+func outcomeOf(reply *pb.Reply, index int) *pb.Outcome {
+	if reply.GetRefusal() != nil || index >= len(reply.GetOutcomes()) {
+		return &pb.Outcome{Refusal: cmp.Or(reply.GetRefusal(), errInDoubt)}
+	}
+	return reply.GetOutcomes()[index]
+}
+
+// afterWrite keeps "busy" for commands of which nothing was taken.
+func afterWrite(refusal *pb.Refusal, inDoubt bool) *pb.Refusal {
+	if inDoubt && refusal.Transient() {
+		return errInDoubt
+	}
+	return refusal
+}
+
+// afterRead never says that the outcome is unknown, since a read has none.
+func afterRead(refusal *pb.Refusal) *pb.Refusal {
+	if unknown(refusal) {
+		return errUnread
+	}
+	return refusal
+}

@@ -1,0 +1,126 @@
+// Package actors hosts every sale and every stock segment as a Proto.Actor virtual actor, and routes commands to them.
+// What the actors decide is in package rules, and how they commit it in package machine.
+package actors
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// Config is what an Engine runs on. Only Store is required.
+type Config struct {
+	Store   events.Store
+	Logger  *slog.Logger
+	Metrics prometheus.Registerer
+	// Peers makes the node one of a cluster. The Engine closes them.
+	Peers Peers
+	// IdleTime is how long an unused actor stays in memory. The default is five minutes.
+	IdleTime time.Duration
+}
+
+// Engine takes commands for any sale, wherever its actors live. Its methods expect valid input with the defaults
+// filled in, answer within a few seconds, and fail only with a *pb.Refusal.
+type Engine struct {
+	log       *eventLog
+	catalog   *catalog
+	residents *residents
+	peers     Peers
+
+	stopChores context.CancelFunc
+	chores     sync.WaitGroup
+}
+
+// leavePatience bounds how long a closing node tries to tell its peers.
+const leavePatience = 3 * time.Second
+
+// Start opens for commands. The context bounds only the start.
+func Start(ctx context.Context, config Config) (*Engine, error) {
+	if config.Peers != nil && !config.Store.Shared() {
+		return nil, errors.New("a cluster needs an event log that all its nodes share")
+	}
+	logger := cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	e := &Engine{log: newEventLog(config.Store, logger), peers: config.Peers}
+	e.catalog = newCatalog(e.log)
+	e.residents = newResidents(e.log, logger, e.owns, e.send)
+	if config.Metrics != nil {
+		if err := config.Metrics.Register(collector{e.log, e.residents}); err != nil {
+			return nil, fmt.Errorf("register the actors' metrics: %w", err)
+		}
+	}
+	if e.peers != nil {
+		if err := e.peers.Join(ctx, e.residents.member, e.residents); err != nil {
+			e.log.close()
+			return nil, err
+		}
+	}
+
+	ctx, e.stopChores = context.WithCancel(context.WithoutCancel(ctx))
+	w := newWaker(e.log, e.owns, e.residents)
+	e.chores.Go(func() { w.follow(ctx) })
+	e.chores.Go(func() { every(ctx, pokeInterval, w.poke) })
+	idleTime := cmp.Or(config.IdleTime, 5*time.Minute)
+	e.chores.Go(func() { every(ctx, idleTime, e.residents.sweep) })
+	return e, nil
+}
+
+func every(ctx context.Context, interval time.Duration, chore func()) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			chore()
+		}
+	}
+}
+
+func (e *Engine) owns(actor events.Stream) bool {
+	return e.peers == nil || e.peers.Owns(actor)
+}
+
+// send makes one attempt, and calls answer exactly once.
+func (e *Engine) send(actor events.Stream, request *pb.Request, answer func(*pb.Reply)) {
+	if e.owns(actor) {
+		e.residents.Deliver(actor, request, answer)
+	} else {
+		e.peers.Send(actor, request, answer)
+	}
+}
+
+// Health fails while the event log does not take writes.
+func (e *Engine) Health() error {
+	return e.log.health()
+}
+
+// Failed reports a log that this release cannot work with. The node must then stop.
+func (e *Engine) Failed() <-chan error {
+	return e.log.fatal
+}
+
+// Close hands the actors to the peers, if any, and lets them finish what they have begun. It leaves the store open.
+func (e *Engine) Close() error {
+	e.stopChores()
+	e.chores.Wait()
+	defer e.log.close()
+	if e.peers == nil {
+		e.residents.Shutdown()
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), leavePatience)
+	defer cancel()
+	left := e.peers.Leave(ctx)
+	e.residents.Shutdown()
+	return errors.Join(left, e.peers.Close())
+}

@@ -1,0 +1,112 @@
+package actors
+
+import (
+	"runtime/debug"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"flashsale/actors/machine"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+const (
+	drainPatience = 3 * time.Second
+	drainPoll     = 5 * time.Millisecond
+	// nearAlarm keeps an actor in memory whose next hold ends this soon: loading it again would delay the release.
+	nearAlarm = 15 * time.Minute
+)
+
+var replyAbandoned = &pb.Reply{Refusal: pb.Refuse(pb.Refusal_outcome_unknown,
+	"the actor stopped before the event log confirmed the write; retry with the same key")}
+
+// grain is one activation of a sale or a segment. Its mailbox is all that guards its machine.
+type grain struct {
+	*resident
+	host *host
+	// machine is nil once the activation is over, and only waits for its mailbox to empty.
+	machine    *machine.Machine
+	unanswered []*delivery
+	used       bool
+	stopped    bool
+}
+
+// Receive implements actor.Actor.
+func (g *grain) Receive(ctx actor.Context) {
+	defer g.survive()
+	switch m := ctx.Message().(type) {
+	case *delivery:
+		g.take(m)
+	case turn:
+		if g.machine != nil {
+			m()
+		}
+	case *resident:
+		g.resident, g.used = m, true
+		g.host = newHost(m, func() { g.machine.Wake() })
+		g.machine = machine.New(g.host, m.stream, m.home.rivals.Load())
+	case sweep:
+		g.sweep(ctx)
+	case drain:
+		g.drain(ctx, m)
+	}
+}
+
+func (g *grain) take(d *delivery) {
+	if g.machine == nil {
+		g.answer(d, replyElsewhere)
+		return
+	}
+	g.used, d.slot = true, len(g.unanswered)
+	g.unanswered = append(g.unanswered, d)
+	g.machine.Handle(d.request, func(reply *pb.Reply) {
+		last := len(g.unanswered) - 1
+		g.unanswered[d.slot], g.unanswered[last].slot = g.unanswered[last], d.slot
+		g.unanswered[last] = nil
+		g.unanswered = g.unanswered[:last]
+		g.answer(d, reply)
+	})
+}
+
+func (g *grain) sweep(ctx actor.Context) {
+	unused := g.machine != nil && !g.used && g.machine.Idle() && !g.host.alarmWithin(nearAlarm)
+	g.used = false
+	if unused && g.home.remove(g.resident, g.owesNothing) {
+		g.drain(ctx, drain{})
+	}
+}
+
+// drain stands in for Proto.Actor's poison pill, which neither waits for an append nor answers what is behind it.
+func (g *grain) drain(ctx actor.Context, m drain) {
+	if g.machine != nil && (g.owesNothing() && g.machine.Idle() || time.Now().After(m.deadline)) {
+		g.abandon()
+	}
+	switch {
+	case g.machine != nil || !g.owesNothing():
+		time.AfterFunc(drainPoll, func() { g.post(m) })
+	case !g.stopped:
+		g.stopped = true
+		ctx.Stop(ctx.Self())
+		g.home.running.Done()
+	}
+}
+
+func (g *grain) abandon() {
+	g.machine = nil
+	g.host.close()
+	for _, d := range g.unanswered {
+		g.answer(d, replyAbandoned)
+	}
+	g.unanswered = nil
+}
+
+// survive ends an activation that met a bug, so that the next one starts from the log.
+func (g *grain) survive() {
+	if cause := recover(); cause != nil {
+		g.home.logger.Error("an actor panicked", "actor", g.stream.String(), "cause", cause, "stack", string(debug.Stack()))
+		g.home.rivals.Store(true) // Its last append may yet land.
+		g.home.remove(g.resident, func() bool { return true })
+		g.abandon()
+		g.post(drain{})
+	}
+}

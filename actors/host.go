@@ -1,0 +1,80 @@
+package actors
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// host is machine.Host in a running node. Whatever may block runs beside the actor, and reports to its mailbox.
+type host struct {
+	*resident
+	wake    turn
+	alarm   *time.Timer
+	alarmAt time.Time
+	// active ends with the activation. Appends outlive it, since ending one early would settle nothing.
+	active     context.Context
+	deactivate context.CancelFunc
+}
+
+func newHost(r *resident, wake turn) *host {
+	h := &host{resident: r, wake: wake}
+	h.active, h.deactivate = context.WithCancel(r.home.log.open)
+	return h
+}
+
+func (*host) Now() time.Time { return time.Now() }
+
+// Random is ChaCha8 seeded by the system, so reservation ids cannot be guessed.
+func (*host) Random() uint64 { return rand.Uint64() }
+
+func (h *host) Load(read func(context.Context, events.StreamReader) error, done func(error)) {
+	go func() {
+		err := h.home.log.load(h.active, read)
+		h.post(turn(func() { done(err) }))
+	}()
+}
+
+func (h *host) Append(expected events.Revision, batch []events.Event, done func(error)) {
+	go func() {
+		err := h.home.log.append(h.stream, expected, batch)
+		h.post(turn(func() { done(err) }))
+	}()
+}
+
+func (h *host) Head(done func(events.Revision, error)) {
+	go func() {
+		head, err := h.home.log.head(h.stream)
+		h.post(turn(func() { done(head, err) }))
+	}()
+}
+
+func (h *host) Call(actor events.Stream, request *pb.Request, done func(*pb.Reply)) {
+	h.home.send(actor, request, func(reply *pb.Reply) {
+		h.post(turn(func() { done(reply) }))
+	})
+}
+
+func (h *host) Alarm(at time.Time) {
+	h.alarmAt = at
+	if h.alarm == nil {
+		h.alarm = time.AfterFunc(time.Until(at), func() { h.post(h.wake) })
+	} else {
+		h.alarm.Reset(time.Until(at))
+	}
+}
+
+func (h *host) alarmWithin(span time.Duration) bool {
+	left := time.Until(h.alarmAt)
+	return left > 0 && left < span
+}
+
+func (h *host) close() {
+	h.deactivate()
+	if h.alarm != nil {
+		h.alarm.Stop()
+	}
+}

@@ -1,0 +1,120 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
+
+	"flashsale/events"
+)
+
+const (
+	// callPatience bounds one call to the store, other than a load.
+	callPatience = 5 * time.Second
+	// loadPatience is enough for a segment of a hundred million events.
+	loadPatience = 10 * time.Minute
+	maxLoads     = 64
+)
+
+// eventLog is the store as actors use it: with deadlines, and with its troubles noticed in one place.
+type eventLog struct {
+	store  events.Store
+	logger *slog.Logger
+	// open ends when the engine has closed.
+	open  context.Context
+	close context.CancelFunc
+	loads chan struct{}
+
+	fatal chan error
+	// failure is the last write's, if it failed.
+	failure   atomic.Pointer[writeFailure]
+	complain  rate.Sometimes
+	batches   prometheus.Histogram
+	conflicts prometheus.Counter
+}
+
+type writeFailure struct {
+	err error
+	at  time.Time
+}
+
+func newEventLog(store events.Store, logger *slog.Logger) *eventLog {
+	l := &eventLog{
+		store:     store,
+		logger:    logger,
+		loads:     make(chan struct{}, maxLoads),
+		fatal:     make(chan error, 1),
+		complain:  rate.Sometimes{Interval: 5 * time.Second},
+		batches:   newBatchHistogram(),
+		conflicts: newConflictCounter(),
+	}
+	l.open, l.close = context.WithCancel(context.Background())
+	return l
+}
+
+func (l *eventLog) append(stream events.Stream, expected events.Revision, batch []events.Event) error {
+	ctx, cancel := context.WithTimeout(l.open, callPatience)
+	defer cancel()
+	err := l.store.Append(ctx, stream, expected, batch)
+	switch {
+	case err == nil:
+		l.batches.Observe(float64(len(batch)))
+		l.failure.Store(nil)
+	case errors.Is(err, events.ErrConflict):
+		l.conflicts.Inc()
+	default:
+		l.failure.Store(&writeFailure{err, time.Now()})
+		l.notice(err)
+	}
+	return err
+}
+
+func (l *eventLog) head(stream events.Stream) (events.Revision, error) {
+	ctx, cancel := context.WithTimeout(l.open, callPatience)
+	defer cancel()
+	head, err := l.store.Head(ctx, stream)
+	l.notice(err)
+	return head, err
+}
+
+func (l *eventLog) load(ctx context.Context, read func(context.Context, events.StreamReader) error) error {
+	select {
+	case l.loads <- struct{}{}:
+		defer func() { <-l.loads }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	ctx, cancel := context.WithTimeout(ctx, loadPatience)
+	defer cancel()
+	err := read(ctx, l.store)
+	l.notice(err)
+	return err
+}
+
+// notice logs a passing error now and then, and reports a lasting one as fatal.
+func (l *eventLog) notice(err error) {
+	switch {
+	case err == nil, errors.Is(err, context.Canceled):
+	case errors.Is(err, events.ErrUnreadable), errors.Is(err, events.ErrForeignPosition):
+		select {
+		case l.fatal <- err:
+		default:
+		}
+	default:
+		l.complain.Do(func() { l.logger.Warn("the event log is failing; retrying", "error", err) })
+	}
+}
+
+func (l *eventLog) health() error {
+	// A failed write is tried until it settles, so an older failure belongs to an actor that has left.
+	if failure := l.failure.Load(); failure != nil && time.Since(failure.at) < callPatience+time.Second {
+		return fmt.Errorf("the event log does not take writes: %w", failure.err)
+	}
+	return nil
+}

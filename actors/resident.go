@@ -1,0 +1,73 @@
+package actors
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// resident is an actor as others see it: a bounded mailbox. Proto.Actor's own bounded mailboxes spin when full.
+type resident struct {
+	home   *residents
+	stream events.Stream
+	pid    *actor.PID
+	// admitted is the room taken by requests that have no answer yet. The actor does not stop while there is any.
+	admitted [laneCount]atomic.Int64
+}
+
+// message is anything that a grain receives. The first is its resident.
+type message interface{ forGrain() }
+
+type (
+	// delivery is a request with its way back.
+	delivery struct {
+		request *pb.Request
+		answer  func(*pb.Reply)
+		lane    lane
+		room    int64
+		// slot is its index among the grain's unanswered deliveries.
+		slot int
+	}
+	// turn continues the machine after an alarm, a store call or a reply.
+	turn func()
+	// sweep passivates the actor if it is unused.
+	sweep struct{}
+	// drain stops the actor once it has finished its work, or at the deadline.
+	drain struct{ deadline time.Time }
+)
+
+func (*resident) forGrain() {}
+func (*delivery) forGrain() {}
+func (turn) forGrain()      {}
+func (sweep) forGrain()     {}
+func (drain) forGrain()     {}
+
+func (r *resident) post(m message) {
+	r.home.member.ActorSystem.Root.Send(r.pid, m)
+}
+
+func (r *resident) admit(d *delivery) bool {
+	if r.admitted[d.lane].Add(d.room) > lanes[d.lane].bound {
+		r.admitted[d.lane].Add(-d.room)
+		return false
+	}
+	return true
+}
+
+func (r *resident) answer(d *delivery, reply *pb.Reply) {
+	r.admitted[d.lane].Add(-d.room)
+	d.answer(reply)
+}
+
+func (r *resident) owesNothing() bool {
+	for l := range r.admitted {
+		if r.admitted[l].Load() != 0 {
+			return false
+		}
+	}
+	return true
+}
