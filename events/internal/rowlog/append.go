@@ -1,0 +1,142 @@
+package rowlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"flashsale/events"
+)
+
+// A commit costs about the same whatever it holds, so a busy log rests after each one and lets the next grow.
+const (
+	lingerTime = 1500 * time.Microsecond
+	// busyEvents in one commit is more than a few buyers bring.
+	busyEvents = 8
+	// enoughBytes make a commit that is worth its cost already.
+	enoughBytes = 128 << 10
+)
+
+// Append is a row on its way into a Table.
+type Append struct {
+	Stream   string
+	Expected events.Revision
+	Data     []byte
+	Written  bool
+
+	events []events.Recorded
+}
+
+// Count is the number of its events.
+func (a *Append) Count() int64 {
+	return int64(len(a.events))
+}
+
+// LastID is the id of its last event.
+func (a *Append) LastID() []byte {
+	return a.events[len(a.events)-1].ID[:]
+}
+
+func (l *Log) encode(stream events.Stream, expected events.Revision, batch []events.Event) (*Append, error) {
+	const usualEventBytes = 192
+	if l.options.ReadOnly {
+		return nil, errReadOnly
+	}
+	if err := events.CheckAppend(batch); err != nil {
+		return nil, err
+	}
+	a := &Append{Stream: stream.String(), Expected: expected, events: make([]events.Recorded, len(batch))}
+	if parsed, err := events.ParseStream(a.Stream); err != nil || parsed != stream {
+		return nil, fmt.Errorf("%w: no reader would know the stream %q", events.ErrBadAppend, a.Stream)
+	}
+	for i, e := range batch {
+		a.events[i] = events.Recorded{Event: e, Stream: stream, Revision: expected + 1 + events.Revision(i)}
+	}
+	var err error
+	a.Data, err = events.AppendBinary(make([]byte, 0, usualEventBytes*len(batch)), batch)
+	return a, err
+}
+
+// Append implements events.Store.
+func (l *Log) Append(ctx context.Context, stream events.Stream, expected events.Revision, batch []events.Event) error {
+	a, err := l.encode(stream, expected, batch)
+	if err != nil {
+		return err
+	}
+	if err := l.appends.Do(ctx, a, len(a.Data)); err != nil {
+		return fmt.Errorf("append to %s: %w", a.Stream, err)
+	}
+	if a.Written {
+		return nil
+	}
+	return l.findResent(ctx, stream, expected, batch)
+}
+
+// findResent succeeds if batch is in the stream already, right after expected.
+func (l *Log) findResent(ctx context.Context, stream events.Stream, expected events.Revision, batch []events.Event) error {
+	if expected < events.NoStream {
+		return events.ErrConflict
+	}
+	errFound := errors.New("found")
+	err := l.ReadStream(ctx, stream, expected+1, func(page []events.Recorded) error {
+		for _, stored := range page {
+			if stored.ID != batch[0].ID {
+				return events.ErrConflict
+			}
+			if batch = batch[1:]; len(batch) == 0 {
+				return errFound
+			}
+		}
+		return nil
+	})
+	switch {
+	case errors.Is(err, errFound):
+		return nil
+	case err == nil:
+		return events.ErrConflict
+	}
+	return err
+}
+
+func (l *Log) linger(waitingBytes int) {
+	if waitingBytes < enoughBytes {
+		time.Sleep(time.Until(l.lingerUntil))
+	}
+}
+
+func (l *Log) commit(group []*Append) error {
+	_, count, err := l.write(l.life, group, nil)
+	if count >= busyEvents {
+		l.lingerUntil = time.Now().Add(lingerTime)
+	}
+	return err
+}
+
+// write commits a group and hands it to the followers. It returns the log's new end and how many events it wrote.
+func (l *Log) write(ctx context.Context, group []*Append, onlyAfter *events.Position) (events.Position, int, error) {
+	before, err := l.table.Write(ctx, group, onlyAfter)
+	if err != nil {
+		l.tail.forget() // The group may have landed all the same.
+		return before, 0, err
+	}
+	end, readable := before, true
+	written := make([]chunk, 0, len(group))
+	for _, a := range group {
+		if !a.Written {
+			continue
+		}
+		written = append(written, chunk{after: end, events: a.events, bytes: len(a.Data)})
+		for i := range a.events {
+			end = events.Position{Major: end.Major + 1, Event: a.events[i].ID}
+			a.events[i].Position = end
+		}
+		readable = readable && a.events[0].Stream.Kind != events.KindFormat
+	}
+	if readable {
+		l.tail.addWritten(written)
+	} else {
+		l.tail.forget() // Only decoding checks a format version.
+	}
+	return end, int(end.Major - before.Major), nil
+}

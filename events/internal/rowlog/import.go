@@ -1,0 +1,35 @@
+package rowlog
+
+import (
+	"context"
+	"fmt"
+
+	"flashsale/events"
+)
+
+// Import adds runs of another log's events in one transaction, in order, and returns the log's new end. Each run
+// must be a valid append. It fails with ErrConflict unless this log ends at after.
+func (l *Log) Import(ctx context.Context, after events.Position, runs [][]events.Recorded) (events.Position, error) {
+	group := make([]*Append, len(runs))
+	var batch []events.Event
+	total := 0
+	for i, run := range runs {
+		batch = batch[:0]
+		for _, e := range run {
+			batch = append(batch, e.Event)
+		}
+		var err error
+		if group[i], err = l.encode(run[0].Stream, run[0].Revision-1, batch); err != nil {
+			return after, err
+		}
+		total += len(run)
+	}
+	end, count, err := l.write(ctx, group, &after)
+	switch {
+	case err != nil:
+		return after, fmt.Errorf("import events: %w", err)
+	case count < total:
+		return after, events.ErrConflict
+	}
+	return end, nil
+}

@@ -1,0 +1,164 @@
+package rowlog
+
+import (
+	"sort"
+	"sync"
+	"time"
+
+	"flashsale/events"
+)
+
+const (
+	// tailBytes bounds the memory of a tail. It holds some 30,000 purchases.
+	tailBytes = 16 << 20
+	// decodedEventBytes is about what an event takes in memory beyond its stored size.
+	decodedEventBytes = 384
+	// backlogEvents in one read suggest that there are more, so the next poll does not wait.
+	backlogEvents = pageEvents / 4
+)
+
+// chunk is consecutive events, and the position just before them.
+type chunk struct {
+	after  events.Position
+	events []events.Recorded
+	bytes  int
+}
+
+func (c chunk) end() events.Position {
+	if len(c.events) == 0 {
+		return c.after
+	}
+	return c.events[len(c.events)-1].Position
+}
+
+// at is the position of an event number from after's to end's.
+func (c chunk) at(number uint64) events.Position {
+	if number == c.after.Major {
+		return c.after
+	}
+	return c.events[number-c.after.Major-1].Position
+}
+
+func (c chunk) memory() int {
+	return c.bytes + decodedEventBytes*len(c.events)
+}
+
+// tail is the newest part of the log, decoded. Followers that are close behind share it, and its polls.
+type tail struct {
+	poll time.Duration
+
+	mutex  sync.Mutex
+	known  bool
+	end    events.Position
+	chunks []chunk
+	memory int
+	pollAt time.Time
+	// changed is closed and replaced whenever known or end changes.
+	changed chan struct{}
+}
+
+// sight is what a follower finds in the tail. With no page and no reason to wait, it must read the table.
+type sight struct {
+	page        []events.Recorded
+	atEnd, wait bool
+	pollAt      time.Time
+	changed     chan struct{}
+}
+
+func newTail(poll time.Duration) *tail {
+	return &tail{poll: poll, changed: make(chan struct{})}
+}
+
+func (t *tail) after(position events.Position, buffer []events.Recorded) sight {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	seen := sight{page: buffer, pollAt: t.pollAt, changed: t.changed}
+	if t.known && position == t.end {
+		seen.atEnd, seen.wait = true, t.poll == 0 || time.Now().Before(t.pollAt)
+		if !seen.wait {
+			t.pollAt = time.Now().Add(t.poll)
+		}
+		return seen
+	}
+	i := sort.Search(len(t.chunks), func(i int) bool { return t.chunks[i].end().Major > position.Major })
+	if i == len(t.chunks) || position.Major < t.chunks[i].after.Major || t.chunks[i].at(position.Major) != position {
+		return seen
+	}
+	seen.page = append(seen.page, t.chunks[i].events[position.Major-t.chunks[i].after.Major:]...)
+	for i++; i < len(t.chunks) && len(seen.page)+len(t.chunks[i].events) <= pageEvents; i++ {
+		seen.page = append(seen.page, t.chunks[i].events...)
+	}
+	return seen
+}
+
+// addWritten takes what this process has just committed. If others wrote in between, a poll fetches both.
+func (t *tail) addWritten(written []chunk) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	for _, c := range written {
+		if !t.join(c) && (t.poll == 0 || !t.known) {
+			t.restart(c)
+		}
+	}
+	t.wake()
+}
+
+// addRead takes what a follower read from the table after it saw the tail.
+func (t *tail) addRead(read chunk, seen sight) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if seen.atEnd && len(read.events) >= backlogEvents {
+		t.pollAt = time.Time{}
+	}
+	unchanged := seen.changed == t.changed
+	switch {
+	case len(read.events) == 0:
+		// The log ended here at a moment after the tail last changed, so a tail that ends elsewhere is out of date.
+		if !unchanged || seen.atEnd {
+			return
+		}
+		t.restart(read)
+	case t.poll == 0 || t.known && read.end().Major <= t.end.Major:
+		return
+	case !t.join(read):
+		t.restart(read)
+		t.pollAt = time.Time{}
+	}
+	t.wake()
+}
+
+// forget sends the followers to the table.
+func (t *tail) forget() {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	t.known, t.chunks, t.memory = false, nil, 0
+	t.wake()
+}
+
+// join adds the part of c that is new, if c reaches back to the tail's end.
+func (t *tail) join(c chunk) bool {
+	if !t.known || t.end.Major < c.after.Major || t.end.Major > c.end().Major || c.at(t.end.Major) != t.end {
+		return false
+	}
+	c.after, c.events = t.end, c.events[t.end.Major-c.after.Major:]
+	if len(c.events) == 0 {
+		return true
+	}
+	t.chunks, t.end, t.memory = append(t.chunks, c), c.end(), t.memory+c.memory()
+	for t.memory > tailBytes {
+		t.memory -= t.chunks[0].memory()
+		t.chunks[0] = chunk{}
+		t.chunks = t.chunks[1:]
+	}
+	return true
+}
+
+func (t *tail) restart(c chunk) {
+	t.known, t.end, t.chunks, t.memory = true, c.after, nil, 0
+	t.join(c)
+}
+
+func (t *tail) wake() {
+	close(t.changed)
+	t.changed = make(chan struct{})
+}

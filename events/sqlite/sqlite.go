@@ -1,0 +1,99 @@
+// Package sqlite is the embedded event log: the file events.db in a data folder, with one writing process.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	_ "modernc.org/sqlite" // The driver.
+
+	"flashsale/events/internal/rowlog"
+)
+
+const (
+	fileName = "events.db"
+	lockName = "events.lock"
+
+	readOnlyPoll = 20 * time.Millisecond
+	maxReaders   = 8
+)
+
+// Store is an events.Store.
+type Store struct {
+	*rowlog.Log
+}
+
+// Open opens the log in folder for writing, and creates both if need be. It fails if another Store is writing there.
+func Open(ctx context.Context, folder string) (*Store, error) {
+	t := new(table)
+	if err := t.openForWriting(ctx, folder); err != nil {
+		return nil, errors.Join(fmt.Errorf("open the event log in %s: %w", folder, err), t.Close())
+	}
+	return &Store{rowlog.New(t, rowlog.Options{})}, nil
+}
+
+// OpenReadOnly opens a log that exists, whether or not a node is writing to it.
+func OpenReadOnly(ctx context.Context, folder string) (*Store, error) {
+	t := new(table)
+	if err := t.openForReading(ctx, filepath.Join(folder, fileName)); err != nil {
+		return nil, errors.Join(fmt.Errorf("open the event log in %s: %w", folder, err), t.Close())
+	}
+	return &Store{rowlog.New(t, rowlog.Options{ReadOnly: true, Poll: readOnlyPoll})}, nil
+}
+
+func (t *table) openForWriting(ctx context.Context, folder string) error {
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return err
+	}
+	t.lock = flock.New(filepath.Join(folder, lockName))
+	locked, err := t.lock.TryLock()
+	if err != nil {
+		return err
+	}
+	if !locked {
+		return errors.New("the folder is in use by another flashsale process; stop that one, or choose another data folder")
+	}
+	path := filepath.Join(folder, fileName)
+	if t.writer, err = openWriter(ctx, path); err != nil {
+		return err
+	}
+	return t.openForReading(ctx, path)
+}
+
+func (t *table) openForReading(ctx context.Context, path string) error {
+	_, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	if t.readers, err = openFile(path, "ro", "cache_size(-512)"); err != nil {
+		return err
+	}
+	t.readers.SetMaxOpenConns(maxReaders)
+	t.readers.SetMaxIdleConns(maxReaders)
+	if err := checkSchema(ctx, t.readers); err != nil {
+		return err
+	}
+	return t.prepare(ctx)
+}
+
+func openFile(path, mode string, pragmas ...string) (*sql.DB, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	pragmas = append(pragmas, fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()))
+	name := url.URL{
+		Scheme:   "file",
+		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), // A Windows path begins with its drive.
+		RawQuery: url.Values{"mode": {mode}, "_pragma": pragmas}.Encode(),
+	}
+	return sql.Open("sqlite", name.String())
+}

@@ -1,0 +1,112 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"github.com/gofrs/flock"
+
+	"flashsale/events"
+	"flashsale/events/internal/rowlog"
+)
+
+const (
+	selectHead = `SELECT coalesce(max(revision), -1) FROM appends WHERE stream = ?`
+	selectLast = `SELECT number, last_id FROM appends ORDER BY number DESC LIMIT 1`
+	selectRows = `SELECT number, last_id, stream, revision, iif(number > ?1, data, NULL) FROM appends
+		WHERE number BETWEEN ?1 AND ?2 ORDER BY number`
+	selectStreamRows = `SELECT number, revision, data FROM appends
+		WHERE stream = ? AND revision BETWEEN ? AND ? ORDER BY revision`
+)
+
+// table is the rowlog.Table. Every read is one short statement, so no reader keeps the WAL from being reused.
+type table struct {
+	lock *flock.Flock
+	*writer
+	readers *sql.DB
+
+	head, last, rows, streamRows *sql.Stmt
+}
+
+func (t *table) prepare(ctx context.Context) error {
+	return prepareAll(ctx, t.readers.PrepareContext, map[string]**sql.Stmt{
+		selectHead: &t.head, selectLast: &t.last, selectRows: &t.rows, selectStreamRows: &t.streamRows,
+	})
+}
+
+func prepareAll(ctx context.Context, prepare func(context.Context, string) (*sql.Stmt, error), statements map[string]**sql.Stmt) (err error) {
+	for query, statement := range statements {
+		if *statement, err = prepare(ctx, query); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *table) Head(ctx context.Context, stream string) (head events.Revision, err error) {
+	if err := ctx.Err(); err != nil {
+		return events.NoStream, err
+	}
+	return queryHead(t.head, stream)
+}
+
+func (t *table) Last(ctx context.Context) (events.Position, error) {
+	if err := ctx.Err(); err != nil {
+		return events.Position{}, err
+	}
+	return queryLast(t.last)
+}
+
+func (t *table) Rows(ctx context.Context, from, through int64) ([]rowlog.Row, error) {
+	return queryRows(ctx, t.rows, rowlog.LogColumns, from, through)
+}
+
+func (t *table) StreamRows(ctx context.Context, stream string, from, through events.Revision) ([]rowlog.Row, error) {
+	return queryRows(ctx, t.streamRows, rowlog.StreamColumns, stream, int64(from), int64(through))
+}
+
+// Statements run without a context: they are short, and interrupting one costs a goroutine and the connection.
+
+func queryHead(statement *sql.Stmt, stream string) (events.Revision, error) {
+	var head int64
+	if err := statement.QueryRow(stream).Scan(&head); err != nil {
+		return events.NoStream, fmt.Errorf("read the head of %s: %w", stream, err)
+	}
+	return events.Revision(head), nil
+}
+
+func queryLast(statement *sql.Stmt) (events.Position, error) {
+	var row rowlog.Row
+	if err := statement.QueryRow().Scan(&row.Number, &row.ID); err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return events.Position{}, fmt.Errorf("read the end of the event log: %w", err)
+	}
+	return row.Position(), nil
+}
+
+func queryRows(ctx context.Context, statement *sql.Stmt, columns func(*rowlog.Row) []any, arguments ...any) ([]rowlog.Row, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	cursor, err := statement.Query(arguments...) //nolint:rowserrcheck // ScanRows checks it.
+	if err != nil {
+		return nil, fmt.Errorf("read the event log: %w", err)
+	}
+	defer cursor.Close()
+	return rowlog.ScanRows(cursor, columns)
+}
+
+// Close releases whatever has been opened. The writer goes last, so that it folds the WAL into the file.
+func (t *table) Close() (err error) {
+	if t.readers != nil {
+		err = t.readers.Close()
+	}
+	if t.writer != nil {
+		err = errors.Join(err, t.close())
+	}
+	if t.lock != nil {
+		err = errors.Join(err, t.lock.Close())
+	}
+	return err
+}

@@ -1,0 +1,46 @@
+package sqlite
+
+import (
+	"database/sql"
+	"fmt"
+	"os"
+	"time"
+)
+
+const (
+	// walBytes is the size beyond which the WAL is cut back. SQLite's own checkpoints keep it near 4 MiB, unless
+	// reads overlap without a break.
+	walBytes = 32 << 20
+	// walCheckInterval also bounds the time that commits lose to a reader which never lets go.
+	walCheckInterval = 250 * time.Millisecond
+	readerPatience   = 50 * time.Millisecond
+	busyTimeout      = 5 * time.Second
+)
+
+func walPragmas() []string {
+	return []string{"journal_mode(WAL)", fmt.Sprintf("journal_size_limit(%d)", walBytes)}
+}
+
+// wal keeps the write-ahead log small. Its failures harm no commit, and it tries again later.
+type wal struct {
+	db      *sql.DB
+	path    string
+	checkAt time.Time
+}
+
+func (w *wal) bound() {
+	if time.Now().Before(w.checkAt) {
+		return
+	}
+	if file, err := os.Stat(w.path); err == nil && file.Size() > walBytes {
+		w.empty()
+	}
+	w.checkAt = time.Now().Add(walCheckInterval)
+}
+
+// empty moves the WAL into the file and gives its space back, if the readers let go soon.
+func (w *wal) empty() {
+	_, _ = w.db.Exec(fmt.Sprintf("PRAGMA busy_timeout = %d", readerPatience.Milliseconds()))
+	_, _ = w.db.Exec("PRAGMA wal_checkpoint(TRUNCATE)")
+	_, _ = w.db.Exec(fmt.Sprintf("PRAGMA busy_timeout = %d", busyTimeout.Milliseconds()))
+}
