@@ -1,0 +1,37 @@
+.DEFAULT_GOAL := help
+.PHONY: help build test lint generate bench soak dist
+
+LINT_VERSION := v2.15.0
+
+help: ## Print this help
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/flashsale
+	CGO_ENABLED=0 go build -o bin/flashsale ./cmd/flashsale
+
+# The race detector needs a C compiler.
+RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
+test: ## Run every test, and name those that were skipped for want of a server
+	go tool gotestsum --format pkgname -- $(RACE) -timeout 20m ./...
+
+lint: bin/golangci-lint-$(LINT_VERSION) ## Run go vet and golangci-lint
+	go vet ./...
+	$< run ./...
+
+bin/golangci-lint-$(LINT_VERSION):
+	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	mv bin/golangci-lint $@
+
+generate: ## Regenerate the code under proto/ (needs protoc)
+	scripts/generate
+
+bench: ## Measure against Redis and Postgres (needs wrk and both servers); see docs/performance.md
+	go run ./internal/bench $(ARGS)
+
+soak: ## Run the simulator and the chaos runs at length
+	go test -count 1 -timeout 30m -v ./internal/sim -run TestPromises -seeds 100000
+	go test -count 1 -timeout 40m -v ./internal/chaos -run TestChaos -faults 100
+
+dist: ## Build archives for Linux, macOS and Windows into dist/
+	scripts/dist
