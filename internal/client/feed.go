@@ -19,6 +19,8 @@ var ErrCut = errors.New("the feed was cut before its end")
 // longestLine is far above any event, whose text fields are all bounded.
 const longestLine = 256 << 10
 
+var errLongLine = fmt.Errorf("a line of the feed is longer than %d bytes", longestLine)
+
 // EventQuery selects events. After is a position; an empty filter selects all.
 type EventQuery struct {
 	SaleID, After string
@@ -85,7 +87,7 @@ func readLines(body io.Reader, visit func(line []byte) error) error {
 		case err == io.EOF && len(line) == 0: //nolint:errorlint // Only a bare io.EOF is a clean end.
 			return nil
 		case errors.Is(err, bufio.ErrBufferFull):
-			return fmt.Errorf("a line of the feed is longer than %d bytes", longestLine)
+			return errLongLine
 		case err != nil:
 			return fmt.Errorf("%w: %w", ErrCut, err)
 		case len(bytes.TrimSpace(line)) > 0:

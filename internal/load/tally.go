@@ -1,0 +1,86 @@
+package load
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/HdrHistogram/hdrhistogram-go"
+)
+
+// Report is what a crowd was told.
+type Report struct {
+	// Won counts the buyers who got a reservation.
+	Won int64 `json:"won"`
+	// Refused counts the buyers who were told no, by the refusal's code.
+	Refused map[string]int64 `json:"refused"`
+	// Unanswered counts the buyers who had asked when the run stopped early. They may have won.
+	Unanswered int64 `json:"unanswered"`
+	// Retries counts the requests that were sent again.
+	Retries int64   `json:"retries"`
+	Seconds float64 `json:"seconds"`
+	Latency Latency `json:"latency_ms"`
+}
+
+// Latency is how long buyers waited for their final answer, retries included, in milliseconds.
+type Latency struct {
+	P50  float64 `json:"p50"`
+	P90  float64 `json:"p90"`
+	P99  float64 `json:"p99"`
+	P999 float64 `json:"p999"`
+	Max  float64 `json:"max"`
+}
+
+// RefusedInAll adds up the refusals.
+func (r Report) RefusedInAll() (sum int64) {
+	for _, count := range r.Refused {
+		sum += count
+	}
+	return sum
+}
+
+// won stands in for the code of a purchase that was not refused.
+const won = ""
+
+type tally struct {
+	answered, unanswered, retries atomic.Int64
+
+	mutex   sync.Mutex
+	byCode  map[string]int64
+	latency *hdrhistogram.Histogram
+}
+
+func newTally() *tally {
+	const digits = 3
+	return &tally{byCode: map[string]int64{}, latency: hdrhistogram.New(1, (24 * time.Hour).Microseconds(), digits)}
+}
+
+// record counts the final answers that one response held.
+func (t *tally) record(codes []string, waited time.Duration) {
+	if len(codes) == 0 {
+		return
+	}
+	t.answered.Add(int64(len(codes)))
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	for _, code := range codes {
+		t.byCode[code]++
+	}
+	// It fails only out of range.
+	_ = t.latency.RecordValues(min(waited.Microseconds(), t.latency.HighestTrackableValue()), int64(len(codes)))
+}
+
+// report is for when every connection has finished.
+func (t *tally) report(elapsed time.Duration) Report {
+	at := func(percentile float64) float64 { return float64(t.latency.ValueAtQuantile(percentile)) / 1000 }
+	winners := t.byCode[won]
+	delete(t.byCode, won)
+	return Report{
+		Won:        winners,
+		Refused:    t.byCode,
+		Unanswered: t.unanswered.Load(),
+		Retries:    t.retries.Load(),
+		Seconds:    elapsed.Seconds(),
+		Latency:    Latency{P50: at(50), P90: at(90), P99: at(99), P999: at(99.9), Max: at(100)},
+	}
+}

@@ -1,0 +1,129 @@
+// Package export flattens the event feed into typed columns, and writes them as CSV or Parquet.
+package export
+
+// Column is a column of the export. Their names and order are a published format: only ever add at the end.
+type Column int
+
+// The columns. docs/events.md describes each.
+const (
+	ID Column = iota
+	Position
+	Stream
+	Revision
+	Type
+	Time
+	SaleID
+	Segment
+	TotalChange
+	HeldChange
+	SoldChange
+	ReservationID
+	UserID
+	Quantity
+	Source
+	Confirmed
+	Reason
+	Reference
+	IdempotencyKey
+	ReservedAt
+	ExpiresAt
+	PreviousExpiresAt
+	Delta
+	Total
+	GrantedTotal
+	ReclaimedTotal
+	ReceivedTotal
+	ReturnedTotal
+	Version
+	Name
+	Metadata
+	Stock
+	Segments
+	PerUserLimit
+	HoldSeconds
+	StartsAt
+	EndsAt
+	Paused
+	Extra
+	columnCount
+)
+
+type kind int
+
+const (
+	text kind = iota
+	// word is text with few distinct values.
+	word
+	// document is text that holds a JSON object.
+	document
+	integer
+	boolean
+	instant
+)
+
+// origin says where in a line of the feed a column's value is found, under the column's name.
+type origin int
+
+const (
+	envelope origin = iota
+	data
+	derived
+)
+
+var columns = [columnCount]struct {
+	name   string
+	kind   kind
+	origin origin
+}{
+	ID:                {"id", text, envelope},
+	Position:          {"position", text, envelope},
+	Stream:            {"stream", word, envelope},
+	Revision:          {"revision", integer, envelope},
+	Type:              {"type", word, envelope},
+	Time:              {"time", instant, envelope},
+	SaleID:            {"sale_id", word, envelope},
+	Segment:           {"segment", integer, data},
+	TotalChange:       {"total_change", integer, derived},
+	HeldChange:        {"held_change", integer, derived},
+	SoldChange:        {"sold_change", integer, derived},
+	ReservationID:     {"reservation_id", text, data},
+	UserID:            {"user_id", text, data},
+	Quantity:          {"quantity", integer, data},
+	Source:            {"source", word, data},
+	Confirmed:         {"confirmed", boolean, data},
+	Reason:            {"reason", word, data},
+	Reference:         {"reference", text, data},
+	IdempotencyKey:    {"idempotency_key", text, data},
+	ReservedAt:        {"reserved_at", instant, data},
+	ExpiresAt:         {"expires_at", instant, data},
+	PreviousExpiresAt: {"previous_expires_at", instant, data},
+	Delta:             {"delta", integer, data},
+	Total:             {"total", integer, data},
+	GrantedTotal:      {"granted_total", integer, data},
+	ReclaimedTotal:    {"reclaimed_total", integer, data},
+	ReceivedTotal:     {"received_total", integer, data},
+	ReturnedTotal:     {"returned_total", integer, data},
+	Version:           {"version", integer, data},
+	Name:              {"name", text, data},
+	Metadata:          {"metadata", document, data},
+	Stock:             {"stock", integer, data},
+	Segments:          {"segments", integer, data},
+	PerUserLimit:      {"per_user_limit", integer, data},
+	HoldSeconds:       {"hold_seconds", integer, data},
+	StartsAt:          {"starts_at", instant, data},
+	EndsAt:            {"ends_at", instant, data},
+	Paused:            {"paused", boolean, data},
+	Extra:             {"extra", document, derived},
+}
+
+var envelopeColumns, dataColumns = columnsFrom(envelope), columnsFrom(data)
+
+func columnsFrom(from origin) map[string]Column {
+	byName := map[string]Column{}
+	for c, column := range columns {
+		if column.origin == from {
+			byName[column.name] = Column(c)
+		}
+	}
+	return byName
+}

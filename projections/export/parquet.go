@@ -1,0 +1,80 @@
+package export
+
+import (
+	"io"
+
+	"github.com/parquet-go/parquet-go"
+)
+
+// rowsPerGroup bounds the memory: a row group is held, compressed, until it is full.
+const rowsPerGroup = 100_000
+
+type parquetWriter struct {
+	out    *parquet.Writer
+	row    Row
+	values []parquet.Row
+}
+
+func newParquetWriter(out io.Writer) *parquetWriter {
+	return &parquetWriter{
+		out:    parquet.NewWriter(out, parquetSchema(), parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(rowsPerGroup)),
+		values: []parquet.Row{make(parquet.Row, columnCount)},
+	}
+}
+
+func (w *parquetWriter) Write(line []byte) error {
+	if err := w.row.Parse(line); err != nil {
+		return err
+	}
+	for c := range columnCount {
+		if w.row.Has(c) {
+			w.values[0][c] = w.value(c).Level(0, 1, int(c))
+		} else {
+			w.values[0][c] = parquet.NullValue().Level(0, 0, int(c))
+		}
+	}
+	_, err := w.out.WriteRows(w.values)
+	return err
+}
+
+func (w *parquetWriter) value(c Column) parquet.Value {
+	switch columns[c].kind {
+	case integer, instant:
+		return parquet.Int64Value(w.row.Int(c))
+	case boolean:
+		return parquet.BooleanValue(w.row.Bool(c))
+	default:
+		return parquet.ByteArrayValue(w.row.cells[c].text)
+	}
+}
+
+func (w *parquetWriter) Flush() error  { return nil }
+func (w *parquetWriter) Finish() error { return w.out.Close() }
+
+func parquetSchema() *parquet.Schema {
+	// The plainest encodings, which every reader knows.
+	plainText := parquet.Encoded(parquet.String(), &parquet.Plain)
+	nodes := map[kind]parquet.Node{
+		text:     plainText,
+		document: plainText,
+		word:     parquet.Encoded(parquet.String(), &parquet.RLEDictionary),
+		integer:  parquet.Int(64),
+		boolean:  parquet.Leaf(parquet.BooleanType),
+		instant:  parquet.Timestamp(parquet.Microsecond),
+	}
+	root := orderedGroup{Group: parquet.Group{}}
+	for _, column := range columns {
+		node := parquet.Optional(nodes[column.kind])
+		root.Group[column.name] = node
+		root.fields = append(root.fields, parquet.Group{column.name: node}.Fields()...)
+	}
+	return parquet.NewSchema("event", root)
+}
+
+// orderedGroup keeps the columns in our order, where a parquet.Group would sort them by name.
+type orderedGroup struct {
+	parquet.Group
+	fields []parquet.Field
+}
+
+func (g orderedGroup) Fields() []parquet.Field { return g.fields }

@@ -1,0 +1,77 @@
+// Package replay folds a sale's events into a report on how it went, up to any instant.
+package replay
+
+import "time"
+
+// Report is a sale as of an instant. Its JSON is a published format. Counts are of reservations unless they say units.
+type Report struct {
+	SaleID string `json:"sale_id"`
+	Name   string `json:"name"`
+	// Until is nil for the whole log.
+	Until  *time.Time `json:"until"`
+	Events int64      `json:"events"`
+
+	// These four are in units, as on the stock route.
+	Total     int64 `json:"total"`
+	Remaining int64 `json:"remaining"`
+	Held      int64 `json:"held"`
+	Sold      int64 `json:"sold"`
+
+	Reservations int64 `json:"reservations"`
+	Refunds      int64 `json:"refunds"`
+
+	// OpenedAt is when the sale could first be bought from. It is nil until somebody has bought.
+	OpenedAt        *time.Time `json:"opened_at"`
+	FirstPurchaseAt *time.Time `json:"first_purchase_at"`
+	// SoldOutAt is when remaining first fell to 0.
+	SoldOutAt        *time.Time `json:"sold_out_at"`
+	SecondsToSellOut *float64   `json:"seconds_to_sell_out"`
+
+	Holds Holds `json:"holds"`
+	// PerSecond leaves out the seconds without a purchase.
+	PerSecond []Period  `json:"per_second"`
+	Segments  []Segment `json:"segments"`
+
+	// PerTick is PerSecond in periods of Tick, for drawing a sale that was over in moments. It is nil for a long one.
+	PerTick []Period `json:"-"`
+}
+
+// Tick is the length of the periods of PerTick.
+const Tick = 10 * time.Millisecond
+
+// Holds says what became of the purchases that were not bought outright.
+type Holds struct {
+	Started      int64 `json:"started"`
+	Paid         int64 `json:"paid"`
+	Expired      int64 `json:"expired"`
+	Cancelled    int64 `json:"cancelled"`
+	Open         int64 `json:"open"`
+	ExpiredUnits int64 `json:"expired_units"`
+	// PaymentRate is the share of the ended holds that were paid, from 0 to 1.
+	PaymentRate  *float64 `json:"payment_rate"`
+	SecondsToPay *Spread  `json:"seconds_to_pay"`
+}
+
+// Spread sums up durations, in seconds, to three digits.
+type Spread struct {
+	P50 float64 `json:"p50"`
+	P90 float64 `json:"p90"`
+	P99 float64 `json:"p99"`
+	Max float64 `json:"max"`
+}
+
+// Period counts the units that were reserved, as holds or outright, in the period that begins at Time.
+type Period struct {
+	Time  time.Time `json:"time"`
+	Units int64     `json:"units"`
+}
+
+// Segment is one segment's part of the sale. Held, Sold, Received and Returned are in units.
+type Segment struct {
+	Segment      int   `json:"segment"`
+	Reservations int64 `json:"reservations"`
+	Held         int64 `json:"held"`
+	Sold         int64 `json:"sold"`
+	Received     int64 `json:"received"`
+	Returned     int64 `json:"returned"`
+}
