@@ -1,0 +1,99 @@
+package sim
+
+import (
+	"fmt"
+	"time"
+
+	"flashsale/actors/rules"
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// client sends a message until settled accepts a reply.
+func (w *world) client(m message, settled func(*pb.Reply) bool) {
+	w.pending++
+	var attempt func()
+	attempt = func() {
+		w.send(m, func(reply *pb.Reply) {
+			if settled(reply) {
+				w.pending--
+			} else {
+				w.after(w.upTo(300*time.Millisecond), attempt)
+			}
+		})
+	}
+	attempt()
+}
+
+// command is a client of the sale that retries what is transient.
+func (w *world) command(request *pb.Request, witness func() func(*pb.Reply)) {
+	w.client(message{events.SaleStream(saleID), request, true, witness}, func(reply *pb.Reply) bool {
+		w.countAnswer(reply.GetRefusal())
+		return !reply.GetRefusal().Transient()
+	})
+}
+
+func (w *world) countAnswer(refusal *pb.Refusal) {
+	if refusal == nil {
+		w.count("answer: ok")
+	} else {
+		w.count("answer: " + refusal.GetCode().String())
+	}
+}
+
+func (w *world) adjust(delta int64) {
+	a := &pb.Adjustment{Delta: delta, IdempotencyKey: w.unique()}
+	w.command(&pb.Request{Kind: &pb.Request_Adjustment{Adjustment: a}}, func() func(*pb.Reply) { return w.ledger.witnessAdjustment(a) })
+}
+
+// pause is sent once, so that a push that breaks off has to be finished by the sale itself.
+func (w *world) pause(paused bool) {
+	patch := &pb.TermsPatch{Paused: &paused}
+	request := &pb.Request{Kind: &pb.Request_Patch{Patch: patch}}
+	witness := func() func(*pb.Reply) { return w.ledger.witnessPatch(patch) }
+	w.client(message{events.SaleStream(saleID), request, true, witness}, func(*pb.Reply) bool { return true })
+}
+
+func (w *world) unique() string {
+	w.planned++
+	return fmt.Sprint("p", w.planned)
+}
+
+func (w *world) homeOf(user string) events.Stream {
+	return events.SegmentStream(saleID, rules.HomeSegment(user, len(w.ledger.free)))
+}
+
+// buy sends one buyer's purchases together. Keyed ones are retried until none is refused for a passing reason.
+func (w *world) buy(purchases []*pb.Purchase, answered func(*pb.Purchase, *pb.Outcome)) {
+	home, keyed := w.homeOf(purchases[0].GetUserId()), purchases[0].GetIdempotencyKey() != ""
+	request := &pb.Request{Kind: &pb.Request_Purchases{Purchases: &pb.Purchases{Purchases: purchases}}}
+	witness := func() func(*pb.Reply) { return w.ledger.witnessPurchases(home.Segment, purchases) }
+	w.client(message{home, request, keyed, witness}, func(reply *pb.Reply) bool {
+		settled := true
+		for i, p := range purchases {
+			outcome := &pb.Outcome{Refusal: reply.GetRefusal()}
+			if reply.GetRefusal() == nil {
+				outcome = reply.GetOutcomes()[i]
+			}
+			w.countAnswer(outcome.GetRefusal())
+			answered(p, outcome)
+			settled = settled && !outcome.GetRefusal().Transient()
+		}
+		return settled || !keyed
+	})
+}
+
+func (w *world) step(r *pb.Reservation, action pb.Step_Action) {
+	step := &pb.Step{ReservationId: r.GetId(), Action: action, Source: pb.Source_http}
+	if action == pb.Step_extend {
+		step.ExpiresAtUs = r.GetCreatedAtUs() + w.upTo(4*time.Second).Microseconds()
+	}
+	request := &pb.Request{Kind: &pb.Request_Step{Step: step}}
+	witness := func() func(*pb.Reply) { return w.ledger.witnessStep(step) }
+	w.client(message{w.homeOf(r.GetUserId()), request, true, witness}, func(reply *pb.Reply) bool {
+		for _, outcome := range reply.GetOutcomes() {
+			w.countAnswer(outcome.GetRefusal())
+		}
+		return reply.GetRefusal() == nil
+	})
+}

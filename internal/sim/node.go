@@ -1,0 +1,147 @@
+package sim
+
+import (
+	"context"
+	"time"
+
+	"flashsale/actors/machine"
+	"flashsale/actors/rules"
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+const pokeInterval = 100 * time.Millisecond
+
+// node stands in for the actor shell: it activates machines on demand, and wakes sleepers.
+type node struct {
+	w           *world
+	number      int
+	skew        time.Duration
+	life        int
+	activations map[events.Stream]*activation
+	agenda      *rules.Agenda
+	followed    int
+}
+
+func startNode(w *world, number int) *node {
+	n := &node{w: w, number: number}
+	n.restart()
+	n.wakeSleepers()
+	return n
+}
+
+func (n *node) restart() {
+	n.life++
+	n.activations, n.agenda, n.followed = map[events.Stream]*activation{}, rules.NewAgenda(), 0
+}
+
+func (n *node) now() time.Time {
+	return n.w.now.Add(n.skew)
+}
+
+func (n *node) wakeSleepers() {
+	w := n.w
+	if w.strikes(stepClock) {
+		n.skew = w.upTo(2*maxSkew) - maxSkew
+	}
+	for ; n.followed < len(w.store.log); n.followed++ {
+		n.agenda.Evolve(&w.store.log[n.followed])
+	}
+	for _, actor := range n.agenda.Overdue(n.now()) {
+		if w.owner(actor) == n {
+			n.deliver(actor, &pb.Request{Kind: &pb.Request_Poke{Poke: new(pb.Signal)}}, func(*pb.Reply) {})
+		}
+	}
+	w.after(pokeInterval, n.wakeSleepers)
+}
+
+func (n *node) deliver(actor events.Stream, request *pb.Request, answer machine.Answer) {
+	a := n.activations[actor]
+	if a == nil {
+		a = &activation{node: n, stream: actor}
+		a.machine = machine.New(a, actor, n.w.weather.shared)
+		n.activations[actor] = a
+	}
+	answered := false
+	a.turn(func() {
+		a.machine.Handle(request, func(reply *pb.Reply) {
+			if answered {
+				n.w.violate("%s answered twice: %v", actor, request)
+			}
+			answered = true
+			answer(reply)
+		})
+	})
+}
+
+// activation is a machine's Host.
+type activation struct {
+	node    *node
+	stream  events.Stream
+	machine *machine.Machine
+	alarms  int
+}
+
+// turn runs the machine, unless it is gone. It may go after any turn.
+func (a *activation) turn(run func()) {
+	n, w := a.node, a.node.w
+	if n.activations[a.stream] != a {
+		return
+	}
+	run()
+	switch {
+	case w.strikes(crash), w.ledger.moving() > 0 && w.chance(0.2) && w.strikes(crashInMove):
+		n.restart()
+	case a.machine.Idle() && w.strikes(passivate):
+		delete(n.activations, a.stream)
+	}
+}
+
+func (a *activation) Now() time.Time { return a.node.now() }
+func (a *activation) Random() uint64 { return a.node.w.random.Uint64() }
+
+func (a *activation) Load(read func(context.Context, events.StreamReader) error, done func(error)) {
+	w := a.node.w
+	w.after(w.latency(), func() {
+		err := read(context.Background(), w.store)
+		if err != nil && err != errStore { //nolint:errorlint // The store's own error is never wrapped.
+			w.violate("%s cannot be loaded: %v", a.stream, err)
+		}
+		w.after(w.latency(), func() { a.turn(func() { done(err) }) })
+	})
+}
+
+func (a *activation) Append(expected events.Revision, batch []events.Event, done func(error)) {
+	life := a.node.life
+	a.node.w.store.appendInTime(a.stream, expected, batch, func() bool { return a.node.life == life }, func(err error) {
+		a.turn(func() { done(err) })
+	})
+}
+
+func (a *activation) Head(done func(events.Revision, error)) {
+	w := a.node.w
+	w.after(w.latency(), func() {
+		var err error
+		head := w.store.head(a.stream)
+		if w.strikes(failRead) {
+			head, err = events.NoStream, errStore
+		}
+		w.after(w.latency(), func() { a.turn(func() { done(head, err) }) })
+	})
+}
+
+func (a *activation) Call(actor events.Stream, request *pb.Request, done func(*pb.Reply)) {
+	a.node.w.send(message{to: actor, request: request, repeatable: true}, func(reply *pb.Reply) {
+		a.turn(func() { done(reply) })
+	})
+}
+
+func (a *activation) Alarm(at time.Time) {
+	a.alarms++
+	alarm := a.alarms
+	a.node.w.after(at.Sub(a.Now()), func() {
+		if a.alarms == alarm {
+			a.turn(a.machine.Wake)
+		}
+	})
+}

@@ -1,0 +1,73 @@
+package sim
+
+import (
+	"math/rand/v2"
+	"time"
+)
+
+type fault int
+
+const (
+	loseMessage fault = iota
+	repeatMessage
+	stall
+	failAppend
+	hideAppend
+	delayAppend
+	failRead
+	crash
+	crashInMove
+	misroute
+	passivate
+	stepClock
+	faultCount
+)
+
+var faultNames = [faultCount]string{
+	loseMessage:   "fault: message lost",
+	repeatMessage: "fault: message repeated",
+	stall:         "fault: long delay",
+	failAppend:    "fault: append failed",
+	hideAppend:    "fault: append landed but reported failure",
+	delayAppend:   "fault: append reported failure and landed late",
+	failRead:      "fault: read failed",
+	crash:         "fault: crash",
+	crashInMove:   "fault: crash in mid-move",
+	misroute:      "fault: second activation",
+	passivate:     "fault: passivation",
+	stepClock:     "fault: clock stepped",
+}
+
+// worstOdds is how likely each fault can be, each time that it could strike.
+var worstOdds = [faultCount]float64{
+	loseMessage: 0.1, repeatMessage: 0.2, stall: 0.02,
+	failAppend: 0.2, hideAppend: 0.2, delayAppend: 0.2, failRead: 0.2,
+	crash: 0.01, crashInMove: 0.2, misroute: 0.4, passivate: 0.2, stepClock: 0.05,
+}
+
+// maxSkew bounds how far a node's clock is from the true time.
+const maxSkew = 400 * time.Millisecond
+
+// weather is one seed's mix of faults. Each is off in about half of the seeds, so that none hides another.
+type weather struct {
+	nodes int
+	// shared is unset for an embedded store, which has one node and no rival writer.
+	shared  bool
+	latency time.Duration
+	odds    [faultCount]float64
+	stormy  bool
+}
+
+func drawWeather(random *rand.Rand) weather {
+	w := weather{nodes: 1 + random.IntN(3), latency: time.Millisecond << random.IntN(6)}
+	w.shared = w.nodes > 1 || random.IntN(3) == 0
+	for f, worst := range worstOdds {
+		if random.IntN(2) == 0 {
+			w.odds[f] = worst * random.Float64()
+		}
+	}
+	if w.nodes == 1 {
+		w.odds[misroute] = 0
+	}
+	return w
+}
