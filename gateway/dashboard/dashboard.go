@@ -6,7 +6,7 @@ import (
 	"io/fs"
 )
 
-//go:embed *.html
+//go:embed *.html *.css *.js *.svg
 var files embed.FS
 
 // Files holds index.html, which the gateway serves at /, and the files it serves at /ui/NAME.
