@@ -1,0 +1,97 @@
+// Package kafka is what the event relay and the payments consumer share: settings, topics and a publisher.
+package kafka
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/IBM/sarama"
+)
+
+const defaultPort = "9092"
+
+// Settings say how to reach the brokers. Any of the three files implies TLS.
+type Settings struct {
+	Brokers                   []string
+	TLS                       bool
+	CAFile, CertFile, KeyFile string
+	// SASLMechanism is empty, PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.
+	SASLMechanism, SASLUser, SASLPassword string
+}
+
+// addresses are the brokers as host:port.
+func (s Settings) addresses() ([]string, error) {
+	var addresses []string
+	for _, broker := range s.Brokers {
+		switch broker = strings.TrimSpace(broker); {
+		case broker == "":
+			continue
+		case strings.ContainsAny(broker, "/@"):
+			// Not quoted, since a URL may hold a password.
+			return nil, errors.New("a Kafka broker is given as HOST:PORT, not as a URL")
+		}
+		if _, _, err := net.SplitHostPort(broker); err != nil {
+			broker = net.JoinHostPort(strings.Trim(broker, "[]"), defaultPort)
+		}
+		addresses = append(addresses, broker)
+	}
+	if len(addresses) == 0 {
+		return nil, errors.New("no Kafka broker is given")
+	}
+	return addresses, nil
+}
+
+func (s Settings) clientConfig() (*sarama.Config, error) {
+	config := sarama.NewConfig()
+	config.ClientID = "flashsale"
+	config.Version = sarama.V2_8_0_0
+	config.Net.DialTimeout = 3 * time.Second
+	config.Metadata.Full = false
+	config.Metadata.AllowAutoTopicCreation = false
+	config.Metadata.Retry.Max = 1
+
+	config.Consumer.Offsets.Initial = sarama.OffsetOldest
+	config.Consumer.IsolationLevel = sarama.ReadCommitted
+	config.Consumer.Retry.Backoff = 500 * time.Millisecond
+	config.Consumer.Group.Heartbeat.Interval = time.Second
+	config.Consumer.Group.Rebalance.Retry.Backoff = 500 * time.Millisecond
+	// Joining a group can take this long, so it must stay below the read timeout.
+	config.Consumer.Group.Rebalance.Timeout = 20 * time.Second
+
+	var err error
+	if config.Net.TLS.Enable = s.TLS || s.CAFile != "" || s.CertFile != "" || s.KeyFile != ""; config.Net.TLS.Enable {
+		config.Net.TLS.Config, err = s.tlsConfig()
+	}
+	return config, errors.Join(err, s.authenticate(config))
+}
+
+func (s Settings) tlsConfig() (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if s.CAFile != "" {
+		authorities, err := os.ReadFile(s.CAFile)
+		if err != nil {
+			return nil, fmt.Errorf("read the CA file for Kafka: %w", err)
+		}
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(authorities) {
+			return nil, fmt.Errorf("the CA file for Kafka, %s, holds no PEM certificate", s.CAFile)
+		}
+	}
+	if (s.CertFile == "") != (s.KeyFile == "") {
+		return nil, errors.New("a client certificate for Kafka needs both its file and its key")
+	}
+	if s.CertFile != "" {
+		certificate, err := tls.LoadX509KeyPair(s.CertFile, s.KeyFile)
+		if err != nil {
+			return nil, fmt.Errorf("read the client certificate for Kafka: %w", err)
+		}
+		config.Certificates = []tls.Certificate{certificate}
+	}
+	return config, nil
+}

@@ -1,0 +1,55 @@
+package payments
+
+import (
+	"errors"
+	"log/slog"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+type handler struct {
+	engine     Engine
+	rejections message.Publisher
+	logger     *slog.Logger
+	results    *prometheus.CounterVec
+}
+
+func newHandler(config Config, rejections message.Publisher) *handler {
+	return &handler{
+		engine: config.Engine, rejections: rejections, logger: config.Logger,
+		results: promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
+			Name: "flashsale_payments_total", Help: "Attempts at payment messages: accepted, rejected or retried.",
+		}, []string{"result"}),
+	}
+}
+
+// handle returns nil once the message has taken effect or its rejection is in Kafka. An error has it tried again,
+// ahead of the rest of its partition.
+func (h *handler) handle(m *message.Message) error {
+	result, err := h.settle(m)
+	if err != nil {
+		result = "retried"
+	}
+	h.results.WithLabelValues(result).Inc()
+	return err
+}
+
+func (h *handler) settle(m *message.Message) (result string, err error) {
+	p, refusal := parsePayment(m.Payload)
+	if refusal == nil {
+		err := apply(h.engine, p)
+		if !errors.As(err, &refusal) || refusal.Transient() {
+			return "accepted", err
+		}
+	}
+	rejected, err := reject(m, p, refusal)
+	if err == nil {
+		err = h.rejections.Publish(rejectedTopic.Name, rejected)
+	}
+	if err == nil {
+		h.logger.Warn("rejected a payment message", "id", rejected.UUID, "code", refusal.GetCode().String())
+	}
+	return "rejected", err
+}
