@@ -1,0 +1,113 @@
+// Package esdbdouble stands in for EventStoreDB 24.10 in tests. It speaks the gRPC protocol on loopback, so the
+// real client and separate processes can use it, and keeps its log in memory. It was written from the server's
+// documented and published behaviour, and has not been compared with a running server. Never measure speed on it.
+package esdbdouble
+
+import (
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// commitTimeout is how long an append waits for replication. The server's is 2 s.
+const commitTimeout = 300 * time.Millisecond
+
+// Double is a cluster of nodes with one log. The first node leads until another is elected.
+type Double struct {
+	nodes []*node
+
+	mutex  sync.Mutex
+	log    *log
+	leader int
+	// changed is closed and replaced whenever readers have more to see.
+	changed      chan struct{}
+	stalled      bool
+	armed, fired map[Fault]int
+}
+
+// Start runs a single node until the test ends.
+func Start(t testing.TB) *Double {
+	t.Helper()
+	return StartCluster(t, 1)
+}
+
+// StartCluster runs several nodes until the test ends.
+func StartCluster(t testing.TB, size int) *Double {
+	t.Helper()
+	d := &Double{log: newLog(), changed: make(chan struct{}), armed: map[Fault]int{}, fired: map[Fault]int{}}
+	for index := range size {
+		d.nodes = append(d.nodes, &node{double: d, index: index, address: "127.0.0.1:0"})
+	}
+	t.Cleanup(d.Stop)
+	d.Restart(t)
+	return d
+}
+
+// URL is a connection string that lists every node.
+func (d *Double) URL() string {
+	var addresses []string
+	for _, n := range d.nodes {
+		addresses = append(addresses, n.address)
+	}
+	return "esdb://" + strings.Join(addresses, ",") + "?tls=false"
+}
+
+// Address is one node's host:port.
+func (d *Double) Address(index int) string {
+	return d.nodes[index].address
+}
+
+// Stop begins an outage: connections are cut and refused. The log is kept.
+func (d *Double) Stop() {
+	for index := range d.nodes {
+		d.StopNode(index)
+	}
+}
+
+// StopNode takes one node down. It elects no other.
+func (d *Double) StopNode(index int) {
+	d.nodes[index].stop()
+}
+
+// Restart brings every node that is down back on its port.
+func (d *Double) Restart(t testing.TB) {
+	t.Helper()
+	for _, n := range d.nodes {
+		n.start(t)
+	}
+}
+
+// Elect makes a node the leader. The old leader's copy of the log stays as it is now, as a follower's may.
+func (d *Double) Elect(index int) {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	d.nodes[d.leader].copied = d.log.indexed
+	d.leader = index
+	d.announce()
+}
+
+// Connections counts the clients' open connections.
+func (d *Double) Connections() int {
+	total := 0
+	for _, n := range d.nodes {
+		n.connections.Range(func(_, _ any) bool {
+			total++
+			return true
+		})
+	}
+	return total
+}
+
+func (d *Double) announce() {
+	close(d.changed)
+	d.changed = make(chan struct{})
+}
+
+// replicate lets readers see what has been written, unless replication is stalled.
+func (d *Double) replicate() {
+	if !d.stalled && d.log.indexed < len(d.log.all) {
+		d.log.indexed = len(d.log.all)
+		d.announce()
+	}
+}
