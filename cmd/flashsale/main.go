@@ -7,12 +7,19 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 )
 
 type commandLine struct {
+	Load    loadCommand    `cmd:"" help:"Let a crowd at a sale, and measure the answers."`
+	Sale    saleCommand    `cmd:"" help:"Create, list, show, restock, pause and resume sales."`
+	Events  eventsCommand  `cmd:"" help:"Print or export the event log."`
+	Replay  replayCommand  `cmd:"" help:"Report how a sale went, from its events."`
+	Audit   auditCommand   `cmd:"" help:"Check the promises against the log. A finding exits 1."`
+	Rebuild rebuildCommand `cmd:"" help:"Rebuild projections while selling goes on."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 
 	ShowVersion kong.VersionFlag `name:"version" env:"-" help:"Print the version."`
@@ -57,7 +64,7 @@ func run(args []string) int {
 		warn("interrupted")
 		return exitInterrupted
 	default:
-		warn("%v", err)
+		warn("%s", strings.ReplaceAll(err.Error(), "\n", "; "))
 		return exitFailure
 	}
 }

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"flashsale/internal/client"
+	"flashsale/projections/export"
+)
+
+type eventsCommand struct {
+	Sale   saleID `placeholder:"ID" help:"Only this sale's events."`
+	After  string `placeholder:"POSITION" help:"Start after the event with this position."`
+	Follow bool   `short:"f" help:"Keep printing new events, through any outage, until interrupted."`
+	Format string `enum:"jsonl,csv,parquet," default:"" placeholder:"FORMAT" help:"jsonl, csv or parquet. Without it, the extension of --output, or else jsonl."`
+	Output string `short:"o" placeholder:"FILE" help:"Write to a file, which appears only once it is complete."`
+	remoteFlags
+}
+
+func (c *eventsCommand) Run(ctx context.Context) error {
+	format := c.format()
+	if c.Follow && format == export.Parquet {
+		return errors.New("a Parquet file cannot be read until it has ended, so --follow needs jsonl or csv")
+	}
+	node := c.client()
+	if c.Sale != "" && !c.Follow {
+		// Or a mistyped id would give an empty export. A follower may well start before its sale.
+		if _, err := readStock(ctx, node, string(c.Sale)); client.Code(err) == "not_found" {
+			return err
+		}
+	}
+	out, err := openOutput(c.Output, c.Follow)
+	if err != nil {
+		return err
+	}
+	defer out.discard()
+	var sink io.Writer = out.file
+	switch terminal := isTerminal(out.file); {
+	case terminal && format == export.Parquet:
+		return errors.New("a terminal cannot show Parquet; give --output")
+	case terminal || format == export.JSONLines:
+		sink = &plainLines{out: sink}
+	}
+	writer, err := export.NewWriter(format, sink)
+	if err != nil {
+		return err
+	}
+	query := client.EventQuery{SaleID: string(c.Sale), After: strings.TrimSpace(c.After)}
+	if c.Follow {
+		return follow(ctx, node, query, writer)
+	}
+	written, err := readFeed(ctx, node, query, out.file != os.Stdout, writer.Write)
+	if err == nil {
+		err = writer.Finish()
+	}
+	if err == nil {
+		err = out.keep()
+	}
+	if err == nil && out.file != os.Stdout {
+		note("Wrote %s to %s.", counted(written, "event"), c.Output)
+	}
+	return err
+}
+
+func (c *eventsCommand) format() export.Format {
+	if c.Format != "" {
+		return export.Format(c.Format)
+	}
+	switch implied := export.Format(strings.ToLower(strings.TrimPrefix(filepath.Ext(c.Output), "."))); implied {
+	case export.CSV, export.Parquet:
+		return implied
+	default:
+		return export.JSONLines
+	}
+}
+
+// readFeed reads a whole feed, and keeps a running count on the terminal if asked.
+func readFeed(ctx context.Context, node *client.Client, query client.EventQuery, counting bool, visit func([]byte) error) (read int64, err error) {
+	const every = 4096
+	progress := newBar(unknownSteps)
+	defer progress.erase()
+	err = node.EventLines(ctx, query, func(line []byte) error {
+		if read++; counting && read%every == 0 {
+			progress.set(read, counted(read, "event"))
+		}
+		return visit(line)
+	})
+	return read, err
+}
+
+// follow takes an interruption for its normal end.
+func follow(ctx context.Context, node *client.Client, query client.EventQuery, writer export.Writer) error {
+	err := node.Follow(ctx, query, client.Follower{
+		Line:    writer.Write,
+		Idle:    writer.Flush,
+		Dropped: func(cause error) { warn("%v; resuming from the last event", cause) },
+	})
+	if errors.Is(err, context.Canceled) {
+		return writer.Finish()
+	}
+	return err
+}

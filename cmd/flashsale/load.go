@@ -1,0 +1,107 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"flashsale/internal/load"
+)
+
+// spareFiles are the open files that a process needs besides its connections: stores, pollers and the like.
+const spareFiles = 48
+
+type loadCommand struct {
+	Sale        saleID        `required:"" placeholder:"ID" help:"The sale to buy from. The purchases are real."`
+	Buyers      int64         `default:"100000" help:"The size of the crowd. Each buyer is new, and asks once."`
+	Connections int           `default:"256" help:"The requests in flight at once."`
+	Rate        float64       `placeholder:"N" help:"Buyers a second; latency then runs from when each was due. Without it, as fast as the node answers."`
+	Batch       int           `default:"1" help:"The purchases in a request, up to 1000."`
+	Quantity    int64         `default:"1" help:"The units that each buyer asks for."`
+	Hold        bool          `help:"Only reserve, instead of buying outright."`
+	Patience    time.Duration `default:"30s" help:"How long to retry a request before giving up the run."`
+	remoteFlags
+	jsonFlag
+}
+
+func (c *loadCommand) Run(ctx context.Context) error {
+	plan := load.Plan{
+		URL: string(c.URL), Key: string(c.Key), Sale: string(c.Sale), Buyers: c.Buyers, Connections: c.Connections,
+		Rate: c.Rate, Batch: c.Batch, Quantity: c.Quantity, Hold: c.Hold, Patience: c.Patience,
+	}
+	crowd, err := load.New(plan)
+	if err != nil {
+		return err
+	}
+	if limit := openFileLimit(); c.Connections > max(1, limit-spareFiles) {
+		return fmt.Errorf("%d connections do not fit in %d open files; lower --connections or raise ulimit -n", c.Connections, limit)
+	}
+	// A wrong address or sale fails here at once, where the crowd would retry.
+	if _, err := readStock(ctx, c.client(), plan.Sale); err != nil {
+		return err
+	}
+	report, stopped := runCrowd(ctx, crowd, plan.Buyers)
+	if stopped != nil && crowd.Answered() == 0 {
+		return stopped
+	}
+	if err := printResult(c.jsonFlag, report, func(p *page, r load.Report) { describeCrowd(p, plan, r) }); err != nil {
+		return err
+	}
+	return stopped
+}
+
+// runCrowd runs a crowd under a progress bar.
+func runCrowd(ctx context.Context, crowd *load.Crowd, buyers int64) (report load.Report, err error) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		report, err = crowd.Run(ctx)
+	}()
+	progress, began := newBar(buyers), time.Now()
+	defer progress.erase()
+	for {
+		select {
+		case <-done:
+			return report, err
+		case <-time.After(progressInterval):
+			answered := crowd.Answered()
+			progress.set(answered, say("%d buyers, %.0f/s", answered, float64(answered)/time.Since(began).Seconds()))
+		}
+	}
+}
+
+func describeCrowd(p *page, plan load.Plan, r load.Report) {
+	label, refused := "Sold", r.RefusedInAll()
+	if plan.Hold {
+		label = "Held"
+	}
+	p.row(label, counted(r.Won*plan.Quantity, "unit")+" to "+counted(r.Won, "buyer"))
+	p.row("Refused", counted(refused, "buyer")+describeRefusals(r.Refused))
+	if r.Unanswered > 0 {
+		p.row("Unanswered", counted(r.Unanswered, "buyer")+", who may have won")
+	}
+	if r.Retries > 0 {
+		p.row("Retried", counted(r.Retries, "request")+", with the same keys")
+	}
+	p.row("Rate", say("%.0f answers a second for %s (%.0f sales, %.0f refusals)",
+		float64(r.Won+refused)/r.Seconds, span(r.Seconds), float64(r.Won)/r.Seconds, float64(refused)/r.Seconds))
+	p.row("Latency", say("median %s, p90 %s, p99 %s, max %s",
+		span(r.Latency.P50/1000), span(r.Latency.P90/1000), span(r.Latency.P99/1000), span(r.Latency.Max/1000)))
+}
+
+func describeRefusals(byCode map[string]int64) string {
+	codes := slices.Sorted(maps.Keys(byCode))
+	switch len(codes) {
+	case 0:
+		return ""
+	case 1:
+		return " (" + codes[0] + ")"
+	}
+	for i, code := range codes {
+		codes[i] = count(byCode[code]) + " " + code
+	}
+	return " (" + strings.Join(codes, ", ") + ")"
+}

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"os"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+)
+
+// jsonFlag is for commands whose result a program may read.
+type jsonFlag struct {
+	JSON bool `name:"json" help:"Print JSON."`
+}
+
+// printResult prints value as JSON, or else what describe makes of it.
+func printResult[T any](flag jsonFlag, value T, describe func(*page, T)) error {
+	if flag.JSON {
+		encoder := json.NewEncoder(&plainLines{out: os.Stdout})
+		encoder.SetEscapeHTML(false)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(value)
+	}
+	var p page
+	describe(&p, value)
+	return p.print()
+}
+
+// page is text for people. Whatever is put on it is made plain, and adjacent rows line up.
+type page struct {
+	text strings.Builder
+}
+
+func (p *page) row(cells ...string) {
+	for i, cell := range cells {
+		if i > 0 {
+			p.text.WriteByte('\t')
+		}
+		p.text.WriteString(plain(cell))
+	}
+	p.text.WriteByte('\n')
+}
+
+func (p *page) print() error {
+	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	if _, err := out.Write([]byte(p.text.String())); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+// say is Sprintf with separators in thousands.
+var say = message.NewPrinter(language.English).Sprintf
+
+func count(n int64) string {
+	return say("%d", n)
+}
+
+// counted is a count with its noun.
+func counted(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return count(n) + " " + noun
+}
+
+// span rounds a number of seconds to what a person would say.
+func span(seconds float64) string {
+	switch {
+	case seconds < 0.0095:
+		return fmt.Sprintf("%.1f ms", seconds*1000)
+	case seconds < 0.9995:
+		return fmt.Sprintf("%.0f ms", seconds*1000)
+	case seconds < 120:
+		return fmt.Sprintf("%.1f s", seconds)
+	default:
+		return (time.Duration(math.Round(seconds)) * time.Second).String()
+	}
+}
+
+func instant(at time.Time) string {
+	return at.UTC().Format("2006-01-02T15:04:05.999Z")
+}

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/guptarohit/asciigraph"
+
+	"flashsale/internal/client"
+	"flashsale/projections/replay"
+)
+
+type replayCommand struct {
+	Sale  saleID `required:"" placeholder:"ID" help:"The sale to report on."`
+	Until moment `placeholder:"TIME" help:"Report as of this instant, with an offset: 2030-11-11T10:00:05+08:00."`
+	remoteFlags
+	jsonFlag
+}
+
+func (c *replayCommand) Run(ctx context.Context) error {
+	fold := replay.New(c.Until.at)
+	if _, err := readFeed(ctx, c.client(), client.EventQuery{SaleID: string(c.Sale)}, true, fold.Add); err != nil {
+		return err
+	}
+	report, err := fold.Report()
+	if err != nil {
+		return err
+	}
+	return printResult(c.jsonFlag, report, func(p *page, r replay.Report) {
+		describeCourse(p, r)
+		describeHolds(p, r.Holds)
+		drawRates(p, r)
+		describeSegments(p, r)
+	})
+}
+
+func describeCourse(p *page, r replay.Report) {
+	p.row("Sale", r.SaleID)
+	if r.Name != "" {
+		p.row("Name", r.Name)
+	}
+	if r.Until != nil {
+		p.row("As of", instant(*r.Until))
+	}
+	p.row("Stock", describeStock(r.Total, r.Remaining, r.Held, r.Sold))
+	p.row("Reservations", say("%d, of which %d refunded", r.Reservations, r.Refunds))
+	if r.OpenedAt != nil {
+		p.row("Opened", instant(*r.OpenedAt))
+	}
+	if r.SoldOutAt == nil {
+		p.row("Sold out", "no")
+		return
+	}
+	p.row("Sold out", say("%s after opening, %s after the first purchase",
+		span(*r.SecondsToSellOut), span(r.SoldOutAt.Sub(*r.FirstPurchaseAt).Seconds())))
+}
+
+func describeHolds(p *page, h replay.Holds) {
+	if h.Started == 0 {
+		p.row("Holds", "none")
+		return
+	}
+	p.row("Holds", say("%d: %d paid, %d expired, %d cancelled, %d open", h.Started, h.Paid, h.Expired, h.Cancelled, h.Open))
+	if h.PaymentRate != nil {
+		p.row("Paid", say("%.1f%% of the holds that have ended", 100**h.PaymentRate))
+	}
+	if wait := h.SecondsToPay; wait != nil {
+		p.row("Time to pay", say("median %s, p90 %s, p99 %s, max %s", span(wait.P50), span(wait.P90), span(wait.P99), span(wait.Max)))
+	}
+	p.row("Expiries", say("%s came back from %s", counted(h.ExpiredUnits, "unit"), counted(h.Expired, "hold")))
+}
+
+func drawRates(p *page, r replay.Report) {
+	const width, height = 60, 8
+	rates, start, step := r.Rates(width)
+	if len(rates) == 0 {
+		return
+	}
+	// Repeating each step fills the width without the slopes that interpolation would make up.
+	var columns []float64
+	for _, rate := range rates {
+		columns = append(columns, slices.Repeat([]float64{rate}, width/len(rates))...)
+	}
+	label := "%.0f"
+	if slices.Max(rates) < height {
+		label = "%.3f"
+	}
+	p.row()
+	p.row(say("Units reserved a second, from %s, in steps of %s", instant(start), span(step.Seconds())))
+	chart := asciigraph.Plot(columns, asciigraph.Height(height), asciigraph.LowerBound(0),
+		asciigraph.YAxisValueFormatter(func(rate float64) string { return say(label, rate) }),
+		asciigraph.XAxisRange(0, (time.Duration(len(rates))*step).Seconds()),
+		asciigraph.XAxisTickCount(5),
+		asciigraph.XAxisValueFormatter(span),
+	)
+	for line := range strings.SplitSeq(chart, "\n") {
+		p.row(line)
+	}
+}
+
+func describeSegments(p *page, r replay.Report) {
+	const width = 24
+	most := int64(1)
+	for _, s := range r.Segments {
+		most = max(most, s.Held+s.Sold)
+	}
+	p.row()
+	p.row("SEGMENT", "RESERVATIONS", "HELD", "SOLD", "MOVED IN", "MOVED OUT", "HELD + SOLD")
+	for _, s := range r.Segments {
+		p.row(strconv.Itoa(s.Segment), count(s.Reservations), count(s.Held), count(s.Sold), count(s.Received), count(s.Returned),
+			strings.Repeat("█", int(max(0, width*(s.Held+s.Sold)/most))))
+	}
+}
