@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"embed"
 	"fmt"
-	"io/fs"
 
 	"github.com/pressly/goose/v3"
 
@@ -19,23 +18,7 @@ const schemaVersion = 1
 var migrations embed.FS
 
 func migrate(ctx context.Context, db *sql.DB) error {
-	files, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, db, files, goose.WithDisableGlobalRegistry(true))
-	if err != nil {
-		return err
-	}
-	found, err := provider.GetDBVersion(ctx)
-	if err != nil {
-		return err
-	}
-	if err := rowlog.CheckSchema(found, schemaVersion); err != nil {
-		return err
-	}
-	_, err = provider.Up(ctx)
-	return err
+	return rowlog.Migrate(ctx, goose.DialectSQLite3, db, migrations)
 }
 
 func checkSchema(ctx context.Context, db *sql.DB) error {

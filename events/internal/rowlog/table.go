@@ -4,7 +4,6 @@ package rowlog
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/google/uuid"
 
@@ -73,13 +72,4 @@ func (r Row) Position() events.Position {
 	var id uuid.UUID
 	copy(id[:], r.ID)
 	return events.Position{Major: uint64(r.Number), Event: id}
-}
-
-// CheckSchema refuses tables that a later release has migrated.
-func CheckSchema(found, known int64) error {
-	if found > known {
-		return fmt.Errorf("%w: its schema version is %d and this release knows up to %d; upgrade flashsale",
-			events.ErrUnreadable, found, known)
-	}
-	return nil
 }

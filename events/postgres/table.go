@@ -1,0 +1,154 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"flashsale/events"
+	"flashsale/events/internal/rowlog"
+)
+
+const (
+	callTimeout  = 10 * time.Second
+	closeTimeout = 2 * time.Second
+
+	callAppend = `CALL flashsale_log.append($1, $2, $3, $4, $5, $6, $7, NULL, NULL, NULL)`
+	selectLast = `SELECT number, last_id FROM flashsale_log.appends ORDER BY number DESC LIMIT 1`
+	selectRows = `SELECT number, last_id, stream, revision, CASE WHEN number > $1 THEN data END
+		FROM flashsale_log.appends WHERE number BETWEEN $1 AND $2 ORDER BY number`
+	selectStreamRows = `SELECT number, revision, data FROM flashsale_log.appends
+		WHERE stream = $1 AND revision BETWEEN $2 AND $3 ORDER BY revision`
+)
+
+// table is the rowlog.Table.
+type table struct {
+	// Appends and heads, which buyers wait for, have connections that no long read can take.
+	urgent, reads *pgxpool.Pool
+	heads         *rowlog.Merger[*headQuery]
+
+	life context.Context
+	stop context.CancelFunc
+}
+
+func newTable(config *pgxpool.Config) (t *table, err error) {
+	t = new(table)
+	if t.reads, err = pgxpool.NewWithConfig(context.Background(), config); err != nil {
+		return nil, err
+	}
+	if t.urgent, err = pgxpool.NewWithConfig(context.Background(), config.Copy()); err != nil {
+		t.reads.Close()
+		return nil, err
+	}
+	t.life, t.stop = context.WithCancel(context.Background())
+	t.heads = rowlog.NewMerger(t.life, func(int) {}, t.readHeads)
+	return t, nil
+}
+
+// call runs one exchange with the server, under a deadline.
+func (t *table) call(ctx context.Context, exchange func(context.Context) error) error {
+	bounded, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	defer context.AfterFunc(t.life, cancel)()
+	err := exchange(bounded)
+	if err == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); !ok || refusal.SeverityUnlocalized != "ERROR" {
+		// What broke one connection has most likely broken the idle ones.
+		t.urgent.Reset()
+		t.reads.Reset()
+	}
+	return err
+}
+
+func (t *table) Write(ctx context.Context, group []*rowlog.Append, onlyAfter *events.Position) (events.Position, error) {
+	streams := make([]string, len(group))
+	expected, counts := make([]int64, len(group)), make([]int64, len(group))
+	lastIDs, payloads := make([][]byte, len(group)), make([][]byte, len(group))
+	for i, a := range group {
+		streams[i], expected[i], counts[i], lastIDs[i], payloads[i] = a.Stream, int64(a.Expected), a.Count(), a.LastID(), a.Data
+	}
+	var afterNumber *int64
+	var afterID []byte
+	if onlyAfter != nil {
+		afterNumber, afterID = new(int64(onlyAfter.Major)), onlyAfter.Event[:]
+	}
+	var before rowlog.Row
+	var written []bool
+	err := t.call(ctx, func(ctx context.Context) error {
+		return t.urgent.QueryRow(ctx, callAppend, streams, expected, counts, lastIDs, payloads, afterNumber, afterID).
+			Scan(&before.Number, &before.ID, &written)
+	})
+	if err != nil {
+		return events.Position{}, err
+	}
+	for i, a := range group {
+		a.Written = written[i]
+	}
+	return before.Position(), nil
+}
+
+func (t *table) Last(ctx context.Context) (events.Position, error) {
+	var row rowlog.Row
+	err := t.call(ctx, func(ctx context.Context) error {
+		if err := t.reads.QueryRow(ctx, selectLast).Scan(&row.Number, &row.ID); !errors.Is(err, pgx.ErrNoRows) {
+			return err
+		}
+		return nil
+	})
+	if err != nil {
+		return events.Position{}, fmt.Errorf("read the end of the event log: %w", err)
+	}
+	return row.Position(), nil
+}
+
+func (t *table) Rows(ctx context.Context, from, through int64) ([]rowlog.Row, error) {
+	return t.queryRows(ctx, selectRows, rowlog.LogColumns, from, through)
+}
+
+func (t *table) StreamRows(ctx context.Context, stream string, from, through events.Revision) ([]rowlog.Row, error) {
+	return t.queryRows(ctx, selectStreamRows, rowlog.StreamColumns, stream, int64(from), int64(through))
+}
+
+func (t *table) queryRows(ctx context.Context, query string, columns func(*rowlog.Row) []any, arguments ...any) (rows []rowlog.Row, err error) {
+	err = t.call(ctx, func(ctx context.Context) error {
+		// Planned afresh each time: a plan kept from when the table was small would read all of it.
+		cursor, err := t.reads.Query(ctx, query, append([]any{pgx.QueryExecModeCacheDescribe}, arguments...)...)
+		if err != nil {
+			return err
+		}
+		defer cursor.Close()
+		rows, err = rowlog.ScanRows(cursor, columns)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read the event log: %w", err)
+	}
+	return rows, nil
+}
+
+// Close does not wait long for a server that has stopped answering.
+func (t *table) Close() error {
+	t.stop()
+	t.heads.Wait()
+	closed := make(chan struct{})
+	go func() {
+		t.urgent.Close()
+		t.reads.Close()
+		close(closed)
+	}()
+	select {
+	case <-closed:
+	case <-time.After(closeTimeout):
+	}
+	return nil
+}

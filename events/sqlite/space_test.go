@@ -1,0 +1,100 @@
+//go:build linux
+
+package sqlite_test
+
+import (
+	"database/sql"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"flashsale/events"
+	"flashsale/events/storetest"
+	"flashsale/internal/rig"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+func bulky() []events.Event {
+	return []events.Event{events.New(&pb.StockReserved{Reference: strings.Repeat("x", 170_000)}, time.Now())}
+}
+
+// limitFiles makes this process's writes beyond a file size fail, until the function that it returns is called.
+func limitFiles(t *testing.T, bytes uint64) func() {
+	var before syscall.Rlimit
+	require.NoError(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &before))
+	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: bytes, Max: before.Max}))
+	lift := func() { require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &before)) }
+	t.Cleanup(lift)
+	return lift
+}
+
+func TestAFullDiskFailsAppendsUntilSpaceReturns(t *testing.T) {
+	folder := t.TempDir()
+	log := open(t, folder)
+	stream := log.Stream(0)
+	lift := limitFiles(t, 1<<20)
+
+	var stored, refused []events.Event
+	for failures := 0; failures < 3; {
+		if failures == 0 {
+			refused = bulky()
+		}
+		err := log.Store.Append(t.Context(), stream, events.Revision(len(stored)-1), refused)
+		if err == nil {
+			stored, failures = append(stored, refused...), 0
+			require.Less(t, len(stored), 20, "the limit did not bite")
+			continue
+		}
+		require.NotErrorIs(t, err, events.ErrConflict)
+		failures++
+	}
+	storetest.RequireEvents(t, stored, log.After(events.Position{}))
+	following := log.Follow(log.Last(), 1)
+
+	lift()
+	require.NoError(t, log.Store.Append(t.Context(), stream, events.Revision(len(stored)-1), refused))
+	storetest.RequireEvents(t, refused, following())
+	require.NoError(t, log.Store.Close())
+	storetest.RequireEvents(t, append(stored, refused...), open(t, folder).After(events.Position{}))
+}
+
+func TestTheWALStaysSmallUnlessAnotherProgramHoldsIt(t *testing.T) {
+	const small = 8 << 20
+	folder := t.TempDir()
+	log := open(t, folder)
+	grow := func(appends int) int64 {
+		for range appends {
+			log.Append(log.Stream(0), bulky())
+		}
+		wal, err := os.Stat(filepath.Join(folder, "events.db-wal"))
+		require.NoError(t, err)
+		return wal.Size()
+	}
+
+	grow(1)
+	require.NoError(t, log.Store.ReadStream(t.Context(), log.Stream(0), 0, func([]events.Recorded) error {
+		require.Less(t, grow(70), int64(small), "while a visitor blocks")
+		return nil
+	}))
+
+	other, err := sql.Open("sqlite", filepath.Join(folder, "events.db"))
+	require.NoError(t, err)
+	defer other.Close()
+	held, err := other.BeginTx(t.Context(), nil)
+	require.NoError(t, err)
+	require.NoError(t, held.QueryRowContext(t.Context(), "SELECT count(*) FROM appends").Scan(new(int)))
+	require.Greater(t, grow(210), int64(32<<20))
+	require.NoError(t, held.Rollback())
+	rig.Await(t, "the WAL to shrink", func() error {
+		if size := grow(1); size >= small {
+			return fmt.Errorf("it has %d bytes", size)
+		}
+		return nil
+	})
+}

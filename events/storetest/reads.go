@@ -1,0 +1,123 @@
+package storetest
+
+import (
+	"strings"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+func similarNamesDiffer(l *Log) {
+	streams := []events.Stream{
+		events.SaleStream(l.sale), events.SaleStream(strings.ToLower(l.sale)), events.SaleStream(l.sale + "-1"),
+		events.SaleStream(l.sale + "_1"), l.Stream(1), l.Stream(10), l.Stream(events.MaxSegments - 1),
+	}
+	for _, stream := range streams {
+		require.NoError(l.t, l.Store.Append(l.ctx, stream, events.NoStream, Purchases(1)))
+	}
+	all := l.After(l.start)
+	require.Len(l.t, all, len(streams))
+	for i, stream := range streams {
+		require.Equal(l.t, stream, all[i].Stream)
+		RequireSame(l.t, all[i:i+1], l.Read(stream, 0))
+	}
+}
+
+func (l *Log) requireRoundTrip(batch []events.Event) {
+	l.t.Helper()
+	following := l.Follow(l.start, len(batch))
+	l.Append(l.Stream(0), batch)
+	RequireEvents(l.t, batch, l.Read(l.Stream(0), 0))
+	RequireEvents(l.t, batch, following())
+}
+
+func everyTypeComesBack(l *Log) {
+	var batch []events.Event
+	for _, sample := range Samples() {
+		empty, _ := sample.Payload.ProtoReflect().New().Interface().(events.Payload)
+		batch = append(batch, events.New(sample.Payload, sample.Time), events.New(empty, sample.Time))
+	}
+	l.requireRoundTrip(batch)
+
+	before := l.Last()
+	raised := l.Append(events.FormatStream(), []events.Event{events.New(&pb.LogFormatRaised{Version: events.FormatVersion}, time.Now())})
+	RequireEvents(l.t, raised, l.After(before))
+	require.NoError(l.t, events.CheckFormat(l.ctx, l.Store))
+}
+
+func oddTextComesBack(l *Log) {
+	var batch []events.Event
+	for _, text := range []string{
+		"", " ", "nul\x00byte", "line\r\nbreak\u2028", `"quoted" \ back\u0000slash`, "'; --", "%s $1 ?", "<b>&amp;</b>",
+		"買い手 🛒", "e\u0301 \u00e9", "\ufeff\ufffd\U0010ffff", "null",
+	} {
+		batch = append(batch,
+			events.New(&pb.StockReserved{UserId: text, Reference: text, IdempotencyKey: text}, time.Now()),
+			events.New(&pb.TermsAdopted{Terms: &pb.Terms{Name: text, Metadata: map[string]string{text: text}}}, time.Now()))
+	}
+	l.requireRoundTrip(batch)
+}
+
+func unknownMembersAreKept(l *Log) {
+	l.requireRoundTrip([]events.Event{WithUnknownMember()})
+}
+
+func streamIsReadFromAnyRevision(l *Log) {
+	for _, size := range []int{3, 1, 4} {
+		l.Append(l.Stream(0), Purchases(size))
+		l.Append(l.Stream(1), Purchases(1))
+	}
+	whole := l.Read(l.Stream(0), 0)
+	require.Len(l.t, whole, 8)
+	for from := range len(whole) + 3 {
+		RequireSame(l.t, whole[min(from, len(whole)):], l.Read(l.Stream(0), events.Revision(from)))
+	}
+}
+
+func longLogIsReadWhole(l *Log) {
+	var sent []events.Event
+	for range 6 {
+		sent = append(sent, l.Append(l.Stream(0), Purchases(850))...)
+	}
+	read := l.Read(l.Stream(0), 0)
+	RequireEvents(l.t, sent, read)
+	RequireOrdered(l.t, read)
+	RequireSame(l.t, read, l.After(l.start))
+}
+
+func visitorErrorEndsRead(l *Log) {
+	l.Append(l.Stream(0), Purchases(600))
+	l.Append(l.Stream(0), Purchases(600))
+	visits := 0
+	refuse := func([]events.Recorded) error {
+		visits++
+		return errEnough
+	}
+	require.ErrorIs(l.t, l.Store.ReadStream(l.ctx, l.Stream(0), 0, refuse), errEnough)
+	require.ErrorIs(l.t, l.Store.Follow(l.ctx, l.start, refuse), errEnough)
+	require.Equal(l.t, 2, visits)
+}
+
+func visitorMayCallStore(l *Log) {
+	const depth = 20 // More than a pool of connections has.
+	l.Append(l.Stream(0), Purchases(1))
+	nested := 0
+	var visit events.Visitor
+	visit = func([]events.Recorded) error {
+		if nested++; nested == depth {
+			return errEnough
+		}
+		if err := l.Store.Append(l.ctx, l.Stream(nested), events.NoStream, Purchases(1)); err != nil {
+			return err
+		}
+		if nested%2 == 0 {
+			return l.Store.Follow(l.ctx, l.start, visit)
+		}
+		return l.Store.ReadStream(l.ctx, l.Stream(nested), 0, visit)
+	}
+	require.ErrorIs(l.t, l.Store.ReadStream(l.ctx, l.Stream(0), 0, visit), errEnough)
+	require.Len(l.t, l.After(l.start), depth)
+}

@@ -1,0 +1,76 @@
+package storetest
+
+import (
+	"strconv"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// Purchases returns new events of the usual kind and size.
+func Purchases(count int) []events.Event {
+	now := time.Now()
+	expiry := timestamppb.New(now.Add(10 * time.Minute))
+	batch := make([]events.Event, count)
+	for i := range batch {
+		reserved := &pb.StockReserved{UserId: "buyer-" + strconv.Itoa(1e9+i), Quantity: 1, Source: pb.Source_http, ExpiresAt: expiry}
+		batch[i] = events.New(reserved, now)
+		reserved.IdempotencyKey = batch[i].ID.String()
+		reserved.ReservationId = reserved.IdempotencyKey[:24]
+	}
+	return batch
+}
+
+// Samples returns one event of every type, with every field set. Each call gives the same events.
+func Samples() []events.Event {
+	const beyondFloats = 1<<53 + 1
+	at := time.Date(2026, time.March, 1, 12, 0, 0, 123456000, time.UTC)
+	soon, later := timestamppb.New(at.Add(time.Minute)), timestamppb.New(at.Add(time.Hour+time.Nanosecond))
+	terms := &pb.Terms{
+		Version: 2, Name: "Lamps", Metadata: map[string]string{"sku": "L-1"}, Stock: beyondFloats, Segments: 10,
+		PerUserLimit: 3, HoldSeconds: 600, StartsAt: soon, EndsAt: later, Paused: true,
+	}
+	var samples []events.Event
+	for i, payload := range []events.Payload{
+		&pb.SaleCreated{Terms: terms},
+		&pb.SaleTermsChanged{Terms: terms},
+		&pb.StockAdjusted{Delta: -5, Total: 95, IdempotencyKey: "key"},
+		&pb.StockGranted{Segment: 9, Quantity: 4, GrantedTotal: 14},
+		&pb.StockReclaimed{Segment: 8, Quantity: 3, ReclaimedTotal: 13},
+		&pb.TermsAdopted{Terms: terms},
+		&pb.StockReceived{Quantity: 4, ReceivedTotal: 14},
+		&pb.StockReturned{Quantity: 3, ReturnedTotal: 13},
+		&pb.StockReserved{
+			ReservationId: "r", UserId: "ann", Quantity: 2, Source: pb.Source_http, Confirmed: true, ExpiresAt: soon,
+			Reference: "cart", IdempotencyKey: "key",
+		},
+		&pb.ReservationConfirmed{
+			ReservationId: "r", UserId: "ann", Quantity: 2, Source: pb.Source_kafka, Reference: "paid", ExpiresAt: later, ReservedAt: soon,
+		},
+		&pb.ReservationExtended{ReservationId: "r", UserId: "ann", Quantity: 2, Source: pb.Source_http, ExpiresAt: later, PreviousExpiresAt: soon},
+		&pb.ReservationReleased{
+			ReservationId: "r", UserId: "ann", Quantity: 2, Source: pb.Source_timer, Reason: pb.ReservationReleased_expired, ExpiresAt: soon,
+		},
+		&pb.LogFormatRaised{Version: events.FormatVersion},
+	} {
+		samples = append(samples, events.Stamp(payload, at, 0, uint64(i)))
+	}
+	return samples
+}
+
+// WithUnknownMember returns an event as a later release might have written it in JSON.
+func WithUnknownMember() events.Event {
+	e := events.New(&pb.StockReceived{Quantity: 1, ReceivedTotal: 2}, time.Now())
+	e.OriginalJSON = []byte(`{"quantity":1,"received_total":2,"added_later":{"list":[1,"two"]}}`)
+	return e
+}
+
+// WithUnknownField returns an event as a later release might have written it in binary: field 99 is 7.
+func WithUnknownField() events.Event {
+	payload := &pb.StockReceived{Quantity: 1, ReceivedTotal: 2}
+	payload.ProtoReflect().SetUnknown([]byte{0x98, 0x06, 7})
+	return events.New(payload, time.Now())
+}
