@@ -1,0 +1,191 @@
+package cluster
+
+import (
+	"math"
+	"sync"
+	"time"
+
+	pb "flashsale/proto/flashsale/v1"
+)
+
+const (
+	heartbeat    = 200 * time.Millisecond
+	callPatience = 3 * time.Second
+	// echoPatience is how long after its last round trip a link still takes calls.
+	echoPatience = 2 * time.Second
+	// silentBeats without a round trip are reported to the cluster. Counting beats, not seconds, keeps a node
+	// that was itself held up from blaming its peers.
+	silentBeats = 25
+
+	forever = time.Duration(math.MaxInt64)
+)
+
+var (
+	replyUnreachable = refusal(pb.Refusal_busy, true, "the node that has this stock cannot be reached")
+	replyUnanswered  = refusal(pb.Refusal_outcome_unknown, true, "the node that has this stock did not answer; retry with the same key")
+	replyFull        = refusal(pb.Refusal_busy, false, "too many requests are waiting for the node that has this stock")
+)
+
+func refusal(code pb.Refusal_Code, resend bool, detail string) *pb.Reply {
+	return &pb.Reply{Refusal: &pb.Refusal{Code: code, Resend: resend, Detail: detail}}
+}
+
+// link is the traffic with one incarnation of a peer. Its times are readings of the post office's clock.
+type link struct {
+	office               *postOffice
+	incarnation, address string
+
+	mu     sync.Mutex
+	outbox outbox
+	// summoned is set while a courier is on its way.
+	summoned bool
+	closed   bool
+	// heard is the peer's clock in its latest envelope, and echoed is ours as it came back.
+	heard, echoed time.Duration
+	// brokenAt is when the connection last broke, and loadedAt when the last answer left.
+	brokenAt, loadedAt time.Duration
+	// Beats since an envelope arrived, and since one proved a new round trip.
+	unheard, unanswered int
+	// disowns is what we tell the peer in Envelope.disowned_at, and disownedAt what it tells us.
+	disowns, disownedAt int64
+}
+
+// linkStatus is what membership wants to know of a link.
+type linkStatus struct {
+	up, unheard, unanswered bool
+	// delivered means that the peer has every answer that we owe it so far.
+	delivered  bool
+	disownedAt int64
+	calls      int
+}
+
+func (l *link) status() linkStatus {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s := linkStatus{
+		up:         l.up(l.office.clock()),
+		unheard:    l.unheard >= silentBeats,
+		unanswered: l.unanswered >= silentBeats,
+		delivered:  l.outbox.empty() && l.echoed >= l.loadedAt,
+		disownedAt: l.disownedAt,
+	}
+	for i := range l.outbox.lanes {
+		s.calls += l.outbox.lanes[i].calls
+	}
+	return s
+}
+
+func (l *link) up(now time.Duration) bool {
+	return !l.closed && l.echoed > l.brokenAt && now-l.echoed < echoPatience
+}
+
+// call queues c, or returns the reason why not.
+func (l *link) call(c *call) (refused *pb.Reply) {
+	now := l.office.clock()
+	c.deadline = now + callPatience
+	l.mu.Lock()
+	switch {
+	case !l.up(now):
+		refused = replyUnreachable
+	case !l.outbox.addCall(c):
+		refused = replyFull
+	}
+	l.unlockAndSummon(refused == nil)
+	return refused
+}
+
+func (l *link) answer(a *pb.Envelope_Answer) {
+	l.mu.Lock()
+	l.outbox.addAnswer(a)
+	l.unlockAndSummon(true)
+}
+
+// unlockAndSummon keeps to one courier at a time, so whatever gathers until it comes travels as one envelope.
+func (l *link) unlockAndSummon(wanted bool) {
+	summon := wanted && !l.summoned && !l.closed
+	l.summoned = l.summoned || summon
+	l.mu.Unlock()
+	if summon {
+		l.office.summon(l)
+	}
+}
+
+// collect is the courier's visit, when the connection is ready for another envelope.
+func (l *link) collect() *pb.Envelope {
+	e := &pb.Envelope{From: l.office.incarnation, ReturnAddress: l.office.address, To: l.incarnation}
+	l.mu.Lock()
+	now := l.office.clock()
+	e.SentNs, e.EchoNs, e.DisownedAt = int64(now), int64(l.heard), l.disowns
+	l.outbox.fill(e)
+	if len(e.GetAnswers()) > 0 {
+		l.loadedAt = now
+	}
+	l.summoned = false
+	l.unlockAndSummon(!l.outbox.empty())
+	l.office.meters.envelopes.Inc()
+	return e
+}
+
+// receive notes an envelope's arrival. It returns the call of each answer, or nil where that was withdrawn.
+func (l *link) receive(e *pb.Envelope) []*call {
+	calls := make([]*call, len(e.GetAnswers()))
+	l.mu.Lock()
+	// Replying at once brings a new link up in two round trips instead of two beats.
+	greet := !l.up(l.office.clock())
+	l.heard, l.unheard, l.disownedAt = max(l.heard, time.Duration(e.GetSentNs())), 0, e.GetDisownedAt()
+	if echo := time.Duration(e.GetEchoNs()); echo > l.echoed {
+		l.echoed, l.unanswered = echo, 0
+	}
+	for i, a := range e.GetAnswers() {
+		calls[i] = l.outbox.settle(a.GetId())
+	}
+	l.unlockAndSummon(greet)
+	return calls
+}
+
+// beat ends overdue calls and sends a heartbeat.
+func (l *link) beat() {
+	l.abandon(l.office.clock())
+	l.mu.Lock()
+	l.unheard++
+	l.unanswered++
+	if l.unanswered >= silentBeats {
+		l.outbox.answers, l.outbox.answersSize = nil, 0
+	}
+	// A courier is lost without notice if its connection ends.
+	l.summoned = false
+	l.unlockAndSummon(true)
+}
+
+func (l *link) disown(revision int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.disowns = revision
+}
+
+// interrupt ends all calls, and takes no more until a new round trip succeeds.
+func (l *link) interrupt() {
+	l.mu.Lock()
+	l.brokenAt, l.summoned = l.office.clock(), false
+	l.mu.Unlock()
+	l.abandon(forever)
+}
+
+func (l *link) close() {
+	l.mu.Lock()
+	l.closed = true
+	l.mu.Unlock()
+	l.abandon(forever)
+}
+
+func (l *link) abandon(until time.Duration) {
+	l.mu.Lock()
+	unsent, sent := l.outbox.withdraw(until)
+	l.mu.Unlock()
+	for _, c := range unsent {
+		l.office.fail(c.answer, replyUnreachable)
+	}
+	for _, c := range sent {
+		l.office.fail(c.answer, replyUnanswered)
+	}
+}

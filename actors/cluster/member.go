@@ -1,0 +1,143 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	protocluster "github.com/asynkron/protoactor-go/cluster"
+	"github.com/asynkron/protoactor-go/remote"
+
+	"flashsale/actors"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+const (
+	postOfficeName = "post-office"
+	// never turns gossip off, since etcd knows the members. Zero would panic.
+	never = 100 * 365 * 24 * time.Hour
+)
+
+// member is this node in Proto.Actor's cluster.
+type member struct {
+	cluster *protocluster.Cluster
+	office  *postOffice
+	hangUp  context.CancelFunc
+	// identities are the library's member ids, by incarnation.
+	identities map[string]string
+}
+
+// startMember listens for peers, and opens the post office.
+func startMember(c *protocluster.Cluster, config Config, security *tls.Config, local actors.Local, meters *meters) (*member, error) {
+	open, hangUp := context.WithCancel(context.Background())
+	started := make(provider, 2)
+	c.Config.Name, c.Config.ClusterProvider = config.Name, started
+	c.Config.RemoteConfig = remoteConfig(open, config, security)
+	c.Config.GossipInterval, c.Config.HeartbeatExpiration = never, never
+	go func() {
+		// StartMember panics on any error, and ends with a sleep that nobody needs to wait for.
+		defer func() {
+			if cause := recover(); cause != nil {
+				started <- fmt.Errorf("--cluster-listen %s: %v", config.Listen, cause)
+			}
+		}()
+		c.StartMember()
+	}()
+	if err := <-started; err != nil {
+		hangUp()
+		return nil, err
+	}
+
+	system, birth := c.ActorSystem, time.Now()
+	m := &member{cluster: c, hangUp: hangUp, office: &postOffice{
+		incarnation: system.ID, address: system.Address(), local: local, meters: meters, links: map[string]*link{},
+		clock:  func() time.Duration { return time.Since(birth) },
+		summon: func(l *link) { c.Remote.SendMessage(actor.NewPID(l.address, postOfficeName), nil, courier{l}, nil, 0) },
+	}}
+	system.EventStream.Subscribe(func(event any) {
+		if lost, ok := event.(*remote.EndpointTerminatedEvent); ok {
+			for _, l := range m.office.linksTo(lost.Address) {
+				l.interrupt()
+			}
+		}
+	})
+	if _, err := system.Root.SpawnNamed(actor.PropsFromFunc(m.receive), postOfficeName); err != nil {
+		m.stop()
+		return nil, fmt.Errorf("open the post office: %w", err)
+	}
+	return m, nil
+}
+
+func (m *member) receive(ctx actor.Context) {
+	if envelope, ok := ctx.Message().(*pb.Envelope); ok {
+		m.office.receive(envelope)
+	}
+}
+
+// setMembers tells the library who is in the cluster. It ends the connections to those who have gone.
+func (m *member) setMembers(records []record) {
+	var members protocluster.Members
+	identities := map[string]string{}
+	for _, r := range records {
+		// The library bars a departed id for ever, so a member that comes back gets a new one.
+		id, known := m.identities[r.Incarnation]
+		if !known {
+			id = rand.Text()
+		}
+		identities[r.Incarnation] = id
+		host, port := libraryAddress(r.Address)
+		members = append(members, &protocluster.Member{Id: id, Host: host, Port: int32(port), Kinds: m.cluster.GetClusterKinds()})
+	}
+	if !maps.Equal(identities, m.identities) {
+		m.identities = identities
+		m.cluster.MemberList.UpdateClusterTopology(members)
+	}
+}
+
+// drop ends a link, and its connection unless a later incarnation has the address.
+func (m *member) drop(l *link) {
+	m.office.drop(l)
+	if len(m.office.linksTo(l.address)) == 0 {
+		m.cluster.ActorSystem.EventStream.Publish(&remote.EndpointTerminatedEvent{Address: l.address})
+	}
+}
+
+// stop avoids the library's graceful shutdown, which sleeps and races with senders.
+func (m *member) stop() {
+	m.cluster.Remote.Shutdown(false)
+	for _, l := range m.office.allLinks() {
+		m.drop(l)
+	}
+	m.hangUp()
+	m.cluster.Gossip.Shutdown()
+}
+
+// provider reports that the library has started. The members then come from etcd through setMembers.
+type provider chan error
+
+func (p provider) StartMember(*protocluster.Cluster) error {
+	p <- nil
+	return nil
+}
+
+func (provider) StartClient(*protocluster.Cluster) error { return errors.ErrUnsupported }
+
+func (provider) Shutdown(bool) error { return nil }
+
+// courier waits in the unbounded queue of the library's writer, and becomes an envelope only when its turn comes.
+// Until then calls stay in the link's bounded outbox, where they gather and are known not to have left.
+type courier struct{ link *link }
+
+func (c courier) Serialize() (remote.RootSerialized, error) {
+	return parcel{c.link.collect()}, nil
+}
+
+// parcel travels as its envelope, and arrives as that.
+type parcel struct{ *pb.Envelope }
+
+func (parcel) Deserialize() (remote.RootSerializable, error) { return nil, errors.ErrUnsupported }

@@ -1,0 +1,164 @@
+// Package cluster joins a node's actors to those of other nodes: membership through etcd, and messages through
+// Proto.Actor's remoting.
+//
+// It only routes. Nodes may briefly disagree on who owns an actor, and the event log's expected revision is what
+// keeps that harmless.
+package cluster
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"flashsale/actors"
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// farewellPatience bounds how long a closing node waits for its peers to confirm their last answers.
+const farewellPatience = time.Second
+
+var (
+	replyNoOwner = refusal(pb.Refusal_busy, true, "no node of the cluster is serving")
+	errNotJoined = errors.New("this node has not joined its cluster")
+	errCutOff    = errors.New("this node cannot reach the nodes that run the actors")
+)
+
+// Peers implements actors.Peers.
+type Peers struct {
+	config           Config
+	peerTLS, etcdTLS *tls.Config
+	meters           *meters
+	view             atomic.Pointer[view]
+	failed           chan error
+
+	// Join sets these.
+	member       *member
+	registration *registration
+	steward      *steward
+	stopChores   context.CancelFunc
+	chores       sync.WaitGroup
+
+	closing sync.Once
+}
+
+var _ actors.Peers = (*Peers)(nil)
+
+// New checks a configuration and reads its certificates. Nothing listens or connects until Join.
+func New(config Config) (*Peers, error) {
+	config, err := config.normalized()
+	if err != nil {
+		return nil, err
+	}
+	p := &Peers{config: config, meters: newMeters(), failed: make(chan error, 1), stopChores: func() {}}
+	p.view.Store(new(view))
+	if p.peerTLS, err = config.peerTLS(); err != nil {
+		return nil, err
+	}
+	if p.etcdTLS, err = config.etcdTLS(); err != nil {
+		return nil, err
+	}
+	if config.Metrics != nil {
+		if err := p.register(config.Metrics); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+// Owns implements actors.Peers.
+func (p *Peers) Owns(actor events.Stream) bool {
+	owner := p.view.Load().placement.owner(actor)
+	return owner != nil && owner.link == nil
+}
+
+// Send implements actors.Peers.
+func (p *Peers) Send(actor events.Stream, request *pb.Request, answer func(*pb.Reply)) {
+	switch owner := p.view.Load().placement.owner(actor); {
+	case owner == nil:
+		answer(replyNoOwner)
+	case owner.link == nil:
+		p.member.office.local.Deliver(actor, request, answer)
+	default:
+		p.member.office.send(owner.link, actor, request, answer)
+	}
+}
+
+// Health fails while the node has no lease in etcd, or is not Ready. Selling does not need etcd, so only Ready
+// should take a node away from a load balancer.
+func (p *Peers) Health() error {
+	if err := p.Ready(); err != nil {
+		return err
+	}
+	return p.registration.health()
+}
+
+// Ready fails while the node runs no actors and cannot reach all the nodes that do.
+func (p *Peers) Ready() error {
+	switch v := p.view.Load(); {
+	case v.state == "":
+		return errNotJoined
+	case !v.seated && (len(v.placement) == 0 || len(v.unreached()) > 0):
+		return errCutOff
+	default:
+		return nil
+	}
+}
+
+// Failed reports that another node has taken this one's address. The node must then stop.
+func (p *Peers) Failed() <-chan error {
+	return p.failed
+}
+
+// Leave implements actors.Peers. The node stays a member until Close, so that calls to it are still answered.
+func (p *Peers) Leave(ctx context.Context) error {
+	p.registration.amend(func(r *record) { r.State = leaving })
+	nudge(p.steward.review)
+	if !await(ctx, func() bool { return p.view.Load().state == leaving }) {
+		return fmt.Errorf("%s does not answer, so the other nodes take over only when this one's lease runs out", p.registration.directory.name)
+	}
+	return nil
+}
+
+// Close implements actors.Peers.
+func (p *Peers) Close() error {
+	p.closing.Do(func() {
+		if p.member == nil {
+			return
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), farewellPatience)
+		defer cancel()
+		// A peer that has yet to hear of our leaving may still call. One beat is ample for the news to spread.
+		pause(ctx, heartbeat)
+		await(ctx, func() bool { return !slices.ContainsFunc(p.member.office.allLinks(), owesAnswers) })
+		p.stopChores()
+		p.chores.Wait()
+		p.member.stop()
+		if p.registration != nil {
+			p.registration.end()
+			_ = p.registration.directory.client.Close() // Its only error is that it was closed.
+		}
+	})
+	return nil
+}
+
+func owesAnswers(l *link) bool {
+	status := l.status()
+	return status.up && !status.delivered
+}
+
+// await polls for one of the few things that a node waits for as it starts and stops. It reports false if the
+// context ends first.
+func await(ctx context.Context, done func() bool) bool {
+	for !done() {
+		if !pause(ctx, 5*time.Millisecond) {
+			return false
+		}
+	}
+	return true
+}

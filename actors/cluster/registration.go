@@ -1,0 +1,159 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+)
+
+const (
+	renewalsPerLease = 6
+	// expirySlack covers etcd's delay in removing what a lease held.
+	expirySlack = 3 * time.Second
+)
+
+// registration keeps this node's record in etcd, and puts it back under a new lease whenever that has run out.
+type registration struct {
+	directory *directory
+	ttl       time.Duration
+	logger    *slog.Logger
+	meters    *meters
+	changed   chan struct{}
+	// missing asks for the record to be written although it has not changed.
+	missing atomic.Bool
+
+	mu      sync.Mutex
+	wanted  record
+	trouble error
+
+	// These belong to the goroutine that keeps the registration.
+	lease   clientv3.LeaseID
+	written record
+}
+
+func (r *registration) record() record {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.wanted
+}
+
+func (r *registration) amend(change func(*record)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	before := r.wanted
+	if change(&r.wanted); !reflect.DeepEqual(before, r.wanted) {
+		nudge(r.changed)
+	}
+}
+
+func (r *registration) health() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.trouble
+}
+
+// claim is renew that waits for the lease of an earlier incarnation at this address to run out.
+func (r *registration) claim(ctx context.Context) error {
+	deadline := time.Now().Add(r.ttl + expirySlack)
+	for {
+		err := r.renew(ctx)
+		if !errors.Is(err, errAddressTaken) {
+			return r.directory.explain(err)
+		}
+		if time.Now().After(deadline) || !pause(ctx, heartbeat) {
+			return fmt.Errorf("--cluster-advertise %s: %w", r.record().Address, err)
+		}
+	}
+}
+
+func (r *registration) renew(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, r.ttl/2+time.Second)
+	defer cancel()
+	if r.lease != clientv3.NoLease {
+		_, err := r.directory.client.KeepAliveOnce(ctx, r.lease)
+		if errors.Is(err, rpctypes.ErrLeaseNotFound) {
+			r.logger.Warn("this node's lease ran out, so it registers again")
+			r.meters.lapses.Inc()
+			r.lease = clientv3.NoLease
+		} else if err != nil {
+			return err
+		}
+	}
+	if r.lease == clientv3.NoLease {
+		granted, err := r.directory.client.Grant(ctx, int64(r.ttl/time.Second))
+		if err != nil {
+			return err
+		}
+		r.lease, r.written = granted.ID, record{}
+	}
+	if wanted := r.record(); r.missing.Swap(false) || !reflect.DeepEqual(wanted, r.written) {
+		r.written = record{}
+		if err := r.directory.put(ctx, wanted, r.lease); err != nil {
+			return err
+		}
+		r.written = wanted
+	}
+	return nil
+}
+
+// keep outlasts any outage of etcd. It fails only if another node has taken this one's address.
+func (r *registration) keep(ctx context.Context) error {
+	ticker := time.NewTicker(r.ttl / renewalsPerLease)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+		case <-r.changed:
+		case <-ctx.Done():
+		}
+		err := r.claim(ctx)
+		select {
+		case <-ctx.Done():
+			return nil
+		default:
+		}
+		if r.note(err); errors.Is(err, errAddressTaken) {
+			return err
+		}
+	}
+}
+
+func (r *registration) note(trouble error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case trouble != nil && r.trouble == nil:
+		r.logger.Warn("the lease cannot be renewed; selling goes on with the members last known", "error", trouble)
+	case trouble == nil && r.trouble != nil:
+		r.logger.Info("the lease is being renewed again")
+	}
+	r.trouble = trouble
+}
+
+// end removes the record now. If that fails, the lease does it a little later.
+func (r *registration) end() {
+	if r.lease == clientv3.NoLease {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if _, err := r.directory.client.Revoke(ctx, r.lease); err != nil {
+		r.logger.Warn("this node stays listed until its lease runs out", "error", r.directory.explain(err))
+	}
+}
+
+// nudge signals a channel with room for one, without blocking.
+func nudge(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,135 @@
+package cluster
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// view is what a node currently believes of its cluster. It is never changed once shared.
+type view struct {
+	placement placement
+	members   []record
+	// state is this node's, as etcd last listed it.
+	state state
+	// seated is set if this node runs actors.
+	seated bool
+}
+
+// steward turns etcd's listings and the state of the links into the node's view, and into its own record.
+type steward struct {
+	member       *member
+	registration *registration
+	logger       *slog.Logger
+	view         *atomic.Pointer[view]
+	listings     chan listing
+	// review asks for a new view at once.
+	review chan struct{}
+
+	roster roster
+	latest listing
+}
+
+// follow lists the members, watches from that revision for a change, and lists them again.
+func (s *steward) follow(ctx context.Context) {
+	d := s.registration.directory
+	for ctx.Err() == nil {
+		l, err := d.list(ctx, d.prefix)
+		if err != nil {
+			pause(ctx, heartbeat) // The registration reports the outage.
+			continue
+		}
+		if _, listed := find(l.records, s.member.office.incarnation); !listed {
+			s.registration.missing.Store(true)
+			nudge(s.registration.changed)
+		}
+		select {
+		case s.listings <- l:
+			d.awaitChange(ctx, l.revision)
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (s *steward) run(ctx context.Context) {
+	ticker := time.NewTicker(heartbeat)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case s.latest = <-s.listings:
+		case <-s.review:
+		case <-ticker.C:
+			for _, l := range s.member.office.allLinks() {
+				l.beat()
+			}
+		}
+		s.updateMembers()
+		s.updateView(s.inspectLinks())
+	}
+}
+
+func (s *steward) linkTo(r record) *link {
+	if r.Incarnation == s.roster.self {
+		return nil
+	}
+	return s.member.office.link(r.Incarnation, r.Address)
+}
+
+func (s *steward) updateMembers() {
+	gone := s.roster.update(s.latest.records, s.member.office.clock(), func(r record) bool { return s.linkTo(r).status().up })
+	for _, r := range gone {
+		s.member.office.drop(s.linkTo(r))
+	}
+	s.member.setMembers(s.roster.members)
+	for _, r := range s.roster.members {
+		s.linkTo(r)
+	}
+}
+
+// inspectLinks reports the silent members to etcd, and drops the silent strangers. It tells whether a peer has seen
+// this node's record end, which is the only way to learn of that while cut off from etcd.
+func (s *steward) inspectLinks() (disowned bool) {
+	self, _ := find(s.roster.members, s.roster.self)
+	var unanswered []string
+	hears := false
+	for _, l := range s.member.office.allLinks() {
+		status := l.status()
+		disowned = disowned || (status.up && status.disownedAt > self.since)
+		if _, isMember := find(s.roster.members, l.incarnation); !isMember {
+			if l.disown(s.latest.revision); status.unheard {
+				s.member.drop(l)
+			}
+			continue
+		}
+		if l.disown(0); status.unanswered {
+			unanswered, hears = append(unanswered, l.incarnation), hears || !status.unheard
+		}
+	}
+	slices.Sort(unanswered)
+	s.registration.amend(func(r *record) { r.Unanswered, r.Deaf = unanswered, len(unanswered) > 0 && !hears })
+	return disowned
+}
+
+func (s *steward) updateView(disowned bool) {
+	self, _ := find(s.roster.members, s.roster.self)
+	next := &view{members: s.roster.members, state: self.State}
+	candidates := slices.Clone(next.members)
+	if disowned || s.registration.record().State == leaving {
+		candidates = slices.DeleteFunc(candidates, func(r record) bool { return r.Incarnation == self.Incarnation })
+	}
+	var addresses []string
+	for _, r := range owners(candidates) {
+		next.placement, addresses = append(next.placement, newSeat(r.Address, s.linkTo(r))), append(addresses, r.Address)
+		next.seated = next.seated || r.Incarnation == self.Incarnation
+	}
+	slices.SortFunc(next.placement, func(a, b seat) int { return strings.Compare(a.address, b.address) })
+	if before := s.view.Swap(next); !slices.Equal(before.placement, next.placement) {
+		s.logger.Info("the nodes that run actors have changed", "nodes", strings.Join(addresses, ","), "this_one", next.seated)
+		s.member.office.local.Rebalance()
+	}
+}
