@@ -92,7 +92,7 @@ func TestTheWALStaysSmallUnlessAnotherProgramHoldsIt(t *testing.T) {
 	require.Greater(t, grow(210), int64(32<<20))
 	require.NoError(t, held.Rollback())
 	rig.Await(t, "the WAL to shrink", func() error {
-		if size := grow(1); size >= small {
+		if size := grow(1); size > small {
 			return fmt.Errorf("it has %d bytes", size)
 		}
 		return nil

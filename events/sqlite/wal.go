@@ -11,6 +11,8 @@ const (
 	// walBytes is the size beyond which the WAL is cut back. SQLite's own checkpoints keep it near 4 MiB, unless
 	// reads overlap without a break.
 	walBytes = 32 << 20
+	// keptBytes is what remains of a larger WAL when SQLite starts it over.
+	keptBytes = 8 << 20
 	// walCheckInterval also bounds the time that commits lose to a reader which never lets go.
 	walCheckInterval = 250 * time.Millisecond
 	readerPatience   = 50 * time.Millisecond
@@ -18,7 +20,7 @@ const (
 )
 
 func walPragmas() []string {
-	return []string{"journal_mode(WAL)", fmt.Sprintf("journal_size_limit(%d)", walBytes)}
+	return []string{"journal_mode(WAL)", fmt.Sprintf("journal_size_limit(%d)", keptBytes)}
 }
 
 // wal keeps the write-ahead log small. Its failures harm no commit, and it tries again later.
