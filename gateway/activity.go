@@ -1,0 +1,70 @@
+package gateway
+
+import (
+	"net/http"
+	"sync/atomic"
+
+	"flashsale/gateway/output"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// activity counts what this node has answered to one sale's purchases. Replays are in neither count.
+type activity struct {
+	reserved atomic.Int64
+	refused  [pb.Refusal_outcome_unknown + 1]atomic.Int64
+}
+
+// purchase asks the engine, and counts its answers.
+func (s *Server) purchase(sale string, purchases []*pb.Purchase) ([]*pb.Outcome, error) {
+	outcomes, err := s.engine.Purchase(sale, purchases)
+	if err != nil {
+		s.count(sale, &pb.Outcome{Refusal: s.refusalOf(err)}, len(purchases))
+		return nil, err
+	}
+	// Neighbours in a batch mostly fare alike, and are counted at once.
+	start := 0
+	for i, outcome := range outcomes {
+		if next := i + 1; next == len(outcomes) || !alike(outcome, outcomes[next]) {
+			s.count(sale, outcome, next-start)
+			start = next
+		}
+	}
+	return outcomes, nil
+}
+
+func alike(a, b *pb.Outcome) bool {
+	return a.GetReplayed() == b.GetReplayed() && a.GetRefusal().GetCode() == b.GetRefusal().GetCode()
+}
+
+func (s *Server) count(sale string, outcome *pb.Outcome, times int) {
+	switch refusal := outcome.GetRefusal(); {
+	case outcome.GetReplayed():
+		s.metrics.purchases.add("replayed", times)
+	case refusal == nil:
+		s.metrics.purchases.add("reserved", times)
+		s.activity.ensure(sale).reserved.Add(int64(times))
+	default:
+		s.metrics.purchases.add(output.KindOf(refusal.GetCode()).Code, times)
+		counts := s.activity.find(sale)
+		if counts == nil && !refusal.Transient() && refusal.GetCode() != pb.Refusal_not_found {
+			counts = s.activity.ensure(sale) // Any other refusal shows that the sale exists.
+		}
+		if counts != nil && int(refusal.GetCode()) < len(counts.refused) {
+			counts.refused[refusal.GetCode()].Add(int64(times))
+		}
+	}
+}
+
+func (s *Server) readActivity(x *exchange) error {
+	if _, err := s.views.Stock(s.working, x.parameter); err != nil {
+		return err
+	}
+	counts, refused := s.activity.ensure(x.parameter), map[string]int64{}
+	for code := range counts.refused {
+		if times := counts.refused[code].Load(); times > 0 {
+			refused[pb.Refusal_Code(code).String()] = times
+		}
+	}
+	output.Activity(x.json(http.StatusOK), x.parameter, counts.reserved.Load(), refused)
+	return nil
+}

@@ -1,0 +1,97 @@
+package gateway
+
+import (
+	"math"
+	"net/http"
+	"strconv"
+
+	"github.com/valyala/fasthttp"
+
+	"flashsale/gateway/access"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+var (
+	errForeignHost = pb.Refuse(pb.Refusal_forbidden,
+		"this node has no keys, so it answers only when Host is localhost or a loopback address")
+	errCrossOrigin = pb.Refuse(pb.Refusal_forbidden,
+		"this node has no keys, so it takes no writes from a page of another Origin")
+	errRateLimited = pb.Refuse(pb.Refusal_rate_limited, "this buyer is sending too many requests")
+)
+
+func (s *Server) checkHost(x *exchange) *pb.Refusal {
+	// Only HTTP/1.0 may leave Host out, and no browser speaks that.
+	if host := x.http.Request.Header.Host(); s.keyring.Open() && len(host) > 0 && !access.LocalHost(host) {
+		return errForeignHost
+	}
+	return nil
+}
+
+// admit holds the caller to the route's rule.
+func (s *Server) admit(x *exchange, r *route) (refusal *pb.Refusal) {
+	if s.allowsOtherOrigins(r) {
+		x.header(fasthttp.HeaderAccessControlAllowOrigin, "*")
+		if r.rule.public {
+			x.header(fasthttp.HeaderAccessControlExposeHeaders, "ETag, Retry-After")
+		} else {
+			x.header(fasthttp.HeaderAccessControlExposeHeaders, "Retry-After, "+headerReplayed)
+		}
+	}
+	if r.rule.public {
+		return nil
+	}
+	if x.caller, refusal = s.identify(x); refusal != nil {
+		return refusal
+	}
+	switch {
+	case x.caller.Roles&r.rule.roles == 0:
+		return pb.Refuse(pb.Refusal_forbidden, "this route is for the role %s, not %s", r.rule.roles, x.caller.Roles)
+	case x.caller.Roles == access.Buyer:
+		return s.limitRate(x)
+	case s.keyring.Open() && (r.method != http.MethodGet || s.allowsOtherOrigins(r)) && crossOrigin(&x.http.Request.Header):
+		// Only a token earns a page the access that CORS gives to buyers' routes.
+		return errCrossOrigin
+	default:
+		return nil
+	}
+}
+
+func (s *Server) identify(x *exchange) (access.Caller, *pb.Refusal) {
+	return s.keyring.Identify(x.http.Request.Header.Peek(fasthttp.HeaderAuthorization))
+}
+
+func crossOrigin(header *fasthttp.RequestHeader) bool {
+	return access.CrossOrigin(header.Host(), header.Peek(fasthttp.HeaderOrigin), header.Peek("Sec-Fetch-Site"))
+}
+
+func (s *Server) limitRate(x *exchange) *pb.Refusal {
+	if s.limiter == nil {
+		return nil
+	}
+	allowed, wait := s.limiter.Allow(x.caller.UserID, x.http.Time())
+	if allowed {
+		return nil
+	}
+	x.header(fasthttp.HeaderRetryAfter, strconv.Itoa(max(1, int(math.Ceil(wait.Seconds())))))
+	return errRateLimited
+}
+
+func (s *Server) allowsOtherOrigins(r *route) bool {
+	return r.rule.anyOrigin || r.rule.roles&access.Buyer != 0 && s.keyring.TakesTokens()
+}
+
+// answerPreflight answers a browser's question about a path, if pages of other origins may call one of its routes.
+func (s *Server) answerPreflight(x *exchange, routes []*route) bool {
+	for _, r := range routes {
+		if s.allowsOtherOrigins(r) {
+			x.header(fasthttp.HeaderAccessControlAllowOrigin, "*")
+			x.header(fasthttp.HeaderAccessControlAllowMethods, r.method)
+			x.header(fasthttp.HeaderAccessControlAllowHeaders,
+				"Authorization, Content-Type, Idempotency-Key, If-None-Match, Cache-Control, Last-Event-ID")
+			x.header(fasthttp.HeaderAccessControlMaxAge, "7200")
+			x.http.SetStatusCode(http.StatusNoContent)
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,131 @@
+package gateway
+
+import (
+	"errors"
+	"net"
+	"net/http"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"flashsale/events"
+	"flashsale/gateway/output"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+var (
+	errFull        = pb.Refuse(pb.Refusal_busy, "this node is serving as many of these requests as it can")
+	errUnavailable = pb.Refuse(pb.Refusal_busy, "a store did not answer; the node's log has the cause")
+)
+
+func (s *Server) handle(ctx *fasthttp.RequestCtx) {
+	x := s.begin(ctx)
+	defer func() {
+		if fault := recover(); fault != nil {
+			s.logger.Error("a request panicked", "route", x.meter.route, "panic", fault, "stack", string(debug.Stack()))
+			x.http.Response.Reset()
+			x.problem(output.InternalError, &pb.Refusal{Detail: "the node failed, and the outcome is unknown; its log has the cause"})
+		}
+		x.meter.seconds.Observe(time.Since(ctx.Time()).Seconds())
+		x.finish()
+	}()
+	if err := s.dispatch(x); err != nil {
+		x.refuse(s.refusalOf(err))
+	}
+}
+
+func (s *Server) dispatch(x *exchange) error {
+	r, parameter := s.find(x.http.Method(), x.http.Path())
+	if s.listener.crowded() && (r == nil || !r.settles) {
+		x.http.SetConnectionClose()
+	}
+	if r != nil {
+		x.meter, x.parameter = r.meter, parameter
+	}
+	if refusal := s.checkHost(x); refusal != nil {
+		return refusal
+	}
+	if r == nil {
+		return s.serveUnrouted(x)
+	}
+	if refusal := s.admit(x, r); refusal != nil {
+		return refusal
+	}
+	if r.parameter == "sale" && r.method != http.MethodPut && !events.ValidSaleID(parameter) {
+		return pb.Refuse(pb.Refusal_not_found, "there is no sale %.80q", parameter)
+	}
+	if r.places != nil {
+		if !r.places.take(1) {
+			return errFull
+		}
+		x.place = r.places
+	}
+	if r.method != http.MethodGet {
+		if err := x.readBody(); err != nil {
+			return err
+		}
+	}
+	return r.serve(x)
+}
+
+func (s *Server) serveUnrouted(x *exchange) error {
+	routes := s.routesAt(x.http.Path())
+	if len(routes) == 0 {
+		return pb.Refuse(pb.Refusal_not_found, "there is no route %.200q; /openapi.yaml lists them", x.http.Path())
+	}
+	if x.http.IsOptions() && s.answerPreflight(x, routes) {
+		return nil
+	}
+	var methods []string
+	for _, r := range routes {
+		if methods = append(methods, r.method); r.method == http.MethodGet {
+			methods = append(methods, http.MethodHead)
+		}
+	}
+	allowed := strings.Join(methods, ", ")
+	x.header(fasthttp.HeaderAllow, allowed)
+	x.problem(output.MethodNotAllowed, &pb.Refusal{Detail: "this route takes " + allowed})
+	return nil
+}
+
+func (s *Server) refusalOf(err error) *pb.Refusal {
+	if refusal, ok := errors.AsType[*pb.Refusal](err); ok {
+		return refusal
+	}
+	s.complain("a request failed", err)
+	return errUnavailable
+}
+
+// handleUnreadable answers what fasthttp could not read as a request. It repeats none of it: that may hold a key.
+func (s *Server) handleUnreadable(ctx *fasthttp.RequestCtx, err error) {
+	x := s.begin(ctx)
+	defer x.finish()
+	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+		_ = ctx.Conn().SetWriteDeadline(time.Now().Add(lingerTime))
+		x.refuse(errTooSlow)
+		return
+	}
+	_ = ctx.Conn().SetWriteDeadline(time.Now().Add(s.limits.writeTimeout))
+	connectionOf(ctx).unread.Store(true)
+	if _, ok := errors.AsType[*fasthttp.ErrSmallBuffer](err); ok {
+		x.problem(output.HeadersTooLarge, pb.Refuse(pb.Refusal_too_large, "the URL and headers are over %d bytes", maxHeaderBytes))
+		return
+	}
+	x.refuse(pb.Refuse(pb.Refusal_malformed_request, "the request line, a header or the body's framing is not valid HTTP/1.1"))
+}
+
+// handleExpect spares a client that asks first from sending a body that is too large.
+func (s *Server) handleExpect(ctx *fasthttp.RequestCtx) int {
+	// The deadline of the connection's last answer may have passed, and "100 Continue" is a write too.
+	_ = ctx.Conn().SetWriteDeadline(time.Now().Add(s.limits.writeTimeout))
+	if ctx.Request.Header.ContentLength() <= maxBodyBytes {
+		return http.StatusContinue
+	}
+	x := s.begin(ctx)
+	defer x.finish()
+	connectionOf(ctx).unread.Store(true)
+	x.refuse(errBodyTooLarge)
+	return ctx.Response.StatusCode()
+}

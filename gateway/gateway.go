@@ -1,0 +1,65 @@
+// Package gateway is the HTTP API: it checks who is calling and what they sent, asks the engine or the views,
+// and writes the answer. openapi.yaml describes it.
+package gateway
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// Engine takes commands. It is given valid input with defaults filled in, and answers within seconds.
+type Engine interface {
+	CreateSale(id string, terms *pb.Terms) (sale *pb.Sale, created bool, err error)
+	Sale(id string) (*pb.Sale, error)
+	ChangeTerms(id string, patch *pb.TermsPatch) (*pb.Sale, error)
+	Adjust(id string, adjustment *pb.Adjustment) (total int64, replayed bool, err error)
+	// Purchase answers each purchase, in order. An error covers them all.
+	Purchase(saleID string, purchases []*pb.Purchase) ([]*pb.Outcome, error)
+	Step(step *pb.Step) (*pb.Reservation, error)
+}
+
+// Views answers queries. A *pb.Refusal goes to the caller; any other error is logged and answered as busy.
+type Views interface {
+	// Stock returns the same pointer until the stock changes. It bounds its own waiting.
+	Stock(ctx context.Context, saleID string) (*pb.Stock, error)
+	Sales(ctx context.Context, cursor string, limit int) (*pb.SalePage, error)
+	Orders(ctx context.Context, query *pb.OrderQuery) (*pb.OrderPage, error)
+	Audit(ctx context.Context, saleID string) (*pb.AuditReport, error)
+	Statuses(ctx context.Context) ([]*pb.ProjectionStatus, error)
+	Rebuild(ctx context.Context, name string) error
+}
+
+// Access says who may call. With no keys the node is open, and serves its own machine only.
+type Access struct {
+	AdminKeys, ShopKeys, AnalystKeys []string
+	// BuyerSecret verifies buyers' tokens. Without it there are no buyers.
+	BuyerSecret string
+	// BuyerRate is the requests a second that one buyer may send to this node. 0 is no limit.
+	BuyerRate float64
+	// TLSCert and TLSKey are PEM files. With them the node speaks HTTPS only.
+	TLSCert, TLSKey string
+}
+
+// Check is something that /readyz reports on. The node is ready unless a vital one fails.
+type Check struct {
+	Name  string
+	Vital bool
+	Run   func(ctx context.Context) error
+}
+
+// Config is what a Server needs. Logger and Metrics may be nil.
+type Config struct {
+	Engine Engine
+	Views  Views
+	Log    events.Store
+	Access Access
+	Checks []Check
+	Logger *slog.Logger
+	// Metrics takes the gateway's own metrics, and is served at /metrics.
+	Metrics *prometheus.Registry
+}

@@ -1,0 +1,83 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"flashsale/gateway/access"
+	"flashsale/gateway/output"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+func (s *Server) health(x *exchange) error {
+	x.json(http.StatusOK).RawStr(`{"ok":true}`)
+	return nil
+}
+
+// readiness tells anyone which checks fail, but only operators why: a cause may name a server behind the node.
+func (s *Server) readiness(x *exchange) error {
+	// Callers share a run, so that this public route cannot be used to flood the stores.
+	shared, _, _ := s.checking.Do("", func() (any, error) { return s.runChecks(), nil })
+	results := slices.Clone(shared.([]output.Checked))
+	caller, _ := s.identify(x)
+	var failing []string
+	for i, result := range results {
+		if result.Vital && !result.OK {
+			failing = append(failing, result.Name)
+		}
+		if caller.Roles&(access.Analyst|access.Admin) == 0 {
+			results[i].Error = ""
+		}
+	}
+	if len(failing) == 0 {
+		output.Readiness(x.json(http.StatusOK), results, nil)
+		return nil
+	}
+	refusal := pb.Refuse(pb.Refusal_busy, "the node is not ready; failing: %s", strings.Join(failing, ", "))
+	output.Readiness(x.startProblem(output.KindOf(refusal.GetCode())), results, refusal)
+	return nil
+}
+
+func (s *Server) runChecks() []output.Checked {
+	ctx, cancel := context.WithTimeout(s.working, checkTimeout)
+	defer cancel()
+	verdicts := make([]chan error, len(s.checks))
+	for i, check := range s.checks {
+		verdicts[i] = make(chan error, 1)
+		go func() { verdicts[i] <- withoutPanic(func() error { return check.Run(ctx) }) }()
+	}
+	results := make([]output.Checked, len(s.checks))
+	for i, check := range s.checks {
+		results[i] = output.Checked{Name: check.Name, Vital: check.Vital, OK: true}
+		if err := awaitVerdict(ctx, verdicts[i]); err != nil {
+			results[i].OK, results[i].Error = false, err.Error()
+		}
+	}
+	return results
+}
+
+func awaitVerdict(ctx context.Context, verdict chan error) error {
+	select {
+	case err := <-verdict:
+		return err
+	case <-ctx.Done():
+		if len(verdict) > 0 {
+			return <-verdict
+		}
+		return errors.New("it did not answer in time")
+	}
+}
+
+// withoutPanic is for work beside a request's goroutine, where a panic would end the process.
+func withoutPanic(work func() error) (err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("panic: %v", fault)
+		}
+	}()
+	return work()
+}

@@ -1,0 +1,118 @@
+package input
+
+import (
+	"bytes"
+
+	"github.com/go-faster/jx"
+
+	pb "flashsale/proto/flashsale/v1"
+)
+
+const (
+	maxBatch          = 1000
+	maxQuantity       = 1_000_000
+	maxUserIDBytes    = 128
+	maxReferenceBytes = 128
+)
+
+var (
+	purchaseFields  = []string{"user_id", "quantity", "confirm", "reference"}
+	batchItemFields = []string{"user_id", "quantity", "confirm", "reference", "idempotency_key"}
+)
+
+// Purchase reads one purchase. If the caller is a buyer, user_id defaults to theirs.
+func Purchase(body []byte, buyer string) (*pb.Purchase, *pb.Refusal) {
+	purchase := &pb.Purchase{UserId: buyer}
+	return purchase, read(body, func(r *reader) { r.purchase(purchase, purchaseFields) })
+}
+
+// Batch is a list of purchases, of which some may have broken a rule.
+type Batch struct {
+	// Refusals has an entry for every item: nil for a valid one.
+	Refusals []*pb.Refusal
+	// Valid holds the valid items, in order.
+	Valid []*pb.Purchase
+}
+
+// Purchases reads a batch.
+func Purchases(body []byte) (Batch, *pb.Refusal) {
+	var batch Batch
+	refusal := read(body, func(r *reader) {
+		r.object("the body", []string{"purchases"}, func(field string) {
+			if r.expect(jx.Array, field, "a list") {
+				batch = r.batch(min(bytes.Count(body, []byte("{")), maxBatch))
+			}
+		})
+		if batch.Refusals == nil {
+			r.refuse("purchases is required")
+		}
+	})
+	return batch, refusal
+}
+
+// batch reads a list that has at most so many valid purchases, which share one allocation.
+func (r *reader) batch(most int) Batch {
+	batch := Batch{Refusals: make([]*pb.Refusal, 0, most), Valid: make([]*pb.Purchase, 0, most)}
+	slots := make([]pb.Purchase, most)
+	r.check(r.json.Arr(func(*jx.Decoder) error {
+		if len(batch.Refusals) == maxBatch {
+			r.refuse("purchases may hold at most %d", maxBatch)
+		}
+		if r.broken != nil {
+			r.skip(1)
+			return r.syntax
+		}
+		purchase := &slots[len(batch.Valid)]
+		r.purchase(purchase, batchItemFields)
+		if r.broken == nil {
+			batch.Valid = append(batch.Valid, purchase)
+		} else {
+			purchase.Reset()
+		}
+		batch.Refusals, r.broken = append(batch.Refusals, r.broken), nil
+		return r.syntax
+	}))
+	return batch
+}
+
+func (r *reader) purchase(p *pb.Purchase, fields []string) {
+	p.Quantity = 1
+	r.object("a purchase", fields, func(field string) {
+		if r.null() {
+			return
+		}
+		switch field {
+		case "user_id":
+			p.UserId = r.userID(field)
+		case "quantity":
+			p.Quantity = r.whole(field, 1, maxQuantity)
+		case "confirm":
+			p.Confirm = r.boolean(field)
+		case "reference":
+			p.Reference = r.text(field, maxReferenceBytes)
+		case "idempotency_key":
+			p.IdempotencyKey = r.identifier(field, maxKeyBytes)
+		}
+	})
+	if p.UserId == "" {
+		r.refuse("user_id is required")
+	}
+}
+
+// UserID reads a JSON value that names a buyer.
+func UserID(field string, value []byte) (id string, refusal *pb.Refusal) {
+	refusal = read(value, func(r *reader) { id = r.userID(field) })
+	return id, refusal
+}
+
+func (r *reader) userID(field string) string {
+	if r.json.Next() != jx.Number {
+		return r.identifier(field, maxUserIDBytes)
+	}
+	// An id that is written as a float may have lost digits on its way here.
+	digits := r.raw()
+	if bytes.ContainsAny(digits, ".eE") || len(digits) > maxUserIDBytes {
+		r.refuse("%s must be a string, or an integer in at most %d plain digits, not %.40s", field, maxUserIDBytes, digits)
+	}
+	return string(digits)
+}

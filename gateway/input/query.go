@@ -1,0 +1,102 @@
+package input
+
+import (
+	"cmp"
+	"strconv"
+
+	"github.com/valyala/fasthttp"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+const (
+	defaultLimit   = 100
+	maxLimit       = 1000
+	maxCursorBytes = 1024
+)
+
+// query reads a query string, in which an empty parameter is an absent one.
+type query struct {
+	args   *fasthttp.Args
+	broken *pb.Refusal
+}
+
+func (q *query) check(refusal *pb.Refusal) {
+	q.broken = cmp.Or(q.broken, refusal)
+}
+
+func (q *query) text(name string, maxBytes int) string {
+	if len(q.args.PeekMulti(name)) > 1 {
+		q.check(invalid("%s is given twice", name))
+	}
+	text := string(q.args.Peek(name))
+	if text != "" {
+		q.check(checkIdentifier(name, text, maxBytes))
+	}
+	return text
+}
+
+func (q *query) saleID() string {
+	id := q.text("sale_id", maxCursorBytes)
+	if id != "" {
+		q.check(SaleID(id))
+	}
+	return id
+}
+
+func (q *query) page() (cursor string, limit int) {
+	limit = defaultLimit
+	if text := q.text("limit", maxCursorBytes); text != "" {
+		var err error
+		if limit, err = strconv.Atoi(text); err != nil || limit < 1 || limit > maxLimit {
+			q.check(invalid("limit must be a whole number from 1 to %d, not %.40q", maxLimit, text))
+		}
+	}
+	return q.text("cursor", maxCursorBytes), limit
+}
+
+// Page reads which page of a list is wanted.
+func Page(args *fasthttp.Args) (cursor string, limit int, refusal *pb.Refusal) {
+	q := query{args: args}
+	cursor, limit = q.page()
+	return cursor, limit, q.broken
+}
+
+// Orders reads a query of the order table.
+func Orders(args *fasthttp.Args) (*pb.OrderQuery, *pb.Refusal) {
+	q := query{args: args}
+	cursor, limit := q.page()
+	orders := &pb.OrderQuery{SaleId: q.saleID(), UserId: q.text("user_id", maxUserIDBytes), Cursor: cursor, Limit: int32(limit)}
+	if status := q.text("status", maxCursorBytes); status != "" {
+		orders.Status = pb.Reservation_Status(pb.Reservation_Status_value[status])
+		if orders.Status == pb.Reservation_status_unspecified {
+			q.check(invalid("status must be held, confirmed, cancelled, expired or refunded, not %.40q", status))
+		}
+	}
+	return orders, q.broken
+}
+
+// FeedQuery selects events.
+type FeedQuery struct {
+	// Sale is empty for all sales.
+	Sale   string
+	After  events.Position
+	Follow bool
+}
+
+// Feed reads a query of the event feed.
+func Feed(args *fasthttp.Args) (FeedQuery, *pb.Refusal) {
+	q := query{args: args}
+	feed := FeedQuery{Sale: q.saleID()}
+	var err error
+	if text := q.text("follow", maxCursorBytes); text != "" {
+		if feed.Follow, err = strconv.ParseBool(text); err != nil {
+			q.check(invalid("follow must be true or false, not %.40q", text))
+		}
+	}
+	if feed.After, err = events.ParsePosition(q.text("after", maxCursorBytes)); err != nil {
+		q.check(pb.Refuse(pb.Refusal_cursor_invalid, "after: %v", err))
+	}
+	return feed, q.broken
+}

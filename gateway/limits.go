@@ -1,0 +1,66 @@
+package gateway
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+const (
+	maxHeaderBytes = 8 << 10
+	maxBodyBytes   = 1 << 20
+	// smallBytes is how much of a body or an answer a connection may hold without asking anyone.
+	smallBytes = 4 << 10
+
+	queryTimeout = 15 * time.Second
+	auditTimeout = 15 * time.Minute
+	checkTimeout = 2 * time.Second
+)
+
+// limits are the bounds that tests make smaller.
+type limits struct {
+	connections int64
+	// largeBodyBytes is shared by the bodies above smallBytes that are being read or served.
+	largeBodyBytes int64
+	// These count requests in progress. Each kind has its own bound, so that none crowds out another.
+	batches, queries, audits, feeds, liveStreams int64
+
+	// readTimeout covers a whole request; writeTimeout a whole answer, or one write of a stream.
+	readTimeout, writeTimeout, idleTimeout time.Duration
+	heartbeat                              time.Duration
+}
+
+func defaultLimits() limits {
+	// A quarter of the process's files is left to the stores and the cluster.
+	connections := int64(min(16384, openFileLimit()/4*3))
+	return limits{
+		connections:    connections,
+		largeBodyBytes: 64 << 20,
+		batches:        256,
+		queries:        256,
+		audits:         16,
+		feeds:          64,
+		liveStreams:    connections / 2,
+		readTimeout:    15 * time.Second,
+		writeTimeout:   30 * time.Second,
+		idleTimeout:    2 * time.Minute,
+		heartbeat:      5 * time.Second,
+	}
+}
+
+// quota is an amount that callers share, and never wait for.
+type quota struct {
+	used atomic.Int64
+	most int64
+}
+
+func (q *quota) take(amount int64) bool {
+	if q.used.Add(amount) > q.most {
+		q.give(amount)
+		return false
+	}
+	return true
+}
+
+func (q *quota) give(amount int64) {
+	q.used.Add(-amount)
+}

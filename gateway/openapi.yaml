@@ -1,0 +1,3 @@
+openapi: 3.0.3
+info: {title: flashsale, version: "1"}
+paths: {}

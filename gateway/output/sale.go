@@ -1,0 +1,85 @@
+package output
+
+import (
+	"time"
+
+	"github.com/go-faster/jx"
+
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// Sale writes a sale and its terms.
+func Sale(w *jx.Writer, sale *pb.Sale) {
+	terms := sale.GetTerms()
+	text(w, `{"id":`, sale.GetId())
+	text(w, `,"name":`, terms.GetName())
+	dictionary(w, `,"metadata":`, terms.GetMetadata(), w.Str)
+	whole(w, `,"stock":`, terms.GetStock())
+	whole(w, `,"segments":`, int64(terms.GetSegments()))
+	whole(w, `,"per_user_limit":`, terms.GetPerUserLimit())
+	whole(w, `,"hold_seconds":`, terms.GetHoldSeconds())
+	window(w, terms)
+	boolean(w, `,"paused":`, terms.GetPaused())
+	instant(w, `,"created_at":`, time.UnixMicro(sale.GetCreatedAtUs()))
+	w.ObjEnd()
+}
+
+func window(w *jx.Writer, terms *pb.Terms) {
+	stampOrNull(w, `,"starts_at":`, terms.GetStartsAt())
+	stampOrNull(w, `,"ends_at":`, terms.GetEndsAt())
+}
+
+// Sales writes a page of sales.
+func Sales(w *jx.Writer, page *pb.SalePage) {
+	list(w, `{"sales":`, page.GetSales(), Sale)
+	textOrNull(w, `,"next_cursor":`, page.GetNextCursor())
+	w.ObjEnd()
+}
+
+// Total writes the answer to an adjustment.
+func Total(w *jx.Writer, saleID string, total int64) {
+	text(w, `{"sale_id":`, saleID)
+	whole(w, `,"total":`, total)
+	w.ObjEnd()
+}
+
+// Stock writes what product pages show.
+func Stock(w *jx.Writer, stock *pb.Stock, state pb.Stock_State) {
+	text(w, `{"sale_id":`, stock.GetSale().GetId())
+	text(w, `,"state":`, pb.Stock_State_name[int32(state)])
+	totals(w, stock.GetTotal(), stock.Remaining(), stock.GetHeld(), stock.GetSold())
+	window(w, stock.GetSale().GetTerms())
+	w.ObjEnd()
+}
+
+func totals(w *jx.Writer, total, remaining, held, sold int64) {
+	whole(w, `,"total":`, total)
+	whole(w, `,"remaining":`, remaining)
+	whole(w, `,"held":`, held)
+	whole(w, `,"sold":`, sold)
+}
+
+// Segments writes where a sale's stock lies. Units on the move count as the pool's.
+func Segments(w *jx.Writer, stock *pb.Stock) {
+	pool, number := stock.Remaining(), int64(0)
+	text(w, `{"sale_id":`, stock.GetSale().GetId())
+	list(w, `,"segments":`, stock.GetSegments(), func(w *jx.Writer, segment *pb.SegmentStock) {
+		whole(w, `{"segment":`, number)
+		whole(w, `,"free":`, segment.GetFree())
+		whole(w, `,"held":`, segment.GetHeld())
+		whole(w, `,"sold":`, segment.GetSold())
+		w.ObjEnd()
+		pool -= segment.GetFree()
+		number++
+	})
+	whole(w, `,"pool":`, pool)
+	w.ObjEnd()
+}
+
+// Activity writes how many purchases were accepted, and how many were refused with each code.
+func Activity(w *jx.Writer, saleID string, reserved int64, refused map[string]int64) {
+	text(w, `{"sale_id":`, saleID)
+	whole(w, `,"reserved":`, reserved)
+	dictionary(w, `,"refused":`, refused, w.Int64)
+	w.ObjEnd()
+}

@@ -1,0 +1,132 @@
+package gateway
+
+import (
+	"errors"
+	"net/http"
+
+	"flashsale/gateway/access"
+	"flashsale/gateway/input"
+	"flashsale/gateway/output"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// errNoReservation is also what a buyer hears of another's reservation.
+var errNoReservation = pb.Refuse(pb.Refusal_not_found, "there is no reservation with this id")
+
+func (s *Server) reserve(x *exchange) error {
+	purchase, refusal := input.Purchase(x.body, x.caller.UserID)
+	if refusal != nil {
+		return refusal
+	}
+	if purchase.IdempotencyKey, refusal = x.idempotencyKey(); refusal != nil {
+		return refusal
+	}
+	if x.caller.Roles == access.Buyer {
+		if refusal = checkBuyerPurchase(x.caller, x.parameter, purchase); refusal != nil {
+			return refusal
+		}
+	}
+	outcomes, err := s.purchase(x.parameter, []*pb.Purchase{purchase})
+	if err != nil {
+		return err
+	}
+	if refusal = outcomes[0].GetRefusal(); refusal != nil {
+		return refusal
+	}
+	x.markReplayed(outcomes[0].GetReplayed())
+	output.Reservation(x.json(http.StatusCreated), outcomes[0].GetReservation())
+	return nil
+}
+
+func checkBuyerPurchase(buyer access.Caller, sale string, purchase *pb.Purchase) *pb.Refusal {
+	switch {
+	case purchase.GetUserId() != buyer.UserID:
+		return pb.Refuse(pb.Refusal_forbidden, "user_id must be the token's sub, or be left out")
+	case purchase.GetConfirm() || purchase.GetReference() != "":
+		return pb.Refuse(pb.Refusal_forbidden, "only the shop may set confirm or reference")
+	default:
+		return checkBuyerSale(buyer, sale)
+	}
+}
+
+func checkBuyerSale(buyer access.Caller, sale string) *pb.Refusal {
+	if buyer.MayEnter(sale) {
+		return nil
+	}
+	return pb.Refuse(pb.Refusal_forbidden, "the token's sales do not include %q", sale)
+}
+
+func (s *Server) reserveBatch(x *exchange) error {
+	if len(x.http.Request.Header.PeekAll(headerKey)) > 0 {
+		return pb.Refuse(pb.Refusal_invalid_request, "a batch takes no %s header: give each purchase an idempotency_key", headerKey)
+	}
+	batch, refusal := input.Purchases(x.body)
+	if refusal != nil {
+		return refusal
+	}
+	var outcomes []*pb.Outcome
+	var err error
+	if len(batch.Valid) > 0 {
+		outcomes, err = s.purchase(x.parameter, batch.Valid)
+	} else {
+		_, err = s.views.Stock(s.working, x.parameter) // An unknown sale is still not_found.
+	}
+	if err != nil {
+		return err
+	}
+	x.expectLargeAnswer()
+	output.Results(x.json(http.StatusOK), batch.Refusals, outcomes)
+	return nil
+}
+
+func (s *Server) step(action pb.Step_Action) func(*exchange) error {
+	return func(x *exchange) error {
+		if !input.PlausibleReservationID(x.parameter) {
+			return errNoReservation
+		}
+		step, refusal := input.Step(x.parameter, action, x.body)
+		if refusal != nil {
+			return refusal
+		}
+		reservation, err := s.stepAs(x.caller, step)
+		if err != nil {
+			return err
+		}
+		output.Reservation(x.json(http.StatusOK), reservation)
+		return nil
+	}
+}
+
+// stepAs makes a buyer's step only after a read has shown the reservation to be theirs, which never changes.
+func (s *Server) stepAs(caller access.Caller, step *pb.Step) (*pb.Reservation, error) {
+	if caller.Roles != access.Buyer {
+		return s.engine.Step(step)
+	}
+	reservation, err := s.engine.Step(&pb.Step{ReservationId: step.GetReservationId(), Source: step.GetSource()})
+	if refusal, ok := errors.AsType[*pb.Refusal](err); ok && refusal.GetCode() == pb.Refusal_not_found {
+		return nil, errNoReservation
+	}
+	if err != nil {
+		return nil, err
+	}
+	if reservation.GetUserId() != caller.UserID {
+		return nil, errNoReservation
+	}
+	if refusal := checkBuyerSale(caller, reservation.GetSaleId()); refusal != nil {
+		return nil, refusal
+	}
+	if step.GetAction() == pb.Step_read {
+		return reservation, nil
+	}
+	return s.engine.Step(step)
+}
+
+func (x *exchange) idempotencyKey() (string, *pb.Refusal) {
+	return input.IdempotencyKey(x.http.Request.Header.PeekAll(headerKey))
+}
+
+func (x *exchange) markReplayed(replayed bool) {
+	if replayed {
+		x.header(headerReplayed, "true")
+	}
+}

@@ -1,0 +1,122 @@
+package gateway
+
+import (
+	"bytes"
+	"strings"
+
+	"flashsale/gateway/access"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// rule says who may call a route. The zero rule lets nobody in.
+type rule struct {
+	public bool
+	roles  access.Roles
+	// anyOrigin lets any page read a public route. Routes that buyers may call allow that once there are buyers.
+	anyOrigin bool
+}
+
+var (
+	anyone       = rule{public: true}
+	anyPage      = rule{public: true, anyOrigin: true}
+	buyers       = rule{roles: access.Buyer | access.Shop | access.Admin}
+	shops        = rule{roles: access.Shop | access.Admin}
+	analysts     = rule{roles: access.Analyst | access.Admin}
+	anyKeyHolder = rule{roles: access.Shop | access.Analyst | access.Admin}
+	admins       = rule{roles: access.Admin}
+)
+
+// route is a method and a path with at most one {parameter}.
+type route struct {
+	method, path string
+	rule         rule
+	serve        func(*exchange) error
+	// places bounds the requests in progress. Without it, the connections and the engine's queues do.
+	places *quota
+	// settles marks a step that ends or prolongs a hold. Its connection is kept even when the node is crowded.
+	settles bool
+
+	prefix, parameter, suffix string
+	meter                     *meter
+}
+
+// routeTable is searched in order, so the busiest routes come first.
+func (s *Server) routeTable() []*route {
+	batches, queries, audits := &quota{most: s.limits.batches}, &quota{most: s.limits.queries}, &quota{most: s.limits.audits}
+	feeds, liveStreams := &quota{most: s.limits.feeds}, &quota{most: s.limits.liveStreams}
+	return []*route{
+		{method: "POST", path: "/v1/sales/{sale}/reservations", rule: buyers, serve: s.reserve},
+		{method: "GET", path: "/v1/sales/{sale}/stock", rule: anyPage, serve: s.readStock},
+		{method: "POST", path: "/v1/sales/{sale}/reservations/batch", rule: shops, serve: s.reserveBatch, places: batches},
+		{method: "POST", path: "/v1/reservations/{id}/confirm", rule: shops, serve: s.step(pb.Step_confirm), settles: true},
+		{method: "POST", path: "/v1/reservations/{id}/cancel", rule: buyers, serve: s.step(pb.Step_cancel), settles: true},
+		{method: "POST", path: "/v1/reservations/{id}/refund", rule: shops, serve: s.step(pb.Step_refund), settles: true},
+		{method: "POST", path: "/v1/reservations/{id}/extend", rule: shops, serve: s.step(pb.Step_extend), settles: true},
+		{method: "GET", path: "/v1/reservations/{id}", rule: buyers, serve: s.step(pb.Step_read)},
+		{method: "GET", path: "/v1/sales/{sale}/stock/live", rule: anyPage, serve: s.streamStock, places: liveStreams},
+
+		{method: "GET", path: "/v1/sales", rule: anyKeyHolder, serve: s.listSales, places: queries},
+		{method: "GET", path: "/v1/sales/{sale}", rule: anyKeyHolder, serve: s.readSale},
+		{method: "PUT", path: "/v1/sales/{sale}", rule: admins, serve: s.createSale},
+		{method: "PATCH", path: "/v1/sales/{sale}", rule: admins, serve: s.changeTerms},
+		{method: "POST", path: "/v1/sales/{sale}/adjustments", rule: admins, serve: s.adjust},
+		{method: "GET", path: "/v1/sales/{sale}/segments", rule: anyKeyHolder, serve: s.readSegments},
+		{method: "GET", path: "/v1/sales/{sale}/activity", rule: anyKeyHolder, serve: s.readActivity},
+
+		{method: "GET", path: "/v1/orders", rule: anyKeyHolder, serve: s.listOrders, places: queries},
+		{method: "GET", path: "/v1/events", rule: analysts, serve: s.streamEvents, places: feeds},
+		{method: "GET", path: "/v1/sales/{sale}/audit", rule: analysts, serve: s.audit, places: audits},
+		{method: "GET", path: "/v1/projections", rule: analysts, serve: s.listProjections, places: queries},
+		{method: "POST", path: "/v1/projections/{name}/rebuild", rule: admins, serve: s.rebuild},
+
+		{method: "GET", path: "/healthz", rule: anyone, serve: s.health},
+		{method: "GET", path: "/readyz", rule: anyone, serve: s.readiness},
+		{method: "GET", path: "/metrics", rule: analysts, serve: s.readMetrics},
+		{method: "GET", path: "/openapi.yaml", rule: anyone, serve: description.serve},
+		{method: "GET", path: "/", rule: anyone, serve: s.readDashboard},
+		{method: "GET", path: "/ui/{file}", rule: anyone, serve: s.readDashboard},
+	}
+}
+
+func (r *route) prepare(m *metrics) {
+	var rest string
+	r.prefix, rest, _ = strings.Cut(r.path, "{")
+	r.parameter, r.suffix, _ = strings.Cut(rest, "}")
+	r.meter = m.meter(r.method + " " + r.path)
+}
+
+// match reports whether a path is this route's, and returns its parameter.
+func (r *route) match(path []byte) ([]byte, bool) {
+	if r.parameter == "" {
+		return nil, string(path) == r.path
+	}
+	start, end := len(r.prefix), len(path)-len(r.suffix)
+	if start >= end || string(path[end:]) != r.suffix || string(path[:start]) != r.prefix {
+		return nil, false
+	}
+	return path[start:end], bytes.IndexByte(path[start:end], '/') < 0
+}
+
+// find returns the route of a request, or nil. HEAD is served as GET.
+func (s *Server) find(method, path []byte) (*route, string) {
+	if string(method) == "HEAD" {
+		method = []byte("GET")
+	}
+	for _, r := range s.routes {
+		if r.method == string(method) {
+			if parameter, ok := r.match(path); ok {
+				return r, string(parameter)
+			}
+		}
+	}
+	return nil, ""
+}
+
+func (s *Server) routesAt(path []byte) (routes []*route) {
+	for _, r := range s.routes {
+		if _, ok := r.match(path); ok {
+			routes = append(routes, r)
+		}
+	}
+	return routes
+}

@@ -1,0 +1,203 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/valyala/fasthttp"
+	"golang.org/x/sync/singleflight"
+	"golang.org/x/time/rate"
+
+	"flashsale/events"
+	"flashsale/gateway/access"
+)
+
+// Server serves the API on one address.
+type Server struct {
+	engine Engine
+	views  Views
+	log    events.Store
+	checks []Check
+	logger *slog.Logger
+	limits limits
+
+	keyring *access.Keyring
+	// limiter and tls may be nil.
+	limiter *access.Limiter
+	tls     *tls.Config
+
+	routes      []*route
+	files       map[string]file
+	metrics     *metrics
+	largeBodies quota
+	stockPages  bySale[stockSlot]
+	activity    bySale[activity]
+	watchers    watchers
+	checking    singleflight.Group
+	// complaints thins out the log while something fails for every request.
+	complaints rate.Sometimes
+
+	// serving ends when Shutdown begins, and streams end with it. working ends when Shutdown does.
+	serving, working         context.Context
+	stopServing, stopWorking context.CancelFunc
+	http                     *fasthttp.Server
+	listener                 *listener
+	served                   chan struct{}
+}
+
+// New makes a Server that does not listen yet.
+func New(config Config) (*Server, error) {
+	return newServer(config, defaultLimits())
+}
+
+func newServer(config Config, limits limits) (*Server, error) {
+	s := &Server{
+		engine:      config.Engine,
+		views:       config.Views,
+		log:         config.Log,
+		checks:      config.Checks,
+		logger:      cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
+		limits:      limits,
+		largeBodies: quota{most: limits.largeBodyBytes},
+		complaints:  rate.Sometimes{Interval: time.Second},
+		served:      make(chan struct{}),
+		watchers:    watchers{bySale: map[string]*watcher{}},
+	}
+	err := s.configureAccess(config.Access)
+	if err != nil {
+		return nil, err
+	}
+	if s.files, err = loadDashboard(); err != nil {
+		return nil, err
+	}
+	s.listener = newListener(limits.connections, s.tls != nil, s.complain)
+	if s.metrics, err = newMetrics(cmp.Or(config.Metrics, prometheus.NewRegistry()), s); err != nil {
+		return nil, err
+	}
+	s.routes = s.routeTable()
+	for _, r := range s.routes {
+		r.prepare(s.metrics)
+	}
+	s.working, s.stopWorking = context.WithCancel(context.Background())
+	s.serving, s.stopServing = context.WithCancel(s.working)
+	s.http = &fasthttp.Server{
+		Handler:       s.handle,
+		ErrorHandler:  s.handleUnreadable,
+		ExpectHandler: s.handleExpect,
+		Logger:        slog.NewLogLogger(s.logger.Handler(), slog.LevelDebug),
+		// fasthttp reads no more than this of a body. The rest waits until the caller is known and there is room.
+		MaxRequestBodySize:           smallBytes,
+		StreamRequestBody:            true,
+		DisablePreParseMultipartForm: true,
+		ReadBufferSize:               maxHeaderBytes,
+		ReadTimeout:                  limits.readTimeout,
+		WriteTimeout:                 limits.writeTimeout,
+		IdleTimeout:                  limits.idleTimeout,
+		SecureErrorLogMessage:        true,
+		NoDefaultServerHeader:        true,
+		NoDefaultContentType:         true,
+		CloseOnShutdown:              true,
+	}
+	return s, nil
+}
+
+func (s *Server) configureAccess(a Access) error {
+	s.keyring = access.NewKeyring(map[access.Roles][]string{
+		access.Admin: a.AdminKeys, access.Shop: a.ShopKeys, access.Analyst: a.AnalystKeys,
+	}, a.BuyerSecret)
+	const soundSecretBytes = 32
+	if a.BuyerSecret != "" && len(a.BuyerSecret) < soundSecretBytes {
+		s.logger.Warn("the buyer secret is short, so any buyer can try to guess it from a token", "advised_bytes", soundSecretBytes)
+	}
+	if a.BuyerRate < 0 || math.IsNaN(a.BuyerRate) {
+		return fmt.Errorf("the buyer rate must be positive, or 0 for no limit, not %v", a.BuyerRate)
+	}
+	if a.BuyerRate > 0 {
+		s.limiter = access.NewLimiter(a.BuyerRate)
+	}
+	if a.TLSCert == "" && a.TLSKey == "" {
+		return nil
+	}
+	if a.TLSCert == "" || a.TLSKey == "" {
+		return errors.New("TLS needs both a certificate and a key")
+	}
+	certificate, err := tls.LoadX509KeyPair(a.TLSCert, a.TLSKey)
+	if err != nil {
+		return fmt.Errorf("load the TLS certificate and key: %w", err)
+	}
+	s.tls = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}}
+	return nil
+}
+
+// Listen binds a host:port, and then serves in the background. Call it once.
+func (s *Server) Listen(address string) error {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return fmt.Errorf("listen on %s: %w", address, err)
+	}
+	if s.keyring.Open() && !resolved.IP.IsLoopback() {
+		return fmt.Errorf("refusing to listen on %s: with no keys anyone is an admin, so set FLASHSALE_ADMIN_KEYS "+
+			"or listen on a loopback address", address)
+	}
+	if s.listener.TCPListener, err = net.ListenTCP("tcp", resolved); err != nil {
+		return err
+	}
+	var connections net.Listener = s.listener
+	if s.tls != nil {
+		connections = tls.NewListener(connections, s.tls)
+	}
+	go func() {
+		defer close(s.served)
+		if err := s.http.Serve(connections); err != nil {
+			s.logger.Error("the gateway has stopped serving", "error", err)
+		}
+	}()
+	<-s.listener.accepting // Until then, fasthttp's shutdown would not know of the listener.
+	return nil
+}
+
+// URL is where this machine reaches the server, once it listens.
+func (s *Server) URL() string {
+	if s.listener.TCPListener == nil {
+		return ""
+	}
+	address := s.listener.Addr().(*net.TCPAddr)
+	scheme, host := "http://", address.IP.String()
+	if s.tls != nil {
+		scheme = "https://"
+	}
+	if address.IP.IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return scheme + net.JoinHostPort(host, strconv.Itoa(address.Port))
+}
+
+// Shutdown stops listening, ends the streams, and waits for the requests in progress. When ctx ends, it cuts them off.
+func (s *Server) Shutdown(ctx context.Context) error {
+	defer s.stopWorking()
+	s.stopServing()
+	if s.listener.TCPListener == nil {
+		return nil
+	}
+	stopHurrying := s.listener.hurry()
+	defer stopHurrying()
+	if err := s.http.ShutdownWithContext(ctx); err != nil {
+		s.listener.cutAll()
+		return fmt.Errorf("finish the requests in progress: %w", err)
+	}
+	<-s.served
+	return nil
+}
+
+func (s *Server) complain(what string, err error) {
+	s.complaints.Do(func() { s.logger.Warn(what, "error", err) })
+}

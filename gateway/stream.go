@@ -1,0 +1,96 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// stream is the body of an answer that is written as it comes, on the connection's own goroutine, so a slow reader
+// delays nobody else. If produce fails, the connection is cut without the last chunk, and the client can tell.
+type stream struct {
+	server     *Server
+	connection net.Conn
+	heartbeat  string
+	// produce calls send with whole messages, until it is done or ctx ends.
+	produce func(ctx context.Context, send func([]byte) error) error
+}
+
+func (x *exchange) stream(contentType string, body *stream) {
+	body.server, body.connection = x.server, x.http.Conn()
+	x.http.SetContentType(contentType)
+	x.header("X-Accel-Buffering", "no") // Or nginx holds messages back.
+	x.http.Response.ImmediateHeaderFlush = true
+	x.http.SetBodyStream(body, -1)
+}
+
+// SupportsBodyWriteTo makes fasthttp call WriteTo, and flush each write.
+func (*stream) SupportsBodyWriteTo() bool { return true }
+
+func (*stream) Read([]byte) (int, error) { return 0, errors.ErrUnsupported }
+
+func (s *stream) WriteTo(w io.Writer) (int64, error) {
+	s.server.metrics.streams.Inc()
+	defer s.server.metrics.streams.Dec()
+	ctx, cancel := context.WithCancel(s.server.serving)
+	out := &streamWriter{to: w, connection: s.connection, timeout: s.server.limits.writeTimeout}
+	// A reader that has stalled must not hold up a shutdown.
+	defer context.AfterFunc(s.server.serving, func() { _ = s.connection.SetWriteDeadline(time.Now().Add(time.Second)) })()
+
+	var beating sync.WaitGroup
+	defer beating.Wait()
+	defer cancel()
+	beating.Go(func() {
+		defer cancel() // A failed write is the only sign that the client has left.
+		out.beat(ctx, s.server.limits.heartbeat, []byte(s.heartbeat))
+	})
+	err := s.produce(ctx, func(message []byte) error { return out.write(ctx, message) })
+	return out.written.Load(), err
+}
+
+// streamWriter takes whole messages from the producer and the heartbeat, in turn.
+type streamWriter struct {
+	mutex      sync.Mutex
+	to         io.Writer
+	connection net.Conn
+	timeout    time.Duration
+	written    atomic.Int64
+}
+
+func (w *streamWriter) write(ctx context.Context, message []byte) error {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if err := w.connection.SetWriteDeadline(time.Now().Add(w.timeout)); err != nil {
+		return err
+	}
+	// This comes second, or the deadline above could replace the one of a shutdown.
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	n, err := w.to.Write(message)
+	w.written.Add(int64(n))
+	return err
+}
+
+// beat writes the heartbeat after every period in which nothing else was written.
+func (w *streamWriter) beat(ctx context.Context, period time.Duration, heartbeat []byte) {
+	for before := w.written.Load(); sleep(ctx, period); before = w.written.Load() {
+		if w.written.Load() == before && w.write(ctx, heartbeat) != nil {
+			return
+		}
+	}
+}
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-time.After(duration):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
