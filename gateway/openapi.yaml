@@ -1,3 +1,1042 @@
 openapi: 3.0.3
-info: {title: flashsale, version: "1"}
-paths: {}
+info:
+  title: flashsale
+  version: "1"
+  license: { name: Apache-2.0, url: "https://www.apache.org/licenses/LICENSE-2.0" }
+  description: |
+    Sells limited stock to a crowd, and never sells a unit twice.
+
+    A body is read as UTF-8 JSON whatever its `Content-Type`, with or without a byte-order mark, and may be 1 MiB.
+    An unknown or repeated field is refused. `null` for an optional field means its default. Length limits count
+    bytes, and no text may hold NUL. Times are RFC 3339, to the microsecond: any offset in, UTC out. Ids and cursors
+    are opaque. Every `GET` also answers `HEAD`.
+
+    Every error is an RFC 9457 problem with a stable `code`. Besides those listed, a method that a path lacks is
+    405 `method_not_allowed`, and a fault in the node is 500 `internal_error`. Tolerate new fields, statuses, codes
+    and event types.
+
+    `x-roles` says who may call an operation. A node without keys treats every caller as an admin.
+servers:
+  - url: /
+security:
+  - bearer: []
+tags:
+  - name: Sales
+  - name: Reservations
+  - name: Reports
+  - name: Operations
+
+paths:
+  /v1/sales:
+    get:
+      operationId: listSales
+      summary: List the sales
+      tags: [Sales]
+      x-roles: [shop, analyst, admin]
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of sales, in a stable order.
+          content: { application/json: { schema: { $ref: "#/components/schemas/SalePage" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/sales/{sale}:
+    parameters:
+      - $ref: "#/components/parameters/sale"
+    put:
+      operationId: createSale
+      summary: Create a sale
+      description: "Safe to repeat. Other terms than the sale was created with are 409 `sale_exists`."
+      tags: [Sales]
+      x-roles: [admin]
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/Terms" } } }
+      responses:
+        "200":
+          description: The sale had been created with these terms. This is how it now stands.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Sale" } } }
+        "201":
+          description: The new sale.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Sale" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    get:
+      operationId: readSale
+      summary: Read a sale
+      tags: [Sales]
+      x-roles: [shop, analyst, admin]
+      responses:
+        "200":
+          description: The sale as it now stands.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Sale" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    patch:
+      operationId: changeTerms
+      summary: Rename, reschedule, pause or resume a sale
+      tags: [Sales]
+      x-roles: [admin]
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/TermsPatch" } } }
+      responses:
+        "200":
+          description: Every segment obeys the new terms.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Sale" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/sales/{sale}/adjustments:
+    parameters:
+      - $ref: "#/components/parameters/sale"
+    post:
+      operationId: adjustStock
+      summary: Add or withdraw stock
+      description: "Withdrawing more than is free is 409 `insufficient_stock`. A key belongs to the sale."
+      tags: [Sales]
+      x-roles: [admin]
+      parameters:
+        - $ref: "#/components/parameters/idempotencyKey"
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/Adjustment" } } }
+      responses:
+        "200":
+          description: The total after this adjustment.
+          headers:
+            Idempotent-Replayed: { $ref: "#/components/headers/Replayed" }
+          content: { application/json: { schema: { $ref: "#/components/schemas/Total" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/sales/{sale}/stock:
+    parameters:
+      - $ref: "#/components/parameters/sale"
+    get:
+      operationId: readStock
+      summary: Read a sale's stock
+      description: From memory, and slightly behind. Any page may read it, and any cache may keep it for a second.
+      tags: [Sales]
+      x-roles: [anyone]
+      security: []
+      parameters:
+        - { name: If-None-Match, in: header, schema: { type: string } }
+      responses:
+        "200":
+          description: The stock.
+          headers:
+            ETag: { required: true, schema: { type: string } }
+            Cache-Control: { required: true, schema: { type: string, enum: ["public, max-age=1"] } }
+          content: { application/json: { schema: { $ref: "#/components/schemas/Stock" } } }
+        "304": { $ref: "#/components/responses/NotModified" }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/sales/{sale}/stock/live:
+    parameters:
+      - $ref: "#/components/parameters/sale"
+    get:
+      operationId: streamStock
+      summary: Watch a sale's stock
+      tags: [Sales]
+      x-roles: [anyone]
+      security: []
+      responses:
+        "200":
+          description: >-
+            Server-sent events without end, whose data is a Stock: one at once, then one for each change, at most
+            10 a second. Comments are heartbeats.
+          content: { text/event-stream: { schema: { type: string } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/sales/{sale}/segments:
+    parameters:
+      - $ref: "#/components/parameters/sale"
+    get:
+      operationId: readSegments
+      summary: See where a sale's stock lies
+      tags: [Sales]
+      x-roles: [shop, analyst, admin]
+      responses:
+        "200":
+          description: The stock of the pool and of each segment.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Segments" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/sales/{sale}/activity:
+    parameters:
+      - $ref: "#/components/parameters/sale"
+    get:
+      operationId: readActivity
+      summary: Count this node's answers to a sale's purchases
+      tags: [Sales]
+      x-roles: [shop, analyst, admin]
+      responses:
+        "200":
+          description: Running counts of valid purchases, replays aside. They start again when the node does.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Activity" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/sales/{sale}/reservations:
+    parameters:
+      - $ref: "#/components/parameters/sale"
+    post:
+      operationId: reserve
+      summary: Hold units, or buy them outright
+      description: >-
+        Refused with 409 `ended`, `paused`, `not_started`, `limit_reached` or `sold_out`, the first that applies.
+        A key belongs to one buyer in one sale. Refusals are not remembered.
+      tags: [Reservations]
+      x-roles: [buyer, shop, admin]
+      parameters:
+        - $ref: "#/components/parameters/idempotencyKey"
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/Purchase" } } }
+      responses:
+        "201":
+          description: The reservation, which is durable. For a repeated key, the same one as it now stands.
+          headers:
+            Idempotent-Replayed: { $ref: "#/components/headers/Replayed" }
+          content: { application/json: { schema: { $ref: "#/components/schemas/Reservation" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "429": { $ref: "#/components/responses/RateLimited" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/sales/{sale}/reservations/batch:
+    parameters:
+      - $ref: "#/components/parameters/sale"
+    post:
+      operationId: reserveBatch
+      summary: Make up to 1,000 independent purchases
+      description: >-
+        A purchase that breaks its schema is that item's 422, and the others go ahead. Keys are shared with the
+        single route, and an `Idempotency-Key` header is 422.
+      tags: [Reservations]
+      x-roles: [shop, admin]
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/Batch" } } }
+      responses:
+        "200":
+          description: A result for each purchase, in order.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Results" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/reservations/{id}:
+    parameters:
+      - $ref: "#/components/parameters/reservation"
+    get:
+      operationId: readReservation
+      summary: Read a reservation
+      description: Never behind. To a buyer, another's reservation is 404.
+      tags: [Reservations]
+      x-roles: [buyer, shop, admin]
+      responses:
+        "200": { $ref: "#/components/responses/Reservation" }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "429": { $ref: "#/components/responses/RateLimited" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/reservations/{id}/confirm:
+    parameters:
+      - $ref: "#/components/parameters/reservation"
+    post:
+      operationId: confirm
+      summary: Turn a hold into a sale
+      description: "Safe to repeat. Refused with 409 `hold_expired`, `wrong_status` or `reference_mismatch`."
+      tags: [Reservations]
+      x-roles: [shop, admin]
+      requestBody:
+        content: { application/json: { schema: { $ref: "#/components/schemas/Confirmation" } } }
+      responses:
+        "200": { $ref: "#/components/responses/Reservation" }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/reservations/{id}/cancel:
+    parameters:
+      - $ref: "#/components/parameters/reservation"
+    post:
+      operationId: cancel
+      summary: Give up a hold
+      description: "Safe to repeat. A confirmed reservation is 409 `wrong_status`."
+      tags: [Reservations]
+      x-roles: [buyer, shop, admin]
+      responses:
+        "200": { $ref: "#/components/responses/Reservation" }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "429": { $ref: "#/components/responses/RateLimited" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/reservations/{id}/refund:
+    parameters:
+      - $ref: "#/components/parameters/reservation"
+    post:
+      operationId: refund
+      summary: Put sold units back on sale
+      description: "Safe to repeat. A reservation that was never confirmed is 409 `wrong_status`."
+      tags: [Reservations]
+      x-roles: [shop, admin]
+      responses:
+        "200": { $ref: "#/components/responses/Reservation" }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/reservations/{id}/extend:
+    parameters:
+      - $ref: "#/components/parameters/reservation"
+    post:
+      operationId: extend
+      summary: Make a hold last longer
+      description: "It never shortens a hold. Refused with 409 `hold_expired` or `wrong_status`."
+      tags: [Reservations]
+      x-roles: [shop, admin]
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/Extension" } } }
+      responses:
+        "200": { $ref: "#/components/responses/Reservation" }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/orders:
+    get:
+      operationId: listOrders
+      summary: Search the order table
+      description: A row for each reservation. The table may be some seconds behind at a sale's peak.
+      tags: [Reports]
+      x-roles: [shop, analyst, admin]
+      parameters:
+        - $ref: "#/components/parameters/saleFilter"
+        - { name: user_id, in: query, allowEmptyValue: true, schema: { type: string, maxLength: 128 } }
+        - name: status
+          in: query
+          allowEmptyValue: true
+          schema: { type: string, enum: [held, confirmed, cancelled, expired, refunded, ""] }
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of orders, in a stable order.
+          content: { application/json: { schema: { $ref: "#/components/schemas/OrderPage" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/events:
+    get:
+      operationId: streamEvents
+      summary: Read or follow the event log
+      tags: [Reports]
+      x-roles: [analyst, admin]
+      parameters:
+        - $ref: "#/components/parameters/saleFilter"
+        - name: after
+          in: query
+          description: "An event's `position`. One from another log is 409 `cursor_invalid`."
+          allowEmptyValue: true
+          schema: { type: string }
+        - name: follow
+          in: query
+          description: Wait for more events, without end.
+          allowEmptyValue: true
+          schema: { type: boolean, default: false }
+      responses:
+        "200":
+          description: >-
+            JSON Lines in the log's order, each an Event. Blank lines are heartbeats. A failure cuts the connection
+            before the last chunk, so a body that ends properly is complete.
+          content: { application/x-ndjson: { schema: { type: string } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/sales/{sale}/audit:
+    parameters:
+      - $ref: "#/components/parameters/sale"
+    get:
+      operationId: audit
+      summary: Check a sale and its views against the log
+      tags: [Reports]
+      x-roles: [analyst, admin]
+      responses:
+        "200":
+          description: The findings, if any, and the totals of the log.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Audit" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/projections:
+    get:
+      operationId: listProjections
+      summary: See how far the views have got
+      tags: [Operations]
+      x-roles: [analyst, admin]
+      responses:
+        "200":
+          description: Each projection's state.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Projections" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/projections/{name}/rebuild:
+    post:
+      operationId: rebuild
+      summary: Rebuild a view while the old one goes on serving
+      tags: [Operations]
+      x-roles: [admin]
+      parameters:
+        - { name: name, in: path, required: true, schema: { type: string, enum: [orders, stock] } }
+      responses:
+        "202":
+          description: "It has been asked for. `GET /v1/projections` shows `rebuild` until it has ended."
+          content: { application/json: { schema: { $ref: "#/components/schemas/Rebuilding" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /healthz:
+    get:
+      operationId: health
+      summary: See that the process answers
+      tags: [Operations]
+      x-roles: [anyone]
+      security: []
+      responses:
+        "200":
+          description: It does.
+          content:
+            application/json:
+              schema: { type: object, required: [ok], properties: { ok: { type: boolean } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /readyz:
+    get:
+      operationId: readiness
+      summary: See whether the node can sell
+      description: "If a vital check fails, the answer is 503 `busy`, and the problem has `ready` and `checks` too."
+      tags: [Operations]
+      x-roles: [anyone]
+      security: []
+      responses:
+        "200":
+          description: No vital check fails.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Readiness" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /metrics:
+    get:
+      operationId: readMetrics
+      summary: Read the metrics
+      tags: [Operations]
+      x-roles: [analyst, admin]
+      responses:
+        "200":
+          description: Prometheus's text format.
+          content: { text/plain: { schema: { type: string } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /openapi.yaml:
+    get:
+      operationId: readDescription
+      summary: Read this description
+      tags: [Operations]
+      x-roles: [anyone]
+      security: []
+      responses:
+        "200":
+          description: OpenAPI 3.0.
+          content: { application/yaml: {} }
+        "304": { $ref: "#/components/responses/NotModified" }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /:
+    get:
+      operationId: readDashboard
+      summary: Open the dashboard
+      tags: [Operations]
+      x-roles: [anyone]
+      security: []
+      responses:
+        "200":
+          description: Its page.
+          content: { text/html: {} }
+        "304": { $ref: "#/components/responses/NotModified" }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /ui/{file}:
+    get:
+      operationId: readDashboardFile
+      summary: Read a file of the dashboard, or the sample product page
+      tags: [Operations]
+      x-roles: [anyone]
+      security: []
+      parameters:
+        - { name: file, in: path, required: true, schema: { type: string, minLength: 1 }, example: product.html }
+      responses:
+        "200":
+          description: The file.
+          content: { "*/*": {} }
+        "304": { $ref: "#/components/responses/NotModified" }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+components:
+  securitySchemes:
+    bearer:
+      type: http
+      scheme: bearer
+      description: >-
+        An admin, shop or analyst key, or a buyer's token: a JWT signed with HS256, with `sub`, `exp`,
+        `aud` `flashsale`, and an optional `sales` list that confines it.
+
+  parameters:
+    sale:
+      { name: sale, in: path, required: true, schema: { $ref: "#/components/schemas/SaleId" }, example: sneakers }
+    reservation:
+      { name: id, in: path, required: true, schema: { $ref: "#/components/schemas/ReservationId" } }
+    saleFilter:
+      { name: sale_id, in: query, allowEmptyValue: true, schema: { type: string, pattern: "^[A-Za-z0-9_-]{0,64}$" } }
+    limit:
+      { name: limit, in: query, allowEmptyValue: true, schema: { type: integer, minimum: 1, maximum: 1000, default: 100 } }
+    cursor:
+      name: cursor
+      in: query
+      description: "The `next_cursor` of the page before."
+      allowEmptyValue: true
+      schema: { type: string, maxLength: 1024 }
+    idempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: >-
+        1 to 255 bytes, bare or in double quotes. A repeat gets the first answer; a repeat with another body is
+        422 `idempotency_key_reused`.
+      schema: { type: string, minLength: 1 }
+
+  headers:
+    Replayed:
+      description: Present if the key had been used before.
+      schema: { type: string, enum: ["true"] }
+    RetryAfter:
+      description: Seconds to wait.
+      required: true
+      schema: { type: integer, minimum: 1 }
+
+  responses:
+    Reservation:
+      description: The reservation as it now stands.
+      content: { application/json: { schema: { $ref: "#/components/schemas/Reservation" } } }
+    NotModified:
+      description: "It is what the tag in `If-None-Match` stands for."
+    Malformed:
+      description: "`malformed_request`: it is not HTTP, or the body is not UTF-8 JSON, or is nested over 32 deep."
+      content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
+    Unauthenticated:
+      description: "`unauthenticated`: the key or token is missing, unknown or expired."
+      headers:
+        WWW-Authenticate: { required: true, schema: { type: string } }
+      content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
+    Forbidden:
+      description: "`forbidden`: the role may not do this, or a node without keys was sent a foreign `Host` or `Origin`."
+      content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
+    NotFound:
+      description: "`not_found`."
+      content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
+    TooSlow:
+      description: "`request_timeout`: the request took over 15 seconds to arrive."
+      content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
+    Conflict:
+      description: >-
+        `sold_out`, `limit_reached`, `not_started`, `ended`, `paused`, `hold_expired`, `wrong_status`,
+        `reference_mismatch`, `sale_exists`, `insufficient_stock` or `cursor_invalid`.
+      content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
+    TooLarge:
+      description: "`too_large`: the body is over 1 MiB (413), or the URL and headers are over 8 KiB (431)."
+      content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
+    Invalid:
+      description: "`invalid_request`, whose detail names the field, or `idempotency_key_reused`."
+      content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
+    RateLimited:
+      description: "`rate_limited`: this buyer is sending too many requests."
+      headers:
+        Retry-After: { $ref: "#/components/headers/RetryAfter" }
+      content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
+    Unavailable:
+      description: "`busy`: nothing was taken. Or `outcome_unknown`: send it again with the same key."
+      headers:
+        Retry-After: { $ref: "#/components/headers/RetryAfter" }
+      content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
+
+  schemas:
+    SaleId: { type: string, pattern: "^[A-Za-z0-9_-]{1,64}$" }
+    ReservationId: { type: string, pattern: "^[A-Za-z0-9._~-]{1,128}$" }
+    Count: { type: integer, format: int64, minimum: 0 }
+    Time: { type: string, format: date-time }
+    OptionalTime: { type: string, format: date-time, nullable: true }
+    Name: { type: string, nullable: true, maxLength: 256, pattern: '^[^\x00]*$' }
+    Reference:
+      description: The shop's order or payment number. Empty is none.
+      type: string
+      nullable: true
+      maxLength: 128
+      pattern: '^[^\x00]*$'
+    Metadata:
+      description: Strings such as a SKU or a price. Keys and values may total 1,024 bytes.
+      type: object
+      nullable: true
+      additionalProperties: { type: string, maxLength: 1024, pattern: '^[^\x00]*$' }
+    UserId:
+      description: >-
+        Text without control characters, or an integer in plain digits: 42 and "42" are one buyer. It is logged
+        as sent, so use a pseudonym. Required, except with a buyer's token, where it defaults to `sub`.
+      anyOf:
+        - { type: string, nullable: true, minLength: 1, maxLength: 128, pattern: '^[^\x00-\x1f\x7f-\x9f]+$' }
+        - { type: integer }
+    Quantity: { type: integer, nullable: true, minimum: 1, maximum: 1000000, default: 1 }
+    Outright: { type: boolean, nullable: true, default: false, description: "True buys outright, with no hold." }
+    NextCursor: { type: string, nullable: true, description: Null on the last page. }
+
+    Terms:
+      type: object
+      additionalProperties: false
+      required: [stock]
+      properties:
+        stock: { type: integer, minimum: 0, maximum: 1000000000 }
+        name: { $ref: "#/components/schemas/Name" }
+        metadata: { $ref: "#/components/schemas/Metadata" }
+        segments: { type: integer, nullable: true, minimum: 1, maximum: 256, default: 10 }
+        per_user_limit:
+          { type: integer, nullable: true, minimum: 0, maximum: 1000000000, default: 1, description: 0 is no limit. }
+        hold_seconds: { type: integer, nullable: true, minimum: 1, maximum: 31536000, default: 300 }
+        starts_at: { $ref: "#/components/schemas/OptionalTime" }
+        ends_at: { $ref: "#/components/schemas/OptionalTime" }
+      example: { stock: 100, name: Sneakers, metadata: { sku: SN-42 } }
+    TermsPatch:
+      description: "`null` clears a time, and leaves any other term as it is. `metadata` is replaced whole."
+      type: object
+      additionalProperties: false
+      properties:
+        name: { $ref: "#/components/schemas/Name" }
+        metadata: { $ref: "#/components/schemas/Metadata" }
+        starts_at: { $ref: "#/components/schemas/OptionalTime" }
+        ends_at: { $ref: "#/components/schemas/OptionalTime" }
+        paused: { type: boolean, nullable: true }
+      example: { paused: false }
+    Adjustment:
+      type: object
+      additionalProperties: false
+      required: [delta]
+      properties:
+        delta:
+          description: Units to add, or to withdraw if negative. The total may not pass 1,000,000,000.
+          oneOf:
+            - { type: integer, minimum: 1, maximum: 1000000000 }
+            - { type: integer, minimum: -1000000000, maximum: -1 }
+      example: { delta: 50 }
+    Purchase:
+      description: A buyer's token may set neither `confirm` nor `reference`.
+      type: object
+      additionalProperties: false
+      properties:
+        user_id: { $ref: "#/components/schemas/UserId" }
+        quantity: { $ref: "#/components/schemas/Quantity" }
+        confirm: { $ref: "#/components/schemas/Outright" }
+        reference: { $ref: "#/components/schemas/Reference" }
+      example: { user_id: u-1042 }
+    BatchPurchase:
+      type: object
+      additionalProperties: false
+      required: [user_id]
+      properties:
+        user_id: { $ref: "#/components/schemas/UserId" }
+        quantity: { $ref: "#/components/schemas/Quantity" }
+        confirm: { $ref: "#/components/schemas/Outright" }
+        reference: { $ref: "#/components/schemas/Reference" }
+        idempotency_key: { type: string, nullable: true, minLength: 1, maxLength: 255, pattern: '^[^\x00-\x1f\x7f-\x9f]+$' }
+    Batch:
+      type: object
+      additionalProperties: false
+      required: [purchases]
+      properties:
+        purchases: { type: array, maxItems: 1000, items: { $ref: "#/components/schemas/BatchPurchase" } }
+      example: { purchases: [{ user_id: u-1043, idempotency_key: cart-7 }, { user_id: 1044, confirm: true }] }
+    Confirmation:
+      type: object
+      nullable: true
+      additionalProperties: false
+      properties:
+        reference: { $ref: "#/components/schemas/Reference" }
+    Extension:
+      description: "The new end may be at most three times `hold_seconds` after `created_at`."
+      type: object
+      additionalProperties: false
+      required: [expires_at]
+      properties:
+        expires_at: { $ref: "#/components/schemas/Time" }
+
+    Sale:
+      type: object
+      required: [id, name, metadata, stock, segments, per_user_limit, hold_seconds, starts_at, ends_at, paused, created_at]
+      properties:
+        id: { $ref: "#/components/schemas/SaleId" }
+        name: { type: string }
+        metadata: { type: object, additionalProperties: { type: string } }
+        stock: { type: integer, minimum: 0, description: The opening amount. Adjustments do not change it. }
+        segments: { type: integer, minimum: 1 }
+        per_user_limit: { $ref: "#/components/schemas/Count" }
+        hold_seconds: { type: integer, minimum: 1 }
+        starts_at: { $ref: "#/components/schemas/OptionalTime" }
+        ends_at: { $ref: "#/components/schemas/OptionalTime" }
+        paused: { type: boolean }
+        created_at: { $ref: "#/components/schemas/Time" }
+    SalePage:
+      type: object
+      required: [sales, next_cursor]
+      properties:
+        sales: { type: array, items: { $ref: "#/components/schemas/Sale" } }
+        next_cursor: { $ref: "#/components/schemas/NextCursor" }
+    Total:
+      type: object
+      required: [sale_id, total]
+      properties:
+        sale_id: { $ref: "#/components/schemas/SaleId" }
+        total: { $ref: "#/components/schemas/Count" }
+    Stock:
+      type: object
+      required: [sale_id, state, total, remaining, held, sold, starts_at, ends_at]
+      properties:
+        sale_id: { $ref: "#/components/schemas/SaleId" }
+        state:
+          description: "The first that applies. `sold_out` means that `remaining` is 0, and can revert."
+          type: string
+          enum: [ended, paused, scheduled, sold_out, open]
+        total: { $ref: "#/components/schemas/Count" }
+        remaining: { $ref: "#/components/schemas/Count" }
+        held: { $ref: "#/components/schemas/Count" }
+        sold: { $ref: "#/components/schemas/Count" }
+        starts_at: { $ref: "#/components/schemas/OptionalTime" }
+        ends_at: { $ref: "#/components/schemas/OptionalTime" }
+    Segments:
+      type: object
+      required: [sale_id, pool, segments]
+      properties:
+        sale_id: { $ref: "#/components/schemas/SaleId" }
+        pool: { type: integer, minimum: 0, description: "Free units in no segment, those on the move included." }
+        segments:
+          type: array
+          items:
+            type: object
+            required: [segment, free, held, sold]
+            properties:
+              segment: { $ref: "#/components/schemas/Count" }
+              free: { $ref: "#/components/schemas/Count" }
+              held: { $ref: "#/components/schemas/Count" }
+              sold: { $ref: "#/components/schemas/Count" }
+    Activity:
+      type: object
+      required: [sale_id, reserved, refused]
+      properties:
+        sale_id: { $ref: "#/components/schemas/SaleId" }
+        reserved: { $ref: "#/components/schemas/Count" }
+        refused: { type: object, description: By code., additionalProperties: { $ref: "#/components/schemas/Count" } }
+    Reservation:
+      type: object
+      required: [id, sale_id, user_id, quantity, status, reference, created_at, expires_at]
+      properties:
+        id: { $ref: "#/components/schemas/ReservationId" }
+        sale_id: { $ref: "#/components/schemas/SaleId" }
+        user_id: { type: string }
+        quantity: { type: integer, minimum: 1 }
+        status: { type: string, enum: [held, confirmed, cancelled, expired, refunded] }
+        reference: { type: string, nullable: true }
+        created_at: { $ref: "#/components/schemas/Time" }
+        expires_at: { type: string, format: date-time, nullable: true, description: Null if it was bought outright. }
+    Results:
+      type: object
+      required: [results]
+      properties:
+        results:
+          type: array
+          items:
+            oneOf:
+              - type: object
+                required: [status, reservation, replayed]
+                properties:
+                  status: { type: integer, enum: [201] }
+                  reservation: { $ref: "#/components/schemas/Reservation" }
+                  replayed: { type: boolean }
+              - type: object
+                required: [status, code, detail]
+                properties:
+                  status: { type: integer, minimum: 400, maximum: 599 }
+                  code: { $ref: "#/components/schemas/Code" }
+                  detail: { type: string }
+                  remaining: { $ref: "#/components/schemas/Count" }
+    OrderPage:
+      type: object
+      required: [orders, next_cursor]
+      properties:
+        orders: { type: array, items: { $ref: "#/components/schemas/Reservation" } }
+        next_cursor: { $ref: "#/components/schemas/NextCursor" }
+    Event:
+      description: A line of the event feed.
+      type: object
+      required: [id, position, stream, revision, type, time, sale_id, data]
+      properties:
+        id: { type: string, format: uuid }
+        position: { type: string }
+        stream: { type: string }
+        revision: { $ref: "#/components/schemas/Count" }
+        type: { type: string, example: StockReserved }
+        time: { $ref: "#/components/schemas/Time" }
+        sale_id: { type: string }
+        data: { type: object, additionalProperties: true }
+    Audit:
+      type: object
+      required: [ok, findings, sale_id, total, remaining, held, sold, reservations, events]
+      properties:
+        ok: { type: boolean }
+        findings:
+          type: array
+          items:
+            type: object
+            required: [check, subject, detail]
+            properties:
+              check: { type: string, description: The rule that was broken. }
+              subject: { type: string, description: The row or the event. }
+              detail: { type: string }
+        sale_id: { $ref: "#/components/schemas/SaleId" }
+        total: { type: integer }
+        remaining: { type: integer }
+        held: { type: integer }
+        sold: { type: integer }
+        reservations: { $ref: "#/components/schemas/Count" }
+        events: { $ref: "#/components/schemas/Count" }
+    Projections:
+      type: object
+      required: [projections]
+      properties:
+        projections:
+          type: array
+          items:
+            type: object
+            required: [name, state, position, lag_seconds, error, rebuild]
+            properties:
+              name: { type: string }
+              state: { type: string, enum: [live, catching_up, rebuilding, failing] }
+              position: { type: string, description: Of the last event that it holds. }
+              lag_seconds: { type: number, minimum: 0 }
+              error: { type: string, nullable: true, description: "Why it is failing, or why its last rebuild failed." }
+              rebuild:
+                type: object
+                nullable: true
+                required: [fraction, events, started_at]
+                properties:
+                  fraction: { type: number, minimum: 0, maximum: 1 }
+                  events: { $ref: "#/components/schemas/Count" }
+                  started_at: { $ref: "#/components/schemas/OptionalTime" }
+    Rebuilding:
+      type: object
+      required: [name, state]
+      properties:
+        name: { type: string }
+        state: { type: string, enum: [rebuilding] }
+    Checks:
+      type: array
+      items:
+        type: object
+        required: [name, vital, ok, error]
+        properties:
+          name: { type: string }
+          vital: { type: boolean }
+          ok: { type: boolean }
+          error: { type: string, nullable: true, description: Shown to analysts and admins only. }
+    Readiness:
+      type: object
+      required: [ready, checks]
+      properties:
+        ready: { type: boolean }
+        checks: { $ref: "#/components/schemas/Checks" }
+    Code:
+      type: string
+      enum:
+        [malformed_request, too_large, invalid_request, idempotency_key_reused, unauthenticated, forbidden, not_found,
+         sold_out, limit_reached, not_started, ended, paused, hold_expired, wrong_status, reference_mismatch,
+         sale_exists, insufficient_stock, cursor_invalid, rate_limited, busy, outcome_unknown, method_not_allowed,
+         request_timeout, internal_error]
+    Problem:
+      type: object
+      required: [type, title, status, code, detail]
+      properties:
+        type: { type: string }
+        title: { type: string }
+        status: { type: integer, minimum: 400, maximum: 599 }
+        code: { $ref: "#/components/schemas/Code" }
+        detail: { type: string, description: "The cause, for people. Its wording may change." }
+        remaining: { type: integer, minimum: 0, description: "With `sold_out`: the units that were free." }
+        reservation: { $ref: "#/components/schemas/Reservation" }
+        ready: { type: boolean }
+        checks: { $ref: "#/components/schemas/Checks" }
