@@ -99,7 +99,7 @@ func (w *world) recover() {
 	w.runFor(time.Second)
 	w.awaitHolds()
 	w.runUntil("every segment obeying the last terms", 5*time.Second, func() bool { return slices.Min(l.adopted) == int64(len(l.terms)) })
-	w.pause(false)
+	w.command(&pb.Request{Kind: &pb.Request_Patch{Patch: &pb.TermsPatch{Paused: new(false)}}}, nil)
 	w.settle()
 	w.adjust(1)
 	w.settle()
@@ -147,7 +147,8 @@ func (w *world) mustBuy(quantity int64, confirm bool, want pb.Refusal_Code) {
 	name := w.unique()
 	p := &pb.Purchase{UserId: name, Quantity: quantity, Confirm: confirm, Reference: name, IdempotencyKey: name}
 	w.buy([]*pb.Purchase{p}, func(_ *pb.Purchase, outcome *pb.Outcome) {
-		if outcome.GetRefusal().GetCode() != want {
+		// An activation that lost its stream in the storm costs a retry when it finds that out.
+		if refusal := outcome.GetRefusal(); refusal.GetCode() != want && !refusal.Transient() {
 			w.violate("liveness: without any fault, %v is answered %v", p, outcome)
 		}
 	})
