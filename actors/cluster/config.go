@@ -43,8 +43,8 @@ type Config struct {
 	EtcdCAFile, EtcdCertFile, EtcdKeyFile string
 	EtcdUser, EtcdPassword                string
 
-	// Log, if set, is the node's event log. A node does not join peers that write to another.
-	Log events.StreamReader
+	// Log, if set, is the node's event log. A node does not stay with peers that write to another.
+	Log events.Store
 
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer

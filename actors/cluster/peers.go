@@ -110,7 +110,8 @@ func (p *Peers) Ready() error {
 	}
 }
 
-// Failed reports that another node has taken this one's address. The node must then stop.
+// Failed reports that another node has taken this one's address, or that the members write to another event log.
+// The node must then stop.
 func (p *Peers) Failed() <-chan error {
 	return p.failed
 }

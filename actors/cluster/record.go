@@ -19,7 +19,8 @@ type record struct {
 	// Incarnation is new at each start of a node.
 	Incarnation string `json:"incarnation"`
 	Address     string `json:"address"`
-	// Log is the id of the first event of the member's event log.
+	Cluster     string `json:"cluster"`
+	// Log is the id of the first event of the member's event log, once that has one.
 	Log   string `json:"log,omitempty"`
 	State state  `json:"state"`
 	// Unanswered lists the incarnations with which no round trip has succeeded for a while.

@@ -1,0 +1,83 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"flashsale/events"
+)
+
+const (
+	logCheckInterval = 500 * time.Millisecond
+	logPatience      = 10 * time.Second
+)
+
+var (
+	errOtherLog  = errors.New("writes to another event log: check --events, or choose another --cluster-name")
+	errFirstSeen = errors.New("the first event has been seen")
+)
+
+// checkLog fails if a member has another log than this node, and the better claim: it has events and this node has
+// none, or it registered earlier. A log is known by its first event, so empty ones cannot be told apart.
+func (p *Peers) checkLog(ctx context.Context) error {
+	if p.config.Log == nil {
+		return nil
+	}
+	// The members come first, so that an event which they have reported is one that we can read.
+	members := p.view.Load().members
+	self, _ := find(members, p.member.office.incarnation)
+	own := p.registration.record().Log
+	if own == "" {
+		var err error
+		if own, err = firstEventID(ctx, p.config.Log); err != nil {
+			return fmt.Errorf("identify the event log: %w", err)
+		}
+		p.registration.amend(func(r *record) { r.Log = own })
+	}
+	for _, r := range members {
+		if r.Log != "" && r.Log != own && (own == "" || r.since < self.since) {
+			return fmt.Errorf("the node at %s in cluster %q %w", r.Address, p.config.Name, errOtherLog)
+		}
+	}
+	return nil
+}
+
+// guardLog goes on checking, for nodes that started before the first event.
+func (p *Peers) guardLog(ctx context.Context) error {
+	for pause(ctx, logCheckInterval) {
+		if err := p.checkLog(ctx); errors.Is(err, errOtherLog) {
+			return err
+		}
+	}
+	return nil
+}
+
+func firstEventID(ctx context.Context, log events.Store) (id string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, logPatience)
+	defer cancel()
+	if last, err := log.Last(ctx); err != nil || last == (events.Position{}) {
+		return "", err
+	}
+	err = log.Follow(ctx, events.Position{}, func(page []events.Recorded) error {
+		id = page[0].ID.String()
+		return errFirstSeen
+	})
+	if errors.Is(err, errFirstSeen) {
+		return id, nil
+	}
+	return "", err
+}
+
+// warnOfTwins does not refuse, since a copy of a log, as for a rehearsal, looks the same as the log.
+func (p *Peers) warnOfTwins(ctx context.Context) {
+	own := p.registration.record().Log
+	all, _ := p.registration.directory.list(ctx, keyRoot) // etcd may forbid reading about other clusters.
+	for _, r := range all.records {
+		if own != "" && r.Log == own && r.Cluster != p.config.Name {
+			p.config.Logger.Warn("a node with another --cluster-name writes to this event log or to a copy of it; "+
+				"two clusters on one log fight over every segment", "node", r.Address, "cluster", r.Cluster)
+		}
+	}
+}
