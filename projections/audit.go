@@ -1,0 +1,129 @@
+package projections
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"flashsale/events"
+	"flashsale/projections/audit"
+	"flashsale/projections/orders"
+	"flashsale/projections/tables"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+const (
+	// An audit holds all of a sale's reservations in memory, so few run at once.
+	runningAudits, waitingAudits = 2, 16
+	auditTimeout                 = 15 * time.Minute
+)
+
+var (
+	errTooManyAudits = pb.Refuse(pb.Refusal_busy, "%d audits are already running or waiting", runningAudits+waitingAudits)
+	errNoSale        = pb.Refuse(pb.Refusal_not_found, "there is no sale with this id")
+)
+
+type auditLine struct{ admitted, running chan struct{} }
+
+func newAuditLine() auditLine {
+	return auditLine{make(chan struct{}, runningAudits+waitingAudits), make(chan struct{}, runningAudits)}
+}
+
+func (l auditLine) enter(ctx context.Context) (leave func(), err error) {
+	select {
+	case l.admitted <- struct{}{}:
+	default:
+		return nil, errTooManyAudits
+	}
+	select {
+	case l.running <- struct{}{}:
+		return func() { <-l.running; <-l.admitted }, nil
+	case <-ctx.Done():
+		<-l.admitted
+		return nil, ctx.Err()
+	}
+}
+
+// comparison holds a view against the log. It must run when the auditor has seen the events up to at, and no more.
+type comparison struct {
+	at  events.Position
+	run func()
+}
+
+// Audit checks one sale's events, and the views against them. Each view is read first, and compared with the log
+// as it was at that view's own position, so a sale in progress raises no alarm.
+func (v *Views) Audit(ctx context.Context, saleID string) (*pb.AuditReport, error) {
+	if !events.ValidSaleID(saleID) {
+		return nil, errNoSale
+	}
+	ctx, cancel := context.WithTimeout(ctx, auditTimeout)
+	defer cancel()
+	leave, err := v.audits.enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	first, found, err := events.ReadFirst(ctx, v.store, events.SaleStream(saleID))
+	if err != nil {
+		return nil, fmt.Errorf("read the event log: %w", err)
+	} else if !found {
+		return nil, errNoSale
+	}
+	auditor := audit.New()
+	due, err := v.readViews(ctx, auditor, saleID)
+	if err != nil {
+		return nil, err
+	}
+	last, err := v.store.Last(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("read the event log: %w", err)
+	}
+	created, _ := first.Payload.(*pb.SaleCreated)
+	segments := min(int(created.GetTerms().GetSegments()), events.MaxSegments)
+	err = readSale(ctx, v.store, saleID, segments, last, func(e *events.Recorded) {
+		for ; len(due) > 0 && (due[0].at.IsZero() || due[0].at.Compare(e.Position) < 0); due = due[1:] {
+			due[0].run()
+		}
+		auditor.Apply(*e)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read the event log: %w", err)
+	}
+	for _, c := range due {
+		c.run()
+	}
+	return auditor.Report(saleID), nil
+}
+
+// readViews returns the comparisons in the order of their positions.
+func (v *Views) readViews(ctx context.Context, auditor *audit.Auditor, saleID string) ([]comparison, error) {
+	served, servedAt, err := v.memory.At(ctx, saleID)
+	if err != nil {
+		return nil, err
+	}
+	stockAt, stored, err := v.db.FindStock(ctx, saleID)
+	compareStored := func() { auditor.CompareStock(audit.CheckStockTable, saleID, stored) }
+	if errors.Is(err, tables.ErrDamaged) {
+		detail := err.Error()
+		compareStored = func() { auditor.Note(saleID, audit.CheckStockTable, "stock of "+saleID, detail) }
+	} else if err != nil {
+		return nil, fmt.Errorf("read the stock view: %w", err)
+	}
+	rows := audit.NewOrders(saleID)
+	ordersAt, err := v.db.FindOrders(ctx, &pb.OrderQuery{SaleId: saleID}, 0, 0, func(_ orders.Key, row *pb.Reservation) { rows.Add(row) })
+	if err != nil {
+		return nil, fmt.Errorf("read the order table: %w", err)
+	}
+	if stockAt.Disowned || ordersAt.Disowned {
+		return nil, pb.Refuse(pb.Refusal_busy, "the views were from another event log, and are being rebuilt")
+	}
+	due := []comparison{
+		{ordersAt.Position, func() { auditor.CompareOrders(rows) }},
+		{stockAt.Position, compareStored},
+		{servedAt, func() { auditor.CompareStock(audit.CheckStockMemory, saleID, served) }},
+	}
+	slices.SortStableFunc(due, func(a, b comparison) int { return a.at.Compare(b.at) })
+	return due, nil
+}

@@ -1,0 +1,137 @@
+// Package audit checks the promises against the log. It does no I/O, and shares no code with the actors or the
+// views, so that a fault in them cannot hide itself.
+package audit
+
+import (
+	"fmt"
+	"hash/maphash"
+	"maps"
+	"slices"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// The checks, as findings name them.
+const (
+	// CheckRevisions is that a stream's revisions count from 0 without a gap or a repeat.
+	CheckRevisions = "revisions"
+	// CheckStream is that an event belongs where it is: after the sale's creation, and in a stream of its kind.
+	CheckStream = "stream"
+	// CheckOversell is that held plus sold never exceeds the total.
+	CheckOversell = "oversell"
+	// CheckConservation is that neither the pool nor a segment ever gives what it does not have.
+	CheckConservation = "conservation"
+	// CheckMoves is that running totals add up, and that nothing is taken that was not given.
+	CheckMoves = "moves"
+	// CheckLimit is that a buyer stays within per_user_limit, and in one segment.
+	CheckLimit = "limit"
+	// CheckOnce is that an idempotency key, or a reservation id, is used once.
+	CheckOnce = "once"
+	// CheckRelease is that a reservation is released at most once.
+	CheckRelease = "release"
+	// CheckSteps is that a reservation takes only the steps that its status and its expiry allow.
+	CheckSteps = "steps"
+	// CheckTerms is that a segment sells only while its terms are open, and that their versions rise.
+	CheckTerms = "terms"
+	// CheckOrderTable is that the order table equals the log.
+	CheckOrderTable = "order_table"
+	// CheckStockTable is that the stored stock view equals the log.
+	CheckStockTable = "stock_table"
+	// CheckStockMemory is that the stock which this node serves equals the log.
+	CheckStockMemory = "stock_memory"
+	// CheckTruncated follows MaxFindings findings, and counts the rest.
+	CheckTruncated = "truncated"
+)
+
+// MaxFindings bounds the findings that are kept of one sale.
+const MaxFindings = 100
+
+// Auditor checks every prefix of a log. Give it the events of any sales, each sale's in the log's order.
+// Its cost is linear in the events. It is not safe for concurrent use.
+type Auditor struct {
+	sales map[string]*sale
+}
+
+// New is an Auditor that has seen nothing.
+func New() *Auditor {
+	return &Auditor{sales: map[string]*sale{}}
+}
+
+// Apply checks the next event, and returns the findings that it adds.
+func (a *Auditor) Apply(e events.Recorded) []*pb.Finding {
+	if e.Stream.Kind == events.KindFormat {
+		return nil
+	}
+	s := a.sale(e.Stream.Sale)
+	before := len(s.findings)
+	s.apply(&e)
+	return slices.Clip(s.findings[before:])
+}
+
+// Sales lists the sales that it has seen, sorted.
+func (a *Auditor) Sales() []string {
+	return slices.Sorted(maps.Keys(a.sales))
+}
+
+// Findings has those of every sale.
+func (a *Auditor) Findings() []*pb.Finding {
+	var all []*pb.Finding
+	for _, id := range a.Sales() {
+		all = append(all, a.Report(id).GetFindings()...)
+	}
+	return all
+}
+
+// Report has a sale's totals and findings so far.
+func (a *Auditor) Report(saleID string) *pb.AuditReport {
+	s, seen := a.sales[saleID]
+	if !seen {
+		return &pb.AuditReport{SaleId: saleID}
+	}
+	report := &pb.AuditReport{
+		SaleId: saleID, Findings: slices.Clone(s.findings),
+		Total: s.total, Remaining: s.total - s.held - s.sold, Held: s.held, Sold: s.sold,
+		Reservations: int64(len(s.reservations)), Events: s.events,
+	}
+	if s.dropped > 0 {
+		report.Findings = append(report.Findings,
+			&pb.Finding{Check: CheckTruncated, Subject: "sale " + saleID, Detail: fmt.Sprintf("%d more findings are not shown", s.dropped)})
+	}
+	return report
+}
+
+func (a *Auditor) sale(id string) *sale {
+	s := a.sales[id]
+	if s == nil {
+		s = newSale(id)
+		a.sales[id] = s
+	}
+	return s
+}
+
+func (s *sale) find(check, subject, format string, args ...any) {
+	if len(s.findings) >= MaxFindings {
+		s.dropped++
+		return
+	}
+	s.findings = append(s.findings, &pb.Finding{Check: check, Subject: subject, Detail: fmt.Sprintf(format, args...)})
+}
+
+func (s *sale) blame(e *events.Recorded, check, format string, args ...any) {
+	s.find(check, fmt.Sprintf("event %s (%s, revision %d of %s)", e.ID, e.Type(), e.Revision, e.Stream), format, args...)
+}
+
+// Texts are kept as hashes, since a sale may have millions and the collector would have to visit each.
+var seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+
+// digest is enough to compare two texts.
+func digest(text string) uint64 { return maphash.String(seeds[0], text) }
+
+// fingerprint is enough to tell any number of texts apart.
+type fingerprint [2]uint64
+
+func fingerprintOf(user, key string) fingerprint {
+	pair := [2]string{user, key}
+	return fingerprint{maphash.Comparable(seeds[0], pair), maphash.Comparable(seeds[1], pair)}
+}

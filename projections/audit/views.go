@@ -1,0 +1,135 @@
+package audit
+
+import (
+	"fmt"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// Orders is a compact copy of one sale's rows of the order table.
+type Orders struct {
+	saleID string
+	rows   []reservation
+	// strays has the first ids that are not of this sale, and the count of all.
+	strays     []string
+	strayCount int64
+}
+
+// NewOrders has no rows yet.
+func NewOrders(saleID string) *Orders { return &Orders{saleID: saleID} }
+
+// Add takes a row.
+func (o *Orders) Add(row *pb.Reservation) {
+	id, ok := parseID(o.saleID, row.GetId())
+	if !ok || row.GetSaleId() != o.saleID {
+		if o.strayCount++; len(o.strays) < MaxFindings {
+			o.strays = append(o.strays, row.GetId())
+		}
+		return
+	}
+	r := reservation{
+		id: id, user: digest(row.GetUserId()), reference: digest(row.GetReference()), quantity: row.GetQuantity(),
+		createdAt: row.GetCreatedAtUs(), expiresAt: row.GetExpiresAtUs(),
+	}
+	if _, known := pb.Reservation_Status_name[int32(row.GetStatus())]; known {
+		r.status = uint8(row.GetStatus())
+	}
+	o.rows = append(o.rows, r)
+}
+
+// CompareOrders holds the rows against the events so far, which must be just those up to the table's checkpoint.
+func (a *Auditor) CompareOrders(table *Orders) {
+	s := a.sale(table.saleID)
+	find := func(id, detail string) { s.find(CheckOrderTable, "order "+id, "%s", detail) }
+	for _, id := range table.strays {
+		find(id, "the row's id or sale_id is not of this sale")
+	}
+	s.dropped += table.strayCount - int64(len(table.strays))
+	seen := make([]bool, len(s.reservations))
+	for _, row := range table.rows {
+		switch number, found := s.numbers[row.id]; {
+		case !found:
+			find(row.id.text(s.id), "the log has no such reservation")
+		case seen[number]:
+			find(row.id.text(s.id), "the table has it twice")
+		default:
+			if seen[number] = true; row != s.reservations[number] {
+				find(row.id.text(s.id), describeOrder(row, s.reservations[number]))
+			}
+		}
+	}
+	for number, found := range seen {
+		if !found {
+			find(s.reservations[number].id.text(s.id), "the table lacks it")
+		}
+	}
+}
+
+func describeOrder(row, logged reservation) string {
+	var d differences
+	compare(&d, "status", row.state(), logged.state())
+	compare(&d, "quantity", row.quantity, logged.quantity)
+	compare(&d, "created_at", formatMicros(row.createdAt), formatMicros(logged.createdAt))
+	compare(&d, "expires_at", formatMicros(row.expiresAt), formatMicros(logged.expiresAt))
+	d.unless(row.user == logged.user, "user_id is not the log's")
+	d.unless(row.reference == logged.reference, "reference is not the log's")
+	return d.String()
+}
+
+// CompareStock holds a sale's stock, or nil for none, against the events so far, which must be just those up to
+// that view's position. The check is CheckStockTable or CheckStockMemory.
+func (a *Auditor) CompareStock(check, saleID string, view *pb.Stock) {
+	s := a.sale(saleID)
+	var d differences
+	switch {
+	case s.terms == nil:
+		d.unless(view == nil, "the log has no such sale")
+	case view == nil:
+		d.unless(false, "the view lacks it")
+	default:
+		compare(&d, "total", view.GetTotal(), s.total)
+		compare(&d, "held", view.GetHeld(), s.held)
+		compare(&d, "sold", view.GetSold(), s.sold)
+		compare(&d, "created_at", formatMicros(view.GetSale().GetCreatedAtUs()), formatMicros(s.createdAt))
+		d.unless(proto.Equal(knownFields(view.GetSale().GetTerms()), knownFields(s.terms)), "the terms are not the log's")
+		compare(&d, "the number of segments", len(view.GetSegments()), len(s.segments))
+		for n, g := range s.segments[:min(len(s.segments), len(view.GetSegments()))] {
+			shown := view.GetSegments()[n]
+			compare(&d, fmt.Sprintf("[free held sold] of segment %d", n),
+				[3]int64{shown.GetFree(), shown.GetHeld(), shown.GetSold()}, [3]int64{g.free, g.held, g.sold})
+		}
+	}
+	if len(d) > 0 {
+		s.find(check, "stock of "+saleID, "%s", d)
+	}
+}
+
+// Note adds a finding that was made elsewhere.
+func (a *Auditor) Note(saleID, check, subject, detail string) {
+	a.sale(saleID).find(check, subject, "%s", detail)
+}
+
+// knownFields leaves out what a later release added, since the stored view does not keep that.
+func knownFields(terms *pb.Terms) *pb.Terms {
+	known := &pb.Terms{}
+	proto.Merge(known, terms)
+	known.ProtoReflect().SetUnknown(nil)
+	return known
+}
+
+type differences []string
+
+func (d differences) String() string { return strings.Join(d, "; ") }
+
+func (d *differences) unless(same bool, text string) {
+	if !same {
+		*d = append(*d, text)
+	}
+}
+
+func compare[T comparable](d *differences, name string, shown, logged T) {
+	d.unless(shown == logged, fmt.Sprintf("%s is %v, and the log says %v", name, shown, logged))
+}

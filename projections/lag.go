@@ -1,0 +1,55 @@
+package projections
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"flashsale/events"
+)
+
+var errSeenEnough = errors.New("seen enough")
+
+// nextEventTime is when the event after a position was decided, or zero if there is none yet.
+// It fails with events.ErrForeignPosition for a position that is not of this log.
+func nextEventTime(ctx context.Context, store events.Store, after events.Position) (next time.Time, err error) {
+	err = events.ReadAll(ctx, store, after, func(page []events.Recorded) error {
+		next = page[0].Time
+		return errSeenEnough
+	})
+	if errors.Is(err, errSeenEnough) {
+		err = nil
+	}
+	return next, err
+}
+
+// lagMeter tells the age of the oldest event that a view lacks.
+// It remembers a few answers, so that watching a view that stands still does not read the log.
+type lagMeter struct {
+	store events.Store
+
+	mu   sync.Mutex
+	next map[events.Position]time.Time
+}
+
+// measure returns 0 only for a view that holds the whole log.
+func (m *lagMeter) measure(ctx context.Context, at events.Position) (time.Duration, error) {
+	const remembered = 64
+	m.mu.Lock()
+	next, known := m.next[at]
+	m.mu.Unlock()
+	if !known {
+		var err error
+		if next, err = nextEventTime(ctx, m.store, at); err != nil || next.IsZero() {
+			return 0, err
+		}
+		m.mu.Lock()
+		if m.next == nil || len(m.next) >= remembered {
+			m.next = map[events.Position]time.Time{}
+		}
+		m.next[at] = next
+		m.mu.Unlock()
+	}
+	return max(time.Since(next), time.Microsecond), nil
+}

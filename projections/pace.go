@@ -1,0 +1,70 @@
+package projections
+
+import "time"
+
+// pace decides when a live view writes. It knows no clock.
+//
+// In quiet times it writes at once. Under load it rests between commits, so that each carries more. At a peak it
+// gives way to selling until its patience or its backlog runs out, and then keeps up for the rest of that peak.
+type pace struct {
+	// patience is how old the oldest unwritten event may get at a peak.
+	patience time.Duration
+	// rest is the least pause after a commit.
+	rest time.Duration
+
+	restUntil   time.Time
+	windowBegan time.Time
+	// counted is how many events had arrived when the window began.
+	counted     int64
+	peak, spent bool
+}
+
+var (
+	ordersPace = pace{patience: 11 * time.Second, rest: 5 * time.Millisecond}
+	// Nodes serve stock from memory, so only SQL users and restarts read its table.
+	stockPace = pace{rest: 100 * time.Millisecond}
+)
+
+const (
+	peakEventsPerSecond = 5000
+	peakWindow          = 250 * time.Millisecond
+	// restRatio is how much longer than a commit the pause after it is, up to longestRest.
+	restRatio   = 8
+	longestRest = 200 * time.Millisecond
+)
+
+// load describes a backlog.
+type load struct {
+	// arrived counts all the events ever added.
+	arrived int64
+	// since is the time of the oldest unwritten event, or zero.
+	since time.Time
+	// long means that a whole chunk is waiting.
+	long, full bool
+}
+
+// wait says how long to wait before asking again, or 0 to write now.
+func (p *pace) wait(now time.Time, l load) time.Duration {
+	if elapsed := now.Sub(p.windowBegan); elapsed >= peakWindow {
+		p.peak = float64(l.arrived-p.counted) >= peakEventsPerSecond*elapsed.Seconds()
+		p.windowBegan, p.counted = now, l.arrived
+		// A long backlog holds the follower back, which must not pass for the end of the peak.
+		p.spent = p.spent && (p.peak || l.long)
+	}
+	if p.peak && !p.spent && !l.since.IsZero() {
+		// The time is another node's. If that clock runs ahead, only a full backlog would end the wait.
+		age := now.Sub(l.since)
+		if p.spent = l.full || age >= p.patience || age < -time.Second; !p.spent {
+			return peakWindow
+		}
+	}
+	if l.long {
+		return 0
+	}
+	return max(0, p.restUntil.Sub(now))
+}
+
+// wrote notes a commit.
+func (p *pace) wrote(began, ended time.Time) {
+	p.restUntil = ended.Add(max(p.rest, min(restRatio*ended.Sub(began), longestRest)))
+}

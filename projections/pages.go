@@ -1,0 +1,96 @@
+package projections
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+
+	"flashsale/projections/orders"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+const defaultPageSize, maxPageSize = 100, 1000
+
+var (
+	errBadCursor = pb.Refuse(pb.Refusal_cursor_invalid, "cursor is not a next_cursor of this list with these filters")
+	errDisowned  = pb.Refuse(pb.Refusal_busy, "the order table was from another event log, and is being rebuilt")
+)
+
+// Sales lists the sales in order of creation.
+func (v *Views) Sales(ctx context.Context, cursor string, limit int) (*pb.SalePage, error) {
+	const list = "sales"
+	after, limit, err := parsePaging(list, cursor, limit)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := v.memory.List(ctx, after, limit+1)
+	if err != nil {
+		return nil, err
+	}
+	page := &pb.SalePage{}
+	if len(rows) > limit {
+		rows = rows[:limit]
+		page.NextCursor = formatCursor(list, rows[limit-1].Number)
+	}
+	for _, row := range rows {
+		page.Sales = append(page.Sales, row.Stock.GetSale())
+	}
+	return page, nil
+}
+
+// Orders lists rows of the order table in the order of their keys.
+func (v *Views) Orders(ctx context.Context, query *pb.OrderQuery) (*pb.OrderPage, error) {
+	list := fmt.Sprintf("orders %q %q %d", query.GetSaleId(), query.GetUserId(), query.GetStatus())
+	after, limit, err := parsePaging(list, query.GetCursor(), int(query.GetLimit()))
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	page := &pb.OrderPage{}
+	var last orders.Key
+	at, err := v.db.FindOrders(ctx, query, orders.Key(after), limit+1, func(key orders.Key, order *pb.Reservation) {
+		if len(page.Orders) == limit {
+			page.NextCursor = formatCursor(list, int64(last))
+			return
+		}
+		page.Orders, last = append(page.Orders, order), key
+	})
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("read the order table: %w", err)
+	case at.Disowned:
+		return nil, errDisowned
+	default:
+		return page, nil
+	}
+}
+
+func parsePaging(list, cursor string, limit int) (after int64, size int, err error) {
+	if limit < 0 || limit > maxPageSize {
+		return 0, 0, pb.Refuse(pb.Refusal_invalid_request, "limit must be from 1 to %d", maxPageSize)
+	}
+	if limit == 0 {
+		limit = defaultPageSize
+	}
+	if cursor == "" {
+		return 0, limit, nil
+	}
+	raw, err := base64.RawURLEncoding.DecodeString(cursor)
+	if err != nil || len(raw) < 8 {
+		return 0, 0, errBadCursor
+	}
+	if after = int64(binary.BigEndian.Uint64(raw)); after <= 0 || formatCursor(list, after) != cursor {
+		return 0, 0, errBadCursor
+	}
+	return after, limit, nil
+}
+
+// formatCursor adds a checksum that covers the list, to catch a cursor that was mangled or belongs to another.
+func formatCursor(list string, after int64) string {
+	raw := binary.BigEndian.AppendUint64(nil, uint64(after))
+	sum := crc32.Update(crc32.ChecksumIEEE([]byte(list)), crc32.IEEETable, raw)
+	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint32(raw, sum))
+}

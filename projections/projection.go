@@ -1,0 +1,172 @@
+package projections
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"flashsale/events"
+	"flashsale/projections/tables"
+)
+
+// projection writes one stored view, on the node that has the lease.
+type projection struct {
+	view   tables.View
+	store  events.Store
+	db     *tables.DB
+	logger *slog.Logger
+	load   loader
+	pace   pace
+	fail   func(error)
+	// asked hurries the look for a rebuild that this node has asked for.
+	asked    chan struct{}
+	failures map[tables.Copy]*failure
+}
+
+func (v *Views) newProjection(view tables.View, load loader, pace pace) *projection {
+	return &projection{
+		view: view, store: v.store, db: v.db, logger: v.logger.With("projection", string(view)), load: load, pace: pace,
+		fail: v.fail, asked: make(chan struct{}, 1), failures: map[tables.Copy]*failure{tables.Live: {}, tables.Next: {}},
+	}
+}
+
+// keepLive keeps the live copy up to date. After any failure it starts again from what is stored.
+func (p *projection) keepLive(ctx context.Context) {
+	for delay := tick; ; {
+		began := time.Now()
+		err := p.followLive(ctx)
+		if errors.Is(err, events.ErrForeignPosition) {
+			err = p.disownIfForeign(ctx)
+		}
+		p.report(ctx, tables.Live, err)
+		if delay = min(2*delay, longestRetry); time.Since(began) > longestRetry {
+			delay = tick
+		}
+		if !pause(ctx, delay, nil) {
+			return
+		}
+	}
+}
+
+const (
+	longestRetry = 2 * time.Second
+	// idleCheck is how often a projection with nothing to write makes sure that its checkpoint is still there.
+	idleCheck = time.Second
+)
+
+func (p *projection) followLive(ctx context.Context) error {
+	at, f, err := p.resume(ctx, tables.Live)
+	if err != nil {
+		return err
+	}
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	pending, from := newBacklog(f), at.Position
+	defer spawn(ctx, func(ctx context.Context) {
+		end(p.store.Follow(ctx, from, func(page []events.Recorded) error { return pending.add(ctx, page) }))
+	})()
+
+	for pace := p.pace; ctx.Err() == nil; {
+		began := time.Now()
+		if wait := pace.wait(began, pending.load()); wait > 0 {
+			pause(ctx, wait, nil)
+			continue
+		}
+		if next, found := pending.take(); found {
+			err = write(ctx, &at, next)
+			pace.wrote(began, time.Now())
+		} else if pause(ctx, idleCheck, pending.added) && time.Since(began) >= idleCheck {
+			err = p.confirm(ctx, at)
+		} else {
+			continue
+		}
+		if err != nil && ctx.Err() == nil {
+			return err
+		}
+		p.report(ctx, tables.Live, nil)
+	}
+	return context.Cause(ctx)
+}
+
+// resume loads a copy, and fails with events.ErrForeignPosition if it is not of this log.
+func (p *projection) resume(ctx context.Context, from tables.Copy) (tables.Checkpoint, fold, error) {
+	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
+	defer cancel()
+	at, f, err := p.load(ctx, p.db, from)
+	if at.Disowned {
+		return at, f, events.ErrForeignPosition
+	}
+	if err == nil {
+		_, err = nextEventTime(ctx, p.store, at.Position)
+	}
+	return at, f, err
+}
+
+func write(ctx context.Context, at *tables.Checkpoint, c chunk) error {
+	if err := c.commit(ctx, tables.Advance{From: *at, Through: c.through, Events: c.events}); err != nil {
+		return err
+	}
+	at.Position = c.through
+	return nil
+}
+
+// confirm notices a database that was dropped or restored, or lost its last commits.
+func (p *projection) confirm(ctx context.Context, at tables.Checkpoint) error {
+	stored, _, err := p.checkpoint(ctx, at.Copy)
+	if err == nil && (stored.Generation != at.Generation || stored.Position != at.Position) {
+		return tables.ErrMoved
+	}
+	return err
+}
+
+func (p *projection) checkpoint(ctx context.Context, which tables.Copy) (tables.Checkpoint, bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	all, err := p.db.Checkpoints(ctx)
+	at, found := all.Of(p.view, which)
+	return at, found, err
+}
+
+// disownIfForeign takes the live copy out of service, and has it rebuilt, if its checkpoint is not of this log.
+func (p *projection) disownIfForeign(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
+	defer cancel()
+	at, _, err := p.checkpoint(ctx, tables.Live)
+	if err != nil {
+		return fmt.Errorf("read the checkpoint of %s: %w", p.view, err)
+	}
+	if !at.Disowned {
+		if _, err := nextEventTime(ctx, p.store, at.Position); !errors.Is(err, events.ErrForeignPosition) {
+			return err
+		}
+		at.Notice = fmt.Sprintf("the checkpoint %s was from another event log, or from before a restore, so a rebuild was started", at.Position)
+		p.logger.Warn("the checkpoint is from another event log, or from before a restore; rebuilding", "checkpoint", at.Position.String())
+	}
+	defer signal(p.asked)
+	if err := p.db.Disown(ctx, at, at.Notice); !errors.Is(err, tables.ErrMoved) {
+		return err
+	}
+	return nil
+}
+
+// report notes how the latest attempt to write a copy went.
+func (p *projection) report(ctx context.Context, which tables.Copy, err error) {
+	if ctx.Err() != nil || errors.Is(err, tables.ErrMoved) {
+		return
+	}
+	p.fail(err)
+	changed := p.failures[which].set(err)
+	switch {
+	case err != nil:
+		if changed {
+			p.logger.Error("the projection cannot be written, and will be retried", "copy", string(which), "error", err)
+		}
+		ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+		defer cancel()
+		_ = p.db.NoteFailure(ctx, p.view, which, err.Error()) // The database may be what has failed.
+	case changed:
+		p.logger.Info("the projection is being written again", "copy", string(which))
+	}
+}

@@ -1,0 +1,118 @@
+package projections
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"flashsale/events"
+	"flashsale/projections/tables"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+const (
+	// A rebuild reads to the end of the log again and again, until a pass is short or there have been maxPasses.
+	shortPass = 500 * time.Millisecond
+	maxPasses = 8
+)
+
+// Rebuild has a view built anew beside the live one, by whichever node projects. If one is under way, that is it.
+// Once it has returned, Statuses shows the rebuild until it has ended.
+func (v *Views) Rebuild(ctx context.Context, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*queryTimeout)
+	defer cancel()
+	for _, p := range v.projections {
+		if string(p.view) != name {
+			continue
+		}
+		if err := v.db.AskRebuild(ctx, p.view, ""); err != nil {
+			return fmt.Errorf("ask for a rebuild of %s: %w", name, err)
+		}
+		signal(p.asked)
+		return nil
+	}
+	return pb.Refuse(pb.Refusal_not_found, "there is no such projection; there are orders and stock")
+}
+
+// run keeps the live copy up to date, and carries out the rebuilds that are asked for or were interrupted.
+func (p *projection) run(ctx context.Context) {
+	stopLive := spawn(ctx, p.keepLive)
+	for ok := true; ok; ok = pause(ctx, tick, p.asked) {
+		if _, asked, err := p.checkpoint(ctx, tables.Next); err != nil || !asked {
+			continue
+		}
+		stopped := false
+		err := p.rebuild(ctx, func() { stopLive(); stopped = true })
+		if stopped {
+			stopLive = spawn(ctx, p.keepLive)
+		}
+		p.report(ctx, tables.Next, err)
+		if err != nil {
+			pause(ctx, longestRetry, nil)
+		}
+	}
+	stopLive()
+	for _, f := range p.failures {
+		f.set(nil)
+	}
+}
+
+// rebuild stops the live copy before its last pass, so that the new one holds at least as much when it takes over.
+func (p *projection) rebuild(ctx context.Context, stopLive func()) error {
+	at, f, err := p.resume(ctx, tables.Next)
+	if errors.Is(err, events.ErrForeignPosition) || errors.Is(err, tables.ErrDamaged) || err == nil && at.Position.IsZero() {
+		if err = p.db.Restart(ctx, at); err == nil {
+			at, f, err = p.resume(ctx, tables.Next)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	p.logger.Info("rebuilding")
+	for range maxPasses {
+		began := time.Now()
+		if err := p.catchUp(ctx, &at, f); err != nil {
+			return err
+		}
+		if time.Since(began) < shortPass {
+			break
+		}
+	}
+	stopLive()
+	if err := p.catchUp(ctx, &at, f); err != nil {
+		return err
+	}
+	if err := p.db.Swap(ctx, at); err != nil {
+		return err
+	}
+	p.failures[tables.Live].set(nil)
+	p.logger.Info("rebuilt", "took", time.Since(at.StartedAt).Round(time.Millisecond))
+	return nil
+}
+
+// catchUp writes a copy up to the present end of the log, a chunk at a time.
+func (p *projection) catchUp(ctx context.Context, at *tables.Checkpoint, f fold) error {
+	pending := newBacklog(f)
+	flush := func() error {
+		next, found := pending.take()
+		if !found {
+			return nil
+		}
+		err := write(ctx, at, next)
+		if err == nil {
+			p.report(ctx, tables.Next, nil)
+		}
+		return err
+	}
+	err := events.ReadAll(ctx, p.store, at.Position, func(page []events.Recorded) error {
+		if err := pending.apply(page); err != nil || !pending.load().long {
+			return err
+		}
+		return flush()
+	})
+	if err != nil {
+		return err
+	}
+	return flush()
+}

@@ -1,0 +1,133 @@
+// Package stock folds the log into the stock view, and serves it from memory.
+package stock
+
+import (
+	"errors"
+	"fmt"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// ErrMismatch means that an event does not fit the rows that it was applied to.
+var ErrMismatch = errors.New("the stock view does not fit the log")
+
+// Row is one sale of the view. Sales are numbered from 1 in order of creation.
+type Row struct {
+	Number int64
+	Stock  *pb.Stock
+}
+
+type counts struct{ free, held, sold int64 }
+
+type account struct {
+	number            int64
+	sale              *pb.Sale
+	total, held, sold int64
+	segments          []counts
+	changed           bool
+}
+
+// Tally is the fold. It does no I/O.
+type Tally struct {
+	accounts map[string]*account
+	last     int64
+	changed  []*account
+}
+
+// NewTally continues a view that has these rows.
+func NewTally(rows []Row) *Tally {
+	t := &Tally{accounts: make(map[string]*account, len(rows))}
+	for _, row := range rows {
+		s := row.Stock
+		a := &account{number: row.Number, sale: s.GetSale(), total: s.GetTotal(), held: s.GetHeld(), sold: s.GetSold()}
+		for _, segment := range s.GetSegments() {
+			a.segments = append(a.segments, counts{segment.GetFree(), segment.GetHeld(), segment.GetSold()})
+		}
+		t.accounts[s.GetSale().GetId()], t.last = a, max(t.last, row.Number)
+	}
+	return t
+}
+
+// Apply takes the log's next event. After an error the tally is of no further use.
+func (t *Tally) Apply(e *events.Recorded) error {
+	if created, ok := e.Payload.(*pb.SaleCreated); ok {
+		t.open(e, created.GetTerms())
+	}
+	a := t.accounts[e.Stream.Sale]
+	switch {
+	case e.Stream.Kind == events.KindFormat:
+		return nil
+	case a == nil || e.Stream.Segment >= len(a.segments):
+		return fmt.Errorf("%w: it lacks %s, which event %s is of", ErrMismatch, e.Stream, e.ID)
+	}
+	if a.apply(e) && !a.changed {
+		a.changed, t.changed = true, append(t.changed, a)
+	}
+	return nil
+}
+
+func (t *Tally) open(e *events.Recorded, terms *pb.Terms) {
+	t.last++
+	a := &account{
+		number: t.last,
+		sale:   &pb.Sale{Id: e.Stream.Sale, Terms: terms, CreatedAtUs: e.Time.UnixMicro()},
+		total:  terms.GetStock(),
+	}
+	for segment := range min(int(terms.GetSegments()), events.MaxSegments) {
+		a.segments = append(a.segments, counts{free: terms.OpeningShare(segment)})
+	}
+	t.accounts[e.Stream.Sale] = a
+}
+
+// apply reports whether the event bears on the view.
+func (a *account) apply(e *events.Recorded) bool {
+	segment := &a.segments[e.Stream.Segment]
+	var held, sold int64
+	switch p := e.Payload.(type) {
+	case *pb.StockReserved:
+		if p.GetConfirmed() {
+			sold = p.GetQuantity()
+		} else {
+			held = p.GetQuantity()
+		}
+	case *pb.ReservationConfirmed:
+		held, sold = -p.GetQuantity(), p.GetQuantity()
+	case *pb.ReservationReleased:
+		if p.GetReason() == pb.ReservationReleased_refunded {
+			sold = -p.GetQuantity()
+		} else {
+			held = -p.GetQuantity()
+		}
+	case *pb.StockReceived:
+		segment.free += p.GetQuantity()
+	case *pb.StockReturned:
+		segment.free -= p.GetQuantity()
+	case *pb.StockAdjusted:
+		a.total += p.GetDelta()
+	case *pb.SaleTermsChanged:
+		a.sale = &pb.Sale{Id: a.sale.GetId(), Terms: p.GetTerms(), CreatedAtUs: a.sale.GetCreatedAtUs()}
+	case *pb.SaleCreated:
+	default:
+		return false
+	}
+	a.held, a.sold = a.held+held, a.sold+sold
+	*segment = counts{segment.free - held - sold, segment.held + held, segment.sold + sold}
+	return true
+}
+
+// Cut returns the rows that have changed since the last cut. New sales come in the order of their numbers.
+func (t *Tally) Cut() []Row {
+	rows := make([]Row, len(t.changed))
+	for i, a := range t.changed {
+		s := &pb.Stock{Sale: a.sale, Total: a.total, Held: a.held, Sold: a.sold, Segments: make([]*pb.SegmentStock, len(a.segments))}
+		segments := make([]pb.SegmentStock, len(a.segments))
+		for n, c := range a.segments {
+			segments[n].Free, segments[n].Held, segments[n].Sold = c.free, c.held, c.sold
+			s.Segments[n] = &segments[n]
+		}
+		rows[i], a.changed = Row{a.number, s}, false
+	}
+	t.changed = t.changed[:0]
+	return rows
+}

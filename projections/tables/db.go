@@ -1,0 +1,169 @@
+// Package tables stores the views in SQLite or Postgres. Rows and their checkpoint always change together.
+package tables
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/pressly/goose/v3"
+
+	"flashsale/projections/orders"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// View names a projection.
+type View string
+
+// The views.
+const (
+	Orders View = "orders"
+	Stock  View = "stock"
+)
+
+// Copy tells a view's serving tables from those that a rebuild fills.
+type Copy string
+
+// The copies.
+const (
+	Live Copy = "live"
+	Next Copy = "next"
+)
+
+func (c Copy) of(table string) string {
+	if c == Next {
+		return table + "_next"
+	}
+	return table
+}
+
+// writeTimeout frees a writer whose connection has gone silent.
+const writeTimeout = 2 * time.Minute
+
+// names are those of the live tables, with the schema if there is one.
+type names struct{ checkpoints, orders, sales, stock string }
+
+// dialect is what differs between the databases.
+type dialect interface {
+	migrate(ctx context.Context) error
+	claim(ctx context.Context) (bool, error)
+	release(ctx context.Context) error
+	// beginWrite and beginRead run first in their transactions.
+	beginWrite(ctx context.Context, tx *sql.Tx) error
+	beginRead(ctx context.Context, tx *sql.Tx, view View) error
+	clearNext(ctx context.Context, tx *sql.Tx, view View) error
+	swap(ctx context.Context, tx *sql.Tx, view View) error
+
+	writeOrders(ctx context.Context, tx writeTx, to Copy, batch *orders.Batch) error
+	// selectOrders visits the rows that match in the order of their keys, until limit of them if that is above 0.
+	selectOrders(ctx context.Context, tx *sql.Tx, s selection, visit orderVisitor) error
+}
+
+// writeTx has the connection too, for what only the driver can do.
+type writeTx struct {
+	*sql.Tx
+	conn *sql.Conn
+}
+
+type orderVisitor func(orders.Key, *pb.Reservation)
+
+// DB is the views' database. It is safe for concurrent use.
+type DB struct {
+	dialect          dialect
+	names            names
+	writers, readers *sql.DB
+}
+
+// Migrate creates the tables, or brings them up to date.
+func (db *DB) Migrate(ctx context.Context) error { return db.dialect.migrate(ctx) }
+
+// Claim takes or renews the right to write the views for LeaseTime, and reports whether this node has it.
+func (db *DB) Claim(ctx context.Context) (bool, error) { return db.dialect.claim(ctx) }
+
+// Release lets another node claim at once.
+func (db *DB) Release(ctx context.Context) error { return db.dialect.release(ctx) }
+
+// Close closes the connections.
+func (db *DB) Close() error { return errors.Join(db.readers.Close(), db.writers.Close()) }
+
+func (db *DB) write(ctx context.Context, work func(context.Context, writeTx) error) error {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	conn, err := db.writers.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	tx, err := conn.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	if err := db.dialect.beginWrite(ctx, tx); err != nil {
+		return err
+	}
+	if err := work(ctx, writeTx{tx, conn}); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+// read runs work on one snapshot of a view.
+func (db *DB) read(ctx context.Context, view View, work func(*sql.Tx) error) error {
+	tx, err := db.readers.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	if err := db.dialect.beginRead(ctx, tx, view); err != nil {
+		return err
+	}
+	return work(tx)
+}
+
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+func eachRow(ctx context.Context, q querier, query string, args []any, scan func(*sql.Rows) error) error {
+	rows, err := q.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := scan(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+//go:embed migrations
+var migrations embed.FS
+
+func runMigrations(ctx context.Context, db *sql.DB, kind goose.Dialect, folder, versionTable string) error {
+	files, err := fs.Sub(migrations, "migrations/"+folder)
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(kind, db, files, goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true))
+	if err != nil {
+		return err
+	}
+	if _, err := provider.Up(ctx); err != nil {
+		return fmt.Errorf("migrate: %w", err)
+	}
+	return nil
+}
+
+// swapNames is the statements that give a table and its twin each other's name.
+func swapNames(schema, table string) string {
+	return fmt.Sprintf(`ALTER TABLE %[1]s%[2]s RENAME TO %[2]s_old;
+		ALTER TABLE %[1]s%[2]s_next RENAME TO %[2]s;
+		ALTER TABLE %[1]s%[2]s_old RENAME TO %[2]s_next;`, schema, table)
+}

@@ -1,0 +1,49 @@
+package tables
+
+import (
+	"context"
+	"database/sql"
+	"strconv"
+	"strings"
+)
+
+const rowsPerStatement = 64
+
+// insertAll runs "head VALUES (...), (...) tail" for all items, many to a statement.
+// values appends one item's arguments.
+func insertAll[T any](ctx context.Context, tx *sql.Tx, head, tail string, items []T, values func([]any, *T) []any) error {
+	var args []any
+	for len(items) > 0 {
+		count := min(len(items), rowsPerStatement)
+		args = args[:0]
+		for i := range count {
+			args = values(args, &items[i])
+		}
+		query := head + valuesClause(count, len(args)/count, func(n int) string { return "$" + strconv.Itoa(n) }) + tail
+		if _, err := tx.ExecContext(ctx, query, args...); err != nil {
+			return err
+		}
+		items = items[count:]
+	}
+	return nil
+}
+
+func valuesClause(rows, columns int, placeholder func(n int) string) string {
+	var clause strings.Builder
+	clause.WriteString(" VALUES (")
+	for i := range rows * columns {
+		switch {
+		case i%columns > 0:
+			clause.WriteString(", ")
+		case i > 0:
+			clause.WriteString("), (")
+		}
+		clause.WriteString(placeholder(i + 1))
+	}
+	return clause.String() + ") "
+}
+
+// asText replaces what a Postgres text cannot hold.
+func asText(s string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(s, "\uFFFD"), "\x00", "\uFFFD")
+}

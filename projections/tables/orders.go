@@ -1,0 +1,72 @@
+package tables
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+
+	"flashsale/projections/orders"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// selection is a filter on the order table. A zero userID, status or limit selects all.
+type selection struct {
+	keys   orders.Range
+	userID string
+	status pb.Reservation_Status
+	limit  int
+}
+
+// LoadOrders returns what a fold needs to continue a copy of the order table.
+func (db *DB) LoadOrders(ctx context.Context, from Copy) (at Checkpoint, sales []orders.Sale, err error) {
+	err = db.read(ctx, Orders, func(tx *sql.Tx) error {
+		if at, err = db.checkpoint(ctx, tx, Orders, from); err != nil {
+			return err
+		}
+		return eachRow(ctx, tx, `SELECT number, sale_id FROM `+from.of(db.names.sales), nil, func(rows *sql.Rows) error {
+			var sale orders.Sale
+			err := rows.Scan(&sale.Number, &sale.ID)
+			sales = append(sales, sale)
+			return err
+		})
+	})
+	return at, sales, err
+}
+
+// CommitOrders writes a batch and advances the checkpoint, or fails with ErrMoved.
+func (db *DB) CommitOrders(ctx context.Context, a Advance, batch *orders.Batch) error {
+	return db.commit(ctx, a, func(ctx context.Context, tx writeTx) error {
+		err := insertAll(ctx, tx.Tx, `INSERT INTO `+a.From.Copy.of(db.names.sales)+` (number, sale_id)`, ``, batch.NewSales,
+			func(args []any, sale *orders.Sale) []any { return append(args, sale.Number, sale.ID) })
+		if err != nil {
+			return err
+		}
+		return db.dialect.writeOrders(ctx, tx, a.From.Copy, batch)
+	})
+}
+
+// FindOrders visits the live rows after a key that match a query's filters, in order, up to a limit or all if that
+// is 0. It returns the checkpoint at which they are exact. It visits nothing of a disowned table.
+func (db *DB) FindOrders(ctx context.Context, q *pb.OrderQuery, after orders.Key, limit int,
+	visit func(orders.Key, *pb.Reservation),
+) (at Checkpoint, err error) {
+	err = db.read(ctx, Orders, func(tx *sql.Tx) error {
+		if at, err = db.checkpoint(ctx, tx, Orders, Live); err != nil || at.Disowned {
+			return err
+		}
+		s := selection{keys: orders.Everything, userID: q.GetUserId(), status: q.GetStatus(), limit: limit}
+		if q.GetSaleId() != "" {
+			var number int64
+			err := tx.QueryRowContext(ctx, `SELECT number FROM `+db.names.sales+` WHERE sale_id = $1`, asText(q.GetSaleId())).Scan(&number)
+			if errors.Is(err, sql.ErrNoRows) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			s.keys = orders.RangeOf(number)
+		}
+		s.keys.After = max(s.keys.After, after)
+		return db.dialect.selectOrders(ctx, tx, s, visit)
+	})
+	return at, err
+}

@@ -1,0 +1,180 @@
+package tables
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+)
+
+const (
+	schema = "flashsale_views."
+
+	postgresReaders = 8
+	// Two views, their rebuilds, the lease, and a migration with its lock.
+	postgresWriters = 7
+	connectTimeout  = 8 * time.Second
+
+	undefinedDatabase = "3D000"
+
+	// Advisory locks are a class and a number.
+	lockClass     = 0x66737677
+	migrationLock = 1
+	writerLock    = 2
+)
+
+var postgresTables = map[View][]string{Orders: {"order_rows", "order_sales"}, Stock: {"stock_rows"}}
+
+type postgres struct {
+	writers *sql.DB
+	// holder is this node's name in the lease.
+	holder string
+}
+
+// OpenPostgres opens the schema flashsale_views of a database, and creates either if it is missing.
+func OpenPostgres(ctx context.Context, url string, logger *slog.Logger) (*DB, error) {
+	// The pool's parser also takes the pool_ settings, which a URL shared with the log may have.
+	parsed, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		// The parser's error may quote the password.
+		return nil, errors.New("the views' URL is not valid; it should look like postgres://user:password@host:5432/database")
+	}
+	config := parsed.ConnConfig
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = connectTimeout
+	}
+	// The best plan for an order query depends on its values, so keep no prepared statement.
+	if config.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement {
+		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	}
+	open := func(connections int) *sql.DB {
+		pool := stdlib.OpenDB(*config)
+		pool.SetMaxOpenConns(connections)
+		pool.SetMaxIdleConns(connections)
+		pool.SetConnMaxIdleTime(time.Minute)
+		return pool
+	}
+	db := &DB{
+		names:   names{schema + "checkpoints", schema + "order_rows", schema + "order_sales", schema + "stock_rows"},
+		writers: open(postgresWriters), readers: open(postgresReaders),
+	}
+	db.dialect = &postgres{writers: db.writers, holder: rand.Text()}
+	if err = reach(ctx, db.writers, config, logger); err == nil {
+		err = db.Migrate(ctx)
+	}
+	if err != nil {
+		_ = db.Close()
+		return nil, fmt.Errorf("open the views' database %q on Postgres at %s: %w",
+			config.Database, net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))), err)
+	}
+	return db, nil
+}
+
+func reach(ctx context.Context, pool *sql.DB, config *pgx.ConnConfig, logger *slog.Logger) error {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	err := pool.PingContext(ctx)
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && failure.Code == undefinedDatabase {
+		logger.Warn("creating the views' database, which does not exist", "database", config.Database)
+		// Another node may be creating it too, so only the second try decides.
+		creation := createDatabase(ctx, config)
+		if err = pool.PingContext(ctx); err != nil && creation != nil {
+			return fmt.Errorf("it does not exist and cannot be created: %w", creation)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	var encoding string
+	if err := pool.QueryRowContext(ctx, `SHOW server_encoding`).Scan(&encoding); err != nil {
+		return err
+	}
+	if encoding != "UTF8" && encoding != "SQL_ASCII" {
+		return fmt.Errorf("its encoding is %s, which cannot hold every user id; it must be UTF8", encoding)
+	}
+	return nil
+}
+
+func createDatabase(ctx context.Context, config *pgx.ConnConfig) error {
+	maintenance := config.Copy()
+	maintenance.Database = "postgres"
+	conn, err := pgx.ConnectConfig(ctx, maintenance)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close(ctx) }()
+	_, err = conn.Exec(ctx, `CREATE DATABASE `+pgx.Identifier{config.Database}.Sanitize())
+	return err
+}
+
+// migrate takes its own lock, since goose's would not cover creating the schema.
+func (p *postgres) migrate(ctx context.Context) error {
+	lock, err := p.writers.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = lock.Rollback() }()
+	_, err = lock.ExecContext(ctx, fmt.Sprintf(
+		`SET LOCAL idle_in_transaction_session_timeout = '60s'; SELECT pg_advisory_xact_lock(%d, %d)`, lockClass, migrationLock))
+	if err != nil {
+		return err
+	}
+	// IF NOT EXISTS would need the right to create it even when it is there.
+	_, err = p.writers.ExecContext(ctx, `DO $$ BEGIN
+		IF to_regnamespace('flashsale_views') IS NULL THEN CREATE SCHEMA flashsale_views; END IF; END $$`)
+	if err != nil {
+		return err
+	}
+	return runMigrations(ctx, p.writers, goose.DialectPostgres, "postgres", schema+"migrations")
+}
+
+// beginRead locks before the snapshot is taken. Names are not looked up in the snapshot, so one from before a swap
+// would show the new tables half built.
+func (*postgres) beginRead(ctx context.Context, tx *sql.Tx, view View) error {
+	_, err := tx.ExecContext(ctx, `SET LOCAL idle_in_transaction_session_timeout = '20s';
+		LOCK TABLE `+listTables(view, Live)+` IN ACCESS SHARE MODE`)
+	return err
+}
+
+func (*postgres) clearNext(ctx context.Context, tx *sql.Tx, view View) error {
+	_, err := tx.ExecContext(ctx, `TRUNCATE `+listTables(view, Next))
+	return err
+}
+
+// swap gives up quickly behind a long query, because all other readers queue behind it meanwhile.
+func (*postgres) swap(ctx context.Context, tx *sql.Tx, view View) error {
+	var definition string
+	if err := tx.QueryRowContext(ctx, `SELECT pg_get_viewdef($1::text::regclass)`, schema+string(view)).Scan(&definition); err != nil {
+		return err
+	}
+	// Locking the SQL users' view locks the table under it, in the order that their queries do.
+	script := `ANALYZE ` + listTables(view, Next) + `; SET LOCAL lock_timeout = '300ms';
+		LOCK TABLE ` + schema + string(view) + `, ` + listTables(view, Live) + `, ` + listTables(view, Next) + `;`
+	for _, table := range postgresTables[view] {
+		script += swapNames(schema, table)
+	}
+	if _, err := tx.ExecContext(ctx, script+`CREATE OR REPLACE VIEW `+schema+string(view)+` AS `+definition); err != nil {
+		return fmt.Errorf("swap the tables, which waits for queries that are reading them: %w", err)
+	}
+	return nil
+}
+
+func listTables(view View, which Copy) string {
+	var list []string
+	for _, table := range postgresTables[view] {
+		list = append(list, schema+which.of(table))
+	}
+	return strings.Join(list, ", ")
+}

@@ -1,0 +1,128 @@
+package tables
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"flashsale/projections/orders"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+func (*postgres) writeOrders(ctx context.Context, tx writeTx, to Copy, batch *orders.Batch) error {
+	if len(batch.Rows) > 0 {
+		err := tx.conn.Raw(func(conn any) error {
+			return copyOrders(ctx, conn.(*stdlib.Conn).Conn(), to, batch)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	updates := batch.Updates()
+	if len(updates) == 0 {
+		return nil
+	}
+	var keys []int64
+	var statuses, references []pgtype.Text
+	var expiries []pgtype.Timestamptz
+	var referenceBytes [][]byte
+	for _, u := range updates {
+		var reference pgtype.Text
+		var raw []byte
+		if reference.Valid = u.Reference != nil; reference.Valid {
+			reference.String, raw = splitReference(*u.Reference)
+		}
+		keys, expiries = append(keys, int64(u.Key)), append(expiries, timestamp(u.ExpiresAt))
+		statuses = append(statuses, pgtype.Text{String: statusName(u.Status), Valid: u.Status != 0})
+		references, referenceBytes = append(references, reference), append(referenceBytes, raw)
+	}
+	// The range keeps a plan that scans from reading the whole table.
+	_, err := tx.ExecContext(ctx, `UPDATE `+to.of(schema+"order_rows")+` AS o SET
+			status = coalesce(u.status, o.status), expires_at = coalesce(u.expires_at, o.expires_at),
+			reference = coalesce(u.reference, o.reference),
+			reference_bytes = CASE WHEN u.reference IS NULL THEN o.reference_bytes ELSE u.reference_bytes END
+		FROM unnest($1::bigint[], $2::text[], $3::timestamptz[], $4::text[], $5::bytea[])
+			AS u (key, status, expires_at, reference, reference_bytes)
+		WHERE o.key = u.key AND o.key BETWEEN $6 AND $7`,
+		keys, statuses, expiries, references, referenceBytes, keys[0], keys[len(keys)-1])
+	return err
+}
+
+func copyOrders(ctx context.Context, conn *pgx.Conn, to Copy, batch *orders.Batch) error {
+	columns := []string{"key", "id", "sale_id", "user_id", "quantity", "status", "reference", "reference_bytes", "created_at", "expires_at"}
+	values := make([]any, 0, len(columns))
+	_, err := conn.CopyFrom(ctx, pgx.Identifier{"flashsale_views", to.of("order_rows")}, columns,
+		pgx.CopyFromSlice(len(batch.Rows), func(i int) ([]any, error) {
+			r := &batch.Rows[i]
+			saleID := batch.SaleIDs[r.Key.SaleNumber()]
+			reference, raw := splitReference(r.Reference)
+			return append(values, int64(r.Key), r.ID(saleID), saleID, asText(r.UserID), r.Quantity, statusName(r.Status),
+				reference, raw, time.UnixMicro(r.CreatedAt), timestamp(r.ExpiresAt)), nil
+		}))
+	return err
+}
+
+func statusName(status pb.Reservation_Status) string {
+	return pb.Reservation_Status_name[int32(status)]
+}
+
+func timestamp(micros int64) pgtype.Timestamptz {
+	return pgtype.Timestamptz{Time: time.UnixMicro(micros), Valid: micros != 0}
+}
+
+// splitReference also returns the exact bytes, if the text differs from them.
+func splitReference(reference string) (text string, raw []byte) {
+	if text = asText(reference); text != reference {
+		raw = []byte(reference)
+	}
+	return text, raw
+}
+
+// postgresQuery leaves the planner little choice, since statistics are stale in a rush: believing a status to be
+// common, it would walk the primary key in search of rows that are no longer there.
+func postgresQuery(s selection) (string, []any) {
+	const columns = `SELECT key, id, sale_id, user_id, quantity, status, reference, reference_bytes, created_at, expires_at FROM `
+	const table = schema + "order_rows"
+	args := []any{int64(s.keys.After), int64(s.keys.Through), sql.NullInt64{Int64: int64(s.limit), Valid: s.limit > 0}}
+	anyStatus := s.status == pb.Reservation_status_unspecified
+	switch {
+	case s.userID != "" && !anyStatus:
+		return columns + table + ` WHERE user_id = $4 AND key > $1 AND key <= $2 AND status || '' = $5 ORDER BY key LIMIT $3`,
+			append(args, asText(s.userID), statusName(s.status))
+	case s.userID != "":
+		return columns + `(SELECT * FROM ` + table + ` WHERE (user_id, key) > ($4, $1) ORDER BY user_id, key LIMIT $3) AS following
+			WHERE user_id = $4 AND key <= $2 ORDER BY key`, append(args, asText(s.userID))
+	case !anyStatus:
+		return columns + `(SELECT * FROM ` + table + ` WHERE (status, key) > ($4, $1) ORDER BY status, key LIMIT $3) AS following
+			WHERE status = $4 AND key <= $2 ORDER BY key`, append(args, statusName(s.status))
+	default:
+		return columns + table + ` WHERE key > $1 AND key <= $2 ORDER BY key LIMIT $3`, args
+	}
+}
+
+func (*postgres) selectOrders(ctx context.Context, tx *sql.Tx, s selection, visit orderVisitor) error {
+	query, args := postgresQuery(s)
+	return eachRow(ctx, tx, query, args, func(rows *sql.Rows) error {
+		var key int64
+		var status string
+		var raw []byte
+		var createdAt, expiresAt pgtype.Timestamptz
+		r := &pb.Reservation{}
+		if err := rows.Scan(&key, &r.Id, &r.SaleId, &r.UserId, &r.Quantity, &status, &r.Reference, &raw, &createdAt, &expiresAt); err != nil {
+			return err
+		}
+		r.Status, r.CreatedAtUs = pb.Reservation_Status(pb.Reservation_Status_value[status]), createdAt.Time.UnixMicro()
+		if expiresAt.Valid {
+			r.ExpiresAtUs = expiresAt.Time.UnixMicro()
+		}
+		if raw != nil && asText(string(raw)) == r.Reference {
+			r.Reference = string(raw)
+		}
+		visit(orders.Key(key), r)
+		return nil
+	})
+}

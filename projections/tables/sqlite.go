@@ -1,0 +1,103 @@
+package tables
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/pressly/goose/v3"
+	driver "modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
+)
+
+const sqliteReaders = 8
+
+var sqliteTables = map[View][]string{Orders: {"orders", "order_sales", "order_buyers"}, Stock: {"stock"}}
+
+// sqlite has one process, so it needs no lease, and its readers need no locks.
+type sqlite struct{ writer *sql.DB }
+
+// OpenSQLite opens views.db in a folder. A file that is not a database is replaced, since the log has it all.
+func OpenSQLite(ctx context.Context, folder string, logger *slog.Logger) (*DB, error) {
+	path, err := filepath.Abs(filepath.Join(folder, "views.db"))
+	if err != nil {
+		return nil, err
+	}
+	db, err := openSQLite(ctx, path)
+	if failure, ok := errors.AsType[*driver.Error](err); ok &&
+		(failure.Code()&0xff == codes.SQLITE_NOTADB || failure.Code()&0xff == codes.SQLITE_CORRUPT) {
+		logger.Warn("replacing the views' database, which is damaged", "file", path, "error", err)
+		if err = os.Remove(path); err == nil {
+			db, err = openSQLite(ctx, path)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the views' database %s: %w", path, err)
+	}
+	return db, nil
+}
+
+func openSQLite(ctx context.Context, path string) (*DB, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		_ = os.Remove(path + "-wal") // A deleted database's journal must not be replayed into the new one.
+	}
+	file := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
+	// synchronous=NORMAL syncs no commit. A power cut may cost the last ones, which the log has, but not the file.
+	writer, err := sql.Open("sqlite", file.String()+"?_txlock=immediate&_pragma=busy_timeout(10000)"+
+		"&_pragma=synchronous(NORMAL)&_pragma=cache_size(-32768)&_pragma=journal_size_limit(67108864)")
+	if err != nil {
+		return nil, err
+	}
+	writer.SetMaxOpenConns(1)
+	readers, err := sql.Open("sqlite", file.String()+"?_pragma=busy_timeout(10000)&_pragma=query_only(1)")
+	if err != nil {
+		return nil, errors.Join(err, writer.Close())
+	}
+	readers.SetMaxOpenConns(sqliteReaders)
+	readers.SetMaxIdleConns(sqliteReaders)
+	db := &DB{dialect: sqlite{writer}, names: names{"checkpoints", "orders", "order_sales", "stock"}, writers: writer, readers: readers}
+	if err := db.Migrate(ctx); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+func (s sqlite) migrate(ctx context.Context) error {
+	if _, err := s.writer.ExecContext(ctx, `PRAGMA page_size = 8192; PRAGMA journal_mode = WAL`); err != nil {
+		return err
+	}
+	return runMigrations(ctx, s.writer, goose.DialectSQLite3, "sqlite", "migrations")
+}
+
+func (sqlite) claim(context.Context) (bool, error)            { return true, nil }
+func (sqlite) release(context.Context) error                  { return nil }
+func (sqlite) beginWrite(context.Context, *sql.Tx) error      { return nil }
+func (sqlite) beginRead(context.Context, *sql.Tx, View) error { return nil }
+
+func (sqlite) clearNext(ctx context.Context, tx *sql.Tx, view View) error {
+	for _, table := range sqliteTables[view] {
+		if _, err := tx.ExecContext(ctx, `DELETE FROM `+Next.of(table)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (sqlite) swap(ctx context.Context, tx *sql.Tx, view View) error {
+	for _, table := range sqliteTables[view] {
+		if _, err := tx.ExecContext(ctx, swapNames("", table)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,85 @@
+package tables
+
+import (
+	"context"
+	"database/sql"
+	"encoding/binary"
+	"hash/crc32"
+	"slices"
+
+	"flashsale/projections/orders"
+)
+
+// The index of buyers. In a B-tree of user ids every new row dirties a page of its own once the tree is large, so
+// the rate would fall as the table grows. This index is a series of small hash tables, called runs, and only the
+// last is written. A bucket of a run is one row: entries of a user id's hash and an order's key. A search reads one
+// bucket of every run. All of this is a stored format.
+const (
+	bucketsPerRun = 512
+	entriesPerRun = 1 << 17
+	entryBytes    = 4 + 8
+	// countSlot has the number of entries, in place of a bucket.
+	countSlot = -1
+)
+
+func buyerHash(userID string) uint32 { return crc32.ChecksumIEEE([]byte(userID)) }
+
+func countEntries(ctx context.Context, tx *sql.Tx, table string) (count int64, err error) {
+	err = tx.QueryRowContext(ctx, `SELECT coalesce((SELECT CAST(entries AS INTEGER) FROM `+table+` WHERE slot = ?), 0)`, countSlot).Scan(&count)
+	return count, err
+}
+
+func indexBuyers(ctx context.Context, tx *sql.Tx, table string, rows []orders.Row) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	count, err := countEntries(ctx, tx, table)
+	if err != nil {
+		return err
+	}
+	add, err := tx.PrepareContext(ctx, `INSERT INTO `+table+` VALUES (?, ?)
+		ON CONFLICT DO UPDATE SET entries = CAST(entries || excluded.entries AS BLOB)`)
+	if err != nil {
+		return err
+	}
+	for len(rows) > 0 {
+		run, room := count/entriesPerRun, min(len(rows), int(entriesPerRun-count%entriesPerRun))
+		var buckets [bucketsPerRun][]byte
+		for i := range room {
+			hash := buyerHash(rows[i].UserID)
+			bucket := &buckets[hash%bucketsPerRun]
+			*bucket = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(*bucket, hash), uint64(rows[i].Key))
+		}
+		for bucket, entries := range buckets {
+			if entries == nil {
+				continue
+			}
+			if _, err := add.ExecContext(ctx, run*bucketsPerRun+int64(bucket), entries); err != nil {
+				return err
+			}
+		}
+		count, rows = count+int64(room), rows[room:]
+	}
+	_, err = tx.ExecContext(ctx, `REPLACE INTO `+table+` VALUES (?, CAST(? AS BLOB))`, countSlot, count)
+	return err
+}
+
+// keysOfBuyer returns, in order, the keys of a buyer's rows, and of any other buyer's with the same hash.
+func keysOfBuyer(ctx context.Context, tx *sql.Tx, userID string, within orders.Range) (keys []orders.Key, err error) {
+	hash := buyerHash(userID)
+	err = eachRow(ctx, tx, `WITH RECURSIVE slots (slot) AS (
+			SELECT $1 UNION ALL SELECT slot + $2 FROM slots WHERE slot + $2 <= (SELECT max(slot) FROM order_buyers))
+		SELECT entries FROM slots CROSS JOIN order_buyers USING (slot)`,
+		[]any{hash % bucketsPerRun, bucketsPerRun}, func(rows *sql.Rows) error {
+			var entries sql.RawBytes
+			err := rows.Scan(&entries)
+			for ; len(entries) >= entryBytes; entries = entries[entryBytes:] {
+				if key := orders.Key(binary.BigEndian.Uint64(entries[4:])); binary.BigEndian.Uint32(entries) == hash && within.Contains(key) {
+					keys = append(keys, key)
+				}
+			}
+			return err
+		})
+	slices.Sort(keys)
+	return keys, err
+}

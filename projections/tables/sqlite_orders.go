@@ -1,0 +1,106 @@
+package tables
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"encoding/json"
+	"slices"
+
+	"flashsale/projections/orders"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+func (sqlite) writeOrders(ctx context.Context, tx writeTx, to Copy, batch *orders.Batch) error {
+	// The driver starts a goroutine for each statement that can be cancelled. These are short, and ctx still
+	// ends their transaction.
+	ctx = context.WithoutCancel(ctx)
+	if err := insertOrders(ctx, tx.Tx, to.of("orders"), batch.Rows); err != nil {
+		return err
+	}
+	if err := indexBuyers(ctx, tx.Tx, to.of("order_buyers"), batch.Rows); err != nil {
+		return err
+	}
+	return updateOrders(ctx, tx.Tx, to.of("orders"), batch.Updates())
+}
+
+func insertOrders(ctx context.Context, tx *sql.Tx, table string, rows []orders.Row) error {
+	const columns = 8
+	// In the order of their keys, nearly all rows are appended to the last page.
+	slices.SortFunc(rows, func(a, b orders.Row) int { return cmp.Compare(a.Key, b.Key) })
+	for _, count := range []int{rowsPerStatement, 1} {
+		if len(rows) < count {
+			continue
+		}
+		// OR FAIL spares SQLite a journal for each statement; after a failure the whole transaction is undone.
+		insert, err := tx.PrepareContext(ctx, `INSERT OR FAIL INTO `+table+valuesClause(count, columns, func(int) string { return "?" }))
+		if err != nil {
+			return err
+		}
+		args := make([]any, 0, count*columns)
+		for ; len(rows) >= count; rows = rows[count:] {
+			args = args[:0]
+			for i := range count {
+				r := &rows[i]
+				args = append(args, int64(r.Key), r.Nonce, r.UserID, r.Quantity, int64(r.Status), r.Reference, r.CreatedAt, r.ExpiresAt)
+			}
+			if _, err := insert.ExecContext(ctx, args...); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func updateOrders(ctx context.Context, tx *sql.Tx, table string, updates []orders.Update) error {
+	if len(updates) == 0 {
+		return nil
+	}
+	update, err := tx.PrepareContext(ctx, `UPDATE OR FAIL `+table+` SET status = coalesce(nullif(?, 0), status),
+		expires_at_us = coalesce(nullif(?, 0), expires_at_us), reference = coalesce(?, reference) WHERE key = ?`)
+	if err != nil {
+		return err
+	}
+	for _, u := range updates {
+		if _, err := update.ExecContext(ctx, int64(u.Status), u.ExpiresAt, u.Reference, int64(u.Key)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const selectSQLiteOrders = `SELECT key, nonce, user_id, quantity, status, reference, created_at_us, expires_at_us,
+	coalesce((SELECT sale_id FROM order_sales WHERE number = key >> 40), '') FROM orders `
+
+func (sqlite) selectOrders(ctx context.Context, tx *sql.Tx, s selection, visit orderVisitor) error {
+	limit := cmp.Or(s.limit, -1)
+	scan := func(rows *sql.Rows) error {
+		var r orders.Row
+		var saleID string
+		err := rows.Scan((*int64)(&r.Key), &r.Nonce, &r.UserID, &r.Quantity, (*int32)(&r.Status), &r.Reference, &r.CreatedAt, &r.ExpiresAt, &saleID)
+		if err == nil {
+			visit(r.Key, r.Reservation(saleID))
+			limit--
+		}
+		return err
+	}
+	if s.userID == "" {
+		filter, args := ``, []any{s.keys.After, s.keys.Through, limit}
+		if s.status != pb.Reservation_status_unspecified {
+			filter, args = `AND status = $4`, append(args, s.status)
+		}
+		return eachRow(ctx, tx, selectSQLiteOrders+`WHERE key > $1 AND key <= $2 `+filter+` ORDER BY key LIMIT $3`, args, scan)
+	}
+
+	candidates, err := keysOfBuyer(ctx, tx, s.userID, s.keys)
+	const keysPerQuery = 1024
+	for keys := range slices.Chunk(candidates, keysPerQuery) {
+		if err != nil || limit == 0 {
+			break
+		}
+		list, _ := json.Marshal(keys) // Integers always encode.
+		err = eachRow(ctx, tx, selectSQLiteOrders+`WHERE key IN (SELECT value FROM json_each($1)) AND user_id = $2
+			AND $3 IN (0, +status) ORDER BY key LIMIT $4`, []any{string(list), s.userID, s.status, limit}, scan)
+	}
+	return err
+}

@@ -1,0 +1,145 @@
+// Package projections keeps the order table and the stock view up to date with the log, and answers from them.
+package projections
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"flashsale/events"
+	"flashsale/projections/stock"
+	"flashsale/projections/tables"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// queryTimeout bounds a question to the views' database or the log.
+const queryTimeout = 4 * time.Second
+
+// Config says what to follow, and where the views go.
+type Config struct {
+	Store events.Store
+	// Folder holds views.db, unless URL names a Postgres database.
+	Folder, URL string
+	Logger      *slog.Logger
+	Metrics     prometheus.Registerer
+}
+
+// Views is a node's projections. It is safe for concurrent use.
+// An error that a caller should see is a *pb.Refusal; any other means that a server does not answer.
+type Views struct {
+	store       events.Store
+	db          *tables.DB
+	logger      *slog.Logger
+	memory      *stock.Memory
+	projections []*projection
+	audits      auditLine
+	lags        lagMeter
+
+	// dbFailure is why the last look at the database failed, if it did.
+	dbFailure  failure
+	lastSeen   atomic.Pointer[tables.Checkpoints]
+	projecting atomic.Bool
+	failed     chan error
+	close      func() error
+}
+
+// Start opens the views' database and begins to follow the log. The ctx bounds the start-up only.
+func Start(ctx context.Context, config Config) (*Views, error) {
+	logger := cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	open, where := tables.OpenSQLite, config.Folder
+	if config.URL != "" {
+		open, where = tables.OpenPostgres, config.URL
+	}
+	db, err := open(ctx, where, logger)
+	if err != nil {
+		return nil, err
+	}
+	v := &Views{
+		store: config.Store, db: db, logger: logger, memory: stock.NewMemory(config.Store, logger),
+		audits: newAuditLine(), lags: lagMeter{store: config.Store}, failed: make(chan error, 1),
+	}
+	v.projections = []*projection{v.newProjection(tables.Orders, loadOrders, ordersPace), v.newProjection(tables.Stock, loadStock, stockPace)}
+	if err := v.start(ctx, config.Metrics); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return v, nil
+}
+
+func (v *Views) start(ctx context.Context, metrics prometheus.Registerer) error {
+	for _, p := range v.projections {
+		if err := p.disownIfForeign(ctx); err != nil {
+			return err
+		}
+	}
+	stored, err := v.storedStock(ctx)
+	if err != nil {
+		return err
+	}
+	if metrics != nil {
+		if err := metrics.Register(collector{v}); err != nil {
+			return err
+		}
+	}
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var workers sync.WaitGroup
+	workers.Go(func() { v.fail(v.memory.Run(running, stored)) })
+	workers.Go(func() { v.watch(running, stored.Generation) })
+	workers.Go(func() { v.lead(running) })
+	v.close = sync.OnceValue(func() error {
+		stop()
+		workers.Wait()
+		if metrics != nil {
+			metrics.Unregister(collector{v})
+		}
+		return v.db.Close()
+	})
+	return nil
+}
+
+// Stock answers from memory, with the same pointer until the sale changes.
+func (v *Views) Stock(ctx context.Context, saleID string) (*pb.Stock, error) {
+	return v.memory.Stock(ctx, saleID)
+}
+
+// Ready fails until the stock view has caught up since start-up, and while it is far behind.
+func (v *Views) Ready() error { return v.memory.Ready() }
+
+// Health fails while the views' database does not answer.
+func (v *Views) Health() error { return v.dbFailure.get() }
+
+// Failed yields events.ErrUnreadable, after which the node must stop.
+func (v *Views) Failed() <-chan error { return v.failed }
+
+// Close stops following the log. What has not been written yet is projected after the next start.
+func (v *Views) Close() error { return v.close() }
+
+func (v *Views) fail(err error) {
+	if errors.Is(err, events.ErrUnreadable) {
+		select {
+		case v.failed <- err:
+		default:
+		}
+	}
+}
+
+// failure is the latest error of something that is retried.
+type failure struct{ latest atomic.Pointer[error] }
+
+// set reports whether things went from good to bad or back.
+func (f *failure) set(err error) (changed bool) {
+	previous := f.latest.Swap(&err)
+	return (previous != nil && *previous != nil) != (err != nil)
+}
+
+func (f *failure) get() error {
+	if err := f.latest.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
