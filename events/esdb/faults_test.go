@@ -1,0 +1,187 @@
+package esdb_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"flashsale/events"
+	"flashsale/internal/rig"
+	"flashsale/internal/rig/esdbdouble"
+)
+
+// settle resends a batch as an actor does, until the outcome is known.
+func settle(ctx context.Context, store events.Store, stream events.Stream, expected events.Revision, batch []events.Event) error {
+	for ctx.Err() == nil {
+		attempt, cancel := context.WithTimeout(ctx, time.Second)
+		err := store.Append(attempt, stream, expected, batch)
+		cancel()
+		if err == nil || errors.Is(err, events.ErrConflict) {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func TestAResendSettlesEveryFaultOfAnAppend(t *testing.T) {
+	for _, fault := range []esdbdouble.Fault{
+		esdbdouble.WrittenThenAborted, esdbdouble.WrittenThenCut, esdbdouble.AbortedUnwritten, esdbdouble.WrittenLate,
+	} {
+		t.Run(string(fault), func(t *testing.T) {
+			t.Parallel()
+			double := esdbdouble.Start(t)
+			store, batch := open(t, double.URL()), purchases(3)
+			double.Inject(fault, 2)
+			require.NoError(t, settle(t.Context(), store, segment, events.NoStream, batch))
+			require.Equal(t, 2, double.Fired(fault))
+			require.ErrorIs(t, store.Append(t.Context(), segment, events.NoStream, purchases(3)), events.ErrConflict)
+			got, err := readStream(t.Context(), store, segment)
+			require.NoError(t, err)
+			requireHolds(t, got, batch)
+		})
+	}
+}
+
+func TestAnUnreplicatedAppendIsNeitherASuccessNorAConflict(t *testing.T) {
+	double := esdbdouble.Start(t)
+	store, batch := open(t, double.URL()), purchases(2)
+	double.StallReplication(true)
+	for range 2 {
+		err := store.Append(t.Context(), segment, events.NoStream, batch)
+		require.Error(t, err)
+		require.NotErrorIs(t, err, events.ErrConflict)
+	}
+	double.StallReplication(false)
+	require.NoError(t, store.Append(t.Context(), segment, events.NoStream, batch))
+}
+
+func TestAnAppendThatGetsNoAnswerEndsAtTheDeadline(t *testing.T) {
+	double := esdbdouble.Start(t)
+	store := open(t, double.URL()+"&defaultDeadline=2000")
+	double.Inject(esdbdouble.WrittenLate, 1)
+	require.Error(t, store.Append(t.Context(), segment, events.NoStream, purchases(1)))
+}
+
+func TestACutReadDoesNotPassForAWholeOne(t *testing.T) {
+	double := esdbdouble.Start(t)
+	store := open(t, double.URL())
+	require.NoError(t, store.Append(t.Context(), segment, events.NoStream, purchases(3)))
+	double.Inject(esdbdouble.DroppedMidAppend, 100)
+	_, err := readStream(t.Context(), store, segment)
+	require.Error(t, err)
+}
+
+func TestCallsGoToTheLeader(t *testing.T) {
+	double := esdbdouble.StartCluster(t, 3)
+	writer := open(t, double.URL())
+	readers := []events.Store{
+		open(t, double.URL()+"&nodePreference=follower"),
+		open(t, "esdb://"+double.Address(0)+"?tls=false"),
+		open(t, "esdb+discover://"+double.Address(2)+"?tls=false"),
+	}
+	for revision, leader := range []int{1, 2, 0, 1} {
+		double.Elect(leader)
+		require.NoError(t, writer.Append(t.Context(), segment, events.Revision(revision-1), purchases(1)))
+		for _, reader := range readers {
+			head, err := reader.Head(t.Context(), segment)
+			require.NoError(t, err)
+			require.EqualValues(t, revision, head)
+		}
+	}
+	double.StopNode(1)
+	double.Elect(2)
+	require.NoError(t, writer.Append(t.Context(), segment, 3, purchases(1)))
+}
+
+func TestNoCallerIsStrandedByAnOutage(t *testing.T) {
+	double := esdbdouble.Start(t)
+	store := open(t, double.URL())
+	crowd := func() error {
+		var callers errgroup.Group
+		for range 200 {
+			callers.Go(func() error {
+				_, err := store.Head(t.Context(), segment)
+				return err
+			})
+		}
+		return callers.Wait()
+	}
+	for range 3 {
+		require.NoError(t, crowd())
+		double.Stop()
+		require.ErrorContains(t, crowd(), double.Address(0))
+		double.Restart(t)
+		rig.Await(t, "the store to recover", crowd)
+	}
+	require.NoError(t, store.Close())
+	require.Error(t, crowd())
+	rig.Await(t, "every connection to close", func() error {
+		if open := double.Connections(); open > 0 {
+			return fmt.Errorf("%d are open", open)
+		}
+		return nil
+	})
+}
+
+func TestCloseEndsCallsInProgress(t *testing.T) {
+	double := esdbdouble.Start(t)
+	store := open(t, double.URL()+"&defaultDeadline=3600000")
+	double.Inject(esdbdouble.WrittenLate, 1)
+	ended := make(chan error)
+	go func() {
+		ended <- store.Follow(t.Context(), events.Position{}, func([]events.Recorded) error { return nil })
+	}()
+	go func() { ended <- store.Append(t.Context(), segment, events.NoStream, purchases(1)) }()
+	rig.Await(t, "the append to arrive", func() error {
+		if double.Fired(esdbdouble.WrittenLate) == 0 {
+			return errors.New("it has not")
+		}
+		return nil
+	})
+	require.NoError(t, store.Close())
+	require.Error(t, <-ended)
+	require.Error(t, <-ended)
+}
+
+func TestAFollowerMissesNothingThroughDropsElectionsAndOutages(t *testing.T) {
+	double := esdbdouble.StartCluster(t, 2)
+	store := open(t, double.URL())
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	followed, ended := make(chan events.Recorded, 1000), make(chan error, 1)
+	go func() {
+		defer close(followed)
+		ended <- events.FollowThroughOutages(ctx, store, events.Position{}, func(page []events.Recorded) error {
+			for _, e := range page {
+				followed <- e
+			}
+			return nil
+		}, func(error) {})
+	}()
+
+	var want []events.Event
+	var got []events.Recorded
+	for _, trouble := range []func(){
+		func() { double.Inject(esdbdouble.DroppedMidAppend, 3) },
+		func() { double.Elect(1) },
+		func() { double.Stop(); double.Restart(t) },
+		func() { double.StopNode(1); double.Elect(0) },
+	} {
+		trouble()
+		batch := purchases(50)
+		require.NoError(t, settle(ctx, store, segment, events.Revision(len(want)-1), batch))
+		for want = append(want, batch...); len(got) < len(want); {
+			got = append(got, <-followed)
+		}
+	}
+	cancel()
+	require.ErrorIs(t, <-ended, context.Canceled)
+	require.Empty(t, followed)
+	require.Equal(t, 3, double.Fired(esdbdouble.DroppedMidAppend))
+	requireHolds(t, got, want)
+}
