@@ -121,3 +121,12 @@ func TestAnUnusableAddressIsNamedWithoutItsPassword(t *testing.T) {
 		require.NotContains(t, strings.ToLower(err.Error()), "hunter2")
 	}
 }
+
+func BenchmarkStore(b *testing.B) {
+	server := pgrig.Start(b, pgrig.Durable())
+	storetest.Benchmark(b, func(b *testing.B) events.Store {
+		store, err := postgres.Open(b.Context(), server.Database(b))
+		require.NoError(b, err)
+		return store
+	})
+}

@@ -185,3 +185,11 @@ func TestPositionsAreCheckedAgainstTheFile(t *testing.T) {
 		storetest.RequireSame(t, all[i+1:], reader.After(e.Position))
 	}
 }
+
+func BenchmarkStore(b *testing.B) {
+	storetest.Benchmark(b, func(b *testing.B) events.Store {
+		store, err := sqlite.Open(b.Context(), b.TempDir())
+		require.NoError(b, err)
+		return store
+	})
+}

@@ -25,6 +25,7 @@ func (l *Log) Import(ctx context.Context, after events.Position, runs [][]events
 		total += len(run)
 	}
 	end, count, err := l.write(ctx, group, &after)
+	l.tail.forget() // Whoever reads an import back to check it must see what the table holds.
 	switch {
 	case err != nil:
 		return after, fmt.Errorf("import events: %w", err)

@@ -1,0 +1,140 @@
+package events_test
+
+import (
+	"encoding/hex"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
+
+	"flashsale/events"
+	"flashsale/events/storetest"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// record gives events a place in a log.
+func record(batch ...events.Event) []events.Recorded {
+	recorded := make([]events.Recorded, len(batch))
+	for i, e := range batch {
+		recorded[i] = events.Recorded{
+			Event: e, Stream: events.SegmentStream("lamps", 3), Revision: events.Revision(i),
+			Position: events.Position{Major: uint64(i + 1), Minor: 2, Event: e.ID},
+		}
+	}
+	return recorded
+}
+
+func encode(t testing.TB, batch ...events.Event) []byte {
+	t.Helper()
+	data, err := events.AppendBinary(nil, batch)
+	require.NoError(t, err)
+	return data
+}
+
+// pinned returns the lines of a file that records a stored format. Lines may be added to it, but never changed.
+func pinned(t testing.TB, name string) []string {
+	t.Helper()
+	text, err := os.ReadFile("testdata/" + name)
+	require.NoError(t, err)
+	return strings.Split(strings.TrimSpace(strings.ReplaceAll(string(text), "\r", "")), "\n")
+}
+
+func TestTheSamplesHaveEveryEventAndField(t *testing.T) {
+	sampled := map[string]bool{"Terms": true, "StoredAppend": true, "StoredEvent": true}
+	for _, e := range storetest.Samples() {
+		sampled[e.Type()] = true
+		message := e.Payload.ProtoReflect()
+		for i := range message.Descriptor().Fields().Len() {
+			field := message.Descriptor().Fields().Get(i)
+			require.True(t, message.Has(field), field.FullName())
+		}
+	}
+	messages := pb.File_flashsale_v1_events_proto.Messages()
+	for i := range messages.Len() {
+		require.Contains(t, sampled, string(messages.Get(i).Name()))
+	}
+}
+
+func TestTheBinaryFormIsPinned(t *testing.T) {
+	lines, samples := pinned(t, "events.hex"), storetest.Samples()
+	require.Len(t, lines, len(samples))
+	for i, e := range samples {
+		data := encode(t, e)
+		require.Equal(t, lines[i], hex.EncodeToString(data), e.Type())
+		decoded, err := events.DecodeBinary(nil, data)
+		require.NoError(t, err)
+		clear(data) // The events must not refer to it.
+		storetest.RequireEvents(t, samples[i:i+1], record(decoded...))
+	}
+}
+
+func TestTheJSONFormIsPinned(t *testing.T) {
+	lines, samples := pinned(t, "events.jsonl"), record(storetest.Samples()...)
+	require.Len(t, lines, len(samples))
+	for i, e := range samples {
+		require.Equal(t, lines[i]+"\n", string(events.AppendLine(nil, e)))
+		parsed, err := events.ParseLine([]byte(lines[i]))
+		require.NoError(t, err)
+		storetest.RequireSame(t, samples[i:i+1], []events.Recorded{parsed})
+	}
+}
+
+func TestTheBinaryFormIsAStoredAppend(t *testing.T) {
+	batch := append(storetest.Samples(), storetest.WithUnknownMember())
+	want := new(pb.StoredAppend)
+	for _, e := range batch {
+		data, err := proto.Marshal(e.Payload)
+		require.NoError(t, err)
+		want.Events = append(want.Events, &pb.StoredEvent{
+			Id: e.ID[:], TimeUs: e.Time.UnixMicro(), Type: e.Type(), Data: data, OriginalJson: e.OriginalJSON,
+		})
+	}
+	got := new(pb.StoredAppend)
+	require.NoError(t, proto.Unmarshal(encode(t, batch...), got))
+	require.True(t, proto.Equal(want, got))
+}
+
+func TestUnknownFieldsAreKept(t *testing.T) {
+	batch := []events.Event{storetest.WithUnknownField(), storetest.WithUnknownMember()}
+	decoded, err := events.DecodeBinary(nil, encode(t, batch...))
+	require.NoError(t, err)
+	storetest.RequireEvents(t, batch, record(decoded...))
+
+	e, err := events.DecodeData("StockReceived", []byte("{\"quantity\": 1,\n \"later\": [1, 2]}"))
+	require.NoError(t, err)
+	require.True(t, proto.Equal(&pb.StockReceived{Quantity: 1}, e.Payload))
+	require.Equal(t, `{"quantity":1,"later":[1,2]}`, string(events.AppendData(nil, e)))
+}
+
+func TestWhatThisReleaseCannotReadIsUnreadable(t *testing.T) {
+	good := encode(t, storetest.Purchases(1)...)
+	for name, data := range map[string][]byte{
+		"an unknown type": []byte(strings.Replace(string(good), "StockReserved", "StockImagined", 1)),
+		"a higher format": encode(t, events.New(&pb.LogFormatRaised{Version: events.FormatVersion + 1}, time.Now())),
+		"a cut append":    good[:len(good)-1],
+		"no id":           {0x0a, 0},
+	} {
+		_, err := events.DecodeBinary(nil, data)
+		require.ErrorIs(t, err, events.ErrUnreadable, name)
+	}
+	for eventType, data := range map[string]string{
+		"StockImagined":   `{}`,
+		"LogFormatRaised": `{"version":2,"later":true}`,
+		"StockReserved":   `{"quantity":"many"}`,
+		"StockReceived":   `{"quantity":1`,
+	} {
+		_, err := events.DecodeData(eventType, []byte(data))
+		require.ErrorIs(t, err, events.ErrUnreadable, eventType)
+	}
+}
+
+func TestNewEventsHaveRandomIDsAndTimesInUTCMicroseconds(t *testing.T) {
+	now := time.Date(2026, time.March, 1, 10, 0, 0, 123456789, time.FixedZone("", 8*60*60))
+	a, b := events.New(new(pb.StockReceived), now), events.New(new(pb.StockReceived), now)
+	require.NotEqual(t, a.ID, b.ID)
+	require.EqualValues(t, 4, a.ID.Version())
+	require.Equal(t, "2026-03-01T02:00:00.123456Z", a.Time.Format(time.RFC3339Nano))
+}

@@ -1,0 +1,73 @@
+package events_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"flashsale/events"
+	"flashsale/events/sqlite"
+	"flashsale/events/storetest"
+)
+
+func filled(t *testing.T) (*storetest.Log, []events.Recorded) {
+	store, err := sqlite.Open(t.Context(), t.TempDir())
+	require.NoError(t, err)
+	log := storetest.On(t, store)
+	log.Append(log.Stream(0), storetest.Purchases(5))
+	return log, log.Read(log.Stream(0), 0)
+}
+
+func TestReadRangeStopsAtItsEndAndChecksIt(t *testing.T) {
+	log, all := filled(t)
+	var read []events.Recorded
+	collect := func(page []events.Recorded) error {
+		read = append(read, page...)
+		return nil
+	}
+	require.NoError(t, events.ReadRange(t.Context(), log.Store, all[0].Position, all[3].Position, collect))
+	storetest.RequireSame(t, all[1:4], read)
+
+	foreign := events.Position{Major: all[2].Position.Major, Event: all[4].ID}
+	require.ErrorIs(t, events.ReadRange(t.Context(), log.Store, all[0].Position, foreign, collect), events.ErrForeignPosition)
+	require.ErrorIs(t, events.ReadRange(t.Context(), log.Store, all[3].Position, all[0].Position, collect), events.ErrForeignPosition)
+}
+
+func TestReadFirst(t *testing.T) {
+	log, all := filled(t)
+	first, found, err := events.ReadFirst(t.Context(), log.Store, log.Stream(0))
+	require.NoError(t, err)
+	require.True(t, found)
+	require.Equal(t, all[0].Position, first.Position)
+	_, found, err = events.ReadFirst(t.Context(), log.Store, log.Stream(1))
+	require.NoError(t, err)
+	require.False(t, found)
+}
+
+func TestFollowThroughOutagesRepeatsOnlyThePageThatFailed(t *testing.T) {
+	log, all := filled(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	errOutage := errors.New("an outage")
+	var firsts []events.Revision
+	var failures []error
+	err := events.FollowThroughOutages(ctx, log.Store, events.Position{}, func(page []events.Recorded) error {
+		switch firsts = append(firsts, page[0].Revision); len(firsts) {
+		case 1:
+			log.Append(log.Stream(0), storetest.Purchases(1))
+		case 2:
+			return errOutage
+		default:
+			cancel()
+		}
+		return nil
+	}, func(err error) { failures = append(failures, err) })
+	require.ErrorIs(t, err, context.Canceled)
+	require.Equal(t, []events.Revision{0, 5, 5}, firsts)
+	require.Equal(t, []error{errOutage}, failures)
+
+	foreign := events.Position{Major: 99, Event: all[0].ID}
+	require.ErrorIs(t, events.FollowThroughOutages(t.Context(), log.Store, foreign, nil, nil), events.ErrForeignPosition)
+}
