@@ -11,7 +11,7 @@ import (
 )
 
 // longestSilence is several heartbeats. A connection that is quiet for longer has died without saying so.
-const longestSilence = 45 * time.Second
+const longestSilence = 20 * time.Second
 
 // Follower takes the events of a feed that has no end. An error from it ends the feed.
 type Follower struct {

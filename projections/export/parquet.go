@@ -15,9 +15,9 @@ type parquetWriter struct {
 	values []parquet.Row
 }
 
-func newParquetWriter(out io.Writer) *parquetWriter {
+func newParquetWriter(out io.Writer, groupRows int64) *parquetWriter {
 	return &parquetWriter{
-		out:    parquet.NewWriter(out, parquetSchema(), parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(rowsPerGroup)),
+		out:    parquet.NewWriter(out, parquetSchema(), parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(groupRows)),
 		values: []parquet.Row{make(parquet.Row, columnCount)},
 	}
 }

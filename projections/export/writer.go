@@ -38,7 +38,7 @@ func NewWriter(format Format, out io.Writer) (Writer, error) {
 	case CSV:
 		return newCSVWriter(out), nil
 	case Parquet:
-		return newParquetWriter(out), nil
+		return newParquetWriter(out, rowsPerGroup), nil
 	default:
 		return nil, fmt.Errorf("unknown format %q: it must be %s, %s or %s", format, JSONLines, CSV, Parquet)
 	}

@@ -1,0 +1,173 @@
+package export
+
+import (
+	"bytes"
+	"encoding/csv"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+var noon = time.Date(2030, 11, 11, 12, 0, 0, 1000, time.UTC)
+
+func feedLine(stream events.Stream, payload events.Payload) []byte {
+	e := events.New(payload, noon)
+	return events.AppendLine(nil, events.Recorded{Event: e, Stream: stream, Position: events.Position{Major: 1, Event: e.ID}})
+}
+
+func purchaseBy(user string) []byte {
+	return feedLine(events.SegmentStream("s", 3), &pb.StockReserved{
+		ReservationId: "r", UserId: user, Quantity: 2, Source: pb.Source_http, ExpiresAt: timestamppb.New(noon.Add(time.Minute)),
+	})
+}
+
+func exported(t *testing.T, format Format, lines ...[]byte) *bytes.Reader {
+	t.Helper()
+	var out bytes.Buffer
+	w, err := NewWriter(format, &out)
+	require.NoError(t, err)
+	for _, line := range lines {
+		require.NoError(t, w.Write(line))
+	}
+	require.NoError(t, w.Finish())
+	return bytes.NewReader(out.Bytes())
+}
+
+func csvRows(t *testing.T, lines ...[]byte) [][]string {
+	t.Helper()
+	rows, err := csv.NewReader(exported(t, CSV, lines...)).ReadAll()
+	require.NoError(t, err)
+	return rows[1:]
+}
+
+// everyEvent has one of each message that the log's codec knows.
+func everyEvent(t *testing.T) (payloads []events.Payload) {
+	t.Helper()
+	protoregistry.GlobalTypes.RangeMessages(func(message protoreflect.MessageType) bool {
+		if e, err := events.DecodeData(string(message.Descriptor().Name()), []byte(`{"terms":{}}`)); err == nil {
+			payloads = append(payloads, e.Payload)
+		}
+		return true
+	})
+	require.NotEmpty(t, payloads)
+	return payloads
+}
+
+func TestEveryFieldOfEveryEventHasAColumn(t *testing.T) {
+	for _, payload := range everyEvent(t) {
+		var row Row
+		require.NoError(t, row.Parse(feedLine(events.SaleStream("s"), payload)))
+		assert.Empty(t, row.Text(Extra), row.Text(Type))
+		assert.True(t, row.Has(TotalChange), "%s has no effect on the totals defined", row.Text(Type))
+	}
+}
+
+func TestTheManualDescribesEveryEventAndColumn(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/events.md")
+	require.NoError(t, err)
+	for _, payload := range everyEvent(t) {
+		name := events.Event{Payload: payload}.Type()
+		assert.True(t, bytes.Contains(manual, []byte("`"+name+"`")), name)
+	}
+	for _, column := range columns {
+		assert.True(t, bytes.Contains(manual, []byte("`"+column.name+"`")), column.name)
+	}
+}
+
+func TestWhatALaterReleaseAddsIsKept(t *testing.T) {
+	line := `{"position":"p","type":"BuyerQueued","time":"2030-11-11T12:00:00Z","data":{"user_id":"a","place":7,"a\"b":[1]}}`
+	row := csvRows(t, []byte(line), purchaseBy("b"))
+
+	assert.Equal(t, "a", row[0][UserID])
+	assert.JSONEq(t, `{"place":7,"a\"b":[1]}`, row[0][Extra])
+	assert.Empty(t, row[0][SoldChange], "an unknown effect is not zero")
+	assert.Empty(t, row[1][Extra])
+}
+
+func TestALineThatIsNoEventIsAnError(t *testing.T) {
+	for _, format := range []Format{JSONLines, CSV, Parquet} {
+		w, err := NewWriter(format, io.Discard)
+		require.NoError(t, err)
+		assert.ErrorContains(t, w.Write([]byte("<html>\n")), "read an event", format)
+	}
+}
+
+func TestBuyersTextStaysTextInASpreadsheet(t *testing.T) {
+	for _, user := range []string{"=1+1", "+1", "-1", "@SUM(A1)", " =1", "\t=1", "\u200b=1", "＝1", "'quoted"} {
+		assert.Equal(t, "'"+user, csvRows(t, purchaseBy(user))[0][UserID])
+	}
+	for _, user := range []string{"42", "a=b", `say "hi", =1`, "李雷"} {
+		assert.Equal(t, user, csvRows(t, purchaseBy(user))[0][UserID])
+	}
+	withdrawal := csvRows(t, feedLine(events.SaleStream("-A1"), &pb.StockAdjusted{Delta: -5}))[0]
+	assert.Equal(t, "'-A1", withdrawal[SaleID])
+	assert.Equal(t, "-5", withdrawal[Delta], "numbers stay numbers")
+}
+
+func TestParquetColumnsAreTyped(t *testing.T) {
+	type record struct {
+		Type       string    `parquet:"type,optional"`
+		Time       time.Time `parquet:"time,optional,timestamp(microsecond)"`
+		Segment    *int64    `parquet:"segment"`
+		UserID     *string   `parquet:"user_id"`
+		Confirmed  *bool     `parquet:"confirmed"`
+		HeldChange *int64    `parquet:"held_change"`
+		Metadata   *string   `parquet:"metadata"`
+	}
+	created := feedLine(events.SaleStream("s"), &pb.SaleCreated{Terms: &pb.Terms{Stock: 9, Metadata: map[string]string{"sku": "x"}}})
+	file := exported(t, Parquet, created, purchaseBy("=first"), purchaseBy("second"))
+	records, err := parquet.Read[record](file, file.Size())
+
+	require.NoError(t, err)
+	assert.Equal(t, []record{
+		{Type: "SaleCreated", Time: noon, HeldChange: new(int64(0)), Metadata: new(`{"sku":"x"}`)},
+		{Type: "StockReserved", Time: noon, Segment: new(int64(3)), UserID: new("=first"), Confirmed: new(false), HeldChange: new(int64(2))},
+		{Type: "StockReserved", Time: noon, Segment: new(int64(3)), UserID: new("second"), Confirmed: new(false), HeldChange: new(int64(2))},
+	}, records)
+}
+
+func TestAnEmptyExportStillHasItsColumns(t *testing.T) {
+	header, err := io.ReadAll(exported(t, CSV))
+	require.NoError(t, err)
+	empty := exported(t, Parquet)
+	file, err := parquet.OpenFile(empty, empty.Size())
+	require.NoError(t, err)
+
+	var names []string
+	for _, field := range file.Schema().Fields() {
+		names = append(names, field.Name())
+	}
+	assert.Len(t, names, int(columnCount))
+	assert.Equal(t, strings.Join(names, ",")+"\n", string(header))
+}
+
+func TestParquetPassesOnEachRowGroupAsItFills(t *testing.T) {
+	const group, groups = 1000, 10
+	var out bytes.Buffer
+	w := newParquetWriter(&out, group)
+	for i := range groups * group {
+		require.NoError(t, w.Write(purchaseBy(fmt.Sprint("buyer", i))))
+	}
+	unfinished := out.Len()
+	_, err := parquet.OpenFile(bytes.NewReader(out.Bytes()), int64(unfinished))
+	require.Error(t, err, "half an export must not be readable")
+
+	require.NoError(t, w.Finish())
+	file, err := parquet.OpenFile(bytes.NewReader(out.Bytes()), int64(out.Len()))
+	require.NoError(t, err)
+	assert.Len(t, file.RowGroups(), groups)
+	assert.Greater(t, unfinished, out.Len()*2/3)
+}
