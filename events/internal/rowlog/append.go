@@ -12,8 +12,8 @@ import (
 // A commit costs about the same whatever it holds, so a busy log rests after each one and lets the next grow.
 const (
 	lingerTime = 1500 * time.Microsecond
-	// busyEvents in one commit is more than a few buyers bring.
-	busyEvents = 8
+	// busyEvents in one commit take a crowd. Lingering would only slow a few buyers who each wait for an answer.
+	busyEvents = 32
 	// enoughBytes make a commit that is worth its cost already.
 	enoughBytes = 128 << 10
 )
