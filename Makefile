@@ -2,6 +2,7 @@
 .PHONY: help build test lint generate bench soak dist
 
 LINT_VERSION := v2.15.0
+BENCH := .
 
 help: ## Print this help
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -27,7 +28,7 @@ generate: ## Regenerate the code under proto/ (needs protoc)
 	scripts/generate
 
 bench: ## Measure against Redis and Postgres (needs wrk and both servers); see docs/performance.md
-	go run ./internal/bench $(ARGS)
+	go test ./internal/bench -run none -bench "$(BENCH)" -benchtime 1x -timeout 2h $(ARGS)
 
 soak: ## Run the simulator and the chaos runs at length
 	go test -count 1 -timeout 30m -v ./internal/sim -run TestPromises -seeds 100000

@@ -1,0 +1,56 @@
+-- wrk's script. Every purchase is a new buyer, with a scattered 16-byte id and a 36-byte key.
+-- Arguments: batch size (0 reads the stock), number of sales, largest quantity, first buyer.
+
+local threads = 0
+function setup(thread)
+  local ports = {}
+  for port in os.getenv("PORTS"):gmatch("%d+") do ports[#ports + 1] = port end
+  thread.addr = wrk.lookup(wrk.host, ports[threads % #ports + 1])[1]
+  thread:set("lane", threads)
+  threads = threads + 1
+end
+
+local hex, batch, sales, largest, buyer, host, suffix
+
+local function next_buyer()
+  buyer = buyer + 1
+  local scattered = hex(buyer * 1664525 + bit.rshift(buyer, 3) * 69069 + bit.bswap(buyer))
+  return scattered .. hex(buyer), scattered .. suffix .. hex(buyer)
+end
+
+local function post(route, headers, body)
+  return "POST /v1/sales/s" .. buyer % sales .. route .. host .. headers .. "Content-Length: " .. #body .. "\r\n\r\n" .. body
+end
+
+local function single()
+  local user, key = next_buyer()
+  return post("/reservations", "Idempotency-Key: " .. key .. "\r\n",
+    '{"user_id":"' .. user .. '","quantity":' .. 1 + buyer % largest .. "}")
+end
+
+local function batched()
+  local purchases = {}
+  for i = 1, batch do
+    local user, key = next_buyer()
+    purchases[i] = '{"user_id":"' .. user .. '","idempotency_key":"' .. key .. '"}'
+  end
+  return post("/reservations/batch", "", '{"purchases":[' .. table.concat(purchases, ",") .. "]}")
+end
+
+function init(args)
+  hex, batch, sales, largest = bit.tohex, tonumber(args[1]), tonumber(args[2]), tonumber(args[3])
+  buyer, suffix = tonumber(args[4]) + lane * 2 ^ 24, "-5e1f-4a0b-9c3d-07b2"
+  host = " HTTP/1.1\r\nHost: " .. wrk.headers["Host"] .. "\r\nContent-Type: application/json\r\n"
+end
+
+function request()
+  if batch == 0 then return "GET /v1/sales/s0/stock" .. host .. "\r\n" end
+  return batch == 1 and single() or batched()
+end
+
+function done(summary, latency)
+  local errors = summary.errors
+  print(string.format('{"Requests":%d,"Refused":%d,"Broken":%d,"Micros":%d,"Median":%d,"P99":%d}',
+    summary.requests, errors.status, errors.connect + errors.read + errors.write + errors.timeout,
+    summary.duration, latency:percentile(50), latency:percentile(99)))
+end
