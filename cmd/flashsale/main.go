@@ -14,12 +14,15 @@ import (
 )
 
 type commandLine struct {
+	Demo    demoCommand    `cmd:"" help:"Run a whole sale on a temporary node, and check the result."`
+	Serve   serveCommand   `cmd:"" help:"Run a node."`
 	Load    loadCommand    `cmd:"" help:"Let a crowd at a sale, and measure the answers."`
 	Sale    saleCommand    `cmd:"" help:"Create, list, show, restock, pause and resume sales."`
 	Events  eventsCommand  `cmd:"" help:"Print or export the event log."`
 	Replay  replayCommand  `cmd:"" help:"Report how a sale went, from its events."`
 	Audit   auditCommand   `cmd:"" help:"Check the promises against the log. A finding exits 1."`
 	Rebuild rebuildCommand `cmd:"" help:"Rebuild projections while selling goes on."`
+	Copy    copyCommand    `cmd:"" help:"Copy an event log, for a backup or a move."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 
 	ShowVersion kong.VersionFlag `name:"version" env:"-" help:"Print the version."`

@@ -1,0 +1,217 @@
+// Package node joins the log, the actors, the projections and the gateway into one running node.
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"flashsale/actors"
+	"flashsale/actors/cluster"
+	"flashsale/events"
+	"flashsale/events/kafka"
+	"flashsale/gateway"
+	"flashsale/gateway/payments"
+	"flashsale/projections"
+	"flashsale/projections/relay"
+)
+
+// Config says what a node runs on.
+type Config struct {
+	Listen string
+	// Data is the folder of the embedded stores.
+	Data string
+	// Events and Views are URLs, or empty for the embedded stores.
+	Events, Views string
+	Access        gateway.Access
+	// Kafka is used if it has brokers, and Cluster if it has etcd endpoints.
+	Kafka   kafka.Settings
+	Cluster cluster.Config
+	Logger  *slog.Logger
+}
+
+// Node is a running node.
+type Node struct {
+	config  Config
+	metrics *prometheus.Registry
+
+	log    events.Store
+	views  *projections.Views
+	engine *actors.Engine
+	server *gateway.Server
+	checks []gateway.Check
+
+	// closers are in the order in which their parts started.
+	closers []func() error
+	failed  chan error
+	closed  chan struct{}
+	once    sync.Once
+}
+
+// drainPatience is above the longest that the actors take to answer.
+const drainPatience = 10 * time.Second
+
+// Start returns once the node listens. The context bounds only the start.
+func Start(ctx context.Context, config Config) (*Node, error) {
+	if err := config.check(); err != nil {
+		return nil, err
+	}
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	relaxCollector()
+	n := &Node{config: config, metrics: prometheus.NewRegistry(), failed: make(chan error, 1), closed: make(chan struct{})}
+	n.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	for _, start := range []func(context.Context) error{n.claimFolder, n.openLog, n.startViews, n.startRelay, n.startActors, n.startPayments, n.startGateway} {
+		if err := start(ctx); err != nil {
+			_ = n.Close() // The first error is the one to act on.
+			return nil, err
+		}
+	}
+	return n, nil
+}
+
+func (c Config) clustered() bool { return len(c.Cluster.Etcd) > 0 }
+
+func (c Config) check() error {
+	switch {
+	case c.Events != "" && !isURL(c.Events):
+		return errors.New("--events must begin with esdb://, esdb+discover:// or postgres://; --data names the embedded log's folder")
+	case c.Views != "" && !isPostgres(c.Views):
+		return errors.New("--views must begin with postgres://")
+	case c.clustered() && (c.Events == "" || c.Views == ""):
+		return errors.New("a cluster needs shared stores: with --etcd, give --events and --views")
+	case c.clustered() != (c.Cluster.Listen != ""):
+		return errors.New("--etcd and --cluster-listen go together")
+	default:
+		return nil
+	}
+}
+
+func (n *Node) startViews(ctx context.Context) (err error) {
+	n.views, err = projections.Start(ctx, projections.Config{
+		Store: n.log, Folder: n.config.Data, URL: n.config.Views, Logger: n.config.Logger, Metrics: n.metrics,
+	})
+	if err != nil {
+		return err
+	}
+	n.closers = append(n.closers, n.views.Close)
+	n.watch(n.views.Failed())
+	n.vital("stock_view", n.views.Ready)
+	n.optional("views_database", n.views.Health)
+	return nil
+}
+
+func (n *Node) startActors(ctx context.Context) (err error) {
+	config := actors.Config{Store: n.log, Logger: n.config.Logger, Metrics: n.metrics}
+	if n.config.clustered() {
+		n.config.Cluster.Logger, n.config.Cluster.Metrics = n.config.Logger, n.metrics
+		peers, err := cluster.New(n.config.Cluster)
+		if err != nil {
+			return err
+		}
+		config.Peers = peers
+		n.watch(peers.Failed())
+		n.optional("cluster", peers.Health)
+	}
+	if n.engine, err = actors.Start(ctx, config); err != nil {
+		return err
+	}
+	n.closers = append(n.closers, n.engine.Close)
+	n.watch(n.engine.Failed())
+	n.vital("log_writes", n.engine.Health)
+	return nil
+}
+
+func (n *Node) startRelay(ctx context.Context) error {
+	if len(n.config.Kafka.Brokers) == 0 {
+		return nil
+	}
+	r, err := relay.Start(ctx, relay.Config{Store: n.log, Kafka: n.config.Kafka, Logger: n.config.Logger, Metrics: n.metrics})
+	if err != nil {
+		return err
+	}
+	n.closers = append(n.closers, r.Close)
+	n.optional("kafka_events", r.Health)
+	return nil
+}
+
+func (n *Node) startPayments(ctx context.Context) error {
+	if len(n.config.Kafka.Brokers) == 0 {
+		return nil
+	}
+	p, err := payments.Start(ctx, payments.Config{Engine: n.engine, Kafka: n.config.Kafka, Logger: n.config.Logger, Metrics: n.metrics})
+	if err != nil {
+		return err
+	}
+	n.closers = append(n.closers, p.Close)
+	n.optional("kafka_payments", p.Health)
+	return nil
+}
+
+func (n *Node) startGateway(context.Context) (err error) {
+	n.server, err = gateway.New(gateway.Config{
+		Engine: n.engine, Views: n.views, Log: n.log, Access: n.config.Access, Checks: n.checks, Logger: n.config.Logger, Metrics: n.metrics,
+	})
+	if err != nil {
+		return err
+	}
+	if err := n.server.Listen(n.config.Listen); err != nil {
+		return err
+	}
+	n.closers = append(n.closers, func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), drainPatience)
+		defer cancel()
+		return n.server.Shutdown(ctx)
+	})
+	return nil
+}
+
+// vital is a check without which the node should get no traffic.
+func (n *Node) vital(name string, check func() error) {
+	n.checks = append(n.checks, gateway.Check{Name: name, Vital: true, Run: func(context.Context) error { return check() }})
+}
+
+// optional is a check of something that selling does not wait for.
+func (n *Node) optional(name string, check func() error) {
+	n.checks = append(n.checks, gateway.Check{Name: name, Run: func(context.Context) error { return check() }})
+}
+
+func (n *Node) watch(failed <-chan error) {
+	go func() {
+		select {
+		case err := <-failed:
+			select {
+			case n.failed <- err:
+			default:
+			}
+		case <-n.closed:
+		}
+	}()
+}
+
+// URL is where the gateway listens.
+func (n *Node) URL() string {
+	return n.server.URL()
+}
+
+// Failed reports the first fault that the node cannot get over. It must then be closed.
+func (n *Node) Failed() <-chan error {
+	return n.failed
+}
+
+// Close answers the requests that have begun, and stops.
+func (n *Node) Close() (err error) {
+	n.once.Do(func() {
+		close(n.closed)
+		for _, closePart := range slices.Backward(n.closers) {
+			err = errors.Join(err, closePart())
+		}
+	})
+	return err
+}
