@@ -78,7 +78,11 @@ func describeCrowd(p *page, plan load.Plan, r load.Report) {
 	if plan.Hold {
 		label = "Held"
 	}
-	p.row(label, counted(r.Won*plan.Quantity, "unit")+" to "+counted(r.Won, "buyer"))
+	sales := counted(r.Won*plan.Quantity, "unit") + " to " + counted(r.Won, "buyer")
+	if r.SellingSeconds > 0 {
+		sales += say(" in %s (%.0f sales a second)", span(r.SellingSeconds), float64(r.Won)/r.SellingSeconds)
+	}
+	p.row(label, sales)
 	p.row("Refused", counted(refused, "buyer")+describeRefusals(r.Refused))
 	if r.Unanswered > 0 {
 		p.row("Unanswered", counted(r.Unanswered, "buyer")+", who may have won")
@@ -86,8 +90,7 @@ func describeCrowd(p *page, plan load.Plan, r load.Report) {
 	if r.Retries > 0 {
 		p.row("Retried", counted(r.Retries, "request")+", with the same keys")
 	}
-	p.row("Rate", say("%.0f answers a second for %s (%.0f sales, %.0f refusals)",
-		float64(r.Won+refused)/r.Seconds, span(r.Seconds), float64(r.Won)/r.Seconds, float64(refused)/r.Seconds))
+	p.row("Rate", say("%.0f answers a second for %s, sales and refusals together", float64(r.Won+refused)/r.Seconds, span(r.Seconds)))
 	p.row("Latency", say("median %s, p90 %s, p99 %s, max %s",
 		span(r.Latency.P50/1000), span(r.Latency.P90/1000), span(r.Latency.P99/1000), span(r.Latency.Max/1000)))
 }

@@ -73,7 +73,7 @@ func (c *connection) attempt(due time.Time) error {
 	if err := c.host.DoTimeout(&c.request, &c.response, min(attemptTimeout, c.plan.Patience)); err != nil {
 		return err
 	}
-	waited := time.Since(due)
+	answered := time.Now()
 	results, err := c.reader.read(c.response.StatusCode(), c.response.Body(), c.plan.Batch > 1, len(c.waiting))
 	if err != nil {
 		return err
@@ -91,7 +91,7 @@ func (c *connection) attempt(due time.Time) error {
 		}
 	}
 	c.waiting = still
-	c.tally.record(c.codes, waited)
+	c.tally.record(c.codes, due, answered)
 	return err
 }
 

@@ -91,7 +91,7 @@ func (c *Crowd) Run(ctx context.Context) (Report, error) {
 		group.Go(func() error { return c.drive(ctx, newConnection(c, target), start) })
 	}
 	err = group.Wait()
-	return c.tally.report(time.Since(start)), err
+	return c.tally.report(start), err
 }
 
 // drive sends requests on one connection until no buyer is left.

@@ -82,6 +82,8 @@ func TestRetriesKeepTheirKeysAndEachBuyerCountsOnce(t *testing.T) {
 		assert.Equal(t, map[string]int64{"paused": 5, "sold_out": 25}, report.Refused)
 		assert.Positive(t, report.Retries)
 		assert.Zero(t, report.Unanswered)
+		assert.Positive(t, report.SellingSeconds)
+		assert.Less(t, report.SellingSeconds, report.Seconds)
 	}
 }
 

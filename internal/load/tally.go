@@ -19,7 +19,9 @@ type Report struct {
 	// Retries counts the requests that were sent again.
 	Retries int64   `json:"retries"`
 	Seconds float64 `json:"seconds"`
-	Latency Latency `json:"latency_ms"`
+	// SellingSeconds runs from the start to the last win, so that refusals after selling out dilute no rate of sales.
+	SellingSeconds float64 `json:"selling_seconds"`
+	Latency        Latency `json:"latency_ms"`
 }
 
 // Latency is how long buyers waited for their final answer, retries included, in milliseconds.
@@ -47,6 +49,7 @@ type tally struct {
 
 	mutex   sync.Mutex
 	byCode  map[string]int64
+	lastWin time.Time
 	latency *hdrhistogram.Histogram
 }
 
@@ -56,7 +59,7 @@ func newTally() *tally {
 }
 
 // record counts the final answers that one response held.
-func (t *tally) record(codes []string, waited time.Duration) {
+func (t *tally) record(codes []string, due, answered time.Time) {
 	if len(codes) == 0 {
 		return
 	}
@@ -64,23 +67,26 @@ func (t *tally) record(codes []string, waited time.Duration) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	for _, code := range codes {
-		t.byCode[code]++
+		if t.byCode[code]++; code == won && answered.After(t.lastWin) {
+			t.lastWin = answered
+		}
 	}
 	// It fails only out of range.
-	_ = t.latency.RecordValues(min(waited.Microseconds(), t.latency.HighestTrackableValue()), int64(len(codes)))
+	_ = t.latency.RecordValues(min(answered.Sub(due).Microseconds(), t.latency.HighestTrackableValue()), int64(len(codes)))
 }
 
 // report is for when every connection has finished.
-func (t *tally) report(elapsed time.Duration) Report {
+func (t *tally) report(start time.Time) Report {
 	at := func(percentile float64) float64 { return float64(t.latency.ValueAtQuantile(percentile)) / 1000 }
 	winners := t.byCode[won]
 	delete(t.byCode, won)
 	return Report{
-		Won:        winners,
-		Refused:    t.byCode,
-		Unanswered: t.unanswered.Load(),
-		Retries:    t.retries.Load(),
-		Seconds:    elapsed.Seconds(),
-		Latency:    Latency{P50: at(50), P90: at(90), P99: at(99), P999: at(99.9), Max: at(100)},
+		Won:            winners,
+		Refused:        t.byCode,
+		Unanswered:     t.unanswered.Load(),
+		Retries:        t.retries.Load(),
+		Seconds:        time.Since(start).Seconds(),
+		SellingSeconds: max(t.lastWin.Sub(start), 0).Seconds(),
+		Latency:        Latency{P50: at(50), P90: at(90), P99: at(99), P999: at(99.9), Max: at(100)},
 	}
 }
