@@ -80,7 +80,7 @@ func describeCrowd(p *page, plan load.Plan, r load.Report) {
 	}
 	sales := counted(r.Won*plan.Quantity, "unit") + " to " + counted(r.Won, "buyer")
 	if r.SellingSeconds > 0 {
-		sales += say(" in %s (%.0f sales a second)", span(r.SellingSeconds), float64(r.Won)/r.SellingSeconds)
+		sales += say(" in %s (%.0f purchases a second)", span(r.SellingSeconds), float64(r.Won)/r.SellingSeconds)
 	}
 	p.row(label, sales)
 	p.row("Refused", counted(refused, "buyer")+describeRefusals(r.Refused))

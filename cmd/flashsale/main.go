@@ -57,7 +57,7 @@ func run(args []string) int {
 		kong.BindTo(ctx, (*context.Context)(nil)),
 	).Parse(args)
 	if err != nil {
-		warn("%v; see --help", err)
+		warn("%v (see --help)", err)
 		return exitUsage
 	}
 	switch err := command.Run(); {

@@ -72,6 +72,8 @@ func counted(n int64, noun string) string {
 // span rounds a number of seconds to what a person would say.
 func span(seconds float64) string {
 	switch {
+	case seconds == 0:
+		return "0 s"
 	case seconds < 0.0095:
 		return fmt.Sprintf("%.1f ms", seconds*1000)
 	case seconds < 0.9995:

@@ -10,12 +10,15 @@ import (
 )
 
 type rebuildCommand struct {
-	Projections []string      `arg:"" optional:"" name:"projection" enum:"orders,stock" default:"orders,stock" help:"orders or stock. Without one, both."`
+	Projections []string      `arg:"" optional:"" name:"projection" enum:"orders,stock" help:"orders or stock. Without one, both."`
 	Patience    time.Duration `default:"10s" help:"How long a rebuild may be stuck on an error before the command fails."`
 	remoteFlags
 }
 
 func (c *rebuildCommand) Run(ctx context.Context) error {
+	if len(c.Projections) == 0 {
+		c.Projections = []string{"orders", "stock"}
+	}
 	node := c.client()
 	for _, name := range c.Projections {
 		began := time.Now()

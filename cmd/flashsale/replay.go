@@ -80,9 +80,9 @@ func drawRates(p *page, r replay.Report) {
 		return
 	}
 	// Repeating each step fills the width without the slopes that interpolation would make up.
-	var columns []float64
-	for _, rate := range rates {
-		columns = append(columns, slices.Repeat([]float64{rate}, width/len(rates))...)
+	columns := make([]float64, width)
+	for i := range columns {
+		columns[i] = rates[i*len(rates)/width]
 	}
 	label := "%.0f"
 	if slices.Max(rates) < height {
