@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"flashsale/events"
@@ -25,13 +26,17 @@ var (
 	errNoSale        = pb.Refuse(pb.Refusal_not_found, "there is no sale with this id")
 )
 
-type auditLine struct{ admitted, running chan struct{} }
-
-func newAuditLine() auditLine {
-	return auditLine{make(chan struct{}, runningAudits+waitingAudits), make(chan struct{}, runningAudits)}
+type auditLine struct {
+	admitted, running chan struct{}
+	// gaveUp is when an audit last waited for the stored views in vain, in nanoseconds since 1970.
+	gaveUp atomic.Int64
 }
 
-func (l auditLine) enter(ctx context.Context) (leave func(), err error) {
+func newAuditLine() *auditLine {
+	return &auditLine{admitted: make(chan struct{}, runningAudits+waitingAudits), running: make(chan struct{}, runningAudits)}
+}
+
+func (l *auditLine) enter(ctx context.Context) (leave func(), err error) {
 	select {
 	case l.admitted <- struct{}{}:
 	default:
@@ -71,6 +76,7 @@ func (v *Views) Audit(ctx context.Context, saleID string) (*pb.AuditReport, erro
 	} else if !found {
 		return nil, errNoSale
 	}
+	v.awaitTables(ctx)
 	auditor := audit.New()
 	due, err := v.readViews(ctx, auditor, saleID)
 	if err != nil {
@@ -95,6 +101,25 @@ func (v *Views) Audit(ctx context.Context, saleID string) (*pb.AuditReport, erro
 		c.run()
 	}
 	return auditor.Report(saleID), nil
+}
+
+// awaitTables gives the stored views a moment to catch up, so that an audit after a sale covers all of its rows.
+// During a rush they will not, so the audits that follow a vain wait do without.
+func (v *Views) awaitTables(ctx context.Context) {
+	const longestWait, poll, respite = 3 * time.Second, 10 * time.Millisecond, 10 * time.Second
+	if time.Since(time.Unix(0, v.audits.gaveUp.Load())) < respite {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, longestWait)
+	defer cancel()
+	last, err := v.store.Last(ctx)
+	behind := func(c tables.Checkpoint) bool { return c.Copy == tables.Live && c.Position.Compare(last) < 0 }
+	for ok := err == nil; ok; ok = pause(ctx, poll, nil) {
+		if all, err := v.db.Checkpoints(ctx); err == nil && !slices.ContainsFunc(all, behind) {
+			return
+		}
+	}
+	v.audits.gaveUp.Store(time.Now().UnixNano())
 }
 
 // readViews returns the comparisons in the order of their positions.

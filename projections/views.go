@@ -38,7 +38,7 @@ type Views struct {
 	logger      *slog.Logger
 	memory      *stock.Memory
 	projections []*projection
-	audits      auditLine
+	audits      *auditLine
 	lags        lagMeter
 
 	// dbFailure is why the last look at the database failed, if it did.
@@ -52,11 +52,7 @@ type Views struct {
 // Start opens the views' database and begins to follow the log. The ctx bounds the start-up only.
 func Start(ctx context.Context, config Config) (*Views, error) {
 	logger := cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
-	open, where := tables.OpenSQLite, config.Folder
-	if config.URL != "" {
-		open, where = tables.OpenPostgres, config.URL
-	}
-	db, err := open(ctx, where, logger)
+	db, err := openTables(ctx, config, logger)
 	if err != nil {
 		return nil, err
 	}
@@ -69,6 +65,13 @@ func Start(ctx context.Context, config Config) (*Views, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	return v, nil
+}
+
+func openTables(ctx context.Context, config Config, logger *slog.Logger) (*tables.DB, error) {
+	if config.URL != "" {
+		return tables.OpenPostgres(ctx, config.URL, logger)
+	}
+	return tables.OpenSQLite(ctx, config.Folder, logger)
 }
 
 func (v *Views) start(ctx context.Context, metrics prometheus.Registerer) error {

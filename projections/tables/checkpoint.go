@@ -46,7 +46,13 @@ func (all Checkpoints) Of(view View, which Copy) (Checkpoint, bool) {
 
 // Checkpoints reads them all at one instant.
 func (db *DB) Checkpoints(ctx context.Context) (Checkpoints, error) {
-	return db.checkpoints(ctx, db.readers)
+	all, err := db.checkpoints(ctx, db.readers)
+	for _, view := range []View{Orders, Stock} {
+		if _, found := all.Of(view, Live); err == nil && !found {
+			err = fmt.Errorf("the checkpoint of %s is gone; drop the schema flashsale_views, or views.db, to have it all rebuilt", view)
+		}
+	}
+	return all, err
 }
 
 func (db *DB) checkpoints(ctx context.Context, q querier) (all Checkpoints, err error) {

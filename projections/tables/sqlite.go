@@ -59,7 +59,7 @@ func openSQLite(ctx context.Context, path string) (*DB, error) {
 		return nil, err
 	}
 	writer.SetMaxOpenConns(1)
-	readers, err := sql.Open("sqlite", file.String()+"?_pragma=busy_timeout(10000)&_pragma=query_only(1)")
+	readers, err := sql.Open("sqlite", file.String()+"?mode=rw&_pragma=busy_timeout(10000)&_pragma=query_only(1)")
 	if err != nil {
 		return nil, errors.Join(err, writer.Close())
 	}

@@ -68,7 +68,7 @@ FROM flashsale_views.stock_rows;
 
 -- Finds a row by its reservation id, without one more index to keep up.
 -- +goose StatementBegin
-CREATE FUNCTION flashsale_views.order_key(reservation_id text) RETURNS bigint
+CREATE OR REPLACE FUNCTION flashsale_views.order_key(reservation_id text) RETURNS bigint
 LANGUAGE sql STABLE STRICT SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     SELECT (number << 40) | ('x' || substr(digits, 3, 8) || substr(digits, 1, 2))::bit(40)::bigint
     FROM flashsale_views.order_sales, substring(reservation_id FROM '\.([0-9a-f]{26})$') AS digits

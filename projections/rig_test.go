@@ -1,0 +1,299 @@
+package projections
+
+import (
+	"bytes"
+	"database/sql"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
+
+	"flashsale/actors/rules"
+	"flashsale/events"
+	"flashsale/events/sqlite"
+	"flashsale/internal/rig"
+	"flashsale/internal/rig/pgrig"
+	"flashsale/projections/tables"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// site is a log, a place for its views, and a shop that writes to the log.
+type site struct {
+	*shop
+	config Config
+	logs   *logBuffer
+}
+
+// onBoth runs a test on each database, beside other tests.
+func onBoth(t *testing.T, test func(*testing.T, *site)) {
+	t.Parallel()
+	t.Run("sqlite", func(t *testing.T) { t.Parallel(); test(t, newSite(t, "")) })
+	t.Run("postgres", func(t *testing.T) { t.Parallel(); test(t, newSite(t, pgrig.Database(t))) })
+}
+
+func newSite(t testing.TB, url string) *site {
+	s := &site{shop: newShop(t), logs: &logBuffer{}}
+	s.config = Config{Store: s.store, Folder: t.TempDir(), URL: url, Logger: slog.New(slog.NewTextHandler(s.logs, nil))}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(s.logs)
+		}
+	})
+	return s
+}
+
+func (s *site) start() *Views { return startViews(s.t, s.config) }
+
+func startViews(t testing.TB, config Config) *Views {
+	t.Helper()
+	v, err := Start(t.Context(), config)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, v.Close()) })
+	return v
+}
+
+// sql connects as an operator would.
+func (s *site) sql() *sql.DB {
+	driver, source := "pgx", s.config.URL+"&search_path=flashsale_views"
+	if s.config.URL == "" {
+		driver, source = "sqlite", filepath.Join(s.config.Folder, "views.db")+"?_pragma=busy_timeout(60000)"
+	}
+	db, err := sql.Open(driver, source)
+	require.NoError(s.t, err)
+	s.t.Cleanup(func() { _ = db.Close() })
+	return db
+}
+
+// exec runs the statement for SQLite, or the last one for Postgres.
+func (s *site) exec(statements ...string) {
+	s.t.Helper()
+	statement := statements[0]
+	if s.config.URL != "" {
+		statement = statements[len(statements)-1]
+	}
+	db := s.sql()
+	_, err := db.ExecContext(s.t.Context(), statement)
+	require.NoError(s.t, err)
+	require.NoError(s.t, db.Close())
+}
+
+// settle waits until every view holds the whole log, with no rebuild under way.
+func (s *site) settle(v *Views) {
+	s.t.Helper()
+	last, err := v.store.Last(s.t.Context())
+	require.NoError(s.t, err)
+	rig.Await(s.t, "the views to catch up", func() error {
+		all, err := v.db.Checkpoints(s.t.Context())
+		for _, c := range all {
+			if c.Copy == tables.Next || c.Position != last || c.View == tables.Stock && v.memory.Outdated(c.Generation) {
+				return fmt.Errorf("%+v", c)
+			}
+		}
+		if v.memory.Position() != last {
+			return fmt.Errorf("the stock in memory is at %s", v.memory.Position())
+		}
+		if err != nil {
+			return err
+		}
+		return v.Ready()
+	})
+}
+
+// verify waits for the views, and holds them against what the shop was told, and against the audit.
+func (s *site) verify(v *Views) {
+	s.t.Helper()
+	s.settle(v)
+	rows := allOrders(s.t, v, &pb.OrderQuery{Limit: maxPageSize})
+	require.Len(s.t, rows, len(s.told))
+	for _, row := range rows {
+		if !proto.Equal(s.told[row.GetId()], row) {
+			require.Failf(s.t, "a row differs", "told %v, and the table has %v", s.told[row.GetId()], row)
+		}
+	}
+	for sale := range s.sales {
+		require.Empty(s.t, s.audit(v, sale).GetFindings())
+	}
+}
+
+func (s *site) audit(v *Views, sale string) *pb.AuditReport {
+	s.t.Helper()
+	report, err := v.Audit(s.t.Context(), sale)
+	require.NoError(s.t, err)
+	return report
+}
+
+func allOrders(t testing.TB, v *Views, query *pb.OrderQuery) (rows []*pb.Reservation) {
+	t.Helper()
+	for query = proto.CloneOf(query); ; {
+		page, err := v.Orders(t.Context(), query)
+		require.NoError(t, err)
+		rows = append(rows, page.GetOrders()...)
+		if query.Cursor = page.GetNextCursor(); query.Cursor == "" {
+			return rows
+		}
+		require.Len(t, page.GetOrders(), int(query.GetLimit()))
+	}
+}
+
+func statusOf(t testing.TB, v *Views, name string) *pb.ProjectionStatus {
+	t.Helper()
+	statuses, err := v.Statuses(t.Context())
+	require.NoError(t, err)
+	require.Len(t, statuses, 2)
+	if statuses[0].GetName() == name {
+		return statuses[0]
+	}
+	return statuses[1]
+}
+
+func awaitStatus(t testing.TB, v *Views, name string, wanted func(*pb.ProjectionStatus) bool) {
+	t.Helper()
+	rig.Await(t, "a status of "+name, func() error {
+		if status := statusOf(t, v, name); !wanted(status) {
+			return fmt.Errorf("it is %v", status)
+		}
+		return nil
+	})
+}
+
+func saying(text string) func(*pb.ProjectionStatus) bool {
+	return func(status *pb.ProjectionStatus) bool { return strings.Contains(status.GetError(), text) }
+}
+
+func requireRefusal(t testing.TB, code pb.Refusal_Code, err error) {
+	t.Helper()
+	var refusal *pb.Refusal
+	require.ErrorAs(t, err, &refusal)
+	require.Equal(t, code, refusal.GetCode())
+}
+
+type logBuffer struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (b *logBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *logBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
+}
+
+// shop writes what the rules decide straight to a log, and remembers each reservation as it was last told.
+type shop struct {
+	t      testing.TB
+	store  events.Store
+	random *rand.Rand
+	now    time.Time
+	sales  map[string][]*rules.Segment
+	heads  map[events.Stream]events.Revision
+	unsent map[events.Stream][]events.Event
+	told   map[string]*pb.Reservation
+	ids    []string
+}
+
+func newShop(t testing.TB) *shop {
+	store, err := sqlite.Open(t.Context(), t.TempDir())
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, store.Close()) })
+	return &shop{
+		t: t, store: store, random: rand.New(rand.NewPCG(1, 2)), now: time.Now().Add(-time.Hour),
+		sales: map[string][]*rules.Segment{}, heads: map[events.Stream]events.Revision{},
+		unsent: map[events.Stream][]events.Event{}, told: map[string]*pb.Reservation{},
+	}
+}
+
+func (s *shop) append(stream events.Stream, batch ...events.Event) {
+	const perAppend = 500
+	for len(batch) > 0 {
+		n := min(len(batch), perAppend)
+		require.NoError(s.t, s.store.Append(s.t.Context(), stream, s.heads[stream]-1, batch[:n]))
+		s.heads[stream] += events.Revision(n)
+		batch = batch[n:]
+	}
+}
+
+func (s *shop) create(sale string, segments int32) {
+	terms := &pb.Terms{
+		Version: 1, Name: "name\x00 of " + sale, Stock: 100_000_001, Segments: segments, HoldSeconds: 60,
+		Metadata: map[string]string{"sku": "é"},
+	}
+	s.append(events.SaleStream(sale), events.New(&pb.SaleCreated{Terms: terms}, s.now))
+	for n := range int(segments) {
+		s.sales[sale] = append(s.sales[sale], rules.NewSegment(sale, n, terms))
+	}
+}
+
+func (s *shop) record(stream events.Stream, d rules.Decision) {
+	if d.Event == nil {
+		return
+	}
+	e := events.New(d.Event, s.now)
+	require.NoError(s.t, s.sales[stream.Sale][stream.Segment].Evolve(e))
+	s.unsent[stream] = append(s.unsent[stream], e)
+	if r := d.Outcome.GetReservation(); r != nil {
+		s.told[r.GetId()] = r
+	} else {
+		s.told[d.Event.(*pb.ReservationReleased).GetReservationId()].Status = pb.Reservation_expired
+	}
+}
+
+func (s *shop) flush() {
+	for stream, batch := range s.unsent {
+		s.append(stream, batch...)
+	}
+	clear(s.unsent)
+}
+
+func (s *shop) buy(sale string, p *pb.Purchase) string {
+	home := rules.HomeSegment(p.GetUserId(), len(s.sales[sale]))
+	d := s.sales[sale][home].DecidePurchase(p, s.now, s.random.Uint64())
+	s.record(events.SegmentStream(sale, home), d)
+	s.ids = append(s.ids, d.Outcome.GetReservation().GetId())
+	return d.Outcome.GetReservation().GetId()
+}
+
+func (s *shop) step(step *pb.Step) {
+	id, _ := rules.ParseReservationID(step.GetReservationId())
+	s.record(events.SegmentStream(id.Sale, int(id.Segment)), s.sales[id.Sale][id.Segment].DecideStep(step, s.now))
+}
+
+// trade makes random purchases and steps of every kind, with awkward texts.
+func (s *shop) trade(sale string, commands int) {
+	references := []string{"", "order-1", "'; DROP TABLE orders; --", "nul\x00here", "注文\t\n\\N"}
+	actions := []pb.Step_Action{pb.Step_confirm, pb.Step_cancel, pb.Step_refund, pb.Step_extend}
+	for range commands {
+		s.now = s.now.Add(time.Duration(s.random.IntN(400_000)) * time.Microsecond)
+		reference := references[s.random.IntN(len(references))]
+		if len(s.ids) == 0 || s.random.IntN(2) == 0 {
+			s.buy(sale, &pb.Purchase{
+				UserId: fmt.Sprintf("büyer'%d", s.random.IntN(20)), Quantity: 1 + s.random.Int64N(3),
+				Confirm: s.random.IntN(4) == 0, Reference: reference,
+			})
+			continue
+		}
+		s.step(&pb.Step{
+			ReservationId: s.ids[s.random.IntN(len(s.ids))], Action: actions[s.random.IntN(len(actions))],
+			Reference: reference, ExpiresAtUs: s.now.Add(70 * time.Second).UnixMicro(),
+		})
+	}
+	s.flush()
+}
+
+// open creates a sale with some trade.
+func (s *shop) open(sale string, commands int) {
+	s.create(sale, 3)
+	s.trade(sale, commands)
+}
