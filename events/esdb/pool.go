@@ -114,6 +114,9 @@ func (p *pool) take(ctx context.Context) (*client.Client, error) {
 // bind makes a context for calls to the leader, which also ends when the pool closes.
 func (p *pool) bind(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(onLeader(ctx))
+	if p.open.Err() != nil {
+		cancel(errClosed) // AfterFunc would do it a moment too late.
+	}
 	stop := context.AfterFunc(p.open, func() { cancel(errClosed) })
 	return ctx, func() {
 		stop()
@@ -133,9 +136,8 @@ func onLeader(ctx context.Context) context.Context {
 
 // answered reports whether a call ended with the leader's answer, which leaves its connection fit for use.
 func answered(err error) bool {
-	return err == nil || invalid(err) ||
-		hasCode(err, client.ErrorCodeWrongExpectedVersion, client.ErrorCodeResourceNotFound,
-			client.ErrorCodeStreamDeleted, client.ErrorAborted)
+	return err == nil || invalid(err) || noSuchStream(err) ||
+		hasCode(err, client.ErrorCodeWrongExpectedVersion, client.ErrorCodeStreamDeleted, client.ErrorAborted)
 }
 
 // cause prefers the reason that ctx ended to the gRPC status that it became.

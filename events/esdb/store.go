@@ -33,7 +33,7 @@ func Open(ctx context.Context, url string) (*Store, error) {
 		return nil, err
 	}
 	if err = s.pool.call(ctx, func(context.Context, *client.Client) error { return nil }); err != nil {
-		err = s.failed("cannot connect to", err)
+		err = s.failed("cannot connect to", brief(err))
 	} else {
 		err = events.CheckFormat(ctx, s)
 	}
@@ -121,7 +121,7 @@ func (s *Store) readPage(
 		return err
 	})
 	switch {
-	case err == nil, hasCode(err, client.ErrorCodeResourceNotFound):
+	case err == nil, noSuchStream(err):
 		return page, nil
 	case hasCode(err, client.ErrorCodeStreamDeleted):
 		return nil, damaged(stream)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"strings"
 	"testing"
 	"time"
 
@@ -183,7 +182,6 @@ func TestStartUpErrorsNameTheServerButNotThePassword(t *testing.T) {
 		_, err := esdb.Open(t.Context(), url)
 		require.ErrorContains(t, err, want)
 		require.NotContains(t, err.Error(), "hunter2")
-		require.False(t, strings.Contains(err.Error(), "\n"))
-		t.Log(err)
+		require.NotContains(t, err.Error(), "\n")
 	}
 }

@@ -54,7 +54,6 @@ func TestBadSettingsAreNamedWithoutThePassword(t *testing.T) {
 		require.ErrorContains(t, err, want)
 		require.NotContains(t, err.Error(), "hunter2")
 		require.NotContains(t, err.Error(), "\n")
-		t.Log(err)
 	}
 }
 
@@ -122,7 +121,6 @@ func TestOnARealBroker(t *testing.T) {
 			_, err := kafka.Connect(t.Context(), settings, topic)
 			require.ErrorContains(t, err, "Authentication failed")
 			require.NotContains(t, err.Error(), "hunter2")
-			t.Log(err)
 		})
 	}
 

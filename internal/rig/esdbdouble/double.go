@@ -1,6 +1,6 @@
 // Package esdbdouble stands in for EventStoreDB 24.10 in tests. It speaks the gRPC protocol on loopback, so the
-// real client and separate processes can use it, and keeps its log in memory. It was written from the server's
-// documented and published behaviour, and has not been compared with a running server. Never measure speed on it.
+// real client and separate processes can use it, and keeps its log in memory. It follows the server's
+// source and manual, and has not been compared with a running server. Never measure speed on it.
 package esdbdouble
 
 import (
