@@ -24,11 +24,11 @@ func corruptRowIsFoundAndRebuilt(t *testing.T, shop *shop) {
 	// A quiet sale beside the busy one gives readers something whose right answer is known.
 	quiet := shop.sale(t, "quiet")
 	quiet.open(client.Terms{Stock: 100})
-	results, err := quiet.batch(keyed(50))
+	_, err := quiet.batch(keyed(49))
 	require.NoError(t, err)
+	victim := quiet.buy(client.Purchase{UserID: "victim", Reference: "order-1"}).Reservation
 	quiet.requireSound()
-	victim := results[7].Reservation
-	_, err = shop.stores.openViews(t).ExecContext(t.Context(), "UPDATE "+shop.stores.ordersTable()+" SET quantity = 9 WHERE id = $1", victim.ID)
+	_, err = shop.stores.openViews(t).ExecContext(t.Context(), "UPDATE "+shop.stores.ordersTable()+" SET quantity = 9 WHERE reference = $1", victim.Reference)
 	require.NoError(t, err)
 	require.EqualValues(t, 9, quiet.orders(client.OrderQuery{UserID: victim.UserID})[0].Quantity)
 

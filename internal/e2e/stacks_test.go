@@ -71,7 +71,10 @@ func (s stores) openViews(t *testing.T) *sql.Conn {
 
 // ordersTable is the order table's name in SQL.
 func (s stores) ordersTable() string {
-	return "orders"
+	if s.views == "" {
+		return "orders"
+	}
+	return "flashsale_views.orders"
 }
 
 // stopViews keeps the projections from writing until resume is called.
@@ -79,7 +82,7 @@ func (s stores) stopViews(t *testing.T) (resume func()) {
 	t.Helper()
 	lock := "BEGIN IMMEDIATE"
 	if s.views != "" {
-		lock = "BEGIN; LOCK TABLE orders, stock IN EXCLUSIVE MODE"
+		lock = "BEGIN; LOCK TABLE flashsale_views.orders, flashsale_views.stock IN EXCLUSIVE MODE"
 	}
 	views := s.openViews(t)
 	_, err := views.ExecContext(t.Context(), lock)

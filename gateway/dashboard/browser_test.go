@@ -1,0 +1,149 @@
+package dashboard_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"flashsale/internal/rig"
+)
+
+// startBrowser returns the context of a headless Chromium that ends with the test.
+func startBrowser(t *testing.T) context.Context {
+	t.Helper()
+	path, err := exec.LookPath("chromium")
+	if err != nil {
+		rig.Missing(t, "chromium")
+	}
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.WindowSize(1280, 1000),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("lang", "en-US"), chromedp.Env("LANGUAGE=en_US"))
+	for _, flag := range []string{"disable-gpu", "disable-quic", "no-first-run", "disable-background-networking", "disable-component-update", "disable-sync"} {
+		options = append(options, chromedp.Flag(flag, true))
+	}
+	allocator, release := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
+	t.Cleanup(release)
+	browser, quit := chromedp.NewContext(allocator)
+	t.Cleanup(quit)
+	require.NoError(t, chromedp.Do(browser))
+	return browser
+}
+
+// tab is an open page. Its test fails on anything in the console that it did not expect, CSP violations included.
+type tab struct {
+	t   *testing.T
+	ctx context.Context
+
+	console  []chromedp.ConsoleMessage
+	expected []*regexp.Regexp
+}
+
+func openTab(t *testing.T, browser context.Context, url string) *tab {
+	t.Helper()
+	ctx, closeTab := chromedp.NewContext(browser, chromedp.WithNewWindow(true))
+	p := &tab{t: t, ctx: ctx}
+	messages := chromedp.Console(ctx)
+	var listening sync.WaitGroup
+	listening.Go(func() {
+		for message, err := range messages {
+			if err != nil {
+				return
+			}
+			p.console = append(p.console, message)
+		}
+	})
+	t.Cleanup(func() {
+		closeTab()
+		listening.Wait()
+		for _, message := range p.console {
+			excused := message.Source == "network" && slices.ContainsFunc(p.expected, func(failure *regexp.Regexp) bool { return failure.MatchString(message.Text) })
+			assert.True(t, excused || message.Type == chromedp.ConsoleDebug, "the console says: %s (%s)", message, message.URL)
+		}
+	})
+	// On a loaded machine any request may be told to try again.
+	p.expectFailedRequests("status of 503")
+	p.do(chromedp.Navigate(url))
+	return p
+}
+
+// expectFailedRequests excuses the line that Chromium itself logs for a request that fails in this way.
+func (p *tab) expectFailedRequests(pattern string) {
+	p.expected = append(p.expected, regexp.MustCompile(pattern))
+}
+
+func (p *tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	p.t.Helper()
+	ctx, cancel := context.WithTimeout(p.ctx, 90*time.Second)
+	defer cancel()
+	_, err := chromedp.Call(ctx, page.BringToFront, struct{}{})
+	require.NoError(p.t, err)
+	require.NoError(p.t, chromedp.Do(ctx, steps...))
+}
+
+func (p *tab) click(selector string) {
+	p.t.Helper()
+	p.await(selector+" to take a click", fmt.Sprintf(`(e => e?.checkVisibility() && !e.disabled && e.ariaDisabled !== "true")(%s)`, find(selector)))
+	p.do(chromedp.Click(chromedp.CSS(selector)))
+}
+
+// enter types into a field, in place of what it held.
+func (p *tab) enter(selector, text string) {
+	p.t.Helper()
+	p.await(selector+" to show", find(selector)+"?.checkVisibility()")
+	evaluate[bool](p, fmt.Sprintf(`(e => (e.value = "", e.focus(), true))(%s)`, find(selector)))
+	p.do(chromedp.KeyEvent(text))
+}
+
+func find(selector string) string {
+	return "document.querySelector(" + strconv.Quote(selector) + ")"
+}
+
+func evaluate[T any](p *tab, expression string) T {
+	p.t.Helper()
+	result, err := chromedp.Run(p.ctx, chromedp.Evaluate[T](expression))
+	require.NoError(p.t, err, expression)
+	return result
+}
+
+func (p *tab) await(what, condition string) {
+	p.t.Helper()
+	rig.Await(p.t, what, func() error {
+		met, err := chromedp.Run(p.ctx, chromedp.Evaluate[bool]("Boolean("+condition+")"))
+		if err == nil && !met {
+			return fmt.Errorf("%s is false", condition)
+		}
+		return err
+	})
+}
+
+// awaitText waits until an element is visible and its whole text matches a pattern.
+func (p *tab) awaitText(selector, pattern string) {
+	p.t.Helper()
+	wanted := regexp.MustCompile("(?s)^(?:" + pattern + ")$")
+	rig.Await(p.t, selector+" to say "+pattern, func() error {
+		text, err := chromedp.Run(p.ctx, chromedp.Evaluate[string](`(e => e?.checkVisibility() ? e.innerText : "(not shown)")(`+find(selector)+")"))
+		if err == nil && !wanted.MatchString(strings.TrimSpace(text)) {
+			return fmt.Errorf("it says %q", text)
+		}
+		return err
+	})
+}
+
+func (p *tab) requireFitsAPhone() {
+	p.t.Helper()
+	const width = 360
+	p.do(chromedp.EmulateViewport(width, 740, chromedp.EmulateMobile, chromedp.EmulateTouch))
+	p.await("the page to fit a phone", fmt.Sprintf("document.documentElement.scrollWidth === %d", width))
+}

@@ -1,0 +1,212 @@
+package dashboard_test
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/require"
+
+	"flashsale/internal/client"
+	"flashsale/internal/rig"
+)
+
+const markup = "<img src=x onerror=alert(1)>"
+
+func TestInChromium(t *testing.T) {
+	browser := startBrowser(t)
+	for name, test := range map[string]func(*testing.T, context.Context){
+		"a sale is created, bought from and watched": createBuyAndWatch,
+		"an operator runs a sale":                    operate,
+		"a guarded node asks for a key":              guardedNode,
+		"an unreachable node is reported":            unreachableNode,
+		"many tabs share six connections":            manyTabs,
+		"the product page counts down":               countdown,
+		"a lost answer is retried with its key":      lostAnswer,
+		"a copied page buys with a token":            copiedPage,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, browser)
+		})
+	}
+}
+
+func serve(t *testing.T, key string, flags ...string) (*rig.Node, *client.Client) {
+	t.Helper()
+	node := rig.Serve(t, append(flags, "--data", t.TempDir())...)
+	api := client.New(node.URL, key)
+	t.Cleanup(api.Close)
+	return node, api
+}
+
+func createSale(t *testing.T, api *client.Client, id string, terms client.Terms) {
+	t.Helper()
+	rig.Await(t, "the sale to be created", func() error {
+		_, _, err := api.CreateSale(t.Context(), id, terms)
+		return err
+	})
+}
+
+func createBuyAndWatch(t *testing.T, browser context.Context) {
+	node, api := serve(t, "")
+	dashboard := openTab(t, browser, node.URL)
+	dashboard.awaitText("#empty h1", "No sales yet")
+	dashboard.click("#empty button")
+	dashboard.do(chromedp.KeyEvent("drop" + kb.Tab + "3" + kb.Tab + markup + kb.Enter))
+	dashboard.awaitText("#sale-name", regexp.QuoteMeta(markup))
+	dashboard.awaitText("#remaining", "3")
+	dashboard.awaitText("#held", "0")
+
+	product := openTab(t, browser, evaluate[string](dashboard, find("#product-link")+".href"))
+	product.awaitText("#left", "3 of 3 left")
+	product.enter("#buyer", markup)
+	product.click("#buy")
+	product.awaitText("#outcome", "Reserved for "+regexp.QuoteMeta(markup)+`\. Pay by .*`)
+	product.awaitText("#left", "2 of 3 left")
+	product.expectFailedRequests("status of 409")
+	product.click("#buy")
+	product.awaitText("#outcome", "You already have .*")
+
+	dashboard.awaitText("#remaining", "2")
+	dashboard.awaitText("#held", "1")
+	dashboard.awaitText("#stock-chart .legend", `Sold\s0\sHeld\s1\sRemaining\s2`)
+	dashboard.await("the chart to be drawn", find("#stock-chart .area.tone-held")+".getBBox().height > 0")
+	require.Equal(t, 1, evaluate[int](dashboard, `document.querySelectorAll('#segments [title$="1 held, 0 sold"]').length`))
+
+	var orders []client.Reservation
+	rig.Await(t, "the order", func() (err error) {
+		if orders, err = api.AllOrders(t.Context(), client.OrderQuery{}); err == nil && len(orders) != 1 {
+			return fmt.Errorf("there are %d", len(orders))
+		}
+		return err
+	})
+	dashboard.enter("#order-search input", markup+kb.Enter)
+	dashboard.awaitText("#orders td", regexp.QuoteMeta(markup))
+	_, err := api.Confirm(t.Context(), orders[0].ID, "")
+	require.NoError(t, err)
+	dashboard.awaitText("#sold", "1")
+
+	for _, p := range []*tab{dashboard, product} {
+		require.Zero(t, evaluate[int](p, `document.querySelectorAll('[onerror], img[src="x"]').length`))
+		p.requireFitsAPhone()
+	}
+}
+
+func operate(t *testing.T, browser context.Context) {
+	node, api := serve(t, "")
+	createSale(t, api, "other", client.Terms{Stock: 7})
+	createSale(t, api, "drop", client.Terms{Stock: 30})
+	crowd := make([]client.Purchase, 25)
+	for i := range crowd {
+		crowd[i] = client.Purchase{UserID: fmt.Sprint("buyer-", i), Confirm: true}
+	}
+	_, err := api.ReserveBatch(t.Context(), "drop", crowd)
+	require.NoError(t, err)
+	dashboard := openTab(t, browser, node.URL+"/#sale=drop")
+	dashboard.awaitText("#remaining", "5")
+
+	dashboard.expectFailedRequests("status of 409")
+	dashboard.click(`[data-opens="restock"]`)
+	dashboard.enter("#restock input", "-6"+kb.Enter)
+	dashboard.awaitText("#restock .error", ".*free.*")
+	dashboard.enter("#restock input", "10"+kb.Enter)
+	dashboard.awaitText("#remaining-note", "of 40 units")
+
+	dashboard.click("#pause")
+	dashboard.awaitText("#sale-state", "Paused")
+	rig.Await(t, "refusals to be charted by reason", func() error {
+		_, _, err := api.Reserve(t.Context(), "drop", client.Purchase{UserID: "late"})
+		require.Error(t, err)
+		if !evaluate[bool](dashboard, find("#rate-chart .legend .tone-paused")+" !== null") {
+			return err
+		}
+		return nil
+	})
+	dashboard.awaitText("#pause", "Resume")
+	dashboard.do(chromedp.KeyEvent(kb.Enter)) // The button has kept the focus through every refresh.
+	dashboard.awaitText("#sale-state", "Open")
+
+	dashboard.click("#rebuild-orders")
+	dashboard.awaitText("#projections", ".*up to date · rebuilt.*")
+	dashboard.click("#audit")
+	dashboard.awaitText("#audit-result", "Passed: .* 25 reservations.*")
+	dashboard.click("#order-search button")
+	dashboard.awaitText("#orders-note", `20 orders so far\.`)
+	dashboard.click("#more-orders")
+	dashboard.awaitText("#orders-note", `25 orders\.`)
+
+	dashboard.click(`#sales a[href="#sale=other"]`)
+	dashboard.awaitText("#remaining", "7")
+	require.Zero(t, evaluate[int](dashboard, find("#orders")+".children.length"))
+	dashboard.expectFailedRequests("status of 404")
+	evaluate[string](dashboard, `location.hash = "sale=missing"`)
+	dashboard.awaitText("#no-sale h1", "This sale cannot be shown")
+}
+
+func guardedNode(t *testing.T, browser context.Context) {
+	const adminKey, analystKey = "key-of-the-admin", "key-of-the-analyst"
+	node, api := serve(t, adminKey, "--admin-keys", adminKey, "--analyst-keys", analystKey)
+	createSale(t, api, "drop", client.Terms{Stock: 5})
+	dashboard := openTab(t, browser, node.URL)
+	dashboard.expectFailedRequests("status of 40[13]")
+	dashboard.enter("#sign-in input", "wrong"+kb.Enter)
+	dashboard.awaitText("#sign-in .error", "That key was refused: .*")
+
+	dashboard.enter("#sign-in input", analystKey+kb.Enter)
+	dashboard.awaitText("#remaining", "5")
+	dashboard.click("#pause")
+	dashboard.awaitText("#sale-error", ".*admin.*")
+	dashboard.click("#sign-out")
+
+	dashboard.enter("#sign-in input", " "+adminKey+" "+kb.Enter)
+	dashboard.click("#pause")
+	dashboard.awaitText("#sale-state", "Paused")
+	for _, url := range evaluate[[]string](dashboard, `[location.href, ...performance.getEntriesByType("resource").map(entry => entry.name)]`) {
+		require.NotContains(t, url, adminKey)
+		require.Contains(t, url, node.URL, "nothing comes from outside")
+	}
+}
+
+func unreachableNode(t *testing.T, browser context.Context) {
+	node, api := serve(t, "")
+	createSale(t, api, "drop", client.Terms{Stock: 5})
+	dashboard, product := openTab(t, browser, node.URL), openTab(t, browser, node.URL+"/ui/product.html?sale=drop")
+	dashboard.expectFailedRequests("net::ERR_")
+	product.expectFailedRequests("net::ERR_")
+	dashboard.awaitText("#remaining", "5")
+	product.awaitText("#left", "5 of 5 left")
+
+	node.Kill()
+	dashboard.awaitText("#outage", "The node at .* does not answer.*")
+	dashboard.awaitText("#link", "Unreachable")
+	product.awaitText("#left", "Reconnecting…")
+
+	node.Restart(t)
+	api.Close()
+	_, _, err := api.Adjust(t.Context(), "drop", 1, "")
+	require.NoError(t, err)
+	dashboard.awaitText("#remaining", "6")
+	dashboard.awaitText("#link", "Live")
+	dashboard.awaitText("#outage", `\(not shown\)`)
+	product.awaitText("#left", "6 of 6 left")
+}
+
+// Seven dashboards that each kept a connection for themselves would leave the last without one.
+func manyTabs(t *testing.T, browser context.Context) {
+	node, api := serve(t, "")
+	createSale(t, api, "drop", client.Terms{Stock: 5})
+	var tabs []*tab
+	for range 7 {
+		dashboard := openTab(t, browser, node.URL)
+		dashboard.awaitText("#remaining", "5")
+		tabs = append(tabs, dashboard)
+	}
+	tabs[0].click("#pause")
+	for _, dashboard := range tabs {
+		dashboard.awaitText("#sale-state", "Paused")
+	}
+}
