@@ -5,21 +5,28 @@ import (
 	"io"
 	"os"
 
+	"flashsale/gateway/access"
 	pb "flashsale/proto/flashsale/v1"
 )
 
 var (
-	errBodyTooLarge = pb.Refuse(pb.Refusal_too_large, "the body is over %d bytes", maxBodyBytes)
-	errNoRoom       = pb.Refuse(pb.Refusal_busy, "this node is holding as many large bodies as it can")
-	errTooSlow      = pb.Refuse(pb.Refusal_malformed_request, "the request did not arrive in time")
-	errBrokenBody   = pb.Refuse(pb.Refusal_malformed_request, "the body is not as its Content-Length or its chunks announce")
+	errBodyTooLarge      = pb.Refuse(pb.Refusal_too_large, "the body is over %d bytes", maxBodyBytes)
+	errBuyerBodyTooLarge = pb.Refuse(pb.Refusal_too_large, "a buyer's body may be %d bytes", smallBytes)
+	errNoRoom            = pb.Refuse(pb.Refusal_busy, "this node is holding as many large bodies as it can")
+	errTooSlow           = pb.Refuse(pb.Refusal_malformed_request, "the request did not arrive in time")
+	errBrokenBody        = pb.Refuse(pb.Refusal_malformed_request, "the body is not as its Content-Length or its chunks announce")
 )
 
 // readBody fills x.body. A large body takes room as its bytes arrive, so announcing one costs the node nothing.
 func (x *exchange) readBody() error {
 	length, stream := x.http.Request.Header.ContentLength(), x.http.RequestBodyStream()
-	if length > maxBodyBytes {
-		return errBodyTooLarge
+	most, tooLarge := maxBodyBytes, errBodyTooLarge
+	if x.caller.Roles == access.Buyer {
+		// Anyone may be a buyer, and a few could otherwise take all the room that the shop's batches need.
+		most, tooLarge = smallBytes, errBuyerBodyTooLarge
+	}
+	if length > most {
+		return tooLarge
 	}
 	for stream != nil && len(x.body) != length {
 		if len(x.body) == cap(x.body) && !x.growBody(length) {
@@ -28,8 +35,8 @@ func (x *exchange) readBody() error {
 		n, err := stream.Read(x.body[len(x.body):cap(x.body)])
 		x.body = x.body[:len(x.body)+n]
 		switch {
-		case len(x.body) > maxBodyBytes:
-			return errBodyTooLarge
+		case len(x.body) > most:
+			return tooLarge
 		case err == nil:
 		case errors.Is(err, io.EOF) && len(x.body) >= length:
 			stream = nil

@@ -27,12 +27,12 @@ func (s *Server) streamEvents(x *exchange) error {
 	}
 	x.stream("application/x-ndjson", &stream{heartbeat: "\n", produce: func(ctx context.Context, send func([]byte) error) error {
 		lines := feedLines{sale: query.Sale, send: send}
-		var err error
-		if query.Follow {
-			err = s.log.Follow(ctx, query.After, lines.visit)
-		} else {
-			err = events.ReadRange(ctx, s.log, query.After, last, lines.visit)
-		}
+		err := withoutPanic(func() error {
+			if query.Follow {
+				return s.log.Follow(ctx, query.After, lines.visit)
+			}
+			return events.ReadRange(ctx, s.log, query.After, last, lines.visit)
+		})
 		if err != nil && ctx.Err() == nil && lines.failure == nil {
 			s.complain("an event feed was cut off", err)
 		}

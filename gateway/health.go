@@ -72,7 +72,7 @@ func awaitVerdict(ctx context.Context, verdict chan error) error {
 	}
 }
 
-// withoutPanic is for work beside a request's goroutine, where a panic would end the process.
+// withoutPanic is for work that runs outside a request's handler, and so beyond its recovery.
 func withoutPanic(work func() error) (err error) {
 	defer func() {
 		if fault := recover(); fault != nil {

@@ -45,22 +45,27 @@ func (s *Server) streamStock(x *exchange) error {
 		return err
 	}
 	x.stream("text/event-stream", &stream{heartbeat: ":\n\n", produce: func(ctx context.Context, send func([]byte) error) error {
-		w := s.joinWatcher(sale, page)
-		defer s.leaveWatcher(sale, w)
-		for {
-			latest := w.latest.Load()
-			if err := send(latest.message); err != nil {
-				return err
-			}
-			sleep(ctx, liveInterval)
-			select {
-			case <-latest.stale:
-			case <-ctx.Done():
-				return nil
-			}
-		}
+		return s.relayStock(ctx, sale, page, send)
 	}})
 	return nil
+}
+
+// relayStock sends a sale's stock, and then each change, until ctx ends.
+func (s *Server) relayStock(ctx context.Context, sale string, page *stockPage, send func([]byte) error) error {
+	w := s.joinWatcher(sale, page)
+	defer s.leaveWatcher(sale, w)
+	for {
+		latest := w.latest.Load()
+		if err := send(latest.message); err != nil {
+			return err
+		}
+		sleep(ctx, liveInterval)
+		select {
+		case <-latest.stale:
+		case <-ctx.Done():
+			return nil
+		}
+	}
 }
 
 func (s *Server) joinWatcher(sale string, page *stockPage) *watcher {

@@ -714,7 +714,7 @@ components:
         `reference_mismatch`, `sale_exists`, `insufficient_stock` or `cursor_invalid`.
       content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
     TooLarge:
-      description: "`too_large`: the body is over 1 MiB (413), or the URL and headers are over 8 KiB (431)."
+      description: "`too_large`: the body is over 1 MiB, or 4 KiB from a buyer (413), or the URL and headers are over 8 KiB (431)."
       content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
     Invalid:
       description: "`invalid_request`, whose detail names the field, or `idempotency_key_reused`."

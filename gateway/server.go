@@ -93,7 +93,8 @@ func newServer(config Config, limits limits) (*Server, error) {
 		Handler:       s.handle,
 		ErrorHandler:  s.handleUnreadable,
 		ExpectHandler: s.handleExpect,
-		Logger:        slog.NewLogLogger(s.logger.Handler(), slog.LevelDebug),
+		// fasthttp logs clients' mistakes only, and quotes broken headers, which may hold a key.
+		Logger: slog.NewLogLogger(slog.DiscardHandler, slog.LevelDebug),
 		// fasthttp reads no more than this of a body. The rest waits until the caller is known and there is room.
 		MaxRequestBodySize:           smallBytes,
 		StreamRequestBody:            true,
@@ -102,7 +103,6 @@ func newServer(config Config, limits limits) (*Server, error) {
 		ReadTimeout:                  limits.readTimeout,
 		WriteTimeout:                 limits.writeTimeout,
 		IdleTimeout:                  limits.idleTimeout,
-		SecureErrorLogMessage:        true,
 		NoDefaultServerHeader:        true,
 		NoDefaultContentType:         true,
 		CloseOnShutdown:              true,

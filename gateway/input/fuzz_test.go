@@ -1,0 +1,164 @@
+package input_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"math/big"
+	"regexp"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/require"
+	"github.com/valyala/fasthttp"
+	"google.golang.org/protobuf/proto"
+
+	"flashsale/gateway/input"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+func requireStorable(t *testing.T, texts ...string) {
+	t.Helper()
+	for _, text := range texts {
+		require.True(t, utf8.ValidString(text) && !strings.ContainsRune(text, 0), "%q", text)
+	}
+}
+
+// FuzzBodies holds every reader of bodies against encoding/json.
+func FuzzBodies(f *testing.F) {
+	for _, seed := range []string{
+		`{"user_id":"a\u00e9","quantity":2.0,"confirm":true,"reference":"r"}`, `{"user_id":42}`, batchOf(2), `{"delta":-1e2}`,
+		`{"stock":5,"name":"n","metadata":{"k":"v"},"starts_at":"2030-01-01T00:00:00+08:00"}`, `{"paused":true,"ends_at":null}`,
+		`{"expires_at":"2030-01-01T00:00:00Z"}`, `{"x":[1,{"y":[null,false]}]}`, "\xef\xbb\xbf{}",
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, body []byte) {
+		purchase, purchaseRefusal := input.Purchase(body, "")
+		batch, batchRefusal := input.Purchases(body)
+		terms, termsRefusal := input.Terms(body)
+		_, patchRefusal := input.Patch(body)
+		_, adjustmentRefusal := input.Adjustment(body)
+		_, stepRefusal := input.Step("id", pb.Step_extend, body)
+
+		body = bytes.TrimPrefix(body, []byte("\xef\xbb\xbf"))
+		wellFormed := json.Valid(body) && utf8.Valid(body)
+		for _, refusal := range []*pb.Refusal{purchaseRefusal, batchRefusal, termsRefusal, patchRefusal, adjustmentRefusal, stepRefusal} {
+			if !strings.Contains(refusal.GetDetail(), "nested more than") {
+				require.Equal(t, !wellFormed, refusal.GetCode() == pb.Refusal_malformed_request, "%v", refusal)
+			}
+		}
+		if purchaseRefusal == nil {
+			requirePurchaseAgrees(t, body, purchase)
+		}
+		if batchRefusal == nil {
+			var sent struct{ Purchases []json.RawMessage }
+			require.NoError(t, json.Unmarshal(body, &sent))
+			require.Len(t, batch.Refusals, len(sent.Purchases))
+			for i, refusal := range batch.Refusals {
+				if refusal == nil {
+					requirePurchaseAgrees(t, sent.Purchases[i], batch.Valid[0])
+					batch.Valid = batch.Valid[1:]
+				}
+			}
+			require.Empty(t, batch.Valid)
+		}
+		if termsRefusal == nil {
+			requireStorable(t, terms.GetName())
+			for key, value := range terms.GetMetadata() {
+				requireStorable(t, key, value)
+			}
+			_, err := proto.Marshal(terms)
+			require.NoError(t, err)
+		}
+	})
+}
+
+func requirePurchaseAgrees(t *testing.T, body []byte, got *pb.Purchase) {
+	t.Helper()
+	sent := struct {
+		UserID    json.RawMessage `json:"user_id"`
+		Quantity  float64
+		Confirm   bool
+		Reference string
+	}{Quantity: 1}
+	require.NoError(t, json.Unmarshal(body, &sent))
+	userID := string(sent.UserID)
+	if sent.UserID[0] == '"' {
+		require.NoError(t, json.Unmarshal(sent.UserID, &userID))
+	}
+	want := &pb.Purchase{
+		UserId: userID, Quantity: int64(sent.Quantity), Confirm: sent.Confirm, Reference: sent.Reference, IdempotencyKey: got.GetIdempotencyKey(),
+	}
+	require.True(t, proto.Equal(want, got), "want %v, got %v", want, got)
+	require.True(t, got.GetQuantity() >= 1 && got.GetQuantity() <= 1_000_000)
+	requireStorable(t, got.GetUserId(), got.GetReference(), got.GetIdempotencyKey())
+}
+
+// FuzzWholeNumbers holds the reading of numbers against exact fractions.
+func FuzzWholeNumbers(f *testing.F) {
+	for _, seed := range []string{"5", "-0.50e1", "1200E-2", "1.01", "999999999.9e1", "0e5"} {
+		f.Add(seed)
+	}
+	number := regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d{1,3})?$`)
+	f.Fuzz(func(t *testing.T, text string) {
+		if !number.MatchString(text) {
+			return
+		}
+		exact, _ := new(big.Rat).SetString(text)
+		adjustment, refusal := input.Adjustment([]byte(`{"delta":` + text + `}`))
+		require.Equal(t, exact.IsInt() && exact.Sign() != 0 && exact.Num().CmpAbs(big.NewInt(pb.MaxStock)) <= 0, refusal == nil)
+		if refusal == nil {
+			require.Equal(t, exact.Num().Int64(), adjustment.GetDelta())
+		}
+	})
+}
+
+func FuzzKeys(f *testing.F) {
+	for _, seed := range []string{`k`, `"k"`, `"a\"b\\"`, `"`, "\xff"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, header string) {
+		key, refusal := input.IdempotencyKey([][]byte{[]byte(header)})
+		if refusal != nil {
+			return
+		}
+		requireStorable(t, key)
+		quoted, refusal := input.IdempotencyKey([][]byte{[]byte(`"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(key) + `"`)})
+		require.Nil(t, refusal)
+		require.Equal(t, key, quoted)
+
+		item, err := json.Marshal(map[string]string{"user_id": "a", "idempotency_key": key})
+		require.NoError(t, err)
+		batch, _ := input.Purchases([]byte(`{"purchases":[` + string(item) + `]}`))
+		require.Len(t, batch.Valid, 1)
+		require.Equal(t, key, batch.Valid[0].GetIdempotencyKey())
+	})
+}
+
+func FuzzIDs(f *testing.F) {
+	for _, seed := range []string{"sneakers", "s.00000000010123456789abcdef", "a b", "é", ""} {
+		f.Add(seed)
+	}
+	sale, reservation := regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`), regexp.MustCompile(`^[A-Za-z0-9._~-]{1,128}$`)
+	f.Fuzz(func(t *testing.T, id string) {
+		require.Equal(t, sale.MatchString(id), input.SaleID(id) == nil)
+		require.Equal(t, reservation.MatchString(id), input.PlausibleReservationID(id))
+	})
+}
+
+func FuzzQueries(f *testing.F) {
+	f.Add("sale_id=s&user_id=%E6%9D%8E&status=held&limit=5&cursor=abc")
+	f.Add("follow=true&after=" + strings.Repeat("0f", 32))
+	f.Fuzz(func(t *testing.T, text string) {
+		var args fasthttp.Args
+		args.Parse(text)
+		if query, refusal := input.Orders(&args); refusal == nil {
+			requireStorable(t, query.GetSaleId(), query.GetUserId(), query.GetCursor())
+			require.True(t, query.GetLimit() >= 1 && query.GetLimit() <= 1000)
+		}
+		if query, refusal := input.Feed(&args); refusal == nil && !query.After.IsZero() {
+			require.Equal(t, strings.ToLower(string(args.Peek("after"))), query.After.String())
+		}
+	})
+}

@@ -1,0 +1,198 @@
+package gateway
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+func nextLine(t *testing.T, stream *bufio.Reader, prefix string) string {
+	t.Helper()
+	for {
+		line, err := stream.ReadString('\n')
+		require.NoError(t, err)
+		if strings.HasPrefix(line, prefix) {
+			return line
+		}
+	}
+}
+
+func nextData(t *testing.T, stream *bufio.Reader) string {
+	t.Helper()
+	data := strings.TrimPrefix(nextLine(t, stream, "data: "), "data: ")
+	requireSchema(t, "Stock", data)
+	return data
+}
+
+func (n node) places(path string) *quota {
+	return n.server.routesAt([]byte(path))[0].places
+}
+
+func TestLiveStockSendsTheLatestAtMostTenTimesASecond(t *testing.T) {
+	t.Parallel()
+	n := start(t)
+	n.createSale("s", `{"stock":100,"per_user_limit":0}`)
+	began := time.Now()
+	live := n.open("/v1/sales/s/stock/live")
+	assert.JSONEq(t, n.call("GET /v1/sales/s/stock", "").body, nextData(t, live))
+	for range 100 {
+		n.reserve("s", "ann")
+		time.Sleep(10 * time.Millisecond) // Spreads the changes over many of the stream's intervals.
+	}
+	changes := 1
+	for !strings.Contains(nextData(t, live), `"state":"sold_out"`) {
+		changes++
+	}
+	assert.LessOrEqual(t, changes, int(time.Since(began).Seconds()*10))
+}
+
+func TestStreamsOutliveTimeoutsOnHeartbeats(t *testing.T) {
+	t.Parallel()
+	const timeout, heartbeat = 2 * time.Second, 100 * time.Millisecond
+	n := start(t, func(_ *Config, l *limits) {
+		l.readTimeout, l.writeTimeout, l.idleTimeout, l.heartbeat = timeout, timeout, timeout, heartbeat
+	})
+	n.createSale("s", `{"stock":1}`)
+	live, feed := n.open("/v1/sales/s/stock/live"), n.open("/v1/events?follow=true")
+	nextData(t, live)
+	for range timeout/heartbeat + 5 {
+		nextLine(t, live, ":")
+		nextLine(t, feed, "\n")
+	}
+	n.reserve("s", "ann")
+	assert.Contains(t, nextData(t, live), `"held":1`)
+	for line := ""; !strings.Contains(line, `"type":"StockReserved"`); {
+		line = nextLine(t, feed, "{")
+	}
+}
+
+func TestStreamsAreBoundedAndGiveBackTheirPlaces(t *testing.T) {
+	t.Parallel()
+	n := start(t, func(_ *Config, l *limits) { l.liveStreams, l.feeds, l.heartbeat = 1, 1, 20*time.Millisecond })
+	n.createSale("s", `{"stock":1}`)
+	for _, path := range []string{"/v1/sales/s/stock/live", "/v1/events"} {
+		n.call("HEAD "+path, "").is(200)
+		awaitUsed(t, n.places(path), 0)
+		reader := n.dial(head("GET "+path+"?follow=true", 0))
+		awaitUsed(t, n.places(path), 1)
+		n.call("GET "+path, "").refused(503, "busy")
+		require.NoError(t, reader.Close())
+		awaitUsed(t, n.places(path), 0)
+	}
+	n.server.watchers.mutex.Lock()
+	defer n.server.watchers.mutex.Unlock()
+	assert.Empty(t, n.server.watchers.bySale)
+}
+
+func TestASlowReaderOfLiveStockDelaysNobody(t *testing.T) {
+	t.Parallel()
+	n := start(t)
+	n.createSale("s", `{"stock":3,"per_user_limit":0}`)
+	// A socket would take many minutes of messages to fill, so the stall is put right behind the stream.
+	page, err := n.server.stockPage("s", time.Now())
+	require.NoError(t, err)
+	stalled := make(chan struct{})
+	go func() {
+		_ = n.server.relayStock(t.Context(), "s", page, func([]byte) error {
+			close(stalled)
+			<-t.Context().Done()
+			return io.ErrClosedPipe
+		})
+	}()
+	<-stalled
+	live := n.open("/v1/sales/s/stock/live")
+	nextData(t, live)
+	for _, held := range []string{`"held":1`, `"held":2`, `"held":3`} {
+		n.reserve("s", "ann")
+		assert.Contains(t, nextData(t, live), held)
+	}
+}
+
+func TestTheFeedResumesAfterAnyOfItsPositions(t *testing.T) {
+	t.Parallel()
+	n := start(t)
+	n.call("GET /v1/events", "").is(200)
+	n.createSale("a", `{"stock":4000}`)
+	n.createSale("b", `{"stock":10}`)
+	n.call("POST /v1/sales/a/reservations/batch", batchOf(200)).is(200)
+	n.reserve("b", "ann")
+	read := func(query string) []string {
+		lines := slices.Collect(strings.Lines(n.call("GET /v1/events?"+query, "").is(200).body))
+		return slices.DeleteFunc(lines, func(line string) bool { return line == "\n" })
+	}
+	all := read("")
+	require.Len(t, all, 203)
+	assert.Equal(t, []string{all[1], all[202]}, read("sale_id=b"))
+	for _, i := range []int{0, 150, 202} {
+		e, err := events.ParseLine([]byte(all[i]))
+		require.NoError(t, err)
+		assert.True(t, slices.Equal(all[i+1:], read("after="+e.Position.String())), "after event %d", i)
+
+		foreign, beyond := e.Position, e.Position
+		foreign.Event[0]++
+		beyond.Major += 1 << 40
+		for _, after := range []string{foreign.String(), beyond.String(), "17"} {
+			n.call("GET /v1/events?after="+after, "").refused(409, "cursor_invalid")
+			n.call("GET /v1/events?follow=true&after="+after, "").refused(409, "cursor_invalid")
+		}
+	}
+}
+
+// scriptedLog is a log whose Follow the test writes.
+type scriptedLog struct {
+	events.Store
+	follow func(events.Visitor) error
+}
+
+func (l scriptedLog) Follow(_ context.Context, _ events.Position, visit events.Visitor) error {
+	return l.follow(visit)
+}
+
+func withFollow(follow func(events.Visitor) error) func(*Config, *limits) {
+	return func(config *Config, _ *limits) { config.Log = scriptedLog{config.Log, follow} }
+}
+
+var anEvent = []events.Recorded{{Event: events.New(&pb.StockReserved{}, time.Now()), Stream: events.SegmentStream("s", 0)}}
+
+func TestAFailureOfTheLogAbortsTheFeed(t *testing.T) {
+	t.Parallel()
+	for _, fail := range []func() error{func() error { return errors.New("the disk is gone") }, func() error { panic("a bug") }} {
+		n := start(t, withFollow(func(visit events.Visitor) error { return errors.Join(visit(anEvent), fail()) }))
+		n.createSale("s", `{"stock":1}`)
+		body, err := io.ReadAll(n.open("/v1/events"))
+		require.ErrorIs(t, err, io.ErrUnexpectedEOF)
+		assert.Contains(t, string(body), "StockReserved")
+		awaitUsed(t, n.places("/v1/events"), 0)
+	}
+}
+
+func endlessly(visit events.Visitor) (err error) {
+	for page := slices.Repeat(anEvent, 100); err == nil; {
+		err = visit(page)
+	}
+	return err
+}
+
+func TestAStalledReaderOfTheFeedIsCutOff(t *testing.T) {
+	t.Parallel()
+	ended := make(chan error, 1)
+	n := start(t, func(_ *Config, l *limits) { l.writeTimeout = 500 * time.Millisecond }, withFollow(func(visit events.Visitor) error {
+		err := endlessly(visit)
+		ended <- err
+		return err
+	}))
+	n.dial(head("GET /v1/events?follow=true", 0))
+	assert.ErrorContains(t, <-ended, "timeout")
+	awaitUsed(t, &n.server.listener.open, 0)
+}
