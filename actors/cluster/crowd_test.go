@@ -33,7 +33,6 @@ const (
 type crowd struct {
 	*site
 	buyers  atomic.Int64
-	retries atomic.Int64
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
@@ -84,7 +83,6 @@ func (c *crowd) buy(gateways func() []*node, buyer string) (code string) {
 		if !client.Transient(err) {
 			return cmp.Or(client.Code(err), err.Error())
 		}
-		c.retries.Add(1)
 		time.Sleep(20 * time.Millisecond)
 	}
 	return "no lasting answer"

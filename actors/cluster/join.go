@@ -51,7 +51,7 @@ func (p *Peers) enrol(ctx context.Context) error {
 	p.registration = &registration{
 		directory: d, ttl: p.config.Lease, logger: p.config.Logger, meters: p.meters, changed: make(chan struct{}, 1), wanted: self,
 	}
-	// A first read gives etcd longer to answer than a renewal does.
+	// Unlike claim, a read fails with one message, and one that says why etcd does not answer.
 	if _, err := d.list(ctx, d.prefix); err != nil {
 		return err
 	}

@@ -60,33 +60,33 @@ func (r *registration) health() error {
 	return r.trouble
 }
 
-// claim is renew that waits for the lease of an earlier incarnation at this address to run out.
+// claim tries until the record is in place, for as long as the lease of an earlier incarnation at this address could
+// stand in the way.
 func (r *registration) claim(ctx context.Context) error {
 	deadline := time.Now().Add(r.ttl + expirySlack)
 	for {
 		err := r.renew(ctx)
-		if !errors.Is(err, errAddressTaken) {
-			return r.directory.explain(err)
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case errors.Is(err, errAddressTaken):
+			err = fmt.Errorf("--cluster-advertise %s: %w", r.record().Address, err)
+		default:
+			err = r.directory.explain(err)
+			r.note(err)
 		}
-		if time.Now().After(deadline) || !pause(ctx, heartbeat) {
-			return fmt.Errorf("--cluster-advertise %s: %w", r.record().Address, err)
+		if err == nil || time.Now().After(deadline) || !pause(ctx, heartbeat) {
+			return err
 		}
 	}
 }
 
 func (r *registration) renew(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, r.ttl/2+time.Second)
-	defer cancel()
-	if r.lease != clientv3.NoLease {
-		_, err := r.directory.client.KeepAliveOnce(ctx, r.lease)
-		if errors.Is(err, rpctypes.ErrLeaseNotFound) {
-			r.logger.Warn("this node's lease ran out, so it registers again")
-			r.meters.lapses.Inc()
-			r.lease = clientv3.NoLease
-		} else if err != nil {
-			return err
-		}
+	if err := r.extendLease(ctx); err != nil {
+		return err
 	}
+	ctx, cancel := context.WithTimeout(ctx, r.ttl*2/3)
+	defer cancel()
 	if r.lease == clientv3.NoLease {
 		granted, err := r.directory.client.Grant(ctx, int64(r.ttl/time.Second))
 		if err != nil {
@@ -104,6 +104,23 @@ func (r *registration) renew(ctx context.Context) error {
 	return nil
 }
 
+// extendLease forgets a lease that has run out. It gives up early enough to try another etcd endpoint in time.
+func (r *registration) extendLease(ctx context.Context) error {
+	if r.lease == clientv3.NoLease {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, r.ttl/3)
+	defer cancel()
+	_, err := r.directory.client.KeepAliveOnce(ctx, r.lease)
+	if !errors.Is(err, rpctypes.ErrLeaseNotFound) {
+		return err
+	}
+	r.logger.Warn("this node's lease ran out, so it registers again")
+	r.meters.lapses.Inc()
+	r.lease = clientv3.NoLease
+	return nil
+}
+
 // keep outlasts any outage of etcd. It fails only if another node has taken this one's address.
 func (r *registration) keep(ctx context.Context) error {
 	ticker := time.NewTicker(r.ttl / renewalsPerLease)
@@ -113,14 +130,9 @@ func (r *registration) keep(ctx context.Context) error {
 		case <-ticker.C:
 		case <-r.changed:
 		case <-ctx.Done():
-		}
-		err := r.claim(ctx)
-		select {
-		case <-ctx.Done():
 			return nil
-		default:
 		}
-		if r.note(err); errors.Is(err, errAddressTaken) {
+		if err := r.claim(ctx); errors.Is(err, errAddressTaken) {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ package cluster_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"slices"
 	"strconv"
@@ -20,6 +21,14 @@ import (
 	"flashsale/internal/rig/pgrig"
 	"flashsale/internal/rig/proxy"
 )
+
+func TestMain(m *testing.M) {
+	// These tests mostly wait for leases, so more of them fit than there are cores. The command line overrides this.
+	if err := flag.Set("test.parallel", "4"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // site is node processes on a real etcd and a real Postgres.
 type site struct {
