@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
 	"strings"
 	"syscall"
 
@@ -45,6 +46,7 @@ func run(args []string) int {
 	// The first signal asks for a clean stop; a second one ends the process.
 	context.AfterFunc(ctx, stop)
 
+	dropEmptyVariables()
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
@@ -57,7 +59,7 @@ func run(args []string) int {
 		kong.BindTo(ctx, (*context.Context)(nil)),
 	).Parse(args)
 	if err != nil {
-		warn("%v (see --help)", err)
+		warn("%s (see --help)", quotedVariable.ReplaceAllString(err.Error(), "(from $1)"))
 		return exitUsage
 	}
 	switch err := command.Run(); {
@@ -69,6 +71,18 @@ func run(args []string) int {
 	default:
 		warn("%s", strings.ReplaceAll(err.Error(), "\n", "; "))
 		return exitFailure
+	}
+}
+
+// quotedVariable is how kong repeats a variable that it could not read. The value may be a secret.
+var quotedVariable = regexp.MustCompile(`\(from envar (\w+)=".*"\)`)
+
+// dropEmptyVariables makes an empty variable mean the default, as compose files and templates expect.
+func dropEmptyVariables() {
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); value == "" && strings.HasPrefix(name, "FLASHSALE_") {
+			_ = os.Unsetenv(name) // It fails only for a name that could not have been set.
+		}
 	}
 }
 

@@ -89,8 +89,15 @@ func TestBadFlagsGetOneLineThatNamesTheCause(t *testing.T) {
 	nobody.fails(t, exitFailure, "--follow needs", "events", "--follow", "--format=parquet")
 	nobody.fails(t, exitFailure, "no answer from the node", "load", "--sale=s")
 	nobody.fails(t, exitFailure, "no answer from the node", "events", "--follow")
-	withPassword := nobody.fails(t, exitUsage, "use --key", "audit", "--url", strings.Replace(string(nobody), "//", "//me:hunter2@", 1))
-	assert.NotContains(t, withPassword.stderr, "hunter2")
+	withPassword := tool(strings.Replace(string(nobody), "//", "//me:hunter2@", 1))
+	assert.NotContains(t, withPassword.fails(t, exitUsage, "use --key (from FLASHSALE_URL)", "audit").stderr, "hunter2")
+}
+
+func TestAnEmptyVariableMeansTheDefault(t *testing.T) {
+	t.Parallel()
+	cmd := standIn(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"sales":[]}`) }).command(t, "audit")
+	cmd.Env = append(cmd.Env, "FLASHSALE_SALE=", "FLASHSALE_JSON=")
+	assert.Equal(t, ran{stdout: "There are no sales to audit.\n"}, runToEnd(t, cmd))
 }
 
 func TestACutFeedLeavesTheLastExportAndNoOtherFile(t *testing.T) {
