@@ -113,7 +113,9 @@ func (v *Views) awaitTables(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, longestWait)
 	defer cancel()
 	last, err := v.store.Last(ctx)
-	behind := func(c tables.Checkpoint) bool { return c.Copy == tables.Live && c.Position.Compare(last) < 0 }
+	behind := func(c tables.Checkpoint) bool {
+		return c.Copy == tables.Live && (c.Disowned || c.Position.Compare(last) < 0)
+	}
 	for ok := err == nil; ok; ok = pause(ctx, poll, nil) {
 		if all, err := v.db.Checkpoints(ctx); err == nil && !slices.ContainsFunc(all, behind) {
 			return
@@ -142,7 +144,7 @@ func (v *Views) readViews(ctx context.Context, auditor *audit.Auditor, saleID st
 		return nil, fmt.Errorf("read the order table: %w", err)
 	}
 	if stockAt.Disowned || ordersAt.Disowned {
-		return nil, pb.Refuse(pb.Refusal_busy, "the views were from another event log, and are being rebuilt")
+		return nil, errNotBuilt
 	}
 	due := []comparison{
 		{ordersAt.Position, func() { auditor.CompareOrders(rows) }},

@@ -59,6 +59,7 @@ func TestAnInterruptionAtAnyWriteNeitherLosesNorDoublesARow(t *testing.T) {
 
 func TestACommitThatDoesNotContinueTheCheckpointWritesNothing(t *testing.T) {
 	onBoth(t, func(t *testing.T, s *site) {
+		require.NoError(t, s.start().Close())
 		s.open("a", 20)
 		db, err := openTables(t.Context(), s.config, s.config.Logger)
 		require.NoError(t, err)
@@ -121,12 +122,18 @@ func TestADeletedOrDamagedFileIsRebuilt(t *testing.T) {
 		require.NoError(t, v.Close())
 		require.NoError(t, damage())
 	}
-	s.verify(s.start())
+	log := s.watchLog()
+	release := log.hold()
+	v := s.start()
+	_, err := v.Orders(t.Context(), &pb.OrderQuery{})
+	requireRefusal(t, pb.Refusal_busy, err)
+	release()
+	s.verify(v)
 }
 
 func TestADroppedSchemaOrDatabaseIsRebuilt(t *testing.T) {
 	t.Parallel()
-	server := pgrig.Start(t)
+	server := sharedPostgres(t)
 	s := newSite(t, server.Database(t))
 	s.open("a", 50)
 	v := s.start()
@@ -212,7 +219,7 @@ func awaitProjecting(t *testing.T, v *Views) {
 
 func TestAnotherNodeTakesOverFromOneCutOffInMidTransaction(t *testing.T) {
 	t.Parallel()
-	server := pgrig.Start(t)
+	server := sharedPostgres(t)
 	s := newSite(t, server.Database(t))
 	link := proxy.Start(t, server.Address)
 	config := s.config
@@ -231,7 +238,8 @@ func TestAnotherNodeTakesOverFromOneCutOffInMidTransaction(t *testing.T) {
 	s.trade("a", 50)
 	var session int
 	rig.Await(t, "the write", func() error {
-		return operator.QueryRowContext(t.Context(), `SELECT pid FROM pg_locks WHERE NOT granted AND relation = 'order_rows'::regclass`).Scan(&session)
+		return operator.QueryRowContext(t.Context(), `SELECT pid FROM pg_locks WHERE NOT granted AND relation = 'order_rows'::regclass
+			AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`).Scan(&session)
 	})
 	link.Stall()
 	require.NoError(t, obstacle.Rollback())
@@ -250,7 +258,7 @@ func TestAnotherNodeTakesOverFromOneCutOffInMidTransaction(t *testing.T) {
 
 func TestNodesThatStartTogetherShareOneSetOfViews(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, pgrig.Database(t))
+	s := newSite(t, sharedPostgres(t).Database(t))
 	s.open("a", 50)
 	type started struct {
 		views *Views

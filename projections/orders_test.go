@@ -7,7 +7,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"flashsale/internal/rig/pgrig"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -103,7 +102,7 @@ func FuzzCursor(f *testing.F) {
 
 func TestSQLUsersCanReadWhatTheManualShows(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, pgrig.Database(t))
+	s := newSite(t, sharedPostgres(t).Database(t))
 	s.open("first", 10)
 	s.create("a", 256)
 	id := s.buy("a", &pb.Purchase{UserId: "ada", Quantity: 2, Reference: "r-1"})

@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
+	"time"
 
 	"flashsale/projections/orders"
 	pb "flashsale/proto/flashsale/v1"
@@ -15,7 +17,7 @@ const defaultPageSize, maxPageSize = 100, 1000
 
 var (
 	errBadCursor = pb.Refuse(pb.Refusal_cursor_invalid, "cursor is not a next_cursor of this list with these filters")
-	errDisowned  = pb.Refuse(pb.Refusal_busy, "the order table was from another event log, and is being rebuilt")
+	errNotBuilt  = pb.Refuse(pb.Refusal_busy, "the views are being built from the event log")
 )
 
 // Sales lists the sales in order of creation.
@@ -47,11 +49,22 @@ func (v *Views) Orders(ctx context.Context, query *pb.OrderQuery) (*pb.OrderPage
 	if err != nil {
 		return nil, err
 	}
+	// Building a small table takes a moment, which is worth waiting for.
+	const patience, poll = 2 * time.Second, 50 * time.Millisecond
+	for began := time.Now(); ; {
+		page, err := v.orderPage(ctx, query, list, orders.Key(after), limit)
+		if !errors.Is(err, errNotBuilt) || time.Since(began) > patience || !pause(ctx, poll, nil) {
+			return page, err
+		}
+	}
+}
+
+func (v *Views) orderPage(ctx context.Context, query *pb.OrderQuery, list string, after orders.Key, limit int) (*pb.OrderPage, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	page := &pb.OrderPage{}
 	var last orders.Key
-	at, err := v.db.FindOrders(ctx, query, orders.Key(after), limit+1, func(key orders.Key, order *pb.Reservation) {
+	at, err := v.db.FindOrders(ctx, query, after, limit+1, func(key orders.Key, order *pb.Reservation) {
 		if len(page.Orders) == limit {
 			page.NextCursor = formatCursor(list, int64(last))
 			return
@@ -62,7 +75,7 @@ func (v *Views) Orders(ctx context.Context, query *pb.OrderQuery) (*pb.OrderPage
 	case err != nil:
 		return nil, fmt.Errorf("read the order table: %w", err)
 	case at.Disowned:
-		return nil, errDisowned
+		return nil, errNotBuilt
 	default:
 		return page, nil
 	}

@@ -38,7 +38,7 @@ func (p *projection) keepLive(ctx context.Context) {
 		began := time.Now()
 		err := p.followLive(ctx)
 		if errors.Is(err, events.ErrForeignPosition) {
-			err = p.disownIfForeign(ctx)
+			err = p.vet(ctx)
 		}
 		p.report(ctx, tables.Live, err)
 		if delay = min(2*delay, longestRetry); time.Since(began) > longestRetry {
@@ -129,13 +129,22 @@ func (p *projection) checkpoint(ctx context.Context, which tables.Copy) (tables.
 	return at, found, err
 }
 
-// disownIfForeign takes the live copy out of service, and has it rebuilt, if its checkpoint is not of this log.
-func (p *projection) disownIfForeign(ctx context.Context) error {
+// vet takes the live copy out of service, and has it rebuilt, unless it was built from this log.
+func (p *projection) vet(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
 	defer cancel()
 	at, _, err := p.checkpoint(ctx, tables.Live)
 	if err != nil {
 		return fmt.Errorf("read the checkpoint of %s: %w", p.view, err)
+	}
+	if at.Disowned && at.Position.IsZero() {
+		last, err := p.store.Last(ctx)
+		if err != nil {
+			return err
+		}
+		if last.IsZero() {
+			return p.db.AdoptEmpty(ctx, p.view)
+		}
 	}
 	if !at.Disowned {
 		if _, err := nextEventTime(ctx, p.store, at.Position); !errors.Is(err, events.ErrForeignPosition) {

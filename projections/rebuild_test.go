@@ -11,7 +11,6 @@ import (
 
 	"flashsale/actors"
 	"flashsale/internal/rig"
-	"flashsale/internal/rig/pgrig"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -183,7 +182,7 @@ func TestARebuildThatIsInterruptedLeavesTheOldViewServing(t *testing.T) {
 
 func TestARebuildAskedOfAnyNodeRepairsTheStockInEveryNodesMemory(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, pgrig.Database(t))
+	s := newSite(t, sharedPostgres(t).Database(t))
 	s.open("a", 50)
 	v := s.start()
 	s.settle(v)
@@ -208,7 +207,7 @@ func TestARebuildAskedOfAnyNodeRepairsTheStockInEveryNodesMemory(t *testing.T) {
 
 func TestASwapWaitsOutALongQueryWithoutFailingReads(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, pgrig.Database(t))
+	s := newSite(t, sharedPostgres(t).Database(t))
 	s.create("a", 1)
 	s.buy("a", &pb.Purchase{UserId: "regular", Quantity: 1})
 	s.flush()

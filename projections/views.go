@@ -76,7 +76,7 @@ func openTables(ctx context.Context, config Config, logger *slog.Logger) (*table
 
 func (v *Views) start(ctx context.Context, metrics prometheus.Registerer) error {
 	for _, p := range v.projections {
-		if err := p.disownIfForeign(ctx); err != nil {
+		if err := p.vet(ctx); err != nil {
 			return err
 		}
 	}

@@ -47,7 +47,7 @@ type Fold struct {
 
 // NewFold continues a table that has these sales.
 func NewFold(sales []Sale) *Fold {
-	f := &Fold{numbers: make(map[string]int64, len(sales))}
+	f := &Fold{numbers: make(map[string]int64, len(sales)), batch: &Batch{}}
 	for _, sale := range sales {
 		f.numbers[sale.ID], f.last = sale.Number, max(f.last, sale.Number)
 	}
@@ -58,7 +58,7 @@ func NewFold(sales []Sale) *Fold {
 // Cut returns what has been gathered since the last cut.
 func (f *Fold) Cut() *Batch {
 	batch := f.batch
-	f.batch = &Batch{SaleIDs: map[int64]string{}, updates: map[Key]Update{}}
+	f.batch = &Batch{SaleIDs: map[int64]string{}, Rows: make([]Row, 0, len(batch.Rows)*9/8), updates: map[Key]Update{}}
 	return batch
 }
 

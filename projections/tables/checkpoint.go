@@ -27,7 +27,7 @@ type Checkpoint struct {
 	Failure string
 	// Notice is why the view was last rebuilt without being asked.
 	Notice string
-	// Disowned means that the rows are not of this log.
+	// Disowned means that the rows are not of this log: they are another's, or have never been built.
 	Disowned bool
 }
 
@@ -135,6 +135,13 @@ func (db *DB) Disown(ctx context.Context, live Checkpoint, notice string) error 
 		return err
 	}
 	return db.AskRebuild(ctx, live.View, notice)
+}
+
+// AdoptEmpty takes new tables into service without a rebuild. The log must be empty.
+func (db *DB) AdoptEmpty(ctx context.Context, view View) error {
+	_, err := db.writers.ExecContext(ctx, `UPDATE `+db.names.checkpoints+` SET disowned = false
+		WHERE name = $1 AND copy = $2 AND position = ''`, view, Live)
+	return err
 }
 
 // Restart empties the Next copy of a view.

@@ -141,9 +141,10 @@ func (p *postgres) migrate(ctx context.Context) error {
 }
 
 // beginRead locks before the snapshot is taken. Names are not looked up in the snapshot, so one from before a swap
-// would show the new tables half built.
+// would show the new tables half built. Without statistics the planner would sort a whole sale to get one page.
 func (*postgres) beginRead(ctx context.Context, tx *sql.Tx, view View) error {
 	_, err := tx.ExecContext(ctx, `SET LOCAL idle_in_transaction_session_timeout = '20s';
+		SET LOCAL enable_sort = off; SET LOCAL jit = off;
 		LOCK TABLE `+listTables(view, Live)+` IN ACCESS SHARE MODE`)
 	return err
 }

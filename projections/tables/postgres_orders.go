@@ -40,15 +40,20 @@ func (*postgres) writeOrders(ctx context.Context, tx writeTx, to Copy, batch *or
 		statuses = append(statuses, pgtype.Text{String: statusName(u.Status), Valid: u.Status != 0})
 		references, referenceBytes = append(references, reference), append(referenceBytes, raw)
 	}
-	// The range keeps a plan that scans from reading the whole table.
-	_, err := tx.ExecContext(ctx, `UPDATE `+to.of(schema+"order_rows")+` AS o SET
+	// Look each key up, whatever the statistics say: any other plan reads the whole table.
+	_, err := tx.ExecContext(ctx, `SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off;
+		SET LOCAL enable_mergejoin = off; SET LOCAL jit = off`)
+	if err != nil {
+		return err
+	}
+	_, err = tx.ExecContext(ctx, `UPDATE `+to.of(schema+"order_rows")+` AS o SET
 			status = coalesce(u.status, o.status), expires_at = coalesce(u.expires_at, o.expires_at),
 			reference = coalesce(u.reference, o.reference),
 			reference_bytes = CASE WHEN u.reference IS NULL THEN o.reference_bytes ELSE u.reference_bytes END
 		FROM unnest($1::bigint[], $2::text[], $3::timestamptz[], $4::text[], $5::bytea[])
 			AS u (key, status, expires_at, reference, reference_bytes)
-		WHERE o.key = u.key AND o.key BETWEEN $6 AND $7`,
-		keys, statuses, expiries, references, referenceBytes, keys[0], keys[len(keys)-1])
+		WHERE o.key = u.key`,
+		keys, statuses, expiries, references, referenceBytes)
 	return err
 }
 

@@ -69,8 +69,14 @@ func updateOrders(ctx context.Context, tx *sql.Tx, table string, updates []order
 	return nil
 }
 
-const selectSQLiteOrders = `SELECT key, nonce, user_id, quantity, status, reference, created_at_us, expires_at_us,
-	coalesce((SELECT sale_id FROM order_sales WHERE number = key >> 40), '') FROM orders `
+const (
+	sqliteOrders = `SELECT key, nonce, user_id, quantity, status, reference, created_at_us, expires_at_us,
+		coalesce((SELECT sale_id FROM order_sales WHERE number = key >> 40), '') FROM orders `
+	sqliteByKey    = sqliteOrders + `WHERE key > $1 AND key <= $2 ORDER BY key LIMIT $3`
+	sqliteByStatus = sqliteOrders + `WHERE key > $1 AND key <= $2 AND status = $4 ORDER BY key LIMIT $3`
+	sqliteByBuyer  = sqliteOrders + `WHERE key IN (SELECT value FROM json_each($1)) AND user_id = $2 AND $4 IN (0, +status)
+		ORDER BY key LIMIT $3`
+)
 
 func (sqlite) selectOrders(ctx context.Context, tx *sql.Tx, s selection, visit orderVisitor) error {
 	limit := cmp.Or(s.limit, -1)
@@ -85,11 +91,11 @@ func (sqlite) selectOrders(ctx context.Context, tx *sql.Tx, s selection, visit o
 		return err
 	}
 	if s.userID == "" {
-		filter, args := ``, []any{s.keys.After, s.keys.Through, limit}
+		query, args := sqliteByKey, []any{s.keys.After, s.keys.Through, limit}
 		if s.status != pb.Reservation_status_unspecified {
-			filter, args = `AND status = $4`, append(args, s.status)
+			query, args = sqliteByStatus, append(args, s.status)
 		}
-		return eachRow(ctx, tx, selectSQLiteOrders+`WHERE key > $1 AND key <= $2 `+filter+` ORDER BY key LIMIT $3`, args, scan)
+		return eachRow(ctx, tx, query, args, scan)
 	}
 
 	candidates, err := keysOfBuyer(ctx, tx, s.userID, s.keys)
@@ -99,8 +105,7 @@ func (sqlite) selectOrders(ctx context.Context, tx *sql.Tx, s selection, visit o
 			break
 		}
 		list, _ := json.Marshal(keys) // Integers always encode.
-		err = eachRow(ctx, tx, selectSQLiteOrders+`WHERE key IN (SELECT value FROM json_each($1)) AND user_id = $2
-			AND $3 IN (0, +status) ORDER BY key LIMIT $4`, []any{string(list), s.userID, s.status, limit}, scan)
+		err = eachRow(ctx, tx, sqliteByBuyer, []any{string(list), s.userID, limit, s.status}, scan)
 	}
 	return err
 }

@@ -13,8 +13,9 @@ CREATE TABLE flashsale_views.checkpoints (
     disowned      boolean NOT NULL DEFAULT false,
     PRIMARY KEY (name, copy)
 );
-INSERT INTO flashsale_views.checkpoints (name, copy, generation)
-VALUES ('orders', 'live', random() * 9e18), ('stock', 'live', random() * 9e18);
+-- New tables are not served until they have been built.
+INSERT INTO flashsale_views.checkpoints (name, copy, generation, disowned)
+VALUES ('orders', 'live', random() * 9e18, true), ('stock', 'live', random() * 9e18, true);
 
 -- One row: the node that projects.
 CREATE TABLE flashsale_views.lease (

@@ -13,7 +13,8 @@ CREATE TABLE checkpoints (
     disowned      INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (name, copy)
 ) STRICT, WITHOUT ROWID;
-INSERT INTO checkpoints (name, copy, generation) VALUES ('orders', 'live', random()), ('stock', 'live', random());
+-- New tables are not served until they have been built.
+INSERT INTO checkpoints (name, copy, generation, disowned) VALUES ('orders', 'live', random(), 1), ('stock', 'live', random(), 1);
 
 CREATE TABLE orders (
     key           INTEGER PRIMARY KEY,
