@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
@@ -31,9 +30,9 @@ func BenchmarkGrowth(b *testing.B) {
 		selling := time.Since(began)
 		s.awaitOrders(b)
 		fmt.Printf("million %2d: %.0f sold/s, %.0f until the order table is complete, %d MiB resident\n",
-			millions, million/selling.Seconds(), million/time.Since(began).Seconds(), s.resident(b)>>20)
+			millions, million/selling.Seconds(), million/time.Since(began).Seconds(), s.nodes[0].Resident(b)>>20)
 		if millions == 1 || millions == 10 {
-			fmt.Printf("  every segment sells %.2f s after a restart, with %d MiB resident\n", s.restart(b).Seconds(), s.resident(b)>>20)
+			fmt.Printf("  every segment sells %.2f s after a restart, with %d MiB resident\n", s.restart(b).Seconds(), s.nodes[0].Resident(b)>>20)
 			s.awaitOrders(b)
 			for _, command := range [][]string{{"rebuild"}, {"events", "--output", os.DevNull}, {"audit", "--sale", "s0"}} {
 				began = time.Now()
@@ -98,12 +97,4 @@ func (s *stack) restart(b *testing.B) time.Duration {
 	}
 	require.NoError(b, buyers.Wait())
 	return time.Since(began)
-}
-
-func (s *stack) resident(b *testing.B) (bytes int) {
-	process, err := procfs.NewProc(s.nodes[0].PID())
-	require.NoError(b, err)
-	stat, err := process.Stat()
-	require.NoError(b, err)
-	return stat.ResidentMemory()
 }

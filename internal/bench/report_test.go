@@ -23,7 +23,7 @@ const (
 	settledRate figure = "sold/s until then"
 )
 
-var columns = []figure{soldRate, answerRate, median, p99, stockLag, ordersLag, settledRate}
+var columns = []figure{offeredRate, soldRate, answerRate, median, p99, stockLag, ordersLag, settledRate, busyMedian, confirmWait, resident}
 
 type figures map[figure]float64
 

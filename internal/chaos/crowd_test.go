@@ -64,6 +64,8 @@ type crowd struct {
 	clients  sync.WaitGroup
 
 	sold, unanswered, unavailable atomic.Int64
+	// soldOut is set if somebody has been told so since the last restock.
+	soldOut atomic.Bool
 
 	mu       sync.Mutex
 	attempts []attempt
@@ -164,6 +166,9 @@ func (c *crowd) try(api *client.Client, what intent, id string) attempt {
 		if a.code = problem.Code; problem.Reservation != nil {
 			a.reservation = *problem.Reservation
 		}
+		if a.code == "sold_out" {
+			c.soldOut.Store(true)
+		}
 		if problem.Status == http.StatusServiceUnavailable {
 			c.unavailable.Add(1)
 		} else {
@@ -178,19 +183,20 @@ func (c *crowd) try(api *client.Client, what intent, id string) attempt {
 	return a
 }
 
-// restock adds a little less than the crowd wants, so that stock keeps moving between segments.
+// restock adds a few units whenever they have run out, so that stock keeps moving between segments.
 func (c *crowd) restock() {
-	for number := 0; c.running(); number++ {
-		const units = 6
-		for try := number; c.t.Context().Err() == nil; try++ {
-			time.Sleep(100 * time.Millisecond)
-			ctx, cancel := context.WithTimeout(c.t.Context(), patience)
-			_, _, err := c.gateways[try%len(c.gateways)].Adjust(ctx, sale, units, fmt.Sprint(number))
-			cancel()
-			if err == nil {
-				c.restocks = append(c.restocks, restock{units, time.Now()})
-				break
-			}
+	const units = 8
+	var owed bool
+	for try := 0; c.running() || owed && c.t.Context().Err() == nil; try++ {
+		time.Sleep(50 * time.Millisecond)
+		if owed = owed || c.soldOut.Swap(false); !owed {
+			continue
+		}
+		ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+		_, _, err := c.gateways[try%len(c.gateways)].Adjust(ctx, sale, units, fmt.Sprint(len(c.restocks)))
+		cancel()
+		if err == nil {
+			owed, c.restocks = false, append(c.restocks, restock{units, time.Now()})
 		}
 	}
 }

@@ -89,7 +89,8 @@ var clusterFaults = []fault{
 		victim.fromPeers.Heal()
 	}},
 	{"etcd restarted", func(s *site, victim *node) {
-		s.until("a node to miss etcd", func() int64 { return int64(strings.Count(victim.Output(), "etcd")) }, s.etcd.Stop)
+		complaints := func() int64 { return int64(strings.Count(victim.Output(), "the lease cannot be renewed")) }
+		s.until("a node to miss etcd", complaints, s.etcd.Stop)
 		s.crowd.awaitSales(s.t)
 		s.etcd.Restart(s.t)
 	}},

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
 )
 
@@ -81,4 +82,14 @@ func (p *Process) Output() string {
 		return err.Error()
 	}
 	return string(output)
+}
+
+// Resident is the process's resident memory in bytes. It needs Linux.
+func (p *Process) Resident(t testing.TB) int {
+	t.Helper()
+	process, err := procfs.NewProc(p.PID())
+	require.NoError(t, err)
+	stat, err := process.Stat()
+	require.NoError(t, err)
+	return stat.ResidentMemory()
 }
