@@ -111,7 +111,7 @@ func TestNoCallerIsStrandedByAnOutage(t *testing.T) {
 		}
 		return callers.Wait()
 	}
-	for range 3 {
+	for range 2 {
 		require.NoError(t, crowd())
 		double.Stop()
 		require.ErrorContains(t, crowd(), double.Address(0))

@@ -82,7 +82,7 @@ func (s *Store) Follow(ctx context.Context, after events.Position, visit events.
 	}()
 	defer func() {
 		cancel()
-		for range arrived { //nolint:revive // It waits for the subscription to close.
+		for range arrived { // It waits for the subscription to close.
 		}
 	}()
 

@@ -52,6 +52,7 @@ func (s Settings) clientConfig() (*sarama.Config, error) {
 	config.ClientID = "flashsale"
 	config.Version = sarama.V2_8_0_0
 	config.Net.DialTimeout = 3 * time.Second
+	config.Admin.Timeout = startTimeout
 	config.Metadata.Full = false
 	config.Metadata.AllowAutoTopicCreation = false
 	config.Metadata.Retry.Max = 1

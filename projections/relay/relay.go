@@ -4,6 +4,7 @@ package relay
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -91,14 +92,16 @@ func (r *Relay) stand(ctx context.Context) error {
 	config.Consumer.Offsets.Initial = sarama.OffsetNewest
 	config.Consumer.Offsets.AutoCommit.Enable = false
 	member, err := sarama.NewConsumerGroup(brokers, group, config)
-	if err != nil {
-		return err
+	if err == nil {
+		defer func() { _ = member.Close() }()
 	}
-	defer func() { _ = member.Close() }()
 	for err == nil && ctx.Err() == nil {
 		err = member.Consume(ctx, []string{checkpointTopic.Name}, election{r})
 	}
-	return err
+	if err != nil {
+		return fmt.Errorf("the group %s on %s: %w", group, r.connection, err)
+	}
+	return nil
 }
 
 // report keeps the latest outcome for Health, and logs when it changes.

@@ -37,7 +37,7 @@ func (e election) ConsumeClaim(session sarama.ConsumerGroupSession, claim sarama
 	ctx, cancel := context.WithCancel(session.Context())
 	go func() {
 		defer cancel()
-		for range claim.Messages() { //nolint:revive // The claim matters, not its records.
+		for range claim.Messages() { // The claim matters, not its records.
 		}
 	}()
 	if claim.Partition() == 0 {

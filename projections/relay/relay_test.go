@@ -1,0 +1,181 @@
+package relay_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/stretchr/testify/require"
+
+	"flashsale/events"
+	"flashsale/events/kafka"
+	"flashsale/events/sqlite"
+	"flashsale/internal/rig"
+	"flashsale/internal/rig/kafkarig"
+	"flashsale/projections/relay"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// The subtests share a broker, and so a checkpoint. Each has its own log, and its own sale to know its events by.
+func TestOnARealBroker(t *testing.T) {
+	broker := kafkarig.Start(t)
+	t.Run("one node relays, and another takes over", func(t *testing.T) { testTakeOver(t, broker) })
+	t.Run("a foreign checkpoint is named, and can be reset", func(t *testing.T) { testForeignCheckpoint(t, broker) })
+	t.Run("another node takes over from one that was killed", func(t *testing.T) { testKilledRelay(t, broker) })
+	t.Run("a node sells through an outage, and the topic ends up complete", func(t *testing.T) { testNode(t, broker) })
+}
+
+type member struct {
+	*relay.Relay
+	metrics *prometheus.Registry
+}
+
+func join(t *testing.T, broker *kafkarig.Broker, store events.Store) member {
+	metrics := prometheus.NewRegistry()
+	r, err := relay.Start(t.Context(), relay.Config{
+		Store: store, Kafka: kafka.Settings{Brokers: []string{broker.Address}}, Metrics: metrics,
+	})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, r.Close()) })
+	return member{r, metrics}
+}
+
+func (m member) metric(t *testing.T, name string) float64 {
+	families, err := m.metrics.Gather()
+	require.NoError(t, err)
+	for _, family := range families {
+		if family.GetName() == name {
+			return family.GetMetric()[0].GetGauge().GetValue() + family.GetMetric()[0].GetCounter().GetValue()
+		}
+	}
+	t.Fatalf("there is no metric %s", name)
+	return 0
+}
+
+func newLog(t *testing.T) events.Store {
+	store, err := sqlite.Open(t.Context(), t.TempDir())
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, store.Close()) })
+	return store
+}
+
+// grow appends to several segments, and returns the whole log.
+func grow(t *testing.T, store events.Store, sale string, perSegment int) (log []events.Recorded) {
+	for segment := range 4 {
+		stream := events.SegmentStream(sale, segment)
+		head, err := store.Head(t.Context(), stream)
+		require.NoError(t, err)
+		batch := make([]events.Event, perSegment)
+		for i := range batch {
+			batch[i] = events.New(&pb.StockReserved{UserId: `"安"`, Quantity: 1}, time.Now())
+		}
+		require.NoError(t, store.Append(t.Context(), stream, head, batch))
+	}
+	require.NoError(t, events.ReadAll(t.Context(), store, events.Position{}, func(page []events.Recorded) error {
+		log = append(log, page...)
+		return nil
+	}))
+	return log
+}
+
+type cloudEvent struct {
+	SpecVersion, ID, Source, Type, Subject, DataContentType, SaleID, Stream, Position string
+
+	Time     time.Time
+	Revision events.Revision
+	Data     json.RawMessage
+}
+
+// awaitTopic waits until the topic holds all of a one-sale log, checks it, and counts the repeats.
+func awaitTopic(t *testing.T, broker *kafkarig.Broker, log []events.Recorded) (repeats int) {
+	t.Helper()
+	want := map[string]cloudEvent{}
+	for _, e := range log {
+		want[e.ID.String()] = cloudEvent{
+			SpecVersion: "1.0", ID: e.ID.String(), Source: "/flashsale", Type: "flashsale.v1." + e.Type(),
+			Subject: e.Stream.String(), DataContentType: "application/json", SaleID: e.Stream.Sale, Stream: e.Stream.String(),
+			Position: e.Position.String(), Time: e.Time, Revision: e.Revision, Data: events.AppendData(nil, e.Event),
+		}
+	}
+	rig.Await(t, "the topic to be complete", func() error {
+		next, distinct := map[string]events.Revision{}, 0
+		repeats = 0
+		for _, record := range broker.Records(t, "flashsale.events") {
+			var got cloudEvent
+			require.NoError(t, json.Unmarshal([]byte(record.Payload), &got))
+			if got.SaleID != log[0].Stream.Sale {
+				continue
+			}
+			require.Equal(t, want[got.ID], got)
+			require.Equal(t, got.Stream, record.Key)
+			require.Contains(t, record.Headers, "application/cloudevents+json; charset=UTF-8")
+			require.LessOrEqual(t, got.Revision, next[got.Stream], "a gap in %s", got.Stream)
+			if got.Revision < next[got.Stream] {
+				repeats++
+				continue
+			}
+			next[got.Stream]++
+			distinct++
+		}
+		if distinct < len(log) {
+			return fmt.Errorf("it has %d of %d events", distinct, len(log))
+		}
+		return nil
+	})
+	return repeats
+}
+
+func testTakeOver(t *testing.T, broker *kafkarig.Broker) {
+	store := newLog(t)
+	log := grow(t, store, "takeover", 300)
+	active := join(t, broker, store)
+	before := awaitTopic(t, broker, log)
+
+	standby := join(t, broker, store)
+	for range 3 {
+		awaitTopic(t, broker, grow(t, store, "takeover", 10))
+	}
+	rig.Await(t, "exactly one node to relay", func() error {
+		if standby.metric(t, "flashsale_relay_active") == 1 {
+			active, standby = standby, active
+		}
+		if active.metric(t, "flashsale_relay_active")+standby.metric(t, "flashsale_relay_active") != 1 {
+			return errors.New("none or both do")
+		}
+		return nil
+	})
+	require.NoError(t, active.Close())
+	require.Equal(t, before, awaitTopic(t, broker, grow(t, store, "takeover", 10)), "an orderly hand-over repeats nothing")
+	rig.Await(t, "the successor to be healthy", standby.Health)
+}
+
+func testForeignCheckpoint(t *testing.T, broker *kafkarig.Broker) {
+	store := newLog(t)
+	log := grow(t, store, "foreign", 5)
+	elsewhere := grow(t, newLog(t), "elsewhere", 1)[0].Position.String()
+	setCheckpoint(t, broker, elsewhere)
+	r := join(t, broker, store)
+	rig.Await(t, "the checkpoint to be refused", func() error {
+		if err := r.Health(); !errors.Is(err, events.ErrForeignPosition) {
+			return fmt.Errorf("its health is: %w", err)
+		}
+		return nil
+	})
+	require.ErrorContains(t, r.Health(), elsewhere)
+	require.Zero(t, r.metric(t, "flashsale_relay_events_total"))
+
+	setCheckpoint(t, broker, "start")
+	awaitTopic(t, broker, log)
+	rig.Await(t, "the relay to recover", r.Health)
+}
+
+func setCheckpoint(t *testing.T, broker *kafkarig.Broker, value string) {
+	connection, err := kafka.Connect(t.Context(), kafka.Settings{Brokers: []string{broker.Address}},
+		kafka.Topic{Name: "flashsale.events.checkpoint", Partitions: 1, Compacted: true})
+	require.NoError(t, err)
+	require.NoError(t, connection.Close())
+	broker.Produce(t, "flashsale.events.checkpoint", "relay", value)
+}
