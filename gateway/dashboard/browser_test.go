@@ -61,7 +61,10 @@ func openTab(t *testing.T, browser context.Context, url string) *tab {
 			if err != nil {
 				return
 			}
-			p.console = append(p.console, message)
+			// The node ends with the test, a moment before the tab does.
+			if message.Source != "network" || t.Context().Err() == nil {
+				p.console = append(p.console, message)
+			}
 		}
 	})
 	t.Cleanup(func() {

@@ -132,8 +132,16 @@ func TestASaleCopiedToPostgresGoesOnSelling(t *testing.T) {
 		require.Equal(t, event.ID, copied[i].ID)
 		require.Equal(t, event.Revision, copied[i].Revision)
 	}
-	_, err = small.api.Events(t.Context(), client.EventQuery{After: history[0].Position.String()})
-	small.requireRefusal(err, 409, "cursor_invalid")
+	// An old position is foreign, unless its event happens to lie at the same place in the copy.
+	for i, event := range history {
+		rest, err := small.api.Events(t.Context(), client.EventQuery{SaleID: small.id, After: event.Position.String()})
+		if event.Position != copied[i].Position {
+			small.requireRefusal(err, 409, "cursor_invalid")
+			continue
+		}
+		require.NoError(t, err)
+		require.Len(t, rest, len(history)-i-1)
+	}
 
 	again, err := small.adjust(1, "delivery")
 	require.NoError(t, err)

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/stretchr/testify/require"
 
 	"flashsale/events"
@@ -85,6 +86,12 @@ func feed(s *sale) {
 	require.Equal(s, `"refunded"`, string(lines[3].Data["reason"]))
 	require.Equal(s, lines[2:], read(lines[1].Position))
 	require.Empty(s, read(lines[3].Position))
+
+	// Another log has another event at the same place.
+	foreign := s.events()[1].Position
+	foreign.Event = uuid.New()
+	_, err := s.api.Events(s.Context(), client.EventQuery{After: foreign.String()})
+	s.requireRefusal(err, 409, "cursor_invalid")
 }
 
 func followedFeed(s *sale) {
