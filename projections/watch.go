@@ -29,7 +29,7 @@ func (v *Views) watch(ctx context.Context, stockGeneration int64) {
 		} else if changed {
 			v.logger.Info("the views' database answers again")
 		}
-		if live, found := all.Of(tables.Stock, tables.Live); found && live.Generation != stockGeneration {
+		if live, found := all.Of(tables.Stock, tables.Live); found && !live.Disowned && live.Generation != stockGeneration {
 			if stored, err := v.storedStock(ctx); err == nil {
 				v.memory.Offer(stored)
 				stockGeneration = stored.Generation
