@@ -51,7 +51,7 @@ func TestPositionText(t *testing.T) {
 func TestPositionsOrderByMajorThenMinor(t *testing.T) {
 	rising := []events.Position{{}, {Minor: 9}, {Major: 1}, {Major: 1, Minor: 1}, {Major: 1 << 63}}
 	for i, p := range rising {
-		require.Zero(t, p.Compare(p))
+		require.Zero(t, p.Compare(events.Position{Major: p.Major, Minor: p.Minor}))
 		for _, later := range rising[i+1:] {
 			require.Negative(t, p.Compare(later))
 			require.Positive(t, later.Compare(p))

@@ -10,13 +10,12 @@ import (
 	"flashsale/events"
 )
 
-// RequireEvents checks that got has the ids, times and payloads of want, in order.
+// RequireEvents checks that got has the ids, times, time zones and payloads of want, in order.
 func RequireEvents(t testing.TB, want []events.Event, got []events.Recorded) {
 	t.Helper()
 	require.Equal(t, len(want), len(got), "the number of events")
 	for i, w := range want {
 		g := got[i]
-		//nolint:staticcheck // Unlike Equal, == also compares the time zones.
 		if w.ID != g.ID || w.Time != g.Time || !proto.Equal(w.Payload, g.Payload) || !bytes.Equal(w.OriginalJSON, g.OriginalJSON) {
 			t.Fatalf("event %d is %s, want %s %s %s", i, events.AppendLine(nil, g), w.ID, w.Time, events.AppendData(nil, w))
 		}

@@ -1,4 +1,4 @@
-package events_test
+package sqlite_test
 
 import (
 	"context"
@@ -8,14 +8,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"flashsale/events"
-	"flashsale/events/sqlite"
 	"flashsale/events/storetest"
 )
 
+// The read helpers of package events are tested here, on a real store, so that fuzzing that package need not
+// instrument SQLite.
+
 func filled(t *testing.T) (*storetest.Log, []events.Recorded) {
-	store, err := sqlite.Open(t.Context(), t.TempDir())
-	require.NoError(t, err)
-	log := storetest.On(t, store)
+	log := open(t, t.TempDir())
 	log.Append(log.Stream(0), storetest.Purchases(5))
 	return log, log.Read(log.Stream(0), 0)
 }
