@@ -31,9 +31,7 @@ func (s *Server) checkHost(x *exchange) *pb.Refusal {
 func (s *Server) admit(x *exchange, r *route) (refusal *pb.Refusal) {
 	if s.allowsOtherOrigins(r) {
 		x.header(fasthttp.HeaderAccessControlAllowOrigin, "*")
-		if r.rule.public {
-			x.header(fasthttp.HeaderAccessControlExposeHeaders, "ETag, Retry-After")
-		} else {
+		if !r.rule.public {
 			x.header(fasthttp.HeaderAccessControlExposeHeaders, "Retry-After, "+headerReplayed)
 		}
 	}

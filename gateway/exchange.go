@@ -49,8 +49,9 @@ func (s *Server) begin(ctx *fasthttp.RequestCtx) *exchange {
 	return x
 }
 
+// header skips fasthttp's normalising of the name, which shows in profiles.
 func (x *exchange) header(name, value string) {
-	x.http.Response.Header.Set(name, value)
+	x.http.Response.Header.SetCanonical([]byte(name), []byte(value))
 }
 
 // json starts an answer, and returns the writer of its body.

@@ -12,8 +12,8 @@ func LocalHost(header []byte) bool {
 	if colon := bytes.LastIndexByte(header, ':'); colon > bytes.LastIndexByte(header, ']') {
 		header = header[:colon]
 	}
-	if string(header) == "127.0.0.1" {
-		return true
+	if string(header) == "127.0.0.1" || string(header) == "localhost" {
+		return true // Without allocating.
 	}
 	name := strings.TrimSuffix(strings.ToLower(string(header)), ".")
 	if name == "localhost" || strings.HasSuffix(name, ".localhost") {
