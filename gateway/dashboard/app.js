@@ -113,8 +113,12 @@ byId("sign-out").addEventListener("click", () => {
   location.reload();
 });
 
-const url = root.href === "http://127.0.0.1:8080/" ? "" : `export FLASHSALE_URL=${root.href.slice(0, -1)}\n`;
-byId("first-commands").textContent = `${url}flashsale sale create drop --stock 10000\nflashsale load --sale drop --buyers 20000 --rate 500`;
+byId("first-commands").textContent = [
+  root.href !== "http://127.0.0.1:8080/" && `export FLASHSALE_URL=${root.href.slice(0, -1)}`,
+  hasKey() && "export FLASHSALE_KEY=your-admin-key",
+  "flashsale sale create drop --stock 10000",
+  "flashsale load --sale drop --buyers 20000 --rate 500",
+].filter(Boolean).join("\n");
 
 offerCommands(() => selected, () => {
   hurrySale();

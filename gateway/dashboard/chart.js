@@ -14,9 +14,9 @@ function shape(tag, attributes, ...children) {
   return node;
 }
 
-// The smallest round step of which four reach the peak.
+// The smallest round step of which five reach the peak.
 function gridStep(peak) {
-  const least = Math.max(1, peak / 4);
+  const least = Math.max(1, peak / 5);
   const power = 10 ** Math.floor(Math.log10(least));
   return [1, 2, 2.5, 5, 10].map((factor) => factor * power).find((step) => step >= least && Number.isInteger(step));
 }
@@ -81,7 +81,7 @@ export class Chart {
       shapes.push(shape("line", { class: "grid", x1: margin.left, x2: x(now), y1: y(value), y2: y(value) }));
       shapes.push(shape("text", { x: margin.left - 8, y: y(value) + 4, "text-anchor": "end" }, compact(value)));
     }
-    const tick = [10, 15, 30, 60, 120].find((seconds) => span / seconds <= Math.max(2.5, width / 110));
+    const tick = [10, 15, 30, 60, 120].find((seconds) => span / seconds <= Math.max(3.5, width / 110));
     for (let back = 0; back <= span; back += tick) {
       shapes.push(shape("text", { x: x(now - back), y: height - 4, "text-anchor": back ? "middle" : "end" }, ago(back)));
     }

@@ -2,13 +2,17 @@ package dashboard_test
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"testing"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
+	_ "modernc.org/sqlite"
 
 	"flashsale/internal/client"
 	"flashsale/internal/rig"
@@ -23,7 +27,7 @@ func TestInChromium(t *testing.T) {
 		"an operator runs a sale":                    operate,
 		"a guarded node asks for a key":              guardedNode,
 		"an unreachable node is reported":            unreachableNode,
-		"many tabs share six connections":            manyTabs,
+		"the pages leave connections free":           fewConnections,
 		"the product page counts down":               countdown,
 		"a lost answer is retried with its key":      lostAnswer,
 		"a copied page buys with a token":            copiedPage,
@@ -37,7 +41,7 @@ func TestInChromium(t *testing.T) {
 
 func serve(t *testing.T, key string, flags ...string) (*rig.Node, *client.Client) {
 	t.Helper()
-	node := rig.Serve(t, append(flags, "--data", t.TempDir())...)
+	node := rig.Serve(t, flags...)
 	api := client.New(node.URL, key)
 	t.Cleanup(api.Close)
 	return node, api
@@ -49,6 +53,17 @@ func createSale(t *testing.T, api *client.Client, id string, terms client.Terms)
 		_, _, err := api.CreateSale(t.Context(), id, terms)
 		return err
 	})
+}
+
+func awaitOrders(t *testing.T, api *client.Client, count int) (orders []client.Reservation) {
+	t.Helper()
+	rig.Await(t, "the orders", func() (err error) {
+		if orders, err = api.AllOrders(t.Context(), client.OrderQuery{}); err == nil && len(orders) != count {
+			return fmt.Errorf("there are %d", len(orders))
+		}
+		return err
+	})
+	return orders
 }
 
 func createBuyAndWatch(t *testing.T, browser context.Context) {
@@ -77,13 +92,7 @@ func createBuyAndWatch(t *testing.T, browser context.Context) {
 	dashboard.await("the chart to be drawn", find("#stock-chart .area.tone-held")+".getBBox().height > 0")
 	require.Equal(t, 1, evaluate[int](dashboard, `document.querySelectorAll('#segments [title$="1 held, 0 sold"]').length`))
 
-	var orders []client.Reservation
-	rig.Await(t, "the order", func() (err error) {
-		if orders, err = api.AllOrders(t.Context(), client.OrderQuery{}); err == nil && len(orders) != 1 {
-			return fmt.Errorf("there are %d", len(orders))
-		}
-		return err
-	})
+	orders := awaitOrders(t, api, 1)
 	dashboard.enter("#order-search input", markup+kb.Enter)
 	dashboard.awaitText("#orders td", regexp.QuoteMeta(markup))
 	_, err := api.Confirm(t.Context(), orders[0].ID, "")
@@ -97,14 +106,15 @@ func createBuyAndWatch(t *testing.T, browser context.Context) {
 }
 
 func operate(t *testing.T, browser context.Context) {
-	node, api := serve(t, "")
+	folder := t.TempDir()
+	node, api := serve(t, "", "--data", folder)
 	createSale(t, api, "other", client.Terms{Stock: 7})
 	createSale(t, api, "drop", client.Terms{Stock: 30})
 	crowd := make([]client.Purchase, 25)
 	for i := range crowd {
 		crowd[i] = client.Purchase{UserID: fmt.Sprint("buyer-", i), Confirm: true}
 	}
-	_, err := api.ReserveBatch(t.Context(), "drop", crowd)
+	results, err := api.ReserveBatch(t.Context(), "drop", crowd)
 	require.NoError(t, err)
 	dashboard := openTab(t, browser, node.URL+"/#sale=drop")
 	dashboard.awaitText("#remaining", "5")
@@ -130,14 +140,22 @@ func operate(t *testing.T, browser context.Context) {
 	dashboard.do(chromedp.KeyEvent(kb.Enter)) // The button has kept the focus through every refresh.
 	dashboard.awaitText("#sale-state", "Open")
 
-	dashboard.click("#rebuild-orders")
-	dashboard.awaitText("#projections", ".*up to date · rebuilt.*")
-	dashboard.click("#audit")
-	dashboard.awaitText("#audit-result", "Passed: .* 25 reservations.*")
+	awaitOrders(t, api, len(crowd))
 	dashboard.click("#order-search button")
 	dashboard.awaitText("#orders-note", `20 orders so far\.`)
 	dashboard.click("#more-orders")
 	dashboard.awaitText("#orders-note", `25 orders\.`)
+
+	views, err := sql.Open("sqlite", filepath.Join(folder, "views.db")+"?_pragma=busy_timeout(60000)")
+	require.NoError(t, err)
+	_, err = views.ExecContext(t.Context(), "UPDATE orders SET quantity = 9 WHERE user_id = 'buyer-0'")
+	require.NoError(t, errors.Join(err, views.Close()))
+	dashboard.click("#audit")
+	dashboard.awaitText("#findings", ".*"+regexp.QuoteMeta(results[0].Reservation.ID)+".*")
+	dashboard.click("#rebuild-orders")
+	dashboard.awaitText("#projections", ".*up to date · rebuilt.*")
+	dashboard.click("#audit")
+	dashboard.awaitText("#audit-result", "Passed at .* events")
 
 	dashboard.click(`#sales a[href="#sale=other"]`)
 	dashboard.awaitText("#remaining", "7")
@@ -172,7 +190,7 @@ func guardedNode(t *testing.T, browser context.Context) {
 }
 
 func unreachableNode(t *testing.T, browser context.Context) {
-	node, api := serve(t, "")
+	node, api := serve(t, "", "--data", t.TempDir())
 	createSale(t, api, "drop", client.Terms{Stock: 5})
 	dashboard, product := openTab(t, browser, node.URL), openTab(t, browser, node.URL+"/ui/product.html?sale=drop")
 	dashboard.expectFailedRequests("net::ERR_")
@@ -193,20 +211,4 @@ func unreachableNode(t *testing.T, browser context.Context) {
 	dashboard.awaitText("#link", "Live")
 	dashboard.awaitText("#outage", `\(not shown\)`)
 	product.awaitText("#left", "6 of 6 left")
-}
-
-// Seven dashboards that each kept a connection for themselves would leave the last without one.
-func manyTabs(t *testing.T, browser context.Context) {
-	node, api := serve(t, "")
-	createSale(t, api, "drop", client.Terms{Stock: 5})
-	var tabs []*tab
-	for range 7 {
-		dashboard := openTab(t, browser, node.URL)
-		dashboard.awaitText("#remaining", "5")
-		tabs = append(tabs, dashboard)
-	}
-	tabs[0].click("#pause")
-	for _, dashboard := range tabs {
-		dashboard.awaitText("#sale-state", "Paused")
-	}
 }

@@ -67,6 +67,7 @@ const instant = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeSt
 export const count = (number) => whole.format(number);
 export const compact = (number) => short.format(number);
 export const moment = (time) => instant.format(new Date(time));
+export const timeOfDay = (time) => new Date(time).toLocaleTimeString();
 export const words = (code) => code.charAt(0).toUpperCase() + code.slice(1).replaceAll("_", " ");
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 

@@ -47,7 +47,8 @@ function tick() {
   byId("phase").textContent = stock.state === "open" && deadline ? "On sale now. Ends in" : (phases[stock.state] ?? "Not on sale");
   byId("countdown").textContent = deadline ? timeUntil(deadline) : "";
   // The gateway's clock opens the sale, not this device's. A purchase in doubt may always be asked about again.
-  byId("buy").disabled = buying || (stock.state !== "open" && !sessionStorage.getItem(saleURL));
+  byId("buy").disabled = stock.state !== "open" && !sessionStorage.getItem(saleURL);
+  byId("buy").ariaDisabled = String(buying);
 }
 
 function timeUntil(time) {
@@ -70,8 +71,8 @@ async function reserve() {
       const response = await fetch(`${saleURL}/reservations`, { method: "POST", headers, body, signal: AbortSignal.timeout(10_000) });
       if (response.status !== 429 && response.status < 500) {
         const answer = await response.json();
-        // A lapsed token says nothing about an earlier attempt.
-        if (response.status !== 401) sessionStorage.removeItem(saleURL);
+        // Other refusals, such as that of a lapsed token, say nothing about an earlier attempt.
+        if (response.ok || response.status === 409) sessionStorage.removeItem(saleURL);
         return answer;
       }
       pauseSeconds = Math.max(pauseSeconds, Number(response.headers.get("Retry-After")) || 0);

@@ -2,12 +2,11 @@ package dashboard_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -45,25 +44,17 @@ type lossyProxy struct {
 	keys   []string
 }
 
-func (l *lossyProxy) start(t *testing.T, node string) string {
-	target, err := url.Parse(node)
-	require.NoError(t, err)
-	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
-	proxy.ModifyResponse = func(response *http.Response) error {
-		if response.Request.Method != http.MethodPost {
-			return nil
-		}
-		l.mutex.Lock()
-		defer l.mutex.Unlock()
-		if l.keys = append(l.keys, response.Request.Header.Get("Idempotency-Key")); l.losing {
-			return http.ErrAbortHandler
-		}
-		return nil
+func (l *lossyProxy) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := http.DefaultTransport.RoundTrip(request)
+	if err != nil || request.Method != http.MethodPost {
+		return response, err
 	}
-	server := httptest.NewServer(proxy)
-	t.Cleanup(server.Close)
-	return server.URL
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.keys = append(l.keys, request.Header.Get("Idempotency-Key")); l.losing {
+		return nil, errors.Join(errors.New("the answer is lost"), response.Body.Close())
+	}
+	return response, nil
 }
 
 // lose switches the losses on or off, and returns the keys of the purchases so far.
@@ -78,7 +69,7 @@ func lostAnswer(t *testing.T, browser context.Context) {
 	node, api := serve(t, "")
 	createSale(t, api, "drop", client.Terms{Stock: 2, PerUserLimit: new(int64(0))})
 	proxy := &lossyProxy{losing: true}
-	product := openTab(t, browser, proxy.start(t, node.URL)+"/ui/product.html?sale=drop")
+	product := openTab(t, browser, startProxy(t, node.URL, proxy)+"/ui/product.html?sale=drop")
 	product.expectFailedRequests("status of 502")
 	product.enter("#buyer", "a")
 	product.click("#buy")

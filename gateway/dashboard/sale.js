@@ -51,6 +51,7 @@ export function showTerms(sale) {
 
 function showTile(id, figure, note) {
   setText(byId(id), count(figure));
+  byId(id).style.setProperty("--characters", count(figure).length);
   setText(byId(`${id}-note`), note);
 }
 

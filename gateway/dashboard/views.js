@@ -1,9 +1,10 @@
 // The projections' lag and rebuilds, and the selected sale's audit.
 import { call, get, salePath } from "./api.js";
-import { act, byId, count, element, keyedList, moment, percent, plural, setBadge, setText } from "./dom.js";
+import { act, byId, count, element, keyedList, percent, plural, setBadge, setText, timeOfDay } from "./dom.js";
 
 let sale = "";
 let forbidden = false;
+let readings = 0;
 
 function describe({ lag_seconds: lag, rebuild, error }) {
   if (rebuild) return `${percent(rebuild.fraction, 1)} rebuilt, ${plural(rebuild.events, "event")}`;
@@ -37,8 +38,12 @@ const showRows = keyedList(byId("projections"), ({ name }) => {
 
 export async function refreshProjections() {
   if (forbidden) return;
+  const reading = ++readings;
   try {
-    showRows((await get("v1/projections")).projections, ({ name }) => name);
+    const { projections } = await get("v1/projections");
+    // An overtaken reading could show a rebuild that has just begun as done.
+    if (reading !== readings) return;
+    showRows(projections, ({ name }) => name);
     setText(byId("projections-note"), "");
   } catch (error) {
     forbidden = error.status === 403;
@@ -63,9 +68,9 @@ async function audit() {
   const audited = sale;
   showAudit("", "Reading the log…");
   try {
-    const { ok, findings, events, reservations } = await get(`${salePath(audited)}/audit`, { patienceSeconds: 600 });
+    const { ok, findings, events } = await get(`${salePath(audited)}/audit`, { patienceSeconds: 600 });
     const verdict = ok ? "Passed" : plural(findings.length, "finding");
-    if (audited === sale) showAudit(ok, `${verdict}: ${plural(events, "event")}, ${plural(reservations, "reservation")}, ${moment(Date.now())}`, findings);
+    if (audited === sale) showAudit(ok, `${verdict} at ${timeOfDay(Date.now())}: ${plural(events, "event")}`, findings);
   } catch (error) {
     if (audited === sale) showAudit(false, error.message);
   }
