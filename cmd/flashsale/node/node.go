@@ -117,6 +117,7 @@ func (n *Node) startActors(ctx context.Context) (err error) {
 		}
 		config.Peers = peers
 		n.watch(peers.Failed())
+		n.vital("peers", peers.Ready)
 		n.optional("cluster", peers.Health)
 	}
 	if n.engine, err = actors.Start(ctx, config); err != nil {

@@ -44,6 +44,8 @@ func openStore(ctx context.Context, place string, readOnly bool) (events.Store, 
 		return sqlite.OpenReadOnly(ctx, place)
 	case !isURL(place):
 		return sqlite.Open(ctx, place)
+	case isPostgres(place) && readOnly:
+		return postgres.OpenReadOnly(ctx, place)
 	case isPostgres(place):
 		return postgres.Open(ctx, place)
 	case scheme == "esdb", scheme == "esdb+discover":
