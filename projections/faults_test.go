@@ -138,7 +138,7 @@ func TestADroppedSchemaOrDatabaseIsRebuilt(t *testing.T) {
 	s.open("a", 50)
 	v := s.start()
 	s.settle(v)
-	s.exec(`BEGIN; SELECT 1 FROM lease FOR UPDATE; DROP SCHEMA flashsale_views CASCADE; COMMIT`)
+	s.exec(`DROP SCHEMA flashsale_views CASCADE`)
 	s.verify(v)
 	require.NoError(t, v.Close())
 
