@@ -21,8 +21,10 @@ import (
 	"flashsale/internal/rig"
 )
 
-// startBrowser returns the context of a headless Chromium that ends with the test.
-func startBrowser(t *testing.T) context.Context {
+// chromium is a headless browser that ends with its test.
+type chromium struct{ ctx context.Context }
+
+func startBrowser(t *testing.T) chromium {
 	t.Helper()
 	path, err := exec.LookPath("chromium")
 	if err != nil {
@@ -38,7 +40,7 @@ func startBrowser(t *testing.T) context.Context {
 	browser, quit := chromedp.NewContext(allocator)
 	t.Cleanup(quit)
 	require.NoError(t, chromedp.Do(browser))
-	return browser
+	return chromium{browser}
 }
 
 // tab is an open page. Its test fails on anything in the console that it did not expect, CSP violations included.
@@ -50,9 +52,9 @@ type tab struct {
 	expected []*regexp.Regexp
 }
 
-func openTab(t *testing.T, browser context.Context, url string) *tab {
+func openTab(t *testing.T, browser chromium, url string) *tab {
 	t.Helper()
-	ctx, closeTab := chromedp.NewContext(browser, chromedp.WithNewWindow(true))
+	ctx, closeTab := chromedp.NewContext(browser.ctx, chromedp.WithNewWindow(true))
 	p := &tab{t: t, ctx: ctx}
 	messages := chromedp.Console(ctx)
 	var listening sync.WaitGroup

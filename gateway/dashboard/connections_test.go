@@ -67,7 +67,7 @@ func (c *callCounter) await(t *testing.T, calls int) {
 }
 
 // A browser has six connections to a host, for all of its tabs together.
-func fewConnections(t *testing.T, browser context.Context) {
+func fewConnections(t *testing.T, browser chromium) {
 	node, api := serve(t, "")
 	for i := range 15 {
 		createSale(t, api, fmt.Sprint("sale-", i), client.Terms{Stock: int64(i), Segments: 256})

@@ -1,7 +1,6 @@
 package dashboard_test
 
 import (
-	"context"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -22,7 +21,7 @@ const markup = "<img src=x onerror=alert(1)>"
 
 func TestInChromium(t *testing.T) {
 	browser := startBrowser(t)
-	for name, test := range map[string]func(*testing.T, context.Context){
+	for name, test := range map[string]func(*testing.T, chromium){
 		"a sale is created, bought from and watched": createBuyAndWatch,
 		"an operator runs a sale":                    operate,
 		"a guarded node asks for a key":              guardedNode,
@@ -66,7 +65,7 @@ func awaitOrders(t *testing.T, api *client.Client, count int) (orders []client.R
 	return orders
 }
 
-func createBuyAndWatch(t *testing.T, browser context.Context) {
+func createBuyAndWatch(t *testing.T, browser chromium) {
 	node, api := serve(t, "")
 	dashboard := openTab(t, browser, node.URL)
 	dashboard.awaitText("#empty h1", "No sales yet")
@@ -105,7 +104,7 @@ func createBuyAndWatch(t *testing.T, browser context.Context) {
 	}
 }
 
-func operate(t *testing.T, browser context.Context) {
+func operate(t *testing.T, browser chromium) {
 	folder := t.TempDir()
 	node, api := serve(t, "", "--data", folder)
 	createSale(t, api, "other", client.Terms{Stock: 7})
@@ -165,7 +164,7 @@ func operate(t *testing.T, browser context.Context) {
 	dashboard.awaitText("#no-sale h1", "This sale cannot be shown")
 }
 
-func guardedNode(t *testing.T, browser context.Context) {
+func guardedNode(t *testing.T, browser chromium) {
 	const adminKey, analystKey = "key-of-the-admin", "key-of-the-analyst"
 	node, api := serve(t, adminKey, "--admin-keys", adminKey, "--analyst-keys", analystKey)
 	createSale(t, api, "drop", client.Terms{Stock: 5})
@@ -189,7 +188,7 @@ func guardedNode(t *testing.T, browser context.Context) {
 	}
 }
 
-func unreachableNode(t *testing.T, browser context.Context) {
+func unreachableNode(t *testing.T, browser chromium) {
 	node, api := serve(t, "", "--data", t.TempDir())
 	createSale(t, api, "drop", client.Terms{Stock: 5})
 	dashboard, product := openTab(t, browser, node.URL), openTab(t, browser, node.URL+"/ui/product.html?sale=drop")

@@ -1,7 +1,6 @@
 package dashboard_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -21,7 +20,7 @@ import (
 	"flashsale/internal/client"
 )
 
-func countdown(t *testing.T, browser context.Context) {
+func countdown(t *testing.T, browser chromium) {
 	node, api := serve(t, "")
 	createSale(t, api, "drop", client.Terms{Stock: 1, StartsAt: time.Now().Add(50 * time.Hour)})
 	product := openTab(t, browser, node.URL+"/ui/product.html?sale=drop")
@@ -65,7 +64,7 @@ func (l *lossyProxy) lose(losing bool) []string {
 	return l.keys
 }
 
-func lostAnswer(t *testing.T, browser context.Context) {
+func lostAnswer(t *testing.T, browser chromium) {
 	node, api := serve(t, "")
 	createSale(t, api, "drop", client.Terms{Stock: 2, PerUserLimit: new(int64(0))})
 	proxy := &lossyProxy{losing: true}
@@ -92,7 +91,7 @@ func lostAnswer(t *testing.T, browser context.Context) {
 	require.Len(t, slices.Compact(proxy.lose(false)), 2, "one key for each purchase")
 }
 
-func copiedPage(t *testing.T, browser context.Context) {
+func copiedPage(t *testing.T, browser chromium) {
 	const adminKey, secret = "key-of-the-admin", "a-secret-of-at-least-thirty-two-bytes"
 	node, api := serve(t, adminKey, "--admin-keys", adminKey, "--buyer-secret", secret)
 	createSale(t, api, "drop", client.Terms{Stock: 5})

@@ -195,14 +195,14 @@ func (s *sale) send(method, path, key, body string) (string, error) {
 	})
 }
 
-func (s *sale) requireRefusal(err error, status int, code string) *client.Problem {
+func (s *sale) requireRefusal(err error, status int, code string) client.Problem {
 	s.Helper()
 	var problem *client.Problem
 	require.ErrorAs(s, err, &problem, "want %s", code)
 	require.Equal(s, code, problem.Code, problem.Detail)
 	require.Equal(s, status, problem.Status)
 	require.NotEmpty(s, problem.Detail)
-	return problem
+	return *problem
 }
 
 func (s *sale) events() []events.Recorded {

@@ -59,7 +59,6 @@ func sigtermDrains(t *testing.T, shop *shop) {
 	shop.Signal(syscall.SIGTERM)
 	rig.Await(t, "the node to exit", func() error { return want(true, shop.Exited()) })
 	require.Zero(t, shop.Wait(), "an open stream must not hold up a clean exit")
-	<-watched
 	crowd.running.Wait()
 
 	shop.Restart(t)
