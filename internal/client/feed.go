@@ -84,7 +84,7 @@ func readLines(body io.Reader, visit func(line []byte) error) error {
 	for {
 		line, err := reader.ReadSlice('\n')
 		switch {
-		case err == io.EOF && len(line) == 0: //nolint:errorlint // Only a bare io.EOF is a clean end.
+		case err == io.EOF && len(line) == 0: // Only a bare io.EOF is a clean end.
 			return nil
 		case errors.Is(err, bufio.ErrBufferFull):
 			return errLongLine

@@ -77,7 +77,8 @@ func (f *following) readOnce(ctx context.Context) (connected bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	defer response.Body.Close()
+	body := response.Body
+	defer body.Close()
 	err = readLines(readerFunc(func(buffer []byte) (int, error) {
 		if f.fatal = f.follower.Idle(); f.fatal != nil {
 			return 0, f.fatal
@@ -85,7 +86,7 @@ func (f *following) readOnce(ctx context.Context) (connected bool, err error) {
 		// Only the wait for the node is timed, never a slow follower.
 		watchdog.Reset(f.silence)
 		defer watchdog.Stop()
-		return response.Body.Read(buffer)
+		return body.Read(buffer)
 	}), f.pass)
 	if err == nil {
 		err = errors.New("the node ended the feed")

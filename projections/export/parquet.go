@@ -10,14 +10,14 @@ import (
 const rowsPerGroup = 100_000
 
 type parquetWriter struct {
-	out    *parquet.Writer
+	out    *parquet.GenericWriter[any]
 	row    Row
 	values []parquet.Row
 }
 
 func newParquetWriter(out io.Writer, groupRows int64) *parquetWriter {
 	return &parquetWriter{
-		out:    parquet.NewWriter(out, parquetSchema(), parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(groupRows)),
+		out:    parquet.NewGenericWriter[any](out, parquetSchema(), parquet.Compression(&parquet.Zstd), parquet.MaxRowsPerRowGroup(groupRows)),
 		values: []parquet.Row{make(parquet.Row, columnCount)},
 	}
 }
