@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -77,17 +78,8 @@ func (f *following) readOnce(ctx context.Context) (connected bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	body := response.Body
-	defer body.Close()
-	err = readLines(readerFunc(func(buffer []byte) (int, error) {
-		if f.fatal = f.follower.Idle(); f.fatal != nil {
-			return 0, f.fatal
-		}
-		// Only the wait for the node is timed, never a slow follower.
-		watchdog.Reset(f.silence)
-		defer watchdog.Stop()
-		return body.Read(buffer)
-	}), f.pass)
+	defer response.Body.Close()
+	err = readLines(f.watched(response.Body, watchdog), f.pass)
 	if err == nil {
 		err = errors.New("the node ended the feed")
 	}
@@ -98,6 +90,18 @@ func (f *following) readOnce(ctx context.Context) (connected bool, err error) {
 		f.fatal = f.follower.Idle()
 	}
 	return true, err
+}
+
+// watched times only the waits for the node, never a slow follower.
+func (f *following) watched(body io.Reader, watchdog *time.Timer) io.Reader {
+	return readerFunc(func(buffer []byte) (int, error) {
+		if f.fatal = f.follower.Idle(); f.fatal != nil {
+			return 0, f.fatal
+		}
+		watchdog.Reset(f.silence)
+		defer watchdog.Stop()
+		return body.Read(buffer)
+	})
 }
 
 func (f *following) pass(line []byte) error {
