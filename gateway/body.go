@@ -52,7 +52,7 @@ func (x *exchange) readBody() error {
 
 // growBody makes room for more of a body whose length is negative if it is not known.
 func (x *exchange) growBody(length int) bool {
-	const smallest, growth = 256, 4
+	const smallest, growth = 256, 2
 	if length < 0 {
 		length = maxBodyBytes + 1
 	}

@@ -127,7 +127,7 @@ func (x *exchange) Close() error {
 		x.server.largeBodies.give(x.bodyShare)
 	}
 	body, out := x.body[:0], x.out.Buf[:0]
-	if cap(body) > 2*smallBytes {
+	if cap(body) > smallBytes {
 		body = nil
 	}
 	if cap(out) > 2*smallBytes {

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"flashsale/internal/rig"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -140,7 +141,12 @@ func TestASlowConnectionCostsLittleWhateverItAnnounces(t *testing.T) {
 	for range connections {
 		n.dial(head("PUT /v1/sales/s", maxBodyBytes) + strings.Repeat(" ", smallBytes+1))
 	}
-	awaitUsed(t, &n.server.largeBodies, connections*4*smallBytes)
+	rig.Await(t, "the bodies to be begun", func() error {
+		if n.server.listener.open.used.Load() < connections || n.server.largeBodies.used.Load() <= connections*smallBytes {
+			return errors.New("some are not")
+		}
+		return nil
+	})
 	assert.Less(t, (inUse()-before)/connections, int64(mostBytesEach))
 	n.createSale("s", `{"stock":1}`)
 }

@@ -131,6 +131,7 @@ func TestTermsThatMeanTheSameAreEqual(t *testing.T) {
 	assert.Equal(t, time.Date(2030, 1, 31, 2, 0, 0, 123456000, time.UTC), want.GetStartsAt().AsTime())
 	for _, body := range []string{
 		`{"starts_at":"2030-01-31T10:00:00.123456789+08:00","stock":1e3}`,
+		`{"starts_at":"2030-01-31T07:30:00.123456+0530","stock":1000}`,
 		`{"stock":1000,"starts_at":"2030-01-31t02:00:00.123456z","segments":10,"per_user_limit":1,"hold_seconds":300,"name":"","metadata":{}}`,
 		`{"stock":1000.0,"starts_at":"2030-01-31 02:00:00.123456-00:00","segments":null,"per_user_limit":null,"metadata":null,"ends_at":null}`,
 	} {

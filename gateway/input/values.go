@@ -114,8 +114,12 @@ func (r *reader) time(field string) *timestamppb.Timestamp {
 	}
 	const longestTime = 64
 	text := r.text(field, longestTime)
-	// RFC 3339 allows lower case, and a space between date and time.
-	at, err := time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(text), " ", "T", 1))
+	// RFC 3339 allows lower case, and a space between date and time. strftime writes the offset without a colon.
+	plain := strings.Replace(strings.ToUpper(text), " ", "T", 1)
+	at, err := time.Parse(time.RFC3339, plain)
+	if err != nil {
+		at, err = time.Parse("2006-01-02T15:04:05Z0700", plain)
+	}
 	if err != nil {
 		r.refuse("%s must be an RFC 3339 time with an offset, such as 2030-01-31T10:00:00+08:00, not %q", field, text)
 		return nil
