@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"flashsale/internal/rig"
@@ -48,7 +49,7 @@ func TestAnInterruptionAtAnyWriteNeitherLosesNorDoublesARow(t *testing.T) {
 				}
 				return errors.New("none yet")
 			})
-			require.Equal(t, pb.ProjectionStatus_failing, statusOf(t, v, c.view).GetState())
+			assert.Equal(t, pb.ProjectionStatus_failing, statusOf(t, v, c.view).GetState())
 			require.NoError(t, v.Close())
 			s.exec(`DROP TRIGGER interrupt`, `DROP FUNCTION interrupt CASCADE`)
 			v = s.start()

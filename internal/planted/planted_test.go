@@ -25,7 +25,12 @@ type bug struct {
 
 var bugs = []bug{
 	{
-		name: "no revision check",
+		name: "no revision check in the embedded store",
+		file: "events/sqlite/writer.go", right: "if head != a.Expected {", wrong: "if false {",
+		pkg: "./events/sqlite", test: "TestConformance", symptom: `not at the expected revision`,
+	},
+	{
+		name: "no revision check in the simulated store",
 		file: "internal/sim/store.go", right: "return events.ErrConflict", wrong: "} else if false {\nreturn events.ErrConflict",
 		pkg: "./internal/sim", test: "TestPromises", symptom: `stock from nowhere|oversell|once: |limit: |out of order|created twice`,
 	},
@@ -43,6 +48,11 @@ var bugs = []bug{
 		name: "a move credited twice",
 		file: "actors/rules/segment.go", right: "s.free += payload.GetReceivedTotal() - s.received", wrong: "s.free += payload.GetReceivedTotal()",
 		pkg: "./internal/sim", test: "TestPromises", symptom: `stock from nowhere|oversell`,
+	},
+	{
+		name: "a checkpoint saved before its rows",
+		file: "projections/tables/checkpoint.go", right: "return writeRows(ctx, tx)", wrong: `tx.ExecContext(ctx, "COMMIT; BEGIN"); return writeRows(ctx, tx)`,
+		pkg: "./projections", test: "TestAnInterruptionAtAnyWriteNeitherLosesNorDoublesARow", symptom: `order_table`,
 	},
 	{
 		name: "sold out without searching every segment",
