@@ -142,15 +142,14 @@ func (n node) reserve(sale, user string) string {
 }
 
 // await waits until a view shows something.
-func (n node) await(path, part string) (r reply) {
+func (n node) await(path, part string) {
 	n.t.Helper()
 	rig.Await(n.t, path+" to show "+part, func() error {
-		if r = n.call("GET "+path, ""); !strings.Contains(r.body, part) {
+		if r := n.call("GET "+path, ""); !strings.Contains(r.body, part) {
 			return fmt.Errorf("it shows %.500s", r.body)
 		}
 		return nil
 	})
-	return r
 }
 
 func awaitUsed(t *testing.T, q *quota, want int64) {
