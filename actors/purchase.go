@@ -16,9 +16,9 @@ func (e *Engine) Purchase(saleID string, purchases []*pb.Purchase) ([]*pb.Outcom
 	if refusal != nil {
 		return nil, refusal
 	}
-	keyed := e.withKeys(purchases)
+	keyed, attempts := e.withKeys(purchases), newResender()
 	outcomes := e.scatter(saleID, segments, keyed)
-	e.resendMoved(saleID, segments, keyed, outcomes)
+	e.resendMoved(saleID, segments, keyed, outcomes, attempts)
 	for i, outcome := range outcomes {
 		if outcome.GetReplayed() && purchases[i].GetIdempotencyKey() == "" {
 			outcomes[i] = &pb.Outcome{Reservation: outcome.GetReservation()}
@@ -77,8 +77,7 @@ func (e *Engine) scatter(sale string, segments int, purchases []*pb.Purchase) []
 }
 
 // resendMoved repeats the purchases whose segment was on the move, and replaces their outcomes.
-func (e *Engine) resendMoved(sale string, segments int, purchases []*pb.Purchase, outcomes []*pb.Outcome) {
-	var attempts resender
+func (e *Engine) resendMoved(sale string, segments int, purchases []*pb.Purchase, outcomes []*pb.Outcome, attempts resender) {
 	for {
 		var moved []int
 		for i, outcome := range outcomes {

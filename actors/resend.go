@@ -18,17 +18,18 @@ const (
 
 var errInDoubt = pb.Refuse(pb.Refusal_outcome_unknown, "a node did not answer, and may yet carry this out; retry with the same key")
 
-// resender paces the attempts at one command. The first costs it nothing.
+// resender paces the attempts at one command.
 type resender struct {
 	deadline time.Time
 	pause    time.Duration
 }
 
+func newResender() resender {
+	return resender{time.Now().Add(resendPatience), firstPause}
+}
+
 // again waits for the next attempt, or reports that there is none.
 func (r *resender) again() bool {
-	if r.deadline.IsZero() {
-		r.deadline, r.pause = time.Now().Add(resendPatience), firstPause
-	}
 	if time.Until(r.deadline) < r.pause {
 		return false
 	}
@@ -67,7 +68,7 @@ func (e *Engine) attempt(actor events.Stream, request *pb.Request) *pb.Reply {
 // ask sends a command that is safe to repeat until its actor answers. inDoubt means that an earlier attempt may have
 // arrived, or may still.
 func (e *Engine) ask(actor events.Stream, request *pb.Request) (reply *pb.Reply, inDoubt bool) {
-	var attempts resender
+	attempts := newResender()
 	for {
 		reply = e.attempt(actor, request)
 		if !reply.GetRefusal().GetResend() || !attempts.again() {

@@ -52,7 +52,7 @@ var bugs = []bug{
 	{
 		name: "a checkpoint saved before its rows",
 		file: "projections/tables/checkpoint.go", right: "return writeRows(ctx, tx)", wrong: `tx.ExecContext(ctx, "COMMIT; BEGIN"); return writeRows(ctx, tx)`,
-		pkg: "./projections", test: "TestAnInterruptionAtAnyWriteNeitherLosesNorDoublesARow", symptom: `order_table`,
+		pkg: "./projections", test: "TestAnInterruptionAtAnyWriteNeitherLosesNorDoublesARow", symptom: `should have \d+ item`,
 	},
 	{
 		name: "sold out without searching every segment",
