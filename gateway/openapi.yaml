@@ -667,7 +667,7 @@ components:
       in: query
       description: "The `next_cursor` of the page before."
       allowEmptyValue: true
-      schema: { type: string, maxLength: 1024 }
+      schema: { type: string, maxLength: 256 }
     idempotencyKey:
       name: Idempotency-Key
       in: header

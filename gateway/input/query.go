@@ -13,7 +13,7 @@ import (
 const (
 	defaultLimit   = 100
 	maxLimit       = 1000
-	maxCursorBytes = 1024
+	maxCursorBytes = 256
 )
 
 // query reads a query string, in which an empty parameter is an absent one.
