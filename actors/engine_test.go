@@ -179,6 +179,7 @@ func TestAFailingLogSellsNothingAndSellingResumes(t *testing.T) {
 
 	store.gate.Store(new(func() error { return errors.New("no space left") }))
 	require.Equal(t, pb.Refusal_outcome_unknown, buy(t, e, "a").GetRefusal().GetCode())
+	require.Equal(t, pb.Refusal_outcome_unknown, buy(t, e, "a").GetRefusal().GetCode(), "the retry's key is taken")
 	require.Equal(t, pb.Refusal_busy, buy(t, e, "b").GetRefusal().GetCode())
 	require.ErrorContains(t, e.Health(), "no space left")
 

@@ -54,11 +54,32 @@ func (m *Machine) Handle(request *pb.Request, answer Answer) {
 	case m.role == nil:
 		m.early = append(m.early, earlyRequest{request, answer, now.Add(patience)})
 	case m.journal.failure != nil:
-		answer(&pb.Reply{Refusal: errLogDown})
+		answer(m.refuseWhileDown(request))
 	default:
 		m.role.handle(request, answer, now)
 	}
 	m.advance(now)
+}
+
+// refuseWhileDown decides nothing. A command that may repeat one which is still on its way into the log must not hear
+// that nothing was taken.
+func (m *Machine) refuseWhileDown(request *pb.Request) *pb.Reply {
+	switch kind := request.GetKind().(type) {
+	case *pb.Request_Purchases:
+		reply := new(pb.Reply)
+		for _, p := range kind.Purchases.GetPurchases() {
+			outcome := &pb.Outcome{Refusal: errLogDown}
+			if s, ok := m.role.(*segment); ok && s.state.HasKey(p) {
+				outcome.Refusal = errUnanswered
+			}
+			reply.Outcomes = append(reply.Outcomes, outcome)
+		}
+		return reply
+	case *pb.Request_Step, *pb.Request_Create, *pb.Request_Patch, *pb.Request_Adjustment:
+		return &pb.Reply{Refusal: errUnanswered}
+	default:
+		return &pb.Reply{Refusal: errLogDown}
+	}
 }
 
 // Wake is the alarm going off. A needless call does no harm.

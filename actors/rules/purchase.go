@@ -61,6 +61,12 @@ func (s *Segment) DecidePurchase(p *pb.Purchase, now time.Time, nonce uint64) De
 	return Decision{}
 }
 
+// HasKey reports whether the buyer has made a reservation under the purchase's key.
+func (s *Segment) HasKey(p *pb.Purchase) bool {
+	_, _, found := s.book.findKey(p.GetUserId(), p.GetIdempotencyKey())
+	return found
+}
+
 func (s *Segment) decideRepeat(ordinal uint32, p *pb.Purchase, now time.Time) Decision {
 	e := s.book.at(ordinal)
 	var differs string

@@ -80,6 +80,19 @@ func TestAHoldExtendsToThreeTimesItsLengthAndNeverShortens(t *testing.T) {
 	require.Equal(t, id, s.DecideExpiry(latest).GetReservationId())
 }
 
+func TestOnlyTwoDifferentReferencesShowASecondCharge(t *testing.T) {
+	for _, c := range []struct {
+		first, second string
+		want          pb.Refusal_Code
+	}{{"a", "b", pb.Refusal_reference_mismatch}, {"a", "a", 0}, {"a", "", 0}, {"", "b", 0}} {
+		s := NewSegment("s", 0, &pb.Terms{Stock: 1, Segments: 1, HoldSeconds: 60})
+		id := buy(t, s, noon, &pb.Purchase{UserId: "a", Quantity: 1}).GetReservation().GetId()
+		take(t, s, noon, &pb.Step{ReservationId: id, Action: pb.Step_confirm, Reference: c.first})
+		again := take(t, s, noon, &pb.Step{ReservationId: id, Action: pb.Step_confirm, Reference: c.second})
+		require.Equal(t, c.want, again.GetRefusal().GetCode(), c)
+	}
+}
+
 // So many fill several pages of the book, and their 32-bit hashes collide.
 func TestALargeSegmentFindsEveryKeyAndBuyer(t *testing.T) {
 	const buyers = 150_000

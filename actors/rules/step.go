@@ -55,7 +55,8 @@ func decideConfirm(r *pb.Reservation, step *pb.Step) Decision {
 			ReservedAt:    timestamp(r.GetCreatedAtUs()),
 		}}
 	case pb.Reservation_confirmed, pb.Reservation_refunded:
-		if step.GetReference() != "" && step.GetReference() != r.GetReference() {
+		// Without both references nothing shows a second charge, and a false alarm would have the only one paid back.
+		if step.GetReference() != "" && r.GetReference() != "" && step.GetReference() != r.GetReference() {
 			return refuseStep(r, pb.Refusal_reference_mismatch,
 				"the reservation was confirmed with another reference, so this may be a second charge")
 		}
