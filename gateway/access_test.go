@@ -125,6 +125,7 @@ func TestABuyerActsOnlyForThemselves(t *testing.T) {
 	ann := n.as(token(t, nil))
 	const buy = "POST /v1/sales/s/reservations"
 	own := "/v1/reservations/" + ann.call(buy, `{"confirm":false}`).is(201).has(`"user_id":"ann"`).text("id")
+	ann.call(buy, "").is(201).has(`"user_id":"ann"`, `"quantity":1`)
 	for _, body := range []string{`{"user_id":"bob"}`, `{"confirm":true}`, `{"reference":"paid"}`} {
 		ann.call(buy, body).refused(403, "forbidden")
 	}

@@ -21,6 +21,8 @@ type limits struct {
 	connections int64
 	// largeBodyBytes is shared by the bodies above smallBytes that are being read or served.
 	largeBodyBytes int64
+	// batchedPurchases is shared by the batches being decided. It keeps the wait for a processor short.
+	batchedPurchases int64
 	// These count requests in progress. Each kind has its own bound, so that none crowds out another.
 	batches, queries, audits, feeds, liveStreams int64
 
@@ -33,17 +35,18 @@ func defaultLimits() limits {
 	// A quarter of the process's files is left to the stores and the cluster.
 	connections := int64(min(16384, openFileLimit()/4*3))
 	return limits{
-		connections:    connections,
-		largeBodyBytes: 64 << 20,
-		batches:        256,
-		queries:        256,
-		audits:         16,
-		feeds:          64,
-		liveStreams:    connections / 2,
-		readTimeout:    15 * time.Second,
-		writeTimeout:   30 * time.Second,
-		idleTimeout:    2 * time.Minute,
-		heartbeat:      5 * time.Second,
+		connections:      connections,
+		largeBodyBytes:   64 << 20,
+		batchedPurchases: 64_000,
+		batches:          256,
+		queries:          256,
+		audits:           16,
+		feeds:            64,
+		liveStreams:      connections / 2,
+		readTimeout:      15 * time.Second,
+		writeTimeout:     30 * time.Second,
+		idleTimeout:      2 * time.Minute,
+		heartbeat:        5 * time.Second,
 	}
 }
 

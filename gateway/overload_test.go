@@ -180,15 +180,21 @@ func (n node) sendBatch() wire {
 
 func TestExcessBatchesAreBusyWhileConfirmationsGoOn(t *testing.T) {
 	t.Parallel()
-	arrived, released := make(chan struct{}, 1), make(chan struct{})
-	n := start(t, holdBatches(arrived, released), func(_ *Config, l *limits) { l.batches = 1 })
-	n.createSale("s", `{"stock":10}`)
-	waiting := n.sendBatch()
-	<-arrived
-	n.sendBatch().read().refused(503, "busy")
-	n.call("POST "+n.reserve("s", "ann")+"/confirm", "").is(200)
-	close(released)
-	waiting.read().is(200)
+	for _, tighten := range []func(*Config, *limits){
+		func(_ *Config, l *limits) { l.batches = 1 },
+		func(_ *Config, l *limits) { l.batchedPurchases = 3 },
+	} {
+		arrived, released := make(chan struct{}, 1), make(chan struct{})
+		n := start(t, holdBatches(arrived, released), tighten)
+		n.createSale("s", `{"stock":10}`)
+		waiting := n.sendBatch()
+		<-arrived
+		n.sendBatch().read().refused(503, "busy")
+		n.call("POST "+n.reserve("s", "ann")+"/confirm", "").is(200)
+		close(released)
+		waiting.read().is(200)
+		awaitUsed(t, &n.server.batched, 0)
+	}
 }
 
 func TestShutdownAnswersWhatHasBegunAndEndsStreams(t *testing.T) {

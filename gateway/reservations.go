@@ -60,6 +60,11 @@ func (s *Server) reserveBatch(x *exchange) error {
 	if len(x.http.Request.Header.PeekAll(headerKey)) > 0 {
 		return pb.Refuse(pb.Refusal_invalid_request, "a batch takes no %s header: give each purchase an idempotency_key", headerKey)
 	}
+	size := int64(input.MostPurchases(x.body))
+	if !s.batched.take(size) {
+		return errFull
+	}
+	defer s.batched.give(size)
 	batch, refusal := input.Purchases(x.body)
 	if refusal != nil {
 		return refusal

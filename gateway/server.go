@@ -39,6 +39,7 @@ type Server struct {
 	files       map[string]file
 	metrics     *metrics
 	largeBodies quota
+	batched     quota
 	stockPages  bySale[stockSlot]
 	activity    bySale[activity]
 	watchers    watchers
@@ -68,6 +69,7 @@ func newServer(config Config, limits limits) (*Server, error) {
 		logger:      cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
 		limits:      limits,
 		largeBodies: quota{most: limits.largeBodyBytes},
+		batched:     quota{most: limits.batchedPurchases},
 		complaints:  rate.Sometimes{Interval: time.Second},
 		served:      make(chan struct{}),
 		watchers:    watchers{bySale: map[string]*watcher{}},

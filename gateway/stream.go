@@ -25,6 +25,7 @@ func (x *exchange) stream(contentType string, body *stream) {
 	x.http.SetContentType(contentType)
 	x.header("X-Accel-Buffering", "no") // Or nginx holds messages back.
 	x.http.Response.ImmediateHeaderFlush = true
+	x.http.SetConnectionClose() // The stream reads from the connection, and would swallow a next request.
 	x.http.SetBodyStream(body, -1)
 }
 
@@ -41,12 +42,18 @@ func (s *stream) WriteTo(w io.Writer) (int64, error) {
 	// A reader that has stalled must not hold up a shutdown.
 	defer context.AfterFunc(s.server.serving, func() { _ = s.connection.SetWriteDeadline(time.Now().Add(time.Second)) })()
 
-	var beating sync.WaitGroup
-	defer beating.Wait()
+	var watching sync.WaitGroup
+	defer watching.Wait()
 	defer cancel()
-	beating.Go(func() {
-		defer cancel() // A failed write is the only sign that the client has left.
+	watching.Go(func() {
+		defer cancel() // A failed write shows a client that vanished.
 		out.beat(ctx, s.server.limits.heartbeat, []byte(s.heartbeat))
+	})
+	_ = s.connection.SetReadDeadline(time.Time{})
+	defer func() { _ = s.connection.SetReadDeadline(time.Now()) }()
+	watching.Go(func() {
+		defer cancel() // A client that hangs up frees its place at once.
+		_, _ = io.Copy(io.Discard, s.connection)
 	})
 	err := s.produce(ctx, func(message []byte) error { return out.write(ctx, message) })
 	return out.written.Load(), err

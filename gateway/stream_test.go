@@ -79,7 +79,7 @@ func TestStreamsOutliveTimeoutsOnHeartbeats(t *testing.T) {
 
 func TestStreamsAreBoundedAndGiveBackTheirPlaces(t *testing.T) {
 	t.Parallel()
-	n := start(t, func(_ *Config, l *limits) { l.liveStreams, l.feeds, l.heartbeat = 1, 1, 20*time.Millisecond })
+	n := start(t, func(_ *Config, l *limits) { l.liveStreams, l.feeds, l.heartbeat = 1, 1, time.Hour })
 	n.createSale("s", `{"stock":1}`)
 	for _, path := range []string{"/v1/sales/s/stock/live", "/v1/events"} {
 		n.call("HEAD "+path, "").is(200)

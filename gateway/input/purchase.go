@@ -20,9 +20,12 @@ var (
 	batchItemFields = []string{"user_id", "quantity", "confirm", "reference", "idempotency_key"}
 )
 
-// Purchase reads one purchase. If the caller is a buyer, user_id defaults to theirs.
+// Purchase reads one purchase. If the caller is a buyer, user_id defaults to theirs, so the body may be empty.
 func Purchase(body []byte, buyer string) (*pb.Purchase, *pb.Refusal) {
 	purchase := &pb.Purchase{UserId: buyer}
+	if buyer != "" && len(trim(body)) == 0 {
+		body = []byte("{}")
+	}
 	return purchase, read(body, func(r *reader) { r.purchase(purchase, purchaseFields) })
 }
 
@@ -34,13 +37,18 @@ type Batch struct {
 	Valid []*pb.Purchase
 }
 
+// MostPurchases bounds the valid purchases of a batch, at far less than the cost of reading it.
+func MostPurchases(body []byte) int {
+	return min(bytes.Count(body, []byte("{")), maxBatch)
+}
+
 // Purchases reads a batch.
 func Purchases(body []byte) (Batch, *pb.Refusal) {
 	var batch Batch
 	refusal := read(body, func(r *reader) {
 		r.object("the body", []string{"purchases"}, func(field string) {
 			if r.expect(jx.Array, field, "a list") {
-				batch = r.batch(min(bytes.Count(body, []byte("{")), maxBatch))
+				batch = r.batch(MostPurchases(body))
 			}
 		})
 		if batch.Refusals == nil {
