@@ -142,17 +142,16 @@ func (s *Server) configureAccess(a Access) error {
 
 // Listen binds a host:port, and then serves in the background. Call it once.
 func (s *Server) Listen(address string) error {
-	resolved, err := net.ResolveTCPAddr("tcp", address)
-	if err != nil {
-		return fmt.Errorf("listen on %s: %w", address, err)
+	port, err := s.bind(address)
+	if err == nil {
+		s.Serve(port)
 	}
-	if s.keyring.Open() && !resolved.IP.IsLoopback() {
-		return fmt.Errorf("refusing to listen on %s: with no keys anyone is an admin, so set FLASHSALE_ADMIN_KEYS "+
-			"or listen on a loopback address", address)
-	}
-	if s.listener.TCPListener, err = net.ListenTCP("tcp", resolved); err != nil {
-		return err
-	}
+	return err
+}
+
+// Serve is Listen on a port from Bind, which was given the same Access.
+func (s *Server) Serve(port *net.TCPListener) {
+	s.listener.TCPListener = port
 	var connections net.Listener = s.listener
 	if s.tls != nil {
 		connections = tls.NewListener(connections, s.tls)
@@ -164,7 +163,6 @@ func (s *Server) Listen(address string) error {
 		}
 	}()
 	<-s.listener.accepting // Until then, fasthttp's shutdown would not know of the listener.
-	return nil
 }
 
 // URL is where this machine reaches the server, once it listens.
