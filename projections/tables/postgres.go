@@ -4,19 +4,19 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
+
+	"flashsale/internal/pgconfig"
 )
 
 const (
@@ -45,11 +45,9 @@ type postgres struct {
 
 // OpenPostgres opens the schema flashsale_views of a database, and creates either if it is missing.
 func OpenPostgres(ctx context.Context, url string, logger *slog.Logger) (*DB, error) {
-	// The pool's parser also takes the pool_ settings, which a URL shared with the log may have.
-	parsed, err := pgxpool.ParseConfig(url)
+	parsed, err := pgconfig.Parse(url)
 	if err != nil {
-		// The parser's error may quote the password.
-		return nil, errors.New("the views' URL is not valid; it should look like postgres://user:password@host:5432/database")
+		return nil, fmt.Errorf("the views' URL is not valid: %w", err)
 	}
 	config := parsed.ConnConfig
 	if config.ConnectTimeout == 0 {
@@ -59,8 +57,15 @@ func OpenPostgres(ctx context.Context, url string, logger *slog.Logger) (*DB, er
 	if config.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement {
 		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	}
+	primary := pgconfig.FollowPrimary(&config.Config)
+	leaveFormerPrimary := stdlib.OptionResetSession(func(_ context.Context, connection *pgx.Conn) error {
+		if primary.Left(connection.PgConn()) {
+			return driver.ErrBadConn
+		}
+		return nil
+	})
 	open := func(connections int) *sql.DB {
-		pool := stdlib.OpenDB(*config)
+		pool := stdlib.OpenDB(*config, leaveFormerPrimary)
 		pool.SetMaxOpenConns(connections)
 		pool.SetMaxIdleConns(connections)
 		pool.SetConnMaxIdleTime(time.Minute)
@@ -77,7 +82,7 @@ func OpenPostgres(ctx context.Context, url string, logger *slog.Logger) (*DB, er
 	if err != nil {
 		_ = db.Close()
 		return nil, fmt.Errorf("open the views' database %q on Postgres at %s: %w",
-			config.Database, net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))), err)
+			config.Database, pgconfig.Servers(&config.Config), pgconfig.OneLine(err))
 	}
 	return db, nil
 }

@@ -84,6 +84,13 @@ func (s *Server) Database(t testing.TB) string {
 	return s.url(name)
 }
 
+// Set changes a setting of the whole server. Open sessions take it up a moment later.
+func (s *Server) Set(t testing.TB, name, value string) {
+	t.Helper()
+	require.NoError(t, s.execute("ALTER SYSTEM SET "+name+" = '"+value+"'"))
+	require.NoError(t, s.execute("SELECT pg_reload_conf()"))
+}
+
 // Stop is a crash: every process quits at once, without a checkpoint, and the next start recovers from the WAL.
 func (s *Server) Stop() {
 	s.process.Signal(syscall.SIGQUIT)
