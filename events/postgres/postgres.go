@@ -5,15 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/url"
-	"strconv"
-	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5"
 
 	"flashsale/events/internal/rowlog"
+	"flashsale/internal/pgconfig"
 )
 
 const (
@@ -37,33 +34,9 @@ func OpenReadOnly(ctx context.Context, address string) (*Store, error) {
 }
 
 func open(ctx context.Context, address string, readOnly bool) (*Store, error) {
-	config, err := parseAddress(address)
+	config, err := pgconfig.Parse(address)
 	if err != nil {
 		return nil, fmt.Errorf("the Postgres URL of the event log is not valid: %w", err)
-	}
-	t, err := newTable(config)
-	if err != nil {
-		return nil, err
-	}
-	if err := t.prepareSchema(ctx, readOnly); err != nil {
-		server := net.JoinHostPort(config.ConnConfig.Host, strconv.Itoa(int(config.ConnConfig.Port)))
-		return nil, errors.Join(fmt.Errorf("open the event log in Postgres at %s: %w", server, err), t.Close())
-	}
-	return &Store{rowlog.New(t, rowlog.Options{ReadOnly: readOnly, Poll: poll})}, nil
-}
-
-// parseAddress never quotes the address: in a malformed one, there is no telling which part is the password.
-func parseAddress(address string) (*pgxpool.Config, error) {
-	parsed, err := url.Parse(address)
-	if err != nil || parsed.Scheme != "postgres" && parsed.Scheme != "postgresql" || strings.Contains(parsed.Path+parsed.Fragment, "@") {
-		return nil, errors.New("write postgres://USER:PASSWORD@HOST:PORT/DATABASE, and percent-encode signs in the password")
-	}
-	config, err := pgxpool.ParseConfig(address)
-	if err != nil {
-		if cause := errors.Unwrap(err); cause != nil {
-			return nil, cause
-		}
-		return nil, errors.New("one of its parameters has a bad value")
 	}
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = connectTimeout
@@ -71,5 +44,19 @@ func parseAddress(address string) (*pgxpool.Config, error) {
 	if config.ConnConfig.RuntimeParams["application_name"] == "" {
 		config.ConnConfig.RuntimeParams["application_name"] = "flashsale log"
 	}
-	return config, nil
+	if !readOnly {
+		primary := pgconfig.FollowPrimary(&config.ConnConfig.Config)
+		config.PrepareConn = func(_ context.Context, connection *pgx.Conn) (bool, error) {
+			return !primary.Left(connection.PgConn()), nil
+		}
+	}
+	t, err := newTable(config)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.prepareSchema(ctx, readOnly); err != nil {
+		server := pgconfig.Servers(&config.ConnConfig.Config)
+		return nil, errors.Join(fmt.Errorf("open the event log in Postgres at %s: %w", server, pgconfig.OneLine(err)), t.Close())
+	}
+	return &Store{rowlog.New(t, rowlog.Options{ReadOnly: readOnly, Poll: poll})}, nil
 }

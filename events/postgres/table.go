@@ -1,9 +1,11 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -12,6 +14,7 @@ import (
 
 	"flashsale/events"
 	"flashsale/events/internal/rowlog"
+	"flashsale/internal/pgconfig"
 )
 
 const (
@@ -41,7 +44,7 @@ func newTable(config *pgxpool.Config) (t *table, err error) {
 	if t.reads, err = pgxpool.NewWithConfig(context.Background(), config); err != nil {
 		return nil, err
 	}
-	if t.urgent, err = pgxpool.NewWithConfig(context.Background(), config.Copy()); err != nil {
+	if t.urgent, err = pgxpool.NewWithConfig(context.Background(), awaitingReplicas(config)); err != nil {
 		t.reads.Close()
 		return nil, err
 	}
@@ -67,7 +70,7 @@ func (t *table) call(ctx context.Context, exchange func(context.Context) error) 
 		t.urgent.Reset()
 		t.reads.Reset()
 	}
-	return err
+	return pgconfig.OneLine(err)
 }
 
 func (t *table) Write(ctx context.Context, group []*rowlog.Append, onlyAfter *events.Position) (events.Position, error) {
@@ -85,8 +88,14 @@ func (t *table) Write(ctx context.Context, group []*rowlog.Append, onlyAfter *ev
 	var before rowlog.Row
 	var written []bool
 	err := t.call(ctx, func(ctx context.Context) error {
-		return t.urgent.QueryRow(ctx, callAppend, streams, expected, counts, lastIDs, payloads, afterNumber, afterID).
-			Scan(&before.Number, &before.ID, &written)
+		return t.urgent.AcquireFunc(ctx, func(connection *pgxpool.Conn) error {
+			err := connection.QueryRow(ctx, callAppend, streams, expected, counts, lastIDs, payloads, afterNumber, afterID).
+				Scan(&before.Number, &before.ID, &written)
+			if err == nil && !slices.Contains(written, true) {
+				_, err = connection.Exec(ctx, emptyCommit)
+			}
+			return cmp.Or(err, checkReplicated(connection.Conn().PgConn()))
+		})
 	})
 	if err != nil {
 		return events.Position{}, err
