@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"flashsale/events"
+	"flashsale/projections/orders"
+	"flashsale/projections/stock"
 	"flashsale/projections/tables"
 )
 
@@ -39,6 +41,8 @@ func (p *projection) keepLive(ctx context.Context) {
 		err := p.followLive(ctx)
 		if errors.Is(err, events.ErrForeignPosition) {
 			err = p.vet(ctx)
+		} else if errors.Is(err, tables.ErrDamaged) || errors.Is(err, orders.ErrMismatch) || errors.Is(err, stock.ErrMismatch) {
+			p.mend(ctx, err)
 		}
 		p.report(ctx, tables.Live, err)
 		if delay = min(2*delay, longestRetry); time.Since(began) > longestRetry {
@@ -151,13 +155,22 @@ func (p *projection) vet(ctx context.Context) error {
 			return err
 		}
 		at.Notice = fmt.Sprintf("the checkpoint %s was from another event log, or from before a restore, so a rebuild was started", at.Position)
-		p.logger.Warn("the checkpoint is from another event log, or from before a restore; rebuilding", "checkpoint", at.Position.String())
 	}
 	defer signal(p.asked)
 	if err := p.db.Disown(ctx, at, at.Notice); !errors.Is(err, tables.ErrMoved) {
 		return err
 	}
 	return nil
+}
+
+// mend asks for a rebuild of a live copy that retrying will not cure. That copy serves until then.
+func (p *projection) mend(ctx context.Context, damage error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	// If it fails, so will the next attempt to write, which asks again.
+	if p.db.AskRebuild(ctx, p.view, "a rebuild was started, because "+damage.Error()) == nil {
+		signal(p.asked)
+	}
 }
 
 // report notes how the latest attempt to write a copy went.

@@ -22,17 +22,15 @@ const (
 func (v *Views) Rebuild(ctx context.Context, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*queryTimeout)
 	defer cancel()
-	for _, p := range v.projections {
-		if string(p.view) != name {
-			continue
-		}
-		if err := v.db.AskRebuild(ctx, p.view, ""); err != nil {
-			return fmt.Errorf("ask for a rebuild of %s: %w", name, err)
-		}
-		signal(p.asked)
-		return nil
+	p := v.projection(tables.View(name))
+	if p == nil {
+		return pb.Refuse(pb.Refusal_not_found, "there is no such projection; there are orders and stock")
 	}
-	return pb.Refuse(pb.Refusal_not_found, "there is no such projection; there are orders and stock")
+	if err := v.db.AskRebuild(ctx, p.view, ""); err != nil {
+		return fmt.Errorf("ask for a rebuild of %s: %w", name, err)
+	}
+	signal(p.asked)
+	return nil
 }
 
 // run keeps the live copy up to date, and carries out the rebuilds that are asked for or were interrupted.
@@ -69,7 +67,11 @@ func (p *projection) rebuild(ctx context.Context, stopLive func()) error {
 	if err != nil {
 		return err
 	}
-	p.logger.Info("rebuilding")
+	if at.Notice == "" {
+		p.logger.Info("rebuilding")
+	} else {
+		p.logger.Warn("rebuilding unasked", "cause", at.Notice)
+	}
 	for range maxPasses {
 		began := time.Now()
 		if err := p.catchUp(ctx, &at, f); err != nil {

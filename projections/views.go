@@ -105,6 +105,16 @@ func (v *Views) start(ctx context.Context, metrics prometheus.Registerer) error 
 	return nil
 }
 
+// projection is nil for an unknown view.
+func (v *Views) projection(view tables.View) *projection {
+	for _, p := range v.projections {
+		if p.view == view {
+			return p
+		}
+	}
+	return nil
+}
+
 // Stock answers from memory, with the same pointer until the sale changes.
 func (v *Views) Stock(ctx context.Context, saleID string) (*pb.Stock, error) {
 	return v.memory.Stock(ctx, saleID)
@@ -113,7 +123,7 @@ func (v *Views) Stock(ctx context.Context, saleID string) (*pb.Stock, error) {
 // Ready fails until the stock view has caught up since start-up, and while it is far behind.
 func (v *Views) Ready() error { return v.memory.Ready() }
 
-// Health fails while the views' database does not answer.
+// Health fails while the views' database does not answer, or is damaged beyond the node's repair.
 func (v *Views) Health() error { return v.dbFailure.get() }
 
 // Failed yields events.ErrUnreadable, after which the node must stop.

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
+	"flashsale/events"
 	"flashsale/projections/stock"
 	"flashsale/projections/tables"
 )
@@ -14,12 +16,15 @@ import (
 // tick is how often a node looks at the views' database, and tries again what has failed.
 const tick = 250 * time.Millisecond
 
-// watch keeps Health current, recreates dropped tables, and reloads the stock in memory after a rebuild on any node.
+// watch keeps Health current, recreates damaged tables, and reloads the stock in memory after a rebuild on any node.
 func (v *Views) watch(ctx context.Context, stockGeneration int64) {
+	var inspected time.Time
 	for pause(ctx, tick, nil) {
 		all, err := v.checkpoints(ctx)
-		if err != nil && v.migrate(ctx) == nil {
-			all, err = v.checkpoints(ctx)
+		if errors.Is(err, tables.ErrDamaged) || err == nil && (v.Health() != nil || time.Since(inspected) >= idleCheck) {
+			if inspected, err = time.Now(), v.repair(ctx); err == nil {
+				all, err = v.checkpoints(ctx)
+			}
 		}
 		if ctx.Err() != nil {
 			return
@@ -43,16 +48,34 @@ func (v *Views) checkpoints(ctx context.Context) (tables.Checkpoints, error) {
 	defer cancel()
 	all, err := v.db.Checkpoints(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("the views' database does not answer: %w", err)
+		return nil, explain(err)
 	}
 	v.lastSeen.Store(&all)
 	return all, nil
 }
 
-func (v *Views) migrate(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+// explain calls a failure of the views' database an outage, unless it is damage.
+func explain(err error) error {
+	if err == nil || errors.Is(err, tables.ErrDamaged) {
+		return err
+	}
+	return fmt.Errorf("the views' database does not answer: %w", err)
+}
+
+func (v *Views) repair(ctx context.Context) error {
+	brief, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
-	return v.db.Migrate(ctx)
+	damage := v.db.Inspect(brief)
+	if !errors.Is(damage, tables.ErrDamaged) {
+		return explain(damage)
+	}
+	ctx, cancel = context.WithTimeout(ctx, loadTimeout)
+	defer cancel()
+	if err := v.db.Migrate(ctx); err != nil {
+		return fmt.Errorf("%w; the repair failed: %w", damage, err)
+	}
+	v.logger.Warn("the views' tables have been recreated", "cause", damage)
+	return nil
 }
 
 // storedStock is where the stock in memory starts from: the stored view, or nothing if that is of no use.
@@ -61,15 +84,36 @@ func (v *Views) storedStock(ctx context.Context) (stock.Snapshot, error) {
 	defer cancel()
 	at, rows, err := v.db.LoadStock(ctx, tables.Live)
 	stored := stock.Snapshot{Generation: at.Generation}
+	if err == nil && !at.Disowned && !at.Position.IsZero() {
+		err = v.checkLastSales(ctx, rows, at.Position)
+	}
 	switch {
-	case errors.Is(err, tables.ErrDamaged):
+	case errors.Is(err, tables.ErrDamaged) && at.Generation != 0:
 		v.logger.Error("folding the stock in memory from the start of the log", "cause", err)
+		v.projection(tables.Stock).mend(ctx, err)
 	case err != nil:
 		return stored, fmt.Errorf("read the stock view: %w", err)
 	case !at.Disowned && !at.Position.IsZero():
 		stored.Rows, stored.Position = rows, at.Position
 	}
 	return stored, nil
+}
+
+// checkLastSales notices a stock view that has lost its last rows, or all, which leaves no gap in its numbers.
+// The order table only says which sale to ask the log about.
+func (v *Views) checkLastSales(ctx context.Context, rows []stock.Row, at events.Position) error {
+	next, found, err := v.db.SaleAfter(ctx, int64(len(rows)))
+	if errors.Is(err, tables.ErrDamaged) || err == nil && (!found || !events.ValidSaleID(next.ID)) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	created, found, err := events.ReadFirst(ctx, v.store, events.SaleStream(next.ID))
+	listed := slices.ContainsFunc(rows, func(row stock.Row) bool { return row.Stock.GetSale().GetId() == next.ID })
+	if found && !listed && created.Position.Compare(at) <= 0 {
+		return fmt.Errorf("%w: the stock view lacks sale %s", tables.ErrDamaged, next.ID)
+	}
+	return err
 }
 
 // lead runs the projections for as long as this node has the lease.

@@ -2,6 +2,7 @@ package orders
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +10,9 @@ import (
 	"flashsale/events"
 	pb "flashsale/proto/flashsale/v1"
 )
+
+// ErrMismatch means that an event is of a sale that the table lacks.
+var ErrMismatch = errors.New("the order table does not fit the log")
 
 // Sale gives a sale the number that its keys begin with.
 type Sale struct {
@@ -125,7 +129,7 @@ func (f *Fold) update(e *events.Recorded, reservationID string, change Update) e
 func (f *Fold) locate(e *events.Recorded, reservationID string) (key Key, nonce int64, err error) {
 	number, known := f.numbers[e.Stream.Sale]
 	if !known {
-		return 0, 0, fmt.Errorf("event %s is of sale %s, which the order table lacks; rebuild it", e.ID, e.Stream.Sale)
+		return 0, 0, fmt.Errorf("%w: it lacks sale %s, which event %s is of", ErrMismatch, e.Stream.Sale, e.ID)
 	}
 	key, nonce, ok := parseID(reservationID, number)
 	if !ok {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"flashsale/events"
@@ -47,28 +48,38 @@ func (all Checkpoints) Of(view View, which Copy) (Checkpoint, bool) {
 // Checkpoints reads them all at one instant.
 func (db *DB) Checkpoints(ctx context.Context) (Checkpoints, error) {
 	all, err := db.checkpoints(ctx, db.readers)
-	for _, view := range []View{Orders, Stock} {
-		if _, found := all.Of(view, Live); err == nil && !found {
-			err = fmt.Errorf("the checkpoint of %s is gone; drop the schema flashsale_views, or views.db, to have it all rebuilt", view)
-		}
+	if unplaced := all.unplaced(); err == nil && len(unplaced) > 0 {
+		err = fmt.Errorf("%w: the checkpoint of %s is gone", ErrDamaged, unplaced[0])
 	}
-	return all, err
+	return all, db.classify(err)
 }
 
+func (all Checkpoints) unplaced() []View {
+	return slices.DeleteFunc([]View{Orders, Stock}, func(view View) bool {
+		_, found := all.Of(view, Live)
+		return found
+	})
+}
+
+const checkpointColumns = `name, copy, generation, position, events, started_at_us, failure, notice, disowned`
+
 func (db *DB) checkpoints(ctx context.Context, q querier) (all Checkpoints, err error) {
-	query := `SELECT name, copy, generation, position, events, started_at_us, failure, notice, disowned FROM ` + db.names.checkpoints
+	query := `SELECT ` + checkpointColumns + ` FROM ` + db.names.checkpoints
 	err = eachRow(ctx, q, query, nil, func(rows *sql.Rows) error {
 		var c Checkpoint
 		var position string
 		var startedAt int64
 		err := rows.Scan(&c.View, &c.Copy, &c.Generation, &position, &c.Events, &startedAt, &c.Failure, &c.Notice, &c.Disowned)
+		if err != nil {
+			return fmt.Errorf("%w: a checkpoint cannot be read: %w", ErrDamaged, err)
+		}
 		var malformed error
 		if c.Position, malformed = events.ParsePosition(position); malformed != nil {
 			c.Position = events.Position{Major: 1} // No event has this position, so the view will be rebuilt.
 		}
 		c.StartedAt = time.UnixMicro(startedAt)
 		all = append(all, c)
-		return err
+		return nil
 	})
 	return all, err
 }
@@ -123,7 +134,7 @@ func (db *DB) NoteFailure(ctx context.Context, view View, which Copy, failure st
 // AskRebuild gives a view a Next checkpoint, unless it has one. The node that projects does the rest.
 func (db *DB) AskRebuild(ctx context.Context, view View, notice string) error {
 	_, err := db.writers.ExecContext(ctx, `INSERT INTO `+db.names.checkpoints+` (name, copy, generation, started_at_us, notice)
-		VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`, view, Next, rand.Int64(), time.Now().UnixMicro(), notice)
+		VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`, view, Next, rand.Int64(), time.Now().UnixMicro(), asText(notice))
 	return err
 }
 

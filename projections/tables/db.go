@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"sync/atomic"
 	"time"
 
 	"github.com/pressly/goose/v3"
@@ -50,6 +51,7 @@ type names struct{ checkpoints, orders, sales, stock string }
 // dialect is what differs between the databases.
 type dialect interface {
 	migrate(ctx context.Context) error
+	plan() *plan
 	claim(ctx context.Context) (bool, error)
 	release(ctx context.Context) error
 	// beginWrite and beginRead run first in their transactions.
@@ -76,10 +78,9 @@ type DB struct {
 	dialect          dialect
 	names            names
 	writers, readers *sql.DB
+	// corrupt is set once SQLite has met a page that it cannot read, until Migrate has emptied the file.
+	corrupt atomic.Bool
 }
-
-// Migrate creates the tables, or brings them up to date.
-func (db *DB) Migrate(ctx context.Context) error { return db.dialect.migrate(ctx) }
 
 // Claim takes or renews the right to write the views for LeaseTime, and reports whether this node has it.
 func (db *DB) Claim(ctx context.Context) (bool, error) { return db.dialect.claim(ctx) }
@@ -90,7 +91,8 @@ func (db *DB) Release(ctx context.Context) error { return db.dialect.release(ctx
 // Close closes the connections.
 func (db *DB) Close() error { return errors.Join(db.readers.Close(), db.writers.Close()) }
 
-func (db *DB) write(ctx context.Context, work func(context.Context, writeTx) error) error {
+func (db *DB) write(ctx context.Context, work func(context.Context, writeTx) error) (err error) {
+	defer func() { err = db.classify(err) }()
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	conn, err := db.writers.Conn(ctx)
@@ -113,7 +115,8 @@ func (db *DB) write(ctx context.Context, work func(context.Context, writeTx) err
 }
 
 // read runs work on one snapshot of a view.
-func (db *DB) read(ctx context.Context, view View, work func(*sql.Tx) error) error {
+func (db *DB) read(ctx context.Context, view View, work func(*sql.Tx) error) (err error) {
+	defer func() { err = db.classify(err) }()
 	tx, err := db.readers.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
 	if err != nil {
 		return err
@@ -141,6 +144,11 @@ func eachRow(ctx context.Context, q querier, query string, args []any, scan func
 		}
 	}
 	return rows.Err()
+}
+
+func queryNumber(ctx context.Context, q querier, query string) (n int64, err error) {
+	err = eachRow(ctx, q, query, nil, func(rows *sql.Rows) error { return rows.Scan(&n) })
+	return n, err
 }
 
 //go:embed migrations

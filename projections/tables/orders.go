@@ -33,6 +33,23 @@ func (db *DB) LoadOrders(ctx context.Context, from Copy) (at Checkpoint, sales [
 	return at, sales, err
 }
 
+// SaleAfter returns the live order table's first sale with a higher number.
+func (db *DB) SaleAfter(ctx context.Context, number int64) (sale orders.Sale, found bool, err error) {
+	err = db.read(ctx, Orders, func(tx *sql.Tx) error {
+		sale, found, err = db.findSale(ctx, tx, `number > $1 ORDER BY number`, number)
+		return err
+	})
+	return sale, found, err
+}
+
+func (db *DB) findSale(ctx context.Context, tx *sql.Tx, clause string, arg any) (sale orders.Sale, found bool, err error) {
+	err = tx.QueryRowContext(ctx, `SELECT number, sale_id FROM `+db.names.sales+` WHERE `+clause+` LIMIT 1`, arg).Scan(&sale.Number, &sale.ID)
+	if errors.Is(err, sql.ErrNoRows) {
+		return sale, false, nil
+	}
+	return sale, err == nil, err
+}
+
 // CommitOrders writes a batch and advances the checkpoint, or fails with ErrMoved.
 func (db *DB) CommitOrders(ctx context.Context, a Advance, batch *orders.Batch) error {
 	return db.commit(ctx, a, func(ctx context.Context, tx writeTx) error {
@@ -56,14 +73,11 @@ func (db *DB) FindOrders(ctx context.Context, q *pb.OrderQuery, after orders.Key
 		}
 		s := selection{keys: orders.Everything, userID: q.GetUserId(), status: q.GetStatus(), limit: limit}
 		if q.GetSaleId() != "" {
-			var number int64
-			err := tx.QueryRowContext(ctx, `SELECT number FROM `+db.names.sales+` WHERE sale_id = $1`, asText(q.GetSaleId())).Scan(&number)
-			if errors.Is(err, sql.ErrNoRows) {
-				return nil
-			} else if err != nil {
+			sale, found, err := db.findSale(ctx, tx, `sale_id = $1`, asText(q.GetSaleId()))
+			if !found {
 				return err
 			}
-			s.keys = orders.RangeOf(number)
+			s.keys = orders.RangeOf(sale.Number)
 		}
 		s.keys.After = max(s.keys.After, after)
 		return db.dialect.selectOrders(ctx, tx, s, visit)

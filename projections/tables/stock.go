@@ -13,9 +13,6 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// ErrDamaged means that a row of the stock view cannot be read.
-var ErrDamaged = errors.New("the stock view is damaged; rebuild it")
-
 const stockColumns = `sale_id, number, total, held, sold, created_at_us, terms, segments`
 
 type segmentJSON struct {
@@ -28,7 +25,7 @@ type segmentJSON struct {
 func (db *DB) LoadStock(ctx context.Context, from Copy) (Checkpoint, []stock.Row, error) {
 	at, rows, err := db.selectStock(ctx, from, `ORDER BY number`)
 	if n := len(rows); err == nil && n > 0 && rows[n-1].Number != int64(n) {
-		return at, nil, fmt.Errorf("%w: it has %d of %d sales", ErrDamaged, n, rows[n-1].Number)
+		return at, nil, fmt.Errorf("%w: the stock view has %d of %d sales", ErrDamaged, n, rows[n-1].Number)
 	}
 	return at, rows, err
 }
@@ -60,13 +57,13 @@ func scanStock(rows *sql.Rows) (stock.Row, error) {
 	s := &pb.Stock{Sale: &pb.Sale{Terms: &pb.Terms{}}}
 	row := stock.Row{Stock: s}
 	var terms, segmentsText []byte
-	if err := rows.Scan(&s.Sale.Id, &row.Number, &s.Total, &s.Held, &s.Sold, &s.Sale.CreatedAtUs, &terms, &segmentsText); err != nil {
-		return row, err
-	}
 	var segments []segmentJSON
-	err := errors.Join(protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(terms, s.Sale.Terms), json.Unmarshal(segmentsText, &segments))
+	err := rows.Scan(&s.Sale.Id, &row.Number, &s.Total, &s.Held, &s.Sold, &s.Sale.CreatedAtUs, &terms, &segmentsText)
+	if err == nil {
+		err = errors.Join(protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(terms, s.Sale.Terms), json.Unmarshal(segmentsText, &segments))
+	}
 	if err != nil {
-		return row, fmt.Errorf("%w: sale %s: %w", ErrDamaged, s.Sale.Id, err)
+		return row, fmt.Errorf("%w: the stock of %s cannot be read: %w", ErrDamaged, s.Sale.Id, err)
 	}
 	for _, segment := range segments {
 		s.Segments = append(s.Segments, &pb.SegmentStock{Free: segment.Free, Held: segment.Held, Sold: segment.Sold})
