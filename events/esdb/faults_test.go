@@ -149,6 +149,7 @@ func TestCloseEndsCallsInProgress(t *testing.T) {
 }
 
 func TestAFollowerMissesNothingThroughDropsElectionsAndOutages(t *testing.T) {
+	t.Parallel()
 	double := esdbdouble.StartCluster(t, 2)
 	store := open(t, double.URL())
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
@@ -184,4 +185,18 @@ func TestAFollowerMissesNothingThroughDropsElectionsAndOutages(t *testing.T) {
 	require.Empty(t, followed)
 	require.Equal(t, 3, double.Fired(esdbdouble.DroppedMidAppend))
 	requireHolds(t, got, want)
+}
+
+func TestASubscriptionOnADeposedLeaderEnds(t *testing.T) {
+	t.Parallel()
+	double := esdbdouble.StartCluster(t, 2)
+	store := open(t, double.URL())
+	require.NoError(t, store.Append(t.Context(), segment, events.NoStream, purchases(1)))
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	err := store.Follow(ctx, events.Position{}, func([]events.Recorded) error {
+		double.Elect(1)
+		return store.Append(ctx, segment, 0, purchases(1))
+	})
+	require.ErrorContains(t, err, "silent although the leader has newer events")
 }

@@ -5,8 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
-	"strings"
+	"sync/atomic"
 	"time"
 
 	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
@@ -18,26 +17,6 @@ import (
 var ourStreams = []string{events.SalePrefix, events.SegmentPrefix, events.FormatPrefix}
 
 var errUnconfirmed = errors.New("the subscription was not confirmed in time")
-
-// Last searches $all backwards, since the client cannot filter a read.
-func (s *Store) Last(ctx context.Context) (events.Position, error) {
-	options := client.ReadAllOptions{Direction: client.Backwards, From: client.End{}}
-	for count := 1; ; count = min(8*count, pageSize) {
-		page, err := s.readAll(ctx, options, count)
-		if err != nil {
-			return events.Position{}, s.failed("read from", err)
-		}
-		for _, stored := range page {
-			if slices.ContainsFunc(ourStreams, func(prefix string) bool { return strings.HasPrefix(stored.StreamID, prefix) }) {
-				return positionOf(stored), nil
-			}
-		}
-		if len(page) < count {
-			return events.Position{}, nil
-		}
-		options.From = page[count-1].Position // A backward read leaves out the event that it starts at.
-	}
-}
 
 func (s *Store) readAll(ctx context.Context, options client.ReadAllOptions, count int) (page []*client.RecordedEvent, err error) {
 	err = s.pool.call(ctx, func(ctx context.Context, c *client.Client) (err error) {
@@ -78,7 +57,7 @@ func (s *Store) Follow(ctx context.Context, after events.Position, visit events.
 	var dropped error
 	go func() {
 		defer close(arrived)
-		dropped = s.subscribe(ctx, start, arrived)
+		dropped = s.subscribe(ctx, start, after, arrived)
 	}()
 	defer func() {
 		cancel()
@@ -104,7 +83,7 @@ func (s *Store) Follow(ctx context.Context, after events.Position, visit events.
 
 // subscribe sends events to arrived until the subscription drops. It passes over the server's checkpoints, which
 // some versions get wrong: the only positions that leave this package are those of events.
-func (s *Store) subscribe(ctx context.Context, start client.AllPosition, arrived chan<- events.Recorded) error {
+func (s *Store) subscribe(ctx context.Context, start client.AllPosition, after events.Position, arrived chan<- events.Recorded) error {
 	c, err := s.pool.take(ctx)
 	if err != nil {
 		return s.failed("subscribe to", err)
@@ -129,10 +108,16 @@ func (s *Store) subscribe(ctx context.Context, start client.AllPosition, arrived
 	}
 	defer func() { _ = subscription.Close() }()
 
+	var waiting atomic.Pointer[events.Position]
+	go func() { cancel(s.watchSilence(ctx, &waiting)) }()
+
 	for {
-		switch message := subscription.Recv(); {
+		waiting.Store(new(after))
+		message := subscription.Recv()
+		waiting.Store(nil)
+		switch {
 		case message.SubscriptionDropped != nil:
-			return s.failed("follow", fmt.Errorf("the subscription dropped: %w", message.SubscriptionDropped.Error))
+			return s.failed("follow", fmt.Errorf("the subscription dropped: %w", cause(ctx, message.SubscriptionDropped.Error)))
 		case message.EventAppeared != nil:
 			e, err := decode(message.EventAppeared.OriginalEvent())
 			if err != nil {
@@ -140,6 +125,7 @@ func (s *Store) subscribe(ctx context.Context, start client.AllPosition, arrived
 			}
 			select {
 			case arrived <- e:
+				after = e.Position
 			case <-ctx.Done():
 				return context.Cause(ctx)
 			}

@@ -4,6 +4,7 @@ package esdb
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 
 	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
 
@@ -16,8 +17,9 @@ const pageSize = 2048
 
 // Store is an events.Store. Every call goes to the leader, so no answer comes from a follower's older copy.
 type Store struct {
-	pool  *pool
-	hosts string
+	pool     *pool
+	hosts    string
+	searched atomic.Pointer[search]
 }
 
 var _ events.Store = (*Store)(nil)

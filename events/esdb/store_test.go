@@ -103,8 +103,8 @@ func TestUnknownBinaryFieldsSurvive(t *testing.T) {
 }
 
 func TestOtherStreamsAreNotPartOfTheLog(t *testing.T) {
-	url := esdbdouble.Start(t).URL()
-	store, other := open(t, url), otherClient(t, url)
+	double := esdbdouble.Start(t)
+	store, other := open(t, double.URL()), otherClient(t, double.URL())
 	noise := func() {
 		batch := make([]client.EventData, 100)
 		for i := range batch {
@@ -127,6 +127,21 @@ func TestOtherStreamsAreNotPartOfTheLog(t *testing.T) {
 		return nil
 	}))
 	requireHolds(t, got, batch)
+
+	readByLast := func() int {
+		before := double.Sent()
+		last, err := store.Last(t.Context())
+		require.NoError(t, err)
+		require.Equal(t, got[1].Position, last)
+		return double.Sent() - before
+	}
+	for range 10 {
+		noise()
+	}
+	require.Greater(t, readByLast(), 1000)
+	require.Equal(t, 1, readByLast(), "what has been searched is not searched again")
+	noise()
+	require.Less(t, readByLast(), 1000)
 }
 
 func TestWhatALaterReleaseWroteIsNeverSkipped(t *testing.T) {

@@ -6,6 +6,7 @@ package esdbdouble
 import (
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -16,6 +17,7 @@ const commitTimeout = 300 * time.Millisecond
 // Double is a cluster of nodes with one log. The first node leads until another is elected.
 type Double struct {
 	nodes []*node
+	sent  atomic.Int64
 
 	mutex  sync.Mutex
 	log    *log
@@ -97,6 +99,11 @@ func (d *Double) Connections() int {
 		})
 	}
 	return total
+}
+
+// Sent counts the events that reads and subscriptions have been sent.
+func (d *Double) Sent() int {
+	return int(d.sent.Load())
 }
 
 func (d *Double) announce() {

@@ -111,6 +111,7 @@ func (n *node) send(call streams.Streams_ReadServer, e entry, followsAnother boo
 	if followsAnother && e.continues && n.double.strike(DroppedMidAppend) != "" {
 		return status.Error(codes.Unavailable, "Server is shutting down")
 	}
+	n.double.sent.Add(1)
 	return call.Send(&streams.ReadResp{Content: &streams.ReadResp_Event{Event: &streams.ReadResp_ReadEvent{
 		Event:    e.ReadResp_ReadEvent_RecordedEvent,
 		Position: &streams.ReadResp_ReadEvent_CommitPosition{CommitPosition: e.GetCommitPosition()},

@@ -57,10 +57,7 @@ func (n *node) subscribe(options *streams.ReadReq_Options, call streams.Streams_
 		case <-call.Context().Done():
 			return call.Context().Err()
 		}
-		if err := n.admit(call.Context()); err != nil {
-			return err
-		}
-		visible, changed = n.view()
+		visible, changed = n.view() // On a deposed leader, the subscription stays open and hears nothing.
 	}
 }
 

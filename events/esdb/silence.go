@@ -1,0 +1,43 @@
+package esdb
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"flashsale/events"
+)
+
+const (
+	silenceCheck = time.Second
+	// patience is how many checks in a row may find a silent subscription behind the leader.
+	patience = 2
+)
+
+var errLeftBehind = errors.New("it is silent although the leader has newer events")
+
+// watchSilence returns once a subscription has stopped bringing what the leader has. A server checks that it leads
+// only as a subscription begins, and one that is deposed and cut off keeps it open with nothing to send.
+//
+// While the subscription waits for a message, waiting is its position, in a new pointer for each wait.
+func (s *Store) watchSilence(ctx context.Context, waiting *atomic.Pointer[events.Position]) error {
+	var previous *events.Position
+	for behind := 0; ; {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(silenceCheck):
+		}
+		switch at := waiting.Load(); {
+		case at == nil || at != previous:
+			previous, behind = at, 0
+		case behind == patience:
+			return errLeftBehind
+		default:
+			if last, err := s.Last(ctx); err == nil && last != *at {
+				behind++
+			}
+		}
+	}
+}
