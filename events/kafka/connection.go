@@ -154,22 +154,18 @@ func (c *Connection) Close() error {
 	return nil
 }
 
-// CloseAfter closes the connection once its user has stopped, or after a few seconds of waiting for brokers that
-// do not answer. What the user could not record then is delivered again.
+// CloseAfter closes the connection once its user has stopped. It waits a few seconds for slow brokers, and less for
+// unreachable ones. What the user could not record then is delivered again.
 func (c *Connection) CloseAfter(stopped <-chan struct{}) {
-	select {
-	case <-stopped:
-	case <-time.After(closeTimeout):
-	}
-	c.stop()
-}
-
-// Pause waits, and reports whether ctx still lasts.
-func Pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
+	defer c.stop()
+	for range closeTimeout / probeInterval {
+		select {
+		case <-stopped:
+			return
+		case <-time.After(probeInterval):
+		}
+		if c.Health() != nil {
+			return
+		}
 	}
 }

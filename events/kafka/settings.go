@@ -25,6 +25,15 @@ type Settings struct {
 	SASLMechanism, SASLUser, SASLPassword string
 }
 
+// Check finds the mistakes that show without a broker.
+func (s Settings) Check() error {
+	if _, err := s.addresses(); err != nil {
+		return err
+	}
+	_, err := s.clientConfig()
+	return err
+}
+
 // addresses are the brokers as host:port.
 func (s Settings) addresses() ([]string, error) {
 	var addresses []string

@@ -4,8 +4,6 @@ package payments
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
@@ -30,8 +28,10 @@ const (
 
 // Config is what a consumer needs. Logger and Metrics may be nil.
 type Config struct {
-	Engine  Engine
-	Kafka   kafka.Settings
+	Engine Engine
+	Kafka  kafka.Settings
+	// Barred, if set, keeps the node out of the group while it fails, and the messages are left to others.
+	Barred  func() error
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
 }
@@ -39,6 +39,7 @@ type Config struct {
 // Consumer handles this node's share of the payments topic.
 type Consumer struct {
 	connection *kafka.Connection
+	barred     func() error
 	trouble    *trouble
 	stop       context.CancelFunc
 	stopped    chan struct{}
@@ -47,33 +48,32 @@ type Consumer struct {
 // Start connects to Kafka and consumes in the background, from the oldest message that no node has handled.
 func Start(ctx context.Context, config Config) (*Consumer, error) {
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	if config.Barred == nil {
+		config.Barred = func() error { return nil }
+	}
 	connection, err := kafka.Connect(ctx, config.Kafka, paymentsTopic, rejectedTopic)
 	if err != nil {
 		return nil, err
 	}
 	running, stop := context.WithCancel(context.Background())
-	c := &Consumer{connection: connection, trouble: &trouble{logger: config.Logger}, stop: stop, stopped: make(chan struct{})}
-	router, err := c.route(newHandler(config, connection))
-	if err != nil {
-		stop()
-		return nil, errors.Join(err, connection.Close())
+	c := &Consumer{
+		connection: connection, barred: config.Barred, trouble: &trouble{logger: config.Logger}, stop: stop, stopped: make(chan struct{}),
 	}
-	ended := make(chan error, 1)
+	h := newHandler(config, connection)
 	go func() {
 		defer close(c.stopped)
-		ended <- router.Run(running)
+		kafka.Unless(running, c.barred, func(ctx context.Context) {
+			if err := c.consume(ctx, h); err != nil && ctx.Err() == nil {
+				c.trouble.Error("cannot subscribe to "+connection.String(), err, nil)
+				kafka.Pause(ctx, time.Second)
+			}
+		})
 	}()
-	select {
-	case <-router.Running():
-		return c, nil
-	case err = <-ended:
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
-	return nil, errors.Join(fmt.Errorf("cannot subscribe to %s: %w", connection, err), c.Close())
+	return c, nil
 }
 
-func (c *Consumer) route(h *handler) (*message.Router, error) {
+// consume is a member of the group until ctx ends.
+func (c *Consumer) consume(ctx context.Context, h *handler) error {
 	var logger watermill.LoggerAdapter = c.trouble
 	brokers, config := c.connection.Consumer()
 	config.Consumer.Return.Errors = true
@@ -82,19 +82,20 @@ func (c *Consumer) route(h *handler) (*message.Router, error) {
 		Unmarshaler: watermillkafka.DefaultMarshaler{}, NackResendSleep: retryPause,
 	}, logger)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	defer func() { _ = subscriber.Close() }()
 	router, err := message.NewRouter(message.RouterConfig{}, logger)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	router.AddConsumerHandler("payments", paymentsTopic.Name, subscriber, h.handle)
-	return router, nil
+	return router.Run(ctx)
 }
 
 // Health says why payments are not being applied, as far as this node knows.
 func (c *Consumer) Health() error {
-	return cmp.Or(c.connection.Health(), c.trouble.recent())
+	return cmp.Or(c.connection.Health(), c.barred(), c.trouble.recent())
 }
 
 // Close records how far this node has got, and leaves its partitions to the others.

@@ -2,6 +2,7 @@ package payments_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -43,8 +44,18 @@ func TestOnARealBroker(t *testing.T) {
 	_, _, err = engine.CreateSale("shoes", &pb.Terms{Stock: 100, Segments: 2, HoldSeconds: 3600})
 	require.NoError(t, err)
 
+	var barred atomic.Bool
+	errBarred := errors.New("the topic is another log's")
 	start := func(t *testing.T) *payments.Consumer {
-		consumer, err := payments.Start(t.Context(), payments.Config{Engine: engine, Kafka: kafka.Settings{Brokers: []string{broker.Address}}})
+		consumer, err := payments.Start(t.Context(), payments.Config{
+			Engine: engine, Kafka: kafka.Settings{Brokers: []string{broker.Address}},
+			Barred: func() error {
+				if barred.Load() {
+					return errBarred
+				}
+				return nil
+			},
+		})
 		require.NoError(t, err)
 		t.Cleanup(func() { require.NoError(t, consumer.Close()) })
 		return consumer
@@ -106,5 +117,17 @@ func TestOnARealBroker(t *testing.T) {
 		engine.busy.Store(false)
 		awaitStatus(t, id, pb.Reservation_refunded)
 		require.Len(t, broker.Records(t, "flashsale.payments.rejected"), 3, "what was handled before is not handled again")
+	})
+
+	t.Run("a barred node leaves the group, and comes back", func(t *testing.T) {
+		consumer := start(t)
+		broker.AwaitMembers(t, "flashsale.payments", 1)
+		barred.Store(true)
+		broker.AwaitMembers(t, "flashsale.payments", 0)
+		require.ErrorIs(t, consumer.Health(), errBarred)
+		id := hold(t)
+		broker.Produce(t, "flashsale.payments", id, says(id, "paid"))
+		barred.Store(false)
+		awaitStatus(t, id, pb.Reservation_confirmed)
 	})
 }

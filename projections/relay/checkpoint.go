@@ -33,10 +33,59 @@ func (r *Relay) saveCheckpoint(position events.Position) error {
 }
 
 func (r *Relay) loadCheckpoint(ctx context.Context) (events.Position, error) {
-	text, err := r.lastCheckpointRecord(ctx)
+	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
+	defer cancel()
+	text := fromStart
+	err := r.readCheckpoints(func(records <-chan *sarama.ConsumerMessage, none bool) error {
+		if none {
+			return nil
+		}
+		select {
+		case record, ok := <-records:
+			if !ok {
+				return sarama.ErrOffsetOutOfRange
+			}
+			text = checkpointIn(record)
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
 	if err != nil {
 		return events.Position{}, fmt.Errorf("read %s on %s: %w", checkpointTopic.Name, r.connection, err)
 	}
+	return parseCheckpoint(text)
+}
+
+// readCheckpoints gives read the topic's records from the latest on, and tells it if there are none so far.
+func (r *Relay) readCheckpoints(read func(records <-chan *sarama.ConsumerMessage, none bool) error) error {
+	client, err := sarama.NewClient(r.connection.Consumer())
+	if err != nil {
+		return err
+	}
+	defer func() { go func() { _ = client.Close() }() }() // It waits for a long poll to end.
+	oldest, oldestErr := client.GetOffset(checkpointTopic.Name, 0, sarama.OffsetOldest)
+	next, err := client.GetOffset(checkpointTopic.Name, 0, sarama.OffsetNewest)
+	if err = errors.Join(oldestErr, err); err != nil {
+		return err
+	}
+	consumer, err := sarama.NewConsumerFromClient(client)
+	if err != nil {
+		return err
+	}
+	records, err := consumer.ConsumePartition(checkpointTopic.Name, 0, max(oldest, next-1))
+	if err != nil {
+		return err
+	}
+	defer records.AsyncClose()
+	return read(records.Messages(), next == oldest)
+}
+
+func checkpointIn(record *sarama.ConsumerMessage) string {
+	return strings.TrimSpace(string(record.Value))
+}
+
+func parseCheckpoint(text string) (events.Position, error) {
 	if text == fromStart {
 		return events.Position{}, nil
 	}
@@ -47,41 +96,9 @@ func (r *Relay) loadCheckpoint(ctx context.Context) (events.Position, error) {
 	return position, nil
 }
 
-func (r *Relay) lastCheckpointRecord(ctx context.Context) (string, error) {
-	client, err := sarama.NewClient(r.connection.Consumer())
-	if err != nil {
-		return "", err
-	}
-	defer func() { go func() { _ = client.Close() }() }() // It waits for a long poll to end.
-	oldest, oldestErr := client.GetOffset(checkpointTopic.Name, 0, sarama.OffsetOldest)
-	next, err := client.GetOffset(checkpointTopic.Name, 0, sarama.OffsetNewest)
-	if err = errors.Join(oldestErr, err); err != nil || next == oldest {
-		return fromStart, err
-	}
-	consumer, err := sarama.NewConsumerFromClient(client)
-	if err != nil {
-		return "", err
-	}
-	records, err := consumer.ConsumePartition(checkpointTopic.Name, 0, next-1)
-	if err != nil {
-		return "", err
-	}
-	defer records.AsyncClose()
-	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
-	defer cancel()
-	select {
-	case record, ok := <-records.Messages():
-		if !ok {
-			return "", sarama.ErrOffsetOutOfRange
-		}
-		return strings.TrimSpace(string(record.Value)), nil
-	case <-ctx.Done():
-		return "", ctx.Err()
-	}
-}
-
 func foreignCheckpoint(text string, err error) error {
 	return fmt.Errorf("the checkpoint %.80q in the topic %s is from another log, or this one was wiped or restored "+
-		"(%w); to publish this log from its beginning, write the value %q to that topic under the key %q",
+		"(%w), so this node neither publishes nor takes payments; if no other cluster uses this Kafka, "+
+		"publish this log from its beginning: write the value %q to that topic under the key %q",
 		text, checkpointTopic.Name, err, fromStart, checkpointKey)
 }

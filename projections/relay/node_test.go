@@ -83,6 +83,19 @@ func testNode(t *testing.T, broker *kafkarig.Broker) {
 	}
 
 	pay(sell())
+
+	stranger := rig.Serve(t, "--data", t.TempDir(), "--kafka", broker.Address)
+	rig.Await(t, "a node with another log to stand aside", func() error {
+		if !strings.Contains(stranger.Output(), "neither publishes nor takes payments") {
+			return fmt.Errorf("it has printed: %s", stranger.Output())
+		}
+		return nil
+	})
+	pay(sell())
+	broker.AwaitMembers(t, "flashsale.payments", 1)
+	broker.AwaitMembers(t, "flashsale.relay", 1)
+	stranger.Kill()
+
 	broker.Stop()
 	duringOutage := sell()
 	rig.Await(t, "the node to report the outage", func() error {

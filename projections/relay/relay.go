@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -39,6 +40,7 @@ type Relay struct {
 	connection *kafka.Connection
 	logger     *slog.Logger
 	failure    atomic.Pointer[error]
+	foreign    atomic.Pointer[error]
 	stop       context.CancelFunc
 	stopped    chan struct{}
 
@@ -67,9 +69,13 @@ func Start(ctx context.Context, config Config) (*Relay, error) {
 			Name: "flashsale_relay_failures_total", Help: "Attempts to relay that failed.",
 		}),
 	}
+	r.foreign.Store(&errUnread)
 	go func() {
 		defer close(r.stopped)
-		r.persist(running, r.stand)
+		var watching sync.WaitGroup
+		watching.Go(func() { r.watchCheckpoints(running) })
+		kafka.Unless(running, r.Foreign, func(ctx context.Context) { r.persist(ctx, r.stand) })
+		watching.Wait()
 	}()
 	return r, nil
 }

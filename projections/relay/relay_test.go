@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -100,15 +101,23 @@ func awaitTopic(t *testing.T, broker *kafkarig.Broker, log []events.Recorded) (r
 			Position: e.Position.String(), Time: e.Time, Revision: e.Revision, Data: events.AppendData(nil, e.Event),
 		}
 	}
+	var read int64
 	rig.Await(t, "the topic to be complete", func() error {
+		// Reading it all is dear, so that is done only when it has grown.
+		size, err := broker.Size("flashsale.events")
+		if err != nil || size == read {
+			time.Sleep(200 * time.Millisecond)
+			return errors.Join(err, fmt.Errorf("it has stopped at %d records", read))
+		}
+		read = size
 		next, distinct := map[string]events.Revision{}, 0
 		repeats = 0
 		for _, record := range broker.Records(t, "flashsale.events") {
-			var got cloudEvent
-			require.NoError(t, json.Unmarshal([]byte(record.Payload), &got))
-			if got.SaleID != log[0].Stream.Sale {
+			if !strings.Contains(record.Payload, log[0].Stream.Sale) {
 				continue
 			}
+			var got cloudEvent
+			require.NoError(t, json.Unmarshal([]byte(record.Payload), &got))
 			require.Equal(t, want[got.ID], got)
 			require.Equal(t, got.Stream, record.Key)
 			require.Contains(t, record.Headers, "application/cloudevents+json; charset=UTF-8")
@@ -165,11 +174,13 @@ func testForeignCheckpoint(t *testing.T, broker *kafkarig.Broker) {
 		return nil
 	})
 	require.ErrorContains(t, r.Health(), elsewhere)
+	require.ErrorIs(t, r.Foreign(), events.ErrForeignPosition)
 	require.Zero(t, r.metric(t, "flashsale_relay_events_total"))
 
 	setCheckpoint(t, broker, "start")
 	awaitTopic(t, broker, log)
 	rig.Await(t, "the relay to recover", r.Health)
+	require.NoError(t, r.Foreign())
 }
 
 func setCheckpoint(t *testing.T, broker *kafkarig.Broker, value string) {

@@ -122,6 +122,39 @@ func (b *Broker) Restart(t testing.TB) {
 	})
 }
 
+// Size counts the records that a topic has been sent.
+func (b *Broker) Size(topic string) (size int64, err error) {
+	client, err := sarama.NewClient([]string{b.Address}, clientConfig())
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = client.Close() }()
+	partitions, err := client.Partitions(topic)
+	for _, partition := range partitions {
+		next, err := client.GetOffset(topic, partition, sarama.OffsetNewest)
+		if err != nil {
+			return 0, err
+		}
+		size += next
+	}
+	return size, err
+}
+
+// AwaitMembers waits until a consumer group has so many members.
+func (b *Broker) AwaitMembers(t testing.TB, group string, want int) {
+	t.Helper()
+	admin, err := sarama.NewClusterAdmin([]string{b.Address}, clientConfig())
+	require.NoError(t, err)
+	defer func() { _ = admin.Close() }()
+	rig.Await(t, fmt.Sprintf("%s to have %d members", group, want), func() error {
+		found, err := admin.DescribeConsumerGroups([]string{group})
+		if err == nil && len(found[0].Members) != want {
+			return fmt.Errorf("it has %d", len(found[0].Members))
+		}
+		return err
+	})
+}
+
 func clientConfig() *sarama.Config {
 	config := sarama.NewConfig()
 	config.Metadata.Retry.Max = 0
