@@ -27,6 +27,7 @@ func TestCopyBacksUpAFolderThatIsInUse(t *testing.T) {
 	assert.Regexp(t, `Copied 1 event .*\nThe target holds 4 events`, local.succeeds(t, "copy", "--from", data, "--to", backup))
 
 	local.fails(t, exitFailure, "the same store", "copy", "--from", backup, "--to", backup+"/.")
+	local.fails(t, exitFailure, "--to: this looks like a connection string", "copy", "--from", data, "--to", "host=db user=shop")
 	local.fails(t, exitFailure, "in use", "copy", "--from", backup, "--to", data)
 	local.fails(t, exitFailure, "--from", "copy", "--from", filepath.Join(data, "missing"), "--to", backup)
 

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -16,33 +18,20 @@ import (
 	"flashsale/actors"
 	"flashsale/actors/cluster"
 	"flashsale/events"
-	"flashsale/events/kafka"
 	"flashsale/gateway"
 	"flashsale/gateway/payments"
 	"flashsale/projections"
 	"flashsale/projections/relay"
 )
 
-// Config says what a node runs on.
-type Config struct {
-	Listen string
-	// Data is the folder of the embedded stores.
-	Data string
-	// Events and Views are URLs, or empty for the embedded stores.
-	Events, Views string
-	Access        gateway.Access
-	// Kafka is used if it has brokers, and Cluster if it has etcd endpoints.
-	Kafka   kafka.Settings
-	Cluster cluster.Config
-	Logger  *slog.Logger
-}
-
 // Node is a running node.
 type Node struct {
 	config  Config
 	metrics *prometheus.Registry
 
+	port   *net.TCPListener
 	log    events.Store
+	relay  *relay.Relay
 	views  *projections.Views
 	engine *actors.Engine
 	server *gateway.Server
@@ -60,14 +49,16 @@ const drainPatience = 10 * time.Second
 
 // Start returns once the node listens. The context bounds only the start.
 func Start(ctx context.Context, config Config) (*Node, error) {
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	if err := config.check(); err != nil {
 		return nil, err
 	}
-	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	relaxCollector()
 	n := &Node{config: config, metrics: prometheus.NewRegistry(), failed: make(chan error, 1), closed: make(chan struct{})}
 	n.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	for _, start := range []func(context.Context) error{n.claimFolder, n.openLog, n.startViews, n.startRelay, n.startActors, n.startPayments, n.startGateway} {
+	for _, start := range []func(context.Context) error{
+		n.bind, n.claimFolder, n.openLog, n.startViews, n.startRelay, n.startActors, n.startPayments, n.startGateway,
+	} {
 		if err := start(ctx); err != nil {
 			_ = n.Close() // The first error is the one to act on.
 			return nil, err
@@ -76,21 +67,19 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	return n, nil
 }
 
-func (c Config) clustered() bool { return len(c.Cluster.Etcd) > 0 }
-
-func (c Config) check() error {
-	switch {
-	case c.Events != "" && !isURL(c.Events):
-		return errors.New("--events must begin with esdb://, esdb+discover:// or postgres://; --data names the embedded log's folder")
-	case c.Views != "" && !isPostgres(c.Views):
-		return errors.New("--views must begin with postgres://")
-	case c.clustered() && (c.Events == "" || c.Views == ""):
-		return errors.New("a cluster needs shared stores: with --etcd, give --events and --views")
-	case c.clustered() != (c.Cluster.Listen != ""):
-		return errors.New("--etcd and --cluster-listen go together")
-	default:
-		return nil
+// bind comes before all else. Connections wait in the port's backlog until the gateway serves.
+func (n *Node) bind(ctx context.Context) (err error) {
+	if n.port, err = gateway.Bind(n.config.Listen, n.config.Access); err != nil {
+		if _, missing := os.Stat(n.lockFile()); missing == nil {
+			return cmp.Or(n.claimFolder(ctx), err) // If the same command is running, that says more than a taken port.
+		}
+		return err
 	}
+	n.closers = append(n.closers, func() error {
+		_ = n.port.Close() // A gateway that has served has closed it.
+		return nil
+	})
+	return nil
 }
 
 func (n *Node) startViews(ctx context.Context) (err error) {
@@ -130,23 +119,26 @@ func (n *Node) startActors(ctx context.Context) (err error) {
 }
 
 func (n *Node) startRelay(ctx context.Context) error {
-	if len(n.config.Kafka.Brokers) == 0 {
+	if !n.config.usesKafka() {
 		return nil
 	}
 	r, err := relay.Start(ctx, relay.Config{Store: n.log, Kafka: n.config.Kafka, Logger: n.config.Logger, Metrics: n.metrics})
 	if err != nil {
 		return err
 	}
+	n.relay = r
 	n.closers = append(n.closers, r.Close)
 	n.optional("kafka_events", r.Health)
 	return nil
 }
 
 func (n *Node) startPayments(ctx context.Context) error {
-	if len(n.config.Kafka.Brokers) == 0 {
+	if !n.config.usesKafka() {
 		return nil
 	}
-	p, err := payments.Start(ctx, payments.Config{Engine: n.engine, Kafka: n.config.Kafka, Logger: n.config.Logger, Metrics: n.metrics})
+	p, err := payments.Start(ctx, payments.Config{
+		Engine: n.engine, Kafka: n.config.Kafka, Barred: n.relay.Foreign, Logger: n.config.Logger, Metrics: n.metrics,
+	})
 	if err != nil {
 		return err
 	}
@@ -162,9 +154,7 @@ func (n *Node) startGateway(context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := n.server.Listen(n.config.Listen); err != nil {
-		return err
-	}
+	n.server.Serve(n.port)
 	n.closers = append(n.closers, func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), drainPatience)
 		defer cancel()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/gofrs/flock"
@@ -17,6 +18,24 @@ import (
 	"flashsale/events/sqlite"
 	"flashsale/gateway"
 )
+
+const urlAdvice = "an event log's URL begins with esdb://, esdb+discover:// or postgres://"
+
+var connectionString = regexp.MustCompile(`(?i)` + strings.Join([]string{
+	`(^|[\s;?&])(host|hostaddr|server|port|dbname|database|user|password|service|sslmode)\s*=`,
+	`^(postgres|postgresql|esdb|esdb\+discover)(:|;|//)`,
+	`^[a-z+]{2,}:/`,             // Any scheme with one slash. One letter is a Windows drive.
+	`^[^/\\]{2,}:.*@`,           // USER:PASSWORD@HOST
+	`^[\w.-]+:\d{4,5}($|[/?,])`, // HOST:PORT
+}, "|"))
+
+// meantForAServer keeps a connection string, password and all, from becoming a folder's name.
+func meantForAServer(place string) bool {
+	if filepath.IsAbs(place) || strings.HasPrefix(filepath.ToSlash(place), "./") {
+		return false
+	}
+	return connectionString.MatchString(strings.TrimSpace(place))
+}
 
 func isURL(place string) bool {
 	return strings.Contains(place, "://")
@@ -40,6 +59,8 @@ func OpenLog(ctx context.Context, folderOrURL string, readOnly bool) (events.Sto
 
 func openStore(ctx context.Context, place string, readOnly bool) (events.Store, error) {
 	switch scheme, _, _ := strings.Cut(place, "://"); {
+	case !isURL(place) && meantForAServer(place):
+		return nil, errors.New("this looks like a connection string or a mistyped URL; " + urlAdvice + ", and a folder of such a name with ./")
 	case !isURL(place) && readOnly:
 		return sqlite.OpenReadOnly(ctx, place)
 	case !isURL(place):
@@ -51,7 +72,7 @@ func openStore(ctx context.Context, place string, readOnly bool) (events.Store, 
 	case scheme == "esdb", scheme == "esdb+discover":
 		return esdb.Open(ctx, place)
 	default:
-		return nil, fmt.Errorf("an event log's URL begins with esdb://, esdb+discover:// or postgres://, not %s://", scheme)
+		return nil, errors.New(urlAdvice) // What stands before the :// may hold a password.
 	}
 }
 
@@ -67,18 +88,19 @@ func (n *Node) openLog(ctx context.Context) (err error) {
 	return nil
 }
 
+func (n *Node) lockFile() string {
+	return filepath.Join(n.config.Data, "serve.lock")
+}
+
 // claimFolder keeps a second node out of the data folder, whichever of the stores are embedded.
 func (n *Node) claimFolder(context.Context) error {
-	if n.config.Events != "" && n.config.Views != "" {
+	if !n.config.usesFolder() {
 		return nil
-	}
-	if isURL(n.config.Data) {
-		return errors.New("--data is a folder; --events and --views take URLs")
 	}
 	if err := os.MkdirAll(n.config.Data, 0o750); err != nil {
 		return fmt.Errorf("create the data folder: %w", err)
 	}
-	lock := flock.New(filepath.Join(n.config.Data, "serve.lock"))
+	lock := flock.New(n.lockFile())
 	switch claimed, err := lock.TryLock(); {
 	case err != nil:
 		return fmt.Errorf("lock the data folder: %w", err)

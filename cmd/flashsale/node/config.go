@@ -1,0 +1,73 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+
+	"flashsale/actors/cluster"
+	"flashsale/events/kafka"
+	"flashsale/gateway"
+)
+
+// Config says what a node runs on.
+type Config struct {
+	Listen string
+	// Data is the folder of the embedded stores.
+	Data string
+	// Events and Views are URLs, or empty for the embedded stores.
+	Events, Views string
+	Access        gateway.Access
+	// Kafka is used if it has brokers, and Cluster if it has etcd endpoints.
+	Kafka   kafka.Settings
+	Cluster cluster.Config
+	Logger  *slog.Logger
+}
+
+func (c Config) clustered() bool { return len(c.Cluster.Etcd) > 0 }
+
+func (c Config) usesKafka() bool { return len(c.Kafka.Brokers) > 0 }
+
+func (c Config) usesFolder() bool { return c.Events == "" || c.Views == "" }
+
+// check finds the mistakes that show without a server, and changes nothing.
+func (c Config) check() error {
+	switch {
+	case c.Events != "" && !isURL(c.Events):
+		return errors.New("--events must begin with esdb://, esdb+discover:// or postgres://; --data names the embedded log's folder")
+	case c.Views != "" && !isPostgres(c.Views):
+		return errors.New("--views must begin with postgres://")
+	case c.usesFolder() && (isURL(c.Data) || meantForAServer(c.Data)):
+		return errors.New("--data is a folder; --events and --views take URLs. If it is one, begin it with ./")
+	case c.clustered() && c.usesFolder():
+		return errors.New("a cluster needs shared stores: with --etcd, give --events and --views")
+	case c.clustered() != (c.Cluster.Listen != ""):
+		return errors.New("--etcd and --cluster-listen go together")
+	}
+	if c.usesKafka() {
+		if err := c.Kafka.Check(); err != nil {
+			return err
+		}
+	}
+	if c.clustered() {
+		if _, err := cluster.New(c.Cluster); err != nil { // It only reads its files.
+			return err
+		}
+	}
+	return c.checkKeys()
+}
+
+// checkKeys refuses what "$OLD,$NEW" becomes when neither is set, which could leave the node open to all.
+func (c Config) checkKeys() error {
+	a := c.Access
+	for flag, keys := range map[string][]string{"admin": a.AdminKeys, "shop": a.ShopKeys, "analyst": a.AnalystKeys} {
+		if len(keys) > 0 && strings.TrimSpace(strings.Join(keys, "")) == "" {
+			return fmt.Errorf("--%s-keys is set, but every key in it is empty; give a key, or leave it out", flag)
+		}
+	}
+	if len(a.AdminKeys) == 0 && len(a.ShopKeys)+len(a.AnalystKeys) > 0 {
+		c.Logger.Warn("there are keys but no admin key, so nobody can create or change a sale here; set FLASHSALE_ADMIN_KEYS")
+	}
+	return nil
+}
