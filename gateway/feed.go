@@ -28,10 +28,18 @@ func (s *Server) streamEvents(x *exchange) error {
 	x.stream("application/x-ndjson", &stream{heartbeat: "\n", produce: func(ctx context.Context, send func([]byte) error) error {
 		lines := feedLines{sale: query.Sale, send: send}
 		err := withoutPanic(func() error {
-			if query.Follow {
-				return s.log.Follow(ctx, query.After, lines.visit)
+			after := query.After
+			if query.Sale != "" && after.IsZero() {
+				if merged, err := s.mergeSale(ctx, query.Sale, last, lines.visit); err != nil {
+					return err
+				} else if merged {
+					after = last
+				}
 			}
-			return events.ReadRange(ctx, s.log, query.After, last, lines.visit)
+			if query.Follow {
+				return s.log.Follow(ctx, after, lines.visit)
+			}
+			return events.ReadRange(ctx, s.log, after, last, lines.visit)
 		})
 		if err != nil && ctx.Err() == nil && lines.failure == nil {
 			s.complain("an event feed was cut off", err)
@@ -39,6 +47,20 @@ func (s *Server) streamEvents(x *exchange) error {
 		return err
 	}})
 	return nil
+}
+
+// merging bounds the feeds that read a sale's own streams, since each holds a page of every one.
+var merging = make(chan struct{}, 4)
+
+// mergeSale visits a sale's events without reading the others', unless too many feeds are doing so already.
+func (s *Server) mergeSale(ctx context.Context, saleID string, through events.Position, visit events.Visitor) (merged bool, err error) {
+	select {
+	case merging <- struct{}{}:
+		defer func() { <-merging }()
+		return true, events.ReadSale(ctx, s.log, saleID, through, visit)
+	default:
+		return false, nil
+	}
 }
 
 // checkPosition finds out, while a status can still be sent, whether the log can be read after a position.

@@ -956,7 +956,7 @@ components:
         data: { type: object, additionalProperties: true }
     Audit:
       type: object
-      required: [ok, findings, sale_id, total, remaining, held, sold, reservations, events]
+      required: [ok, findings, sale_id, total, remaining, held, sold, reservations, events, uncompared]
       properties:
         ok: { type: boolean }
         findings:
@@ -975,6 +975,7 @@ components:
         sold: { type: integer }
         reservations: { $ref: "#/components/schemas/Count" }
         events: { $ref: "#/components/schemas/Count" }
+        uncompared: { type: integer, minimum: 0, description: "How many of the latest events some view had yet to take, and so was not compared with." }
     Projections:
       type: object
       required: [projections]

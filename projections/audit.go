@@ -10,7 +10,6 @@ import (
 
 	"flashsale/events"
 	"flashsale/projections/audit"
-	"flashsale/projections/orders"
 	"flashsale/projections/tables"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -55,14 +54,15 @@ func (l *auditLine) enter(ctx context.Context) (leave func(), err error) {
 type comparison struct {
 	at  events.Position
 	run func()
+	// check, subject and failure are set for a view that cannot be written, and so will not catch up.
+	check, subject, failure string
+	// compared counts the sale's events up to at.
+	compared int64
 }
 
 // Audit checks one sale's events, and the views against them. Each view is read first, and compared with the log
 // as it was at that view's own position, so a sale in progress raises no alarm.
 func (v *Views) Audit(ctx context.Context, saleID string) (*pb.AuditReport, error) {
-	if !events.ValidSaleID(saleID) {
-		return nil, errNoSale
-	}
 	ctx, cancel := context.WithTimeout(ctx, auditTimeout)
 	defer cancel()
 	leave, err := v.audits.enter(ctx)
@@ -70,37 +70,62 @@ func (v *Views) Audit(ctx context.Context, saleID string) (*pb.AuditReport, erro
 		return nil, err
 	}
 	defer leave()
-	first, found, err := events.ReadFirst(ctx, v.store, events.SaleStream(saleID))
-	if err != nil {
+	inLog := func(saleID string) (found bool, err error) {
+		if events.ValidSaleID(saleID) {
+			_, found, err = events.ReadFirst(ctx, v.store, events.SaleStream(saleID))
+		}
+		return found, err
+	}
+	if found, err := inLog(saleID); err != nil {
 		return nil, fmt.Errorf("read the event log: %w", err)
 	} else if !found {
 		return nil, errNoSale
 	}
 	v.awaitTables(ctx)
 	auditor := audit.New()
-	due, err := v.readViews(ctx, auditor, saleID)
+	comparisons, err := v.readViews(ctx, auditor, saleID, inLog)
 	if err != nil {
 		return nil, err
 	}
+	return v.compare(ctx, auditor, saleID, comparisons)
+}
+
+// compare gives the auditor the sale's events, and runs each comparison in its place among them.
+func (v *Views) compare(ctx context.Context, auditor *audit.Auditor, saleID string, comparisons []comparison) (*pb.AuditReport, error) {
+	var seen int64
+	due := comparisons
+	runNext := func() {
+		due[0].run()
+		due[0].compared, due = seen, due[1:]
+	}
 	last, err := v.store.Last(ctx)
+	if err == nil {
+		err = events.ReadSale(ctx, v.store, saleID, last, func(page []events.Recorded) error {
+			for _, e := range page {
+				for len(due) > 0 && (due[0].at.IsZero() || due[0].at.Compare(e.Position) < 0) {
+					runNext()
+				}
+				auditor.Apply(e)
+				seen++
+			}
+			return nil
+		})
+	}
 	if err != nil {
 		return nil, fmt.Errorf("read the event log: %w", err)
 	}
-	created, _ := first.Payload.(*pb.SaleCreated)
-	segments := min(int(created.GetTerms().GetSegments()), events.MaxSegments)
-	err = readSale(ctx, v.store, saleID, segments, last, func(e *events.Recorded) {
-		for ; len(due) > 0 && (due[0].at.IsZero() || due[0].at.Compare(e.Position) < 0); due = due[1:] {
-			due[0].run()
+	for len(due) > 0 {
+		runNext()
+	}
+	for _, c := range comparisons {
+		if c.failure != "" && c.compared < seen {
+			auditor.Note(saleID, c.check, c.subject,
+				fmt.Sprintf("the last %d of %d events were not compared, because the view is failing: %s", seen-c.compared, seen, c.failure))
 		}
-		auditor.Apply(*e)
-	})
-	if err != nil {
-		return nil, fmt.Errorf("read the event log: %w", err)
 	}
-	for _, c := range due {
-		c.run()
-	}
-	return auditor.Report(saleID), nil
+	report := auditor.Report(saleID)
+	report.Uncompared = seen - comparisons[0].compared
+	return report, nil
 }
 
 // awaitTables gives the stored views a moment to catch up, so that an audit after a sale covers all of its rows.
@@ -125,21 +150,21 @@ func (v *Views) awaitTables(ctx context.Context) {
 }
 
 // readViews returns the comparisons in the order of their positions.
-func (v *Views) readViews(ctx context.Context, auditor *audit.Auditor, saleID string) ([]comparison, error) {
+func (v *Views) readViews(ctx context.Context, auditor *audit.Auditor, saleID string, inLog func(string) (bool, error)) ([]comparison, error) {
 	served, servedAt, err := v.memory.At(ctx, saleID)
 	if err != nil {
 		return nil, err
 	}
 	stockAt, stored, err := v.db.FindStock(ctx, saleID)
 	compareStored := func() { auditor.CompareStock(audit.CheckStockTable, saleID, stored) }
-	if errors.Is(err, tables.ErrDamaged) {
+	if errors.Is(err, tables.ErrDamaged) && stockAt.Generation != 0 {
 		detail := err.Error()
 		compareStored = func() { auditor.Note(saleID, audit.CheckStockTable, "stock of "+saleID, detail) }
 	} else if err != nil {
 		return nil, fmt.Errorf("read the stock view: %w", err)
 	}
 	rows := audit.NewOrders(saleID)
-	ordersAt, err := v.db.FindOrders(ctx, &pb.OrderQuery{SaleId: saleID}, 0, 0, func(_ orders.Key, row *pb.Reservation) { rows.Add(row) })
+	ordersAt, err := v.db.AuditOrders(ctx, tables.OrderAudit{SaleID: saleID, InLog: inLog, Row: rows.Add, Fault: rows.Fault})
 	if err != nil {
 		return nil, fmt.Errorf("read the order table: %w", err)
 	}
@@ -147,9 +172,15 @@ func (v *Views) readViews(ctx context.Context, auditor *audit.Auditor, saleID st
 		return nil, errNotBuilt
 	}
 	due := []comparison{
-		{ordersAt.Position, func() { auditor.CompareOrders(rows) }},
-		{stockAt.Position, compareStored},
-		{servedAt, func() { auditor.CompareStock(audit.CheckStockMemory, saleID, served) }},
+		{
+			at: ordersAt.Position, run: func() { auditor.CompareOrders(rows) },
+			check: audit.CheckOrderTable, subject: "orders of " + saleID, failure: v.projection(tables.Orders).failureOf(ordersAt),
+		},
+		{
+			at: stockAt.Position, run: compareStored,
+			check: audit.CheckStockTable, subject: "stock of " + saleID, failure: v.projection(tables.Stock).failureOf(stockAt),
+		},
+		{at: servedAt, run: func() { auditor.CompareStock(audit.CheckStockMemory, saleID, served) }},
 	}
 	slices.SortStableFunc(due, func(a, b comparison) int { return a.at.Compare(b.at) })
 	return due, nil

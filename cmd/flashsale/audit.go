@@ -1,11 +1,14 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 
 	"flashsale/internal/client"
+	checks "flashsale/projections/audit"
 )
 
 type auditCommand struct {
@@ -16,14 +19,16 @@ type auditCommand struct {
 
 func (c *auditCommand) Run(ctx context.Context) error {
 	node := c.client()
-	sales := []client.Sale{{ID: string(c.Sale)}}
+	sales := []string{string(c.Sale)}
+	var invented []client.Audit
 	if c.Sale == "" {
 		var err error
-		if sales, err = persist(ctx, node.AllSales); err != nil {
+		if sales, invented, err = listSales(ctx, node); err != nil {
 			return err
 		}
 	}
 	audits, unchecked := auditEach(ctx, node, sales)
+	audits = append(audits, invented...)
 	if len(audits) == 0 && unchecked != nil {
 		return unchecked
 	}
@@ -40,19 +45,55 @@ func (c *auditCommand) Run(ctx context.Context) error {
 	return unchecked
 }
 
+// listSales takes the sales from the log, since the stock view is one of the things under audit.
+// A sale that only the view has comes as a failed audit.
+func listSales(ctx context.Context, node *client.Client) (sales []string, invented []client.Audit, err error) {
+	shown, err := persist(ctx, node.AllSales) // First, or a new sale could be in the view alone.
+	if err != nil {
+		return nil, nil, err
+	}
+	logged := map[string]bool{}
+	_, err = readFeed(ctx, node, client.EventQuery{}, true, func(line []byte) error {
+		const creation = "SaleCreated"
+		if !bytes.Contains(line, []byte(creation)) {
+			return nil
+		}
+		var event struct {
+			Type   string `json:"type"`
+			SaleID string `json:"sale_id"`
+		}
+		err := json.Unmarshal(line, &event)
+		if err == nil && event.Type == creation {
+			sales, logged[event.SaleID] = append(sales, event.SaleID), true
+		}
+		return err
+	})
+	if err != nil {
+		return nil, nil, fmt.Errorf("list the log's sales: %w", err)
+	}
+	for _, sale := range shown {
+		if !logged[sale.ID] {
+			invented = append(invented, client.Audit{SaleID: sale.ID, Findings: []client.Finding{
+				{Check: checks.CheckStockMemory, Subject: "stock of " + sale.ID, Detail: "the log has no such sale"},
+			}})
+		}
+	}
+	return sales, invented, nil
+}
+
 // auditEach stops at the first sale that cannot be checked, and still returns the audits before it.
-func auditEach(ctx context.Context, node *client.Client, sales []client.Sale) ([]client.Audit, error) {
+func auditEach(ctx context.Context, node *client.Client, sales []string) ([]client.Audit, error) {
 	progress := newBar(int64(len(sales)) + 1)
 	defer progress.erase()
 	audits := []client.Audit{}
 	for i, sale := range sales {
-		progress.set(int64(i), "Auditing "+sale.ID)
-		audit, err := node.Audit(ctx, sale.ID)
+		progress.set(int64(i), "Auditing "+sale)
+		audit, err := node.Audit(ctx, sale)
 		if err == nil && !audit.OK && len(audit.Findings) == 0 {
 			err = errors.New("the answer is neither a pass nor a finding")
 		}
 		if err != nil {
-			return audits, fmt.Errorf("audit %s: %w", sale.ID, err)
+			return audits, fmt.Errorf("audit %s: %w", sale, err)
 		}
 		audits = append(audits, audit)
 	}
@@ -75,6 +116,9 @@ func describeAudit(p *page, label string, audit client.Audit) {
 	}
 	p.row(label, say("%s: %s, over %s", verdict,
 		describeStock(audit.Total, audit.Remaining, audit.Held, audit.Sold), counted(audit.Events, "event")))
+	if audit.Uncompared > 0 {
+		p.row("", say("A view is behind, and was not compared with the last %s.", counted(audit.Uncompared, "event")))
+	}
 	for _, finding := range audit.Findings {
 		p.row("", say("%s: %s: %s", finding.Check, finding.Subject, finding.Detail))
 	}

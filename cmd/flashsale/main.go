@@ -59,7 +59,7 @@ func run(args []string) int {
 		kong.BindTo(ctx, (*context.Context)(nil)),
 	).Parse(args)
 	if err != nil {
-		warn("%s (see --help)", quotedVariable.ReplaceAllString(err.Error(), "(from $1)"))
+		warn("%s (see --help)", quotedVariable.ReplaceAllString(explainUsage(err).Error(), "(from $1)"))
 		return exitUsage
 	}
 	switch err := command.Run(); {

@@ -6,7 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
 
 	"flashsale/internal/client"
 )
@@ -91,9 +95,23 @@ type saleRestockCommand struct {
 	IdempotencyKey string `placeholder:"KEY" help:"Makes repeating the command safe: one key adjusts once."`
 }
 
+var (
+	errTooFewUnits = errors.New("the units must be at least 1; --withdraw takes units away")
+	negativeNumber = regexp.MustCompile(`^unknown flag -\d`)
+)
+
+// explainUsage replaces what kong says of negative units, which it takes for a flag.
+func explainUsage(err error) error {
+	failure, ok := errors.AsType[*kong.ParseError](err)
+	if ok && failure.Context != nil && strings.HasPrefix(failure.Context.Command(), "sale restock") && negativeNumber.MatchString(err.Error()) {
+		return errTooFewUnits
+	}
+	return err
+}
+
 func (c *saleRestockCommand) Run(ctx context.Context) error {
 	if c.Units < 1 {
-		return errors.New("the units must be at least 1; --withdraw takes units away")
+		return errTooFewUnits
 	}
 	delta, key := c.Units, c.IdempotencyKey
 	if c.Withdraw {

@@ -83,6 +83,7 @@ func TestBadFlagsGetOneLineThatNamesTheCause(t *testing.T) {
 	nobody.fails(t, exitUsage, "--sale", "replay")
 	nobody.fails(t, exitUsage, "offset", "replay", "--sale=s", "--until=2030-11-11T10:00:00")
 	nobody.fails(t, exitUsage, "not a sale id", "sale", "show", "../"+hostileText)
+	nobody.fails(t, exitUsage, "--withdraw takes units away", "sale", "restock", "a", "-5")
 	nobody.fails(t, exitUsage, "xml", "events", "--format=xml")
 	nobody.fails(t, exitUsage, "everything", "rebuild", "everything")
 	nobody.fails(t, exitFailure, "batch must be", "load", "--sale=s", "--batch=1001")
@@ -95,7 +96,7 @@ func TestBadFlagsGetOneLineThatNamesTheCause(t *testing.T) {
 
 func TestAnEmptyVariableMeansTheDefault(t *testing.T) {
 	t.Parallel()
-	cmd := standIn(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"sales":[]}`) }).command(t, "audit")
+	cmd := standIn(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"sales":[]}`+"\n") }).command(t, "audit")
 	cmd.Env = append(cmd.Env, "FLASHSALE_SALE=", "FLASHSALE_JSON=")
 	assert.Equal(t, ran{stdout: "There are no sales to audit.\n"}, runToEnd(t, cmd))
 }
@@ -127,17 +128,26 @@ func TestACutFeedLeavesTheLastExportAndNoOtherFile(t *testing.T) {
 
 func TestAFindingInAnySaleFailsTheAudit(t *testing.T) {
 	t.Parallel()
+	// The stock view has lost b.
+	const log = `{"type":"SaleCreated","sale_id":"a"}
+{"type":"StockReserved","sale_id":"a","data":{"user_id":"SaleCreated"}}
+{"type":"SaleCreated","sale_id":"b"}
+`
 	node := standIn(t, func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.WriteString(w, map[string]string{
 			"/v1/sales":             `{"sales":[{"id":"a"}],"next_cursor":"c"}`,
-			"/v1/sales?cursor=c":    `{"sales":[{"id":"b"}],"next_cursor":null}`,
-			"/v1/sales/a/audit":     `{"sale_id":"a","ok":true}`,
+			"/v1/sales?cursor=c":    `{"sales":[{"id":"invented"}],"next_cursor":null}`,
+			"/v1/events":            log,
+			"/v1/sales/a/audit":     `{"sale_id":"a","ok":true,"uncompared":3}`,
 			"/v1/sales/b/audit":     `{"sale_id":"b","ok":false,"findings":[{"check":"orders","subject":"row r1","detail":"\u001b[2J"}]}`,
 			"/v1/sales/blank/audit": `{}`,
 		}[r.URL.RequestURI()])
 	})
-	assert.Contains(t, node.fails(t, exitFailure, "1 finding", "audit").stdout, `orders: row r1: \u001b[2J`)
-	assert.Contains(t, node.succeeds(t, "audit", "--sale=a"), "passed")
+	all := node.fails(t, exitFailure, "2 findings", "audit").stdout
+	assert.Contains(t, all, `orders: row r1: \u001b[2J`)
+	assert.Contains(t, all, "stock of invented: the log has no such sale")
+	assert.Equal(t, 1, strings.Count(all, "passed"))
+	assert.Regexp(t, `passed.*\n.*not compared with the last 3 events`, node.succeeds(t, "audit", "--sale=a"))
 	node.fails(t, exitFailure, "neither a pass nor a finding", "audit", "--sale=blank")
 }
 

@@ -19,6 +19,7 @@ func Audit(w *jx.Writer, report *pb.AuditReport) {
 	totals(w, report.GetTotal(), report.GetRemaining(), report.GetHeld(), report.GetSold())
 	whole(w, `,"reservations":`, report.GetReservations())
 	whole(w, `,"events":`, report.GetEvents())
+	whole(w, `,"uncompared":`, report.GetUncompared())
 	w.ObjEnd()
 }
 

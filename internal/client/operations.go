@@ -18,6 +18,7 @@ type Audit struct {
 	Sold         int64     `json:"sold"`
 	Reservations int64     `json:"reservations"`
 	Events       int64     `json:"events"`
+	Uncompared   int64     `json:"uncompared"`
 }
 
 // Finding is a broken promise.

@@ -16,6 +16,9 @@ type Orders struct {
 	// strays has the first ids that are not of this sale, and the count of all.
 	strays     []string
 	strayCount int64
+	// faults has the first that were found in reading the table.
+	faults     []*pb.Finding
+	faultCount int64
 }
 
 // NewOrders has no rows yet.
@@ -40,6 +43,13 @@ func (o *Orders) Add(row *pb.Reservation) {
 	o.rows = append(o.rows, r)
 }
 
+// Fault takes something that is wrong with the table whatever the log says.
+func (o *Orders) Fault(subject, detail string) {
+	if o.faultCount++; len(o.faults) < MaxFindings {
+		o.faults = append(o.faults, &pb.Finding{Subject: subject, Detail: detail})
+	}
+}
+
 // CompareOrders holds the rows against the events so far, which must be just those up to the table's checkpoint.
 func (a *Auditor) CompareOrders(table *Orders) {
 	s := a.sale(table.saleID)
@@ -61,6 +71,10 @@ func (a *Auditor) CompareOrders(table *Orders) {
 			}
 		}
 	}
+	for _, fault := range table.faults {
+		s.find(CheckOrderTable, fault.GetSubject(), "%s", fault.GetDetail())
+	}
+	s.dropped += table.faultCount - int64(len(table.faults))
 	for number, found := range seen {
 		if !found {
 			find(s.reservations[number].id.text(s.id), "the table lacks it")

@@ -69,6 +69,12 @@ func (r *Row) Reservation(saleID string) *pb.Reservation {
 	}
 }
 
+// KeyOf is the key of a reservation, if its id is well formed.
+func KeyOf(id string, saleNumber int64) (Key, bool) {
+	key, _, ok := parseID(id, saleNumber)
+	return key, ok
+}
+
 func parseID(id string, saleNumber int64) (key Key, nonce int64, ok bool) {
 	_, digits, _ := strings.Cut(id, ".")
 	var raw [idBytes]byte

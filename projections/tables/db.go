@@ -63,6 +63,7 @@ type dialect interface {
 	writeOrders(ctx context.Context, tx writeTx, to Copy, batch *orders.Batch) error
 	// selectOrders visits the rows that match in the order of their keys, until limit of them if that is above 0.
 	selectOrders(ctx context.Context, tx *sql.Tx, s selection, visit orderVisitor) error
+	auditOrders(ctx context.Context, tx *sql.Tx, sale orders.Sale, s selection, a OrderAudit) error
 }
 
 // writeTx has the connection too, for what only the driver can do.

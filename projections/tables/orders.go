@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 
 	"flashsale/projections/orders"
 	pb "flashsale/proto/flashsale/v1"
@@ -15,6 +16,16 @@ type selection struct {
 	userID string
 	status pb.Reservation_Status
 	limit  int
+	// unreadable, if set, takes the rows that would otherwise fail the query.
+	unreadable func(orders.Key, error)
+}
+
+func (s selection) failRow(key orders.Key, err error) error {
+	if s.unreadable == nil {
+		return fmt.Errorf("the row with key %d cannot be read; rebuild orders: %w", key, err)
+	}
+	s.unreadable(key, err)
+	return nil
 }
 
 // LoadOrders returns what a fold needs to continue a copy of the order table.

@@ -87,11 +87,12 @@ func splitReference(reference string) (text string, raw []byte) {
 	return text, raw
 }
 
+const postgresOrders = `SELECT key, id, sale_id, user_id, quantity, status, reference, reference_bytes, created_at, expires_at FROM `
+
 // postgresQuery leaves the planner little choice, since statistics are stale in a rush: believing a status to be
 // common, it would walk the primary key in search of rows that are no longer there.
 func postgresQuery(s selection) (string, []any) {
-	const columns = `SELECT key, id, sale_id, user_id, quantity, status, reference, reference_bytes, created_at, expires_at FROM `
-	const table = schema + "order_rows"
+	const columns, table = postgresOrders, schema + "order_rows"
 	args := []any{int64(s.keys.After), int64(s.keys.Through), sql.NullInt64{Int64: int64(s.limit), Valid: s.limit > 0}}
 	anyStatus := s.status == pb.Reservation_status_unspecified
 	switch {
@@ -111,14 +112,18 @@ func postgresQuery(s selection) (string, []any) {
 
 func (*postgres) selectOrders(ctx context.Context, tx *sql.Tx, s selection, visit orderVisitor) error {
 	query, args := postgresQuery(s)
-	return eachRow(ctx, tx, query, args, func(rows *sql.Rows) error {
+	return eachRow(ctx, tx, query, args, scanPostgresOrder(s, visit))
+}
+
+func scanPostgresOrder(s selection, visit orderVisitor) func(*sql.Rows) error {
+	return func(rows *sql.Rows) error {
 		var key int64
 		var status string
 		var raw []byte
 		var createdAt, expiresAt pgtype.Timestamptz
 		r := &pb.Reservation{}
 		if err := rows.Scan(&key, &r.Id, &r.SaleId, &r.UserId, &r.Quantity, &status, &r.Reference, &raw, &createdAt, &expiresAt); err != nil {
-			return err
+			return s.failRow(orders.Key(key), err)
 		}
 		r.Status, r.CreatedAtUs = pb.Reservation_Status(pb.Reservation_Status_value[status]), createdAt.Time.UnixMicro()
 		if expiresAt.Valid {
@@ -129,5 +134,5 @@ func (*postgres) selectOrders(ctx context.Context, tx *sql.Tx, s selection, visi
 		}
 		visit(orders.Key(key), r)
 		return nil
-	})
+	}
 }

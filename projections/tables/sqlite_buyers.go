@@ -1,6 +1,7 @@
 package tables
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/binary"
@@ -67,19 +68,67 @@ func indexBuyers(ctx context.Context, tx *sql.Tx, table string, rows []orders.Ro
 // keysOfBuyer returns, in order, the keys of a buyer's rows, and of any other buyer's with the same hash.
 func keysOfBuyer(ctx context.Context, tx *sql.Tx, userID string, within orders.Range) (keys []orders.Key, err error) {
 	hash := buyerHash(userID)
-	err = eachRow(ctx, tx, `WITH RECURSIVE slots (slot) AS (
+	err = eachEntry(ctx, tx, hash%bucketsPerRun, func(e buyerEntry) {
+		if e.hash == hash && within.Contains(e.key) {
+			keys = append(keys, e.key)
+		}
+	})
+	slices.Sort(keys)
+	return keys, err
+}
+
+// eachEntry visits one bucket of every run.
+func eachEntry(ctx context.Context, tx *sql.Tx, bucket uint32, visit func(buyerEntry)) error {
+	return eachRow(ctx, tx, `WITH RECURSIVE slots (slot) AS (
 			SELECT $1 UNION ALL SELECT slot + $2 FROM slots WHERE slot + $2 <= (SELECT max(slot) FROM order_buyers))
 		SELECT entries FROM slots CROSS JOIN order_buyers USING (slot)`,
-		[]any{hash % bucketsPerRun, bucketsPerRun}, func(rows *sql.Rows) error {
+		[]any{bucket, bucketsPerRun}, func(rows *sql.Rows) error {
 			var entries sql.RawBytes
 			err := rows.Scan(&entries)
 			for ; len(entries) >= entryBytes; entries = entries[entryBytes:] {
-				if key := orders.Key(binary.BigEndian.Uint64(entries[4:])); binary.BigEndian.Uint32(entries) == hash && within.Contains(key) {
-					keys = append(keys, key)
-				}
+				visit(buyerEntry{orders.Key(binary.BigEndian.Uint64(entries[4:])), binary.BigEndian.Uint32(entries)})
 			}
 			return err
 		})
+}
+
+type buyerEntry struct {
+	key  orders.Key
+	hash uint32
+}
+
+// wantedEntries are those that some rows need, by bucket.
+type wantedEntries [bucketsPerRun][]buyerEntry
+
+// add takes rows in the order of their keys.
+func (w *wantedEntries) add(userID string, key orders.Key) {
+	hash := buyerHash(userID)
+	w[hash%bucketsPerRun] = append(w[hash%bucketsPerRun], buyerEntry{key, hash})
+}
+
+// missing returns, in order, the keys that a search for their buyer would not find.
+func (w *wantedEntries) missing(ctx context.Context, tx *sql.Tx) (keys []orders.Key, err error) {
+	for bucket, wanted := range w {
+		if len(wanted) == 0 {
+			continue
+		}
+		found := make([]bool, len(wanted))
+		err := eachEntry(ctx, tx, uint32(bucket), func(e buyerEntry) {
+			if e.key < wanted[0].key || e.key > wanted[len(wanted)-1].key {
+				return
+			}
+			i, _ := slices.BinarySearchFunc(wanted, e.key, func(w buyerEntry, key orders.Key) int { return cmp.Compare(w.key, key) })
+			found[i] = found[i] || wanted[i] == e
+		})
+		if err != nil {
+			return nil, err
+		}
+		for i, e := range wanted {
+			if !found[i] {
+				keys = append(keys, e.key)
+			}
+		}
+	}
 	slices.Sort(keys)
-	return keys, err
+	return keys, nil
 }

@@ -84,11 +84,12 @@ func (sqlite) selectOrders(ctx context.Context, tx *sql.Tx, s selection, visit o
 		var r orders.Row
 		var saleID string
 		err := rows.Scan((*int64)(&r.Key), &r.Nonce, &r.UserID, &r.Quantity, (*int32)(&r.Status), &r.Reference, &r.CreatedAt, &r.ExpiresAt, &saleID)
-		if err == nil {
-			visit(r.Key, r.Reservation(saleID))
-			limit--
+		if err != nil {
+			return s.failRow(r.Key, err)
 		}
-		return err
+		visit(r.Key, r.Reservation(saleID))
+		limit--
+		return nil
 	}
 	if s.userID == "" {
 		query, args := sqliteByKey, []any{s.keys.After, s.keys.Through, limit}

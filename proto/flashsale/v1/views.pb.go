@@ -461,15 +461,17 @@ func (x *OrderPage) GetNextCursor() string {
 
 // AuditReport is what checking one sale against the log found. No findings is a pass.
 type AuditReport struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	SaleId        string                 `protobuf:"bytes,1,opt,name=sale_id,json=saleId,proto3" json:"sale_id,omitempty"`
-	Findings      []*Finding             `protobuf:"bytes,2,rep,name=findings,proto3" json:"findings,omitempty"`
-	Total         int64                  `protobuf:"varint,3,opt,name=total,proto3" json:"total,omitempty"`
-	Remaining     int64                  `protobuf:"varint,4,opt,name=remaining,proto3" json:"remaining,omitempty"`
-	Held          int64                  `protobuf:"varint,5,opt,name=held,proto3" json:"held,omitempty"`
-	Sold          int64                  `protobuf:"varint,6,opt,name=sold,proto3" json:"sold,omitempty"`
-	Reservations  int64                  `protobuf:"varint,7,opt,name=reservations,proto3" json:"reservations,omitempty"`
-	Events        int64                  `protobuf:"varint,8,opt,name=events,proto3" json:"events,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	SaleId       string                 `protobuf:"bytes,1,opt,name=sale_id,json=saleId,proto3" json:"sale_id,omitempty"`
+	Findings     []*Finding             `protobuf:"bytes,2,rep,name=findings,proto3" json:"findings,omitempty"`
+	Total        int64                  `protobuf:"varint,3,opt,name=total,proto3" json:"total,omitempty"`
+	Remaining    int64                  `protobuf:"varint,4,opt,name=remaining,proto3" json:"remaining,omitempty"`
+	Held         int64                  `protobuf:"varint,5,opt,name=held,proto3" json:"held,omitempty"`
+	Sold         int64                  `protobuf:"varint,6,opt,name=sold,proto3" json:"sold,omitempty"`
+	Reservations int64                  `protobuf:"varint,7,opt,name=reservations,proto3" json:"reservations,omitempty"`
+	Events       int64                  `protobuf:"varint,8,opt,name=events,proto3" json:"events,omitempty"`
+	// How many of the latest events some view had yet to take, and so was not compared with.
+	Uncompared    int64 `protobuf:"varint,9,opt,name=uncompared,proto3" json:"uncompared,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -560,6 +562,13 @@ func (x *AuditReport) GetEvents() int64 {
 	return 0
 }
 
+func (x *AuditReport) GetUncompared() int64 {
+	if x != nil {
+		return x.Uncompared
+	}
+	return 0
+}
+
 // Finding is a broken promise.
 type Finding struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -632,7 +641,7 @@ type ProjectionStatus struct {
 	Position string `protobuf:"bytes,3,opt,name=position,proto3" json:"position,omitempty"`
 	// 0 when it holds the whole log.
 	LagSeconds float64 `protobuf:"fixed64,4,opt,name=lag_seconds,json=lagSeconds,proto3" json:"lag_seconds,omitempty"`
-	// Why it is failing, or why the last rebuild failed.
+	// Why it or its rebuild is failing. Otherwise, why it is being or was last rebuilt without being asked.
 	Error string `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
 	// Set while a rebuild is asked for or running.
 	Rebuild       *RebuildProgress `protobuf:"bytes,6,opt,name=rebuild,proto3" json:"rebuild,omitempty"`
@@ -811,7 +820,7 @@ const file_flashsale_v1_views_proto_rawDesc = "" +
 	"\tOrderPage\x121\n" +
 	"\x06orders\x18\x01 \x03(\v2\x19.flashsale.v1.ReservationR\x06orders\x12\x1f\n" +
 	"\vnext_cursor\x18\x02 \x01(\tR\n" +
-	"nextCursor\"\xf1\x01\n" +
+	"nextCursor\"\x91\x02\n" +
 	"\vAuditReport\x12\x17\n" +
 	"\asale_id\x18\x01 \x01(\tR\x06saleId\x121\n" +
 	"\bfindings\x18\x02 \x03(\v2\x15.flashsale.v1.FindingR\bfindings\x12\x14\n" +
@@ -820,7 +829,10 @@ const file_flashsale_v1_views_proto_rawDesc = "" +
 	"\x04held\x18\x05 \x01(\x03R\x04held\x12\x12\n" +
 	"\x04sold\x18\x06 \x01(\x03R\x04sold\x12\"\n" +
 	"\freservations\x18\a \x01(\x03R\freservations\x12\x16\n" +
-	"\x06events\x18\b \x01(\x03R\x06events\"Q\n" +
+	"\x06events\x18\b \x01(\x03R\x06events\x12\x1e\n" +
+	"\n" +
+	"uncompared\x18\t \x01(\x03R\n" +
+	"uncompared\"Q\n" +
 	"\aFinding\x12\x14\n" +
 	"\x05check\x18\x01 \x01(\tR\x05check\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12\x16\n" +

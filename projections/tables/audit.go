@@ -1,0 +1,121 @@
+package tables
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"math"
+
+	"flashsale/projections/orders"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// OrderAudit takes what the order table holds for one sale.
+type OrderAudit struct {
+	SaleID string
+	// InLog tells whether a sale exists.
+	InLog func(saleID string) (bool, error)
+	// Row takes a row to be compared with the log.
+	Row func(*pb.Reservation)
+	// Fault takes what is wrong whatever the log says.
+	Fault func(subject, detail string)
+}
+
+// AuditOrders reads a sale's live rows, and returns the checkpoint at which they are exact. Keys that are no sale's
+// count as those of the sale before them, or of the first, so that the audits of all sales leave no row out.
+func (db *DB) AuditOrders(ctx context.Context, a OrderAudit) (at Checkpoint, err error) {
+	err = db.read(ctx, Orders, func(tx *sql.Tx) error {
+		if at, err = db.checkpoint(ctx, tx, Orders, Live); err != nil || at.Disowned {
+			return err
+		}
+		sale, found, err := db.findSale(ctx, tx, `sale_id = $1`, a.SaleID)
+		if !found {
+			return err
+		}
+		keys, err := db.territory(ctx, tx, sale, a)
+		if err != nil {
+			return err
+		}
+		s := selection{keys: keys, unreadable: func(key orders.Key, err error) {
+			a.Fault(fmt.Sprint("order with key ", int64(key)), "the row cannot be read: "+err.Error())
+		}}
+		return db.dialect.auditOrders(ctx, tx, sale, s, a)
+	})
+	return at, err
+}
+
+// territory is a sale's keys and the unowned ones beside them. It reports the invented sales that it passes.
+func (db *DB) territory(ctx context.Context, tx *sql.Tx, sale orders.Sale, a OrderAudit) (orders.Range, error) {
+	neighbour := func(clause string) (next orders.Sale, invented []orders.Sale, found bool, err error) {
+		for next = sale; ; invented = append(invented, next) {
+			if next, found, err = db.findSale(ctx, tx, clause, next.Number); !found {
+				return next, invented, false, err
+			}
+			if found, err = a.InLog(next.ID); found || err != nil {
+				return next, invented, found, err
+			}
+		}
+	}
+	keys := orders.Range{After: math.MinInt64, Through: math.MaxInt64}
+	_, invented, found, err := neighbour(`number < $1 ORDER BY number DESC`)
+	if err != nil {
+		return keys, err
+	} else if found {
+		keys.After, invented = orders.RangeOf(sale.Number).After, nil
+	}
+	next, following, found, err := neighbour(`number > $1 ORDER BY number`)
+	if found {
+		keys.Through = orders.RangeOf(next.Number).After
+	}
+	for _, sale := range append(invented, following...) {
+		a.Fault("sale "+sale.ID, "the order table has it, and the log has no such sale")
+	}
+	return keys, err
+}
+
+// auditOrders also checks that the index of buyers leads to each row.
+func (d sqlite) auditOrders(ctx context.Context, tx *sql.Tx, sale orders.Sale, s selection, a OrderAudit) error {
+	var wanted wantedEntries
+	err := d.selectOrders(ctx, tx, s, func(key orders.Key, row *pb.Reservation) {
+		if key.SaleNumber() != sale.Number {
+			a.Fault(fmt.Sprintf("order %s with key %d", row.GetId(), key), "it is of no sale of the log")
+			return
+		}
+		a.Row(row)
+		wanted.add(row.GetUserId(), key)
+	})
+	if err != nil {
+		return err
+	}
+	missing, err := wanted.missing(ctx, tx)
+	// Naming a row takes a query.
+	const named = 10
+	for _, key := range missing[:min(len(missing), named)] {
+		if err == nil {
+			err = d.selectOrders(ctx, tx, selection{keys: orders.Range{After: key - 1, Through: key}}, func(_ orders.Key, row *pb.Reservation) {
+				a.Fault("order "+row.GetId(), "the index of buyers lacks it, so a search by user_id misses it")
+			})
+		}
+	}
+	if len(missing) > named {
+		a.Fault("orders of "+sale.ID, fmt.Sprintf("the index of buyers lacks %d more", len(missing)-named))
+	}
+	return err
+}
+
+// auditOrders also checks what only these rows have twice: the sale and the id are both in the key and beside it.
+func (d *postgres) auditOrders(ctx context.Context, tx *sql.Tx, sale orders.Sale, s selection, a OrderAudit) error {
+	visit := func(key orders.Key, row *pb.Reservation) {
+		a.Row(row)
+		if want, ok := orders.KeyOf(row.GetId(), sale.Number); ok && key != want && row.GetSaleId() == sale.ID {
+			a.Fault("order "+row.GetId(), fmt.Sprintf("its key is %d, and its id says %d", key, want))
+		}
+	}
+	if err := d.selectOrders(ctx, tx, s, visit); err != nil {
+		return err
+	}
+	// Without MATERIALIZED the planner might go by key, through every other sale.
+	return eachRow(ctx, tx, `WITH own AS MATERIALIZED (SELECT key FROM `+schema+`order_rows WHERE sale_id = $1)
+		`+postgresOrders+schema+`order_rows WHERE key = ANY (ARRAY(SELECT key FROM own WHERE key <= $2 OR key > $3))`,
+		[]any{sale.ID, int64(s.keys.After), int64(s.keys.Through)}, scanPostgresOrder(s, visit))
+}
