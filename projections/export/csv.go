@@ -65,16 +65,42 @@ func (w *csvWriter) field(c Column) string {
 	}
 }
 
-// inert puts an apostrophe before text that a spreadsheet might run as a formula. Text that begins with an
-// apostrophe gets one too, so dropping a leading apostrophe always gives the original back.
+const (
+	formulaSigns = "=+-@＝＋－＠"
+	// cellBreaks begin a cell in a spreadsheet that splits on something other than commas, and so misses our quotes.
+	cellBreaks = ";\t\r\n"
+)
+
+// inert puts an apostrophe wherever a spreadsheet might begin a cell and run it as a formula. An apostrophe in such
+// a place gets one too, so dropping one at the start and one after each cell break always gives the original back.
 func inert(text string) string {
-	first, _ := utf8.DecodeRuneInString(text)
-	// Spreadsheets may skip blanks and invisible characters on their way to a formula.
-	if strings.ContainsRune("=+-@'＝＋－＠", first) || unicode.IsSpace(first) || !unicode.IsGraphic(first) {
-		return "'" + text
+	var guarded strings.Builder
+	if first, _ := utf8.DecodeRuneInString(text); first == '\'' || blank(first) || runs(text) {
+		guarded.WriteByte('\'')
+	} else if !strings.ContainsAny(text, cellBreaks) {
+		return text
 	}
-	return text
+	for {
+		end := strings.IndexAny(text, cellBreaks) + 1
+		if end == 0 {
+			return guarded.String() + text
+		}
+		guarded.WriteString(text[:end])
+		if text = text[end:]; strings.HasPrefix(text, "'") || runs(text) {
+			guarded.WriteByte('\'')
+		}
+	}
 }
+
+// runs reports whether a formula comes first, after the blanks and quotes that a spreadsheet may skip.
+func runs(cell string) bool {
+	first, _ := utf8.DecodeRuneInString(strings.TrimLeftFunc(cell, func(r rune) bool {
+		return r == '"' || blank(r) && !strings.ContainsRune(cellBreaks, r)
+	}))
+	return strings.ContainsRune(formulaSigns, first)
+}
+
+func blank(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) }
 
 func (w *csvWriter) Flush() error {
 	w.out.Flush()

@@ -106,11 +106,17 @@ func TestALineThatIsNoEventIsAnError(t *testing.T) {
 }
 
 func TestBuyersTextStaysTextInASpreadsheet(t *testing.T) {
-	for _, user := range []string{"=1+1", "+1", "-1", "@SUM(A1)", " =1", "\t=1", "\u200b=1", "＝1", "'quoted"} {
+	for _, user := range []string{"=1+1", "+1", "-1", "@SUM(A1)", " =1", "\u200b=1", "＝1", "'quoted"} {
 		assert.Equal(t, "'"+user, csvRows(t, purchaseBy(user))[0][UserID])
 	}
-	for _, user := range []string{"42", "a=b", `say "hi", =1`, "李雷"} {
+	for _, user := range []string{"42", "a=b", `say "hi", =1`, "李雷", "a; b;"} {
 		assert.Equal(t, user, csvRows(t, purchaseBy(user))[0][UserID])
+	}
+	for user, want := range map[string]string{
+		"x;=1+1": "x;'=1+1", `x; "=1"`: `x;' "=1"`, "x\t@a\n-1": "x\t'@a\n'-1", "=1;;+2": "'=1;;'+2", "x;'y": "x;''y", `"=1"`: `'"=1"`,
+		"\t=1": "'\t'=1",
+	} {
+		assert.Equal(t, want, csvRows(t, purchaseBy(user))[0][UserID], "some spreadsheets split on semicolons or tabs")
 	}
 	withdrawal := csvRows(t, feedLine(events.SaleStream("-A1"), &pb.StockAdjusted{Delta: -5}))[0]
 	assert.Equal(t, "'-A1", withdrawal[SaleID])
