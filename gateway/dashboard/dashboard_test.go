@@ -147,11 +147,14 @@ func operate(t *testing.T, browser chromium) {
 
 	views, err := sql.Open("sqlite", filepath.Join(folder, "views.db")+"?_pragma=busy_timeout(60000)")
 	require.NoError(t, err)
-	_, err = views.ExecContext(t.Context(), "UPDATE orders SET quantity = 9 WHERE user_id = 'buyer-0'")
-	require.NoError(t, errors.Join(err, views.Close()))
+	_, err = views.ExecContext(t.Context(), "UPDATE orders SET quantity = 9 WHERE user_id = 'buyer-0'; CREATE TABLE orders_old (n)")
+	require.NoError(t, err)
 	dashboard.click("#audit")
 	dashboard.awaitText("#findings", ".*"+regexp.QuoteMeta(results[0].Reservation.ID)+".*")
 	dashboard.click("#rebuild-orders")
+	dashboard.awaitText("#projections", ".* rebuilt, .*orders_old.*") // That table is in the way of the swap.
+	_, err = views.ExecContext(t.Context(), "DROP TABLE orders_old")
+	require.NoError(t, errors.Join(err, views.Close()))
 	dashboard.awaitText("#projections", ".*up to date · rebuilt.*")
 	dashboard.click("#audit")
 	dashboard.awaitText("#audit-result", "Passed at .* events")

@@ -7,7 +7,7 @@ let forbidden = false;
 let readings = 0;
 
 function describe({ lag_seconds: lag, rebuild, error }) {
-  if (rebuild) return `${percent(rebuild.fraction, 1)} rebuilt, ${plural(rebuild.events, "event")}`;
+  if (rebuild) return `${percent(rebuild.fraction, 1)} rebuilt, ${plural(rebuild.events, "event")}${error ? `: ${error}` : ""}`;
   if (error) return error;
   if (!lag) return "up to date";
   return lag < 1 ? `${count(Math.ceil(1000 * lag))} ms behind` : `${lag.toFixed(1)} s behind`;
@@ -68,9 +68,10 @@ async function audit() {
   const audited = sale;
   showAudit("", "Reading the log…");
   try {
-    const { ok, findings, events } = await get(`${salePath(audited)}/audit`, { patienceSeconds: 600 });
+    const { ok, findings, events, uncompared } = await get(`${salePath(audited)}/audit`, { patienceSeconds: 600 });
     const verdict = ok ? "Passed" : plural(findings.length, "finding");
-    if (audited === sale) showAudit(ok, `${verdict} at ${timeOfDay(Date.now())}: ${plural(events, "event")}`, findings);
+    const behind = uncompared ? `; a view is behind, and was not compared with the last ${plural(uncompared, "event")}` : "";
+    if (audited === sale) showAudit(ok, `${verdict} at ${timeOfDay(Date.now())}: ${plural(events, "event")}${behind}`, findings);
   } catch (error) {
     if (audited === sale) showAudit(false, error.message);
   }
