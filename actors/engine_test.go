@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"flashsale/actors/rules"
 	"flashsale/events"
 	"flashsale/events/sqlite"
 	"flashsale/internal/rig"
@@ -226,4 +227,23 @@ func TestNoRefusalFollowsAnUnknownOutcome(t *testing.T) {
 	require.Same(t, won, afterResend(lost, won))
 	require.Same(t, lost, afterResend(lost, moved))
 	require.Same(t, errInDoubt, afterResend(lost, soldOut).GetRefusal())
+}
+
+func TestASoldOutSaleSellsAgainFromTheInstantThatAHoldEnds(t *testing.T) {
+	e := start(t, Config{Store: openStore(t)})
+	create(t, e, &pb.Terms{Stock: 1, Segments: 2, HoldSeconds: 1})
+	bySegment := map[int]string{}
+	for i := 0; len(bySegment) < 2; i++ {
+		bySegment[rules.HomeSegment(fmt.Sprint(i), 2)] = fmt.Sprint(i)
+	}
+	end := time.UnixMicro(buy(t, e, bySegment[0]).GetReservation().GetExpiresAtUs())
+	for {
+		due := !time.Now().Before(end)
+		refusal := buy(t, e, bySegment[1]).GetRefusal()
+		if refusal == nil {
+			return
+		}
+		require.Equal(t, pb.Refusal_sold_out, refusal.GetCode())
+		require.False(t, due, "the other segment's hold had ended")
+	}
 }

@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"flashsale/events"
@@ -12,6 +13,7 @@ import (
 // host is machine.Host in a running node. Whatever may block runs beside the actor, and reports to its mailbox.
 type host struct {
 	*resident
+	freed   *atomic.Uint64
 	wake    turn
 	alarm   *time.Timer
 	alarmAt time.Time
@@ -21,7 +23,7 @@ type host struct {
 }
 
 func newHost(r *resident, wake turn) *host {
-	h := &host{resident: r, wake: wake}
+	h := &host{resident: r, freed: r.home.freedOf(r.stream.Sale), wake: wake}
 	h.active, h.deactivate = context.WithCancel(r.home.log.open)
 	return h
 }
@@ -57,6 +59,10 @@ func (h *host) Call(actor events.Stream, request *pb.Request, done func(*pb.Repl
 		h.post(turn(func() { done(reply) }))
 	})
 }
+
+func (h *host) NoteFreed() { h.freed.Add(1) }
+
+func (h *host) TimesFreed() uint64 { return h.freed.Load() }
 
 func (h *host) Alarm(at time.Time) {
 	h.alarmAt = at

@@ -2,6 +2,7 @@ package actors
 
 import (
 	"context"
+	"hash/crc32"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -29,6 +30,8 @@ type residents struct {
 	send   func(events.Stream, *pb.Request, func(*pb.Reply))
 	// rivals is set if a stream may have a writer besides its resident.
 	rivals atomic.Bool
+	// freed counts how often stock has come free. Sales that share a counter only cost each other a round.
+	freed [1024]atomic.Uint64
 
 	// mu is held for reading while a request is admitted, so none is admitted to an actor that has been removed.
 	mu       sync.RWMutex
@@ -53,6 +56,10 @@ func newResidents(log *eventLog, logger *slog.Logger, owns func(events.Stream) b
 	rs.member = cluster.New(system, cluster.Configure("flashsale", nil, rs, nil, cluster.WithKinds(kinds...)))
 	rs.member.IdentityLookup = rs
 	return rs
+}
+
+func (rs *residents) freedOf(sale string) *atomic.Uint64 {
+	return &rs.freed[crc32.ChecksumIEEE([]byte(sale))%uint32(len(rs.freed))]
 }
 
 // Deliver implements Local.

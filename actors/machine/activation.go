@@ -42,6 +42,9 @@ func (a *activation) record(payload events.Payload, now time.Time) {
 		panic(err) // The rules decided it, so this is a bug, and it must not reach the log.
 	}
 	a.journal.add(e)
+	if frees(payload) {
+		a.host.NoteFreed()
+	}
 }
 
 // reply answers once the reply is sure to be true.

@@ -26,6 +26,10 @@ type Host interface {
 	// Call sends a request to another actor. The request or its reply may be lost.
 	Call(actor events.Stream, request *pb.Request, done func(*pb.Reply))
 
+	// NoteFreed adds to TimesFreed, which all of this node's machines of a sale share. Other sales may add to it too.
+	NoteFreed()
+	TimesFreed() uint64
+
 	// Alarm has Wake called at that time, in place of any alarm before it.
 	Alarm(at time.Time)
 }

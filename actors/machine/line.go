@@ -85,11 +85,12 @@ func (s *segment) askPool(now time.Time) {
 		ask.Quantities[i] = w.purchase.GetQuantity()
 	}
 	l.ask, l.askAt = ask, now.Add(patience)
-	lastTicket := l.tickets
+	lastTicket, timesFreed := l.tickets, s.host.TimesFreed()
 	s.call(events.SaleStream(s.stream.Sale), &pb.Request{Kind: &pb.Request_Ask{Ask: ask}}, func(reply *pb.Reply, now time.Time) {
 		granted := reply.GetGrant() != nil && s.journal.failure == nil
 		if granted {
 			s.takeGrant(reply.GetGrant(), lastTicket, now)
+			s.noteDrought(reply.GetGrant(), timesFreed)
 		}
 		if l.ask == ask {
 			l.ask, l.askAt = nil, now
@@ -103,9 +104,11 @@ func (s *segment) askPool(now time.Time) {
 // takeGrant ends a round for the waiters up to lastTicket.
 func (s *segment) takeGrant(grant *pb.Grant, lastTicket uint64, now time.Time) {
 	s.receive(grant.GetGrantedTotal(), now)
-	soldOut := &pb.Outcome{Refusal: &pb.Refusal{Code: pb.Refusal_sold_out, Detail: "the sale is sold out", Remaining: grant.GetFound()}}
+	soldOut := nothingLeft
 	if grant.GetFound() > 0 {
-		soldOut.Refusal.Detail = "fewer units remain than the quantity asked for"
+		soldOut = &pb.Outcome{Refusal: &pb.Refusal{
+			Code: pb.Refusal_sold_out, Detail: "fewer units remain than the quantity asked for", Remaining: grant.GetFound(),
+		}}
 	}
 	s.line.waiters = slices.DeleteFunc(s.line.waiters, func(w waiter) bool {
 		if w.ticket > lastTicket {

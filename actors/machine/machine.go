@@ -159,6 +159,7 @@ func (m *Machine) load() {
 			m.loadAt = now.Add(retryPause)
 		} else {
 			m.role, m.journal = loaded, j
+			m.host.NoteFreed() // The last activation's release may have landed after it was gone.
 			for _, e := range m.early {
 				m.role.handle(e.request, e.answer, now)
 			}

@@ -19,6 +19,8 @@ type round struct {
 	awaited  int
 	missed   bool
 	deadline time.Time
+	// nextExpiry is the end of the first hold among the answers.
+	nextExpiry time.Time
 }
 
 type withdrawal struct {
@@ -107,6 +109,7 @@ func (s *sale) recall(r *round, now time.Time) {
 			s.call(events.SegmentStream(s.stream.Sale, segment), request, func(reply *pb.Reply, now time.Time) {
 				r.awaited--
 				r.missed = r.missed || reply.GetRefusal() != nil
+				r.nextExpiry = earlier(r.nextExpiry, timeOf(reply.GetNextExpiryUs()))
 				if reclaimed := s.state.DecideReclaim(segment, reply.GetReturnedTotal()); reclaimed != nil {
 					s.record(reclaimed, now)
 				}
@@ -139,7 +142,9 @@ func (s *sale) endRound(r *round, search pb.Grant_Search, now time.Time) {
 		s.record(granted, now)
 	}
 	for i, ask := range r.asks {
-		grant := &pb.Grant{GrantedTotal: s.state.Granted(int(ask.GetSegment())), Search: search, Found: found}
+		grant := &pb.Grant{
+			GrantedTotal: s.state.Granted(int(ask.GetSegment())), Search: search, Found: found, NextExpiryUs: microsOf(r.nextExpiry),
+		}
 		s.reply(r.answers[i], &pb.Reply{Grant: grant})
 	}
 }

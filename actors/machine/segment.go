@@ -13,8 +13,9 @@ import (
 // segment is the role of a stock segment.
 type segment struct {
 	activation
-	state *rules.Segment
-	line  line
+	state   *rules.Segment
+	line    line
+	drought drought
 }
 
 func readSegment(ctx context.Context, log events.StreamReader, a activation) (role, error) {
@@ -63,7 +64,11 @@ func (s *segment) purchase(purchases []*pb.Purchase, answer Answer, now time.Tim
 	}
 	o := newOrder(s.journal, len(purchases), answer)
 	for i, p := range purchases {
-		if w := (waiter{order: o, index: i, purchase: p}); !s.try(w, now) {
+		switch w := (waiter{order: o, index: i, purchase: p}); {
+		case s.try(w, now):
+		case s.inDrought(now):
+			w.settle(nothingLeft, events.NoStream)
+		default:
 			s.line.join(w, now)
 		}
 	}
@@ -112,7 +117,8 @@ func (s *segment) recall(recall *pb.Recall, answer Answer, now time.Time) {
 	if returned := s.state.DecideReturn(); returned != nil {
 		s.record(returned, now)
 	}
-	s.reply(answer, &pb.Reply{ReturnedTotal: s.state.Returned()})
+	nextExpiry, _ := s.state.NextExpiry()
+	s.reply(answer, &pb.Reply{ReturnedTotal: s.state.Returned(), NextExpiryUs: microsOf(nextExpiry)})
 }
 
 func (s *segment) receive(grantedTotal int64, now time.Time) {

@@ -60,6 +60,11 @@ var bugs = []bug{
 		pkg: "./internal/sim", test: "TestPromises", symptom: `false (sold_out|insufficient_stock)`,
 	},
 	{
+		name: "sold out after stock has come back",
+		file: "actors/machine/drought.go", right: "d.timesFreed == s.host.TimesFreed()", wrong: "true",
+		pkg: "./internal/sim", test: "TestPromises", symptom: `false sold_out`,
+	},
+	{
 		name: "answering from a stale activation",
 		file: "actors/machine/journal.go", right: "if j.failure != nil || !j.shared {", wrong: "if true {",
 		pkg: "./internal/sim", test: "TestPromises", symptom: `false \w+:|stale answer|once: purchase|told but not obeyed|liveness`,

@@ -21,6 +21,7 @@ type node struct {
 	activations map[events.Stream]*activation
 	agenda      *rules.Agenda
 	followed    int
+	timesFreed  uint64
 }
 
 func startNode(w *world, number int) *node {
@@ -97,8 +98,10 @@ func (a *activation) turn(run func()) {
 	}
 }
 
-func (a *activation) Now() time.Time { return a.node.now() }
-func (a *activation) Random() uint64 { return a.node.w.random.Uint64() }
+func (a *activation) Now() time.Time     { return a.node.now() }
+func (a *activation) Random() uint64     { return a.node.w.random.Uint64() }
+func (a *activation) NoteFreed()         { a.node.timesFreed++ }
+func (a *activation) TimesFreed() uint64 { return a.node.timesFreed }
 
 func (a *activation) Load(read func(context.Context, events.StreamReader) error, done func(error)) {
 	w := a.node.w

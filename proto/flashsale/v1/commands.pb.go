@@ -992,7 +992,9 @@ type Grant struct {
 	GrantedTotal int64                  `protobuf:"varint,1,opt,name=granted_total,json=grantedTotal,proto3" json:"granted_total,omitempty"`
 	Search       Grant_Search           `protobuf:"varint,2,opt,name=search,proto3,enum=flashsale.v1.Grant_Search" json:"search,omitempty"`
 	// The pool after the recall and before any grant.
-	Found         int64 `protobuf:"varint,3,opt,name=found,proto3" json:"found,omitempty"`
+	Found int64 `protobuf:"varint,3,opt,name=found,proto3" json:"found,omitempty"`
+	// When the first hold ends that the recall met, or 0.
+	NextExpiryUs  int64 `protobuf:"varint,4,opt,name=next_expiry_us,json=nextExpiryUs,proto3" json:"next_expiry_us,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1044,6 +1046,13 @@ func (x *Grant) GetSearch() Grant_Search {
 func (x *Grant) GetFound() int64 {
 	if x != nil {
 		return x.Found
+	}
+	return 0
+}
+
+func (x *Grant) GetNextExpiryUs() int64 {
+	if x != nil {
+		return x.NextExpiryUs
 	}
 	return 0
 }
@@ -1360,6 +1369,8 @@ type Reply struct {
 	Grant *Grant `protobuf:"bytes,6,opt,name=grant,proto3" json:"grant,omitempty"`
 	// For recall.
 	ReturnedTotal int64 `protobuf:"varint,7,opt,name=returned_total,json=returnedTotal,proto3" json:"returned_total,omitempty"`
+	// For recall: when the segment's first hold ends, or 0.
+	NextExpiryUs  int64 `protobuf:"varint,8,opt,name=next_expiry_us,json=nextExpiryUs,proto3" json:"next_expiry_us,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1439,6 +1450,13 @@ func (x *Reply) GetGrant() *Grant {
 func (x *Reply) GetReturnedTotal() int64 {
 	if x != nil {
 		return x.ReturnedTotal
+	}
+	return 0
+}
+
+func (x *Reply) GetNextExpiryUs() int64 {
+	if x != nil {
+		return x.NextExpiryUs
 	}
 	return 0
 }
@@ -1639,11 +1657,12 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\asegment\x18\x01 \x01(\x05R\asegment\x12\x1e\n" +
 	"\n" +
 	"quantities\x18\x02 \x03(\x03R\n" +
-	"quantities\"\xa8\x01\n" +
+	"quantities\"\xce\x01\n" +
 	"\x05Grant\x12#\n" +
 	"\rgranted_total\x18\x01 \x01(\x03R\fgrantedTotal\x122\n" +
 	"\x06search\x18\x02 \x01(\x0e2\x1a.flashsale.v1.Grant.SearchR\x06search\x12\x14\n" +
-	"\x05found\x18\x03 \x01(\x03R\x05found\"0\n" +
+	"\x05found\x18\x03 \x01(\x03R\x05found\x12$\n" +
+	"\x0enext_expiry_us\x18\x04 \x01(\x03R\fnextExpiryUs\"0\n" +
 	"\x06Search\x12\b\n" +
 	"\x04none\x10\x00\x12\f\n" +
 	"\bcomplete\x10\x01\x12\x0e\n" +
@@ -1666,7 +1685,7 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x03ask\x18\t \x01(\v2\x11.flashsale.v1.AskH\x00R\x03ask\x12*\n" +
 	"\x04poke\x18\n" +
 	" \x01(\v2\x14.flashsale.v1.SignalH\x00R\x04pokeB\x06\n" +
-	"\x04kind\"\x97\x02\n" +
+	"\x04kind\"\xbd\x02\n" +
 	"\x05Reply\x12/\n" +
 	"\arefusal\x18\x01 \x01(\v2\x15.flashsale.v1.RefusalR\arefusal\x121\n" +
 	"\boutcomes\x18\x02 \x03(\v2\x15.flashsale.v1.OutcomeR\boutcomes\x12&\n" +
@@ -1674,7 +1693,8 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\breplayed\x18\x04 \x01(\bR\breplayed\x12\x14\n" +
 	"\x05total\x18\x05 \x01(\x03R\x05total\x12)\n" +
 	"\x05grant\x18\x06 \x01(\v2\x13.flashsale.v1.GrantR\x05grant\x12%\n" +
-	"\x0ereturned_total\x18\a \x01(\x03R\rreturnedTotalB*Z(flashsale/proto/flashsale/v1;flashsalev1b\x06proto3"
+	"\x0ereturned_total\x18\a \x01(\x03R\rreturnedTotal\x12$\n" +
+	"\x0enext_expiry_us\x18\b \x01(\x03R\fnextExpiryUsB*Z(flashsale/proto/flashsale/v1;flashsalev1b\x06proto3"
 
 var (
 	file_flashsale_v1_commands_proto_rawDescOnce sync.Once

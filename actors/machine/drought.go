@@ -1,0 +1,56 @@
+package machine
+
+import (
+	"time"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+var nothingLeft = &pb.Outcome{Refusal: &pb.Refusal{Code: pb.Refusal_sold_out, Detail: "the sale is sold out"}}
+
+// drought is the result of a complete round that found nothing. It stands in for further rounds until a unit can have
+// come free, which only a node that has the store to itself can know.
+type drought struct {
+	seen bool
+	// timesFreed is the host's count from before the round, and until the end of the sale's next hold, if it has one.
+	timesFreed uint64
+	until      time.Time
+}
+
+func (s *segment) noteDrought(grant *pb.Grant, timesFreed uint64) {
+	s.drought = drought{
+		seen:       !s.journal.shared && grant.GetSearch() == pb.Grant_complete && grant.GetFound() == 0,
+		timesFreed: timesFreed,
+		until:      timeOf(grant.GetNextExpiryUs()),
+	}
+}
+
+func (s *segment) inDrought(now time.Time) bool {
+	d := s.drought
+	return d.seen && d.timesFreed == s.host.TimesFreed() && (d.until.IsZero() || now.Before(d.until))
+}
+
+func frees(payload events.Payload) bool {
+	switch payload.(type) {
+	case *pb.ReservationReleased, *pb.StockAdjusted:
+		return true
+	default:
+		return false
+	}
+}
+
+// timeOf and microsOf keep zero, which is never, as it is.
+func timeOf(micros int64) time.Time {
+	if micros == 0 {
+		return time.Time{}
+	}
+	return time.UnixMicro(micros)
+}
+
+func microsOf(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMicro()
+}
