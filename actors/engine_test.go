@@ -34,6 +34,8 @@ type gatedStore struct {
 
 func (s *gatedStore) Shared() bool { return s.shared }
 
+func (s *gatedStore) setGate(gate func() error) { s.gate.Store(&gate) }
+
 func (s *gatedStore) Append(ctx context.Context, stream events.Stream, expected events.Revision, batch []events.Event) error {
 	if gate := s.gate.Load(); gate != nil {
 		if err := (*gate)(); err != nil {
@@ -154,7 +156,7 @@ func TestAFullMailboxRefusesPurchasesAndStillTakesConfirmations(t *testing.T) {
 	held := buy(t, e, "payer").GetReservation()
 
 	open := make(chan struct{})
-	store.gate.Store(new(func() error { <-open; return nil }))
+	store.setGate(func() error { <-open; return nil })
 	confirmed := make(chan *pb.Reply, 2)
 	confirm := &pb.Request{Kind: &pb.Request_Step{Step: &pb.Step{ReservationId: held.GetId(), Action: pb.Step_confirm}}}
 	segment := events.SegmentStream("s", 0)
@@ -178,7 +180,7 @@ func TestAFailingLogSellsNothingAndSellingResumes(t *testing.T) {
 	e := start(t, Config{Store: store})
 	create(t, e, &pb.Terms{Stock: 2, Segments: 1, HoldSeconds: 3600})
 
-	store.gate.Store(new(func() error { return errors.New("no space left") }))
+	store.setGate(func() error { return errors.New("no space left") })
 	require.Equal(t, pb.Refusal_outcome_unknown, buy(t, e, "a").GetRefusal().GetCode())
 	require.Equal(t, pb.Refusal_outcome_unknown, buy(t, e, "a").GetRefusal().GetCode(), "the retry's key is taken")
 	require.Equal(t, pb.Refusal_busy, buy(t, e, "b").GetRefusal().GetCode())
@@ -207,7 +209,7 @@ func TestClosingWaitsForTheAppendInFlight(t *testing.T) {
 	create(t, e, &pb.Terms{Stock: 2, Segments: 1, HoldSeconds: 3600})
 
 	begun, open := make(chan struct{}), make(chan struct{})
-	store.gate.Store(new(func() error { close(begun); <-open; return nil }))
+	store.setGate(func() error { close(begun); <-open; return nil })
 	var parts sync.WaitGroup
 	parts.Go(func() { assert.Nil(t, buy(t, e, "a").GetRefusal()) })
 	<-begun
