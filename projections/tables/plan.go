@@ -29,9 +29,11 @@ type part struct {
 	kind, name string
 	// columns are those that the code needs.
 	columns string
-	// view is the one that it serves, and copy the one whose rows it holds, if any.
+	// view and copy say whose rows a table holds, if anyone's.
 	view View
 	copy Copy
+	// over is the table that a SQL view shows.
+	over string
 }
 
 func (p part) fits(present []string) bool {
@@ -39,7 +41,7 @@ func (p part) fits(present []string) bool {
 }
 
 func twins(view View, name, columns string) []part {
-	return []part{{kindTable, name, columns, view, Live}, {kindTable, Next.of(name), columns, view, Next}}
+	return []part{{kindTable, name, columns, view, Live, ""}, {kindTable, Next.of(name), columns, view, Next, ""}}
 }
 
 // plan is how a database's schema should look.
@@ -71,8 +73,8 @@ var postgresPlan = &plan{
 		twins(Orders, "order_rows", "key, id, sale_id, user_id, quantity, status, reference, reference_bytes, created_at, expires_at"),
 		twins(Orders, "order_sales", "number, sale_id"), twins(Stock, "stock_rows", stockColumns),
 		[]part{
-			{kind: kindView, name: "orders", columns: "id", view: Orders},
-			{kind: kindView, name: "stock", columns: "sale_id", view: Stock},
+			{kind: kindView, name: "orders", columns: "id", over: "order_rows"},
+			{kind: kindView, name: "stock", columns: "sale_id", over: "stock_rows"},
 			{kind: kindFunction, name: "order_key"},
 		}),
 	catalog: `SELECT relname::text, attname::text FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid

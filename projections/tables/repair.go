@@ -150,7 +150,7 @@ func (db *DB) repair(ctx context.Context) error {
 	for _, p := range plan.parts {
 		broken := slices.Contains(d.broken, p)
 		// A SQL view goes with the table under it, or stays with one that was renamed.
-		if !broken && (p.kind != kindView || !slices.Contains(lost, p.view)) {
+		if !broken && !slices.ContainsFunc(d.broken, func(b part) bool { return b.name == p.over }) {
 			continue
 		}
 		if _, err := tx.ExecContext(ctx, plan.script(p, broken)); err != nil {
