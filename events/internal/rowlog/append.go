@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"time"
 
 	"flashsale/events"
@@ -11,7 +12,10 @@ import (
 
 // A commit costs about the same whatever it holds, so a busy log rests after each one and lets the next grow.
 const (
-	lingerTime = 1500 * time.Microsecond
+	// The rest grows with the last commit, since a larger crowd waits longer for a processor anyway.
+	lingerPerEvent = 25 * time.Microsecond
+	shortestLinger = 1500 * time.Microsecond
+	longestLinger  = 6 * time.Millisecond
 	// busyEvents in one commit take a crowd. Lingering would only slow a few buyers who each wait for an answer.
 	busyEvents = 32
 	// enoughBytes make a commit that is worth its cost already.
@@ -101,6 +105,9 @@ func (l *Log) findResent(ctx context.Context, stream events.Stream, expected eve
 
 func (l *Log) linger(waitingBytes int) {
 	if waitingBytes < enoughBytes {
+		// Go runs a goroutine that was just woken ahead of those in line. Without yielding to them, a busy processor
+		// would take each request through a commit of its own.
+		runtime.Gosched()
 		time.Sleep(time.Until(l.lingerUntil))
 	}
 }
@@ -108,7 +115,7 @@ func (l *Log) linger(waitingBytes int) {
 func (l *Log) commit(group []*Append) error {
 	_, count, err := l.write(l.life, group, nil)
 	if count >= busyEvents {
-		l.lingerUntil = time.Now().Add(lingerTime)
+		l.lingerUntil = time.Now().Add(min(max(time.Duration(count)*lingerPerEvent, shortestLinger), longestLinger))
 	}
 	return err
 }
