@@ -54,20 +54,8 @@ func (e *entry) purchaseReference() text {
 	return text{e.textAt + uint64(e.userBytes) + uint64(e.keyBytes), e.referenceBytes}
 }
 
-// index maps a hash to an ordinal. A hash that is taken passes on to the next.
-type index map[uint32]uint32
-
-// find returns the ordinal that matches, or else the free slot for it.
-func (ix index) find(hash uint64, matches func(ordinal uint32) bool) (ordinal, slot uint32, found bool) {
-	for slot = uint32(hash); ; slot++ {
-		if ordinal, found = ix[slot]; !found || matches(ordinal) {
-			return ordinal, slot, found
-		}
-	}
-}
-
 func newBook() book {
-	return book{buyers: index{}, keys: index{}, confirmReferences: map[uint32]text{}, seed: maphash.MakeSeed()}
+	return book{confirmReferences: map[uint32]text{}, seed: maphash.MakeSeed()}
 }
 
 // at is valid until the next add.
@@ -103,14 +91,20 @@ func withRoom[T entry | byte](pages [][]T, more, pageSize int) [][]T {
 	}
 }
 
-func (b *book) findBuyer(user string) (first, slot uint32, found bool) {
-	return b.buyers.find(maphash.String(b.seed, user), func(ordinal uint32) bool {
+func (b *book) buyerHash(user string) uint64 { return maphash.String(b.seed, user) }
+
+func (b *book) keyHash(user, key string) uint64 {
+	return 31*b.buyerHash(user) + maphash.String(b.seed, key)
+}
+
+func (b *book) findBuyer(user string) (first uint32, found bool) {
+	return b.buyers.find(b.buyerHash(user), func(ordinal uint32) bool {
 		return string(b.read(b.at(ordinal).user())) == user
 	})
 }
 
-func (b *book) findKey(user, key string) (ordinal, slot uint32, found bool) {
-	return b.keys.find(31*maphash.String(b.seed, user)+maphash.String(b.seed, key), func(ordinal uint32) bool {
+func (b *book) findKey(user, key string) (ordinal uint32, found bool) {
+	return b.keys.find(b.keyHash(user, key), func(ordinal uint32) bool {
 		e := b.at(ordinal)
 		return string(b.read(e.key())) == key && string(b.read(e.user())) == user
 	})
@@ -118,7 +112,7 @@ func (b *book) findKey(user, key string) (ordinal, slot uint32, found bool) {
 
 // unitsOf counts what a buyer holds or has bought.
 func (b *book) unitsOf(user string) int64 {
-	if first, _, found := b.findBuyer(user); found {
+	if first, found := b.findBuyer(user); found {
 		return int64(b.at(first).units)
 	}
 	return 0
@@ -127,14 +121,13 @@ func (b *book) unitsOf(user string) int64 {
 // add enters the next reservation. No text may be above maxTextBytes.
 func (b *book) add(e entry, user, key, reference string) {
 	ordinal := b.count
-	first, slot, known := b.findBuyer(user)
+	first, known := b.findBuyer(user)
 	if !known {
 		first = ordinal
-		b.buyers[slot] = ordinal
+		b.buyers.add(b.buyerHash(user), ordinal)
 	}
 	if key != "" {
-		_, slot, _ = b.findKey(user, key)
-		b.keys[slot] = ordinal
+		b.keys.add(b.keyHash(user, key), ordinal)
 	}
 	e.first, e.textAt = first, b.write(user, key, reference)
 	e.userBytes, e.keyBytes, e.referenceBytes = uint8(len(user)), uint8(len(key)), uint8(len(reference))

@@ -29,7 +29,7 @@ func refuse(code pb.Refusal_Code, format string, args ...any) Decision {
 // The nonce must be random.
 func (s *Segment) DecidePurchase(p *pb.Purchase, now time.Time, nonce uint64) Decision {
 	if p.GetIdempotencyKey() != "" {
-		if ordinal, _, found := s.book.findKey(p.GetUserId(), p.GetIdempotencyKey()); found {
+		if ordinal, found := s.book.findKey(p.GetUserId(), p.GetIdempotencyKey()); found {
 			return s.decideRepeat(ordinal, p, now)
 		}
 	}
@@ -63,7 +63,7 @@ func (s *Segment) DecidePurchase(p *pb.Purchase, now time.Time, nonce uint64) De
 
 // HasKey reports whether the buyer has made a reservation under the purchase's key.
 func (s *Segment) HasKey(p *pb.Purchase) bool {
-	_, _, found := s.book.findKey(p.GetUserId(), p.GetIdempotencyKey())
+	_, found := s.book.findKey(p.GetUserId(), p.GetIdempotencyKey())
 	return found
 }
 

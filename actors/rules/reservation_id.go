@@ -34,11 +34,16 @@ func (id ReservationID) String() string {
 // ParseReservationID is the inverse of ReservationID.String.
 func ParseReservationID(text string) (ReservationID, bool) {
 	sale, digits, _ := strings.Cut(text, ".")
-	if len(digits) != 2*reservationIDBytes || !events.ValidSaleID(sale) || strings.ToLower(digits) != digits {
+	if len(digits) != 2*reservationIDBytes || !events.ValidSaleID(sale) {
 		return ReservationID{}, false
 	}
 	var raw [reservationIDBytes]byte
 	if _, err := hex.Decode(raw[:], []byte(digits)); err != nil {
+		return ReservationID{}, false
+	}
+	// Only lower case is canonical. This is quicker than looking at random digits one by one.
+	var canonical [2 * reservationIDBytes]byte
+	if hex.Encode(canonical[:], raw[:]); string(canonical[:]) != digits {
 		return ReservationID{}, false
 	}
 	return ReservationID{

@@ -93,7 +93,7 @@ func TestOnlyTwoDifferentReferencesShowASecondCharge(t *testing.T) {
 	}
 }
 
-// So many fill several pages of the book, and their 32-bit hashes collide.
+// So many fill several pages of the book.
 func TestALargeSegmentFindsEveryKeyAndBuyer(t *testing.T) {
 	const buyers = 150_000
 	s := NewSegment("s", 0, &pb.Terms{Stock: buyers + 1, Segments: 1, PerUserLimit: 1})
