@@ -18,12 +18,22 @@ type drought struct {
 	until      time.Time
 }
 
-func (s *segment) noteDrought(grant *pb.Grant, timesFreed uint64) {
+func (s *segment) noteDrought(grant *pb.Grant, timesFreed uint64, now time.Time) {
 	s.drought = drought{
 		seen:       !s.journal.shared && grant.GetSearch() == pb.Grant_complete && grant.GetFound() == 0,
 		timesFreed: timesFreed,
 		until:      timeOf(grant.GetNextExpiryUs()),
 	}
+	if !s.inDrought(now) {
+		return
+	}
+	// Nobody stays in line, or a retry could be refused and its original then be served.
+	for _, w := range s.line.waiters {
+		if !s.try(w, now) {
+			w.settle(nothingLeft, events.NoStream)
+		}
+	}
+	s.line.waiters = nil
 }
 
 func (s *segment) inDrought(now time.Time) bool {

@@ -90,7 +90,7 @@ func (s *segment) askPool(now time.Time) {
 		granted := reply.GetGrant() != nil && s.journal.failure == nil
 		if granted {
 			s.takeGrant(reply.GetGrant(), lastTicket, now)
-			s.noteDrought(reply.GetGrant(), timesFreed)
+			s.noteDrought(reply.GetGrant(), timesFreed, now)
 		}
 		if l.ask == ask {
 			l.ask, l.askAt = nil, now
