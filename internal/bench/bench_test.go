@@ -93,6 +93,13 @@ func BenchmarkHotSale(b *testing.B) {
 	}
 }
 
+// The run outlasts the time for which the order table gives way, so that most of it pays for the table too.
+func BenchmarkLongSale(b *testing.B) {
+	c := crowd{seconds: 4 * *seconds}
+	lua, alone := redisLua(c), ours("flashsale, embedded", embedded, c, 0)
+	race(b, alone, lua).ratio(soldRate, alone.name, lua.name, "none")
+}
+
 func BenchmarkOversellWithoutALock(b *testing.B) {
 	const stock = 500
 	design := rival.Postgres(b, pgrig.Start(b, pgrig.Durable()).Database(b), stock, rival.NoLock)

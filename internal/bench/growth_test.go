@@ -29,10 +29,11 @@ func BenchmarkGrowth(b *testing.B) {
 		s.sellAMillion(b)
 		selling := time.Since(began)
 		s.awaitOrders(b)
-		fmt.Printf("million %2d: %.0f sold/s, %.0f until the order table is complete, %d MiB resident\n",
-			millions, million/selling.Seconds(), million/time.Since(began).Seconds(), s.nodes[0].Resident(b)>>20)
+		fmt.Printf("million %2d: %.0f sold/s, %.0f until the order table is complete, at most %d bytes resident for each\n",
+			millions, million/selling.Seconds(), million/time.Since(began).Seconds(), s.nodes[0].PeakResident(b)/(millions*million))
 		if millions == 1 || millions == 10 {
-			fmt.Printf("  every segment sells %.2f s after a restart, with %d MiB resident\n", s.restart(b).Seconds(), s.nodes[0].Resident(b)>>20)
+			fmt.Printf("  every segment sells %.2f s after a restart, with at most %d bytes resident for each\n",
+				s.restart(b).Seconds(), s.nodes[0].PeakResident(b)/(millions*million))
 			s.awaitOrders(b)
 			for _, command := range [][]string{{"rebuild"}, {"events", "--output", os.DevNull}, {"audit", "--sale", "s0"}} {
 				began = time.Now()

@@ -69,7 +69,7 @@ func (s *stack) probe(ctx context.Context) (user string, err error) {
 	return user, err
 }
 
-// worstStockLag is the longest from a probe's 201 to the sending of the first stock read that shows it.
+// worstStockLag is the longest from a probe's 201 to the answer of the first stock read that shows it.
 func (s *stack) worstStockLag(ctx context.Context, stop <-chan struct{}) (worst time.Duration, err error) {
 	for {
 		select {
@@ -81,11 +81,11 @@ func (s *stack) worstStockLag(ctx context.Context, stop <-chan struct{}) (worst 
 			return 0, err
 		}
 		for told := time.Now(); ; time.Sleep(5 * time.Millisecond) {
-			worst = max(worst, time.Since(told))
 			stock, err := s.api.Stock(ctx, "probe")
 			if err != nil {
 				return 0, err
 			}
+			worst = max(worst, time.Since(told))
 			if stock.Held == int64(s.probes) {
 				break
 			}

@@ -22,7 +22,7 @@ const (
 	offeredRate figure = "offered/s"
 	busyMedian  figure = "busy, median ms"
 	confirmWait figure = "confirm, median ms"
-	resident    figure = "MiB resident"
+	resident    figure = "most MiB resident"
 )
 
 const floodBatch = 1000
@@ -122,7 +122,7 @@ func BenchmarkOverload(b *testing.B) {
 			confirmations.Wait()
 			measured := figures{
 				offeredRate: float64(f.offered.Load()) / elapsed, soldRate: float64(f.sold.Load()) / elapsed,
-				busyMedian: medianMillis(f.busy), confirmWait: medianMillis(waits), resident: float64(s.nodes[0].Resident(b) >> 20),
+				busyMedian: medianMillis(f.busy), confirmWait: medianMillis(waits), resident: float64(s.nodes[0].PeakResident(b) >> 20),
 			}
 			require.Equal(b, f.sold.Load()+payers, s.audit(b, 1))
 			if times == 0 {

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -90,6 +91,10 @@ func (s *site) check(struck int) {
 	for _, code := range []string{"sold_out", "limit_reached", noAnswer} {
 		require.Positive(t, answers[code], "nobody met %s", code)
 	}
+	require.True(t, slices.ContainsFunc(h.attempts, func(a attempt) bool {
+		r := h.stored[a.id()]
+		return a.action == "" && a.inDoubt() && r != nil && r.decided.After(a.sent) && r.decided.Before(a.answered)
+	}), "no buyer was left in doubt about a purchase that was stored")
 
 	s.sellTheRest(stock.Remaining)
 	s.checkViews(total, h)

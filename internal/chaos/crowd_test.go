@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -63,7 +64,7 @@ type crowd struct {
 	stopping atomic.Bool
 	clients  sync.WaitGroup
 
-	sold, unanswered, unavailable atomic.Int64
+	sold atomic.Int64
 	// soldOut is set if somebody has been told so since the last restock.
 	soldOut atomic.Bool
 
@@ -102,6 +103,13 @@ func (c *crowd) awaitSales(t *testing.T) {
 	t.Helper()
 	want := c.sold.Load() + 50
 	await(t, "sales to go on", func() bool { return c.sold.Load() >= want })
+}
+
+// heard reports whether a request that was sent after some time has had one of these answers.
+func (c *crowd) heard(since time.Time, codes []string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.ContainsFunc(c.attempts, func(a attempt) bool { return a.sent.After(since) && slices.Contains(codes, a.code) })
 }
 
 // shop is one buyer, with three tabs open.
@@ -169,14 +177,11 @@ func (c *crowd) try(api *client.Client, what intent, id string) attempt {
 		if a.code == "sold_out" {
 			c.soldOut.Store(true)
 		}
-		if problem.Status == http.StatusServiceUnavailable {
-			c.unavailable.Add(1)
-		} else {
+		if !a.transient() {
 			assert.Equal(c.t, http.StatusConflict, problem.Status, "%+v: %v", what, err)
 		}
 	case err != nil:
 		a.code = noAnswer
-		c.unanswered.Add(1)
 	case what.action == "" && !a.replayed:
 		c.sold.Add(1)
 	}

@@ -5,12 +5,14 @@ package chaos
 import (
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
 	"flashsale/internal/rig"
 	"flashsale/internal/rig/esdbdouble"
+	"flashsale/internal/rig/proxy"
 )
 
 // fault strikes a node or a server, lasts until there is proof that it has bitten, and ends.
@@ -19,22 +21,25 @@ type fault struct {
 	strike func(s *site, victim *node)
 }
 
-// until keeps a fault going until a count has risen.
-func (s *site) until(what string, count func() int64, begin func()) {
+// untilBuyersHear counts only requests that were sent during the fault, since the last fault may still be answering.
+func (s *site) untilBuyersHear(begin func(), codes ...string) {
 	s.t.Helper()
-	before := count()
 	begin()
-	await(s.t, what, func() bool { return count() > before })
-}
-
-func (s *site) untilBuyersSuffer(begin func()) {
-	s.t.Helper()
-	s.until("buyers to go without an answer", s.crowd.unanswered.Load, begin)
+	began := time.Now()
+	await(s.t, "buyers to hear "+strings.Join(codes, " or "), func() bool { return s.crowd.heard(began, codes) })
 }
 
 func (s *site) untilRefused(begin func()) {
 	s.t.Helper()
-	s.until("buyers to be told 503", s.crowd.unavailable.Load, begin)
+	s.untilBuyersHear(begin, "busy", "outcome_unknown")
+}
+
+func (s *site) dropReplies(link *proxy.Proxy, codes ...string) {
+	s.t.Helper()
+	before := link.Dropped()
+	s.untilBuyersHear(link.DropReplies, codes...)
+	await(s.t, "replies to be dropped", func() bool { return link.Dropped() > before })
+	link.Heal()
 }
 
 func (s *site) awaitTakeover(victim *node) {
@@ -49,12 +54,10 @@ func (s *site) awaitTakeover(victim *node) {
 
 var (
 	kill = fault{"kill -9", func(s *site, victim *node) {
-		s.untilBuyersSuffer(victim.Kill)
+		s.untilBuyersHear(victim.Kill, noAnswer)
 	}}
 	dropAnswers = fault{"answers to buyers dropped", func(s *site, victim *node) {
-		s.untilBuyersSuffer(victim.front.DropReplies)
-		require.Positive(s.t, victim.front.Dropped())
-		victim.front.Heal()
+		s.dropReplies(victim.front, noAnswer)
 	}}
 	restartPostgres = fault{"Postgres restarted", func(s *site, _ *node) {
 		s.untilRefused(s.postgres.Stop)
@@ -79,9 +82,7 @@ var clusterFaults = []fault{
 		victim.toStore.Heal()
 	}},
 	{"the store's replies dropped after their commits", func(s *site, victim *node) {
-		s.untilRefused(victim.toStore.DropReplies)
-		require.Positive(s.t, victim.toStore.Dropped())
-		victim.toStore.Heal()
+		s.dropReplies(victim.toStore, "busy", "outcome_unknown")
 	}},
 	{"cut off from its peers", func(s *site, victim *node) {
 		victim.fromPeers.Stall()
@@ -89,8 +90,10 @@ var clusterFaults = []fault{
 		victim.fromPeers.Heal()
 	}},
 	{"etcd restarted", func(s *site, victim *node) {
-		complaints := func() int64 { return int64(strings.Count(victim.Output(), "the lease cannot be renewed")) }
-		s.until("a node to miss etcd", complaints, s.etcd.Stop)
+		complaints := func() int { return strings.Count(victim.Output(), "the lease cannot be renewed") }
+		before := complaints()
+		s.etcd.Stop()
+		await(s.t, "a node to miss etcd", func() bool { return complaints() > before })
 		s.crowd.awaitSales(s.t)
 		s.etcd.Restart(s.t)
 	}},

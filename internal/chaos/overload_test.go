@@ -88,7 +88,7 @@ func TestAFloodOfPurchasesIsRefusedWhileConfirmationsSucceed(t *testing.T) {
 	require.NoError(t, err)
 	require.True(t, report.OK, report.Findings)
 	require.EqualValues(t, len(holds), report.Sold)
-	require.Less(t, n.Resident(t), 512<<20+1000*int(report.Reservations))
+	require.Less(t, n.PeakResident(t), 512<<20+1000*int(report.Reservations))
 }
 
 func TestTenThousandIdleAndSlowConnectionsHinderNobody(t *testing.T) {
@@ -96,21 +96,34 @@ func TestTenThousandIdleAndSlowConnectionsHinderNobody(t *testing.T) {
 	holds := payers(t, n, 1)
 	start := "POST /v1/sales/" + sale + "/reservations/batch HTTP/1.1\r\nHost: localhost\r\n"
 	openings := []string{"", start, start + "Content-Length: 1000000\r\n\r\n{", "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"}
-	for i := range 10_000 {
-		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(n.URL, "http://"))
+	// The node closes slow connections after a while, so a slow machine has to replace some.
+	missing := 10_000
+	await(t, "a newcomer to be served beside 10,000 connections", func() bool {
+		for i := range missing {
+			conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(n.URL, "http://"))
+			require.NoError(t, err)
+			t.Cleanup(func() { _ = conn.Close() })
+			_, err = io.WriteString(conn, openings[i%len(openings)])
+			require.NoError(t, err)
+		}
+		newcomer := client.New(n.URL, "")
+		defer newcomer.Close()
+		_, _, err := newcomer.Reserve(t.Context(), sale, client.Purchase{UserID: "newcomer"})
 		require.NoError(t, err)
-		t.Cleanup(func() { _ = conn.Close() })
-		_, err = io.WriteString(conn, openings[i%len(openings)])
+		_, err = newcomer.Confirm(t.Context(), holds[0], "")
 		require.NoError(t, err)
-	}
-	newcomer := client.New(n.URL, "")
-	defer newcomer.Close()
-	_, _, err := newcomer.Reserve(t.Context(), sale, client.Purchase{UserID: "newcomer"})
-	require.NoError(t, err)
-	_, err = newcomer.Confirm(t.Context(), holds[0], "")
-	require.NoError(t, err)
-	t.Logf("%d MiB resident", n.Resident(t)>>20)
-	require.Less(t, n.Resident(t), 512<<20)
+
+		metrics, err := newcomer.Metrics(t.Context())
+		require.NoError(t, err)
+		_, gauge, _ := strings.Cut(metrics, "\nflashsale_http_connections ")
+		var open int
+		_, err = fmt.Sscan(gauge, &open)
+		require.NoError(t, err)
+		missing = 10_000 - open
+		return missing <= 0
+	})
+	t.Logf("%d MiB resident at most", n.PeakResident(t)>>20)
+	require.Less(t, n.PeakResident(t), 512<<20)
 }
 
 func TestUnknownSaleIDsLeaveNothingBehind(t *testing.T) {
@@ -140,6 +153,6 @@ func TestUnknownSaleIDsLeaveNothingBehind(t *testing.T) {
 	log, err := n.api.Events(t.Context(), client.EventQuery{})
 	require.NoError(t, err)
 	require.Empty(t, log)
-	t.Logf("%d MiB resident", n.Resident(t)>>20)
-	require.Less(t, n.Resident(t), 200<<20)
+	t.Logf("%d MiB resident at most", n.PeakResident(t)>>20)
+	require.Less(t, n.PeakResident(t), 200<<20)
 }

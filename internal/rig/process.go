@@ -84,12 +84,12 @@ func (p *Process) Output() string {
 	return string(output)
 }
 
-// Resident is the process's resident memory in bytes. It needs Linux.
-func (p *Process) Resident(t testing.TB) int {
+// PeakResident is the most memory that the process has had resident, in bytes.
+func (p *Process) PeakResident(t testing.TB) int {
 	t.Helper()
 	process, err := procfs.NewProc(p.PID())
 	require.NoError(t, err)
-	stat, err := process.Stat()
+	status, err := process.NewStatus()
 	require.NoError(t, err)
-	return stat.ResidentMemory()
+	return int(status.VmHWM)
 }
