@@ -79,6 +79,9 @@ func (l *listener) turnAway(c net.Conn) {
 	}
 	go func() {
 		defer l.turningAway.give(1)
+		// Clients take an answer that comes before their request for a broken connection.
+		_ = c.SetReadDeadline(time.Now().Add(lingerTime))
+		_, _ = c.Read(make([]byte, 1))
 		_, _ = io.WriteString(c, tooManyConnections())
 		drain(c)
 		_ = c.Close()
