@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
+	"runtime/pprof"
+	"strings"
 	"testing"
 	"time"
 
@@ -18,15 +21,30 @@ import (
 // settle resends a batch as an actor does, until the outcome is known.
 func settle(ctx context.Context, store events.Store, stream events.Stream, expected events.Revision, batch []events.Event) error {
 	for ctx.Err() == nil {
-		attempt, cancel := context.WithTimeout(ctx, time.Second)
-		err := store.Append(attempt, stream, expected, batch)
-		cancel()
-		if err == nil || errors.Is(err, events.ErrConflict) {
+		if err := store.Append(ctx, stream, expected, batch); err == nil || errors.Is(err, events.ErrConflict) {
 			return err
 		}
 	}
 	return ctx.Err()
 }
+
+// awaitRedirects waits until no client is on its way to a new leader. Should that leader stop first, the client would
+// leak a channel that nothing can close.
+func awaitRedirects(t *testing.T) {
+	t.Helper()
+	rig.Await(t, "the clients to reach their leaders", func() error {
+		var stacks strings.Builder
+		require.NoError(t, pprof.Lookup("goroutine").WriteTo(&stacks, 2))
+		for stack := range strings.SplitSeq(stacks.String(), "\n\n") {
+			if strings.Contains(stack, "esdb.connectionStateMachine(") && !idleClient.MatchString(stack) {
+				return errors.New(stack)
+			}
+		}
+		return nil
+	})
+}
+
+var idleClient = regexp.MustCompile(`\[chan receive.*\n.*esdb\.connectionStateMachine\(`)
 
 func TestAResendSettlesEveryFaultOfAnAppend(t *testing.T) {
 	for _, fault := range []esdbdouble.Fault{
@@ -35,7 +53,7 @@ func TestAResendSettlesEveryFaultOfAnAppend(t *testing.T) {
 		t.Run(string(fault), func(t *testing.T) {
 			t.Parallel()
 			double := esdbdouble.Start(t)
-			store, batch := open(t, double.URL()), purchases(3)
+			store, batch := open(t, double.URL()+"&defaultDeadline=2000"), purchases(3)
 			double.Inject(fault, 2)
 			require.NoError(t, settle(t.Context(), store, segment, events.NoStream, batch))
 			require.Equal(t, 2, double.Fired(fault))
@@ -93,6 +111,7 @@ func TestCallsGoToTheLeader(t *testing.T) {
 			require.EqualValues(t, revision, head)
 		}
 	}
+	awaitRedirects(t)
 	double.StopNode(1)
 	double.Elect(2)
 	require.NoError(t, writer.Append(t.Context(), segment, 3, purchases(1)))
@@ -179,6 +198,7 @@ func TestAFollowerMissesNothingThroughDropsElectionsAndOutages(t *testing.T) {
 		for want = append(want, batch...); len(got) < len(want); {
 			got = append(got, <-followed)
 		}
+		awaitRedirects(t)
 	}
 	cancel()
 	require.ErrorIs(t, <-ended, context.Canceled)
@@ -199,4 +219,5 @@ func TestASubscriptionOnADeposedLeaderEnds(t *testing.T) {
 		return store.Append(ctx, segment, 0, purchases(1))
 	})
 	require.ErrorContains(t, err, "silent although the leader has newer events")
+	awaitRedirects(t)
 }

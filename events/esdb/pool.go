@@ -98,6 +98,22 @@ func (p *pool) call(ctx context.Context, operation func(context.Context, *client
 	}
 }
 
+// callToTheEnd is call for an append. When ctx ends the caller leaves, and the operation runs on to its answer or the
+// deadline: the client has a data race on the trailers of an append that is cancelled in mid-send.
+func (p *pool) callToTheEnd(ctx context.Context, operation func(context.Context, *client.Client) error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- p.call(context.WithoutCancel(ctx), operation) }()
+	select {
+	case err := <-ended:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
 // take removes a client from the pool for a call that lasts. The caller closes it.
 func (p *pool) take(ctx context.Context) (*client.Client, error) {
 	ctx, cancel := context.WithTimeout(ctx, p.deadline)

@@ -60,7 +60,7 @@ func (s *Store) Append(ctx context.Context, stream events.Stream, expected event
 		options.ExpectedRevision = client.Revision(uint64(expected))
 	}
 	var result *client.WriteResult
-	err = s.pool.call(ctx, func(ctx context.Context, c *client.Client) (err error) {
+	err = s.pool.callToTheEnd(ctx, func(ctx context.Context, c *client.Client) (err error) {
 		result, err = c.AppendToStream(ctx, stream.String(), options, encoded...)
 		return err
 	})

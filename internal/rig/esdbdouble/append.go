@@ -41,7 +41,7 @@ func (n *node) Append(call streams.Streams_AppendServer) error {
 	}
 	response, err := n.double.commit(ctx, request)
 	switch {
-	case fault == WrittenThenAborted:
+	case fault == WrittenThenAborted, fault == WrittenLate: // A deadline may pass here before it does for the caller.
 		return errTimeout
 	case fault == WrittenThenCut:
 		n.cut(ctx)

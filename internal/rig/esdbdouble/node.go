@@ -82,9 +82,13 @@ func (n *node) cut(ctx context.Context) {
 func (n *node) admit(ctx context.Context) error {
 	n.double.mutex.Lock()
 	leader := n.double.nodes[n.double.leader]
+	leaderless := leader.server == nil
 	n.double.mutex.Unlock()
 	if leader == n || !slices.Contains(metadata.ValueFromIncomingContext(ctx, "requires-leader"), "true") {
 		return nil
+	}
+	if leaderless { // Its gossip says so too.
+		return status.Error(codes.Unavailable, "there is no leader")
 	}
 	host, port, _ := net.SplitHostPort(leader.address)
 	return exception(ctx, codes.NotFound, "not-leader", "leader-endpoint-host", host, "leader-endpoint-port", port)
