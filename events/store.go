@@ -9,13 +9,17 @@ import (
 var (
 	// ErrConflict means that the stream was not at the expected revision, and that the batch is not in it.
 	ErrConflict = errors.New("the stream is not at the expected revision")
-	// ErrBadAppend means that the batch was empty or above MaxAppendBytes, and was not written.
+	// ErrBadAppend means that the batch was not written and never will be: it was empty or above MaxAppendBytes, or
+	// the server rejected it as malformed.
 	ErrBadAppend = errors.New("the append is empty or too large")
 	// ErrForeignPosition means that this log has no such event at that position: it is another log's, or this one
 	// was wiped or restored.
 	ErrForeignPosition = errors.New("the position is not one of this log")
 	// ErrUnreadable means that the log holds something that this release cannot read. Nothing may skip it.
 	ErrUnreadable = errors.New("the event log cannot be read")
+	// ErrEventsLost means that one stream has been deleted, truncated or hidden behind the engine's back. Its sale
+	// cannot go on, and the others can. The error that wraps it names the stream.
+	ErrEventsLost = errors.New("the stream has lost events")
 )
 
 // MaxAppendBytes bounds the sum of SizeBound over one append. It is EventStoreDB's default limit.
