@@ -25,6 +25,7 @@ func Parse(address string) (*pgxpool.Config, error) {
 		}
 		return nil, errors.New("one of its parameters has a bad value")
 	}
+	config.ConnConfig.Tracer = poolerCheck{}
 	return config, nil
 }
 
