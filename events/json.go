@@ -84,7 +84,12 @@ func writeStringMap(w *jx.Writer, entries protoreflect.Map) {
 }
 
 func writeTime(w *jx.Writer, t time.Time) {
-	w.Buf = append(t.UTC().AppendFormat(append(w.Buf, '"'), time.RFC3339Nano), '"')
+	if t.Nanosecond()%int(time.Microsecond) != 0 {
+		// No node decides so fine a time. But this form is also stored, and a copy of a log must lose nothing.
+		w.Str(t.UTC().Format(time.RFC3339Nano))
+		return
+	}
+	w.Buf = append(AppendTime(append(w.Buf, '"'), t), '"')
 }
 
 // DecodeData is the inverse of AppendData. It leaves the event's ID and Time to the caller.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"flashsale/events"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -76,6 +78,8 @@ func describedRoute(request *http.Request) *routers.Route {
 	return nil
 }
 
+var timeMember = regexp.MustCompile(`"(?:time|\w+_at)":"([^"]*)"`)
+
 // requireDescribed checks every answer that these tests get.
 func requireDescribed(t *testing.T, request *http.Request, r reply) {
 	t.Helper()
@@ -83,6 +87,9 @@ func requireDescribed(t *testing.T, request *http.Request, r reply) {
 		return
 	}
 	requireProblemIfError(t, r)
+	for _, at := range timeMember.FindAllStringSubmatch(r.body, -1) {
+		require.Len(t, at[1], len(events.TimeLayout), "times have one width")
+	}
 	route := describedRoute(request)
 	if route == nil || r.status == http.StatusInternalServerError {
 		return

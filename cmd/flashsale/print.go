@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"math"
 	"os"
@@ -9,8 +8,13 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
+
+	"flashsale/events"
 )
 
 // jsonFlag is for commands whose result a program may read.
@@ -18,13 +22,20 @@ type jsonFlag struct {
 	JSON bool `name:"json" help:"Print JSON."`
 }
 
+// jsonOptions are those of encoding/json, which has no way to give every time one width.
+var jsonOptions = json.JoinOptions(jsonv1.DefaultOptionsV1(), jsontext.EscapeForHTML(false), jsontext.WithIndent("  "),
+	json.WithMarshalers(json.MarshalToFunc(func(out *jsontext.Encoder, at time.Time) error {
+		return out.WriteToken(jsontext.String(instant(at)))
+	})))
+
 // printResult prints value as JSON, or else what describe makes of it.
 func printResult[T any](flag jsonFlag, value T, describe func(*page, T)) error {
 	if flag.JSON {
-		encoder := json.NewEncoder(&plainLines{out: os.Stdout})
-		encoder.SetEscapeHTML(false)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(value)
+		text, err := json.Marshal(value, jsonOptions)
+		if err == nil {
+			_, err = (&plainLines{out: os.Stdout}).Write(append(text, '\n'))
+		}
+		return err
 	}
 	var p page
 	describe(&p, value)
@@ -86,5 +97,5 @@ func span(seconds float64) string {
 }
 
 func instant(at time.Time) string {
-	return at.UTC().Format("2006-01-02T15:04:05.999Z")
+	return events.FormatTime(at)
 }

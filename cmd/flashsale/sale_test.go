@@ -20,7 +20,8 @@ func TestAnOperatorRunsASaleFromTheCommandLine(t *testing.T) {
 		return decoded[load.Report](t, node.succeeds(t, append([]string{"load", "--sale=boots", "--json", "--connections=8"}, flags...)...))
 	}
 	create := []string{"sale", "create", "boots", "--stock=100", "--per-user-limit=0", "--metadata", "sku=a;b=c", "--starts-at=2020-11-11T10:00:00+08:00"}
-	assert.Contains(t, node.succeeds(t, create...), "2020-11-11T02:00:00Z")
+	assert.Contains(t, node.succeeds(t, create...), "2020-11-11T02:00:00.000000Z")
+	assert.Contains(t, node.succeeds(t, append(create, "--json")...), `"2020-11-11T02:00:00.000000Z",`)
 	node.succeeds(t, create...)
 	node.fails(t, exitFailure, "sale_exists", "sale", "create", "boots", "--stock=5")
 	node.fails(t, exitFailure, "not_found", "load", "--sale=shoes")

@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-faster/jx"
 	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"flashsale/events"
 )
 
 // The helpers take all that precedes a value, such as `,"id":`, since one append is cheaper than four.
@@ -42,7 +44,7 @@ func boolean(w *jx.Writer, lead string, value bool) {
 
 func instant(w *jx.Writer, lead string, at time.Time) {
 	w.RawStr(lead)
-	w.Buf = append(at.UTC().AppendFormat(append(w.Buf, '"'), time.RFC3339Nano), '"')
+	w.Buf = append(events.AppendTime(append(w.Buf, '"'), at), '"')
 }
 
 func microsOrNull(w *jx.Writer, lead string, micros int64) {

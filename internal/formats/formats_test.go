@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
@@ -108,9 +109,14 @@ func TestEveryReleasedFormatOpensWhole(t *testing.T) {
 	}
 }
 
-// requireContains lets a later release add members to an object, and change nothing.
+// requireContains lets a later release add members to an object, and change nothing but the zeros that end a time.
 func requireContains(t *testing.T, old, current json.RawMessage) {
 	t.Helper()
+	if at := new(time.Time); old[0] == '"' && at.UnmarshalJSON(old) == nil {
+		require.Equal(t, `"`+events.FormatTime(*at)+`"`, string(current))
+		require.Zero(t, at.Nanosecond()%int(time.Microsecond))
+		return
+	}
 	if old[0] != '{' {
 		require.JSONEq(t, string(old), string(current))
 		return

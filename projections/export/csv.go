@@ -8,10 +8,9 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
-)
 
-// timeLayout has a fixed width, so that times sort as text and readers infer one type for the column.
-const timeLayout = "2006-01-02T15:04:05.000000Z"
+	"flashsale/events"
+)
 
 type csvWriter struct {
 	out    *csv.Writer
@@ -59,7 +58,7 @@ func (w *csvWriter) field(c Column) string {
 	case boolean:
 		return strconv.FormatBool(w.row.Bool(c))
 	case instant:
-		return w.row.Time(c).Format(timeLayout)
+		return events.FormatTime(w.row.Time(c))
 	default:
 		return inert(w.row.Text(c))
 	}

@@ -1,8 +1,6 @@
 package relay
 
 import (
-	"time"
-
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/go-faster/jx"
 
@@ -22,7 +20,7 @@ func cloudEvent(e events.Recorded) *message.Message {
 	w.RawStr(`,"subject":`)
 	w.Str(stream)
 	w.RawStr(`,"time":`)
-	w.Str(e.Time.UTC().Format(time.RFC3339Nano))
+	w.Str(events.FormatTime(e.Time))
 	w.RawStr(`,"datacontenttype":"application/json","saleid":`)
 	w.Str(e.Stream.Sale)
 	w.RawStr(`,"stream":`)

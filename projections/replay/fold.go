@@ -144,7 +144,7 @@ func (f *Fold) Report() (Report, error) {
 	case f.createdAt.IsZero():
 		return Report{}, errors.New("the log has no such sale")
 	case r.Events == 0:
-		return Report{}, fmt.Errorf("sale %s was not created until %s", r.SaleID, f.createdAt.Format(time.RFC3339Nano))
+		return Report{}, fmt.Errorf("sale %s was not created until %s", r.SaleID, events.FormatTime(f.createdAt))
 	}
 	if !f.until.IsZero() {
 		r.Until = new(f.until.UTC())

@@ -127,7 +127,7 @@ func TestWhatCannotBeReportedIsAnError(t *testing.T) {
 	_, err := foldAll(time.Time{}, nil)
 	require.ErrorContains(t, err, "no such sale")
 	_, err = foldAll(at(-1), []entry{created(1)})
-	require.ErrorContains(t, err, "not created until 2030-11-11T12:00:00Z")
+	require.ErrorContains(t, err, "not created until 2030-11-11T12:00:00.000000Z")
 	_, err = foldAll(time.Time{}, []entry{created(1), bought(1, 2, 1)})
 	require.ErrorContains(t, err, "no sale or segment")
 	err = New(time.Time{}).Add([]byte(`{"position":"p","type":"BuyerQueued","time":"2030-11-11T12:00:00Z","data":{}}`))
