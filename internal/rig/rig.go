@@ -13,10 +13,16 @@ import (
 // Missing skips a test that needs a program which is not installed. In CI that is a failure.
 func Missing(t testing.TB, program string) {
 	t.Helper()
+	Unavailable(t, program+" is not installed; scripts/install-test-servers installs it")
+}
+
+// Unavailable skips a test that cannot run on this machine. In CI that is a failure.
+func Unavailable(t testing.TB, reason string) {
+	t.Helper()
 	if os.Getenv("CI") != "" {
-		t.Fatalf("%s is not installed, and CI skips nothing", program)
+		t.Fatalf("CI skips nothing, but %s", reason)
 	}
-	t.Skipf("%s is not installed; scripts/install-test-servers installs it", program)
+	t.Skip(reason)
 }
 
 // FreeAddress is a loopback host:port that nothing listened on a moment ago.

@@ -1,0 +1,111 @@
+package rig
+
+import (
+	"archive/zip"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/gofrs/flock"
+	"github.com/stretchr/testify/require"
+)
+
+// releasedCommit is the release with which this checkout must share data and clusters.
+const releasedCommit = "8db1ae2e57a26a72a206f4c695d148efc67fe8e0"
+
+var errNoHistory = errors.New("git does not have the released commit " + releasedCommit + "; git fetch --unshallow gets it")
+
+// Binary is the path of flashsale, built from this checkout.
+func Binary(t testing.TB) string {
+	t.Helper()
+	path, err := buildCurrent()
+	require.NoError(t, err)
+	return path
+}
+
+// ReleasedBinary is the path of flashsale, built from the released commit.
+func ReleasedBinary(t testing.TB) string {
+	t.Helper()
+	path, err := buildReleased()
+	if errors.Is(err, errNoHistory) {
+		Unavailable(t, err.Error())
+	}
+	require.NoError(t, err)
+	return path
+}
+
+var buildCurrent = sync.OnceValues(func() (string, error) {
+	if watchingForRaces {
+		return buildIn("test-race", func(root, path string) error { return goBuild(root, "-race", "-o", path) })
+	}
+	return buildIn("test", func(root, path string) error { return goBuild(root, "-o", path) })
+})
+
+var buildReleased = sync.OnceValues(func() (string, error) {
+	return buildIn("released-"+releasedCommit, func(root, path string) error {
+		if _, err := os.Stat(path); err == nil {
+			return nil
+		}
+		source, err := os.MkdirTemp("", "flashsale-released")
+		if err != nil {
+			return err
+		}
+		defer func() { _ = os.RemoveAll(source) }()
+		if err := extractReleased(root, source); err != nil {
+			return err
+		}
+		if err := goBuild(source, "-buildvcs=false", "-o", path+".partial"); err != nil {
+			return err
+		}
+		return os.Rename(path+".partial", path)
+	})
+})
+
+// buildIn uses one folder under bin for all test packages, so that only the first of them links.
+func buildIn(folder string, build func(root, path string) error) (string, error) {
+	root, err := moduleRoot()
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(root, "bin", folder, "flashsale")
+	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
+		return "", err
+	}
+	lock := flock.New(path + ".lock")
+	if err := lock.Lock(); err != nil {
+		return "", err
+	}
+	defer func() { _ = lock.Close() }()
+	return path, build(root, path)
+}
+
+func goBuild(module string, flags ...string) error {
+	build := exec.CommandContext(context.Background(), "go", append(append([]string{"build"}, flags...), "./cmd/flashsale")...)
+	build.Dir = module
+	if output, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("build flashsale: %w\n%s", err, output)
+	}
+	return nil
+}
+
+func extractReleased(root, folder string) error {
+	ctx := context.Background()
+	if exec.CommandContext(ctx, "git", "-C", root, "cat-file", "-e", releasedCommit).Run() != nil {
+		return errNoHistory
+	}
+	archive, err := exec.CommandContext(ctx, "git", "-C", root, "archive", "--format=zip", releasedCommit).Output()
+	if err != nil {
+		return fmt.Errorf("git archive: %w", err)
+	}
+	files, err := zip.NewReader(bytes.NewReader(archive), int64(len(archive)))
+	if err != nil {
+		return err
+	}
+	return os.CopyFS(folder, files)
+}
