@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"flashsale/events"
 	"flashsale/events/storetest"
@@ -49,8 +50,12 @@ func TestTheSamplesHaveEveryEventAndField(t *testing.T) {
 		message := e.Payload.ProtoReflect()
 		for i := range message.Descriptor().Fields().Len() {
 			field := message.Descriptor().Fields().Get(i)
-			require.True(t, message.Has(field), field.FullName())
+			// A pinned line never changes, so a field that is added needs a further sample of its event.
+			sampled[string(field.FullName())] = sampled[string(field.FullName())] || message.Has(field)
 		}
+	}
+	for name, has := range sampled {
+		require.True(t, has, "no sample has %s", name)
 	}
 	messages := pb.File_flashsale_v1_events_proto.Messages()
 	for i := range messages.Len() {
@@ -79,6 +84,24 @@ func TestTheJSONFormIsPinned(t *testing.T) {
 		parsed, err := events.ParseLine([]byte(lines[i]))
 		require.NoError(t, err)
 		storetest.RequireSame(t, samples[i:i+1], []events.Recorded{parsed})
+	}
+}
+
+// withOptionalFields passes for a payload, and has the fields of a message whose first and last are optional.
+type withOptionalFields struct {
+	*pb.StockReceived
+	patch *pb.TermsPatch
+}
+
+func (p withOptionalFields) ProtoReflect() protoreflect.Message { return p.patch.ProtoReflect() }
+
+func TestAnOptionalFieldIsWrittenOnlyIfItIsSet(t *testing.T) {
+	const others = `"metadata":null,"starts_at":null,"ends_at":null`
+	for want, patch := range map[string]*pb.TermsPatch{
+		`{` + others + `}`:                          {},
+		`{"name":"",` + others + `,"paused":false}`: {Name: new(""), Paused: new(false)},
+	} {
+		require.Equal(t, want, string(events.AppendData(nil, events.Event{Payload: withOptionalFields{patch: patch}})))
 	}
 }
 

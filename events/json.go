@@ -15,7 +15,7 @@ import (
 )
 
 // AppendData appends e's payload to dst as a JSON object on one line. Unlike protobuf's own JSON, it has every
-// field, and 64-bit quantities are numbers.
+// field but an optional one that is unset, and 64-bit quantities are numbers.
 func AppendData(dst []byte, e Event) []byte {
 	if e.OriginalJSON != nil {
 		return append(dst, e.OriginalJSON...)
@@ -27,13 +27,17 @@ func AppendData(dst []byte, e Event) []byte {
 
 func writeMessage(w *jx.Writer, message protoreflect.Message) {
 	w.ObjStart()
-	fields := message.Descriptor().Fields()
+	fields, empty := message.Descriptor().Fields(), len(w.Buf)
 	for i := range fields.Len() {
-		if i > 0 {
+		field := fields.Get(i)
+		if field.HasOptionalKeyword() && !message.Has(field) {
+			continue
+		}
+		if len(w.Buf) > empty {
 			w.Comma()
 		}
-		w.FieldStart(string(fields.Get(i).Name()))
-		writeValue(w, fields.Get(i), message.Get(fields.Get(i)))
+		w.FieldStart(string(field.Name()))
+		writeValue(w, field, message.Get(field))
 	}
 	w.ObjEnd()
 }
