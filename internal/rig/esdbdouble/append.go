@@ -1,6 +1,7 @@
 package esdbdouble
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -13,7 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-const maxAppendSize = 1 << 20
+const defaultMaxAppendSize = 1 << 20
 
 var errTimeout = status.Error(codes.Aborted, "Operation timed out")
 
@@ -25,10 +26,11 @@ type appendRequest struct {
 
 func (n *node) Append(call streams.Streams_AppendServer) error {
 	ctx := call.Context()
-	if err := n.admit(ctx); err != nil {
+	n.double.calls.Add(1)
+	if err := cmp.Or(n.double.authorize(ctx, false), n.admit(ctx)); err != nil {
 		return err
 	}
-	request, err := receiveAppend(call)
+	request, err := receiveAppend(call, int(n.double.maxAppendSize.Load()))
 	if err != nil {
 		return err
 	}
@@ -52,7 +54,7 @@ func (n *node) Append(call streams.Streams_AppendServer) error {
 	return call.SendAndClose(response)
 }
 
-func receiveAppend(call streams.Streams_AppendServer) (appendRequest, error) {
+func receiveAppend(call streams.Streams_AppendServer, maxAppendSize int) (appendRequest, error) {
 	header, err := call.Recv()
 	if err != nil {
 		return appendRequest{}, err

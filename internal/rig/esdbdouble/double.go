@@ -1,6 +1,6 @@
 // Package esdbdouble stands in for EventStoreDB 24.10 in tests. It speaks the gRPC protocol on loopback, so the
 // real client and separate processes can use it, and keeps its log in memory. It follows the server's
-// source and manual, and has not been compared with a running server. Never measure speed on it.
+// source and manual, and what was seen of a running 24.10.14. Never measure speed on it.
 package esdbdouble
 
 import (
@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"google.golang.org/grpc/credentials"
 )
 
 // commitTimeout is how long an append waits for replication. The server's is 2 s.
@@ -17,11 +19,15 @@ const commitTimeout = 300 * time.Millisecond
 // Double is a cluster of nodes with one log. The first node leads until another is elected.
 type Double struct {
 	nodes []*node
-	sent  atomic.Int64
+	// tls is nil in insecure mode.
+	tls                        credentials.TransportCredentials
+	sent, calls, maxAppendSize atomic.Int64
 
 	mutex  sync.Mutex
 	log    *log
 	leader int
+	// electing is set while no node leads.
+	electing bool
 	// changed is closed and replaced whenever readers have more to see.
 	changed      chan struct{}
 	stalled      bool
@@ -37,7 +43,13 @@ func Start(t testing.TB) *Double {
 // StartCluster runs several nodes until the test ends.
 func StartCluster(t testing.TB, size int) *Double {
 	t.Helper()
-	d := &Double{log: newLog(), changed: make(chan struct{}), armed: map[Fault]int{}, fired: map[Fault]int{}}
+	return start(t, size, nil)
+}
+
+func start(t testing.TB, size int, tls credentials.TransportCredentials) *Double {
+	t.Helper()
+	d := &Double{tls: tls, log: newLog(), changed: make(chan struct{}), armed: map[Fault]int{}, fired: map[Fault]int{}}
+	d.SetMaxAppendSize(defaultMaxAppendSize)
 	for index := range size {
 		d.nodes = append(d.nodes, &node{double: d, index: index, address: "127.0.0.1:0"})
 	}
@@ -85,8 +97,31 @@ func (d *Double) Elect(index int) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	d.nodes[d.leader].copied = d.log.indexed
-	d.leader = index
+	d.leader, d.electing = index, false
 	d.announce()
+}
+
+// BeginElection leaves the nodes without a leader until Elect, as they are when they have just started.
+func (d *Double) BeginElection() {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	d.electing = true
+}
+
+// Freeze switches a state in which a node accepts connections and answers nothing, like a stopped process.
+// The others go on naming it as their leader, if it was, until Elect.
+func (d *Double) Freeze(index int, frozen bool) {
+	d.nodes[index].frozen.set(frozen)
+}
+
+// SetMaxAppendSize changes the server's setting of that name.
+func (d *Double) SetMaxAppendSize(bytes int) {
+	d.maxAppendSize.Store(int64(bytes))
+}
+
+// Calls counts the appends, reads and subscriptions that have arrived.
+func (d *Double) Calls() int {
+	return int(d.calls.Load())
 }
 
 // Connections counts the clients' open connections.

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"io"
 	"math"
+	"regexp"
 	"testing"
+	"time"
 
 	"github.com/EventStore/EventStore-Client-Go/v4/esdb"
 	"github.com/google/uuid"
@@ -141,6 +143,39 @@ func TestDeletedStreams(t *testing.T) {
 	requireCode(t, write(t.Context(), c, "s", esdb.Any{}, "e"), esdb.ErrorCodeStreamDeleted)
 }
 
+func TestHiddenEventsStayInAllUntilAScavenge(t *testing.T) {
+	d := esdbdouble.Start(t)
+	c := connect(t, d.Address(0))
+	for name, sent := range map[string]string{"truncated": "abc", "aged": "de", "soft": "fg", "hard": "hi"} {
+		require.NoError(t, write(t.Context(), c, name, esdb.NoStream{}, sent))
+	}
+	var truncation esdb.StreamMetadata
+	truncation.SetTruncateBefore(1)
+	_, err := c.SetStreamMetadata(t.Context(), "truncated", esdb.AppendToStreamOptions{}, truncation)
+	require.NoError(t, err)
+	d.SetMetadata("aged", esdbdouble.Metadata{MaxAgeSeconds: 3600})
+	d.SoftDelete("soft")
+	d.Tombstone("hard")
+	require.Equal(t, "bc", content(t, c, "truncated"))
+	require.Equal(t, "de", content(t, c, "aged"))
+	require.JSONEq(t, `{"$tb": 9223372036854775807}`, content(t, c, "$$soft"))
+
+	d.Age(2 * time.Hour)
+	seen, err := letters(c.ReadStream(t.Context(), "aged", esdb.ReadStreamOptions{}, 9))
+	require.NoError(t, err, "it is empty, not missing")
+	require.Empty(t, seen)
+	requireCode(t, write(t.Context(), c, "aged", esdb.NoStream{}, "x"), esdb.ErrorCodeWrongExpectedVersion)
+
+	inAll := func() []byte {
+		seen, err := letters(c.ReadAll(t.Context(), esdb.ReadAllOptions{}, 99))
+		require.NoError(t, err)
+		return regexp.MustCompile(`\{.*?\}`).ReplaceAll([]byte(seen), nil)
+	}
+	require.ElementsMatch(t, []byte("abcdefghi"), inAll())
+	d.Scavenge()
+	require.ElementsMatch(t, []byte("bceg"), inAll())
+}
+
 func TestWhereReadsStart(t *testing.T) {
 	c := connect(t, esdbdouble.Start(t).Address(0))
 	b, err := c.AppendToStream(t.Context(), "s", esdb.AppendToStreamOptions{}, named("ab")...)
@@ -168,7 +203,7 @@ func TestWhereReadsStart(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "a", seen)
 	_, err = all(esdb.Forwards, b.CommitPosition+1)
-	require.ErrorContains(t, err, "InvalidArgument")
+	require.ErrorContains(t, err, "code = Unknown desc = Unexpected ReadAllResult: InvalidPosition")
 }
 
 func TestAFollowerLagsUnlessTheLeaderIsRequired(t *testing.T) {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/EventStore/EventStore-Client-Go/v4/protos/shared"
@@ -19,19 +21,20 @@ const (
 	expectExists   = -4
 )
 
-// entry is a stored event. It never changes.
+// entry is a stored event. Only a scavenge changes it.
 type entry struct {
 	*streams.ReadResp_ReadEvent_RecordedEvent
 	// index is its place in the log.
 	index int
 	// continues is set unless it is the first of its append.
 	continues bool
+	written   time.Time
+	scavenged *atomic.Bool
 }
 
 type stream struct {
-	entries []entry
-	// firstKept is the revision below which events are soft-deleted.
-	firstKept  int
+	entries    []entry
+	metadata   Metadata
 	tombstoned bool
 }
 
@@ -42,6 +45,8 @@ type log struct {
 	indexed int
 	// end is the byte offset of the next entry.
 	end uint64
+	// aged is how far the clock has been put forward.
+	aged time.Duration
 }
 
 type verdict int
@@ -56,7 +61,7 @@ const (
 // newLog holds a system event, as a new server's does.
 func newLog() *log {
 	l := &log{streams: map[string]stream{}, end: 181}
-	l.writeSystemEvent("$$$scavenges", "$metadata")
+	l.writeSystemEvent("$$$scavenges", "$metadata", nil)
 	l.indexed = len(l.all)
 	return l
 }
@@ -66,15 +71,14 @@ func newLog() *log {
 func (l *log) check(name string, expected int64, batch []*streams.AppendReq_ProposedMessage) (verdict, entry) {
 	s := l.streams[name]
 	current := int64(len(s.entries)) - 1
-	softDeleted := s.firstKept > 0 && s.firstKept == len(s.entries)
 	switch {
-	case s.tombstoned, expected == expectExists && softDeleted:
+	case s.tombstoned, expected == expectExists && s.softDeleted():
 		return deleted, entry{}
 	case expected == expectExists && current < 0:
 		return wrongVersion, entry{}
 	case expected == expectAny, expected == expectExists:
 		return s.checkUnversioned(batch)
-	case expected == current, expected == expectNoStream && softDeleted:
+	case expected == current, expected == expectNoStream && s.softDeleted():
 		return accepted, entry{}
 	case len(batch) == 0, expected+int64(len(batch)) > current:
 		return wrongVersion, entry{}
@@ -124,16 +128,32 @@ func (l *log) write(name string, batch []*streams.AppendReq_ProposedMessage) {
 			CustomMetadata:   proposed.GetCustomMetadata(),
 			Data:             proposed.GetData(),
 		}}
+		e.written, e.scavenged = l.now(), new(atomic.Bool)
 		l.all, s.entries = append(l.all, e), append(s.entries, e)
 		l.end += uint64(recordOverhead + len(name) + sizeOf(proposed))
 	}
 	l.streams[name] = s
+	if len(batch) == 0 {
+		return
+	}
+	if described, ok := strings.CutPrefix(name, metadataPrefix); ok {
+		l.applyMetadata(described, batch[len(batch)-1].GetData())
+	}
+	if s.softDeleted() { // It is back, without the events that it had.
+		s.metadata.TruncateBefore = int64(len(s.entries) - len(batch))
+		l.setMetadata(name, s.metadata)
+	}
 }
 
-func (l *log) writeSystemEvent(name, eventType string) {
+func (l *log) now() time.Time {
+	return time.Now().Add(l.aged)
+}
+
+func (l *log) writeSystemEvent(name, eventType string, data []byte) {
 	l.write(name, []*streams.AppendReq_ProposedMessage{{
 		Id:       &shared.UUID{Value: &shared.UUID_String_{String_: uuid.NewString()}},
 		Metadata: map[string]string{"type": eventType},
+		Data:     data,
 	}})
 }
 

@@ -30,6 +30,7 @@ type node struct {
 	address string
 	// connections maps a client's address to its net.Conn.
 	connections sync.Map
+	frozen      freezer
 
 	// These are under the double's mutex.
 	server *grpc.Server
@@ -50,6 +51,7 @@ func (n *node) start(t testing.TB) {
 		n.address = address
 	}
 	server := grpc.NewServer(
+		grpc.Creds(n.double.tls),
 		grpc.MaxConcurrentStreams(100),
 		grpc.MaxRecvMsgSize(16<<20),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
@@ -57,7 +59,7 @@ func (n *node) start(t testing.TB) {
 	streams.RegisterStreamsServer(server, n)
 	gossip.RegisterGossipServer(server, gossiper{double: n.double})
 	n.server = server
-	go func() { _ = server.Serve(tracker{listener, &n.connections}) }()
+	go func() { _ = server.Serve(tracker{listener, n}) }()
 }
 
 func (n *node) stop() {
@@ -65,6 +67,7 @@ func (n *node) stop() {
 	server := n.server
 	n.server = nil
 	n.double.mutex.Unlock()
+	n.frozen.set(false)
 	if server != nil {
 		server.Stop()
 	}
@@ -81,9 +84,12 @@ func (n *node) cut(ctx context.Context) {
 // admit refuses a call that requires the leader, on a follower.
 func (n *node) admit(ctx context.Context) error {
 	n.double.mutex.Lock()
-	leader := n.double.nodes[n.double.leader]
+	leader, electing := n.double.nodes[n.double.leader], n.double.electing
 	leaderless := leader.server == nil
 	n.double.mutex.Unlock()
+	if electing {
+		return status.Error(codes.Unavailable, "Server Is Not Ready")
+	}
 	if leader == n || !slices.Contains(metadata.ValueFromIncomingContext(ctx, "requires-leader"), "true") {
 		return nil
 	}
@@ -116,35 +122,12 @@ func (g gossiper) Read(context.Context, *shared.Empty) (*gossip.ClusterInfo, err
 			State: gossip.MemberInfo_Follower, IsAlive: n.server != nil,
 			HttpEndPoint: &gossip.EndPoint{Address: host, Port: uint32(port)},
 		}
-		if n.index == g.double.leader {
+		if g.double.electing {
+			member.State = gossip.MemberInfo_Unknown
+		} else if n.index == g.double.leader {
 			member.State = gossip.MemberInfo_Leader
 		}
 		info.Members = append(info.Members, member)
 	}
 	return info, nil
-}
-
-// tracker keeps the connections that are open.
-type tracker struct {
-	net.Listener
-	open *sync.Map
-}
-
-func (t tracker) Accept() (net.Conn, error) {
-	connection, err := t.Listener.Accept()
-	if err != nil {
-		return nil, err
-	}
-	t.open.Store(connection.RemoteAddr().String(), connection)
-	return tracked{connection, t.open}, nil
-}
-
-type tracked struct {
-	net.Conn
-	open *sync.Map
-}
-
-func (t tracked) Close() error {
-	t.open.Delete(t.RemoteAddr().String())
-	return t.Conn.Close()
 }

@@ -1,6 +1,7 @@
 package esdbdouble
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/EventStore/EventStore-Client-Go/v4/protos/streams"
@@ -8,10 +9,14 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-var errInvalidPosition = status.Error(codes.InvalidArgument, "Trying to read from an invalid position.")
+var (
+	errCommitBelowPrepare = status.Error(codes.InvalidArgument, "The commit position cannot be less than the prepare position")
+	errInvalidPosition    = status.Error(codes.Unknown, "Unexpected ReadAllResult: InvalidPosition")
+)
 
 func (n *node) Read(request *streams.ReadReq, call streams.Streams_ReadServer) error {
-	if err := n.admit(call.Context()); err != nil {
+	n.double.calls.Add(1)
+	if err := cmp.Or(n.double.authorize(call.Context(), request.GetOptions().GetAll() != nil), n.admit(call.Context())); err != nil {
 		return err
 	}
 	switch options := request.GetOptions(); {
@@ -45,25 +50,27 @@ func (n *node) readStream(options *streams.ReadReq_Options, call streams.Streams
 	visible, _ := n.view()
 	n.double.mutex.Lock()
 	s := n.double.log.streams[name]
+	first := s.firstVisible(n.double.log.now())
 	n.double.mutex.Unlock()
 
 	end, _ := slices.BinarySearchFunc(s.entries, len(visible), func(e entry, count int) int { return e.index - count })
 	switch {
 	case s.tombstoned:
 		return streamDeleted(call.Context(), name)
-	case end <= s.firstKept:
+	case end == 0, s.softDeleted():
 		return call.Send(&streams.ReadResp{Content: &streams.ReadResp_StreamNotFound_{
 			StreamNotFound: &streams.ReadResp_StreamNotFound{StreamIdentifier: from.GetStreamIdentifier()},
 		}})
 	}
+	first = min(first, end)
 	start := int(min(from.GetRevision(), uint64(end)))
 	if from.GetEnd() != nil {
 		start = end
 	}
 	if options.GetReadDirection() == streams.ReadReq_Options_Backwards {
-		return n.sendRange(options, call, s.entries[s.firstKept:max(s.firstKept, min(start+1, end))])
+		return n.sendRange(options, call, s.entries[first:max(first, min(start+1, end))])
 	}
-	return n.sendRange(options, call, s.entries[max(start, s.firstKept):end])
+	return n.sendRange(options, call, s.entries[max(start, first):end])
 }
 
 func (n *node) readAll(options *streams.ReadReq_Options, call streams.Streams_ReadServer) error {
@@ -85,7 +92,7 @@ func locate(visible []entry, from *streams.ReadReq_Options_AllOptions) (int, err
 	case from.GetEnd() != nil:
 		return len(visible), nil
 	case position.GetCommitPosition() < position.GetPreparePosition():
-		return 0, errInvalidPosition
+		return 0, errCommitBelowPrepare
 	}
 	index, exact := seek(visible, position.GetCommitPosition())
 	if !exact && index < len(visible) && position.GetCommitPosition() != 0 {
@@ -95,14 +102,18 @@ func locate(visible []entry, from *streams.ReadReq_Options_AllOptions) (int, err
 }
 
 func (n *node) sendRange(options *streams.ReadReq_Options, call streams.Streams_ReadServer, entries []entry) error {
-	for i := range int(min(options.GetCount(), uint64(len(entries)))) {
+	for i, sent := 0, uint64(0); i < len(entries) && sent < options.GetCount(); i++ {
 		e := entries[i]
 		if options.GetReadDirection() == streams.ReadReq_Options_Backwards {
 			e = entries[len(entries)-1-i]
 		}
-		if err := n.send(call, e, i > 0); err != nil {
+		if e.scavenged.Load() {
+			continue
+		}
+		if err := n.send(call, e, sent > 0); err != nil {
 			return err
 		}
+		sent++
 	}
 	return nil
 }

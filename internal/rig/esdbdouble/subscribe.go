@@ -65,7 +65,7 @@ func (s *subscription) deliver(entries []entry, catchingUp bool) error {
 	fromStart := s.next == 0
 	interval := int(max(s.filter.GetMax(), 1) * s.filter.GetCheckpointIntervalMultiplier())
 	for _, e := range entries {
-		if s.matches(e) {
+		if s.matches(e) && !e.scavenged.Load() {
 			if err := s.node.send(s.call, e, s.sent > 0); err != nil {
 				return err
 			}
