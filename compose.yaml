@@ -62,7 +62,7 @@ services:
 
   eventstoredb:
     # ARM machines need one of the images tagged arm64v8.
-    image: ${EVENTSTORE_IMAGE:-eventstore/eventstore:24.10}
+    image: ${EVENTSTORE_IMAGE:-docker.eventstore.com/eventstore/eventstoredb-ee:24.10}
     restart: unless-stopped
     environment:
       EVENTSTORE_CLUSTER_SIZE: "1"
