@@ -9,17 +9,28 @@ import (
 	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
 )
 
+// schemes gives the client's spelling of each scheme. KurrentDB is the server's later name.
+var schemes = map[string]string{
+	"esdb": "esdb", "esdb+discover": "esdb+discover", "kurrentdb": "esdb", "kurrentdb+discover": "esdb+discover",
+}
+
+// IsURL reports whether address has a scheme that Open takes.
+func IsURL(address string) bool {
+	scheme, _, found := strings.Cut(address, "://")
+	return found && schemes[strings.ToLower(scheme)] != ""
+}
+
 // parseURL reads a connection string. The client's errors quote what it was given, so it never sees the password.
 func parseURL(address string) (*client.Configuration, error) {
-	scheme, rest, found := strings.Cut(address, "://")
-	if !found {
-		return nil, errors.New("the EventStoreDB URL must begin with esdb:// or esdb+discover://")
+	if !IsURL(address) {
+		return nil, errors.New("the EventStoreDB URL must begin with esdb://, esdb+discover://, kurrentdb:// or kurrentdb+discover://")
 	}
+	scheme, rest, _ := strings.Cut(address, "://")
 	var credentials string
 	if at := strings.LastIndexByte(rest, '@'); at >= 0 {
 		credentials, rest = rest[:at], rest[at+1:]
 	}
-	config, err := client.ParseConnectionString(scheme + "://" + rest)
+	config, err := client.ParseConnectionString(schemes[strings.ToLower(scheme)] + "://" + rest)
 	if err != nil {
 		if quoting, ok := errors.AsType[*url.Error](err); ok {
 			err = quoting.Err
@@ -35,18 +46,17 @@ func parseURL(address string) (*client.Configuration, error) {
 	}
 	config.Logger = client.NoopLogging()
 	config.NodePreference = client.NodePreferenceLeader
-	config.MaxDiscoverAttempts = 1 // The pool tries again with a new client.
+	config.MaxDiscoverAttempts, config.DiscoveryInterval = 1, 0 // The pool tries again with a new client.
 	return config, config.Validate()
 }
 
-// hosts names the servers in errors.
-func hosts(config *client.Configuration) string {
+// seeds are the addresses in the URL.
+func seeds(config *client.Configuration) (addresses []string) {
 	if len(config.GossipSeeds) == 0 {
-		return config.Address
+		return []string{config.Address}
 	}
-	var seeds []string
 	for _, seed := range config.GossipSeeds {
-		seeds = append(seeds, seed.String())
+		addresses = append(addresses, seed.String())
 	}
-	return strings.Join(seeds, ",")
+	return addresses
 }

@@ -4,12 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-
-	"flashsale/events"
 )
 
 // hasCode unwraps, which the client's FromError does not.
@@ -20,7 +19,12 @@ func hasCode(err error, wanted ...client.ErrorCode) bool {
 
 // invalid reports a request that the server refused as it stands. The client has no code for that.
 func invalid(err error) bool {
-	return status.Code(err) == codes.InvalidArgument
+	return status.Code(err) == codes.InvalidArgument || status.Code(err) == codes.OutOfRange
+}
+
+// invalidPosition reports a read of $all from a place where no record begins. The server has no code for that.
+func invalidPosition(err error) bool {
+	return status.Code(err) == codes.Unknown && strings.Contains(err.Error(), "InvalidPosition")
 }
 
 // noSuchStream tells the leader's word for an empty stream from a call that failed with the status NotFound, as one
@@ -29,20 +33,51 @@ func noSuchStream(err error) bool {
 	return hasCode(err, client.ErrorCodeResourceNotFound) && status.Code(err) != codes.NotFound
 }
 
-// brief drops the layers that the client wraps around a gRPC status.
-func brief(err error) error {
-	var failure interface{ GRPCStatus() *status.Status }
-	if errors.As(err, &failure) {
-		return fmt.Errorf("%s: %s", failure.GRPCStatus().Code(), failure.GRPCStatus().Message())
-	}
-	return err
+// denied reports a fault of the credentials, which no other member would judge differently.
+func denied(err error) bool {
+	return status.Code(err) == codes.Unauthenticated || status.Code(err) == codes.PermissionDenied
 }
 
-func damaged(stream events.Stream) error {
-	return fmt.Errorf("%w: events of the stream %s were deleted in EventStoreDB; restore it from a backup",
-		events.ErrUnreadable, stream)
+// unreachable tells a connection that failed from a server that is not ready. gRPC gives both the same code.
+func unreachable(err error) bool {
+	return status.Code(err) == codes.Unavailable && strings.Contains(err.Error(), "connection error")
+}
+
+// explain drops the layers that the client wraps around a failure, and says what to change if a setting is the cause.
+func explain(err error) error {
+	var failure interface{ GRPCStatus() *status.Status }
+	if errors.As(err, &failure) {
+		found := failure.GRPCStatus()
+		return fmt.Errorf("%s: %s%s", found.Code(), found.Message(), advice(found))
+	}
+	switch wrapper, ok := errors.AsType[*client.Error](err); {
+	case !ok:
+		return err
+	case wrapper.Code() == client.ErrorCodeNotLeader:
+		return errors.New("the member is not the leader")
+	case wrapper.Err() == nil:
+		return errors.New("the client gives no reason")
+	default:
+		return explain(wrapper.Err())
+	}
+}
+
+func advice(failure *status.Status) string {
+	switch message := failure.Message(); {
+	case failure.Code() == codes.Unauthenticated:
+		return "; check the user and the password in the URL"
+	case failure.Code() == codes.PermissionDenied:
+		return "; the URL needs the USER:PASSWORD@ of a user in $admins, or of one who may read $all and use flashsale's streams"
+	case strings.Contains(message, "server preface"):
+		return "; if the server uses TLS, remove tls=false from the URL"
+	case strings.Contains(message, "does not look like a TLS handshake"):
+		return "; if the server runs in insecure mode, add tls=false to the URL"
+	case strings.Contains(message, "unknown authority"):
+		return "; name the authority's certificate with tlsCaFile in the URL"
+	}
+	return ""
 }
 
 func (s *Store) failed(action string, err error) error {
-	return fmt.Errorf("%s EventStoreDB at %s: %w", action, s.hosts, err)
+	return fmt.Errorf("%s EventStoreDB at %s: %w", action, s.hosts, explain(err))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -16,14 +17,15 @@ import (
 // ourStreams sets the log apart from the server's own events, which $all holds too.
 var ourStreams = []string{events.SalePrefix, events.SegmentPrefix, events.FormatPrefix}
 
+// followed adds the metadata of sales and segments, which is how a running node learns of a soft deletion.
+var followed = append([]string{metadataPrefix + events.SalePrefix, metadataPrefix + events.SegmentPrefix}, ourStreams...)
+
 var errUnconfirmed = errors.New("the subscription was not confirmed in time")
 
-func (s *Store) readAll(ctx context.Context, options client.ReadAllOptions, count int) (page []*client.RecordedEvent, err error) {
-	err = s.pool.call(ctx, func(ctx context.Context, c *client.Client) (err error) {
-		page, err = collect(c.ReadAll(ctx, options, uint64(count)))
-		return err
+func (s *Store) readAll(ctx context.Context, options client.ReadAllOptions, count int) ([]*client.RecordedEvent, error) {
+	return call(ctx, s.pool, func(ctx context.Context, c *client.Client) ([]*client.RecordedEvent, error) {
+		return collect(c.ReadAll(ctx, options, uint64(count)))
 	})
-	return page, err
 }
 
 // startAfter checks that the log has the position's event there. A subscription would accept any position, and
@@ -32,15 +34,24 @@ func (s *Store) startAfter(ctx context.Context, after events.Position) (client.A
 	if after.IsZero() {
 		return client.Start{}, nil
 	}
-	if after.Major < after.Minor || after.Major > math.MaxInt64 {
+	start, err := s.locate(ctx, after)
+	// A scavenge may have removed the event. The tombstone that came next stays, and shows that this is the same log.
+	if tombstone, ok := s.tombstones.Load(after); ok && errors.Is(err, events.ErrForeignPosition) {
+		return s.locate(ctx, tombstone.(events.Position))
+	}
+	return start, err
+}
+
+func (s *Store) locate(ctx context.Context, position events.Position) (client.AllPosition, error) {
+	if position.Major < position.Minor || position.Major > math.MaxInt64 {
 		return nil, events.ErrForeignPosition
 	}
-	start := client.Position{Commit: after.Major, Prepare: after.Minor}
+	start := client.Position{Commit: position.Major, Prepare: position.Minor}
 	found, err := s.readAll(ctx, client.ReadAllOptions{Direction: client.Forwards, From: start}, 1)
-	if err != nil && !invalid(err) {
+	if err != nil && !invalid(err) && !invalidPosition(err) {
 		return nil, s.failed("read from", err)
 	}
-	if len(found) == 0 || positionOf(found[0]) != after {
+	if len(found) == 0 || positionOf(found[0]) != position {
 		return nil, events.ErrForeignPosition
 	}
 	return start, nil
@@ -84,7 +95,7 @@ func (s *Store) Follow(ctx context.Context, after events.Position, visit events.
 // subscribe sends events to arrived until the subscription drops. It passes over the server's checkpoints, which
 // some versions get wrong: the only positions that leave this package are those of events.
 func (s *Store) subscribe(ctx context.Context, start client.AllPosition, after events.Position, arrived chan<- events.Recorded) error {
-	c, err := s.pool.take(ctx)
+	c, l, err := s.pool.take(ctx)
 	if err != nil {
 		return s.failed("subscribe to", err)
 	}
@@ -95,14 +106,14 @@ func (s *Store) subscribe(ctx context.Context, start client.AllPosition, after e
 	unconfirmed := time.AfterFunc(s.pool.deadline, func() { cancel(errUnconfirmed) })
 	subscription, err := c.SubscribeToAll(ctx, client.SubscribeToAllOptions{
 		From:               start,
-		Filter:             &client.SubscriptionFilter{Type: client.StreamFilterType, Prefixes: ourStreams},
+		Filter:             &client.SubscriptionFilter{Type: client.StreamFilterType, Prefixes: followed},
 		MaxSearchWindow:    pageSize,
 		CheckpointInterval: 1,
 	})
 	unconfirmed.Stop()
 	if err != nil {
 		if ctx.Err() == nil {
-			s.pool.clients.Reset()
+			s.pool.forget(l)
 		}
 		return s.failed("subscribe to", cause(ctx, err))
 	}
@@ -117,8 +128,8 @@ func (s *Store) subscribe(ctx context.Context, start client.AllPosition, after e
 		waiting.Store(nil)
 		switch {
 		case message.SubscriptionDropped != nil:
-			return s.failed("follow", fmt.Errorf("the subscription dropped: %w", cause(ctx, message.SubscriptionDropped.Error)))
-		case message.EventAppeared != nil:
+			return s.failed("follow", fmt.Errorf("the subscription dropped: %w", explain(cause(ctx, message.SubscriptionDropped.Error))))
+		case message.EventAppeared != nil && !s.noteDeletion(message.EventAppeared.OriginalEvent(), after):
 			e, err := decode(message.EventAppeared.OriginalEvent())
 			if err != nil {
 				return err
@@ -131,4 +142,21 @@ func (s *Store) subscribe(ctx context.Context, start client.AllPosition, after e
 			}
 		}
 	}
+}
+
+// noteDeletion takes the server's own events about our streams, which are no part of the log, and reports whether
+// stored is one. after is the position of the event before it.
+func (s *Store) noteDeletion(stored *client.RecordedEvent, after events.Position) bool {
+	if stored.EventType == tombstoneType {
+		s.tombstones.Store(after, positionOf(stored))
+		return true
+	}
+	name, isMetadata := strings.CutPrefix(stored.StreamID, metadataPrefix)
+	if !isMetadata {
+		return false
+	}
+	if stream, err := events.ParseStream(name); err == nil {
+		s.whole.remove(stream)
+	}
+	return true
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
@@ -25,32 +27,38 @@ var errClosed = errors.New("the store is closed")
 // behind it whatever their context says, and makes Close panic them. Its own reconnections also leak. A client
 // with one caller, closed at its first failure, gets into none of these states.
 type pool struct {
-	clients  *puddle.Pool[*client.Client]
+	config   *client.Configuration
 	deadline time.Duration
 	open     context.Context
 	shut     context.CancelFunc
+
+	// leader is nil while none is known.
+	leader atomic.Pointer[leader]
+	// learned are the members that gossip last named.
+	learned atomic.Pointer[[]string]
+	// obstacle is the latest reason that a search has found no leader.
+	obstacle atomic.Pointer[error]
+
+	// mutex guards search, and is held while a leader is adopted.
+	mutex  sync.Mutex
+	search *sharedSearch
 }
 
-func newPool(config *client.Configuration) (*pool, error) {
-	p := &pool{deadline: defaultDeadline}
+func newPool(config *client.Configuration) *pool {
+	p := &pool{config: config, deadline: defaultDeadline}
 	if config.DefaultDeadline != nil && *config.DefaultDeadline > 0 {
 		p.deadline = *config.DefaultDeadline
 	}
 	config.DefaultDeadline = &p.deadline
 	p.open, p.shut = context.WithCancel(context.Background())
-	var err error
-	p.clients, err = puddle.NewPool(&puddle.Config[*client.Client]{
-		// Connecting ignores contexts, so it is done here, where the pool lets the caller leave.
-		Constructor: func(context.Context) (*client.Client, error) { return p.connect(config) },
-		Destructor:  func(c *client.Client) { _ = c.Close() },
-		MaxSize:     maxConnections,
-	})
-	return p, err
+	return p
 }
 
 // connect returns a client that is connected to the leader, and allowed to read the whole log.
-func (p *pool) connect(config *client.Configuration) (*client.Client, error) {
-	c, err := client.NewClient(config)
+func (p *pool) connect(address string) (*client.Client, error) {
+	direct := *p.config
+	direct.Address, direct.GossipSeeds, direct.DnsDiscover = address, nil, false
+	c, err := client.NewClient(&direct)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +68,7 @@ func (p *pool) connect(config *client.Configuration) (*client.Client, error) {
 		_, err := collect(c.ReadAll(ctx, client.ReadAllOptions{Direction: client.Backwards, From: client.End{}}, 1))
 		return err
 	}
-	if err = probe(); hasCode(err, client.ErrorCodeNotLeader) {
+	if err = probe(); hasCode(err, client.ErrorCodeNotLeader) && !p.clustered() {
 		err = probe() // The client has moved to the leader that the follower named.
 	}
 	if err != nil {
@@ -70,61 +78,91 @@ func (p *pool) connect(config *client.Configuration) (*client.Client, error) {
 	return c, nil
 }
 
-// call runs an operation that is safe to repeat, under the deadline. If its connection turns out to be stale, it
-// runs once more on a new one, so that a restart or an election that is already over fails nothing.
-func (p *pool) call(ctx context.Context, operation func(context.Context, *client.Client) error) error {
+// operation is a call to the server that is safe to repeat.
+type operation[T any] func(context.Context, *client.Client) (T, error)
+
+// call runs an operation under the deadline. If its connection turns out to be stale, it runs once more on a new one,
+// so that a restart or an election that is already over fails nothing. It also runs again on each new leader.
+func call[T any](ctx context.Context, p *pool, run operation[T]) (result T, err error) {
 	ctx, release := p.bind(ctx)
 	defer release()
 	ctx, cancel := context.WithTimeout(ctx, p.deadline)
 	defer cancel()
-	for repeated := false; ; repeated = true {
-		lent, err := p.clients.Acquire(ctx)
+	for repeated := false; ctx.Err() == nil; {
+		l, err := p.awaitLeader(ctx, "")
 		if err != nil {
-			return cause(ctx, err)
+			return result, err
 		}
-		err = operation(ctx, lent.Value())
-		if answered(err) {
+		switch result, err := attempt(ctx, p, l, run); {
+		case errors.Is(err, errDeposed), errors.Is(err, puddle.ErrClosedPool):
+		case answered(err), repeated:
+			return result, err
+		default:
+			repeated = true
+		}
+	}
+	return result, context.Cause(ctx)
+}
+
+// attempt lets the caller leave when ctx ends or l is deposed. The operation then runs on to its answer or the
+// deadline: the client has a data race on the trailers of an append that is cancelled in mid-send.
+func attempt[T any](ctx context.Context, p *pool, l *leader, run operation[T]) (none T, err error) {
+	ctx, release := p.whileLeading(ctx, l)
+	defer release()
+	lent, err := p.borrow(ctx, l)
+	if err != nil {
+		return none, err
+	}
+	var result T
+	ended := make(chan error, 1)
+	go func() {
+		ctx, cancel := context.WithTimeout(onLeader(p.open), p.deadline)
+		defer cancel()
+		var err error
+		if result, err = run(ctx, lent.Value()); answered(err) {
 			lent.Release()
-			return err
+		} else {
+			lent.Destroy()
+			p.forget(l) // Its other connections lead to the same server.
 		}
-		lent.Destroy()
-		if ctx.Err() != nil {
-			return cause(ctx, err)
-		}
-		p.clients.Reset() // The others lead to the same server.
-		if repeated {
-			return err
-		}
+		ended <- err
+	}()
+	select {
+	case err := <-ended:
+		return result, err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
 	}
 }
 
-// callToTheEnd is call for an append. When ctx ends the caller leaves, and the operation runs on to its answer or the
-// deadline: the client has a data race on the trailers of an append that is cancelled in mid-send.
-func (p *pool) callToTheEnd(ctx context.Context, operation func(context.Context, *client.Client) error) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
+func (p *pool) borrow(ctx context.Context, l *leader) (*puddle.Resource[*client.Client], error) {
+	lent, err := l.clients.Acquire(ctx)
+	if err == nil {
+		return lent, nil
 	}
-	ended := make(chan error, 1)
-	go func() { ended <- p.call(context.WithoutCancel(ctx), operation) }()
-	select {
-	case err := <-ended:
-		return err
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	if ctx.Err() == nil {
+		p.forget(l)
 	}
+	return nil, cause(ctx, err)
 }
 
 // take removes a client from the pool for a call that lasts. The caller closes it.
-func (p *pool) take(ctx context.Context) (*client.Client, error) {
+func (p *pool) take(ctx context.Context) (*client.Client, *leader, error) {
 	ctx, cancel := context.WithTimeout(ctx, p.deadline)
 	defer cancel()
-	lent, err := p.clients.Acquire(ctx)
+	l, err := p.awaitLeader(ctx, "")
 	if err != nil {
-		return nil, cause(ctx, err)
+		return nil, nil, err
+	}
+	ctx, release := p.whileLeading(ctx, l)
+	defer release()
+	lent, err := p.borrow(ctx, l)
+	if err != nil {
+		return nil, nil, err
 	}
 	c := lent.Value()
 	lent.Hijack()
-	return c, nil
+	return c, l, nil
 }
 
 // bind makes a context for calls to the leader, which also ends when the pool closes.
@@ -141,8 +179,10 @@ func (p *pool) bind(ctx context.Context) (context.Context, context.CancelFunc) {
 }
 
 func (p *pool) close() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
 	p.shut()
-	go p.clients.Close() // It waits for attempts to connect, which cannot be interrupted.
+	p.leader.Swap(nil).close()
 }
 
 // onLeader sets the header that the client's RequiresLeader option fails to send.
@@ -152,7 +192,7 @@ func onLeader(ctx context.Context) context.Context {
 
 // answered reports whether a call ended with the leader's answer, which leaves its connection fit for use.
 func answered(err error) bool {
-	return err == nil || invalid(err) || noSuchStream(err) ||
+	return err == nil || invalid(err) || invalidPosition(err) || noSuchStream(err) ||
 		hasCode(err, client.ErrorCodeWrongExpectedVersion, client.ErrorCodeStreamDeleted, client.ErrorAborted)
 }
 

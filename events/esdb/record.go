@@ -57,9 +57,6 @@ func decode(stored *client.RecordedEvent) (events.Recorded, error) {
 	if err != nil {
 		return events.Recorded{}, err
 	}
-	if stored.EventType == "$streamDeleted" {
-		return events.Recorded{}, damaged(stream)
-	}
 	e, err := events.DecodeData(stored.EventType, stored.Data)
 	if err != nil {
 		return events.Recorded{}, fmt.Errorf("event %d of %s: %w", stored.EventNumber, stream, err)

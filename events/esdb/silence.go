@@ -35,9 +35,15 @@ func (s *Store) watchSilence(ctx context.Context, waiting *atomic.Pointer[events
 		case behind == patience:
 			return errLeftBehind
 		default:
-			if last, err := s.Last(ctx); err == nil && last != *at {
+			if last, err := s.Last(ctx); err == nil && last != *at && !s.scavenged(*at, last) {
 				behind++
 			}
 		}
 	}
+}
+
+// scavenged reports whether the log ends before an event because a tombstone has let a scavenge remove it.
+func (s *Store) scavenged(event, last events.Position) bool {
+	_, tombstoned := s.tombstones.Load(event)
+	return tombstoned && last.Compare(event) < 0
 }

@@ -3,7 +3,8 @@ package esdb
 
 import (
 	"context"
-	"fmt"
+	"strings"
+	"sync"
 	"sync/atomic"
 
 	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
@@ -19,23 +20,26 @@ const pageSize = 2048
 type Store struct {
 	pool     *pool
 	hosts    string
-	searched atomic.Pointer[search]
+	searched atomic.Pointer[searched]
+	whole    wholeStreams
+	// tombstones maps an event's position to that of a tombstone that a subscription met before the next event.
+	tombstones sync.Map
 }
 
 var _ events.Store = (*Store)(nil)
 
-// Open connects to the servers of an esdb:// or esdb+discover:// URL.
+// Open connects to the servers of an esdb:// or esdb+discover:// URL, or of its kurrentdb spelling. If they have no
+// leader yet, it waits for one up to the deadline.
 func Open(ctx context.Context, url string) (*Store, error) {
 	config, err := parseURL(url)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{hosts: hosts(config)}
-	if s.pool, err = newPool(config); err != nil {
-		return nil, err
-	}
-	if err = s.pool.call(ctx, func(context.Context, *client.Client) error { return nil }); err != nil {
-		err = s.failed("cannot connect to", brief(err))
+	s := &Store{pool: newPool(config), hosts: strings.Join(seeds(config), ",")}
+	connecting, cancel := context.WithTimeout(ctx, s.pool.deadline)
+	defer cancel()
+	if _, err = s.pool.awaitLeader(connecting, ""); err != nil {
+		err = s.failed("cannot connect to", err)
 	} else {
 		err = events.CheckFormat(ctx, s)
 	}
@@ -46,56 +50,31 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	return s, nil
 }
 
-// Append relies on the server to recognise a resend by its event ids.
-func (s *Store) Append(ctx context.Context, stream events.Stream, expected events.Revision, batch []events.Event) error {
-	if err := events.CheckAppend(batch); err != nil {
-		return err
-	}
-	encoded, err := encode(batch)
-	if err != nil {
-		return err
-	}
-	options := client.AppendToStreamOptions{ExpectedRevision: client.NoStream{}}
-	if expected != events.NoStream {
-		options.ExpectedRevision = client.Revision(uint64(expected))
-	}
-	var result *client.WriteResult
-	err = s.pool.callToTheEnd(ctx, func(ctx context.Context, c *client.Client) (err error) {
-		result, err = c.AppendToStream(ctx, stream.String(), options, encoded...)
-		return err
-	})
-	switch {
-	case hasCode(err, client.ErrorCodeWrongExpectedVersion):
-		return events.ErrConflict
-	case hasCode(err, client.ErrorCodeStreamDeleted):
-		return fmt.Errorf("%w: %w", events.ErrConflict, damaged(stream))
-	case invalid(err):
-		return s.failed("append to", fmt.Errorf("%w: %w", events.ErrBadAppend, err))
-	case err != nil:
-		return s.failed("append to", err)
-	case events.Revision(result.NextExpectedVersion) != expected+events.Revision(len(batch)):
-		// A soft-deleted stream passes for a new one, but its numbering goes on.
-		return damaged(stream)
-	}
-	return nil
-}
-
 // Head reads the stream's newest event.
 func (s *Store) Head(ctx context.Context, stream events.Stream) (events.Revision, error) {
-	newest, err := s.readPage(ctx, stream, client.ReadStreamOptions{Direction: client.Backwards, From: client.End{}}, 1)
-	if len(newest) == 0 {
+	last, _, err := s.readPage(ctx, "", stream, newest, 1)
+	if err == nil && (len(last) == 0 || !s.whole.has(stream)) {
+		err = s.checkWhole(ctx, stream)
+	}
+	if err != nil || len(last) == 0 {
 		return events.NoStream, err
 	}
-	return events.Revision(newest[0].EventNumber), nil
+	return events.Revision(last[0].EventNumber), nil
 }
 
 // ReadStream holds no connection while visit runs.
 func (s *Store) ReadStream(ctx context.Context, stream events.Stream, from events.Revision, visit events.Visitor) error {
+	if err := s.checkWhole(ctx, stream); err != nil {
+		return err
+	}
 	var page []events.Recorded
 	for next := max(from, 0); ; {
 		options := client.ReadStreamOptions{Direction: client.Forwards, From: client.Revision(uint64(next))}
-		stored, err := s.readPage(ctx, stream, options, pageSize)
-		if len(stored) == 0 {
+		stored, _, err := s.readPage(ctx, "", stream, options, pageSize)
+		switch {
+		case err == nil && len(stored) == 0 && len(page) > 0:
+			return s.checkWhole(ctx, stream) // A deletion between two pages looks like the end.
+		case len(stored) == 0:
 			return err
 		}
 		page = page[:0]
@@ -105,7 +84,7 @@ func (s *Store) ReadStream(ctx context.Context, stream events.Stream, from event
 				return err
 			}
 			if e.Revision != next {
-				return damaged(stream)
+				return s.lost(stream)
 			}
 			page, next = append(page, e), next+1
 		}
@@ -115,20 +94,21 @@ func (s *Store) ReadStream(ctx context.Context, stream events.Stream, from event
 	}
 }
 
+// readPage reads a stream, or with metadataPrefix its metadata. A soft-deleted stream does not exist; one whose
+// events are all hidden does.
 func (s *Store) readPage(
-	ctx context.Context, stream events.Stream, options client.ReadStreamOptions, count uint64,
-) (page []*client.RecordedEvent, err error) {
-	err = s.pool.call(ctx, func(ctx context.Context, c *client.Client) (err error) {
-		page, err = collect(c.ReadStream(ctx, stream.String(), options, count))
-		return err
+	ctx context.Context, prefix string, stream events.Stream, options client.ReadStreamOptions, count uint64,
+) (page []*client.RecordedEvent, exists bool, err error) {
+	page, err = call(ctx, s.pool, func(ctx context.Context, c *client.Client) ([]*client.RecordedEvent, error) {
+		return collect(c.ReadStream(ctx, prefix+stream.String(), options, count))
 	})
 	switch {
 	case err == nil, noSuchStream(err):
-		return page, nil
+		return page, err == nil, nil
 	case hasCode(err, client.ErrorCodeStreamDeleted):
-		return nil, damaged(stream)
+		return nil, false, s.lost(stream)
 	default:
-		return nil, s.failed("read from", err)
+		return nil, false, s.failed("read from", err)
 	}
 }
 

@@ -162,22 +162,6 @@ func TestWhatALaterReleaseWroteIsNeverSkipped(t *testing.T) {
 	require.ErrorIs(t, err, events.ErrUnreadable)
 }
 
-func TestADeletedStreamIsNotTakenForANewOne(t *testing.T) {
-	double := esdbdouble.Start(t)
-	store := open(t, double.URL())
-	require.NoError(t, store.Append(t.Context(), segment, events.NoStream, purchases(2)))
-
-	double.SoftDelete(segment.String())
-	require.ErrorIs(t, store.Append(t.Context(), segment, events.NoStream, purchases(1)), events.ErrUnreadable)
-	_, err := readStream(t.Context(), store, segment)
-	require.ErrorIs(t, err, events.ErrUnreadable)
-
-	double.Tombstone(segment.String())
-	require.ErrorIs(t, store.Append(t.Context(), segment, 2, purchases(1)), events.ErrConflict)
-	_, err = store.Head(t.Context(), segment)
-	require.ErrorContains(t, err, "segment-shoes.3 were deleted")
-}
-
 func TestStartUpErrorsNameTheServerButNotThePassword(t *testing.T) {
 	nobody := rig.FreeAddress(t)
 	silent, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")

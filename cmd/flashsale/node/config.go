@@ -35,7 +35,7 @@ func (c Config) usesFolder() bool { return c.Events == "" || c.Views == "" }
 func (c Config) check() error {
 	switch {
 	case c.Events != "" && !isURL(c.Events):
-		return errors.New("--events must begin with esdb://, esdb+discover:// or postgres://; --data names the embedded log's folder")
+		return errors.New("--events must begin with " + logSchemes + "; --data names the embedded log's folder")
 	case c.Views != "" && !isPostgres(c.Views):
 		return errors.New("--views must begin with postgres://")
 	case c.usesFolder() && (isURL(c.Data) || meantForAServer(c.Data)):

@@ -19,11 +19,14 @@ import (
 	"flashsale/gateway"
 )
 
-const urlAdvice = "an event log's URL begins with esdb://, esdb+discover:// or postgres://"
+const (
+	logSchemes = "esdb://, esdb+discover://, kurrentdb://, kurrentdb+discover:// or postgres://"
+	urlAdvice  = "an event log's URL begins with " + logSchemes
+)
 
 var connectionString = regexp.MustCompile(`(?i)` + strings.Join([]string{
 	`(^|[\s;?&])(host|hostaddr|server|port|dbname|database|user|password|service|sslmode)\s*=`,
-	`^(postgres|postgresql|esdb|esdb\+discover)(:|;|//)`,
+	`^(postgres|postgresql|(esdb|kurrentdb)(\+discover)?)(:|;|//)`,
 	`^[a-z+]{2,}:/`,             // Any scheme with one slash. One letter is a Windows drive.
 	`^[^/\\]{2,}:.*@`,           // USER:PASSWORD@HOST
 	`^[\w.-]+:\d{4,5}($|[/?,])`, // HOST:PORT
@@ -58,7 +61,7 @@ func OpenLog(ctx context.Context, folderOrURL string, readOnly bool) (events.Sto
 }
 
 func openStore(ctx context.Context, place string, readOnly bool) (events.Store, error) {
-	switch scheme, _, _ := strings.Cut(place, "://"); {
+	switch {
 	case !isURL(place) && meantForAServer(place):
 		return nil, errors.New("this looks like a connection string or a mistyped URL; " + urlAdvice + ", and a folder of such a name with ./")
 	case !isURL(place) && readOnly:
@@ -69,7 +72,7 @@ func openStore(ctx context.Context, place string, readOnly bool) (events.Store, 
 		return postgres.OpenReadOnly(ctx, place)
 	case isPostgres(place):
 		return postgres.Open(ctx, place)
-	case scheme == "esdb", scheme == "esdb+discover":
+	case esdb.IsURL(place):
 		return esdb.Open(ctx, place)
 	default:
 		return nil, errors.New(urlAdvice) // What stands before the :// may hold a password.

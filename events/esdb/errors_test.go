@@ -1,0 +1,56 @@
+package esdb_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"flashsale/events"
+	"flashsale/events/esdb"
+	"flashsale/internal/rig/esdbdouble"
+)
+
+func TestARefusedConnectionSaysWhatToChange(t *testing.T) {
+	double, caFile := esdbdouble.StartSecure(t)
+	host, trust := "@"+double.Address(0), "?tlsCaFile="+caFile
+	for url, want := range map[string]string{
+		esdbdouble.Clerk + host + trust:        "$admins",
+		double.Address(0) + trust:              "USER:PASSWORD@",
+		"admin:not-changeit" + host + trust:    "check the user and the password",
+		esdbdouble.Admin + host + "?tls=false": "remove tls=false",
+		esdbdouble.Admin + host:                "tlsCaFile",
+		esdbdouble.Start(t).Address(0):         "add tls=false",
+	} {
+		for _, scheme := range []string{"esdb://", "esdb+discover://"} {
+			_, err := esdb.Open(t.Context(), scheme+url)
+			require.ErrorContains(t, err, want)
+			require.NotContains(t, err.Error(), "changeit")
+			require.NotContains(t, err.Error(), "ErrorCode")
+		}
+	}
+	for _, scheme := range []string{"esdb://", "esdb+discover://"} {
+		open(t, scheme+esdbdouble.Admin+host+trust)
+	}
+}
+
+func TestATimeoutIsReportedInTheServersWords(t *testing.T) {
+	double := esdbdouble.Start(t)
+	store := open(t, double.URL())
+	double.Inject(esdbdouble.AbortedUnwritten, 1)
+	require.EqualError(t, store.Append(t.Context(), segment, events.NoStream, purchases(1)),
+		"append to EventStoreDB at "+double.Address(0)+": Aborted: Operation timed out")
+}
+
+// The client loses the answer to an append that is refused while it is still sending, as a long one is.
+func TestAnAppendThatTheServerRejectsIsBad(t *testing.T) {
+	double := esdbdouble.Start(t)
+	store := open(t, double.URL())
+	for limit, count := range map[int]int{10: 1, 100: 2000, 5000: 2000} {
+		double.SetMaxAppendSize(limit)
+		err := store.Append(t.Context(), segment, events.NoStream, purchases(count))
+		require.ErrorIs(t, err, events.ErrBadAppend)
+		require.ErrorContains(t, err, "maximum-append-size-exceeded")
+		require.NotContains(t, err.Error(), "ErrorCode")
+	}
+	require.Empty(t, readAll(t, store))
+}

@@ -1,0 +1,101 @@
+package esdb
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
+
+	"flashsale/events"
+)
+
+const (
+	// metadataPrefix makes a stream's name into that of its metadata, where soft deletion and truncation are recorded.
+	metadataPrefix = "$$"
+	tombstoneType  = "$streamDeleted"
+)
+
+var (
+	oldest = client.ReadStreamOptions{Direction: client.Forwards, From: client.Start{}}
+	newest = client.ReadStreamOptions{Direction: client.Backwards, From: client.End{}}
+)
+
+// limits is the part of a stream's metadata that hides events.
+type limits struct {
+	TruncateBefore float64 `json:"$tb"`
+	MaxAge         float64 `json:"$maxAge"`
+	MaxCount       float64 `json:"$maxCount"`
+}
+
+// maxWhole bounds the memory of wholeStreams. A stream that is forgotten costs one more read.
+const maxWhole = 1 << 16
+
+// wholeStreams are those that were found to have no metadata that hides events. The server appends to a truncated or
+// soft-deleted stream as to any other, so the rest are checked before each call, and these cost nothing.
+type wholeStreams struct {
+	mutex   sync.RWMutex
+	streams map[events.Stream]bool
+	// removals keeps a check that began before a removal from undoing it.
+	removals atomic.Uint64
+}
+
+func (w *wholeStreams) has(stream events.Stream) bool {
+	w.mutex.RLock()
+	defer w.mutex.RUnlock()
+	return w.streams[stream]
+}
+
+// add takes the count of removals from before the stream was checked.
+func (w *wholeStreams) add(stream events.Stream, removals uint64) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if w.streams == nil || len(w.streams) >= maxWhole {
+		w.streams = map[events.Stream]bool{}
+	}
+	if w.removals.Load() == removals {
+		w.streams[stream] = true
+	}
+}
+
+func (w *wholeStreams) remove(stream events.Stream) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.removals.Add(1)
+	delete(w.streams, stream)
+}
+
+// checkWhole fails with events.ErrEventsLost if the stream has had events that a read no longer brings. It can miss
+// a tombstone, which the server itself reports to every call.
+func (s *Store) checkWhole(ctx context.Context, stream events.Stream) error {
+	removals := s.whole.removals.Load()
+	metadata, _, err := s.readPage(ctx, metadataPrefix, stream, newest, 1)
+	if err != nil {
+		return err
+	}
+	var set limits
+	if len(metadata) > 0 {
+		_ = json.Unmarshal(metadata[0].Data, &set) // The server ignores what it cannot parse, too.
+		first, exists, err := s.readPage(ctx, "", stream, oldest, 1)
+		switch {
+		case err != nil:
+			return err
+		case !exists && set.TruncateBefore > 0, exists && (len(first) == 0 || first[0].EventNumber > 0):
+			return s.lost(stream)
+		}
+	}
+	if set == (limits{}) {
+		s.whole.add(stream, removals)
+	} else {
+		s.whole.remove(stream) // It may lose events at any time.
+	}
+	return nil
+}
+
+func (s *Store) lost(stream events.Stream) error {
+	s.whole.remove(stream)
+	return fmt.Errorf("%w: %s was deleted or truncated in EventStoreDB, or has $maxAge or $maxCount; restore it from a backup",
+		events.ErrEventsLost, stream)
+}
