@@ -126,14 +126,12 @@ func createDatabase(ctx context.Context, config *pgx.ConnConfig) error {
 
 // migrate takes its own lock, since goose's would not cover creating the schema.
 func (p *postgres) migrate(ctx context.Context) error {
-	lock, err := p.writers.BeginTx(ctx, nil)
+	lock, err := p.lockMigrations(ctx)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = lock.Rollback() }()
-	_, err = lock.ExecContext(ctx, fmt.Sprintf(
-		`SET LOCAL idle_in_transaction_session_timeout = '60s'; SELECT pg_advisory_xact_lock(%d, %d)`, lockClass, migrationLock))
-	if err != nil {
+	if err := p.checkSecondSession(ctx); err != nil {
 		return err
 	}
 	// IF NOT EXISTS would need the right to create it even when it is there.
@@ -143,6 +141,40 @@ func (p *postgres) migrate(ctx context.Context) error {
 		return err
 	}
 	return runMigrations(ctx, p.writers, goose.DialectPostgres, "postgres", schema+"migrations")
+}
+
+// checkSecondSession keeps a migration from waiting for the session that its own lock has.
+func (p *postgres) checkSecondSession(ctx context.Context) error {
+	bounded, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	err := p.writers.PingContext(bounded)
+	if bounded.Err() != nil && ctx.Err() == nil {
+		return fmt.Errorf("no second session was to be had within %s; behind PgBouncer, raise default_pool_size to at least 2", connectTimeout)
+	}
+	return err
+}
+
+// lockMigrations holds no session while it waits: behind a pooler, the waiting nodes could take all that the lock's
+// holder needs to finish.
+func (p *postgres) lockMigrations(ctx context.Context) (*sql.Tx, error) {
+	const retryPause = 50 * time.Millisecond
+	for {
+		tx, err := p.writers.BeginTx(ctx, nil)
+		if err != nil {
+			return nil, err
+		}
+		var locked bool
+		if _, err = tx.ExecContext(ctx, `SET LOCAL idle_in_transaction_session_timeout = '60s'`); err == nil {
+			err = tx.QueryRowContext(ctx, `SELECT pg_try_advisory_xact_lock($1, $2)`, lockClass, migrationLock).Scan(&locked)
+		}
+		if locked {
+			return tx, nil
+		}
+		if err = errors.Join(err, tx.Rollback()); err != nil {
+			return nil, err
+		}
+		time.Sleep(retryPause) // The next BeginTx fails if ctx has ended.
+	}
 }
 
 // beginRead locks before the snapshot is taken. Names are not looked up in the snapshot, so one from before a swap
