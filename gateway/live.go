@@ -15,6 +15,8 @@ const liveInterval = 100 * time.Millisecond
 type frame struct {
 	etag    string
 	message []byte
+	// failure is set in the last frame of a stock that can no longer be vouched for.
+	failure error
 	// stale is closed once a newer frame is in place.
 	stale chan struct{}
 }
@@ -50,12 +52,16 @@ func (s *Server) streamStock(x *exchange) error {
 	return nil
 }
 
-// relayStock sends a sale's stock, and then each change, until ctx ends.
+// relayStock sends a sale's stock, and then each change, until ctx ends or the stock cannot be read. A stream
+// that stayed open then would say that nothing has changed.
 func (s *Server) relayStock(ctx context.Context, sale string, page *stockPage, send func([]byte) error) error {
 	w := s.joinWatcher(sale, page)
 	defer s.leaveWatcher(sale, w)
 	for {
 		latest := w.latest.Load()
+		if latest.failure != nil {
+			return latest.failure
+		}
 		if err := send(latest.message); err != nil {
 			return err
 		}
@@ -72,7 +78,7 @@ func (s *Server) joinWatcher(sale string, page *stockPage) *watcher {
 	s.watchers.mutex.Lock()
 	defer s.watchers.mutex.Unlock()
 	w := s.watchers.bySale[sale]
-	if w == nil {
+	if w == nil || w.latest.Load().failure != nil {
 		ctx, stop := context.WithCancel(s.serving)
 		w = &watcher{stop: stop}
 		w.latest.Store(newFrame(page))
@@ -88,7 +94,9 @@ func (s *Server) leaveWatcher(sale string, w *watcher) {
 	defer s.watchers.mutex.Unlock()
 	if w.readers--; w.readers == 0 {
 		w.stop()
-		delete(s.watchers.bySale, sale)
+		if s.watchers.bySale[sale] == w {
+			delete(s.watchers.bySale, sale)
+		}
 	}
 }
 
@@ -103,6 +111,8 @@ func (s *Server) watch(ctx context.Context, sale string, w *watcher) {
 	for sleep(ctx, liveInterval/2) {
 		if err := withoutPanic(refresh); err != nil {
 			s.complain("live stock cannot be refreshed", err)
+			close(w.latest.Swap(&frame{failure: err}).stale)
+			return
 		}
 	}
 }
