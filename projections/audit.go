@@ -74,12 +74,18 @@ func (v *Views) Audit(ctx context.Context, saleID string) (*pb.AuditReport, erro
 		if events.ValidSaleID(saleID) {
 			_, found, err = events.ReadFirst(ctx, v.store, events.SaleStream(saleID))
 		}
+		if errors.Is(err, events.ErrEventsLost) {
+			return true, nil
+		}
 		return found, err
 	}
 	if found, err := inLog(saleID); err != nil {
 		return nil, fmt.Errorf("read the event log: %w", err)
 	} else if !found {
-		return nil, errNoSale
+		// The views may know a sale of whose stream no trace is left.
+		if _, err := v.memory.Stock(ctx, saleID); err != nil {
+			return nil, errNoSale
+		}
 	}
 	v.awaitTables(ctx)
 	auditor := audit.New()
@@ -87,7 +93,17 @@ func (v *Views) Audit(ctx context.Context, saleID string) (*pb.AuditReport, erro
 	if err != nil {
 		return nil, err
 	}
-	return v.compare(ctx, auditor, saleID, comparisons)
+	report, err := v.compare(ctx, auditor, saleID, comparisons)
+	if len(report.GetFindings()) == 0 {
+		return report, err
+	}
+	// A view of a history that the log has lost differs from it, and is about to be rebuilt.
+	for _, c := range comparisons {
+		if errors.Is(v.find(ctx, c.at), events.ErrForeignPosition) {
+			return nil, errNotBuilt
+		}
+	}
+	return report, nil
 }
 
 // compare gives the auditor the sale's events, and runs each comparison in its place among them.
@@ -111,7 +127,10 @@ func (v *Views) compare(ctx context.Context, auditor *audit.Auditor, saleID stri
 			return nil
 		})
 	}
-	if err != nil {
+	if errors.Is(err, events.ErrEventsLost) {
+		auditor.Note(saleID, audit.CheckRevisions, "sale "+saleID, err.Error())
+		return auditor.Report(saleID), nil
+	} else if err != nil {
 		return nil, fmt.Errorf("read the event log: %w", err)
 	}
 	for len(due) > 0 {

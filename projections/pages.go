@@ -62,6 +62,9 @@ func (v *Views) Orders(ctx context.Context, query *pb.OrderQuery) (*pb.OrderPage
 func (v *Views) orderPage(ctx context.Context, query *pb.OrderQuery, list string, after orders.Key, limit int) (*pb.OrderPage, error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
+	if v.foreignSince.Load() != nil {
+		return nil, errNotBuilt
+	}
 	page := &pb.OrderPage{}
 	var last orders.Key
 	at, err := v.db.FindOrders(ctx, query, after, limit+1, func(key orders.Key, order *pb.Reservation) {

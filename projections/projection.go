@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"flashsale/events"
+	"flashsale/projections/internal/orphans"
 	"flashsale/projections/orders"
 	"flashsale/projections/stock"
 	"flashsale/projections/tables"
@@ -40,7 +41,7 @@ func (p *projection) keepLive(ctx context.Context) {
 		began := time.Now()
 		err := p.followLive(ctx)
 		if errors.Is(err, events.ErrForeignPosition) {
-			err = p.vet(ctx)
+			err = p.vet(ctx, true)
 		} else if errors.Is(err, tables.ErrDamaged) || errors.Is(err, orders.ErrMismatch) || errors.Is(err, stock.ErrMismatch) {
 			p.mend(ctx, err)
 		}
@@ -67,7 +68,7 @@ func (p *projection) followLive(ctx context.Context) error {
 	}
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	pending, from := newBacklog(f), at.Position
+	pending, from := p.newBacklog(ctx, f), at.Position
 	defer spawn(ctx, func(ctx context.Context) {
 		end(p.store.Follow(ctx, from, func(page []events.Recorded) error { return pending.add(ctx, page) }))
 	})()
@@ -108,6 +109,11 @@ func (p *projection) resume(ctx context.Context, from tables.Copy) (tables.Check
 	return at, f, err
 }
 
+func (p *projection) newBacklog(ctx context.Context, f fold) *backlog {
+	f.apply = orphans.Skip(ctx, p.store, p.logger, f.mismatch, f.apply)
+	return newBacklog(f)
+}
+
 func write(ctx context.Context, at *tables.Checkpoint, c chunk) error {
 	if err := c.commit(ctx, tables.Advance{From: *at, Through: c.through, Events: c.events}); err != nil {
 		return err
@@ -134,7 +140,8 @@ func (p *projection) checkpoint(ctx context.Context, which tables.Copy) (tables.
 }
 
 // vet takes the live copy out of service, and has it rebuilt, unless it was built from this log.
-func (p *projection) vet(ctx context.Context) error {
+// Without the lease it only fails with events.ErrForeignPosition.
+func (p *projection) vet(ctx context.Context, leased bool) error {
 	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
 	defer cancel()
 	at, _, err := p.checkpoint(ctx, tables.Live)
@@ -151,7 +158,7 @@ func (p *projection) vet(ctx context.Context) error {
 		}
 	}
 	if !at.Disowned {
-		if _, err := nextEventTime(ctx, p.store, at.Position); !errors.Is(err, events.ErrForeignPosition) {
+		if _, err := nextEventTime(ctx, p.store, at.Position); !leased || !errors.Is(err, events.ErrForeignPosition) {
 			return err
 		}
 		at.Notice = fmt.Sprintf("the checkpoint %s was from another event log, or from before a restore, so a rebuild was started", at.Position)

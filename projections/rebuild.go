@@ -95,7 +95,7 @@ func (p *projection) rebuild(ctx context.Context, stopLive func()) error {
 
 // catchUp writes a copy up to the present end of the log, a chunk at a time.
 func (p *projection) catchUp(ctx context.Context, at *tables.Checkpoint, f fold) error {
-	pending := newBacklog(f)
+	pending := p.newBacklog(ctx, f)
 	flush := func() error {
 		next, found := pending.take()
 		if !found {
@@ -107,7 +107,7 @@ func (p *projection) catchUp(ctx context.Context, at *tables.Checkpoint, f fold)
 		}
 		return err
 	}
-	err := events.ReadAll(ctx, p.store, at.Position, func(page []events.Recorded) error {
+	err := readAll(ctx, p.store, at.Position, func(page []events.Recorded) error {
 		if err := pending.apply(page); err != nil || !pending.load().long {
 			return err
 		}

@@ -27,8 +27,8 @@ func (v *Views) Statuses(ctx context.Context) ([]*pb.ProjectionStatus, error) {
 		if err != nil {
 			return nil, fmt.Errorf("read the event log: %w", err)
 		}
-		if dbErr != nil {
-			status.State, status.Error = pb.ProjectionStatus_failing, dbErr.Error()
+		if err := cmp.Or(dbErr, v.Health()); err != nil {
+			status.State, status.Error = pb.ProjectionStatus_failing, err.Error()
 		}
 		statuses = append(statuses, status)
 	}
@@ -37,7 +37,7 @@ func (v *Views) Statuses(ctx context.Context) ([]*pb.ProjectionStatus, error) {
 
 // latestCheckpoints returns the last that were seen, and an error, if the database does not answer.
 func (v *Views) latestCheckpoints(ctx context.Context) (tables.Checkpoints, error) {
-	err := v.Health()
+	err := v.dbFailure.get()
 	if err == nil {
 		var all tables.Checkpoints
 		if all, err = v.checkpoints(ctx); err == nil {

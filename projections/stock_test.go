@@ -207,12 +207,17 @@ func (l *lateLog) Follow(ctx context.Context, after events.Position, visit event
 	return l.watchedLog.Follow(ctx, after, visit)
 }
 
+// unreadableLog has an event that no follower can get past.
+type unreadableLog struct{ events.Store }
+
+func (unreadableLog) Follow(context.Context, events.Position, events.Visitor) error {
+	return events.ErrUnreadable
+}
+
 func TestALogThatCannotBeReadStopsTheNode(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "")
 	s.open("a", 10)
-	v := s.start()
-	s.settle(v)
-	s.append(events.SegmentStream("never-created", 0), events.New(&pb.StockReturned{Quantity: 1, ReturnedTotal: 1}, s.now))
-	require.ErrorIs(t, <-v.Failed(), events.ErrUnreadable)
+	s.config.Store = unreadableLog{s.store}
+	require.ErrorIs(t, <-s.start().Failed(), events.ErrUnreadable)
 }

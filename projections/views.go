@@ -41,12 +41,14 @@ type Views struct {
 	audits      *auditLine
 	lags        lagMeter
 
-	// dbFailure is why the last look at the database failed, if it did.
-	dbFailure  failure
-	lastSeen   atomic.Pointer[tables.Checkpoints]
-	projecting atomic.Bool
-	failed     chan error
-	close      func() error
+	// These are why the last look at the database, the last claim and the last check of its owner failed, if they did.
+	dbFailure, claimFailure, otherLog failure
+	// foreignSince is set while the checkpoints that another node writes are not of this node's log.
+	foreignSince atomic.Pointer[time.Time]
+	lastSeen     atomic.Pointer[tables.Checkpoints]
+	projecting   atomic.Bool
+	failed       chan error
+	close        func() error
 }
 
 // Start opens the views' database and begins to follow the log. The ctx bounds the start-up only.
@@ -76,7 +78,7 @@ func openTables(ctx context.Context, config Config, logger *slog.Logger) (*table
 
 func (v *Views) start(ctx context.Context, metrics prometheus.Registerer) error {
 	for _, p := range v.projections {
-		if err := p.vet(ctx); err != nil {
+		if err := v.vetAtStart(ctx, p); err != nil {
 			return err
 		}
 	}
@@ -93,6 +95,7 @@ func (v *Views) start(ctx context.Context, metrics prometheus.Registerer) error 
 	var workers sync.WaitGroup
 	workers.Go(func() { v.fail(v.memory.Run(running, stored)) })
 	workers.Go(func() { v.watch(running, stored.Generation) })
+	workers.Go(func() { v.watchOwner(running) })
 	workers.Go(func() { v.lead(running) })
 	v.close = sync.OnceValue(func() error {
 		stop()
@@ -120,11 +123,22 @@ func (v *Views) Stock(ctx context.Context, saleID string) (*pb.Stock, error) {
 	return v.memory.Stock(ctx, saleID)
 }
 
-// Ready fails until the stock view has caught up since start-up, and while it is far behind.
+// Ready fails until the stock view has caught up since start-up, and while it is far behind or cut off from the log.
 func (v *Views) Ready() error { return v.memory.Ready() }
 
-// Health fails while the views' database does not answer, or is damaged beyond the node's repair.
-func (v *Views) Health() error { return v.dbFailure.get() }
+// Health fails while the views' database does not answer, is damaged beyond the node's repair, is in use for another
+// log, or lets this node make no claim to write it.
+func (v *Views) Health() error {
+	return cmp.Or(v.dbFailure.get(), v.claimFailure.get(), v.otherLog.get())
+}
+
+// Lease fails while the database is up and refuses the claim to write the views, which waiting will not cure.
+func (v *Views) Lease() error {
+	if err := v.claimFailure.get(); errors.Is(err, tables.ErrClaimRefused) {
+		return err
+	}
+	return nil
+}
 
 // Failed yields events.ErrUnreadable, after which the node must stop.
 func (v *Views) Failed() <-chan error { return v.failed }

@@ -21,7 +21,7 @@ func (v *Views) watch(ctx context.Context, stockGeneration int64) {
 	var inspected time.Time
 	for pause(ctx, tick, nil) {
 		all, err := v.checkpoints(ctx)
-		if errors.Is(err, tables.ErrDamaged) || err == nil && (v.Health() != nil || time.Since(inspected) >= idleCheck) {
+		if errors.Is(err, tables.ErrDamaged) || err == nil && (v.dbFailure.get() != nil || time.Since(inspected) >= idleCheck) {
 			if inspected, err = time.Now(), v.repair(ctx); err == nil {
 				all, err = v.checkpoints(ctx)
 			}
@@ -34,8 +34,9 @@ func (v *Views) watch(ctx context.Context, stockGeneration int64) {
 		} else if changed {
 			v.logger.Info("the views' database answers again")
 		}
-		if live, found := all.Of(tables.Stock, tables.Live); found && !live.Disowned && live.Generation != stockGeneration {
-			if stored, err := v.storedStock(ctx); err == nil {
+		if live, found := all.Of(tables.Stock, tables.Live); found && !live.Disowned && live.Generation != stockGeneration &&
+			v.foreignSince.Load() == nil {
+			if stored, err := v.storedStock(ctx); err == nil && v.find(ctx, stored.Position) == nil {
 				v.memory.Offer(stored)
 				stockGeneration = stored.Generation
 			}
@@ -109,50 +110,14 @@ func (v *Views) checkLastSales(ctx context.Context, rows []stock.Row, at events.
 		return err
 	}
 	created, found, err := events.ReadFirst(ctx, v.store, events.SaleStream(next.ID))
+	if errors.Is(err, events.ErrEventsLost) {
+		return nil
+	}
 	listed := slices.ContainsFunc(rows, func(row stock.Row) bool { return row.Stock.GetSale().GetId() == next.ID })
-	if found && !listed && created.Position.Compare(at) <= 0 {
+	if found && created.Revision == 0 && !listed && created.Position.Compare(at) <= 0 {
 		return fmt.Errorf("%w: the stock view lacks sale %s", tables.ErrDamaged, next.ID)
 	}
 	return err
-}
-
-// lead runs the projections for as long as this node has the lease.
-func (v *Views) lead(ctx context.Context) {
-	var stop func()
-	var renewed time.Time
-	for ok := true; ok; ok = pause(ctx, tick, nil) {
-		bounded, cancel := context.WithTimeout(ctx, tables.LeaseTime)
-		held, err := v.db.Claim(bounded)
-		cancel()
-		if held {
-			renewed = time.Now()
-		}
-		switch {
-		case held && stop == nil:
-			v.logger.Debug("this node now writes the views")
-			stop = spawn(ctx, v.project)
-		case !held && stop != nil && (err == nil || time.Since(renewed) > tables.LeaseTime):
-			v.logger.Info("this node no longer writes the views")
-			stop()
-			stop = nil
-		}
-	}
-	if stop != nil {
-		stop()
-		bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
-		defer cancel()
-		_ = v.db.Release(bounded) // Otherwise the lease runs out.
-	}
-}
-
-func (v *Views) project(ctx context.Context) {
-	v.projecting.Store(true)
-	defer v.projecting.Store(false)
-	var all sync.WaitGroup
-	for _, p := range v.projections {
-		all.Go(func() { p.run(ctx) })
-	}
-	all.Wait()
 }
 
 // spawn runs work until stop, which waits for it.

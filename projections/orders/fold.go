@@ -14,6 +14,8 @@ import (
 // ErrMismatch means that an event is of a sale that the table lacks.
 var ErrMismatch = errors.New("the order table does not fit the log")
 
+var errMalformedID = errors.New("the reservation id is malformed")
+
 // Sale gives a sale the number that its keys begin with.
 type Sale struct {
 	Number int64
@@ -66,8 +68,16 @@ func (f *Fold) Cut() *Batch {
 	return batch
 }
 
-// Apply takes the log's next event. After an error the fold is of no further use.
+// Apply takes the log's next event. After an error the fold is as it was. It passes over a sale's second
+// creation and a malformed reservation id, which are for the audit to report.
 func (f *Fold) Apply(e *events.Recorded) error {
+	if err := f.apply(e); !errors.Is(err, errMalformedID) {
+		return err
+	}
+	return nil
+}
+
+func (f *Fold) apply(e *events.Recorded) error {
 	switch p := e.Payload.(type) {
 	case *pb.StockReserved:
 		return f.insert(e, p)
@@ -78,6 +88,9 @@ func (f *Fold) Apply(e *events.Recorded) error {
 	case *pb.ReservationReleased:
 		return f.update(e, p.GetReservationId(), Update{Status: statusAfter[p.GetReason()]})
 	case *pb.SaleCreated:
+		if _, known := f.numbers[e.Stream.Sale]; known {
+			return nil
+		}
 		if f.last == MaxSaleNumber {
 			return fmt.Errorf("the order table has room for %d sales", MaxSaleNumber)
 		}
@@ -133,7 +146,7 @@ func (f *Fold) locate(e *events.Recorded, reservationID string) (key Key, nonce 
 	}
 	key, nonce, ok := parseID(reservationID, number)
 	if !ok {
-		return 0, 0, fmt.Errorf("event %s has the malformed reservation id %q", e.ID, reservationID)
+		return 0, 0, errMalformedID
 	}
 	return key, nonce, nil
 }

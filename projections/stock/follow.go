@@ -8,20 +8,22 @@ import (
 	"time"
 
 	"flashsale/events"
+	"flashsale/projections/internal/orphans"
 )
 
 const (
-	// farBehind is the lag from which a node stops calling itself ready.
-	farBehind = 5 * time.Second
+	// shortPass is how quickly a new replica must reach the log's end to count as caught up.
+	shortPass = time.Second
 	retryGap  = 250 * time.Millisecond
 )
 
 // follower feeds a replica until it is stopped or fails. The cause of ended says which.
 type follower struct {
 	*replica
-	fromStart bool
-	ended     context.Context
-	stop      func()
+	from  events.Position
+	ended context.Context
+	end   context.CancelCauseFunc
+	stop  func()
 }
 
 // Offer replaces what is in memory with a stored view, once that has caught up. Only one goroutine may call it.
@@ -61,7 +63,7 @@ func (m *Memory) Run(ctx context.Context, from Snapshot) error {
 			return nil
 		case errors.Is(err, events.ErrUnreadable):
 			return err
-		case errors.Is(err, ErrMismatch) && f.fromStart:
+		case errors.Is(err, ErrMismatch) && f.from.IsZero():
 			return fmt.Errorf("%w: %w", events.ErrUnreadable, err)
 		default:
 			m.logger.Warn("folding the stock in memory from the start of the log", "cause", err)
@@ -74,11 +76,12 @@ func (m *Memory) Run(ctx context.Context, from Snapshot) error {
 func (m *Memory) follow(ctx context.Context, from Snapshot) *follower {
 	ctx, end := context.WithCancelCause(ctx)
 	done := make(chan struct{})
-	f := &follower{replica: newReplica(from), fromStart: from.Position.IsZero(), ended: ctx, stop: func() { end(nil); <-done }}
+	f := &follower{replica: newReplica(from), from: from.Position, ended: ctx, end: end, stop: func() { end(nil); <-done }}
+	fold := orphans.Skip(ctx, m.store, m.logger, ErrMismatch, f.tally.Apply)
 	go func() {
 		defer close(done)
 		end(events.FollowThroughOutages(ctx, m.store, from.Position, func(page []events.Recorded) error {
-			err := f.apply(page)
+			err := f.apply(page, fold)
 			if err != nil {
 				end(err)
 			}
@@ -90,46 +93,42 @@ func (m *Memory) follow(ctx context.Context, from Snapshot) *follower {
 
 // takeOver serves from f once it has caught up, and no reader sees the stock go back. It gives up if f ends.
 func (m *Memory) takeOver(f, old *follower) {
-	for {
-		began := time.Now()
-		last, err := m.head.read(f.ended)
-		if err == nil && f.reach(f.ended, last) == nil && time.Since(began) < farBehind/5 {
-			break
-		}
-		if err != nil {
-			sleep(f.ended, retryGap)
-		}
-		if f.ended.Err() != nil {
-			return
-		}
+	if !m.catchUp(f) {
+		return
 	}
 	if old != nil {
 		old.stop()
 		// The old position itself may be of another log, which f would never reach.
-		if last, err := m.head.read(f.ended); err == nil && f.reach(f.ended, last) != nil {
+		if !m.catchUp(f) {
 			return
 		}
 	}
 	m.serve(f.replica)
 }
 
-// watchLag needs no event's time, so the clocks of other nodes do not matter.
-func (m *Memory) watchLag(ctx context.Context) {
-	for sleep(ctx, retryGap) {
-		last, err := m.head.read(ctx)
+// catchUp reports whether f got to the log's end before it ended. It asks for the end again and again, since that
+// may move on, or back.
+func (m *Memory) catchUp(f *follower) bool {
+	for f.ended.Err() == nil {
+		began := time.Now()
+		last, err := m.head.read(f.ended)
 		if err != nil {
+			sleep(f.ended, retryGap)
 			continue
 		}
-		for began := time.Now(); !holds(m.Position(), last) && m.current.Load() != nil && sleep(ctx, retryGap); {
-			if time.Since(began) > farBehind {
-				m.farBehind.Store(true)
-				break
-			}
+		if f.from != last && !f.from.IsZero() && holds(f.from, last) {
+			f.end(events.ErrForeignPosition)
+			break
 		}
-		if holds(m.Position(), last) {
-			m.farBehind.Store(false)
+		pass, cancel := context.WithTimeout(f.ended, shortPass)
+		err = f.reach(pass, last)
+		cancel()
+		if err == nil {
+			m.confirmed.set(began)
+			return true
 		}
 	}
+	return false
 }
 
 // sleep reports whether ctx outlasted it.

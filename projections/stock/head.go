@@ -3,6 +3,7 @@ package stock
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -22,6 +23,9 @@ type head struct {
 	store events.Store
 	// wanted has a token while next has callers.
 	wanted chan struct{}
+	// failing is whether the latest read failed, and answered when one last did not.
+	failing  atomic.Bool
+	answered moment
 
 	mu   sync.Mutex
 	next *headRead
@@ -65,6 +69,9 @@ func (h *head) serve(ctx context.Context) {
 		bounded, cancel := context.WithTimeout(ctx, headReadTimeout)
 		read.position, read.err = h.store.Last(bounded)
 		cancel()
+		if h.failing.Store(read.err != nil); read.err == nil {
+			h.answered.set(time.Now())
+		}
 		close(read.done)
 	}
 }

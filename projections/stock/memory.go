@@ -17,9 +17,8 @@ const patience = 3 * time.Second
 
 var (
 	errCatchingUp = pb.Refuse(pb.Refusal_busy, "the stock view is catching up with the event log")
-	errNoLog      = pb.Refuse(pb.Refusal_busy, "the event log does not answer, so a new sale cannot be ruled out")
+	errNoLog      = pb.Refuse(pb.Refusal_busy, "the event log does not answer, so this node's stock may lack a change or a sale")
 	errNoSale     = pb.Refuse(pb.Refusal_not_found, "there is no sale with this id")
-	errFarBehind  = errors.New("the stock view has fallen far behind the event log")
 )
 
 // Memory is a node's own copy of the stock view. It follows the log itself, so it needs no database.
@@ -32,6 +31,8 @@ type Memory struct {
 	// current is nil until a replica has caught up.
 	current   atomic.Pointer[replica]
 	farBehind atomic.Bool
+	// confirmed is the latest time of which memory is known to hold the whole log.
+	confirmed moment
 
 	mu sync.Mutex
 	// replaced is closed and renewed whenever current changes.
@@ -40,18 +41,20 @@ type Memory struct {
 
 // NewMemory serves nothing until Run has caught up.
 func NewMemory(store events.Store, logger *slog.Logger) *Memory {
-	return &Memory{
+	m := &Memory{
 		store: store, logger: logger, head: head{store: store, wanted: make(chan struct{}, 1)},
 		offered: make(chan Snapshot, 1), replaced: make(chan struct{}),
 	}
+	m.head.answered.set(time.Now())
+	return m
 }
 
-// Stock returns the same pointer until the sale changes.
+// Stock returns the same pointer until the sale changes. It refuses rather than be more than staleAfter behind.
 //
 // A sale that is not in memory may be a moment old. One read of the log's end, shared by all who miss, settles
 // that: once the replica has got there, the sale is either in it or did not exist when the caller asked.
 func (m *Memory) Stock(ctx context.Context, saleID string) (*pb.Stock, error) {
-	if r := m.current.Load(); r != nil {
+	if r := m.current.Load(); r != nil && !m.confirmed.stale() {
 		if stock := r.find(saleID); stock != nil {
 			return stock, nil
 		}
@@ -71,7 +74,7 @@ func (m *Memory) Stock(ctx context.Context, saleID string) (*pb.Stock, error) {
 	return nil, errNoSale
 }
 
-// List returns the sales after a number, in order of creation. While the log is down it lists what it has.
+// List returns the sales after a number, in order of creation. Through a brief outage of the log it lists what it has.
 func (m *Memory) List(ctx context.Context, after int64, limit int) ([]Row, error) {
 	r, err := m.fresh(ctx)
 	if r == nil {
@@ -81,9 +84,21 @@ func (m *Memory) List(ctx context.Context, after int64, limit int) ([]Row, error
 }
 
 // fresh waits for a replica that holds all that was in the log when it was called. If that fails it also
-// returns the replica that is serving, if any.
+// returns the replica that is serving, unless that is stale.
 func (m *Memory) fresh(ctx context.Context) (*replica, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	if refusal := m.staleness(); refusal != nil {
+		return nil, refusal
+	}
+	r, err := m.await(ctx, patience)
+	if err != nil && m.confirmed.stale() {
+		return nil, err
+	}
+	return r, err
+}
+
+// await returns the replica that is serving, if any, once that has reached the log's present end or has failed to.
+func (m *Memory) await(ctx context.Context, timeout time.Duration) (*replica, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	last, err := m.head.read(ctx)
 	if err != nil {
@@ -134,16 +149,16 @@ func (m *Memory) Outdated(generation int64) bool {
 	return r != nil && r.generation != generation
 }
 
-// Ready fails until the view has caught up, and whenever it is far behind.
+// Ready fails until the view has caught up, and whenever it is far behind or cut off from the log.
 func (m *Memory) Ready() error {
-	switch {
-	case m.current.Load() == nil:
-		return errors.New(errCatchingUp.GetDetail())
-	case m.farBehind.Load():
-		return errFarBehind
-	default:
-		return nil
+	refusal := m.staleness()
+	if refusal == nil && m.current.Load() == nil {
+		refusal = errCatchingUp
 	}
+	if refusal != nil {
+		return errors.New(refusal.GetDetail())
+	}
+	return nil
 }
 
 func (m *Memory) serve(r *replica) {

@@ -44,9 +44,9 @@ func newReplica(from Snapshot) *replica {
 	return r
 }
 
-func (r *replica) apply(page []events.Recorded) error {
+func (r *replica) apply(page []events.Recorded, fold func(*events.Recorded) error) error {
 	for i := range page {
-		if err := r.tally.Apply(&page[i]); err != nil {
+		if err := fold(&page[i]); err != nil {
 			return err
 		}
 	}

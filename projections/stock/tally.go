@@ -49,10 +49,12 @@ func NewTally(rows []Row) *Tally {
 	return t
 }
 
-// Apply takes the log's next event. After an error the tally is of no further use.
+// Apply takes the log's next event. After ErrMismatch the tally is as it was.
+// Only a sale's first creation counts.
 func (t *Tally) Apply(e *events.Recorded) error {
-	if created, ok := e.Payload.(*pb.SaleCreated); ok {
+	if created, ok := e.Payload.(*pb.SaleCreated); ok && t.accounts[e.Stream.Sale] == nil {
 		t.open(e, created.GetTerms())
+		return nil
 	}
 	a := t.accounts[e.Stream.Sale]
 	switch {
@@ -77,6 +79,7 @@ func (t *Tally) open(e *events.Recorded, terms *pb.Terms) {
 	for segment := range min(int(terms.GetSegments()), events.MaxSegments) {
 		a.segments = append(a.segments, counts{free: terms.OpeningShare(segment)})
 	}
+	a.changed, t.changed = true, append(t.changed, a)
 	t.accounts[e.Stream.Sale] = a
 }
 
@@ -107,7 +110,6 @@ func (a *account) apply(e *events.Recorded) bool {
 		a.total += p.GetDelta()
 	case *pb.SaleTermsChanged:
 		a.sale = &pb.Sale{Id: a.sale.GetId(), Terms: p.GetTerms(), CreatedAtUs: a.sale.GetCreatedAtUs()}
-	case *pb.SaleCreated:
 	default:
 		return false
 	}

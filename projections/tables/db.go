@@ -13,6 +13,7 @@ import (
 
 	"github.com/pressly/goose/v3"
 
+	"flashsale/internal/pgconfig"
 	"flashsale/projections/orders"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -52,7 +53,8 @@ type names struct{ checkpoints, orders, sales, stock string }
 type dialect interface {
 	migrate(ctx context.Context) error
 	plan() *plan
-	claim(ctx context.Context) (bool, error)
+	// claim takes a lease that is this node's, or has been free for a while.
+	claim(ctx context.Context, freeFor time.Duration) (bool, error)
 	release(ctx context.Context) error
 	// beginWrite and beginRead run first in their transactions.
 	beginWrite(ctx context.Context, tx *sql.Tx) error
@@ -84,7 +86,18 @@ type DB struct {
 }
 
 // Claim takes or renews the right to write the views for LeaseTime, and reports whether this node has it.
-func (db *DB) Claim(ctx context.Context) (bool, error) { return db.dialect.claim(ctx) }
+func (db *DB) Claim(ctx context.Context) (bool, error) { return db.claim(ctx, 0) }
+
+// ClaimAbandoned is Claim, but leaves other nodes AbandonedAfter to claim first.
+func (db *DB) ClaimAbandoned(ctx context.Context) (bool, error) { return db.claim(ctx, AbandonedAfter) }
+
+func (db *DB) claim(ctx context.Context, freeFor time.Duration) (bool, error) {
+	held, err := db.dialect.claim(ctx, freeFor)
+	if err = db.classify(err); !errors.Is(err, ErrDamaged) && isRefusal(err) {
+		err = fmt.Errorf("%w: %w", ErrClaimRefused, err)
+	}
+	return held, pgconfig.OneLine(err)
+}
 
 // Release lets another node claim at once.
 func (db *DB) Release(ctx context.Context) error { return db.dialect.release(ctx) }

@@ -5,6 +5,9 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 
 	"flashsale/projections/orders"
 	pb "flashsale/proto/flashsale/v1"
@@ -61,16 +64,53 @@ func (db *DB) findSale(ctx context.Context, tx *sql.Tx, clause string, arg any) 
 	return sale, err == nil, err
 }
 
-// CommitOrders writes a batch and advances the checkpoint, or fails with ErrMoved.
+// CommitOrders writes a batch and advances the checkpoint, or fails with ErrMoved. Of rows with one key, which only a
+// sale that has lost events can have, it keeps one.
 func (db *DB) CommitOrders(ctx context.Context, a Advance, batch *orders.Batch) error {
-	return db.commit(ctx, a, func(ctx context.Context, tx writeTx) error {
+	write := func(ctx context.Context, tx writeTx) error {
 		err := insertAll(ctx, tx.Tx, `INSERT INTO `+a.From.Copy.of(db.names.sales)+` (number, sale_id)`, ``, batch.NewSales,
 			func(args []any, sale *orders.Sale) []any { return append(args, sale.Number, sale.ID) })
 		if err != nil {
 			return err
 		}
 		return db.dialect.writeOrders(ctx, tx, a.From.Copy, batch)
+	}
+	if err := db.commit(ctx, a, write); !isDuplicateKey(err) {
+		return err
+	}
+	return db.commit(ctx, a, func(ctx context.Context, tx writeTx) error {
+		if err := db.dropTakenKeys(ctx, tx.Tx, a.From.Copy, batch); err != nil {
+			return err
+		}
+		return write(ctx, tx)
 	})
+}
+
+func (db *DB) dropTakenKeys(ctx context.Context, tx *sql.Tx, in Copy, batch *orders.Batch) error {
+	const keysPerQuery = 1024
+	taken := map[orders.Key]bool{}
+	for rows := range slices.Chunk(batch.Rows, keysPerQuery) {
+		keys := make([]string, len(rows))
+		for i := range rows {
+			keys[i] = strconv.FormatInt(int64(rows[i].Key), 10)
+		}
+		query := `SELECT key FROM ` + in.of(db.names.orders) + ` WHERE key IN (` + strings.Join(keys, ", ") + `)`
+		err := eachRow(ctx, tx, query, nil, func(found *sql.Rows) error {
+			var key orders.Key
+			err := found.Scan(&key)
+			taken[key] = true
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	batch.Rows = slices.DeleteFunc(batch.Rows, func(row orders.Row) bool {
+		repeated := taken[row.Key]
+		taken[row.Key] = true
+		return repeated
+	})
+	return nil
 }
 
 // FindOrders visits the live rows after a key that match a query's filters, in order, up to a limit or all if that

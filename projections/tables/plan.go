@@ -123,6 +123,15 @@ func (p *plan) script(of part, drop bool) (script string) {
 // wipeSQLite empties a file under its open connections. Unlike DROP TABLE, it reads no page of a table.
 const wipeSQLite = `PRAGMA writable_schema = ON; DELETE FROM sqlite_schema; PRAGMA writable_schema = RESET; VACUUM`
 
+func isDuplicateKey(err error) bool {
+	const uniqueViolation = "23505"
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return failure.Code == uniqueViolation
+	}
+	failure, ok := errors.AsType[*driver.Error](err)
+	return ok && failure.Code() == codes.SQLITE_CONSTRAINT_PRIMARYKEY
+}
+
 // classify tells damage from an outage, by wrapping the first in ErrDamaged.
 func (db *DB) classify(err error) error {
 	const undefinedSchema, undefinedTable, undefinedColumn, corruptData, corruptIndex = "3F000", "42P01", "42703", "XX001", "XX002"

@@ -5,20 +5,54 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // LeaseTime is how long a claim lasts, by the database's clock. The lease only spares duplicate work:
 // what keeps two writers from doing harm is that each commit names the checkpoint that it continues.
 const LeaseTime = 4 * time.Second
 
+// AbandonedAfter is how long a lease must be free to show that no node is waiting for it.
+const AbandonedAfter = time.Second
+
+// ErrClaimRefused means that the database is up, and does not let the lease be written.
+var ErrClaimRefused = errors.New("the database refuses")
+
 var errNotHolder = errors.New("another node is projecting")
 
-func (p *postgres) claim(ctx context.Context) (bool, error) {
+// isRefusal is false for what an outage, a failover or a rush causes: the classes of connection, read-only
+// transaction, rollback, resources, intervention and system error, and a lock's timeout.
+func isRefusal(err error) bool {
+	failure, ok := errors.AsType[*pgconn.PgError](err)
+	passing := func(class string) bool { return strings.HasPrefix(failure.Code, class) }
+	return ok && failure.SeverityUnlocalized == "ERROR" && !slices.ContainsFunc([]string{"08", "25", "40", "53", "57", "58", "55P03"}, passing)
+}
+
+func (p *postgres) claim(ctx context.Context, freeFor time.Duration) (bool, error) {
+	const noReplicaIdentity = "55000"
+	held, err := p.updateLease(ctx, freeFor)
+	if failure, ok := errors.AsType[*pgconn.PgError](err); !ok || failure.Code != noReplicaIdentity {
+		return held, err
+	}
+	// The table has no key, which a publication needs. This is no migration, because nodes of the release before
+	// repair only a schema of their own version.
+	_, alterErr := p.writers.ExecContext(ctx, `SET LOCAL lock_timeout = '1s'; ALTER TABLE flashsale_views.lease REPLICA IDENTITY FULL`)
+	if alterErr != nil {
+		return false, fmt.Errorf("%w; ALTER TABLE flashsale_views.lease REPLICA IDENTITY FULL would cure that, but: %w", err, alterErr)
+	}
+	return p.updateLease(ctx, freeFor)
+}
+
+func (p *postgres) updateLease(ctx context.Context, freeFor time.Duration) (bool, error) {
 	var previous string
 	err := p.writers.QueryRowContext(ctx, `UPDATE flashsale_views.lease SET holder = $1, expires_at = now() + make_interval(secs => $2)
 		FROM (SELECT holder FROM flashsale_views.lease) AS previous
-		WHERE lease.holder = $1 OR lease.expires_at < now() RETURNING previous.holder`, p.holder, LeaseTime.Seconds()).Scan(&previous)
+		WHERE lease.holder = $1 OR lease.expires_at < now() - make_interval(secs => $3) RETURNING previous.holder`,
+		p.holder, LeaseTime.Seconds(), freeFor.Seconds()).Scan(&previous)
 	if errors.Is(err, sql.ErrNoRows) {
 		return false, nil
 	}
@@ -33,7 +67,7 @@ func (p *postgres) claim(ctx context.Context) (bool, error) {
 }
 
 func (p *postgres) release(ctx context.Context) error {
-	_, err := p.writers.ExecContext(ctx, `UPDATE flashsale_views.lease SET expires_at = '-infinity' WHERE holder = $1`, p.holder)
+	_, err := p.writers.ExecContext(ctx, `UPDATE flashsale_views.lease SET expires_at = now() WHERE holder = $1`, p.holder)
 	return err
 }
 

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/pressly/goose/v3"
 	driver "modernc.org/sqlite"
@@ -79,10 +80,10 @@ func (s sqlite) migrate(ctx context.Context) error {
 	return runMigrations(ctx, s.writer, goose.DialectSQLite3, "sqlite", "migrations")
 }
 
-func (sqlite) claim(context.Context) (bool, error)            { return true, nil }
-func (sqlite) release(context.Context) error                  { return nil }
-func (sqlite) beginWrite(context.Context, *sql.Tx) error      { return nil }
-func (sqlite) beginRead(context.Context, *sql.Tx, View) error { return nil }
+func (sqlite) claim(context.Context, time.Duration) (bool, error) { return true, nil }
+func (sqlite) release(context.Context) error                      { return nil }
+func (sqlite) beginWrite(context.Context, *sql.Tx) error          { return nil }
+func (sqlite) beginRead(context.Context, *sql.Tx, View) error     { return nil }
 
 func (sqlite) clearNext(ctx context.Context, tx *sql.Tx, view View) error {
 	for _, table := range sqliteTables[view] {

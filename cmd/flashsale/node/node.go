@@ -92,6 +92,7 @@ func (n *Node) startViews(ctx context.Context) (err error) {
 	n.closers = append(n.closers, n.views.Close)
 	n.watch(n.views.Failed())
 	n.vital("stock_view", n.views.Ready)
+	n.vital("views_lease", n.views.Lease)
 	n.optional("views_database", n.views.Health)
 	return nil
 }
