@@ -1,7 +1,9 @@
 package relay
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -21,21 +23,44 @@ var checkpointTopic = kafka.Topic{Name: "flashsale.events.checkpoint", Partition
 
 const (
 	checkpointKey = "relay"
+	lineageHeader = "lineage"
 	// fromStart is what an operator writes to have the whole log published.
 	fromStart   = "start"
 	loadTimeout = 10 * time.Second
 )
 
-func (r *Relay) saveCheckpoint(position events.Position) error {
-	m := message.NewMessage(watermill.NewUUID(), []byte(position.String()))
+// checkpoint is a record of that topic. Its value is the position alone, which is all that earlier releases can read.
+type checkpoint struct {
+	position events.Position
+	lineage
+}
+
+// lineage is a checkpoint's header, in JSON. An operator's checkpoint has none, and neither has an earlier release's.
+type lineage struct {
+	// Log is the id of the log's first event, which copies, backups and standbys share.
+	Log   string `json:"log,omitempty"`
+	Marks []mark `json:"marks,omitempty"`
+}
+
+func (c checkpoint) value() string {
+	return cmp.Or(c.position.String(), fromStart)
+}
+
+func (r *Relay) saveCheckpoint(c checkpoint) error {
+	header, err := json.Marshal(c.lineage)
+	if err != nil {
+		return err
+	}
+	m := message.NewMessage(watermill.NewUUID(), []byte(c.value()))
 	m.Metadata.Set(kafka.KeyHeader, checkpointKey)
+	m.Metadata.Set(lineageHeader, string(header))
 	return r.connection.Publish(checkpointTopic.Name, m)
 }
 
-func (r *Relay) loadCheckpoint(ctx context.Context) (events.Position, error) {
+func (r *Relay) loadCheckpoint(ctx context.Context) (checkpoint, error) {
 	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
 	defer cancel()
-	text := fromStart
+	var latest *sarama.ConsumerMessage
 	err := r.readCheckpoints(func(records <-chan *sarama.ConsumerMessage, none bool) error {
 		if none {
 			return nil
@@ -45,16 +70,16 @@ func (r *Relay) loadCheckpoint(ctx context.Context) (events.Position, error) {
 			if !ok {
 				return sarama.ErrOffsetOutOfRange
 			}
-			text = checkpointIn(record)
+			latest = record
 			return nil
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	})
 	if err != nil {
-		return events.Position{}, fmt.Errorf("read %s on %s: %w", checkpointTopic.Name, r.connection, err)
+		return checkpoint{}, fmt.Errorf("read %s on %s: %w", checkpointTopic.Name, r.connection, err)
 	}
-	return parseCheckpoint(text)
+	return parseCheckpoint(latest)
 }
 
 // readCheckpoints gives read the topic's records from the latest on, and tells it if there are none so far.
@@ -81,19 +106,22 @@ func (r *Relay) readCheckpoints(read func(records <-chan *sarama.ConsumerMessage
 	return read(records.Messages(), next == oldest)
 }
 
-func checkpointIn(record *sarama.ConsumerMessage) string {
-	return strings.TrimSpace(string(record.Value))
-}
-
-func parseCheckpoint(text string) (events.Position, error) {
-	if text == fromStart {
-		return events.Position{}, nil
+// parseCheckpoint takes nil for an empty topic.
+func parseCheckpoint(record *sarama.ConsumerMessage) (c checkpoint, err error) {
+	if record == nil {
+		return c, nil
 	}
-	position, err := events.ParsePosition(text)
-	if err != nil {
-		return position, foreignCheckpoint(text, err)
+	for _, header := range record.Headers {
+		if string(header.Key) == lineageHeader && json.Unmarshal(header.Value, &c.lineage) != nil {
+			c.lineage = lineage{} // The position still holds.
+		}
 	}
-	return position, nil
+	if text := strings.TrimSpace(string(record.Value)); text != fromStart {
+		if c.position, err = events.ParsePosition(text); err != nil {
+			return c, foreignCheckpoint(text, err)
+		}
+	}
+	return c, nil
 }
 
 func foreignCheckpoint(text string, err error) error {

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,9 +23,10 @@ func (r *Relay) Foreign() error {
 
 // watchCheckpoints keeps Foreign up to date. Every node does, since the one that is elected may be another cluster's.
 func (r *Relay) watchCheckpoints(ctx context.Context) {
+	w := &rewinder{Relay: r}
 	for ctx.Err() == nil {
 		err := r.readCheckpoints(func(records <-chan *sarama.ConsumerMessage, none bool) error {
-			return r.judgeEach(ctx, records, none)
+			return w.judgeEach(ctx, records, none)
 		})
 		if ctx.Err() == nil && r.Foreign() != nil {
 			r.report(fmt.Errorf("read %s on %s: %w", checkpointTopic.Name, r.connection, err))
@@ -33,11 +35,12 @@ func (r *Relay) watchCheckpoints(ctx context.Context) {
 	}
 }
 
-func (r *Relay) judgeEach(ctx context.Context, records <-chan *sarama.ConsumerMessage, none bool) error {
+// judgeEach also judges the same checkpoint again and again, since the log may lose it.
+func (w *rewinder) judgeEach(ctx context.Context, records <-chan *sarama.ConsumerMessage, none bool) error {
 	if none {
-		r.judge(ctx, fromStart)
+		w.judge(ctx, nil)
 	}
-	var latest string
+	var latest *sarama.ConsumerMessage
 	var again <-chan time.Time
 	for {
 		select {
@@ -45,43 +48,81 @@ func (r *Relay) judgeEach(ctx context.Context, records <-chan *sarama.ConsumerMe
 			if !ok {
 				return sarama.ErrOffsetOutOfRange
 			}
-			if latest = checkpointIn(record); len(records) > 0 {
+			if latest, w.vacant = record, 0; len(records) > 0 {
 				continue
 			}
 		case <-again:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if again = nil; !r.judge(ctx, latest) {
-			again = time.After(retryPause)
-		}
+		w.judge(ctx, latest)
+		again = time.After(retryPause)
 	}
 }
 
-// judge reports whether the checkpoint is of this log. While the log does not answer, the last verdict stands.
-func (r *Relay) judge(ctx context.Context, checkpoint string) bool {
-	position, err := parseCheckpoint(checkpoint)
-	foreign := err != nil
-	if !foreign && !position.IsZero() {
-		err = r.find(ctx, position)
-		if foreign = errors.Is(err, events.ErrForeignPosition); foreign {
-			err = foreignCheckpoint(checkpoint, err)
+// judge notes whether the checkpoint is of this log. While the log does not answer, the last verdict stands.
+func (w *rewinder) judge(ctx context.Context, record *sarama.ConsumerMessage) {
+	c, err := parseCheckpoint(record)
+	foreign, related := err != nil, false
+	if !foreign {
+		err = w.find(ctx, c.position)
+	}
+	if !foreign && errors.Is(err, events.ErrForeignPosition) {
+		foreign = true
+		switch related, err = w.related(ctx, c); {
+		case err != nil:
+		case related:
+			err = fmt.Errorf("the checkpoint %s in the topic %s: %w: %w", c.value(), checkpointTopic.Name, events.ErrForeignPosition, errRewinding)
+		default:
+			err = foreignCheckpoint(c.value(), events.ErrForeignPosition)
 		}
+	}
+	if err == nil {
+		w.accepted = c
 	}
 	if err == nil || foreign {
-		r.foreign.Store(&err)
+		w.foreign.Store(new(err))
 	}
-	if err != nil && ctx.Err() == nil && r.Foreign() != nil {
-		r.report(err)
+	if related {
+		err = cmp.Or(w.rewind(ctx, c), err)
 	}
-	return err == nil
+	if err != nil && ctx.Err() == nil && w.Foreign() != nil {
+		w.report(err)
+	}
 }
 
+// find fails with events.ErrForeignPosition unless the log has the position.
 func (r *Relay) find(ctx context.Context, position events.Position) error {
-	errFound := errors.New("found")
-	err := events.ReadAll(ctx, r.store, position, func([]events.Recorded) error { return errFound })
-	if errors.Is(err, errFound) {
+	if position.IsZero() {
 		return nil
 	}
+	_, err := r.eventAfter(ctx, position)
 	return err
+}
+
+// logID is empty for an empty log.
+func (r *Relay) logID(ctx context.Context) (string, error) {
+	return r.eventAfter(ctx, events.Position{})
+}
+
+// eventAfter is the id of the next event, if there is one. Unlike events.ReadAll, it does not call a position
+// foreign because the log has just lost what came later.
+func (r *Relay) eventAfter(ctx context.Context, position events.Position) (id string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
+	defer cancel()
+	switch last, err := r.store.Last(ctx); {
+	case err != nil || last == position:
+		return "", err
+	case !position.IsZero() && position.Compare(last) >= 0:
+		return "", events.ErrForeignPosition
+	}
+	errFound := errors.New("found")
+	err = r.store.Follow(ctx, position, func(page []events.Recorded) error {
+		id = page[0].ID.String()
+		return errFound
+	})
+	if errors.Is(err, errFound) {
+		return id, nil
+	}
+	return "", err
 }

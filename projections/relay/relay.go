@@ -32,12 +32,15 @@ type Config struct {
 	Kafka   kafka.Settings
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
+	// Payments, if set, goes back with the relay when the log does.
+	Payments Payments
 }
 
 // Relay is one node's candidate for relaying. It only reads the log, so selling never waits for it.
 type Relay struct {
 	store      events.Store
 	connection *kafka.Connection
+	payments   Payments
 	logger     *slog.Logger
 	failure    atomic.Pointer[error]
 	foreign    atomic.Pointer[error]
@@ -57,7 +60,7 @@ func Start(ctx context.Context, config Config) (*Relay, error) {
 	running, stop := context.WithCancel(context.Background())
 	metrics := promauto.With(config.Metrics)
 	r := &Relay{
-		store: config.Store, connection: connection, stop: stop, stopped: make(chan struct{}),
+		store: config.Store, connection: connection, payments: config.Payments, stop: stop, stopped: make(chan struct{}),
 		logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
 		active: metrics.NewGauge(prometheus.GaugeOpts{
 			Name: "flashsale_relay_active", Help: "1 on the node that publishes the log to Kafka.",

@@ -14,6 +14,7 @@ import (
 	"flashsale/events"
 	"flashsale/events/kafka"
 	"flashsale/events/sqlite"
+	"flashsale/gateway/payments"
 	"flashsale/internal/rig"
 	"flashsale/internal/rig/kafkarig"
 	"flashsale/projections/relay"
@@ -25,6 +26,8 @@ func TestOnARealBroker(t *testing.T) {
 	broker := kafkarig.Start(t)
 	t.Run("one node relays, and another takes over", func(t *testing.T) { testTakeOver(t, broker) })
 	t.Run("a foreign checkpoint is named, and can be reset", func(t *testing.T) { testForeignCheckpoint(t, broker) })
+	t.Run("events and payments go back with the log", func(t *testing.T) { testLogGoesBack(t, broker) })
+	t.Run("a copy takes over once its source has stopped", func(t *testing.T) { testCopy(t, broker) })
 	t.Run("another node takes over from one that was killed", func(t *testing.T) { testKilledRelay(t, broker) })
 	t.Run("a node sells through an outage, and the topic ends up complete", func(t *testing.T) { testNode(t, broker) })
 }
@@ -36,9 +39,9 @@ type member struct {
 
 func join(t *testing.T, broker *kafkarig.Broker, store events.Store) member {
 	metrics := prometheus.NewRegistry()
-	r, err := relay.Start(t.Context(), relay.Config{
-		Store: store, Kafka: kafka.Settings{Brokers: []string{broker.Address}}, Metrics: metrics,
-	})
+	config := relay.Config{Store: store, Kafka: kafka.Settings{Brokers: []string{broker.Address}}, Metrics: metrics}
+	config.Payments.Group, config.Payments.Topic = payments.Subscription()
+	r, err := relay.Start(t.Context(), config)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, r.Close()) })
 	return member{r, metrics}

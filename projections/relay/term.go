@@ -2,7 +2,6 @@ package relay
 
 import (
 	"context"
-	"errors"
 	"sync/atomic"
 	"time"
 
@@ -55,20 +54,14 @@ func (r *Relay) publishFromCheckpoint(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	start := saved
-	var published atomic.Pointer[events.Position]
-	published.Store(&start)
-	save := func() error {
-		position := *published.Load()
-		if position == saved {
-			return nil
-		}
-		err := r.saveCheckpoint(position)
-		if err == nil {
-			saved = position
-		}
+	groups, err := r.openGroups()
+	if err != nil {
 		return err
 	}
+	defer groups.close()
+	start, progress := saved.position, progress{relay: r, groups: groups, saved: saved}
+	var published atomic.Pointer[events.Position]
+	published.Store(&start)
 
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error {
@@ -82,20 +75,19 @@ func (r *Relay) publishFromCheckpoint(ctx context.Context) error {
 	})
 	tasks.Go(func() error {
 		for kafka.Pause(ctx, checkpointInterval) {
-			if err := save(); err != nil {
+			progress.prepareMark(ctx, *published.Load())
+			if err := progress.save(ctx, *published.Load()); err != nil {
 				return err
 			}
-			if r.caughtUpOrMoving(ctx, start, saved) {
+			if r.caughtUpOrMoving(ctx, start, progress.saved.position) {
 				r.report(nil)
 			}
 		}
 		return nil
 	})
 	err = tasks.Wait()
-	_ = save() // If this fails, the last second's events are published again.
-	if errors.Is(err, events.ErrForeignPosition) {
-		return foreignCheckpoint(start.String(), err)
-	}
+	// If this fails, the last second's events are published again. If the log has lost them, this tells every node.
+	_ = progress.save(context.WithoutCancel(ctx), *published.Load())
 	return err
 }
 

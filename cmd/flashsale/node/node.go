@@ -123,7 +123,9 @@ func (n *Node) startRelay(ctx context.Context) error {
 	if !n.config.usesKafka() {
 		return nil
 	}
-	r, err := relay.Start(ctx, relay.Config{Store: n.log, Kafka: n.config.Kafka, Logger: n.config.Logger, Metrics: n.metrics})
+	config := relay.Config{Store: n.log, Kafka: n.config.Kafka, Logger: n.config.Logger, Metrics: n.metrics}
+	config.Payments.Group, config.Payments.Topic = payments.Subscription()
+	r, err := relay.Start(ctx, config)
 	if err != nil {
 		return err
 	}
