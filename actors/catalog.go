@@ -2,6 +2,7 @@ package actors
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -30,8 +31,10 @@ type catalog struct {
 	log      *eventLog
 	mu       sync.RWMutex
 	segments map[string]int
-	flights  singleflight.Group
-	lookups  atomic.Int32
+	// resets counts the calls of forget.
+	resets  int
+	flights singleflight.Group
+	lookups atomic.Int32
 }
 
 func newCatalog(log *eventLog) *catalog {
@@ -71,21 +74,35 @@ func (c *catalog) lookUp(sale string) (own bool, refusal *pb.Refusal) {
 		}
 		ctx, cancel := context.WithTimeout(c.log.open, lookupPatience)
 		defer cancel()
+		c.mu.RLock()
+		resets := c.resets
+		c.mu.RUnlock()
 		terms, err := machine.ReadOpeningTerms(ctx, c.log.store, sale)
 		c.log.notice(err)
-		c.remember(sale, terms)
+		c.remember(sale, terms, resets)
 		return nil, err
 	})
-	if err != nil && refusal == nil {
+	switch {
+	case errors.Is(err, events.ErrEventsLost):
+		refusal = machine.Damaged(err)
+	case err != nil && refusal == nil:
 		refusal = errLookupFails
 	}
 	return own, refusal
 }
 
-func (c *catalog) remember(sale string, terms *pb.Terms) {
-	if terms != nil {
-		c.mu.Lock()
-		defer c.mu.Unlock()
+func (c *catalog) remember(sale string, terms *pb.Terms, resets int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if terms != nil && resets == c.resets {
 		c.segments[sale] = int(terms.GetSegments())
 	}
+}
+
+// forget empties the catalog, after the log has gone back in time.
+func (c *catalog) forget() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.segments)
+	c.resets++
 }

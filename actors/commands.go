@@ -3,8 +3,11 @@ package actors
 import (
 	"cmp"
 
+	"google.golang.org/protobuf/proto"
+
 	"flashsale/actors/rules"
 	"flashsale/events"
+	"flashsale/internal/resend"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -12,17 +15,16 @@ var errUnread = pb.Refuse(pb.Refusal_busy, "the event log or the node that has t
 
 // CreateSale opens a sale. For the terms that it was opened with before, created is false.
 func (e *Engine) CreateSale(id string, terms *pb.Terms) (sale *pb.Sale, created bool, err error) {
-	reply, inDoubt := e.ask(events.SaleStream(id), &pb.Request{Kind: &pb.Request_Create{Create: terms}})
+	reply := e.ask(events.SaleStream(id), &pb.Request{Kind: &pb.Request_Create{Create: terms}})
 	if reply.GetRefusal() != nil {
-		return nil, false, afterWrite(reply.GetRefusal(), inDoubt)
+		return nil, false, reply.GetRefusal()
 	}
-	e.catalog.remember(id, reply.GetSale().GetTerms())
 	return reply.GetSale(), !reply.GetReplayed(), nil
 }
 
 // Sale is a sale as it now stands.
 func (e *Engine) Sale(id string) (*pb.Sale, error) {
-	reply, _ := e.askSale(id, &pb.Request{Kind: &pb.Request_Describe{Describe: new(pb.Signal)}})
+	reply := e.askSale(id, &pb.Request{Kind: &pb.Request_Describe{Describe: new(pb.Signal)}})
 	if reply.GetRefusal() != nil {
 		return nil, afterRead(reply.GetRefusal())
 	}
@@ -31,9 +33,13 @@ func (e *Engine) Sale(id string) (*pb.Sale, error) {
 
 // ChangeTerms succeeds once every segment obeys the change.
 func (e *Engine) ChangeTerms(id string, patch *pb.TermsPatch) (*pb.Sale, error) {
-	reply, inDoubt := e.askSale(id, &pb.Request{Kind: &pb.Request_Patch{Patch: patch}})
+	if e.peers != nil {
+		patch = proto.CloneOf(patch)
+		patch.CommandId = new(mintKey())
+	}
+	reply := e.askSale(id, &pb.Request{Kind: &pb.Request_Patch{Patch: patch}})
 	if reply.GetRefusal() != nil {
-		return nil, afterWrite(reply.GetRefusal(), inDoubt)
+		return nil, reply.GetRefusal()
 	}
 	return reply.GetSale(), nil
 }
@@ -44,20 +50,16 @@ func (e *Engine) Adjust(id string, adjustment *pb.Adjustment) (total int64, repl
 	if minted {
 		adjustment = &pb.Adjustment{Delta: adjustment.GetDelta(), IdempotencyKey: mintKey()}
 	}
-	reply, inDoubt := e.askSale(id, &pb.Request{Kind: &pb.Request_Adjustment{Adjustment: adjustment}})
-	switch {
-	case reply.GetRefusal() == nil:
-		return reply.GetTotal(), reply.GetReplayed() && !minted, nil
-	case inDoubt:
-		return 0, false, errInDoubt
-	default:
+	reply := e.askSale(id, &pb.Request{Kind: &pb.Request_Adjustment{Adjustment: adjustment}})
+	if reply.GetRefusal() != nil {
 		return 0, false, reply.GetRefusal()
 	}
+	return reply.GetTotal(), reply.GetReplayed() && !minted, nil
 }
 
-func (e *Engine) askSale(id string, request *pb.Request) (reply *pb.Reply, inDoubt bool) {
+func (e *Engine) askSale(id string, request *pb.Request) *pb.Reply {
 	if _, refusal := e.catalog.segmentsOf(id); refusal != nil {
-		return &pb.Reply{Refusal: refusal}, false
+		return &pb.Reply{Refusal: refusal}
 	}
 	return e.ask(events.SaleStream(id), request)
 }
@@ -69,13 +71,13 @@ func (e *Engine) Step(step *pb.Step) (*pb.Reservation, error) {
 		return nil, rules.ErrNoReservation
 	}
 	segments, refusal := e.catalog.segmentsOf(id.Sale)
-	if refusal.Transient() {
+	if refusal != nil && refusal.GetCode() != pb.Refusal_not_found {
 		return nil, refusal
 	}
 	if int(id.Segment) >= segments {
 		return nil, rules.ErrNoReservation
 	}
-	reply, inDoubt := e.ask(events.SegmentStream(id.Sale, int(id.Segment)), &pb.Request{Kind: &pb.Request_Step{Step: step}})
+	reply := e.ask(events.SegmentStream(id.Sale, int(id.Segment)), &pb.Request{Kind: &pb.Request_Step{Step: step}})
 	outcome := outcomeOf(reply, 0)
 	switch {
 	case outcome.GetRefusal() == nil:
@@ -83,29 +85,21 @@ func (e *Engine) Step(step *pb.Step) (*pb.Reservation, error) {
 	case step.GetAction() == pb.Step_read:
 		return nil, afterRead(outcome.GetRefusal())
 	default:
-		return nil, afterWrite(outcome.GetRefusal(), inDoubt)
+		return nil, outcome.GetRefusal()
 	}
 }
 
 // outcomeOf is a reply's answer to one purchase or step.
 func outcomeOf(reply *pb.Reply, index int) *pb.Outcome {
 	if reply.GetRefusal() != nil || index >= len(reply.GetOutcomes()) {
-		return &pb.Outcome{Refusal: cmp.Or(reply.GetRefusal(), errInDoubt)}
+		return &pb.Outcome{Refusal: cmp.Or(reply.GetRefusal(), resend.ErrInDoubt)}
 	}
 	return reply.GetOutcomes()[index]
 }
 
-// afterWrite keeps "busy" for commands of which nothing was taken.
-func afterWrite(refusal *pb.Refusal, inDoubt bool) *pb.Refusal {
-	if inDoubt && refusal.Transient() {
-		return errInDoubt
-	}
-	return refusal
-}
-
 // afterRead never says that the outcome is unknown, since a read has none.
 func afterRead(refusal *pb.Refusal) *pb.Refusal {
-	if unknown(refusal) {
+	if refusal.GetCode() == pb.Refusal_outcome_unknown {
 		return errUnread
 	}
 	return refusal

@@ -26,6 +26,9 @@ type Config struct {
 	Peers Peers
 	// IdleTime is how long an unused actor stays in memory. The default is five minutes.
 	IdleTime time.Duration
+	// KeepHoldsUntil holds back expiry: a hold that comes due before then is extended to that time. After a restore,
+	// it gives the shop time to replay its payments.
+	KeepHoldsUntil time.Time
 }
 
 // Engine takes commands for any sale, wherever its actors live. Its methods expect valid input with the defaults
@@ -50,8 +53,10 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	}
 	logger := cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 	e := &Engine{log: newEventLog(config.Store, logger), peers: config.Peers}
+	e.log.peers, _ = config.Peers.(EpochPeers)
 	e.catalog = newCatalog(e.log)
 	e.residents = newResidents(e.log, logger, e.owns, e.send)
+	e.residents.keepHoldsUntil = config.KeepHoldsUntil
 	if config.Metrics != nil {
 		if err := config.Metrics.Register(collector{e.log, e.residents}); err != nil {
 			return nil, fmt.Errorf("register the actors' metrics: %w", err)
@@ -66,7 +71,7 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 
 	ctx, e.stopChores = context.WithCancel(context.WithoutCancel(ctx))
 	w := newWaker(e.log, e.owns, e.residents)
-	e.chores.Go(func() { w.follow(ctx) })
+	e.chores.Go(func() { e.followEachHistory(ctx, w) })
 	e.chores.Go(func() { every(ctx, pokeInterval, w.poke) })
 	idleTime := cmp.Or(config.IdleTime, 5*time.Minute)
 	e.chores.Go(func() { every(ctx, idleTime, e.residents.sweep) })

@@ -219,18 +219,6 @@ func TestClosingWaitsForTheAppendInFlight(t *testing.T) {
 	parts.Wait()
 }
 
-func TestNoRefusalFollowsAnUnknownOutcome(t *testing.T) {
-	lost := &pb.Outcome{Refusal: &pb.Refusal{Code: pb.Refusal_outcome_unknown, Resend: true}}
-	moved := &pb.Outcome{Refusal: replyElsewhere.GetRefusal()}
-	soldOut := &pb.Outcome{Refusal: &pb.Refusal{Code: pb.Refusal_sold_out}}
-	won := &pb.Outcome{Reservation: new(pb.Reservation)}
-
-	require.Same(t, soldOut, afterResend(moved, soldOut))
-	require.Same(t, won, afterResend(lost, won))
-	require.Same(t, lost, afterResend(lost, moved))
-	require.Same(t, errInDoubt, afterResend(lost, soldOut).GetRefusal())
-}
-
 func TestASoldOutSaleSellsAgainFromTheInstantThatAHoldEnds(t *testing.T) {
 	e := start(t, Config{Store: openStore(t)})
 	create(t, e, &pb.Terms{Stock: 1, Segments: 2, HoldSeconds: 1})

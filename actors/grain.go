@@ -45,6 +45,7 @@ func (g *grain) Receive(ctx actor.Context) {
 		g.resident, g.used = m, true
 		g.host = newHost(m, func() { g.machine.Wake() })
 		g.machine = machine.New(g.host, m.stream, m.home.rivals.Load())
+		g.machine.KeepHoldsUntil(m.home.keepHoldsUntil)
 	case sweep:
 		g.sweep(ctx)
 	case drain:

@@ -10,13 +10,15 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// host is machine.Host in a running node. Whatever may block runs beside the actor, and reports to its mailbox.
+// host is machine.GuardedHost in a running node. Whatever may block runs beside the actor, and reports to its mailbox.
 type host struct {
 	*resident
 	freed   *atomic.Uint64
 	wake    turn
 	alarm   *time.Timer
 	alarmAt time.Time
+	// epoch is the history in which the machine last loaded its stream.
+	epoch events.Epoch
 	// active ends with the activation. Appends outlive it, since ending one early would settle nothing.
 	active     context.Context
 	deactivate context.CancelFunc
@@ -35,19 +37,31 @@ func (*host) Random() uint64 { return rand.Uint64() }
 
 func (h *host) Load(read func(context.Context, events.StreamReader) error, done func(error)) {
 	go func() {
-		err := h.home.log.load(h.active, read)
-		h.post(turn(func() { done(err) }))
+		epoch, err := h.home.log.load(h.active, read)
+		h.post(turn(func() {
+			h.epoch = epoch
+			done(err)
+		}))
 	}()
 }
 
 func (h *host) Append(expected events.Revision, batch []events.Event, done func(error)) {
+	h.AppendGuarded(expected, batch, events.Guard{}, done)
+}
+
+func (h *host) AppendGuarded(expected events.Revision, batch []events.Event, guard events.Guard, done func(error)) {
+	guard.Epoch = h.epoch
 	go func() {
-		err := h.home.log.append(h.stream, expected, batch)
+		err := h.home.log.append(h.stream, expected, batch, guard)
 		h.post(turn(func() { done(err) }))
 	}()
 }
 
 func (h *host) Head(done func(events.Revision, error)) {
+	h.HeadEvent(func(head events.Ref, err error) { done(head.Revision, err) })
+}
+
+func (h *host) HeadEvent(done func(events.Ref, error)) {
 	go func() {
 		head, err := h.home.log.head(h.stream)
 		h.post(turn(func() { done(head, err) }))

@@ -22,10 +22,15 @@ const (
 	maxLoads     = 64
 )
 
+var errLogWentBack = errors.New("the event log was promoted or restored during the read")
+
 // eventLog is the store as actors use it: with deadlines, and with its troubles noticed in one place.
 type eventLog struct {
 	store  events.Store
+	epochs *events.Epochs
 	logger *slog.Logger
+	// peers is nil unless there are other nodes to tell of a new epoch.
+	peers EpochPeers
 	// open ends when the engine has closed.
 	open  context.Context
 	close context.CancelFunc
@@ -33,10 +38,10 @@ type eventLog struct {
 
 	fatal chan error
 	// failure is the last write's, if it failed.
-	failure   atomic.Pointer[writeFailure]
-	complain  rate.Sometimes
-	batches   prometheus.Histogram
-	conflicts prometheus.Counter
+	failure              atomic.Pointer[writeFailure]
+	complain, reportLoss rate.Sometimes
+	batches              prometheus.Histogram
+	conflicts            prometheus.Counter
 }
 
 type writeFailure struct {
@@ -46,28 +51,34 @@ type writeFailure struct {
 
 func newEventLog(store events.Store, logger *slog.Logger) *eventLog {
 	l := &eventLog{
-		store:     store,
-		logger:    logger,
-		loads:     make(chan struct{}, maxLoads),
-		fatal:     make(chan error, 1),
-		complain:  rate.Sometimes{Interval: 5 * time.Second},
-		batches:   newBatchHistogram(),
-		conflicts: newConflictCounter(),
+		store:      store,
+		epochs:     events.EpochsOf(store),
+		logger:     logger,
+		loads:      make(chan struct{}, maxLoads),
+		fatal:      make(chan error, 1),
+		complain:   rate.Sometimes{Interval: 5 * time.Second},
+		reportLoss: rate.Sometimes{Interval: 5 * time.Second},
+		batches:    newBatchHistogram(),
+		conflicts:  newConflictCounter(),
 	}
 	l.open, l.close = context.WithCancel(context.Background())
 	return l
 }
 
-func (l *eventLog) append(stream events.Stream, expected events.Revision, batch []events.Event) error {
+func (l *eventLog) append(stream events.Stream, expected events.Revision, batch []events.Event, guard events.Guard) error {
 	ctx, cancel := context.WithTimeout(l.open, callPatience)
 	defer cancel()
-	err := l.store.Append(ctx, stream, expected, batch)
+	err := events.AppendGuarded(ctx, l.store, stream, expected, batch, guard)
 	switch {
 	case err == nil:
 		l.batches.Observe(float64(len(batch)))
 		l.failure.Store(nil)
 	case errors.Is(err, events.ErrConflict):
 		l.conflicts.Inc()
+	case errors.Is(err, events.ErrBadAppend):
+		l.logger.Error("the event log rejected an append, so its commands fail", "stream", stream.String(), "events", len(batch), "error", err)
+	case errors.Is(err, events.ErrEventsLost):
+		l.notice(err)
 	default:
 		l.failure.Store(&writeFailure{err, time.Now()})
 		l.notice(err)
@@ -75,26 +86,35 @@ func (l *eventLog) append(stream events.Stream, expected events.Revision, batch 
 	return err
 }
 
-func (l *eventLog) head(stream events.Stream) (events.Revision, error) {
+func (l *eventLog) head(stream events.Stream) (events.Ref, error) {
 	ctx, cancel := context.WithTimeout(l.open, callPatience)
 	defer cancel()
-	head, err := l.store.Head(ctx, stream)
+	head, err := events.HeadEvent(ctx, l.store, stream)
 	l.notice(err)
 	return head, err
 }
 
-func (l *eventLog) load(ctx context.Context, read func(context.Context, events.StreamReader) error) error {
+// load also returns the epoch in which it read.
+func (l *eventLog) load(ctx context.Context, read func(context.Context, events.StreamReader) error) (events.Epoch, error) {
 	select {
 	case l.loads <- struct{}{}:
 		defer func() { <-l.loads }()
 	case <-ctx.Done():
-		return ctx.Err()
+		return events.Epoch{}, ctx.Err()
 	}
 	ctx, cancel := context.WithTimeout(ctx, loadPatience)
 	defer cancel()
+	state := l.epochs.State()
+	if l.peers != nil {
+		l.peers.AwaitInformed(ctx, state)
+	}
+	epoch := state.Current
 	err := read(ctx, l.store)
+	if l.epochs.State().Current != epoch {
+		return epoch, errLogWentBack // What was read may be part of one history and part of another.
+	}
 	l.notice(err)
-	return err
+	return epoch, err
 }
 
 // notice logs a passing error now and then, and reports a lasting one as fatal.
@@ -106,6 +126,8 @@ func (l *eventLog) notice(err error) {
 		case l.fatal <- err:
 		default:
 		}
+	case errors.Is(err, events.ErrEventsLost):
+		l.reportLoss.Do(func() { l.logger.Error("a sale cannot go on", "error", err) })
 	default:
 		l.complain.Do(func() { l.logger.Warn("the event log is failing; retrying", "error", err) })
 	}

@@ -38,3 +38,11 @@ type Local interface {
 	// Rebalance drains and stops the actors that this node no longer owns. It does not wait for them.
 	Rebalance()
 }
+
+// EpochPeers are Peers that tell each other which histories of the log have ended.
+type EpochPeers interface {
+	Peers
+	// AwaitInformed returns once the others know what state does, or have had their time to. They then sell nothing
+	// more from a history that this node has left.
+	AwaitInformed(ctx context.Context, state events.EpochState)
+}

@@ -1,12 +1,15 @@
 package actors
 
 import (
+	"slices"
 	"sync"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"flashsale/actors/rules"
 	"flashsale/events"
+	"flashsale/internal/resend"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -16,9 +19,11 @@ func (e *Engine) Purchase(saleID string, purchases []*pb.Purchase) ([]*pb.Outcom
 	if refusal != nil {
 		return nil, refusal
 	}
-	keyed, attempts := e.withKeys(purchases), newResender()
-	outcomes := e.scatter(saleID, segments, keyed)
-	e.resendMoved(saleID, segments, keyed, outcomes, attempts)
+	keyed := e.withKeys(purchases)
+	outcomes, sent := e.scatter(saleID, segments, keyed)
+	if slices.ContainsFunc(outcomes, func(o *pb.Outcome) bool { return o.GetRefusal().GetResend() }) {
+		e.resendMoved(saleID, segments, keyed, outcomes, sent)
+	}
 	for i, outcome := range outcomes {
 		if outcome.GetReplayed() && purchases[i].GetIdempotencyKey() == "" {
 			outcomes[i] = &pb.Outcome{Reservation: outcome.GetReservation()}
@@ -42,15 +47,16 @@ func (e *Engine) withKeys(purchases []*pb.Purchase) []*pb.Purchase {
 	return keyed
 }
 
-// scatter makes one attempt at each purchase, with one message for each segment.
-func (e *Engine) scatter(sale string, segments int, purchases []*pb.Purchase) []*pb.Outcome {
+// scatter makes one attempt at each purchase, with one message for each segment. It also returns a time by which all
+// had been sent.
+func (e *Engine) scatter(sale string, segments int, purchases []*pb.Purchase) ([]*pb.Outcome, time.Time) {
 	if len(purchases) == 1 {
 		home := events.SegmentStream(sale, rules.HomeSegment(purchases[0].GetUserId(), segments))
-		reply := e.attempt(home, purchaseRequest(purchases))
+		reply, sent := e.attempt(home, purchaseRequest(purchases))
 		if len(reply.GetOutcomes()) == 1 {
-			return reply.GetOutcomes()
+			return reply.GetOutcomes(), sent
 		}
-		return []*pb.Outcome{outcomeOf(reply, 0)}
+		return []*pb.Outcome{outcomeOf(reply, 0)}, sent
 	}
 
 	indexes := make([][]int, segments)
@@ -72,37 +78,43 @@ func (e *Engine) scatter(sale string, segments int, purchases []*pb.Purchase) []
 			awaited.Done()
 		})
 	}
+	sent := time.Now()
 	awaited.Wait()
-	return outcomes
+	return outcomes, sent
 }
 
 // resendMoved repeats the purchases whose segment was on the move, and replaces their outcomes.
-func (e *Engine) resendMoved(sale string, segments int, purchases []*pb.Purchase, outcomes []*pb.Outcome, attempts resender) {
+func (e *Engine) resendMoved(sale string, segments int, purchases []*pb.Purchase, outcomes []*pb.Outcome, sent time.Time) {
+	attempts := slices.Repeat([]resend.Attempts{resend.Begin(purchaseRequest(purchases), sent)}, len(purchases))
+	open := make([]int, len(purchases))
+	for i := range open {
+		open[i] = i
+	}
+	var answerAt time.Time
 	for {
-		var moved []int
-		for i, outcome := range outcomes {
-			if outcome.GetRefusal().GetResend() {
-				moved = append(moved, i)
+		now := time.Now()
+		againAt := now
+		open = slices.DeleteFunc(open, func(i int) bool {
+			next := attempts[i].After(outcomes[i].GetRefusal(), sent, now)
+			switch {
+			case next.Again:
+				againAt = next.At // The open ones have all had the same number of attempts.
+			case next.InDoubt:
+				outcomes[i] = &pb.Outcome{Refusal: resend.ErrInDoubt}
+				answerAt = slices.MaxFunc([]time.Time{answerAt, next.At}, time.Time.Compare)
 			}
-		}
-		if len(moved) == 0 || !attempts.again() {
+			return !next.Again
+		})
+		if len(open) == 0 {
+			time.Sleep(time.Until(answerAt))
 			return
 		}
-		for n, outcome := range e.scatter(sale, segments, pick(purchases, moved)) {
-			outcomes[moved[n]] = afterResend(outcomes[moved[n]], outcome)
+		time.Sleep(time.Until(againAt))
+		var latest []*pb.Outcome
+		latest, sent = e.scatter(sale, segments, pick(purchases, open))
+		for n, i := range open {
+			outcomes[i] = latest[n]
 		}
-	}
-}
-
-// afterResend lets no refusal follow an unknown outcome: the earlier attempt may still arrive, and succeed.
-func afterResend(earlier, latest *pb.Outcome) *pb.Outcome {
-	switch {
-	case latest.GetRefusal() == nil || !unknown(earlier.GetRefusal()):
-		return latest
-	case latest.GetRefusal().GetResend():
-		return earlier
-	default:
-		return &pb.Outcome{Refusal: errInDoubt}
 	}
 }
 

@@ -6,41 +6,9 @@ import (
 	"time"
 
 	"flashsale/events"
+	"flashsale/internal/resend"
 	pb "flashsale/proto/flashsale/v1"
 )
-
-const (
-	// resendPatience is how long a command is resent while its actor moves.
-	resendPatience = 3500 * time.Millisecond
-	firstPause     = 2 * time.Millisecond
-	longestPause   = 100 * time.Millisecond
-)
-
-var errInDoubt = pb.Refuse(pb.Refusal_outcome_unknown, "a node did not answer, and may yet carry this out; retry with the same key")
-
-// resender paces the attempts at one command.
-type resender struct {
-	deadline time.Time
-	pause    time.Duration
-}
-
-func newResender() resender {
-	return resender{time.Now().Add(resendPatience), firstPause}
-}
-
-// again waits for the next attempt, or reports that there is none.
-func (r *resender) again() bool {
-	if time.Until(r.deadline) < r.pause {
-		return false
-	}
-	time.Sleep(r.pause)
-	r.pause = min(2*r.pause, longestPause)
-	return true
-}
-
-func unknown(refusal *pb.Refusal) bool {
-	return refusal.GetCode() == pb.Refusal_outcome_unknown
-}
 
 // mintKey makes a keyless command safe to resend to another node.
 func mintKey() string {
@@ -58,22 +26,31 @@ var callers = sync.Pool{New: func() any {
 	return &caller{replies, func(reply *pb.Reply) { replies <- reply }}
 }}
 
-func (e *Engine) attempt(actor events.Stream, request *pb.Request) *pb.Reply {
+// attempt also returns a time by which the request had been sent.
+func (e *Engine) attempt(actor events.Stream, request *pb.Request) (*pb.Reply, time.Time) {
 	c := callers.Get().(*caller)
 	defer callers.Put(c)
 	e.send(actor, request, c.answer)
-	return <-c.replies
+	sent := time.Now()
+	return <-c.replies, sent
 }
 
-// ask sends a command that is safe to repeat until its actor answers. inDoubt means that an earlier attempt may have
-// arrived, or may still.
-func (e *Engine) ask(actor events.Stream, request *pb.Request) (reply *pb.Reply, inDoubt bool) {
-	attempts := newResender()
+// ask sends a command with one outcome until its actor answers. The command must be safe to repeat.
+func (e *Engine) ask(actor events.Stream, request *pb.Request) *pb.Reply {
+	attempts := resend.Begin(request, time.Now())
 	for {
-		reply = e.attempt(actor, request)
-		if !reply.GetRefusal().GetResend() || !attempts.again() {
-			return reply, inDoubt
+		reply, sent := e.attempt(actor, request)
+		refusal := reply.GetRefusal()
+		if len(reply.GetOutcomes()) > 0 {
+			refusal = reply.GetOutcomes()[0].GetRefusal()
 		}
-		inDoubt = inDoubt || unknown(reply.GetRefusal())
+		next := attempts.After(refusal, sent, time.Now())
+		time.Sleep(time.Until(next.At))
+		switch {
+		case next.InDoubt:
+			return &pb.Reply{Refusal: resend.ErrInDoubt}
+		case !next.Again:
+			return reply
+		}
 	}
 }

@@ -28,6 +28,8 @@ type residents struct {
 	logger *slog.Logger
 	owns   func(events.Stream) bool
 	send   func(events.Stream, *pb.Request, func(*pb.Reply))
+	// keepHoldsUntil is Config.KeepHoldsUntil.
+	keepHoldsUntil time.Time
 	// rivals is set if a stream may have a writer besides its resident.
 	rivals atomic.Bool
 	// freed counts how often stock has come free. Sales that share a counter only cost each other a round.
@@ -115,13 +117,13 @@ func (rs *residents) remove(r *resident, may func() bool) bool {
 	return rs.byStream[r.stream] != r
 }
 
-func (rs *residents) evict(leaves func(*resident) bool) {
+func (rs *residents) evict(within time.Duration, leaves func(*resident) bool) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	for stream, r := range rs.byStream {
 		if leaves(r) {
 			delete(rs.byStream, stream)
-			r.post(drain{deadline: time.Now().Add(drainPatience)})
+			r.post(drain{deadline: time.Now().Add(within)})
 		}
 	}
 }
@@ -141,7 +143,12 @@ func (rs *residents) sweep() {
 
 // Rebalance implements Local.
 func (rs *residents) Rebalance() {
-	rs.evict(func(r *resident) bool { return !rs.owns(r.stream) })
+	rs.evict(drainPatience, func(r *resident) bool { return !rs.owns(r.stream) })
+}
+
+// abandonAll ends every actor at once, with whatever it has decided and not yet written.
+func (rs *residents) abandonAll() {
+	rs.evict(0, func(*resident) bool { return true })
 }
 
 // Shutdown implements cluster.IdentityLookup. It returns when every actor has stopped.
@@ -149,7 +156,7 @@ func (rs *residents) Shutdown() {
 	rs.mu.Lock()
 	rs.closed = true
 	rs.mu.Unlock()
-	rs.evict(func(*resident) bool { return true })
+	rs.evict(drainPatience, func(*resident) bool { return true })
 	rs.running.Wait()
 }
 

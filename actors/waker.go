@@ -2,8 +2,6 @@ package actors
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -33,9 +31,9 @@ func newWaker(log *eventLog, owns func(events.Stream) bool, local Local) *waker 
 	return &waker{log: log, owns: owns, local: local, agenda: rules.NewAgenda(), poked: map[events.Stream]bool{}}
 }
 
-func (w *waker) follow(ctx context.Context) {
+func (w *waker) follow(ctx context.Context) error {
 	var end *events.Position
-	err := events.FollowThroughOutages(ctx, w.log.store, events.Position{}, func(page []events.Recorded) error {
+	return events.FollowThroughOutages(ctx, w.log.store, events.Position{}, func(page []events.Recorded) error {
 		if end == nil {
 			ctx, cancel := context.WithTimeout(ctx, callPatience)
 			defer cancel()
@@ -53,10 +51,13 @@ func (w *waker) follow(ctx context.Context) {
 		w.caughtUp = page[len(page)-1].Position.Compare(*end) >= 0
 		return nil
 	}, w.log.notice)
-	if errors.Is(err, events.ErrForeignPosition) {
-		err = fmt.Errorf("the event log was wiped or restored under this node, which must start again: %w", err)
-	}
-	w.log.notice(err)
+}
+
+// forget readies the waker to follow the log from its start.
+func (w *waker) forget() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.agenda, w.caughtUp = rules.NewAgenda(), false
 }
 
 func (w *waker) poke() {

@@ -39,7 +39,13 @@ func (p *Peers) Join(ctx context.Context, member *protocluster.Cluster, local ac
 	}
 	p.startVital(chores, p.guardLog)
 	p.registration.amend(func(r *record) { r.State = serving })
-	return p.awaitListed(ctx, serving)
+	if err := p.awaitListed(ctx, serving); err != nil {
+		return err
+	}
+	if p.config.Log != nil {
+		p.chores.Go(func() { p.probeLog(chores) })
+	}
+	return nil
 }
 
 func (p *Peers) enrol(ctx context.Context) error {

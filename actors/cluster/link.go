@@ -1,16 +1,19 @@
 package cluster
 
 import (
+	"maps"
 	"math"
 	"sync"
 	"time"
 
+	"flashsale/events"
+	"flashsale/internal/resend"
 	pb "flashsale/proto/flashsale/v1"
 )
 
 const (
 	heartbeat    = 200 * time.Millisecond
-	callPatience = 3 * time.Second
+	callPatience = resend.CopyLifetime
 	// echoPatience is how long after its last round trip a link still takes calls.
 	echoPatience = 2 * time.Second
 	// silentBeats without a round trip are reported to the cluster. Counting beats, not seconds, keeps a node
@@ -42,6 +45,10 @@ type link struct {
 	closed   bool
 	// heard is the peer's clock in its latest envelope, and echoed is ours as it came back.
 	heard, echoed time.Duration
+	// heardAt is when that envelope arrived.
+	heardAt time.Duration
+	// ended is the epochs of the log that the peer knows to have ended.
+	ended events.EndedEpochs
 	// brokenAt is when the connection last broke, and loadedAt when the last answer left.
 	brokenAt, loadedAt time.Duration
 	// Beats since an envelope arrived, and since one proved a new round trip.
@@ -84,6 +91,8 @@ func (l *link) call(c *call) (refused *pb.Reply) {
 	now := l.office.clock()
 	c.deadline = now + callPatience
 	l.mu.Lock()
+	// The peer's clock has run at least this far by the deadline, whatever the two clocks say.
+	c.wire.DeadlineNs = int64(l.heard + c.deadline - l.heardAt)
 	switch {
 	case !l.up(now):
 		refused = replyUnreachable
@@ -113,6 +122,7 @@ func (l *link) unlockAndSummon(wanted bool) {
 // collect is the courier's visit, when the connection is ready for another envelope.
 func (l *link) collect() *pb.Envelope {
 	e := &pb.Envelope{From: l.office.incarnation, ReturnAddress: l.office.address, To: l.incarnation}
+	e.EndedEpochs = l.office.epochs.State().Ended
 	l.mu.Lock()
 	now := l.office.clock()
 	e.SentNs, e.EchoNs, e.DisownedAt = int64(now), int64(l.heard), l.disowns
@@ -132,7 +142,12 @@ func (l *link) receive(e *pb.Envelope) []*call {
 	l.mu.Lock()
 	// Replying at once brings a new link up in two round trips instead of two beats.
 	greet := !l.up(l.office.clock())
-	l.heard, l.unheard, l.disownedAt = max(l.heard, time.Duration(e.GetSentNs())), 0, e.GetDisownedAt()
+	if sent := time.Duration(e.GetSentNs()); sent > l.heard {
+		l.heard, l.heardAt = sent, l.office.clock()
+	}
+	// News of an epoch is confirmed at once, since the peer waits for that.
+	greet = greet || !maps.Equal(l.ended, e.GetEndedEpochs())
+	l.unheard, l.disownedAt, l.ended = 0, e.GetDisownedAt(), e.GetEndedEpochs()
 	if echo := time.Duration(e.GetEchoNs()); echo > l.echoed {
 		l.echoed, l.unanswered = echo, 0
 	}
@@ -155,6 +170,17 @@ func (l *link) beat() {
 	// A courier is lost without notice if its connection ends.
 	l.summoned = false
 	l.unlockAndSummon(true)
+}
+
+// unaware reports whether the peer is in touch, and has yet to confirm that these epochs have ended. It sends it the news.
+func (l *link) unaware(ended events.EndedEpochs) (unaware bool) {
+	l.mu.Lock()
+	for system, timeline := range ended {
+		unaware = unaware || !l.ended.Has(events.Epoch{System: system, Timeline: timeline})
+	}
+	unaware = unaware && l.up(l.office.clock())
+	l.unlockAndSummon(unaware)
+	return unaware
 }
 
 func (l *link) disown(revision int64) {

@@ -14,6 +14,7 @@ import (
 	"github.com/asynkron/protoactor-go/remote"
 
 	"flashsale/actors"
+	"flashsale/events"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -55,7 +56,7 @@ func startMember(c *protocluster.Cluster, config Config, security *tls.Config, l
 
 	system, birth := c.ActorSystem, time.Now()
 	m := &member{cluster: c, hangUp: hangUp, office: &postOffice{
-		incarnation: system.ID, address: system.Address(), local: local, meters: meters, links: map[string]*link{},
+		incarnation: system.ID, address: system.Address(), local: local, meters: meters, epochs: events.EpochsOf(config.Log), links: map[string]*link{},
 		clock:  func() time.Duration { return time.Since(birth) },
 		summon: func(l *link) { c.Remote.SendMessage(actor.NewPID(l.address, postOfficeName), nil, courier{l}, nil, 0) },
 	}}

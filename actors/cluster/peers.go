@@ -36,6 +36,8 @@ type Peers struct {
 	meters           *meters
 	view             atomic.Pointer[view]
 	failed           chan error
+	// informed is the Changed of the last state of the epochs that the others were given time to learn.
+	informed atomic.Pointer[<-chan struct{}]
 
 	// Join sets these.
 	member       *member
@@ -47,7 +49,7 @@ type Peers struct {
 	closing sync.Once
 }
 
-var _ actors.Peers = (*Peers)(nil)
+var _ actors.EpochPeers = (*Peers)(nil)
 
 // New checks a configuration and reads its certificates. Nothing listens or connects until Join.
 func New(config Config) (*Peers, error) {
@@ -89,11 +91,14 @@ func (p *Peers) Send(actor events.Stream, request *pb.Request, answer func(*pb.R
 	}
 }
 
-// Health fails while the node has no lease in etcd, or is not Ready. Selling does not need etcd, so only Ready
-// should take a node away from a load balancer.
+// Health fails while the node has no lease in etcd or no log, or is not Ready. Selling does not need etcd, so
+// only Ready should take a node away from a load balancer.
 func (p *Peers) Health() error {
 	if err := p.Ready(); err != nil {
 		return err
+	}
+	if p.registration.record().LogLost {
+		return errLogLost
 	}
 	return p.registration.health()
 }

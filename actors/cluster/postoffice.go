@@ -28,6 +28,7 @@ type postOffice struct {
 	incarnation, address string
 	local                actors.Local
 	meters               *meters
+	epochs               *events.Epochs
 	// clock is the time since the node started.
 	clock func() time.Duration
 	// summon asks, without blocking, for a call of the link's collect when its connection can take an envelope.
@@ -92,6 +93,7 @@ func (o *postOffice) receive(e *pb.Envelope) {
 	if e.GetTo() != o.incarnation {
 		return
 	}
+	o.epochs.Learn(e.GetEndedEpochs())
 	l := o.link(e.GetFrom(), e.GetReturnAddress())
 	for i, c := range l.receive(e) {
 		if c == nil {
@@ -127,6 +129,9 @@ func (o *postOffice) deliver(from *link, c *pb.Envelope_Call) {
 	if err != nil || proto.Unmarshal(c.GetRequest(), request) != nil || request.GetKind() == nil {
 		answer(replyUnread)
 		return
+	}
+	if deadline := time.Duration(c.GetDeadlineNs()); deadline != 0 {
+		request.DeadlineUs = time.Now().Add(deadline - o.clock()).UnixMicro()
 	}
 	o.local.Deliver(actor, request, answer)
 }

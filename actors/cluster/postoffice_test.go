@@ -27,7 +27,7 @@ type desk struct {
 func newDesk(name, peer string, now *time.Duration) *desk {
 	d := new(desk)
 	d.postOffice = &postOffice{
-		incarnation: name, address: name[:1], local: d, meters: newMeters(), links: map[string]*link{},
+		incarnation: name, address: name[:1], local: d, meters: newMeters(), epochs: new(events.Epochs), links: map[string]*link{},
 		clock: func() time.Duration { return *now }, summon: func(*link) { d.couriers.Add(1) },
 	}
 	d.peer = d.link(peer, peer[:1])

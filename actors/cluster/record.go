@@ -3,6 +3,8 @@ package cluster
 import (
 	"cmp"
 	"slices"
+
+	"flashsale/events"
 )
 
 // state is what a member asks for itself.
@@ -23,6 +25,11 @@ type record struct {
 	// Log is the id of the first event of the member's event log, once that has one.
 	Log   string `json:"log,omitempty"`
 	State state  `json:"state"`
+	// Epoch is the history of the log that the member is on, and Ended those that it knows to have been replaced.
+	Epoch events.Epoch       `json:"epoch,omitzero"`
+	Ended events.EndedEpochs `json:"ended,omitempty"`
+	// LogLost is set while the member cannot reach the log.
+	LogLost bool `json:"log_lost,omitempty"`
 	// Unanswered lists the incarnations with which no round trip has succeeded for a while.
 	Unanswered []string `json:"unanswered,omitempty"`
 	// Deaf is set if nothing arrives from any of them.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"flashsale/events"
@@ -19,25 +20,41 @@ var (
 	errFirstSeen = errors.New("the first event has been seen")
 )
 
-// checkLog fails if a member has another log than this node, and the better claim: it has events and this node has
-// none, or it registered earlier. A log is known by its first event, so empty ones cannot be told apart.
+// checkLog fails if a member has another log than this node, and the better claim. A member that has just met a
+// restored log needs a moment to say so, hence the repeats.
 func (p *Peers) checkLog(ctx context.Context) error {
 	if p.config.Log == nil {
 		return nil
 	}
+	for repeats := 0; ; repeats++ {
+		if err := p.compareLogs(ctx); !errors.Is(err, errOtherLog) || repeats == 3 || !pause(ctx, logCheckInterval) {
+			return err
+		}
+	}
+}
+
+// compareLogs gives the better claim to a member that has events where this node has none, or that registered
+// earlier. A log is known by its first event, so empty ones cannot be told apart, and on Postgres also by its system.
+func (p *Peers) compareLogs(ctx context.Context) error {
 	// The members come first, so that an event which they have reported is one that we can read.
 	members := p.view.Load().members
 	self, _ := find(members, p.member.office.incarnation)
 	own := p.registration.record().Log
-	if own == "" {
+	if own == "" || slices.ContainsFunc(members, func(r record) bool { return r.Log != own }) {
 		var err error
 		if own, err = firstEventID(ctx, p.config.Log); err != nil {
 			return fmt.Errorf("identify the event log: %w", err)
 		}
 		p.registration.amend(func(r *record) { r.Log = own })
 	}
+	epochs := p.shareEpochs(members)
+	if epochs.Ended.Has(epochs.Current) {
+		return fmt.Errorf("%w than the cluster's: %s", events.ErrEpochEnded, epochs.Current)
+	}
 	for _, r := range members {
-		if r.Log != "" && r.Log != own && (own == "" || r.since < self.since) {
+		otherSystem := r.Epoch.System != 0 && epochs.Current.System != 0 && r.Epoch.System != epochs.Current.System
+		other := r.Log != "" && (r.Log != own || otherSystem) && !epochs.Ended.Has(r.Epoch)
+		if other && r.Incarnation != self.Incarnation && (own == "" || r.since < self.since) {
 			return fmt.Errorf("the node at %s in cluster %q %w", r.Address, p.config.Name, errOtherLog)
 		}
 	}

@@ -15,6 +15,8 @@ type activation struct {
 	stream  events.Stream
 	journal *journal
 	evolve  func(events.Event) error
+	// keepHoldsUntil is zero unless expiry is held back.
+	keepHoldsUntil time.Time
 }
 
 // replay folds the stream into a new state.
@@ -29,6 +31,7 @@ func (a *activation) replay(ctx context.Context, log events.StreamReader, evolve
 				return fmt.Errorf("%s: %w", a.stream, err)
 			}
 		}
+		a.journal.durableID = page[len(page)-1].ID
 		return nil
 	})
 	a.journal.decided = a.journal.durable
@@ -55,6 +58,16 @@ func (a *activation) reply(answer Answer, reply *pb.Reply) {
 		}
 		answer(reply)
 	})
+}
+
+// replyWithReceipt is reply for one that carries a running total.
+func (a *activation) replyWithReceipt(answer Answer, reply *pb.Reply) {
+	a.reply(func(told *pb.Reply) {
+		if told == reply {
+			reply.Receipt = a.journal.receipt()
+		}
+		answer(told)
+	}, reply)
 }
 
 // call asks another actor. A reply that comes after a conflict is dropped.

@@ -34,6 +34,25 @@ type Host interface {
 	Alarm(at time.Time)
 }
 
+// GuardedHost is a Host whose store can check what an append rests on. A log that can go back in time needs one.
+type GuardedHost interface {
+	Host
+	// AppendGuarded and HeadEvent take the place of Append and Head. The host adds the guard's epoch.
+	AppendGuarded(expected events.Revision, batch []events.Event, guard events.Guard, done func(error))
+	HeadEvent(done func(events.Ref, error))
+}
+
+// unguarded is a GuardedHost that checks nothing.
+type unguarded struct{ Host }
+
+func (h unguarded) AppendGuarded(expected events.Revision, batch []events.Event, _ events.Guard, done func(error)) {
+	h.Append(expected, batch, done)
+}
+
+func (h unguarded) HeadEvent(done func(events.Ref, error)) {
+	h.Head(func(head events.Revision, err error) { done(events.Ref{Revision: head}, err) })
+}
+
 // Answer takes the reply to a request, once. It must neither block nor call the machine.
 type Answer func(*pb.Reply)
 
@@ -46,6 +65,8 @@ const (
 	recallInterval = 2 * time.Millisecond
 	// retryPause comes before a load, an append or an ask is tried again.
 	retryPause = 50 * time.Millisecond
+	// damagePause comes before a stream is loaded again that has lost events, or whose append the store rejected.
+	damagePause = 500 * time.Millisecond
 	// expiryStep gathers holds that end close together into one append.
 	expiryStep = 20 * time.Millisecond
 	// maxBacklog stops releasing holds while so many events wait for the store.
@@ -56,12 +77,29 @@ var (
 	errSuperseded = &pb.Refusal{Code: pb.Refusal_busy, Resend: true, Detail: "the stock is moving to another node"}
 	errUnanswered = pb.Refuse(pb.Refusal_outcome_unknown, "the event log has not confirmed the write; retry with the same key")
 	errLogDown    = pb.Refuse(pb.Refusal_busy, "the event log is not answering")
+	errRejected   = pb.Refuse(pb.Refusal_busy, "the event log rejected the write; the node's log says why")
+	errLate       = pb.Refuse(pb.Refusal_busy, "the request reached the node that has this stock too late")
+	errWrongHome  = &pb.Refusal{Code: pb.Refusal_busy, Detail: "the sale has been created anew; try again"}
 	errLoading    = pb.Refuse(pb.Refusal_busy, "the sale is still being read from the event log")
 	errExpiring   = pb.Refuse(pb.Refusal_busy, "expired holds are being released")
 	errNotFound   = pb.Refuse(pb.Refusal_busy, "not every segment could be searched for stock in time")
 	errUnpushed   = pb.Refuse(pb.Refusal_outcome_unknown, "not every segment has confirmed the new terms; send the change again")
 	errNewRequest = pb.Refuse(pb.Refusal_busy, "the node that has this sale does not know this request yet")
 )
+
+// Damaged is the refusal for a store's events.ErrEventsLost.
+func Damaged(err error) *pb.Refusal {
+	return pb.Refuse(pb.Refusal_log_damaged, "%v", err)
+}
+
+func isDamage(refusal *pb.Refusal) bool {
+	return refusal.GetCode() == pb.Refusal_log_damaged
+}
+
+// late reports whether the sender of a request with this deadline, in microseconds, may have given up on it.
+func late(deadline int64, now time.Time) bool {
+	return deadline != 0 && now.UnixMicro() >= deadline
+}
 
 // earlier is the earlier of two times, where zero is never.
 func earlier(a, b time.Time) time.Time {

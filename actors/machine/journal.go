@@ -2,7 +2,10 @@ package machine
 
 import (
 	"errors"
+	"slices"
 	"time"
+
+	"github.com/google/uuid"
 
 	"flashsale/events"
 	pb "flashsale/proto/flashsale/v1"
@@ -11,26 +14,35 @@ import (
 // journal is group commit for one stream. It has one store call in flight while later decisions gather behind it,
 // and holds back every answer until all that was decided before it is durable.
 type journal struct {
-	host   Host
+	host   GuardedHost
 	shared bool
 	// resume continues the machine after a store call.
 	resume func(step func())
 
 	// durable is the last revision known to be in the store, and decided the last one that the state has seen.
 	durable, decided events.Revision
+	// durableID is the id of the event at durable.
+	durableID uuid.UUID
+	// opening is the sale's first event, which the first append of a segment rests on.
+	opening []events.Ref
 	// queue is oldest first. Its first batch is sealed once begun, since a resend must be identical.
 	queue    []*batch
 	begun    time.Time
 	inFlight bool
 	retryAt  time.Time
-	// failure is errUnanswered while the first batch is overdue, and errSuperseded for good after a conflict.
+	// inDoubt is set once an attempt at the first batch has ended with an unknown outcome.
+	inDoubt bool
+	// failure is errUnanswered while the first batch is overdue, or why the journal is over.
 	failure *pb.Refusal
+	// over is set once nothing more can be written. What was decided after durable is then void.
+	over bool
 }
 
 // batch is one append or, without events, one read of the stream's head.
 type batch struct {
 	events  []events.Event
 	bytes   int
+	needs   []events.Ref
 	waiting []func(failure *pb.Refusal)
 }
 
@@ -43,6 +55,24 @@ func (j *journal) add(e events.Event) {
 	b.events = append(b.events, e)
 	b.bytes += size
 	j.decided++
+}
+
+// need makes the event that was added last hold only if another stream's event is in the log.
+func (j *journal) need(giver events.Stream, receipt *pb.Receipt) {
+	// A node of an earlier release sends no receipt.
+	if id, err := uuid.FromBytes(receipt.GetEventId()); err == nil {
+		b := j.queue[len(j.queue)-1]
+		b.needs = append(b.needs, events.Ref{Stream: giver, Revision: events.Revision(receipt.GetRevision()), ID: id})
+	}
+}
+
+// receipt names the last durable event. An embedded log needs none, since it cannot go back while its node runs.
+func (j *journal) receipt() *pb.Receipt {
+	if !j.shared || j.durable == events.NoStream {
+		return nil
+	}
+	id := j.durableID
+	return &pb.Receipt{Revision: int64(j.durable), EventId: id[:]}
 }
 
 // open is the batch that has not begun yet.
@@ -100,11 +130,15 @@ func (j *journal) advance(now time.Time) {
 	}
 	j.inFlight = true
 	if first := j.queue[0]; len(first.events) > 0 {
-		j.host.Append(j.durable, first.events, func(err error) { j.resume(func() { j.finish(err) }) })
+		guard := events.Guard{After: j.durableID, Needs: first.needs}
+		if j.durable == events.NoStream {
+			guard.Needs = slices.Concat(j.opening, first.needs)
+		}
+		j.host.AppendGuarded(j.durable, first.events, guard, func(err error) { j.resume(func() { j.finish(err) }) })
 		return
 	}
-	j.host.Head(func(head events.Revision, err error) {
-		if err == nil && head != j.durable {
+	j.host.HeadEvent(func(head events.Ref, err error) {
+		if err == nil && (head.Revision != j.durable || head.ID != uuid.Nil && head.ID != j.durableID) {
 			err = events.ErrConflict
 		}
 		j.resume(func() { j.finish(err) })
@@ -115,19 +149,31 @@ func (j *journal) finish(err error) {
 	j.inFlight = false
 	switch {
 	case errors.Is(err, events.ErrConflict):
-		j.fail(errSuperseded)
-		j.queue = nil
+		j.end(errSuperseded)
+	case errors.Is(err, events.ErrEventsLost):
+		j.end(Damaged(err))
+	case errors.Is(err, events.ErrBadAppend) && j.inDoubt:
+		j.end(errUnanswered)
+	case errors.Is(err, events.ErrBadAppend):
+		j.end(errRejected)
 	case err != nil:
-		j.retryAt = j.host.Now().Add(retryPause)
+		j.retryAt, j.inDoubt = j.host.Now().Add(retryPause), true
 	default:
 		first := j.queue[0]
 		j.queue[0] = nil
-		j.queue, j.begun, j.failure = j.queue[1:], time.Time{}, nil
-		j.durable += events.Revision(len(first.events))
+		j.queue, j.begun, j.failure, j.inDoubt = j.queue[1:], time.Time{}, nil, false
+		if count := len(first.events); count > 0 {
+			j.durable, j.durableID = j.durable+events.Revision(count), first.events[count-1].ID
+		}
 		for _, then := range first.waiting {
 			then(nil)
 		}
 	}
+}
+
+func (j *journal) end(failure *pb.Refusal) {
+	j.fail(failure)
+	j.queue, j.over = nil, true
 }
 
 func (j *journal) fail(failure *pb.Refusal) {

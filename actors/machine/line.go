@@ -27,6 +27,8 @@ type waiter struct {
 	purchase *pb.Purchase
 	ticket   uint64
 	deadline time.Time
+	// lateAt is the deadline of its request.
+	lateAt int64
 }
 
 func (w waiter) settle(outcome *pb.Outcome, written events.Revision) {
@@ -89,8 +91,12 @@ func (s *segment) askPool(now time.Time) {
 	s.call(events.SaleStream(s.stream.Sale), &pb.Request{Kind: &pb.Request_Ask{Ask: ask}}, func(reply *pb.Reply, now time.Time) {
 		granted := reply.GetGrant() != nil && s.journal.failure == nil
 		if granted {
+			s.receive(reply.GetGrant().GetGrantedTotal(), reply.GetReceipt(), now)
 			s.takeGrant(reply.GetGrant(), lastTicket, now)
 			s.noteDrought(reply.GetGrant(), timesFreed, now)
+		}
+		if isDamage(reply.GetRefusal()) {
+			s.abandon(reply.GetRefusal())
 		}
 		if l.ask == ask {
 			l.ask, l.askAt = nil, now
@@ -103,7 +109,6 @@ func (s *segment) askPool(now time.Time) {
 
 // takeGrant ends a round for the waiters up to lastTicket.
 func (s *segment) takeGrant(grant *pb.Grant, lastTicket uint64, now time.Time) {
-	s.receive(grant.GetGrantedTotal(), now)
 	soldOut := nothingLeft
 	if grant.GetFound() > 0 {
 		soldOut = &pb.Outcome{Refusal: &pb.Refusal{

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"flashsale/events"
@@ -10,15 +11,19 @@ import (
 
 // Machine is one activation of a sale or a segment. It is not safe for concurrent use.
 type Machine struct {
-	host   Host
+	host   GuardedHost
 	stream events.Stream
 	shared bool
+	// keepHoldsUntil is zero unless expiry is held back.
+	keepHoldsUntil time.Time
 
 	// role and journal are nil until the stream has been loaded, and again after a conflict.
 	role    role
 	journal *journal
 	loading bool
 	loadAt  time.Time
+	// damage answers every request until loadAt, if the stream has lost events.
+	damage *pb.Refusal
 	// early is the requests that wait for the load, oldest first.
 	early []earlyRequest
 
@@ -30,8 +35,8 @@ type role interface {
 	handle(request *pb.Request, answer Answer, now time.Time)
 	// advance does whatever is possible or due by now, and says when that is next so.
 	advance(now time.Time) (deadline time.Time)
-	// abandon answers every request that is not the journal's to answer, after a conflict.
-	abandon()
+	// abandon answers every request that is not the journal's to answer, once that is over.
+	abandon(failure *pb.Refusal)
 	idle() bool
 }
 
@@ -44,21 +49,47 @@ type earlyRequest struct {
 // New is the actor of a stream, which it loads for its first request. With shared set, no answer is given without
 // asking the store, since another activation may be writing the same stream.
 func New(host Host, stream events.Stream, shared bool) *Machine {
-	return &Machine{host: host, stream: stream, shared: shared}
+	guarded, ok := host.(GuardedHost)
+	if !ok {
+		guarded = unguarded{host}
+	}
+	return &Machine{host: guarded, stream: stream, shared: shared}
+}
+
+// KeepHoldsUntil has the holds that end before a time extended to it, as they come due. Call it before Handle.
+func (m *Machine) KeepHoldsUntil(until time.Time) {
+	m.keepHoldsUntil = until
 }
 
 // Handle takes a request, and answers it within a few seconds whatever happens.
 func (m *Machine) Handle(request *pb.Request, answer Answer) {
 	now := m.host.Now()
 	switch {
+	case m.damage != nil && now.Before(m.loadAt):
+		answer(m.refuseDamaged(request))
 	case m.role == nil:
 		m.early = append(m.early, earlyRequest{request, answer, now.Add(patience)})
 	case m.journal.failure != nil:
 		answer(m.refuseWhileDown(request))
 	default:
-		m.role.handle(request, answer, now)
+		m.decide(request, answer, now)
 	}
 	m.advance(now)
+}
+
+func (m *Machine) decide(request *pb.Request, answer Answer, now time.Time) {
+	if late(request.GetDeadlineUs(), now) {
+		answer(&pb.Reply{Refusal: errLate})
+		return
+	}
+	m.role.handle(request, answer, now)
+}
+
+func (m *Machine) refuseDamaged(request *pb.Request) *pb.Reply {
+	if request.GetCreate() != nil {
+		return &pb.Reply{Refusal: pb.Refuse(pb.Refusal_sale_exists, "the id %q has been used: %s", m.stream.Sale, m.damage.GetDetail())}
+	}
+	return &pb.Reply{Refusal: m.damage}
 }
 
 // refuseWhileDown decides nothing. A command that may repeat one which is still on its way into the log must not hear
@@ -98,9 +129,16 @@ func (m *Machine) Idle() bool {
 
 // advance ends every turn.
 func (m *Machine) advance(now time.Time) {
-	if m.role != nil && m.journal.failure == errSuperseded {
+	if m.role != nil && m.journal.over {
 		// Everything decided since the last durable event is void, and so is the state that it shaped.
-		m.role.abandon()
+		failure := m.journal.failure
+		if failure != errSuperseded {
+			m.loadAt = now.Add(damagePause)
+		}
+		if isDamage(failure) {
+			m.damage = failure
+		}
+		m.role.abandon(failure)
 		m.role, m.journal = nil, nil
 	}
 	var deadline time.Time
@@ -136,7 +174,7 @@ func (m *Machine) advanceLoad(now time.Time) (deadline time.Time) {
 }
 
 func (m *Machine) load() {
-	m.loading = true
+	m.loading, m.damage = true, nil
 	j := &journal{host: m.host, shared: m.shared, durable: events.NoStream}
 	j.resume = func(step func()) {
 		if m.journal == j {
@@ -150,18 +188,25 @@ func (m *Machine) load() {
 	}
 	var loaded role
 	m.host.Load(func(ctx context.Context, log events.StreamReader) (err error) {
-		loaded, err = read(ctx, log, activation{host: m.host, stream: m.stream, journal: j})
+		loaded, err = read(ctx, log, activation{host: m.host, stream: m.stream, journal: j, keepHoldsUntil: m.keepHoldsUntil})
 		return err
 	}, func(err error) {
 		now := m.host.Now()
 		m.loading = false
-		if err != nil {
+		switch {
+		case errors.Is(err, events.ErrEventsLost):
+			m.damage, m.loadAt = Damaged(err), now.Add(damagePause)
+			for _, e := range m.early {
+				e.answer(m.refuseDamaged(e.request))
+			}
+			m.early = nil
+		case err != nil:
 			m.loadAt = now.Add(retryPause)
-		} else {
+		default:
 			m.role, m.journal = loaded, j
 			m.host.NoteFreed() // The last activation's release may have landed after it was gone.
 			for _, e := range m.early {
-				m.role.handle(e.request, e.answer, now)
+				m.decide(e.request, e.answer, now)
 			}
 			m.early = nil
 		}

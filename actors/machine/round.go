@@ -19,6 +19,8 @@ type round struct {
 	awaited  int
 	missed   bool
 	deadline time.Time
+	// damage is the answer of a segment whose stream has lost events.
+	damage *pb.Refusal
 	// nextExpiry is the end of the first hold among the answers.
 	nextExpiry time.Time
 }
@@ -27,6 +29,8 @@ type withdrawal struct {
 	adjustment *pb.Adjustment
 	answer     Answer
 	deadline   time.Time
+	// lateAt is the deadline of its request.
+	lateAt int64
 }
 
 func (r *round) empty() bool {
@@ -56,6 +60,10 @@ func (r *round) refuse(refusal *pb.Refusal) {
 
 // adjust decides an adjustment afresh, and reports whether that settled it.
 func (s *sale) adjust(w withdrawal, now time.Time) bool {
+	if late(w.lateAt, now) {
+		w.answer(&pb.Reply{Refusal: errLate})
+		return true
+	}
 	adjusted, reply := s.state.DecideAdjustment(w.adjustment)
 	if adjusted != nil {
 		s.record(adjusted, now)
@@ -105,13 +113,18 @@ func (s *sale) recall(r *round, now time.Time) {
 			return
 		}
 		for segment := range r.awaited {
-			request := &pb.Request{Kind: &pb.Request_Recall{Recall: &pb.Recall{GrantedTotal: s.state.Granted(segment)}}}
-			s.call(events.SegmentStream(s.stream.Sale, segment), request, func(reply *pb.Reply, now time.Time) {
+			stream, recall := events.SegmentStream(s.stream.Sale, segment), &pb.Recall{GrantedTotal: s.state.Granted(segment)}
+			request := &pb.Request{Kind: &pb.Request_Recall{Recall: recall}, Receipt: s.journal.receipt()}
+			s.call(stream, request, func(reply *pb.Reply, now time.Time) {
 				r.awaited--
 				r.missed = r.missed || reply.GetRefusal() != nil
+				if isDamage(reply.GetRefusal()) {
+					r.damage = reply.GetRefusal()
+				}
 				r.nextExpiry = earlier(r.nextExpiry, timeOf(reply.GetNextExpiryUs()))
 				if reclaimed := s.state.DecideReclaim(segment, reply.GetReturnedTotal()); reclaimed != nil {
 					s.record(reclaimed, now)
+					s.journal.need(stream, reply.GetReceipt())
 				}
 			})
 		}
@@ -121,6 +134,10 @@ func (s *sale) recall(r *round, now time.Time) {
 func (s *sale) endRound(r *round, search pb.Grant_Search, now time.Time) {
 	if s.journal.failure != nil {
 		r.refuse(errLogDown)
+		return
+	}
+	if r.damage != nil {
+		r.refuse(r.damage)
 		return
 	}
 	found := s.state.Pool()
@@ -145,6 +162,6 @@ func (s *sale) endRound(r *round, search pb.Grant_Search, now time.Time) {
 		grant := &pb.Grant{
 			GrantedTotal: s.state.Granted(int(ask.GetSegment())), Search: search, Found: found, NextExpiryUs: microsOf(r.nextExpiry),
 		}
-		s.reply(r.answers[i], &pb.Reply{Grant: grant})
+		s.replyWithReceipt(r.answers[i], &pb.Reply{Grant: grant})
 	}
 }

@@ -14,8 +14,6 @@ import (
 type sale struct {
 	activation
 	state *rules.Sale
-	// pushOwed is set on loading, since the activation before may have died in mid-push.
-	pushOwed bool
 	// pushes are oldest first.
 	pushes []*push
 
@@ -34,9 +32,7 @@ type push struct {
 
 func readSale(ctx context.Context, log events.StreamReader, a activation) (role, error) {
 	s := &sale{activation: a, state: rules.NewSale(a.stream.Sale)}
-	err := s.replay(ctx, log, s.state.Evolve)
-	s.pushOwed = s.state.Terms().GetVersion() > 1
-	return s, err
+	return s, s.replay(ctx, log, s.state.Evolve)
 }
 
 func (s *sale) handle(request *pb.Request, answer Answer, now time.Time) {
@@ -58,7 +54,7 @@ func (s *sale) handle(request *pb.Request, answer Answer, now time.Time) {
 	case *pb.Request_Poke:
 		s.push(answer)
 	case *pb.Request_Adjustment:
-		if w := (withdrawal{kind.Adjustment, answer, now.Add(patience)}); !s.adjust(w, now) {
+		if w := (withdrawal{kind.Adjustment, answer, now.Add(patience), request.GetDeadlineUs()}); !s.adjust(w, now) {
 			s.next.withdrawals = append(s.next.withdrawals, w)
 		}
 	case *pb.Request_Ask:
@@ -85,20 +81,22 @@ func (s *sale) patch(patch *pb.TermsPatch, answer Answer, now time.Time) {
 }
 
 // push sends the current terms to every segment once they are durable, and answers when all have logged them.
+// If it breaks off, the log shows that, and the sale is poked.
 func (s *sale) push(answer Answer) {
-	s.pushOwed = false
 	described := s.state.Describe()
-	request := &pb.Request{Kind: &pb.Request_Adopt{Adopt: described.GetTerms()}}
 	s.journal.whenCurrent(func(failure *pb.Refusal) {
 		if failure != nil {
 			answer(&pb.Reply{Refusal: failure})
 			return
 		}
+		request := &pb.Request{Kind: &pb.Request_Adopt{Adopt: described.GetTerms()}, Receipt: s.journal.receipt()}
 		p := &push{answer: answer, awaited: int(described.GetTerms().GetSegments()), deadline: s.host.Now().Add(patience)}
 		s.pushes = append(s.pushes, p)
 		for segment := range p.awaited {
 			s.call(events.SegmentStream(s.stream.Sale, segment), request, func(reply *pb.Reply, _ time.Time) {
-				if reply.GetRefusal() != nil {
+				if isDamage(reply.GetRefusal()) {
+					s.endPush(p, reply)
+				} else if reply.GetRefusal() != nil {
 					s.endPush(p, &pb.Reply{Refusal: errUnpushed})
 				} else if p.awaited--; p.awaited == 0 {
 					s.endPush(p, &pb.Reply{Sale: described})
@@ -116,9 +114,6 @@ func (s *sale) endPush(p *push, reply *pb.Reply) {
 }
 
 func (s *sale) advance(now time.Time) time.Time {
-	if s.pushOwed {
-		s.push(func(*pb.Reply) {}) // If it fails, the log shows that, and the sale is poked.
-	}
 	for len(s.pushes) > 0 && !now.Before(s.pushes[0].deadline) {
 		s.endPush(s.pushes[0], &pb.Reply{Refusal: errUnpushed})
 	}
@@ -129,13 +124,13 @@ func (s *sale) advance(now time.Time) time.Time {
 	return deadline
 }
 
-func (s *sale) abandon() {
+func (s *sale) abandon(failure *pb.Refusal) {
 	for _, p := range s.pushes {
 		p.answer(&pb.Reply{Refusal: errUnpushed})
 	}
-	s.next.refuse(errSuperseded)
+	s.next.refuse(failure)
 	if s.recalling != nil {
-		s.recalling.refuse(errSuperseded)
+		s.recalling.refuse(failure)
 	}
 }
 

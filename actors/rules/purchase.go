@@ -35,11 +35,11 @@ func (s *Segment) DecidePurchase(p *pb.Purchase, now time.Time, nonce uint64) De
 	}
 	switch s.terms.StateAt(now) {
 	case pb.Stock_ended:
-		return refuse(pb.Refusal_ended, "the sale ended at %s", formatTime(s.terms.GetEndsAt().AsTime()))
+		return refuse(pb.Refusal_ended, "the sale ended at %s", events.FormatTime(s.terms.GetEndsAt().AsTime()))
 	case pb.Stock_paused:
 		return refuse(pb.Refusal_paused, "the sale is paused")
 	case pb.Stock_scheduled:
-		return refuse(pb.Refusal_not_started, "the sale starts at %s", formatTime(s.terms.GetStartsAt().AsTime()))
+		return refuse(pb.Refusal_not_started, "the sale starts at %s", events.FormatTime(s.terms.GetStartsAt().AsTime()))
 	}
 
 	limit := s.terms.GetPerUserLimit()
@@ -118,8 +118,4 @@ func (s *Segment) holdMicros() int64 {
 
 func timestamp(micros int64) *timestamppb.Timestamp {
 	return timestamppb.New(time.UnixMicro(micros))
-}
-
-func formatTime(t time.Time) string {
-	return t.UTC().Format(time.RFC3339Nano)
 }

@@ -15,11 +15,13 @@ type Sale struct {
 	// granted and reclaimed are the running totals of moves to and from each segment.
 	granted, reclaimed []int64
 	adjustments        map[string]*pb.StockAdjusted
+	// patches has the ids of the changes of terms that could be resent.
+	patches map[string]bool
 }
 
 // NewSale is a sale before its first event.
 func NewSale(id string) *Sale {
-	return &Sale{id: id, adjustments: map[string]*pb.StockAdjusted{}}
+	return &Sale{id: id, adjustments: map[string]*pb.StockAdjusted{}, patches: map[string]bool{}}
 }
 
 // Terms are the current terms, or nil before the sale is created.
@@ -48,6 +50,9 @@ func (s *Sale) Evolve(e events.Event) error {
 		s.granted, s.reclaimed = make([]int64, s.terms.GetSegments()), make([]int64, s.terms.GetSegments())
 	case *pb.SaleTermsChanged:
 		s.terms = payload.GetTerms()
+		if payload.CommandId != nil {
+			s.patches[payload.GetCommandId()] = true
+		}
 	case *pb.StockAdjusted:
 		s.total += payload.GetDelta()
 		s.pool += payload.GetDelta()

@@ -3,6 +3,7 @@ package rules
 import (
 	"time"
 
+	"flashsale/events"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -100,7 +101,7 @@ func decideExtend(r *pb.Reservation, step *pb.Step, latest int64) Decision {
 		return wrongStatus(r, step)
 	case step.GetExpiresAtUs() > latest:
 		return refuse(pb.Refusal_invalid_request, "expires_at may be at most %s, %d times hold_seconds after the hold began",
-			formatTime(time.UnixMicro(latest)), longestHold)
+			events.FormatTime(time.UnixMicro(latest)), longestHold)
 	case step.GetExpiresAtUs() <= r.GetExpiresAtUs():
 		return done(r)
 	}
@@ -122,6 +123,22 @@ func (s *Segment) DecideExpiry(now time.Time) *pb.ReservationReleased {
 		return nil
 	}
 	return s.expiry(s.expiries[0].item)
+}
+
+// PostponeExpiry turns the release of an expired hold into its extension. Any other event stays as it is.
+func PostponeExpiry(payload events.Payload, until time.Time) events.Payload {
+	expiry, ok := payload.(*pb.ReservationReleased)
+	if !ok || expiry.GetReason() != pb.ReservationReleased_expired {
+		return payload
+	}
+	return &pb.ReservationExtended{
+		ReservationId:     expiry.GetReservationId(),
+		UserId:            expiry.GetUserId(),
+		Quantity:          expiry.GetQuantity(),
+		Source:            pb.Source_timer,
+		ExpiresAt:         timestamp(until.Add(time.Microsecond - 1).UnixMicro()), // Rounded down, it could be due again.
+		PreviousExpiresAt: expiry.GetExpiresAt(),
+	}
 }
 
 func (s *Segment) due(ordinal uint32, now time.Time) bool {
@@ -152,7 +169,7 @@ func done(r *pb.Reservation) Decision {
 }
 
 func holdExpired(r *pb.Reservation) Decision {
-	return refuseStep(r, pb.Refusal_hold_expired, "the hold expired at "+formatTime(time.UnixMicro(r.GetExpiresAtUs())))
+	return refuseStep(r, pb.Refusal_hold_expired, "the hold expired at "+events.FormatTime(time.UnixMicro(r.GetExpiresAtUs())))
 }
 
 func wrongStatus(r *pb.Reservation, step *pb.Step) Decision {

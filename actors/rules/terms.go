@@ -3,6 +3,7 @@ package rules
 import (
 	"google.golang.org/protobuf/proto"
 
+	"flashsale/events"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -30,6 +31,9 @@ func (s *Sale) DecideCreate(requested *pb.Terms) (*pb.SaleCreated, *pb.Refusal) 
 
 // DecidePatch changes the terms. For a patch that changes nothing, it returns neither an event nor a refusal.
 func (s *Sale) DecidePatch(patch *pb.TermsPatch) (*pb.SaleTermsChanged, *pb.Refusal) {
+	if s.patches[patch.GetCommandId()] {
+		return nil, nil
+	}
 	terms := proto.CloneOf(s.terms)
 	if patch.Name != nil {
 		terms.Name = patch.GetName()
@@ -50,7 +54,7 @@ func (s *Sale) DecidePatch(patch *pb.TermsPatch) (*pb.SaleTermsChanged, *pb.Refu
 		return nil, refusal
 	}
 	terms.Version++
-	return &pb.SaleTermsChanged{Terms: terms}, nil
+	return &pb.SaleTermsChanged{Terms: terms, CommandId: patch.CommandId}, nil
 }
 
 func checkWindow(terms *pb.Terms) *pb.Refusal {
@@ -59,7 +63,7 @@ func checkWindow(terms *pb.Terms) *pb.Refusal {
 		return nil
 	}
 	return pb.Refuse(pb.Refusal_invalid_request, "ends_at (%s) must be after starts_at (%s)",
-		formatTime(ends.AsTime()), formatTime(starts.AsTime()))
+		events.FormatTime(ends.AsTime()), events.FormatTime(starts.AsTime()))
 }
 
 // DecideAdopt takes on terms that are newer than the segment's. It is nil for any others.

@@ -7,20 +7,31 @@ import (
 	"flashsale/events"
 )
 
-const selectHeads = `SELECT array(
-	SELECT coalesce((SELECT revision FROM flashsale_log.appends WHERE stream = name COLLATE "C" ORDER BY revision DESC LIMIT 1), -1)
-	FROM unnest($1::text[]) WITH ORDINALITY AS asked (name, place) ORDER BY place)`
+const (
+	headColumns = `array_agg(coalesce(head.revision, -1) ORDER BY place), array_agg(coalesce(head.last_id, '') ORDER BY place)
+		FROM unnest($1::text[]) WITH ORDINALITY AS asked (name, place) LEFT JOIN LATERAL (
+			SELECT revision, last_id FROM flashsale_log.appends WHERE stream = name COLLATE "C" ORDER BY revision DESC LIMIT 1
+		) AS head ON true`
+	selectHeads = `SELECT epoch.*, heads.* FROM flashsale_log.epoch() AS epoch, (SELECT ` + headColumns + `) AS heads`
+	// A reader may be on a standby, or on a log without the additions.
+	selectHeadsToRead = `SELECT 0, 0, ` + headColumns
+)
 
 type headQuery struct {
 	stream string
-	head   events.Revision
+	head   events.Ref
 }
 
-// Head shares one query with the other calls that are waiting. It never joins a query that has already begun.
 func (t *table) Head(ctx context.Context, stream string) (events.Revision, error) {
+	head, err := t.headEvent(ctx, stream)
+	return head.Revision, err
+}
+
+// headEvent shares one query with the other calls that are waiting. It never joins a query that has already begun.
+func (t *table) headEvent(ctx context.Context, stream string) (events.Ref, error) {
 	query := &headQuery{stream: stream}
 	if err := t.heads.Do(ctx, query, len(stream)); err != nil {
-		return events.NoStream, fmt.Errorf("read the head of %s: %w", stream, err)
+		return events.Ref{Revision: events.NoStream}, fmt.Errorf("read the head of %s: %w", stream, err)
 	}
 	return query.head, nil
 }
@@ -30,12 +41,25 @@ func (t *table) readHeads(group []*headQuery) error {
 	for i, query := range group {
 		streams[i] = query.stream
 	}
-	var heads []int64
-	err := t.call(t.life, func(ctx context.Context) error {
-		return t.urgent.QueryRow(ctx, selectHeads, streams).Scan(&heads)
-	})
-	for i, head := range heads {
-		group[i].head = events.Revision(head)
+	statement := selectHeads
+	if t.readOnly {
+		statement = selectHeadsToRead
 	}
-	return err
+	var found epochColumns
+	var revisions []int64
+	var ids [][]byte
+	err := t.call(t.life, func(ctx context.Context) error {
+		if err := t.urgent.QueryRow(ctx, statement, streams).Scan(&found.system, &found.timeline, &revisions, &ids); err != nil {
+			return err
+		}
+		return t.epochs.Meet(found.epoch())
+	})
+	if err != nil {
+		return err
+	}
+	for i, query := range group {
+		query.head.Revision = events.Revision(revisions[i])
+		copy(query.head.ID[:], ids[i])
+	}
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"flashsale/events"
 	"flashsale/events/internal/rowlog"
 	"flashsale/internal/pgconfig"
 )
@@ -18,10 +19,13 @@ const (
 	connectTimeout = 5 * time.Second
 )
 
-// Store is an events.Store.
+// Store is an events.GuardedStore.
 type Store struct {
 	*rowlog.Log
+	table *table
 }
+
+var _ events.GuardedStore = (*Store)(nil)
 
 // Open connects to a database, and creates or migrates the log in it.
 func Open(ctx context.Context, address string) (*Store, error) {
@@ -44,19 +48,41 @@ func open(ctx context.Context, address string, readOnly bool) (*Store, error) {
 	if config.ConnConfig.RuntimeParams["application_name"] == "" {
 		config.ConnConfig.RuntimeParams["application_name"] = "flashsale log"
 	}
+	epochs := new(events.Epochs)
 	if !readOnly {
 		primary := pgconfig.FollowPrimary(&config.ConnConfig.Config)
+		passOverEndedEpochs(&config.ConnConfig.Config, epochs)
 		config.PrepareConn = func(_ context.Context, connection *pgx.Conn) (bool, error) {
-			return !primary.Left(connection.PgConn()), nil
+			return !primary.Left(connection.PgConn()) && !inEndedEpoch(connection.PgConn(), epochs), nil
 		}
 	}
-	t, err := newTable(config)
+	t, err := newTable(config, epochs, readOnly)
 	if err != nil {
 		return nil, err
 	}
-	if err := t.prepareSchema(ctx, readOnly); err != nil {
+	if err = t.prepareSchema(ctx); err == nil {
+		_, err = t.Head(ctx, events.FormatStream().String()) // The epoch is known from here on.
+	}
+	if err != nil {
 		server := pgconfig.Servers(&config.ConnConfig.Config)
 		return nil, errors.Join(fmt.Errorf("open the event log in Postgres at %s: %w", server, pgconfig.OneLine(err)), t.Close())
 	}
-	return &Store{rowlog.New(t, rowlog.Options{ReadOnly: readOnly, Poll: poll})}, nil
+	return &Store{rowlog.New(t, rowlog.Options{ReadOnly: readOnly, Poll: poll}), t}, nil
+}
+
+// AppendGuarded implements events.GuardedStore.
+func (s *Store) AppendGuarded(ctx context.Context, stream events.Stream, expected events.Revision, batch []events.Event, guard events.Guard) error {
+	return rowlog.AppendGuarded(ctx, s.Log, stream, expected, batch, guard)
+}
+
+// HeadEvent implements events.GuardedStore.
+func (s *Store) HeadEvent(ctx context.Context, stream events.Stream) (events.Ref, error) {
+	head, err := s.table.headEvent(ctx, stream.String())
+	head.Stream = stream
+	return head, err
+}
+
+// Epochs implements events.GuardedStore.
+func (s *Store) Epochs() *events.Epochs {
+	return s.table.epochs
 }

@@ -2,8 +2,11 @@ package postgres
 
 import (
 	"context"
+	"database/sql"
 	"embed"
 	"errors"
+	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -14,51 +17,63 @@ import (
 	"flashsale/events/internal/rowlog"
 )
 
+// A release refuses a log with migrations that it does not know. Additions are what it can ignore, and are numbered
+// apart, so that applying one stops no node of an earlier release.
 const (
-	// schemaVersion is the number of the last migration.
-	schemaVersion    = 1
-	versionTable     = "flashsale_log.migrations"
-	migrationTimeout = time.Minute
-
-	// The server ends a session that falls silent, so a node that stalls in a migration loses its locks.
-	impatience    = "SET idle_in_transaction_session_timeout = '20s'"
-	takeTurn      = "SELECT pg_advisory_xact_lock(1718840423, 2)"
-	ensureSchema  = "DO $$ BEGIN IF to_regnamespace('flashsale_log') IS NULL THEN CREATE SCHEMA flashsale_log; END IF; END $$"
-	noSuchTable   = "42P01"
-	selectVersion = "SELECT coalesce(max(version_id), 0) FROM " + versionTable
+	schemaVersion, versionTable      = 1, "flashsale_log.migrations"
+	additionsVersion, additionsTable = 1, "flashsale_log.additions"
 )
 
-//go:embed migrations/*.sql
+const (
+	migrationTimeout = time.Minute
+
+	// The server ends a transaction that falls silent, so a node that stalls in a migration loses its turn.
+	takeTurn     = "SET LOCAL idle_in_transaction_session_timeout = '20s'; SELECT pg_advisory_xact_lock(1718840423, 2)"
+	ensureSchema = "DO $$ BEGIN IF to_regnamespace('flashsale_log') IS NULL THEN CREATE SCHEMA flashsale_log; END IF; END $$"
+
+	noSuchTable, noSuchSchema, noSuchFunction = "42P01", "3F000", "42883"
+)
+
+//go:embed migrations/*.sql additions/*.sql
 var migrations embed.FS
 
-func (t *table) prepareSchema(ctx context.Context, readOnly bool) error {
-	var found int64
-	err := t.call(ctx, func(ctx context.Context) error {
-		err := t.reads.QueryRow(ctx, selectVersion).Scan(&found)
-		if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == noSuchTable {
-			return nil
-		}
-		return err
-	})
+func hasCode(err error, codes ...string) bool {
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && slices.Contains(codes, refusal.Code)
+}
+
+func (t *table) prepareSchema(ctx context.Context) error {
+	found, err := t.version(ctx, versionTable)
 	switch {
 	case err != nil:
 		return err
-	case found >= schemaVersion:
+	case found > schemaVersion, found > 0 && t.readOnly:
 		return rowlog.CheckSchema(found, schemaVersion)
-	case readOnly:
+	case t.readOnly:
 		return errors.New("the database holds no event log")
+	}
+	added, err := t.version(ctx, additionsTable)
+	if err != nil || found == schemaVersion && added >= additionsVersion {
+		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, migrationTimeout)
 	defer cancel()
 	return migrate(ctx, t.reads.Config().ConnConfig)
 }
 
+func (t *table) version(ctx context.Context, versions string) (found int64, err error) {
+	err = t.call(ctx, func(ctx context.Context) error {
+		if err := t.reads.QueryRow(ctx, "SELECT coalesce(max(version_id), 0) FROM "+versions).Scan(&found); !hasCode(err, noSuchTable) {
+			return err
+		}
+		return nil
+	})
+	return found, err
+}
+
 // migrate takes turns with other nodes under a lock of its own, because goose's does not cover creating the schema.
 func migrate(ctx context.Context, config *pgx.ConnConfig) error {
-	db := stdlib.OpenDB(*config, stdlib.OptionAfterConnect(func(ctx context.Context, connection *pgx.Conn) error {
-		_, err := connection.Exec(ctx, impatience)
-		return err
-	}))
+	db := stdlib.OpenDB(*config)
 	defer db.Close()
 	turn, err := db.BeginTx(ctx, nil)
 	if err != nil {
@@ -71,5 +86,21 @@ func migrate(ctx context.Context, config *pgx.ConnConfig) error {
 	if _, err := db.ExecContext(ctx, ensureSchema); err != nil {
 		return err
 	}
-	return rowlog.Migrate(ctx, goose.DialectPostgres, db, migrations, goose.WithTableName(versionTable))
+	if err := rowlog.Migrate(ctx, goose.DialectPostgres, db, migrations, goose.WithTableName(versionTable)); err != nil {
+		return err
+	}
+	return applyAdditions(ctx, db)
+}
+
+func applyAdditions(ctx context.Context, db *sql.DB) error {
+	folder, err := fs.Sub(migrations, "additions")
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(goose.DialectPostgres, db, folder, goose.WithTableName(additionsTable), goose.WithDisableGlobalRegistry(true))
+	if err != nil {
+		return err
+	}
+	_, err = provider.Up(ctx)
+	return err
 }

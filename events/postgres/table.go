@@ -1,11 +1,9 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -21,7 +19,6 @@ const (
 	callTimeout  = 10 * time.Second
 	closeTimeout = 2 * time.Second
 
-	callAppend = `CALL flashsale_log.append($1, $2, $3, $4, $5, $6, $7, NULL, NULL, NULL)`
 	selectLast = `SELECT number, last_id FROM flashsale_log.appends ORDER BY number DESC LIMIT 1`
 	selectRows = `SELECT number, last_id, stream, revision, CASE WHEN number > $1 THEN data END
 		FROM flashsale_log.appends WHERE number BETWEEN $1 AND $2 ORDER BY number`
@@ -34,13 +31,15 @@ type table struct {
 	// Appends and heads, which buyers wait for, have connections that no long read can take.
 	urgent, reads *pgxpool.Pool
 	heads         *rowlog.Merger[*headQuery]
+	epochs        *events.Epochs
+	readOnly      bool
 
 	life context.Context
 	stop context.CancelFunc
 }
 
-func newTable(config *pgxpool.Config) (t *table, err error) {
-	t = new(table)
+func newTable(config *pgxpool.Config, epochs *events.Epochs, readOnly bool) (t *table, err error) {
+	t = &table{epochs: epochs, readOnly: readOnly}
 	if t.reads, err = pgxpool.NewWithConfig(context.Background(), config); err != nil {
 		return nil, err
 	}
@@ -65,45 +64,16 @@ func (t *table) call(ctx context.Context, exchange func(context.Context) error) 
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+	if hasCode(err, noSuchFunction) && !t.readOnly {
+		// The log has gone back to before the additions.
+		err = errors.Join(err, migrate(bounded, t.reads.Config().ConnConfig))
+	}
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); !ok || refusal.SeverityUnlocalized != "ERROR" {
 		// What broke one connection has most likely broken the idle ones.
 		t.urgent.Reset()
 		t.reads.Reset()
 	}
 	return pgconfig.OneLine(err)
-}
-
-func (t *table) Write(ctx context.Context, group []*rowlog.Append, onlyAfter *events.Position) (events.Position, error) {
-	streams := make([]string, len(group))
-	expected, counts := make([]int64, len(group)), make([]int64, len(group))
-	lastIDs, payloads := make([][]byte, len(group)), make([][]byte, len(group))
-	for i, a := range group {
-		streams[i], expected[i], counts[i], lastIDs[i], payloads[i] = a.Stream, int64(a.Expected), a.Count(), a.LastID(), a.Data
-	}
-	var afterNumber *int64
-	var afterID []byte
-	if onlyAfter != nil {
-		afterNumber, afterID = new(int64(onlyAfter.Major)), onlyAfter.Event[:]
-	}
-	var before rowlog.Row
-	var written []bool
-	err := t.call(ctx, func(ctx context.Context) error {
-		return t.urgent.AcquireFunc(ctx, func(connection *pgxpool.Conn) error {
-			err := connection.QueryRow(ctx, callAppend, streams, expected, counts, lastIDs, payloads, afterNumber, afterID).
-				Scan(&before.Number, &before.ID, &written)
-			if err == nil && !slices.Contains(written, true) {
-				_, err = connection.Exec(ctx, emptyCommit)
-			}
-			return cmp.Or(err, checkReplicated(connection.Conn().PgConn()))
-		})
-	})
-	if err != nil {
-		return events.Position{}, err
-	}
-	for i, a := range group {
-		a.Written = written[i]
-	}
-	return before.Position(), nil
 }
 
 func (t *table) Last(ctx context.Context) (events.Position, error) {

@@ -55,6 +55,7 @@ func Samples() []events.Event {
 			ReservationId: "r", UserId: "ann", Quantity: 2, Source: pb.Source_timer, Reason: pb.ReservationReleased_expired, ExpiresAt: soon,
 		},
 		&pb.LogFormatRaised{Version: events.FormatVersion},
+		&pb.SaleTermsChanged{Terms: &pb.Terms{Version: 3}, CommandId: new("minted-1")},
 	} {
 		samples = append(samples, events.Stamp(payload, at, 0, uint64(i)))
 	}

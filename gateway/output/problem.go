@@ -42,6 +42,8 @@ func KindOf(code pb.Refusal_Code) Kind {
 		status = http.StatusNotFound
 	case pb.Refusal_rate_limited:
 		status = http.StatusTooManyRequests
+	case pb.Refusal_log_damaged:
+		status = http.StatusInternalServerError
 	case pb.Refusal_busy, pb.Refusal_outcome_unknown:
 		status = http.StatusServiceUnavailable
 	}

@@ -70,6 +70,21 @@ var bugs = []bug{
 		pkg: "./internal/sim", test: "TestPromises", symptom: `false \w+:|stale answer|once: purchase|told but not obeyed|liveness`,
 	},
 	{
+		name: "stock taken on the word of an event that the log has lost",
+		file: "actors/machine/journal.go", right: "guard := events.Guard{After: j.durableID, Needs: first.needs}", wrong: "first.needs = nil; guard := events.Guard{After: j.durableID}",
+		pkg: "./internal/sim", test: "TestPromises", symptom: `stock from nowhere|oversell|out of order`,
+	},
+	{
+		name: "a late copy of a command is carried out",
+		file: "actors/machine/host.go", right: "return deadline != 0 && now.UnixMicro() >= deadline", wrong: "return false",
+		pkg: "./internal/sim", test: "TestPromises", symptom: `not final`,
+	},
+	{
+		name: "a refusal is told while a copy is on its way",
+		file: "internal/resend/resend.go", right: "At: later(now, a.lostUntil), InDoubt", wrong: "At: now, InDoubt",
+		pkg: "./internal/sim", test: "TestPromises", symptom: `not final`,
+	},
+	{
 		name: "nobody wakes a sleeping segment",
 		file: "actors/rules/agenda.go", right: "actors[slot.segment] = struct{}{}", wrong: "_ = slot",
 		pkg: "./internal/sim", test: "TestPromises", symptom: `the end of every hold did not happen`,

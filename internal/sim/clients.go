@@ -14,7 +14,7 @@ func (w *world) client(m message, settled func(*pb.Reply) bool) {
 	w.pending++
 	var attempt func()
 	attempt = func() {
-		w.send(m, func(reply *pb.Reply) {
+		w.submit(m, func(reply *pb.Reply) {
 			if settled(reply) {
 				w.pending--
 			} else {
@@ -27,7 +27,7 @@ func (w *world) client(m message, settled func(*pb.Reply) bool) {
 
 // command is a client of the sale that retries what is transient.
 func (w *world) command(request *pb.Request, witness func() func(*pb.Reply)) {
-	w.client(message{events.SaleStream(saleID), request, true, witness}, func(reply *pb.Reply) bool {
+	w.client(message{events.SaleStream(saleID), request, false, witness}, func(reply *pb.Reply) bool {
 		w.countAnswer(reply.GetRefusal())
 		return !reply.GetRefusal().Transient()
 	})
@@ -46,12 +46,12 @@ func (w *world) adjust(delta int64) {
 	w.command(&pb.Request{Kind: &pb.Request_Adjustment{Adjustment: a}}, func() func(*pb.Reply) { return w.ledger.witnessAdjustment(a) })
 }
 
-// pause is sent once, so that a push that breaks off has to be finished by the sale itself.
+// pause is not retried, so that a push that breaks off has to be finished by the sale itself.
 func (w *world) pause(paused bool) {
-	patch := &pb.TermsPatch{Paused: &paused}
+	patch := &pb.TermsPatch{Paused: &paused, CommandId: new(w.unique())}
 	request := &pb.Request{Kind: &pb.Request_Patch{Patch: patch}}
 	witness := func() func(*pb.Reply) { return w.ledger.witnessPatch(patch) }
-	w.client(message{events.SaleStream(saleID), request, true, witness}, func(*pb.Reply) bool { return true })
+	w.client(message{events.SaleStream(saleID), request, false, witness}, func(*pb.Reply) bool { return true })
 }
 
 func (w *world) unique() string {
@@ -68,7 +68,7 @@ func (w *world) buy(purchases []*pb.Purchase, answered func(*pb.Purchase, *pb.Ou
 	home, keyed := w.homeOf(purchases[0].GetUserId()), purchases[0].GetIdempotencyKey() != ""
 	request := &pb.Request{Kind: &pb.Request_Purchases{Purchases: &pb.Purchases{Purchases: purchases}}}
 	witness := func() func(*pb.Reply) { return w.ledger.witnessPurchases(home.Segment, purchases) }
-	w.client(message{home, request, keyed, witness}, func(reply *pb.Reply) bool {
+	w.client(message{home, request, !keyed, witness}, func(reply *pb.Reply) bool {
 		settled := true
 		for i, p := range purchases {
 			outcome := &pb.Outcome{Refusal: reply.GetRefusal()}
@@ -90,7 +90,7 @@ func (w *world) step(r *pb.Reservation, action pb.Step_Action) {
 	}
 	request := &pb.Request{Kind: &pb.Request_Step{Step: step}}
 	witness := func() func(*pb.Reply) { return w.ledger.witnessStep(step) }
-	w.client(message{w.homeOf(r.GetUserId()), request, true, witness}, func(reply *pb.Reply) bool {
+	w.client(message{w.homeOf(r.GetUserId()), request, false, witness}, func(reply *pb.Reply) bool {
 		for _, outcome := range reply.GetOutcomes() {
 			w.countAnswer(outcome.GetRefusal())
 		}

@@ -27,6 +27,7 @@ type ledger struct {
 	buyers      map[string]*buyer
 	byReference map[string]*booking
 	adjustments map[string]*pb.StockAdjusted
+	patches     map[string]bool
 }
 
 type booking struct {
@@ -45,7 +46,7 @@ type buyer struct {
 func newLedger(w *world) *ledger {
 	return &ledger{
 		w: w, bookings: map[string]*booking{}, buyers: map[string]*buyer{},
-		byReference: map[string]*booking{}, adjustments: map[string]*pb.StockAdjusted{},
+		byReference: map[string]*booking{}, adjustments: map[string]*pb.StockAdjusted{}, patches: map[string]bool{},
 	}
 }
 
@@ -71,7 +72,10 @@ func (l *ledger) enter(e *events.Recorded) {
 	case *pb.SaleCreated:
 		l.create(p.GetTerms())
 	case *pb.SaleTermsChanged:
-		l.terms = append(l.terms, p.GetTerms())
+		if l.patches[p.GetCommandId()] {
+			l.w.violate("once: patch %s is applied twice", p.GetCommandId())
+		}
+		l.terms, l.patches[p.GetCommandId()] = append(l.terms, p.GetTerms()), true
 	case *pb.TermsAdopted:
 		if version := p.GetTerms().GetVersion(); version <= l.adopted[segment] || version > int64(len(l.terms)) {
 			l.w.violate("%s adopts version %d of the terms, out of order", e.Stream, version)

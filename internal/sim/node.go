@@ -75,7 +75,7 @@ func (n *node) deliver(actor events.Stream, request *pb.Request, answer machine.
 	})
 }
 
-// activation is a machine's Host.
+// activation is a machine's GuardedHost.
 type activation struct {
 	node    *node
 	stream  events.Stream
@@ -115,26 +115,38 @@ func (a *activation) Load(read func(context.Context, events.StreamReader) error,
 }
 
 func (a *activation) Append(expected events.Revision, batch []events.Event, done func(error)) {
+	a.AppendGuarded(expected, batch, events.Guard{}, done)
+}
+
+func (a *activation) AppendGuarded(expected events.Revision, batch []events.Event, guard events.Guard, done func(error)) {
 	life := a.node.life
-	a.node.w.store.appendInTime(a.stream, expected, batch, func() bool { return a.node.life == life }, func(err error) {
+	a.node.w.finality.noteDecisions(batch, a.node.skew)
+	a.node.w.store.appendInTime(a.stream, expected, batch, guard, func() bool { return a.node.life == life }, func(err error) {
 		a.turn(func() { done(err) })
 	})
 }
 
 func (a *activation) Head(done func(events.Revision, error)) {
+	a.HeadEvent(func(head events.Ref, err error) { done(head.Revision, err) })
+}
+
+func (a *activation) HeadEvent(done func(events.Ref, error)) {
 	w := a.node.w
 	w.after(w.latency(), func() {
 		var err error
-		head := w.store.head(a.stream)
+		head := events.Ref{Revision: w.store.head(a.stream)}
+		if head.Revision != events.NoStream {
+			head.ID = w.store.streams[a.stream][head.Revision].ID
+		}
 		if w.strikes(failRead) {
-			head, err = events.NoStream, errStore
+			head, err = events.Ref{}, errStore
 		}
 		w.after(w.latency(), func() { a.turn(func() { done(head, err) }) })
 	})
 }
 
 func (a *activation) Call(actor events.Stream, request *pb.Request, done func(*pb.Reply)) {
-	a.node.w.send(message{to: actor, request: request, repeatable: true}, func(reply *pb.Reply) {
+	a.node.w.call(message{to: actor, request: request}, func(reply *pb.Reply) {
 		a.turn(func() { done(reply) })
 	})
 }

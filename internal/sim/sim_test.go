@@ -51,7 +51,8 @@ func TestPromises(t *testing.T) {
 	for _, what := range slices.Sorted(maps.Keys(counts)) {
 		t.Logf("%10d %s", counts[what], what)
 	}
-	for _, what := range append(faultNames[:], "append refused by the fence", "answer: ok", "answer: sold_out", "answer: limit_reached",
+	for _, what := range append(faultNames[:], "append refused by the fence", "append refused by its guard",
+		"answer: ok", "answer: sold_out", "answer: limit_reached",
 		"answer: paused", "answer: hold_expired", "answer: insufficient_stock", "answer: busy", "answer: outcome_unknown") {
 		assert.Positive(t, counts[what], "the seeds never led to %q", what)
 	}

@@ -3,8 +3,11 @@ package sim
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"time"
 
+	"flashsale/actors/rules"
 	"flashsale/events"
 )
 
@@ -15,6 +18,10 @@ type store struct {
 	w       *world
 	streams map[events.Stream][]events.Recorded
 	log     []events.Recorded
+	// appendEnds has the length of the log after each append.
+	appendEnds []int
+	// losses counts the times that it has gone back in time. It hides them, as a managed server may.
+	losses int
 }
 
 func newStore(w *world) *store {
@@ -25,7 +32,7 @@ func (s *store) head(stream events.Stream) events.Revision {
 	return events.Revision(len(s.streams[stream]) - 1)
 }
 
-func (s *store) append(stream events.Stream, expected events.Revision, batch []events.Event) error {
+func (s *store) append(stream events.Stream, expected events.Revision, batch []events.Event, guard events.Guard) error {
 	if err := events.CheckAppend(batch); err != nil {
 		s.w.violate("%s: %v", stream, err)
 	}
@@ -36,6 +43,11 @@ func (s *store) append(stream events.Stream, expected events.Revision, batch []e
 		s.w.count("append refused by the fence")
 		return events.ErrConflict
 	}
+	if expected != events.NoStream && !s.has(events.Ref{Stream: stream, Revision: expected, ID: guard.After}) ||
+		slices.ContainsFunc(guard.Needs, func(need events.Ref) bool { return !s.has(need) }) {
+		s.w.count("append refused by its guard")
+		return fmt.Errorf("%w: its guard does not hold", events.ErrConflict)
+	}
 	for _, e := range batch {
 		position := events.Position{Major: uint64(len(s.log) + 1), Event: e.ID}
 		recorded := events.Recorded{Event: e, Stream: stream, Revision: s.head(stream) + 1, Position: position}
@@ -43,8 +55,33 @@ func (s *store) append(stream events.Stream, expected events.Revision, batch []e
 		_, _ = s.w.digest.Write(e.ID[:])
 		s.w.note("%s %d %s %v", stream, recorded.Revision, e.Type(), e.Payload)
 		s.w.ledger.enter(&recorded)
+		s.w.finality.check(e)
 	}
+	s.appendEnds = append(s.appendEnds, len(s.log))
 	return nil
+}
+
+func (s *store) has(ref events.Ref) bool {
+	return ref.Revision <= s.head(ref.Stream) && s.streams[ref.Stream][ref.Revision].ID == ref.ID
+}
+
+// loseSuffix is the promotion of a standby that lacks the last few appends. The sale's creation stays.
+func (s *store) loseSuffix() {
+	if len(s.appendEnds) < 2 {
+		return
+	}
+	s.appendEnds = s.appendEnds[:max(1, len(s.appendEnds)-1-s.w.random.IntN(4))]
+	s.log, s.streams = slices.Clone(s.log[:s.appendEnds[len(s.appendEnds)-1]]), map[events.Stream][]events.Recorded{}
+	s.losses++
+	s.w.note("the log now ends at event %d", len(s.log))
+	*s.w.ledger = *newLedger(s.w)
+	for i, e := range s.log {
+		s.streams[e.Stream] = append(s.streams[e.Stream], e)
+		s.w.ledger.enter(&s.log[i])
+	}
+	for _, n := range s.w.nodes {
+		n.agenda, n.followed = rules.NewAgenda(), 0
+	}
 }
 
 // ReadStream implements events.StreamReader.
@@ -59,13 +96,16 @@ func (s *store) ReadStream(_ context.Context, stream events.Stream, from events.
 }
 
 // appendInTime is an append as a node sees it. alive tells whether that node still runs.
-func (s *store) appendInTime(stream events.Stream, expected events.Revision, batch []events.Event, alive func() bool, done func(error)) {
-	w := s.w
+func (s *store) appendInTime(stream events.Stream, expected events.Revision, batch []events.Event, guard events.Guard, alive func() bool, done func(error)) {
+	w, losses := s.w, s.losses
 	land := func() error {
 		if !w.weather.shared && !alive() {
 			return errStore // An embedded store dies with its node.
 		}
-		return s.append(stream, expected, batch)
+		if s.losses != losses {
+			return errStore // It went to the former primary.
+		}
+		return s.append(stream, expected, batch, guard)
 	}
 	w.after(w.latency(), func() {
 		err := errStore
@@ -77,6 +117,9 @@ func (s *store) appendInTime(stream events.Stream, expected events.Revision, bat
 			_ = land()
 		default:
 			err = land()
+		}
+		if w.strikes(loseSuffix) {
+			s.loseSuffix()
 		}
 		w.after(w.latency(), func() { done(err) })
 	})

@@ -44,7 +44,7 @@ func (w *world) storm() {
 	w.runFor(stormLength)
 
 	w.weather.stormy = false
-	w.runFor(5 * time.Second) // The longest delay of the storm runs out.
+	w.runFor(2 * callTimeout) // The longest delay of the storm runs out.
 	w.settle()
 	for _, p := range refused {
 		if w.ledger.byReference[p.GetReference()] != nil {
@@ -99,7 +99,7 @@ func (w *world) recover() {
 	w.runFor(time.Second)
 	w.awaitHolds()
 	w.runUntil("every segment obeying the last terms", 5*time.Second, func() bool { return slices.Min(l.adopted) == int64(len(l.terms)) })
-	w.command(&pb.Request{Kind: &pb.Request_Patch{Patch: &pb.TermsPatch{Paused: new(false)}}}, nil)
+	w.command(&pb.Request{Kind: &pb.Request_Patch{Patch: &pb.TermsPatch{Paused: new(false), CommandId: new(w.unique())}}}, nil)
 	w.settle()
 	w.adjust(1)
 	w.settle()

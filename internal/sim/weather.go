@@ -20,6 +20,9 @@ const (
 	misroute
 	passivate
 	stepClock
+	lateCopy
+	breakLink
+	loseSuffix
 	faultCount
 )
 
@@ -36,6 +39,9 @@ var faultNames = [faultCount]string{
 	misroute:      "fault: second activation",
 	passivate:     "fault: passivation",
 	stepClock:     "fault: clock stepped",
+	lateCopy:      "fault: command arrived late",
+	breakLink:     "fault: command given up while on its way",
+	loseSuffix:    "fault: the log lost its last events",
 }
 
 // worstOdds is how likely each fault can be, each time that it could strike.
@@ -43,6 +49,7 @@ var worstOdds = [faultCount]float64{
 	loseMessage: 0.1, repeatMessage: 0.2, stall: 0.02,
 	failAppend: 0.2, hideAppend: 0.2, delayAppend: 0.2, failRead: 0.2,
 	crash: 0.01, crashInMove: 0.2, misroute: 0.4, passivate: 0.2, stepClock: 0.05,
+	lateCopy: 0.1, breakLink: 0.3, loseSuffix: 0.03,
 }
 
 // maxSkew bounds how far a node's clock is from the true time.
@@ -68,6 +75,9 @@ func drawWeather(random *rand.Rand) weather {
 	}
 	if w.nodes == 1 {
 		w.odds[misroute] = 0
+	}
+	if !w.shared {
+		w.odds[loseSuffix] = 0 // An embedded log is restored only while its node is down.
 	}
 	return w
 }

@@ -56,6 +56,13 @@ func leadsTo(from, to pb.Reservation_Status) bool {
 
 func (l *ledger) witnessStep(step *pb.Step) func(*pb.Reply) {
 	stored := l.bookings[step.GetReservationId()]
+	if stored == nil { // The log has lost it.
+		return func(reply *pb.Reply) {
+			if outcomes := reply.GetOutcomes(); len(outcomes) > 0 && outcomes[0].GetRefusal().GetCode() != pb.Refusal_not_found {
+				l.w.violate("told but not stored: %v", outcomes[0])
+			}
+		}
+	}
 	before := stored.status
 	return func(reply *pb.Reply) {
 		for _, outcome := range reply.GetOutcomes() {
@@ -91,7 +98,9 @@ func (l *ledger) witnessPatch(patch *pb.TermsPatch) func(*pb.Reply) {
 	before := int64(len(l.terms))
 	return func(reply *pb.Reply) {
 		told := reply.GetSale().GetTerms()
-		if told != nil && (told.GetVersion() < before || told.GetVersion() > slices.Min(l.adopted) || told.GetPaused() != patch.GetPaused()) {
+		// A repeat is told the terms as they now stand.
+		applied := told.GetPaused() == patch.GetPaused() || l.patches[patch.GetCommandId()]
+		if told != nil && (told.GetVersion() < before || told.GetVersion() > slices.Min(l.adopted) || !applied) {
 			l.w.violate("told but not obeyed: %v for %v, while the segments have versions %v", told, patch, l.adopted)
 		}
 	}

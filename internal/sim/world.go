@@ -40,9 +40,10 @@ type world struct {
 	steps   steps
 	planned uint64
 
-	store  *store
-	ledger *ledger
-	nodes  []*node
+	store    *store
+	ledger   *ledger
+	finality *finality
+	nodes    []*node
 	// pending counts the clients that are still waiting or retrying.
 	pending int
 
@@ -56,7 +57,7 @@ func Run(seed uint64, trace io.Writer) Result {
 	w := &world{random: rand.New(rand.NewPCG(seed, 0)), now: epoch, digest: fnv.New64a(), trace: trace}
 	w.result.Counts = map[string]int{}
 	w.weather = drawWeather(w.random)
-	w.store, w.ledger = newStore(w), newLedger(w)
+	w.store, w.ledger, w.finality = newStore(w), newLedger(w), newFinality(w)
 	for number := range w.weather.nodes {
 		w.nodes = append(w.nodes, startNode(w, number))
 	}

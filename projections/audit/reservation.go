@@ -151,7 +151,7 @@ func (s *sale) confirm(e *events.Recorded, g *segment, p *pb.ReservationConfirme
 
 func (s *sale) extend(e *events.Recorded, p *pb.ReservationExtended) {
 	if r := s.subject(e, p, pb.Reservation_held); r != nil {
-		s.checkExpiry(e, r, false)
+		s.checkExpiry(e, r, p.GetSource() == pb.Source_timer) // The timer extends while expiry is held back.
 		until := p.GetExpiresAt().AsTime().UnixMicro()
 		if until <= r.expiresAt {
 			s.blame(e, CheckSteps, "it does not lengthen hold %s", p.GetReservationId())

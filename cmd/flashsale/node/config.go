@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"time"
 
 	"flashsale/actors/cluster"
 	"flashsale/events/kafka"
@@ -23,6 +24,8 @@ type Config struct {
 	Kafka   kafka.Settings
 	Cluster cluster.Config
 	Logger  *slog.Logger
+	// KeepHoldsUntil holds back expiry; see actors.Config.
+	KeepHoldsUntil time.Time
 }
 
 func (c Config) clustered() bool { return len(c.Cluster.Etcd) > 0 }

@@ -27,7 +27,11 @@ type Append struct {
 	Stream   string
 	Expected events.Revision
 	Data     []byte
-	Written  bool
+	// Guard is set only for a Table that checks it.
+	Guard   events.Guard
+	Written bool
+	// rejected is why the database will never take it.
+	rejected error
 
 	events []events.Recorded
 }
@@ -64,11 +68,20 @@ func (l *Log) encode(stream events.Stream, expected events.Revision, batch []eve
 
 // Append implements events.Store.
 func (l *Log) Append(ctx context.Context, stream events.Stream, expected events.Revision, batch []events.Event) error {
+	return AppendGuarded(ctx, l, stream, expected, batch, events.Guard{})
+}
+
+// AppendGuarded is no method, or every store that embeds a Log would seem to check guards.
+func AppendGuarded(ctx context.Context, l *Log, stream events.Stream, expected events.Revision, batch []events.Event, guard events.Guard) error {
 	a, err := l.encode(stream, expected, batch)
 	if err != nil {
 		return err
 	}
-	if err := l.appends.Do(ctx, a, len(a.Data)); err != nil {
+	a.Guard = guard
+	if err = l.appends.Do(ctx, a, len(a.Data)); err == nil {
+		err = a.rejected
+	}
+	if err != nil {
 		return fmt.Errorf("append to %s: %w", a.Stream, err)
 	}
 	if a.Written {
@@ -114,10 +127,25 @@ func (l *Log) linger(waitingBytes int) {
 
 func (l *Log) commit(group []*Append) error {
 	_, count, err := l.write(l.life, group, nil)
+	if errors.Is(err, events.ErrBadAppend) {
+		return l.commitSingly(group)
+	}
 	if count >= busyEvents {
 		l.lingerUntil = time.Now().Add(min(max(time.Duration(count)*lingerPerEvent, shortestLinger), longestLinger))
 	}
 	return err
+}
+
+// commitSingly keeps an append that the database rejects from failing the others of its group.
+func (l *Log) commitSingly(group []*Append) error {
+	for i, a := range group {
+		if _, _, err := l.write(l.life, group[i:i+1], nil); errors.Is(err, events.ErrBadAppend) {
+			a.rejected = err
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // write commits a group and hands it to the followers. It returns the log's new end and how many events it wrote.

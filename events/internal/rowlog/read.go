@@ -1,6 +1,7 @@
 package rowlog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -55,6 +56,9 @@ func (l *Log) ReadStream(ctx context.Context, stream events.Stream, from events.
 			return err
 		}
 		if len(rows) == 0 {
+			if now, err := l.table.Head(ctx, name); err != nil || now != head {
+				return cmp.Or(err, fmt.Errorf("the event log went back in time while %s was being read", stream))
+			}
 			return missingRevision(stream, from)
 		}
 		for i, row := range rows {

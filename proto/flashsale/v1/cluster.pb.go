@@ -36,9 +36,11 @@ type Envelope struct {
 	// The latest sent_ns that the sender has had from the receiver, which proves a round trip.
 	EchoNs int64 `protobuf:"varint,5,opt,name=echo_ns,json=echoNs,proto3" json:"echo_ns,omitempty"`
 	// If the sender does not count the receiver as a member: the etcd revision by which it judges.
-	DisownedAt    int64              `protobuf:"varint,6,opt,name=disowned_at,json=disownedAt,proto3" json:"disowned_at,omitempty"`
-	Calls         []*Envelope_Call   `protobuf:"bytes,7,rep,name=calls,proto3" json:"calls,omitempty"`
-	Answers       []*Envelope_Answer `protobuf:"bytes,8,rep,name=answers,proto3" json:"answers,omitempty"`
+	DisownedAt int64              `protobuf:"varint,6,opt,name=disowned_at,json=disownedAt,proto3" json:"disowned_at,omitempty"`
+	Calls      []*Envelope_Call   `protobuf:"bytes,7,rep,name=calls,proto3" json:"calls,omitempty"`
+	Answers    []*Envelope_Answer `protobuf:"bytes,8,rep,name=answers,proto3" json:"answers,omitempty"`
+	// The epochs of the event log that the sender knows to have ended: for each system, the last such timeline.
+	EndedEpochs   map[uint64]int64 `protobuf:"bytes,9,rep,name=ended_epochs,json=endedEpochs,proto3" json:"ended_epochs,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -129,6 +131,13 @@ func (x *Envelope) GetAnswers() []*Envelope_Answer {
 	return nil
 }
 
+func (x *Envelope) GetEndedEpochs() map[uint64]int64 {
+	if x != nil {
+		return x.EndedEpochs
+	}
+	return nil
+}
+
 // Call is a request on its way to an actor.
 type Envelope_Call struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -137,7 +146,9 @@ type Envelope_Call struct {
 	// The name of the actor's stream.
 	Actor string `protobuf:"bytes,2,opt,name=actor,proto3" json:"actor,omitempty"`
 	// An encoded Request. One that cannot be decoded spoils no other.
-	Request       []byte `protobuf:"bytes,3,opt,name=request,proto3" json:"request,omitempty"`
+	Request []byte `protobuf:"bytes,3,opt,name=request,proto3" json:"request,omitempty"`
+	// By the receiver's clock, as in sent_ns: a time no later than when the sender gives up. 0 is none.
+	DeadlineNs    int64 `protobuf:"varint,4,opt,name=deadline_ns,json=deadlineNs,proto3" json:"deadline_ns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -191,6 +202,13 @@ func (x *Envelope_Call) GetRequest() []byte {
 		return x.Request
 	}
 	return nil
+}
+
+func (x *Envelope_Call) GetDeadlineNs() int64 {
+	if x != nil {
+		return x.DeadlineNs
+	}
+	return 0
 }
 
 // Answer is the reply to a Call.
@@ -251,7 +269,7 @@ var File_flashsale_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_flashsale_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x1aflashsale/v1/cluster.proto\x12\fflashsale.v1\"\x8c\x03\n" +
+	"\x1aflashsale/v1/cluster.proto\x12\fflashsale.v1\"\xb9\x04\n" +
 	"\bEnvelope\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\tR\x04from\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\tR\x02to\x12%\n" +
@@ -261,14 +279,20 @@ const file_flashsale_v1_cluster_proto_rawDesc = "" +
 	"\vdisowned_at\x18\x06 \x01(\x03R\n" +
 	"disownedAt\x121\n" +
 	"\x05calls\x18\a \x03(\v2\x1b.flashsale.v1.Envelope.CallR\x05calls\x127\n" +
-	"\aanswers\x18\b \x03(\v2\x1d.flashsale.v1.Envelope.AnswerR\aanswers\x1aF\n" +
+	"\aanswers\x18\b \x03(\v2\x1d.flashsale.v1.Envelope.AnswerR\aanswers\x12J\n" +
+	"\fended_epochs\x18\t \x03(\v2'.flashsale.v1.Envelope.EndedEpochsEntryR\vendedEpochs\x1ag\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05actor\x18\x02 \x01(\tR\x05actor\x12\x18\n" +
-	"\arequest\x18\x03 \x01(\fR\arequest\x1a.\n" +
+	"\arequest\x18\x03 \x01(\fR\arequest\x12\x1f\n" +
+	"\vdeadline_ns\x18\x04 \x01(\x03R\n" +
+	"deadlineNs\x1a.\n" +
 	"\x06Answer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
-	"\x05reply\x18\x02 \x01(\fR\x05replyB*Z(flashsale/proto/flashsale/v1;flashsalev1b\x06proto3"
+	"\x05reply\x18\x02 \x01(\fR\x05reply\x1a>\n" +
+	"\x10EndedEpochsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x04R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01B*Z(flashsale/proto/flashsale/v1;flashsalev1b\x06proto3"
 
 var (
 	file_flashsale_v1_cluster_proto_rawDescOnce sync.Once
@@ -282,20 +306,22 @@ func file_flashsale_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_flashsale_v1_cluster_proto_rawDescData
 }
 
-var file_flashsale_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_flashsale_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_flashsale_v1_cluster_proto_goTypes = []any{
 	(*Envelope)(nil),        // 0: flashsale.v1.Envelope
 	(*Envelope_Call)(nil),   // 1: flashsale.v1.Envelope.Call
 	(*Envelope_Answer)(nil), // 2: flashsale.v1.Envelope.Answer
+	nil,                     // 3: flashsale.v1.Envelope.EndedEpochsEntry
 }
 var file_flashsale_v1_cluster_proto_depIdxs = []int32{
 	1, // 0: flashsale.v1.Envelope.calls:type_name -> flashsale.v1.Envelope.Call
 	2, // 1: flashsale.v1.Envelope.answers:type_name -> flashsale.v1.Envelope.Answer
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	3, // 2: flashsale.v1.Envelope.ended_epochs:type_name -> flashsale.v1.Envelope.EndedEpochsEntry
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_flashsale_v1_cluster_proto_init() }
@@ -309,7 +335,7 @@ func file_flashsale_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flashsale_v1_cluster_proto_rawDesc), len(file_flashsale_v1_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -109,6 +109,8 @@ const (
 	Refusal_busy Refusal_Code = 20
 	// Retry with the same key.
 	Refusal_outcome_unknown Refusal_Code = 21
+	// A stream of the sale has lost events, and the sale cannot go on.
+	Refusal_log_damaged Refusal_Code = 22
 )
 
 // Enum value maps for Refusal_Code.
@@ -136,6 +138,7 @@ var (
 		19: "rate_limited",
 		20: "busy",
 		21: "outcome_unknown",
+		22: "log_damaged",
 	}
 	Refusal_Code_value = map[string]int32{
 		"code_unspecified":       0,
@@ -160,6 +163,7 @@ var (
 		"rate_limited":           19,
 		"busy":                   20,
 		"outcome_unknown":        21,
+		"log_damaged":            22,
 	}
 )
 
@@ -804,12 +808,14 @@ func (x *Step) GetExpiresAtUs() int64 {
 
 // TermsPatch changes the terms that it has.
 type TermsPatch struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          *string                `protobuf:"bytes,1,opt,name=name,proto3,oneof" json:"name,omitempty"`
-	Metadata      *TermsPatch_Metadata   `protobuf:"bytes,2,opt,name=metadata,proto3" json:"metadata,omitempty"`
-	StartsAt      *TermsPatch_Time       `protobuf:"bytes,3,opt,name=starts_at,json=startsAt,proto3" json:"starts_at,omitempty"`
-	EndsAt        *TermsPatch_Time       `protobuf:"bytes,4,opt,name=ends_at,json=endsAt,proto3" json:"ends_at,omitempty"`
-	Paused        *bool                  `protobuf:"varint,5,opt,name=paused,proto3,oneof" json:"paused,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Name     *string                `protobuf:"bytes,1,opt,name=name,proto3,oneof" json:"name,omitempty"`
+	Metadata *TermsPatch_Metadata   `protobuf:"bytes,2,opt,name=metadata,proto3" json:"metadata,omitempty"`
+	StartsAt *TermsPatch_Time       `protobuf:"bytes,3,opt,name=starts_at,json=startsAt,proto3" json:"starts_at,omitempty"`
+	EndsAt   *TermsPatch_Time       `protobuf:"bytes,4,opt,name=ends_at,json=endsAt,proto3" json:"ends_at,omitempty"`
+	Paused   *bool                  `protobuf:"varint,5,opt,name=paused,proto3,oneof" json:"paused,omitempty"`
+	// Set if the patch may be resent. A second copy with the same id changes nothing.
+	CommandId     *string `protobuf:"bytes,6,opt,name=command_id,json=commandId,proto3,oneof" json:"command_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -877,6 +883,13 @@ func (x *TermsPatch) GetPaused() bool {
 		return *x.Paused
 	}
 	return false
+}
+
+func (x *TermsPatch) GetCommandId() string {
+	if x != nil && x.CommandId != nil {
+		return *x.CommandId
+	}
+	return ""
 }
 
 // Adjustment restocks or withdraws.
@@ -1102,6 +1115,60 @@ func (x *Recall) GetGrantedTotal() int64 {
 	return 0
 }
 
+// Receipt names an event of the sender's stream that is durable, and that the message rests on. What the receiver logs
+// because of the message holds only if that event is still in the log.
+type Receipt struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Revision      int64                  `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	EventId       []byte                 `protobuf:"bytes,2,opt,name=event_id,json=eventId,proto3" json:"event_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Receipt) Reset() {
+	*x = Receipt{}
+	mi := &file_flashsale_v1_commands_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Receipt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Receipt) ProtoMessage() {}
+
+func (x *Receipt) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_commands_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
+func (*Receipt) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Receipt) GetRevision() int64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *Receipt) GetEventId() []byte {
+	if x != nil {
+		return x.EventId
+	}
+	return nil
+}
+
 // Signal is a request without arguments.
 type Signal struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1111,7 +1178,7 @@ type Signal struct {
 
 func (x *Signal) Reset() {
 	*x = Signal{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[12]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1123,7 +1190,7 @@ func (x *Signal) String() string {
 func (*Signal) ProtoMessage() {}
 
 func (x *Signal) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[12]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1136,7 +1203,7 @@ func (x *Signal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Signal.ProtoReflect.Descriptor instead.
 func (*Signal) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{12}
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{13}
 }
 
 // Request is anything that an actor can be asked.
@@ -1154,14 +1221,18 @@ type Request struct {
 	//	*Request_Adjustment
 	//	*Request_Ask
 	//	*Request_Poke
-	Kind          isRequest_Kind `protobuf_oneof:"kind"`
+	Kind isRequest_Kind `protobuf_oneof:"kind"`
+	// With recall and adopt.
+	Receipt *Receipt `protobuf:"bytes,11,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	// If set, nothing is decided for this copy from then on. The receiving node sets it, by its own clock.
+	DeadlineUs    int64 `protobuf:"varint,12,opt,name=deadline_us,json=deadlineUs,proto3" json:"deadline_us,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[13]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1173,7 +1244,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[13]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1186,7 +1257,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{13}
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Request) GetKind() isRequest_Kind {
@@ -1286,6 +1357,20 @@ func (x *Request) GetPoke() *Signal {
 	return nil
 }
 
+func (x *Request) GetReceipt() *Receipt {
+	if x != nil {
+		return x.Receipt
+	}
+	return nil
+}
+
+func (x *Request) GetDeadlineUs() int64 {
+	if x != nil {
+		return x.DeadlineUs
+	}
+	return 0
+}
+
 type isRequest_Kind interface {
 	isRequest_Kind()
 }
@@ -1370,14 +1455,16 @@ type Reply struct {
 	// For recall.
 	ReturnedTotal int64 `protobuf:"varint,7,opt,name=returned_total,json=returnedTotal,proto3" json:"returned_total,omitempty"`
 	// For recall: when the segment's first hold ends, or 0.
-	NextExpiryUs  int64 `protobuf:"varint,8,opt,name=next_expiry_us,json=nextExpiryUs,proto3" json:"next_expiry_us,omitempty"`
+	NextExpiryUs int64 `protobuf:"varint,8,opt,name=next_expiry_us,json=nextExpiryUs,proto3" json:"next_expiry_us,omitempty"`
+	// For ask and recall.
+	Receipt       *Receipt `protobuf:"bytes,9,opt,name=receipt,proto3" json:"receipt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[14]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1389,7 +1476,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[14]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1402,7 +1489,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{14}
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Reply) GetRefusal() *Refusal {
@@ -1461,6 +1548,13 @@ func (x *Reply) GetNextExpiryUs() int64 {
 	return 0
 }
 
+func (x *Reply) GetReceipt() *Receipt {
+	if x != nil {
+		return x.Receipt
+	}
+	return nil
+}
+
 type TermsPatch_Metadata struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Entries       map[string]string      `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -1470,7 +1564,7 @@ type TermsPatch_Metadata struct {
 
 func (x *TermsPatch_Metadata) Reset() {
 	*x = TermsPatch_Metadata{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[15]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1482,7 +1576,7 @@ func (x *TermsPatch_Metadata) String() string {
 func (*TermsPatch_Metadata) ProtoMessage() {}
 
 func (x *TermsPatch_Metadata) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[15]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1515,7 +1609,7 @@ type TermsPatch_Time struct {
 
 func (x *TermsPatch_Time) Reset() {
 	*x = TermsPatch_Time{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[16]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1527,7 +1621,7 @@ func (x *TermsPatch_Time) String() string {
 func (*TermsPatch_Time) ProtoMessage() {}
 
 func (x *TermsPatch_Time) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[16]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1574,13 +1668,13 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\tconfirmed\x10\x02\x12\r\n" +
 	"\tcancelled\x10\x03\x12\v\n" +
 	"\aexpired\x10\x04\x12\f\n" +
-	"\brefunded\x10\x05\"\xe0\x04\n" +
+	"\brefunded\x10\x05\"\xf1\x04\n" +
 	"\aRefusal\x12.\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x1a.flashsale.v1.Refusal.CodeR\x04code\x12\x16\n" +
 	"\x06detail\x18\x02 \x01(\tR\x06detail\x12\x1c\n" +
 	"\tremaining\x18\x03 \x01(\x03R\tremaining\x12;\n" +
 	"\vreservation\x18\x04 \x01(\v2\x19.flashsale.v1.ReservationR\vreservation\x12\x16\n" +
-	"\x06resend\x18\x05 \x01(\bR\x06resend\"\x99\x03\n" +
+	"\x06resend\x18\x05 \x01(\bR\x06resend\"\xaa\x03\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10code_unspecified\x10\x00\x12\x15\n" +
 	"\x11malformed_request\x10\x01\x12\r\n" +
@@ -1605,7 +1699,8 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x0ecursor_invalid\x10\x12\x12\x10\n" +
 	"\frate_limited\x10\x13\x12\b\n" +
 	"\x04busy\x10\x14\x12\x13\n" +
-	"\x0foutcome_unknown\x10\x15\"\xa0\x01\n" +
+	"\x0foutcome_unknown\x10\x15\x12\x0f\n" +
+	"\vlog_damaged\x10\x16\"\xa0\x01\n" +
 	"\bPurchase\x12\x17\n" +
 	"\auser_id\x18\x01 \x01(\tR\x06userId\x12\x1a\n" +
 	"\bquantity\x18\x02 \x01(\x03R\bquantity\x12\x18\n" +
@@ -1632,14 +1727,16 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\n" +
 	"\x06refund\x10\x03\x12\n" +
 	"\n" +
-	"\x06extend\x10\x04\"\xd4\x03\n" +
+	"\x06extend\x10\x04\"\x87\x04\n" +
 	"\n" +
 	"TermsPatch\x12\x17\n" +
 	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01\x12=\n" +
 	"\bmetadata\x18\x02 \x01(\v2!.flashsale.v1.TermsPatch.MetadataR\bmetadata\x12:\n" +
 	"\tstarts_at\x18\x03 \x01(\v2\x1d.flashsale.v1.TermsPatch.TimeR\bstartsAt\x126\n" +
 	"\aends_at\x18\x04 \x01(\v2\x1d.flashsale.v1.TermsPatch.TimeR\x06endsAt\x12\x1b\n" +
-	"\x06paused\x18\x05 \x01(\bH\x01R\x06paused\x88\x01\x01\x1a\x90\x01\n" +
+	"\x06paused\x18\x05 \x01(\bH\x01R\x06paused\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"command_id\x18\x06 \x01(\tH\x02R\tcommandId\x88\x01\x01\x1a\x90\x01\n" +
 	"\bMetadata\x12H\n" +
 	"\aentries\x18\x01 \x03(\v2..flashsale.v1.TermsPatch.Metadata.EntriesEntryR\aentries\x1a:\n" +
 	"\fEntriesEntry\x12\x10\n" +
@@ -1648,7 +1745,8 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x04Time\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04timeB\a\n" +
 	"\x05_nameB\t\n" +
-	"\a_paused\"K\n" +
+	"\a_pausedB\r\n" +
+	"\v_command_id\"K\n" +
 	"\n" +
 	"Adjustment\x12\x14\n" +
 	"\x05delta\x18\x01 \x01(\x03R\x05delta\x12'\n" +
@@ -1669,8 +1767,11 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\n" +
 	"incomplete\x10\x02\"-\n" +
 	"\x06Recall\x12#\n" +
-	"\rgranted_total\x18\x01 \x01(\x03R\fgrantedTotal\"\b\n" +
-	"\x06Signal\"\xf5\x03\n" +
+	"\rgranted_total\x18\x01 \x01(\x03R\fgrantedTotal\"@\n" +
+	"\aReceipt\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x03R\brevision\x12\x19\n" +
+	"\bevent_id\x18\x02 \x01(\fR\aeventId\"\b\n" +
+	"\x06Signal\"\xc7\x04\n" +
 	"\aRequest\x127\n" +
 	"\tpurchases\x18\x01 \x01(\v2\x17.flashsale.v1.PurchasesH\x00R\tpurchases\x12(\n" +
 	"\x04step\x18\x02 \x01(\v2\x12.flashsale.v1.StepH\x00R\x04step\x12.\n" +
@@ -1684,8 +1785,11 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"adjustment\x12%\n" +
 	"\x03ask\x18\t \x01(\v2\x11.flashsale.v1.AskH\x00R\x03ask\x12*\n" +
 	"\x04poke\x18\n" +
-	" \x01(\v2\x14.flashsale.v1.SignalH\x00R\x04pokeB\x06\n" +
-	"\x04kind\"\xbd\x02\n" +
+	" \x01(\v2\x14.flashsale.v1.SignalH\x00R\x04poke\x12/\n" +
+	"\areceipt\x18\v \x01(\v2\x15.flashsale.v1.ReceiptR\areceipt\x12\x1f\n" +
+	"\vdeadline_us\x18\f \x01(\x03R\n" +
+	"deadlineUsB\x06\n" +
+	"\x04kind\"\xee\x02\n" +
 	"\x05Reply\x12/\n" +
 	"\arefusal\x18\x01 \x01(\v2\x15.flashsale.v1.RefusalR\arefusal\x121\n" +
 	"\boutcomes\x18\x02 \x03(\v2\x15.flashsale.v1.OutcomeR\boutcomes\x12&\n" +
@@ -1694,7 +1798,8 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x05total\x18\x05 \x01(\x03R\x05total\x12)\n" +
 	"\x05grant\x18\x06 \x01(\v2\x13.flashsale.v1.GrantR\x05grant\x12%\n" +
 	"\x0ereturned_total\x18\a \x01(\x03R\rreturnedTotal\x12$\n" +
-	"\x0enext_expiry_us\x18\b \x01(\x03R\fnextExpiryUsB*Z(flashsale/proto/flashsale/v1;flashsalev1b\x06proto3"
+	"\x0enext_expiry_us\x18\b \x01(\x03R\fnextExpiryUs\x12/\n" +
+	"\areceipt\x18\t \x01(\v2\x15.flashsale.v1.ReceiptR\areceiptB*Z(flashsale/proto/flashsale/v1;flashsalev1b\x06proto3"
 
 var (
 	file_flashsale_v1_commands_proto_rawDescOnce sync.Once
@@ -1709,7 +1814,7 @@ func file_flashsale_v1_commands_proto_rawDescGZIP() []byte {
 }
 
 var file_flashsale_v1_commands_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_flashsale_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_flashsale_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_flashsale_v1_commands_proto_goTypes = []any{
 	(Reservation_Status)(0),       // 0: flashsale.v1.Reservation.Status
 	(Refusal_Code)(0),             // 1: flashsale.v1.Refusal.Code
@@ -1727,18 +1832,19 @@ var file_flashsale_v1_commands_proto_goTypes = []any{
 	(*Ask)(nil),                   // 13: flashsale.v1.Ask
 	(*Grant)(nil),                 // 14: flashsale.v1.Grant
 	(*Recall)(nil),                // 15: flashsale.v1.Recall
-	(*Signal)(nil),                // 16: flashsale.v1.Signal
-	(*Request)(nil),               // 17: flashsale.v1.Request
-	(*Reply)(nil),                 // 18: flashsale.v1.Reply
-	(*TermsPatch_Metadata)(nil),   // 19: flashsale.v1.TermsPatch.Metadata
-	(*TermsPatch_Time)(nil),       // 20: flashsale.v1.TermsPatch.Time
-	nil,                           // 21: flashsale.v1.TermsPatch.Metadata.EntriesEntry
-	(*Terms)(nil),                 // 22: flashsale.v1.Terms
-	(Source)(0),                   // 23: flashsale.v1.Source
-	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(*Receipt)(nil),               // 16: flashsale.v1.Receipt
+	(*Signal)(nil),                // 17: flashsale.v1.Signal
+	(*Request)(nil),               // 18: flashsale.v1.Request
+	(*Reply)(nil),                 // 19: flashsale.v1.Reply
+	(*TermsPatch_Metadata)(nil),   // 20: flashsale.v1.TermsPatch.Metadata
+	(*TermsPatch_Time)(nil),       // 21: flashsale.v1.TermsPatch.Time
+	nil,                           // 22: flashsale.v1.TermsPatch.Metadata.EntriesEntry
+	(*Terms)(nil),                 // 23: flashsale.v1.Terms
+	(Source)(0),                   // 24: flashsale.v1.Source
+	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
 }
 var file_flashsale_v1_commands_proto_depIdxs = []int32{
-	22, // 0: flashsale.v1.Sale.terms:type_name -> flashsale.v1.Terms
+	23, // 0: flashsale.v1.Sale.terms:type_name -> flashsale.v1.Terms
 	0,  // 1: flashsale.v1.Reservation.status:type_name -> flashsale.v1.Reservation.Status
 	1,  // 2: flashsale.v1.Refusal.code:type_name -> flashsale.v1.Refusal.Code
 	5,  // 3: flashsale.v1.Refusal.reservation:type_name -> flashsale.v1.Reservation
@@ -1746,32 +1852,34 @@ var file_flashsale_v1_commands_proto_depIdxs = []int32{
 	5,  // 5: flashsale.v1.Outcome.reservation:type_name -> flashsale.v1.Reservation
 	6,  // 6: flashsale.v1.Outcome.refusal:type_name -> flashsale.v1.Refusal
 	2,  // 7: flashsale.v1.Step.action:type_name -> flashsale.v1.Step.Action
-	23, // 8: flashsale.v1.Step.source:type_name -> flashsale.v1.Source
-	19, // 9: flashsale.v1.TermsPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
-	20, // 10: flashsale.v1.TermsPatch.starts_at:type_name -> flashsale.v1.TermsPatch.Time
-	20, // 11: flashsale.v1.TermsPatch.ends_at:type_name -> flashsale.v1.TermsPatch.Time
+	24, // 8: flashsale.v1.Step.source:type_name -> flashsale.v1.Source
+	20, // 9: flashsale.v1.TermsPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
+	21, // 10: flashsale.v1.TermsPatch.starts_at:type_name -> flashsale.v1.TermsPatch.Time
+	21, // 11: flashsale.v1.TermsPatch.ends_at:type_name -> flashsale.v1.TermsPatch.Time
 	3,  // 12: flashsale.v1.Grant.search:type_name -> flashsale.v1.Grant.Search
 	8,  // 13: flashsale.v1.Request.purchases:type_name -> flashsale.v1.Purchases
 	10, // 14: flashsale.v1.Request.step:type_name -> flashsale.v1.Step
 	15, // 15: flashsale.v1.Request.recall:type_name -> flashsale.v1.Recall
-	22, // 16: flashsale.v1.Request.adopt:type_name -> flashsale.v1.Terms
-	22, // 17: flashsale.v1.Request.create:type_name -> flashsale.v1.Terms
-	16, // 18: flashsale.v1.Request.describe:type_name -> flashsale.v1.Signal
+	23, // 16: flashsale.v1.Request.adopt:type_name -> flashsale.v1.Terms
+	23, // 17: flashsale.v1.Request.create:type_name -> flashsale.v1.Terms
+	17, // 18: flashsale.v1.Request.describe:type_name -> flashsale.v1.Signal
 	11, // 19: flashsale.v1.Request.patch:type_name -> flashsale.v1.TermsPatch
 	12, // 20: flashsale.v1.Request.adjustment:type_name -> flashsale.v1.Adjustment
 	13, // 21: flashsale.v1.Request.ask:type_name -> flashsale.v1.Ask
-	16, // 22: flashsale.v1.Request.poke:type_name -> flashsale.v1.Signal
-	6,  // 23: flashsale.v1.Reply.refusal:type_name -> flashsale.v1.Refusal
-	9,  // 24: flashsale.v1.Reply.outcomes:type_name -> flashsale.v1.Outcome
-	4,  // 25: flashsale.v1.Reply.sale:type_name -> flashsale.v1.Sale
-	14, // 26: flashsale.v1.Reply.grant:type_name -> flashsale.v1.Grant
-	21, // 27: flashsale.v1.TermsPatch.Metadata.entries:type_name -> flashsale.v1.TermsPatch.Metadata.EntriesEntry
-	24, // 28: flashsale.v1.TermsPatch.Time.time:type_name -> google.protobuf.Timestamp
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	17, // 22: flashsale.v1.Request.poke:type_name -> flashsale.v1.Signal
+	16, // 23: flashsale.v1.Request.receipt:type_name -> flashsale.v1.Receipt
+	6,  // 24: flashsale.v1.Reply.refusal:type_name -> flashsale.v1.Refusal
+	9,  // 25: flashsale.v1.Reply.outcomes:type_name -> flashsale.v1.Outcome
+	4,  // 26: flashsale.v1.Reply.sale:type_name -> flashsale.v1.Sale
+	14, // 27: flashsale.v1.Reply.grant:type_name -> flashsale.v1.Grant
+	16, // 28: flashsale.v1.Reply.receipt:type_name -> flashsale.v1.Receipt
+	22, // 29: flashsale.v1.TermsPatch.Metadata.entries:type_name -> flashsale.v1.TermsPatch.Metadata.EntriesEntry
+	25, // 30: flashsale.v1.TermsPatch.Time.time:type_name -> google.protobuf.Timestamp
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_flashsale_v1_commands_proto_init() }
@@ -1781,7 +1889,7 @@ func file_flashsale_v1_commands_proto_init() {
 	}
 	file_flashsale_v1_events_proto_init()
 	file_flashsale_v1_commands_proto_msgTypes[7].OneofWrappers = []any{}
-	file_flashsale_v1_commands_proto_msgTypes[13].OneofWrappers = []any{
+	file_flashsale_v1_commands_proto_msgTypes[14].OneofWrappers = []any{
 		(*Request_Purchases)(nil),
 		(*Request_Step)(nil),
 		(*Request_Recall)(nil),
@@ -1799,7 +1907,7 @@ func file_flashsale_v1_commands_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flashsale_v1_commands_proto_rawDesc), len(file_flashsale_v1_commands_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -300,8 +300,10 @@ func (x *SaleCreated) GetTerms() *Terms {
 
 // SaleTermsChanged replaces the terms, on the sale's stream.
 type SaleTermsChanged struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Terms         *Terms                 `protobuf:"bytes,1,opt,name=terms,proto3" json:"terms,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Terms *Terms                 `protobuf:"bytes,1,opt,name=terms,proto3" json:"terms,omitempty"`
+	// The id of a change that could be resent between nodes, so that it is made once.
+	CommandId     *string `protobuf:"bytes,2,opt,name=command_id,json=commandId,proto3,oneof" json:"command_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -341,6 +343,13 @@ func (x *SaleTermsChanged) GetTerms() *Terms {
 		return x.Terms
 	}
 	return nil
+}
+
+func (x *SaleTermsChanged) GetCommandId() string {
+	if x != nil && x.CommandId != nil {
+		return *x.CommandId
+	}
+	return ""
 }
 
 // StockAdjusted adds units to the pool or withdraws them from it, on the sale's stream.
@@ -1243,9 +1252,12 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"8\n" +
 	"\vSaleCreated\x12)\n" +
-	"\x05terms\x18\x01 \x01(\v2\x13.flashsale.v1.TermsR\x05terms\"=\n" +
+	"\x05terms\x18\x01 \x01(\v2\x13.flashsale.v1.TermsR\x05terms\"p\n" +
 	"\x10SaleTermsChanged\x12)\n" +
-	"\x05terms\x18\x01 \x01(\v2\x13.flashsale.v1.TermsR\x05terms\"d\n" +
+	"\x05terms\x18\x01 \x01(\v2\x13.flashsale.v1.TermsR\x05terms\x12\"\n" +
+	"\n" +
+	"command_id\x18\x02 \x01(\tH\x00R\tcommandId\x88\x01\x01B\r\n" +
+	"\v_command_id\"d\n" +
 	"\rStockAdjusted\x12\x14\n" +
 	"\x05delta\x18\x01 \x01(\x03R\x05delta\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x03R\x05total\x12'\n" +
@@ -1390,6 +1402,7 @@ func file_flashsale_v1_events_proto_init() {
 	if File_flashsale_v1_events_proto != nil {
 		return
 	}
+	file_flashsale_v1_events_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -207,6 +207,13 @@ func (m *SaleTermsChanged) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.CommandId != nil {
+		i -= len(*m.CommandId)
+		copy(dAtA[i:], *m.CommandId)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.CommandId)))
+		i--
+		dAtA[i] = 0x12
+	}
 	if m.Terms != nil {
 		size, err := m.Terms.MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
@@ -1038,6 +1045,10 @@ func (m *SaleTermsChanged) SizeVT() (n int) {
 	_ = l
 	if m.Terms != nil {
 		l = m.Terms.SizeVT()
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.CommandId != nil {
+		l = len(*m.CommandId)
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
@@ -1892,6 +1903,39 @@ func (m *SaleTermsChanged) UnmarshalVT(dAtA []byte) error {
 			if err := m.Terms.UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
 			}
+			iNdEx = postIndex
+		case 2:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field CommandId", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.CommandId = &s
 			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
