@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -17,12 +18,19 @@ type eventsCommand struct {
 	After  string `placeholder:"POSITION" help:"Start after the event with this position."`
 	Follow bool   `short:"f" help:"Keep printing new events, through any outage, until interrupted."`
 	Format string `enum:"jsonl,csv,parquet," default:"" placeholder:"FORMAT" help:"jsonl, csv or parquet. Without it, the extension of --output, or else jsonl."`
+	Excel  bool   `help:"Write CSV that Excel opens rightly: with a byte-order mark, and ids that keep their digits."`
 	Output string `short:"o" placeholder:"FILE" help:"Write to a file, which appears only once it is complete."`
 	remoteFlags
 }
 
 func (c *eventsCommand) Run(ctx context.Context) error {
 	format := c.format()
+	if c.Excel {
+		if format != export.CSV {
+			return fmt.Errorf("--excel is for CSV, not %s", format)
+		}
+		format = export.ExcelCSV
+	}
 	if c.Follow && format == export.Parquet {
 		return errors.New("a Parquet file cannot be read until it has ended, so --follow needs jsonl or csv")
 	}
@@ -70,9 +78,11 @@ func (c *eventsCommand) format() export.Format {
 	if c.Format != "" {
 		return export.Format(c.Format)
 	}
-	switch implied := export.Format(strings.ToLower(strings.TrimPrefix(filepath.Ext(c.Output), "."))); implied {
-	case export.CSV, export.Parquet:
+	switch implied := export.Format(strings.ToLower(strings.TrimPrefix(filepath.Ext(c.Output), "."))); {
+	case implied == export.CSV || implied == export.Parquet || implied == export.JSONLines:
 		return implied
+	case c.Excel:
+		return export.CSV
 	default:
 		return export.JSONLines
 	}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/csv"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
@@ -13,14 +14,17 @@ import (
 )
 
 type csvWriter struct {
+	buffer *bufio.Writer
 	out    *csv.Writer
+	excel  bool
 	row    Row
 	fields [columnCount]string
 	headed bool
 }
 
-func newCSVWriter(out io.Writer) *csvWriter {
-	return &csvWriter{out: csv.NewWriter(bufio.NewWriterSize(out, bufferBytes))}
+func newCSVWriter(out io.Writer, excel bool) *csvWriter {
+	buffer := bufio.NewWriterSize(out, bufferBytes)
+	return &csvWriter{buffer: buffer, out: csv.NewWriter(buffer), excel: excel}
 }
 
 func (w *csvWriter) Write(line []byte) error {
@@ -42,6 +46,12 @@ func (w *csvWriter) head() error {
 		return nil
 	}
 	w.headed = true
+	if w.excel {
+		// Without a byte-order mark, Excel reads the file in the system's code page.
+		if _, err := w.buffer.WriteRune('\uFEFF'); err != nil {
+			return err
+		}
+	}
 	for c, column := range columns {
 		w.fields[c] = column.name
 	}
@@ -60,9 +70,17 @@ func (w *csvWriter) field(c Column) string {
 	case instant:
 		return events.FormatTime(w.row.Time(c))
 	default:
-		return inert(w.row.Text(c))
+		text := w.row.Text(c)
+		if w.excel && alteredAsNumber.MatchString(text) {
+			return "'" + text
+		}
+		return inert(text)
 	}
 }
+
+// alteredAsNumber is text that Excel takes for a number and changes: it drops leading zeros, keeps 15 digits, and
+// reads 12e34 as a power of ten.
+var alteredAsNumber = regexp.MustCompile(`^(0\d+|\d{16,}|\d+[eE]\d+)$`)
 
 const (
 	formulaSigns = "=+-@＝＋－＠"

@@ -177,3 +177,15 @@ func TestParquetPassesOnEachRowGroupAsItFills(t *testing.T) {
 	assert.Len(t, file.RowGroups(), groups)
 	assert.Greater(t, unfinished, out.Len()*2/3)
 }
+
+func TestCSVForExcelDeclaresUTF8AndKeepsDigits(t *testing.T) {
+	for user, want := range map[string]string{
+		"Zoë": "Zoë", "42": "42", "0": "0", "=1+1": "'=1+1", "007": "'007", "1234567890123456": "'1234567890123456", "12e34": "'12e34",
+	} {
+		text, err := io.ReadAll(exported(t, ExcelCSV, purchaseBy(user), purchaseBy(user)))
+		require.NoError(t, err)
+		assert.Regexp(t, "^\uFEFFid,[^\uFEFF]+$", string(text))
+		assert.Contains(t, string(text), ","+want+",")
+	}
+	assert.Contains(t, csvRows(t, purchaseBy("007"))[0], "007")
+}

@@ -18,6 +18,9 @@ const (
 	Parquet   Format = "parquet"
 )
 
+// ExcelCSV is CSV that Excel reads rightly when the file is simply opened.
+const ExcelCSV Format = "excel"
+
 // Writer writes events in one format, in memory that does not depend on their number.
 type Writer interface {
 	// Write takes a line of the event feed, with its newline.
@@ -35,8 +38,8 @@ func NewWriter(format Format, out io.Writer) (Writer, error) {
 	switch format {
 	case JSONLines:
 		return linesWriter{bufio.NewWriterSize(out, bufferBytes)}, nil
-	case CSV:
-		return newCSVWriter(out), nil
+	case CSV, ExcelCSV:
+		return newCSVWriter(out, format == ExcelCSV), nil
 	case Parquet:
 		return newParquetWriter(out, rowsPerGroup), nil
 	default:
