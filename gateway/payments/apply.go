@@ -32,6 +32,9 @@ func apply(engine Engine, p payment) error {
 		}
 		return err
 	default:
+		if err := p.checkWhole(engine); err != nil {
+			return err
+		}
 		err := step(pb.Step_refund, "")
 		if refusedAs(err, pb.Reservation_held) {
 			if err = step(pb.Step_cancel, ""); refusedAs(err, pb.Reservation_confirmed) {

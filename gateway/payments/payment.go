@@ -2,6 +2,7 @@ package payments
 
 import (
 	"bytes"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -30,19 +31,32 @@ type payment struct {
 	reservationID string
 	outcome       outcome
 	reference     string
+	// quantity is 0 unless the message has a number of units.
+	quantity float64
 }
 
-// parsePayment is strict about its three fields and looks at no other, whatever that holds.
+type paymentFields struct {
+	ReservationID jsontext.Value `json:"reservation_id"`
+	Outcome       jsontext.Value `json:"outcome"`
+	Reference     jsontext.Value `json:"reference"`
+	Quantity      jsontext.Value `json:"quantity"`
+}
+
+func readFields(data []byte, options ...json.Options) (fields *paymentFields, err error) {
+	err = json.Unmarshal(bytes.TrimPrefix(data, []byte(byteOrderMark)), &fields, append(options, jsontext.AllowInvalidUTF8(true))...)
+	return fields, err
+}
+
+// parsePayment is strict about its three fields, and lets any other hold anything.
 func parsePayment(data []byte) (payment, *pb.Refusal) {
 	if len(data) > maxMessageBytes {
 		return payment{}, pb.Refuse(pb.Refusal_too_large, "the message has %d bytes; the limit is %d", len(data), maxMessageBytes)
 	}
-	var fields *struct {
-		ReservationID jsontext.Value `json:"reservation_id"`
-		Outcome       jsontext.Value `json:"outcome"`
-		Reference     jsontext.Value `json:"reference"`
+	fields, err := readFields(data)
+	if err == nil && fields != nil && fields.ReservationID == nil {
+		// Java writes reservationId, and .NET ReservationId. Beside the exact names, these are other fields.
+		fields, err = readFields(data, json.MatchCaseInsensitiveNames(true))
 	}
-	err := json.Unmarshal(bytes.TrimPrefix(data, []byte(byteOrderMark)), &fields, jsontext.AllowInvalidUTF8(true))
 	if err != nil || fields == nil {
 		return payment{}, pb.Refuse(pb.Refusal_malformed_request, "the message is not one JSON object with distinct member names")
 	}
@@ -52,6 +66,7 @@ func parsePayment(data []byte) (payment, *pb.Refusal) {
 		return payment{}, invalidText("reservation_id is required, and")
 	}
 	word, _ := text(fields.Outcome)
+	word = strings.ToLower(word) // An enum of Java is in capitals.
 	if o := outcome(word); o != paid && o != failed && o != refunded {
 		return payment{}, pb.Refuse(pb.Refusal_invalid_request, `outcome must be "paid", "failed" or "refunded"`)
 	}
@@ -59,7 +74,22 @@ func parsePayment(data []byte) (payment, *pb.Refusal) {
 	if !ok {
 		return payment{}, invalidText("reference")
 	}
-	return payment{reservationID: id, outcome: outcome(word), reference: reference}, nil
+	quantity, _ := strconv.ParseFloat(strings.Trim(string(fields.Quantity), `"`), 64) // Anything else is no number of units.
+	return payment{reservationID: id, outcome: outcome(word), reference: reference, quantity: quantity}, nil
+}
+
+// checkWhole refuses the refund of a part, which would otherwise put all of the order's units back on sale.
+func (p payment) checkWhole(engine Engine) error {
+	if p.quantity > 0 {
+		reservation, err := engine.Step(&pb.Step{ReservationId: p.reservationID, Source: pb.Source_kafka})
+		if err != nil || p.quantity >= float64(reservation.GetQuantity()) {
+			return err
+		}
+		refusal := pb.Refuse(pb.Refusal_invalid_request, "quantity is %v, but a refund is of all %d units", p.quantity, reservation.GetQuantity())
+		refusal.Reservation = reservation
+		return refusal
+	}
+	return nil
 }
 
 // text reads a short string, or the digits of an integer, since payment numbers are often sent as one.

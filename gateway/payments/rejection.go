@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
 
+	"flashsale/events"
 	"flashsale/events/kafka"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -31,14 +32,14 @@ type rejection struct {
 }
 
 type reservation struct {
-	ID        string     `json:"id"`
-	SaleID    string     `json:"sale_id"`
-	UserID    string     `json:"user_id"`
-	Quantity  int64      `json:"quantity"`
-	Status    string     `json:"status"`
-	Reference string     `json:"reference"`
-	CreatedAt time.Time  `json:"created_at"`
-	ExpiresAt *time.Time `json:"expires_at"`
+	ID        string  `json:"id"`
+	SaleID    string  `json:"sale_id"`
+	UserID    string  `json:"user_id"`
+	Quantity  int64   `json:"quantity"`
+	Status    string  `json:"status"`
+	Reference string  `json:"reference"`
+	CreatedAt string  `json:"created_at"`
+	ExpiresAt *string `json:"expires_at"`
 }
 
 // rejectionID depends on what the message says, not on where it lies or why it was refused: a payment service
@@ -80,10 +81,10 @@ func describe(r *pb.Reservation) *reservation {
 	}
 	described := &reservation{
 		ID: r.GetId(), SaleID: r.GetSaleId(), UserID: r.GetUserId(), Quantity: r.GetQuantity(),
-		Status: r.GetStatus().String(), Reference: r.GetReference(), CreatedAt: time.UnixMicro(r.GetCreatedAtUs()).UTC(),
+		Status: r.GetStatus().String(), Reference: r.GetReference(), CreatedAt: events.FormatTime(time.UnixMicro(r.GetCreatedAtUs())),
 	}
 	if r.GetExpiresAtUs() != 0 {
-		described.ExpiresAt = new(time.UnixMicro(r.GetExpiresAtUs()).UTC())
+		described.ExpiresAt = new(events.FormatTime(time.UnixMicro(r.GetExpiresAtUs())))
 	}
 	return described
 }

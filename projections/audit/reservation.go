@@ -188,5 +188,5 @@ func formatMicros(micros int64) string {
 	if micros == 0 {
 		return "null"
 	}
-	return time.UnixMicro(micros).UTC().Format(time.RFC3339Nano)
+	return events.FormatTime(time.UnixMicro(micros))
 }
