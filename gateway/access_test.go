@@ -87,10 +87,10 @@ func TestEveryRouteWithEveryCaller(t *testing.T) {
 		{"a token for no audience", "stranger", token(t, jwt.MapClaims{"aud": nil})},
 		{"a token for nobody", "stranger", token(t, jwt.MapClaims{"sub": nil})},
 		{"a token for an empty name", "stranger", token(t, jwt.MapClaims{"sub": ""})},
-		{"a token whose sales are no list", "stranger", token(t, jwt.MapClaims{"sales": "other"})},
+		{"a token whose sales are no ids", "stranger", token(t, jwt.MapClaims{"sales": map[string]string{"1": "other"}})},
 		{"an unsigned token", "stranger", sign(t, jwt.SigningMethodNone, jwt.UnsafeAllowNoneSignatureType, nil)},
 		{"a foreign token", "stranger", sign(t, jwt.SigningMethodHS256, []byte("another shop's secret"), nil)},
-		{"a token of another algorithm", "stranger", sign(t, jwt.SigningMethodHS512, []byte(buyerSecret), nil)},
+		{"a token of another algorithm", "stranger", sign(t, jwt.SigningMethodEdDSA, ed25519.NewKeyFromSeed([]byte(buyerSecret)[:ed25519.SeedSize]), nil)},
 	}
 	n := start(t, withKeys)
 	n.createSale("s", rules["PUT /v1/sales/{sale}"].body)

@@ -84,12 +84,21 @@ func (s *Server) answerPreflight(x *exchange, routes []*route) bool {
 		if s.allowsOtherOrigins(r) {
 			x.header(fasthttp.HeaderAccessControlAllowOrigin, "*")
 			x.header(fasthttp.HeaderAccessControlAllowMethods, r.method)
-			x.header(fasthttp.HeaderAccessControlAllowHeaders,
-				"Authorization, Content-Type, Idempotency-Key, If-None-Match, Cache-Control, Last-Event-ID")
+			x.header(fasthttp.HeaderAccessControlAllowHeaders, allowedHeaders(&x.http.Request.Header))
 			x.header(fasthttp.HeaderAccessControlMaxAge, "7200")
 			x.http.SetStatusCode(http.StatusNoContent)
 			return true
 		}
 	}
 	return false
+}
+
+// allowedHeaders has all that a page asks for, since tracing libraries add headers of their own to every request.
+// That gives a page nothing: only its token lets it in.
+func allowedHeaders(preflight *fasthttp.RequestHeader) string {
+	allowed := "Authorization, Content-Type, Idempotency-Key, If-None-Match, Cache-Control, Last-Event-ID"
+	if asked := preflight.Peek(fasthttp.HeaderAccessControlRequestHeaders); len(asked) > 0 {
+		allowed += ", " + string(asked)
+	}
+	return allowed
 }

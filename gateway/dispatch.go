@@ -11,6 +11,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"flashsale/events"
+	"flashsale/gateway/input"
 	"flashsale/gateway/output"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -21,6 +22,13 @@ var (
 )
 
 func (s *Server) handle(ctx *fasthttp.RequestCtx) {
+	s.respond(ctx)
+	if body, ok := ctx.Response.BodyStream().(*stream); ok && !ctx.Request.Header.IsHTTP11() {
+		body.sendUnchunked(ctx)
+	}
+}
+
+func (s *Server) respond(ctx *fasthttp.RequestCtx) {
 	x := s.begin(ctx)
 	defer func() {
 		if fault := recover(); fault != nil {
@@ -65,6 +73,9 @@ func (s *Server) dispatch(x *exchange) error {
 	if r.method != http.MethodGet {
 		if err := x.readBody(); err != nil {
 			return err
+		}
+		if refusal := input.WriteQuery(x.http.QueryArgs(), x.body); refusal != nil {
+			return refusal
 		}
 	}
 	return r.serve(x)

@@ -6,7 +6,8 @@ import (
 )
 
 const (
-	maxHeaderBytes = 8 << 10
+	// maxHeaderBytes is what nginx lets through by default, the shop's cookies included. Each connection has such a buffer.
+	maxHeaderBytes = 32 << 10
 	maxBodyBytes   = 1 << 20
 	// smallBytes is how much of a body or an answer a connection may hold without asking anyone.
 	smallBytes = 4 << 10

@@ -8,8 +8,9 @@ info:
 
     A body is read as UTF-8 JSON whatever its `Content-Type`, with or without a byte-order mark, and may be 1 MiB.
     An unknown or repeated field is refused. `null` for an optional field means its default. Length limits count
-    bytes, and no text may hold NUL. Times are RFC 3339, to the microsecond: any offset in, UTC out. Ids and cursors
-    are opaque. Every `GET` also answers `HEAD`.
+    bytes, and no text may hold NUL. Times are RFC 3339: any offset in, and UTC with six decimals out. Ids and cursors
+    are opaque. Every `GET` also answers `HEAD`. A write takes its fields from the body, and one in the query is 422.
+    The node also takes some other spellings that common libraries write, which the manual lists.
 
     Every error is an RFC 9457 problem with a stable `code`. Besides those listed, a method that a path lacks is
     405 `method_not_allowed`, and a fault in the node is 500 `internal_error`. Tolerate new fields, statuses, codes
@@ -371,7 +372,7 @@ paths:
     post:
       operationId: refund
       summary: Put sold units back on sale
-      description: "Safe to repeat. A reservation that was never confirmed is 409 `wrong_status`."
+      description: "All of them: a `quantity` is 422. Safe to repeat. A reservation that was never confirmed is 409 `wrong_status`."
       tags: [Reservations]
       x-roles: [shop, admin]
       responses:
@@ -463,7 +464,7 @@ paths:
         "200":
           description: >-
             JSON Lines in the log's order, each an Event. Blank lines are heartbeats. A failure cuts the connection
-            before the last chunk, so a body that ends properly is complete.
+            before the last chunk, or resets it under HTTP/1.0, so a body that ends properly is complete.
           content: { application/x-ndjson: { schema: { type: string } } }
         "400": { $ref: "#/components/responses/Malformed" }
         "401": { $ref: "#/components/responses/Unauthenticated" }
@@ -650,7 +651,7 @@ components:
       type: http
       scheme: bearer
       description: >-
-        An admin, shop or analyst key, or a buyer's token: a JWT signed with HS256, with `sub`, `exp`,
+        An admin, shop or analyst key, or a buyer's token: a JWT signed with HS256, HS384 or HS512, with `sub`, `exp`,
         `aud` `flashsale`, and an optional `sales` list that confines it.
 
   parameters:
@@ -714,7 +715,7 @@ components:
         `reference_mismatch`, `sale_exists`, `insufficient_stock` or `cursor_invalid`.
       content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
     TooLarge:
-      description: "`too_large`: the body is over 1 MiB, or 4 KiB from a buyer (413), or the URL and headers are over 8 KiB (431)."
+      description: "`too_large`: the body is over 1 MiB, or 4 KiB from a buyer (413), or the URL and headers are over 32 KiB (431)."
       content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
     Invalid:
       description: "`invalid_request`, whose detail names the field, or `idempotency_key_reused`."
@@ -748,6 +749,10 @@ components:
       type: object
       nullable: true
       additionalProperties: { type: string, maxLength: 1024, pattern: '^[^\x00]*$' }
+    NewMetadata:
+      description: All of a sale's metadata, in place of what it had.
+      type: object
+      additionalProperties: { type: string, maxLength: 1024, pattern: '^[^\x00]*$' }
     UserId:
       description: >-
         Text without control characters, or an integer in plain digits: 42 and "42" are one buyer. It is logged
@@ -775,15 +780,21 @@ components:
         ends_at: { $ref: "#/components/schemas/OptionalTime" }
       example: { stock: 100, name: Sneakers, metadata: { sku: SN-42 } }
     TermsPatch:
-      description: "`null` clears a time, and leaves any other term as it is. `metadata` is replaced whole."
+      description: >-
+        A term that is left out stays as it is. `metadata` is replaced whole. The node also takes `null`, which clears
+        a time and leaves any other term alone. The schema does not say so, since generated clients would then send
+        `null` for fields that were never set: they clear a time with `clear_starts_at` or `clear_ends_at`.
       type: object
       additionalProperties: false
       properties:
-        name: { $ref: "#/components/schemas/Name" }
-        metadata: { $ref: "#/components/schemas/Metadata" }
-        starts_at: { $ref: "#/components/schemas/OptionalTime" }
-        ends_at: { $ref: "#/components/schemas/OptionalTime" }
-        paused: { type: boolean, nullable: true }
+        name: { type: string, maxLength: 256, pattern: '^[^\x00]*$' }
+        # Without allOf, a generated Java client starts with an empty map, and sends it.
+        metadata: { allOf: [{ $ref: "#/components/schemas/NewMetadata" }] }
+        starts_at: { $ref: "#/components/schemas/Time" }
+        ends_at: { $ref: "#/components/schemas/Time" }
+        clear_starts_at: { type: boolean, description: "True removes the start, so the sale opens at once." }
+        clear_ends_at: { type: boolean, description: True removes the end. }
+        paused: { type: boolean }
       example: { paused: false }
     Adjustment:
       type: object

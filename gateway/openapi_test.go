@@ -146,3 +146,42 @@ func TestTheDescriptionHasExactlyTheRoutesAndTheirRoles(t *testing.T) {
 	}
 	assert.Equal(t, documented, served)
 }
+
+// requestSchemas are the objects that clients send, by the names that generators give them.
+func requestSchemas() map[string]*openapi3.Schema {
+	found := map[string]*openapi3.Schema{}
+	var add func(*openapi3.SchemaRef)
+	add = func(ref *openapi3.SchemaRef) {
+		if ref == nil {
+			return
+		}
+		add(ref.Value.Items)
+		for _, property := range ref.Value.Properties {
+			found[ref.Ref] = ref.Value
+			add(property)
+		}
+	}
+	for _, item := range described().Paths.Map() {
+		for _, operation := range item.Operations() {
+			if operation.RequestBody != nil {
+				add(operation.RequestBody.Value.Content.Get("application/json").Schema)
+			}
+		}
+	}
+	return found
+}
+
+// In a PATCH, null clears a time, a default would overwrite a term, and an empty map would replace the metadata.
+func TestGeneratedClientsHaveNoValueToSendForAnUnsetTerm(t *testing.T) {
+	patch := described().Components.Schemas["TermsPatch"].Value
+	assert.Empty(t, patch.Required)
+	require.Contains(t, patch.Properties, "starts_at")
+	for name, property := range patch.Properties {
+		schema := property.Value
+		assert.False(t, schema.Type.Is("object") || schema.Type.Is("array"), "Java starts %s as empty, unless it is within allOf", name)
+		for _, part := range append(openapi3.SchemaRefs{property}, schema.AllOf...) {
+			assert.False(t, part.Value.Nullable, "Python's from_dict makes an absent %s null", name)
+			assert.Nil(t, part.Value.Default, name)
+		}
+	}
+}

@@ -67,7 +67,7 @@ func TestAReservationGoesThroughItsSteps(t *testing.T) {
 
 	later := time.Now().Add(10 * time.Minute).Truncate(time.Second)
 	extended := n.call("POST "+path+"/extend", `{"expires_at":"`+later.In(time.FixedZone("", -3600)).Format(time.RFC3339)+`"}`).is(200)
-	assert.Equal(t, later.UTC().Format(time.RFC3339), extended.text("expires_at"))
+	assert.Equal(t, later.UTC().Format("2006-01-02T15:04:05.000000Z"), extended.text("expires_at"))
 	n.call("POST "+path+"/extend", `{"expires_at":"9999-01-01T00:00:00Z"}`).refused(422, "invalid_request")
 	n.call("POST "+path+"/extend", `{}`).refused(422, "invalid_request")
 

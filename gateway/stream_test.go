@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -195,4 +196,42 @@ func TestAStalledReaderOfTheFeedIsCutOff(t *testing.T) {
 	n.dial(head("GET /v1/events?follow=true", 0))
 	assert.ErrorContains(t, <-ended, "timeout")
 	awaitUsed(t, &n.server.listener.open, 0)
+}
+
+// openAsHTTP10 asks as nginx does unless it is told otherwise. The body is all that follows the header.
+func (n node) openAsHTTP10(line string) wire {
+	n.t.Helper()
+	w := n.dial(line + " HTTP/1.0\r\nHost: localhost\r\nConnection: close\r\n\r\n")
+	require.Contains(n.t, nextLine(n.t, w.reader, ""), " 200 OK")
+	for header := ""; header != "\r\n"; header = nextLine(n.t, w.reader, "") {
+		require.NotRegexp(n.t, "(?i)^(transfer-encoding|content-length)", header)
+	}
+	return w
+}
+
+func TestAReaderOfHTTP10GetsStreamsWithoutChunks(t *testing.T) {
+	t.Parallel()
+	n := start(t, func(_ *Config, l *limits) { l.heartbeat = time.Hour })
+	n.createSale("s", `{"stock":1}`)
+	feed, err := io.ReadAll(n.openAsHTTP10("GET /v1/events").reader)
+	require.NoError(t, err)
+	assert.Equal(t, n.call("GET /v1/events", "").has("SaleCreated").body, string(feed))
+	n.openAsHTTP10("HEAD /v1/events?follow=true").requireClosed()
+	awaitUsed(t, n.places("/v1/events"), 0)
+
+	live := n.openAsHTTP10("GET /v1/sales/s/stock/live")
+	assert.Regexp(t, `^data: {.*"held":0`, nextLine(t, live.reader, ""))
+	n.reserve("s", "ann")
+	assert.Contains(t, nextData(t, live.reader), `"held":1`)
+	require.NoError(t, live.Close())
+	awaitUsed(t, n.places("/v1/sales/s/stock/live"), 0)
+}
+
+func TestAReaderOfHTTP10CanTellACutFeedFromAWholeOne(t *testing.T) {
+	t.Parallel()
+	n := start(t)
+	followed := n.openAsHTTP10("GET /v1/events?follow=true")
+	require.NoError(t, n.shutdown())
+	_, err := io.ReadAll(followed.reader)
+	require.ErrorIs(t, err, syscall.ECONNRESET)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"flashsale/events"
+	"flashsale/gateway/input"
 	"flashsale/internal/client"
 )
 
@@ -64,15 +65,13 @@ func (id *saleID) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// moment is a time with an offset. Like SQL, it allows a space for the T.
+// moment is a time with an offset, in any form that the API takes.
 type moment struct{ at time.Time }
 
-func (m *moment) UnmarshalText(text []byte) (err error) {
-	written := strings.Replace(strings.ToUpper(strings.TrimSpace(string(text))), " ", "T", 1)
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05Z0700", "2006-01-02T15:04Z07:00"} {
-		if m.at, err = time.Parse(layout, written); err == nil {
-			return nil
-		}
+func (m *moment) UnmarshalText(text []byte) error {
+	if at, ok := input.ParseTime(string(text)); ok {
+		m.at = at
+		return nil
 	}
 	return fmt.Errorf("%q is not a time with an offset, such as 2030-11-11T10:00:00+08:00 or 2030-11-11T02:00:00Z", text)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -76,4 +77,12 @@ func TestUsersTextCannotDriveTheTerminal(t *testing.T) {
 			return nil
 		})
 	}
+}
+
+func TestFlagsAsProgramsWriteThem(t *testing.T) {
+	t.Parallel()
+	sale := decoded[client.Sale](t, tool(rig.Serve(t).URL).succeeds(t, "sale", "create", "s", "--json=True", "--stock=5",
+		"--starts-at=2031-03-01T10:00+01:00[Europe/Berlin]", "--ends-at=2031-03-01 11:00:00 +0100"))
+	assert.Equal(t, time.Date(2031, 3, 1, 9, 0, 0, 0, time.UTC), *sale.StartsAt)
+	assert.Equal(t, time.Date(2031, 3, 1, 10, 0, 0, 0, time.UTC), *sale.EndsAt)
 }

@@ -1,7 +1,10 @@
 package access
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
+	"time"
 
 	"github.com/golang-jwt/jwt/v5"
 
@@ -9,7 +12,18 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-const audience = "flashsale"
+const (
+	audience = "flashsale"
+	// clockSkew is how far a shop's clock may be ahead. .NET sets nbf to the moment of signing, unasked.
+	clockSkew = time.Minute
+)
+
+// .NET names the same algorithms by their URIs in XML Signature, given the constants that its samples use.
+func init() {
+	for bits, method := range map[string]jwt.SigningMethod{"256": jwt.SigningMethodHS256, "384": jwt.SigningMethodHS384, "512": jwt.SigningMethodHS512} {
+		jwt.RegisterSigningMethod("http://www.w3.org/2001/04/xmldsig-more#hmac-sha"+bits, func() jwt.SigningMethod { return method })
+	}
+}
 
 // tokens verifies the JWTs that a shop gives its buyers.
 type tokens struct {
@@ -21,13 +35,45 @@ type claims struct {
 	jwt.RegisteredClaims
 	// Buyer takes the place of Subject, since shops write an integer there as they do in user_id.
 	Buyer json.RawMessage `json:"sub"`
-	Sales []string        `json:"sales"`
+	Sales saleList        `json:"sales"`
+	// These two are not used, so they may be of any type.
+	Issuer json.RawMessage `json:"iss"`
+	ID     json.RawMessage `json:"jti"`
+}
+
+// GetNotBefore allows for clockSkew, which the parser's own leeway would add to exp as well.
+func (c *claims) GetNotBefore() (*jwt.NumericDate, error) {
+	if c.NotBefore == nil {
+		return nil, nil
+	}
+	return jwt.NewNumericDate(c.NotBefore.Add(-clockSkew)), nil
+}
+
+// saleList is nil only if the claim is absent or null. .NET writes a claim that has one value without a list.
+type saleList []string
+
+func (l *saleList) UnmarshalJSON(claim []byte) error {
+	var values []json.RawMessage
+	if json.Unmarshal(claim, &values) != nil {
+		values = []json.RawMessage{claim}
+	} else if values == nil {
+		return nil
+	}
+	*l = make(saleList, len(values))
+	for i, value := range values {
+		if len(bytes.Trim(value, "0123456789")) == 0 {
+			(*l)[i] = string(value)
+		} else if json.Unmarshal(value, &(*l)[i]) != nil {
+			return errors.New("sales must be a list of ids")
+		}
+	}
+	return nil
 }
 
 func newTokens(secret string) *tokens {
 	key := []byte(secret)
 	return &tokens{
-		parser: jwt.NewParser(jwt.WithValidMethods([]string{"HS256"}), jwt.WithAudience(audience), jwt.WithExpirationRequired()),
+		parser: jwt.NewParser(jwt.WithValidMethods([]string{"HS256", "HS384", "HS512"}), jwt.WithAudience(audience), jwt.WithExpirationRequired()),
 		secret: func(*jwt.Token) (any, error) { return key, nil },
 	}
 }

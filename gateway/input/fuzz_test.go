@@ -80,15 +80,18 @@ func requirePurchaseAgrees(t *testing.T, body []byte, got *pb.Purchase) {
 		UserID    json.RawMessage `json:"user_id"`
 		Quantity  float64
 		Confirm   bool
-		Reference string
+		Reference json.RawMessage
 	}{Quantity: 1}
 	require.NoError(t, json.Unmarshal(body, &sent))
-	userID := string(sent.UserID)
-	if sent.UserID[0] == '"' {
-		require.NoError(t, json.Unmarshal(sent.UserID, &userID))
+	text := func(value json.RawMessage) (text string) {
+		if json.Unmarshal(value, &text) != nil {
+			return string(value) // An integer's digits.
+		}
+		return text
 	}
 	want := &pb.Purchase{
-		UserId: userID, Quantity: int64(sent.Quantity), Confirm: sent.Confirm, Reference: sent.Reference, IdempotencyKey: got.GetIdempotencyKey(),
+		UserId: text(sent.UserID), Quantity: int64(sent.Quantity), Confirm: sent.Confirm, Reference: text(sent.Reference),
+		IdempotencyKey: got.GetIdempotencyKey(),
 	}
 	require.True(t, proto.Equal(want, got), "want %v, got %v", want, got)
 	require.True(t, got.GetQuantity() >= 1 && got.GetQuantity() <= 1_000_000)

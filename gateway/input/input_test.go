@@ -151,7 +151,7 @@ func TestEachTermHasItsLimits(t *testing.T) {
 		"name":           {[]string{quoted(256), `"a\nb"`}, []string{quoted(257), `"\u0000"`, `5`}},
 		"metadata": {
 			[]string{`{"k":` + quoted(1023) + `}`, `{"":""}`},
-			[]string{`{"k":` + quoted(1024) + `}`, `{"k":1}`, `{"k":"a","k":"b"}`, `{"\u0000":""}`, `{"\ud800":""}`, `{"k":"\u0000"}`, `[]`},
+			[]string{`{"k":` + quoted(1024) + `}`, `{"k":1}`, `{"k":"a","k":"b"}`, `{"\u0000":""}`, `{"\ud800":""}`, `{"k":"\u0000"}`, `["v"]`},
 		},
 		"ends_at": {
 			[]string{`"0001-01-01T00:00:00Z"`, `"9999-12-31T23:59:59.9999999Z"`},
@@ -181,6 +181,20 @@ func TestNullInAPatchClearsOnlyTimes(t *testing.T) {
 	patch, refusal := input.Patch([]byte(body))
 	require.Nil(t, refusal)
 	assertSame(t, &pb.TermsPatch{EndsAt: &pb.TermsPatch_Time{}}, patch, body)
+}
+
+func TestATimeCanBeClearedWithoutNull(t *testing.T) {
+	for body, want := range map[string]*pb.TermsPatch{
+		`{"clear_starts_at":true,"clear_ends_at":false}`:               {StartsAt: &pb.TermsPatch_Time{}},
+		`{"clear_starts_at":null,"clear_ends_at":true,"ends_at":null}`: {EndsAt: &pb.TermsPatch_Time{}},
+	} {
+		patch, refusal := input.Patch([]byte(body))
+		require.Nil(t, refusal, body)
+		assertSame(t, want, patch, body)
+	}
+	const both = `{"clear_ends_at":true,"ends_at":"2030-01-01T00:00:00Z"}`
+	_, refusal := input.Patch([]byte(both))
+	assertRefused(t, refusal, pb.Refusal_invalid_request, "ends_at cannot be both", both)
 }
 
 func TestAKeyIsTheSameBareOrQuoted(t *testing.T) {

@@ -23,7 +23,7 @@ var (
 // Purchase reads one purchase. If the caller is a buyer, user_id defaults to theirs, so the body may be empty.
 func Purchase(body []byte, buyer string) (*pb.Purchase, *pb.Refusal) {
 	purchase := &pb.Purchase{UserId: buyer}
-	if buyer != "" && len(trim(body)) == 0 {
+	if buyer != "" && saysNothing(body) {
 		body = []byte("{}")
 	}
 	return purchase, read(body, func(r *reader) { r.purchase(purchase, purchaseFields) })
@@ -91,13 +91,13 @@ func (r *reader) purchase(p *pb.Purchase, fields []string) {
 		}
 		switch field {
 		case "user_id":
-			p.UserId = r.userID(field)
+			p.UserId = r.identifier(field, maxUserIDBytes)
 		case "quantity":
 			p.Quantity = r.whole(field, 1, maxQuantity)
 		case "confirm":
 			p.Confirm = r.boolean(field)
 		case "reference":
-			p.Reference = r.text(field, maxReferenceBytes)
+			p.Reference = r.textOrInteger(field, maxReferenceBytes)
 		case "idempotency_key":
 			p.IdempotencyKey = r.identifier(field, maxKeyBytes)
 		}
@@ -109,18 +109,6 @@ func (r *reader) purchase(p *pb.Purchase, fields []string) {
 
 // UserID reads a JSON value that names a buyer.
 func UserID(field string, value []byte) (id string, refusal *pb.Refusal) {
-	refusal = read(value, func(r *reader) { id = r.userID(field) })
+	refusal = read(value, func(r *reader) { id = r.identifier(field, maxUserIDBytes) })
 	return id, refusal
-}
-
-func (r *reader) userID(field string) string {
-	if r.json.Next() != jx.Number {
-		return r.identifier(field, maxUserIDBytes)
-	}
-	// An id that is written as a float may have lost digits on its way here.
-	digits := r.raw()
-	if bytes.ContainsAny(digits, ".eE") || len(digits) > maxUserIDBytes {
-		r.refuse("%s must be a string, or an integer in at most %d plain digits, not %.40s", field, maxUserIDBytes, digits)
-	}
-	return string(digits)
 }

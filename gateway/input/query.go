@@ -3,6 +3,7 @@ package input
 import (
 	"cmp"
 	"strconv"
+	"strings"
 
 	"github.com/valyala/fasthttp"
 
@@ -30,6 +31,12 @@ func (q *query) text(name string, maxBytes int) string {
 	if len(q.args.PeekMulti(name)) > 1 {
 		q.check(invalid("%s is given twice", name))
 	}
+	for key, value := range q.args.All() {
+		// Ignoring it would answer another question than the one asked.
+		if len(value) > 0 && string(key) != name && !q.args.Has(name) && bareName(string(key)) == bareName(name) {
+			q.check(invalid("%.64q must be spelt %s, and have one value", key, name))
+		}
+	}
 	text := string(q.args.Peek(name))
 	if text != "" {
 		q.check(checkIdentifier(name, text, maxBytes))
@@ -48,10 +55,11 @@ func (q *query) saleID() string {
 func (q *query) page() (cursor string, limit int) {
 	limit = defaultLimit
 	if text := q.text("limit", maxCursorBytes); text != "" {
-		var err error
-		if limit, err = strconv.Atoi(text); err != nil || limit < 1 || limit > maxLimit {
+		value, ok := parseWhole([]byte(text))
+		if !ok || value < 1 || value > maxLimit {
 			q.check(invalid("limit must be a whole number from 1 to %d, not %.40q", maxLimit, text))
 		}
+		limit = int(value)
 	}
 	return q.text("cursor", maxCursorBytes), limit
 }
@@ -69,7 +77,7 @@ func Orders(args *fasthttp.Args) (*pb.OrderQuery, *pb.Refusal) {
 	cursor, limit := q.page()
 	orders := &pb.OrderQuery{SaleId: q.saleID(), UserId: q.text("user_id", maxUserIDBytes), Cursor: cursor, Limit: int32(limit)}
 	if status := q.text("status", maxCursorBytes); status != "" {
-		orders.Status = pb.Reservation_Status(pb.Reservation_Status_value[status])
+		orders.Status = pb.Reservation_Status(pb.Reservation_Status_value[strings.ToLower(status)])
 		if orders.Status == pb.Reservation_status_unspecified {
 			q.check(invalid("status must be held, confirmed, cancelled, expired or refunded, not %.40q", status))
 		}

@@ -21,6 +21,8 @@ import (
 const (
 	byteOrderMark = "\xef\xbb\xbf"
 	whitespace    = " \t\r\n"
+	// phpEmptyObject is how PHP, which has one type for lists and maps, writes a map without entries.
+	phpEmptyObject = "[]"
 	// maxDepth is far above what any body needs, and keeps the stack small.
 	maxDepth = 32
 )
@@ -62,10 +64,15 @@ func read(body []byte, walk func(*reader)) *pb.Refusal {
 
 // readOptional is read for routes that also take no body at all.
 func readOptional(body []byte, walk func(*reader)) *pb.Refusal {
-	if text := trim(body); len(text) == 0 || string(text) == "null" {
+	if saysNothing(body) {
 		return nil
 	}
 	return read(body, walk)
+}
+
+func saysNothing(body []byte) bool {
+	text := trim(body)
+	return len(text) == 0 || string(text) == "null" || string(text) == phpEmptyObject
 }
 
 func trim(body []byte) []byte {

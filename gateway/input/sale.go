@@ -23,7 +23,7 @@ const (
 
 var (
 	termsFields = []string{"stock", "name", "metadata", "segments", "per_user_limit", "hold_seconds", "starts_at", "ends_at"}
-	patchFields = []string{"name", "metadata", "starts_at", "ends_at", "paused"}
+	patchFields = []string{"name", "metadata", "starts_at", "ends_at", "paused", "clear_starts_at", "clear_ends_at"}
 )
 
 // Terms reads the terms of a new sale. Two bodies that mean the same give equal terms.
@@ -64,10 +64,15 @@ func (r *reader) term(terms *pb.Terms, field string) {
 }
 
 // Patch reads a change of terms. Null clears a time and leaves any other term alone, so that a client which sends
-// null for what it has not set never resumes a paused sale.
+// null for what it has not set never resumes a paused sale. The clear_ fields are for generated clients, which are
+// not told of null.
 func Patch(body []byte) (*pb.TermsPatch, *pb.Refusal) {
 	patch := new(pb.TermsPatch)
+	if string(trim(body)) == phpEmptyObject {
+		return patch, nil
+	}
 	return patch, read(body, func(r *reader) {
+		var clearStart, clearEnd bool
 		r.object("a change of terms", patchFields, func(field string) {
 			switch {
 			case field == "starts_at":
@@ -81,12 +86,37 @@ func Patch(body []byte) (*pb.TermsPatch, *pb.Refusal) {
 				patch.Metadata = &pb.TermsPatch_Metadata{Entries: r.metadata()}
 			case field == "paused":
 				patch.Paused = new(r.boolean(field))
+			case field == "clear_starts_at":
+				clearStart = r.boolean(field)
+			case field == "clear_ends_at":
+				clearEnd = r.boolean(field)
 			}
 		})
+		if clearStart {
+			patch.StartsAt = r.cleared("starts_at", patch.StartsAt)
+		}
+		if clearEnd {
+			patch.EndsAt = r.cleared("ends_at", patch.EndsAt)
+		}
 	})
 }
 
+func (r *reader) cleared(field string, given *pb.TermsPatch_Time) *pb.TermsPatch_Time {
+	if given.GetTime() != nil {
+		r.refuse("%s cannot be both set and cleared", field)
+	}
+	return new(pb.TermsPatch_Time)
+}
+
 func (r *reader) metadata() map[string]string {
+	if r.json.Next() == jx.Array { // See phpEmptyObject.
+		r.check(r.json.Arr(func(*jx.Decoder) error {
+			r.refuse("metadata must be an object of strings, not a JSON array")
+			r.skip(1)
+			return r.syntax
+		}))
+		return nil
+	}
 	if !r.expect(jx.Object, "metadata", "an object of strings") {
 		return nil
 	}

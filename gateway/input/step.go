@@ -14,7 +14,7 @@ func Step(id string, action pb.Step_Action, body []byte) (*pb.Step, *pb.Refusal)
 		return step, readOptional(body, func(r *reader) {
 			r.object("a confirmation", []string{"reference"}, func(field string) {
 				if !r.null() {
-					step.Reference = r.text(field, maxReferenceBytes)
+					step.Reference = r.textOrInteger(field, maxReferenceBytes)
 				}
 			})
 		})

@@ -5,13 +5,11 @@ import (
 	"cmp"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/go-faster/jx"
 	"github.com/go-json-experiment/json/jsontext"
-	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -42,8 +40,21 @@ func (r *reader) text(field string, maxBytes int) string {
 	return string(text)
 }
 
+// textOrInteger reads a name that a shop may keep as a number.
+func (r *reader) textOrInteger(field string, maxBytes int) string {
+	if r.json.Next() != jx.Number {
+		return r.text(field, maxBytes)
+	}
+	// One that is written as a float may have lost digits on its way here.
+	digits := r.raw()
+	if bytes.ContainsAny(digits, ".eE") || len(digits) > maxBytes {
+		r.refuse("%s must be a string, or an integer in at most %d plain digits, not %.40s", field, maxBytes, digits)
+	}
+	return string(digits)
+}
+
 func (r *reader) identifier(field string, maxBytes int) string {
-	text := r.text(field, maxBytes)
+	text := r.textOrInteger(field, maxBytes)
 	if r.broken == nil {
 		r.broken = checkIdentifier(field, text, maxBytes)
 	}
@@ -105,28 +116,4 @@ func parseWhole(number []byte) (int64, bool) {
 	}
 	value, err := strconv.ParseInt(digits+strings.Repeat("0", int(zeros)), 10, 64)
 	return value, err == nil
-}
-
-// time reads an instant to the microsecond. It is nil for null.
-func (r *reader) time(field string) *timestamppb.Timestamp {
-	if r.null() {
-		return nil
-	}
-	const longestTime = 64
-	text := r.text(field, longestTime)
-	// RFC 3339 allows lower case, and a space between date and time. strftime writes the offset without a colon.
-	plain := strings.Replace(strings.ToUpper(text), " ", "T", 1)
-	at, err := time.Parse(time.RFC3339, plain)
-	if err != nil {
-		at, err = time.Parse("2006-01-02T15:04:05Z0700", plain)
-	}
-	if err != nil {
-		r.refuse("%s must be an RFC 3339 time with an offset, such as 2030-01-31T10:00:00+08:00, not %q", field, text)
-		return nil
-	}
-	stamp := timestamppb.New(at.Truncate(time.Microsecond))
-	if !stamp.IsValid() {
-		r.refuse("%s must be in the years 1 to 9999, in UTC", field)
-	}
-	return stamp
 }

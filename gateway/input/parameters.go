@@ -1,0 +1,77 @@
+package input
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/go-faster/jx"
+	"github.com/valyala/fasthttp"
+
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// Caches and trackers add parameters of any name, and those are ignored. So it is the meaningful ones that are listed.
+var (
+	// writeWords are the fields of every write, and what other shops' APIs call a part of an order or a condition.
+	writeWords = bareNames(termsFields, patchFields, batchItemFields, []string{
+		"purchases", "delta", "expires_at",
+		"qty", "count", "units", "amount", "item", "items", "lines", "ttl", "expires_in",
+	})
+	// writeSwitches mean something even without a value.
+	writeSwitches = bareNames([]string{"dry_run", "validate_only", "preview", "force", "partial", "restock"})
+)
+
+func bareNames(lists ...[]string) map[string]bool {
+	names := map[string]bool{}
+	for _, name := range slices.Concat(lists...) {
+		names[bareName(name)] = true
+	}
+	return names
+}
+
+var withoutSeparators = strings.NewReplacer("_", "", "-", "")
+
+// bareName is the same for user_id, userId, User-Id and user_id[0].
+func bareName(name string) string {
+	name, _, _ = strings.Cut(name, "[")
+	return withoutSeparators.Replace(strings.ToLower(name))
+}
+
+// WriteQuery checks the query string of a write, which takes all that it does from its body. A parameter that asks
+// for something is refused, unless the body says the same.
+func WriteQuery(args *fasthttp.Args, body []byte) *pb.Refusal {
+	var members map[string]string
+	for key, value := range args.All() {
+		name := bareName(string(key))
+		if !writeSwitches[name] && (!writeWords[name] || len(value) == 0) {
+			continue
+		}
+		if members == nil {
+			members = plainMembers(body)
+		}
+		if member, ok := members[string(key)]; !ok || member != string(value) {
+			return invalid("the query parameter %.64q would have no effect: a write takes its fields from the JSON body", key)
+		}
+	}
+	return nil
+}
+
+// plainMembers has the strings, numbers and booleans of a JSON object, as a query would spell them.
+func plainMembers(body []byte) map[string]string {
+	members := map[string]string{}
+	// What is wrong with the body is for its own reader to say.
+	_ = read(body, func(r *reader) {
+		r.check(r.json.Obj(func(_ *jx.Decoder, name string) error {
+			switch r.json.Next() {
+			case jx.String:
+				members[name] = r.text(name, len(body))
+			case jx.Number, jx.Bool:
+				members[name] = string(r.raw())
+			default:
+				r.skip(1)
+			}
+			return r.syntax
+		}))
+	})
+	return members
+}

@@ -1,0 +1,57 @@
+package gateway
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestNoWriteIgnoresWhatWouldChangeIt(t *testing.T) {
+	t.Parallel()
+	bodies := map[string]string{
+		"PUT /v1/sales/{sale}":                     `{"stock":100,"per_user_limit":0}`,
+		"PATCH /v1/sales/{sale}":                   `{"name":"n"}`,
+		"POST /v1/sales/{sale}/adjustments":        `{"delta":1}`,
+		"POST /v1/sales/{sale}/reservations":       `{"user_id":"ann"}`,
+		"POST /v1/sales/{sale}/reservations/batch": `{"purchases":[{"user_id":"ann"}]}`,
+		"POST /v1/reservations/{id}/extend":        `{"expires_at":"2001-01-01T00:00:00Z"}`,
+	}
+	queries := []string{"qty=1", "amount=5", "restock=false", "dry_run", "dryRun=true", "Quantity=1", "quantity[]=1", "idempotency-key=k"}
+	for _, schema := range requestSchemas() {
+		for field := range schema.Properties {
+			queries = append(queries, field+"=7")
+		}
+	}
+	n := start(t)
+	n.createSale("s", bodies["PUT /v1/sales/{sale}"])
+	for _, r := range n.server.routes {
+		if r.method == http.MethodGet {
+			continue
+		}
+		name, reservation := r.method+" "+r.path, n.reserve("s", "ann")
+		if strings.HasSuffix(name, "/refund") {
+			n.call("POST "+reservation+"/confirm", "").is(200)
+		}
+		line := strings.NewReplacer("{sale}", "s", "/v1/reservations/{id}", reservation, "{name}", "stock").Replace(name)
+		before := n.call("GET "+reservation, "").body
+		for _, query := range queries {
+			parameter, _, _ := strings.Cut(query, "=")
+			n.call(line+"?utm_source=mail&"+query, bodies[name]).refused(422, "invalid_request").has(parameter)
+		}
+		n.call(line, `{"units":1}`).refused(422, "invalid_request").has("units")
+		require.Equal(t, before, n.call("GET "+reservation, "").body, name)
+
+		harmless := n.call(line+"?_=1700000000&1700000000&t=1&cb=x&utm_source=mail&gclid=a&trace_id=b&quantity=", bodies[name])
+		require.Less(t, harmless.status, 300, "%s: %s", name, harmless.body)
+	}
+}
+
+func TestAParameterMayRepeatTheBody(t *testing.T) {
+	t.Parallel()
+	n := start(t)
+	n.createSale("s", `{"stock":10}`)
+	n.call("POST /v1/sales/s/reservations?user_id=ann&quantity=1&quantity=2", `{"user_id":"ann","quantity":1}`).is(422)
+	n.call("POST /v1/sales/s/reservations?user_id=ann&quantity=1", `{"user_id":"ann","quantity":1}`).is(201)
+}
