@@ -3,6 +3,9 @@
 package cluster_test
 
 import (
+	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -13,6 +16,7 @@ import (
 
 	"flashsale/internal/client"
 	"flashsale/internal/rig"
+	"flashsale/internal/rig/proxy"
 )
 
 // within runs a fault until its recovery keeps to a limit, at most three times: a busy machine can only add time.
@@ -156,4 +160,66 @@ func TestEveryNodeObeysARestockAndAPause(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestANodeCutFromTheLogGivesUpItsSegmentsAndRejoins(t *testing.T) {
+	for name, fault := range map[string]func(*proxy.Proxy){"stalled": (*proxy.Proxy).Stall, "cut": (*proxy.Proxy).Cut} {
+		t.Run(name, func(t *testing.T) {
+			s := newProxiedSite(t, 3)
+			c, victim, others := s.startCrowd(), s.all()[0], s.all()[1:]
+			api := others[0].api
+			_, _, err := api.CreateSale(t.Context(), "holds", client.Terms{Stock: 200, Segments: segments, HoldSeconds: 2})
+			require.NoError(t, err)
+			var holds []client.Purchase
+			for buyer := range 200 {
+				holds = append(holds, client.Purchase{UserID: fmt.Sprint(buyer), IdempotencyKey: "k"})
+			}
+			rig.Await(t, "every unit to be held once", func() error {
+				results, err := api.ReserveBatch(t.Context(), "holds", holds)
+				return errors.Join(err, equal(-1, slices.IndexFunc(results, func(r client.Result) bool { return r.Code != "" })))
+			})
+
+			t.Log("every segment sold", c.recovery(func() { fault(victim.toPostgres) }, others...), "after the fault")
+			s.awaitOwners(2, s.all()...)
+			rig.Await(t, "the holds to expire", func() error {
+				stock, err := api.Stock(t.Context(), "holds")
+				return errors.Join(err, equal(200, stock.Remaining))
+			})
+			victim.toPostgres.Heal()
+			s.awaitOwners(3, s.all()...)
+			c.sellOut()
+		})
+	}
+}
+
+func TestNoActorMovesWhileTheLogIsDownForAll(t *testing.T) {
+	s := newSite(t, 2)
+	c := s.startCrowd()
+	s.postgres.Stop()
+	for _, n := range s.all() {
+		rig.Await(t, "the node to miss the log", func() error { return equal(1, n.metric(t.Context(), "log_lost")) })
+	}
+	s.awaitOwners(2, s.all()...)
+	s.postgres.Restart(t)
+	c.sellOut()
+}
+
+func TestARollingUpgradeFromTheReleasedBinary(t *testing.T) {
+	s := newSite(t, 0)
+	for range 3 {
+		s.addWith(rig.ServeReleased)
+	}
+	c := s.startCrowd()
+	for i, n := range s.all() {
+		s.awaitOwners(3, s.all()...)
+		n.stop(t)
+		n.RestartCurrent(t)
+		s.awaitOwners(3, s.all()...)
+		c.sellInEverySegment(s.all()...)
+		if i == 0 { // Stock moves both ways between the releases, and the released one can still start on the log.
+			s.all()[2].Restart(t)
+			s.startChurn("mixed").finish()
+		}
+	}
+	c.sellOut()
 }

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 )
@@ -37,6 +38,7 @@ func (p *Peers) register(registerer prometheus.Registerer) error {
 		p.meters.calls, p.meters.envelopes, p.meters.lapses, p.meters.failures,
 		gauge("members", "Nodes in the cluster, as this one counts them.", func(v *view) int { return len(v.members) }),
 		gauge("owners", "Members that run actors.", func(v *view) int { return len(v.placement) }),
+		gauge("log_lost", "1 while this node, as etcd lists it, cannot reach the event log.", p.logLost),
 		gauge("calls_in_flight", "Requests that await another node's reply.", (*view).callsInFlight),
 	} {
 		if err := registerer.Register(collector); err != nil {
@@ -44,6 +46,13 @@ func (p *Peers) register(registerer prometheus.Registerer) error {
 		}
 	}
 	return nil
+}
+
+func (p *Peers) logLost(v *view) int {
+	if slices.ContainsFunc(v.members, func(r record) bool { return r.LogLost && r.Incarnation == p.member.office.incarnation }) {
+		return 1
+	}
+	return 0
 }
 
 func (v *view) callsInFlight() (calls int) {

@@ -238,3 +238,28 @@ func TestEveryCallIsAnsweredOnceAmidBreaks(t *testing.T) {
 		require.EqualValues(t, 1, counts[i].Load())
 	}
 }
+
+func TestACallCarriesADeadlineNoLaterThanItsSendersWhateverTheClocksSay(t *testing.T) {
+	a, b, now := connectedDesks()
+	b.clock = func() time.Duration { return *now + time.Hour }
+	greet(a, b)
+	a.ask(purchaseBy("ann"))
+	delayed := a.peer.collect()
+	*now += callPatience - time.Second
+	before := time.Now()
+	b.receive(delayed)
+	require.Len(t, b.requests, 1)
+	assert.WithinRange(t, time.UnixMicro(b.requests[0].GetDeadlineUs()), before.Add(time.Second-time.Microsecond), time.Now().Add(time.Second))
+}
+
+func TestNewsOfAnEndedEpochIsPassedOnAndConfirmed(t *testing.T) {
+	a, b, _ := connectedDesks()
+	former := events.Epoch{System: 7, Timeline: 1}
+	require.NoError(t, b.epochs.Meet(former))
+	require.NoError(t, a.epochs.Meet(events.Epoch{System: 7, Timeline: 2}))
+	require.True(t, a.peer.unaware(a.epochs.State().Ended))
+	a.carryTo(b)
+	require.ErrorIs(t, b.epochs.Meet(former), events.ErrEpochEnded)
+	b.carryTo(a)
+	require.False(t, a.peer.unaware(a.epochs.State().Ended))
+}

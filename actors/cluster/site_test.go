@@ -46,6 +46,8 @@ type node struct {
 	api *client.Client
 	// inbound carries what its peers send it, and toEtcd what it asks etcd.
 	inbound, toEtcd *proxy.Proxy
+	// toPostgres is nil unless the node was added behind a proxy of its own.
+	toPostgres *proxy.Proxy
 }
 
 func newSite(t *testing.T, nodes int, etcdFlags ...string) *site {
@@ -72,10 +74,32 @@ func (s *site) flags(given ...string) []string {
 }
 
 func (s *site) add(flags ...string) *node {
+	return s.addWith(rig.Serve, flags...)
+}
+
+// addBehindProxy adds a node whose way to Postgres can be broken or redirected.
+func (s *site) addBehindProxy() *node {
+	toPostgres := proxy.Start(s.t, s.postgres.Address)
+	url := strings.Replace(s.database, s.postgres.Address, toPostgres.Address, 1)
+	n := s.add("--events", url, "--views", url)
+	n.toPostgres = toPostgres
+	return n
+}
+
+func newProxiedSite(t *testing.T, nodes int) *site {
+	s := newSite(t, 0)
+	for range nodes {
+		s.addBehindProxy()
+	}
+	s.awaitOwners(nodes, s.all()...)
+	return s
+}
+
+func (s *site) addWith(serve func(testing.TB, ...string) *rig.Node, flags ...string) *node {
 	listen := rig.FreeAddress(s.t)
 	n := &node{inbound: proxy.Start(s.t, listen), toEtcd: proxy.Start(s.t, s.etcd.Address)}
 	flags = slices.Concat(flags, []string{"--etcd", n.toEtcd.Address, "--cluster-listen", listen, "--cluster-advertise", n.inbound.Address})
-	n.Node = rig.Serve(s.t, s.flags(flags...)...)
+	n.Node = serve(s.t, s.flags(flags...)...)
 	n.api = client.New(n.URL, "")
 	s.t.Cleanup(n.api.Close)
 	s.mu.Lock()

@@ -52,22 +52,32 @@ func Start(t testing.TB, options ...Option) *Server {
 	for _, option := range options {
 		option(s)
 	}
+	s.makeFolder(t)
+	output, err := s.command(t, "initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync").CombinedOutput()
+	require.NoError(t, err, "initdb: %s", output)
+
+	s.launchOnFreePort(t)
+	return s
+}
+
+func (s *Server) makeFolder(t testing.TB) {
+	t.Helper()
 	// Not t.TempDir, whose parent is closed to the user that Postgres runs as.
 	folder, err := os.MkdirTemp("", "pgrig") //nolint:usetesting // See above.
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, os.RemoveAll(folder)) })
 	s.folder = folder
-	output, err := s.command(t, "initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync").CombinedOutput()
-	require.NoError(t, err, "initdb: %s", output)
+}
 
+func (s *Server) launchOnFreePort(t testing.TB) {
+	t.Helper()
 	for range 3 { // Another test may take the port first.
 		s.Address = rig.FreeAddress(t)
 		if s.launch(t) {
-			return s
+			return
 		}
 	}
 	t.Fatalf("Postgres did not start:\n%s", s.process.Output())
-	return nil
 }
 
 // Database starts a server and returns the URL of an empty database on it.
@@ -160,6 +170,8 @@ func (s *Server) execute(statement string) error {
 func findPrograms(t testing.TB) string {
 	t.Helper()
 	if initdb, err := exec.LookPath("initdb"); err == nil {
+		initdb, err = filepath.EvalSymlinks(initdb) // The other programs may have no link.
+		require.NoError(t, err)
 		return filepath.Dir(initdb)
 	}
 	installed, err := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")

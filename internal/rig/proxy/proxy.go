@@ -23,10 +23,10 @@ const (
 type Proxy struct {
 	// Address is the host:port to dial in place of the target.
 	Address string
-	target  string
 
 	mu      sync.Mutex
 	changed *sync.Cond
+	target  string
 	fault   fault
 	open    map[*pair]bool
 	dropped int
@@ -78,6 +78,17 @@ func (p *Proxy) DropReplies() { p.set(droppingReplies) }
 // Heal ends the fault.
 func (p *Proxy) Heal() { p.set(none) }
 
+// Redirect sends new connections to another target, and closes the open ones, as a managed server's address does
+// in a failover.
+func (p *Proxy) Redirect(target string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.target = target
+	for c := range p.open {
+		c.close()
+	}
+}
+
 // Dropped counts the bytes that DropReplies has discarded, so that a test can tell that the fault has bitten.
 func (p *Proxy) Dropped() int {
 	p.mu.Lock()
@@ -98,7 +109,10 @@ func (p *Proxy) set(f fault) {
 }
 
 func (p *Proxy) serve(ctx context.Context, client net.Conn) {
-	server, err := new(net.Dialer).DialContext(ctx, "tcp", p.target)
+	p.mu.Lock()
+	target := p.target
+	p.mu.Unlock()
+	server, err := new(net.Dialer).DialContext(ctx, "tcp", target)
 	if err != nil {
 		_ = client.Close()
 		return
