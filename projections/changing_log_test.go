@@ -3,6 +3,7 @@ package projections
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"strings"
 	"sync"
@@ -107,6 +108,45 @@ func TestTheViewsFollowALogThatGoesBack(t *testing.T) {
 	}
 }
 
+// The rows go from under open connections, so nothing but the positions tells the nodes.
+func TestTheViewsFollowAPostgresLogThatReusesItsPositions(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, sharedPostgres(t).Database(t))
+	s.store = s.openPostgresLog(s.config.URL)
+	s.config.Store = s.store
+	s.open("a", 30)
+	nodes := []*Views{s.start()}
+	s.config.Store = s.openPostgresLog(s.config.URL)
+	nodes = append(nodes, s.start())
+	kept, err := s.store.Last(t.Context())
+	require.NoError(t, err)
+	sales, heads, told, ids := maps.Clone(s.sales), maps.Clone(s.heads), maps.Clone(s.told), s.ids
+	s.ids = nil
+	s.open("lost", 30)
+	s.verify(nodes[1])
+	end, err := s.store.Last(t.Context())
+	require.NoError(t, err)
+	feed := make(chan error, 1)
+	go func() { feed <- s.config.Store.Follow(t.Context(), end, func([]events.Recorded) error { return nil }) }()
+
+	s.exec(fmt.Sprint(`DELETE FROM flashsale_log.appends WHERE number > `, kept.Major))
+	s.sales, s.heads, s.told, s.ids = sales, heads, told, ids
+	s.trade("a", 100)
+	require.ErrorIs(t, <-feed, events.ErrForeignPosition)
+	for _, v := range nodes {
+		s.verify(v)
+		_, err := v.Stock(t.Context(), "lost")
+		requireRefusal(t, pb.Refusal_not_found, err)
+	}
+}
+
+func (s *site) openPostgresLog(url string) events.Store {
+	log, err := postgres.Open(s.t.Context(), url)
+	require.NoError(s.t, err)
+	s.t.Cleanup(func() { require.NoError(s.t, log.Close()) })
+	return log
+}
+
 func TestViewsThatAreCatchingUpDoNotWaitForAnEndThatTheLogHasLost(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "")
@@ -174,13 +214,8 @@ func TestANodeCutFromItsLogServesNoStockAndLetsAnotherProject(t *testing.T) {
 			t.Parallel()
 			server := sharedPostgres(t)
 			s, link := newSite(t, server.Database(t)), proxy.Start(t, server.Address)
-			openLog := func(address string) events.Store {
-				log, err := postgres.Open(t.Context(), strings.Replace(s.config.URL, server.Address, address, 1))
-				require.NoError(t, err)
-				t.Cleanup(func() { require.NoError(t, log.Close()) })
-				return log
-			}
-			s.store, s.config.Store = openLog(server.Address), openLog(link.Address)
+			s.store = s.openPostgresLog(s.config.URL)
+			s.config.Store = s.openPostgresLog(strings.Replace(s.config.URL, server.Address, link.Address, 1))
 			s.open("a", 10)
 			cut := s.start()
 			s.verify(cut)

@@ -75,7 +75,7 @@ func (s *site) spoil(harm func() (finding string)) {
 }
 
 func TestASaleThatIsCreatedTwiceStopsNoOther(t *testing.T) {
-	onBoth(t, func(t *testing.T, s *site) {
+	onBoth(t, func(_ *testing.T, s *site) {
 		s.spoil(func() string {
 			for _, segments := range []int32{2, 5} {
 				delete(s.sales, "broken")
@@ -92,7 +92,7 @@ func TestASaleThatIsCreatedTwiceStopsNoOther(t *testing.T) {
 func TestASaleThatHasLostEventsStopsNoOther(t *testing.T) {
 	for _, stream := range []events.Stream{events.SaleStream("broken"), events.SegmentStream("broken", 0)} {
 		t.Run(stream.String(), func(t *testing.T) {
-			onBoth(t, func(t *testing.T, s *site) {
+			onBoth(t, func(_ *testing.T, s *site) {
 				s.config.Store = scavengedLog{s.store, map[events.Stream]events.Revision{stream: 1}}
 				s.spoil(func() string {
 					s.create("broken", 1)
