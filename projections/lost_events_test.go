@@ -3,11 +3,14 @@ package projections
 import (
 	"context"
 	"fmt"
+	"maps"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"flashsale/events"
+	"flashsale/events/esdb"
+	"flashsale/internal/rig/esdbdouble"
 	"flashsale/projections/audit"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -124,5 +127,37 @@ func TestASaleThatLosesItsStreamAfterItWasProjectedStopsNoStart(t *testing.T) {
 		require.Empty(t, s.findings(v, "a", "unsold"))
 		require.Contains(t, s.findings(v, "broken"), "has lost events")
 		require.NoError(t, v.Close())
+	}
+}
+
+// An earlier release creates a deleted sale again, and the server then hides what came before. This one refuses to.
+func TestASaleThatEventStoreDBDeletedAndThatCameBackStopsNoOther(t *testing.T) {
+	t.Parallel()
+	for name, scavenge := range map[string]bool{"before a scavenge": false, "after a scavenge": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s, server := newSite(t, ""), esdbdouble.Start(t)
+			log, err := esdb.Open(t.Context(), server.URL())
+			require.NoError(t, err)
+			t.Cleanup(func() { require.NoError(t, log.Close()) })
+			s.store, s.config.Store = log, log
+			s.spoil(func() string {
+				var firstLife map[events.Stream]events.Revision
+				for range 2 {
+					firstLife = maps.Clone(s.heads)
+					delete(s.sales, "broken")
+					s.ids = nil
+					s.create("broken", 1)
+					s.trade("broken", 10)
+				}
+				for _, stream := range []events.Stream{events.SaleStream("broken"), events.SegmentStream("broken", 0)} {
+					server.SetMetadata(stream.String(), esdbdouble.Metadata{TruncateBefore: int64(firstLife[stream])})
+				}
+				if scavenge {
+					server.Scavenge()
+				}
+				return events.ErrEventsLost.Error()
+			})
+		})
 	}
 }
