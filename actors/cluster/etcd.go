@@ -37,9 +37,9 @@ type directory struct {
 func openDirectory(config Config, security *tls.Config) (*directory, error) {
 	d := &directory{prefix: keyRoot + config.Name + "/", name: "etcd at " + strings.Join(config.Etcd, ",")}
 	client, err := clientv3.New(clientv3.Config{
-		Endpoints: config.Etcd, TLS: security, Username: config.EtcdUser, Password: config.EtcdPassword,
+		Endpoints: config.Etcd, TLS: security,
 		DialTimeout: etcdPatience, DialKeepAliveTime: keepaliveTime, DialKeepAliveTimeout: keepaliveTimeout,
-		DialOptions: []grpc.DialOption{redial, grpc.WithChainUnaryInterceptor(d.noteFailure)},
+		DialOptions: append(signInOptions(config.EtcdUser, config.EtcdPassword), redial, grpc.WithChainUnaryInterceptor(d.noteFailure)),
 		Logger:      zap.NewNop(),
 	})
 	d.client = client
