@@ -1,8 +1,6 @@
 package rig
 
 import (
-	"archive/zip"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -19,8 +17,6 @@ import (
 // releasedCommit is the release with which this checkout must share data and clusters.
 const releasedCommit = "8db1ae2e57a26a72a206f4c695d148efc67fe8e0"
 
-var errNoHistory = errors.New("git does not have the released commit " + releasedCommit + "; git fetch --unshallow gets it")
-
 // Binary is the path of flashsale, built from this checkout.
 func Binary(t testing.TB) string {
 	t.Helper()
@@ -29,12 +25,13 @@ func Binary(t testing.TB) string {
 	return path
 }
 
-// ReleasedBinary is the path of flashsale, built from the released commit.
+// ReleasedBinary is the path of flashsale, built from the released commit. A checkout without history skips the test,
+// in CI too.
 func ReleasedBinary(t testing.TB) string {
 	t.Helper()
 	path, err := buildReleased()
 	if errors.Is(err, errNoHistory) {
-		Unavailable(t, err.Error())
+		t.Skip(err)
 	}
 	require.NoError(t, err)
 	return path
@@ -57,7 +54,7 @@ var buildReleased = sync.OnceValues(func() (string, error) {
 			return err
 		}
 		defer func() { _ = os.RemoveAll(source) }()
-		if err := extractReleased(root, source); err != nil {
+		if err := extractCommit(root, releasedCommit, source); err != nil {
 			return err
 		}
 		if err := goBuild(source, "-buildvcs=false", "-o", path+".partial"); err != nil {
@@ -92,20 +89,4 @@ func goBuild(module string, flags ...string) error {
 		return fmt.Errorf("build flashsale: %w\n%s", err, output)
 	}
 	return nil
-}
-
-func extractReleased(root, folder string) error {
-	ctx := context.Background()
-	if exec.CommandContext(ctx, "git", "-C", root, "cat-file", "-e", releasedCommit).Run() != nil {
-		return errNoHistory
-	}
-	archive, err := exec.CommandContext(ctx, "git", "-C", root, "archive", "--format=zip", releasedCommit).Output()
-	if err != nil {
-		return fmt.Errorf("git archive: %w", err)
-	}
-	files, err := zip.NewReader(bytes.NewReader(archive), int64(len(archive)))
-	if err != nil {
-		return err
-	}
-	return os.CopyFS(folder, files)
 }
