@@ -77,9 +77,10 @@ func (c *Consumer) consume(ctx context.Context, h *handler) error {
 	var logger watermill.LoggerAdapter = c.trouble
 	brokers, config := c.connection.Consumer()
 	config.Consumer.Return.Errors = true
+	session := new(groupSession)
 	subscriber, err := watermillkafka.NewSubscriber(watermillkafka.SubscriberConfig{
 		Brokers: brokers, OverwriteSaramaConfig: config, ConsumerGroup: group,
-		Unmarshaler: watermillkafka.DefaultMarshaler{}, NackResendSleep: retryPause,
+		Unmarshaler: watermillkafka.DefaultMarshaler{}, NackResendSleep: retryPause, Tracer: session,
 	}, logger)
 	if err != nil {
 		return err
@@ -89,7 +90,7 @@ func (c *Consumer) consume(ctx context.Context, h *handler) error {
 	if err != nil {
 		return err
 	}
-	router.AddConsumerHandler("payments", paymentsTopic.Name, subscriber, h.handle)
+	router.AddConsumerHandler("payments", paymentsTopic.Name, subscriber, session.releasing(h.handle))
 	return router.Run(ctx)
 }
 

@@ -19,17 +19,28 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// crowded is an engine that can be made busy.
+// crowded is an engine that can be made busy, for all reservations or for one.
 type crowded struct {
 	*actors.Engine
-	busy atomic.Bool
+	busy    atomic.Bool
+	busyFor atomic.Value
 }
 
 func (c *crowded) Step(step *pb.Step) (*pb.Reservation, error) {
-	if c.busy.Load() {
+	if c.busy.Load() || c.busyFor.Load() == step.GetReservationId() {
 		return nil, pb.Refuse(pb.Refusal_busy, "the segment is crowded")
 	}
 	return c.Engine.Step(step)
+}
+
+func awaitRetry(t *testing.T, consumer *payments.Consumer) {
+	t.Helper()
+	rig.Await(t, "the trouble to show", func() error {
+		if err := consumer.Health(); err == nil || !strings.Contains(err.Error(), "crowded") {
+			return fmt.Errorf("its health is: %w", err)
+		}
+		return nil
+	})
 }
 
 func TestOnARealBroker(t *testing.T) {
@@ -107,16 +118,31 @@ func TestOnARealBroker(t *testing.T) {
 		id := hold(t)
 		broker.Produce(t, "flashsale.payments", id, says(id, "paid"), says(id, "refunded"))
 		engine.busy.Store(true)
-		consumer := start(t)
-		rig.Await(t, "the trouble to show", func() error {
-			if err := consumer.Health(); err == nil || !strings.Contains(err.Error(), "crowded") {
-				return fmt.Errorf("its health is: %w", err)
-			}
-			return nil
-		})
+		awaitRetry(t, start(t))
 		engine.busy.Store(false)
 		awaitStatus(t, id, pb.Reservation_refunded)
 		require.Len(t, broker.Records(t, "flashsale.payments.rejected"), 3, "what was handled before is not handled again")
+	})
+
+	t.Run("a rebalance during a retry stops no other payment, and loses none", func(t *testing.T) {
+		first := start(t)
+		stuck, behind := hold(t), hold(t)
+		engine.busyFor.Store(stuck)
+		broker.Produce(t, "flashsale.payments", "stuck", says(stuck, "paid"), says(behind, "paid"))
+		awaitRetry(t, first)
+
+		second := start(t)
+		broker.AwaitSharing(t, "flashsale.payments", 2)
+		require.NoError(t, second.Close())
+		broker.AwaitSharing(t, "flashsale.payments", 1)
+		other := hold(t)
+		broker.Produce(t, "flashsale.payments", "another partition", says(other, "paid"))
+		awaitStatus(t, other, pb.Reservation_confirmed)
+		awaitStatus(t, behind, pb.Reservation_held)
+
+		engine.busyFor.Store("")
+		awaitStatus(t, stuck, pb.Reservation_confirmed)
+		awaitStatus(t, behind, pb.Reservation_confirmed)
 	})
 
 	t.Run("a barred node leaves the group, and comes back", func(t *testing.T) {

@@ -143,13 +143,24 @@ func (b *Broker) Size(topic string) (size int64, err error) {
 // AwaitMembers waits until a consumer group has so many members.
 func (b *Broker) AwaitMembers(t testing.TB, group string, want int) {
 	t.Helper()
+	b.awaitGroup(t, group, want, "")
+}
+
+// AwaitSharing waits until a rebalance has ended with so many members.
+func (b *Broker) AwaitSharing(t testing.TB, group string, want int) {
+	t.Helper()
+	b.awaitGroup(t, group, want, "Stable")
+}
+
+func (b *Broker) awaitGroup(t testing.TB, group string, want int, state string) {
+	t.Helper()
 	admin, err := sarama.NewClusterAdmin([]string{b.Address}, clientConfig())
 	require.NoError(t, err)
 	defer func() { _ = admin.Close() }()
 	rig.Await(t, fmt.Sprintf("%s to have %d members", group, want), func() error {
 		found, err := admin.DescribeConsumerGroups([]string{group})
-		if err == nil && len(found[0].Members) != want {
-			return fmt.Errorf("it has %d", len(found[0].Members))
+		if err == nil && (len(found[0].Members) != want || state != "" && found[0].State != state) {
+			return fmt.Errorf("it has %d, and is %s", len(found[0].Members), found[0].State)
 		}
 		return err
 	})
