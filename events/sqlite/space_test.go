@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -24,6 +25,21 @@ func bulky() []events.Event {
 	return []events.Event{events.New(&pb.StockReserved{Reference: strings.Repeat("x", 170_000)}, time.Now())}
 }
 
+// ranApart runs the test in a process of its own, unless this is that process. A limit on files would otherwise
+// apply to the list that go test keeps of the files that a test has used.
+func ranApart(t *testing.T) bool {
+	const variable = "SQLITE_TEST_APART"
+	if os.Getenv(variable) != "" {
+		return false
+	}
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+	cmd.Env = append(os.Environ(), variable+"=1")
+	output, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	require.Contains(t, string(output), "--- PASS: "+t.Name())
+	return true
+}
+
 // limitFiles makes this process's writes beyond a file size fail, until the function that it returns is called.
 func limitFiles(t *testing.T, bytes uint64) func() {
 	var before syscall.Rlimit
@@ -35,6 +51,9 @@ func limitFiles(t *testing.T, bytes uint64) func() {
 }
 
 func TestAFullDiskFailsAppendsUntilSpaceReturns(t *testing.T) {
+	if ranApart(t) {
+		return
+	}
 	folder := t.TempDir()
 	log := open(t, folder)
 	stream := log.Stream(0)
@@ -62,6 +81,26 @@ func TestAFullDiskFailsAppendsUntilSpaceReturns(t *testing.T) {
 	storetest.RequireEvents(t, refused, following())
 	require.NoError(t, log.Store.Close())
 	storetest.RequireEvents(t, append(stored, refused...), open(t, folder).After(events.Position{}))
+}
+
+func TestALogThatWasKilledOnAFullDiskOpensAndTakesAppendsOnceThereIsSpace(t *testing.T) {
+	if ranApart(t) {
+		return
+	}
+	folder := t.TempDir()
+	log := open(t, folder)
+	sent := log.Append(log.Stream(0), bulky())
+	killed := put(t, t.TempDir(), snapshot(t, folder))
+	lift := limitFiles(t, 64<<10)
+
+	log = open(t, killed)
+	storetest.RequireEvents(t, sent, log.After(events.Position{}))
+	late := storetest.Purchases(1)
+	err := log.Store.Append(t.Context(), log.Stream(1), events.NoStream, late)
+	require.Error(t, err)
+	require.NotErrorIs(t, err, events.ErrUnreadable)
+	lift()
+	require.NoError(t, log.Store.Append(t.Context(), log.Stream(1), events.NoStream, late))
 }
 
 func TestTheWALStaysSmallUnlessAnotherProgramHoldsIt(t *testing.T) {

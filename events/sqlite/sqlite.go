@@ -3,19 +3,16 @@ package sqlite
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
-	_ "modernc.org/sqlite" // The driver.
 
 	"flashsale/events/internal/rowlog"
+	"flashsale/internal/sqlitefile"
 )
 
 const (
@@ -35,7 +32,7 @@ type Store struct {
 func Open(ctx context.Context, folder string) (*Store, error) {
 	t := new(table)
 	if err := t.openForWriting(ctx, folder); err != nil {
-		return nil, errors.Join(fmt.Errorf("open the event log in %s: %w", folder, err), t.Close())
+		return nil, errors.Join(fmt.Errorf("open the event log in %s: %w", folder, sqlitefile.Explain(err)), t.Close())
 	}
 	return &Store{rowlog.New(t, rowlog.Options{})}, nil
 }
@@ -43,13 +40,21 @@ func Open(ctx context.Context, folder string) (*Store, error) {
 // OpenReadOnly opens a log that exists, whether or not a node is writing to it.
 func OpenReadOnly(ctx context.Context, folder string) (*Store, error) {
 	t := new(table)
-	if err := t.openForReading(ctx, filepath.Join(folder, fileName)); err != nil {
-		return nil, errors.Join(fmt.Errorf("open the event log in %s: %w", folder, err), t.Close())
+	err := checkIdleWAL(ctx, folder)
+	if err == nil {
+		err = t.openForReading(ctx, filepath.Join(folder, fileName))
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("open the event log in %s: %w", folder, sqlitefile.Explain(err)), t.Close())
 	}
 	return &Store{rowlog.New(t, rowlog.Options{ReadOnly: true, Poll: readOnlyPoll})}, nil
 }
 
 func (t *table) openForWriting(ctx context.Context, folder string) error {
+	folder, err := filepath.Abs(folder)
+	if err != nil {
+		return err
+	}
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err
 	}
@@ -62,7 +67,10 @@ func (t *table) openForWriting(ctx context.Context, folder string) error {
 		return errors.New("the folder is in use by another flashsale process; stop that one, or choose another data folder")
 	}
 	path := filepath.Join(folder, fileName)
-	if t.writer, err = openWriter(ctx, path); err != nil {
+	if err := checkWAL(ctx, path); err != nil {
+		return err
+	}
+	if t.writer, err = openWriter(ctx, path, t.lock.Path()); err != nil {
 		return err
 	}
 	return t.openForReading(ctx, path)
@@ -73,7 +81,7 @@ func (t *table) openForReading(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	if t.readers, err = openFile(path, "ro", "cache_size(-512)"); err != nil {
+	if t.readers, err = sqlitefile.Open(path, "ro", "cache_size(-512)"); err != nil {
 		return err
 	}
 	t.readers.SetMaxOpenConns(maxReaders)
@@ -82,18 +90,4 @@ func (t *table) openForReading(ctx context.Context, path string) error {
 		return err
 	}
 	return t.prepare(ctx)
-}
-
-func openFile(path, mode string, pragmas ...string) (*sql.DB, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return nil, err
-	}
-	pragmas = append(pragmas, fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()))
-	name := url.URL{
-		Scheme:   "file",
-		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), // A Windows path begins with its drive.
-		RawQuery: url.Values{"mode": {mode}, "_pragma": pragmas}.Encode(),
-	}
-	return sql.Open("sqlite", name.String())
 }

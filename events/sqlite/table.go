@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -49,22 +50,34 @@ func (t *table) Head(ctx context.Context, stream string) (head events.Revision, 
 	if err := ctx.Err(); err != nil {
 		return events.NoStream, err
 	}
-	return queryHead(t.head, stream)
+	head, err = queryHead(t.head, stream)
+	return head, t.verify(err)
 }
 
 func (t *table) Last(ctx context.Context) (events.Position, error) {
 	if err := ctx.Err(); err != nil {
 		return events.Position{}, err
 	}
-	return queryLast(t.last)
+	last, err := queryLast(t.last)
+	return last, t.verify(err)
 }
 
 func (t *table) Rows(ctx context.Context, from, through int64) ([]rowlog.Row, error) {
-	return queryRows(ctx, t.rows, rowlog.LogColumns, from, through)
+	rows, err := queryRows(ctx, t.rows, rowlog.LogColumns, from, through)
+	return rows, t.verify(err)
 }
 
 func (t *table) StreamRows(ctx context.Context, stream string, from, through events.Revision) ([]rowlog.Row, error) {
-	return queryRows(ctx, t.streamRows, rowlog.StreamColumns, stream, int64(from), int64(through))
+	rows, err := queryRows(ctx, t.streamRows, rowlog.StreamColumns, stream, int64(from), int64(through))
+	return rows, t.verify(err)
+}
+
+// verify follows a read, for which a new connection may have opened other files than the writer's.
+func (t *table) verify(err error) error {
+	if t.writer == nil {
+		return err
+	}
+	return cmp.Or(t.checkFiles(), err)
 }
 
 // Statements run without a context: they are short, and interrupting one costs a goroutine and the connection.

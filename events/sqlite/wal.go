@@ -2,9 +2,12 @@ package sqlite
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"os"
 	"time"
+
+	"flashsale/internal/sqlitefile"
 )
 
 const (
@@ -16,7 +19,6 @@ const (
 	// walCheckInterval also bounds the time that commits lose to a reader which never lets go.
 	walCheckInterval = 250 * time.Millisecond
 	readerPatience   = 50 * time.Millisecond
-	busyTimeout      = 5 * time.Second
 )
 
 func walPragmas() []string {
@@ -40,9 +42,18 @@ func (w *wal) bound() {
 	w.checkAt = time.Now().Add(walCheckInterval)
 }
 
+// sync makes durable a commit that a killed writer never synced. Unlike a checkpoint, it needs no free space.
+func (w *wal) sync() error {
+	file, err := os.OpenFile(w.path, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
+
 // empty moves the WAL into the file and gives its space back, if the readers let go soon.
 func (w *wal) empty() {
 	_, _ = w.db.Exec(fmt.Sprintf("PRAGMA busy_timeout = %d", readerPatience.Milliseconds()))
 	_, _ = w.db.Exec("PRAGMA wal_checkpoint(TRUNCATE)")
-	_, _ = w.db.Exec(fmt.Sprintf("PRAGMA busy_timeout = %d", busyTimeout.Milliseconds()))
+	_, _ = w.db.Exec(fmt.Sprintf("PRAGMA busy_timeout = %d", sqlitefile.BusyTimeout.Milliseconds()))
 }

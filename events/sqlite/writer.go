@@ -7,6 +7,7 @@ import (
 
 	"flashsale/events"
 	"flashsale/events/internal/rowlog"
+	"flashsale/internal/sqlitefile"
 )
 
 // maxHeads bounds the streams whose heads the writer remembers.
@@ -14,8 +15,9 @@ const maxHeads = 1 << 16
 
 // writer is the one connection that changes the file.
 type writer struct {
-	db  *sql.DB
-	wal wal
+	db    *sql.DB
+	wal   wal
+	guard *sqlitefile.Guard
 
 	begin, insert, commit, head, last *sql.Stmt
 
@@ -23,30 +25,42 @@ type writer struct {
 	// heads and end repeat what the file says. heads is nil when they must be read again.
 	heads map[string]events.Revision
 	end   events.Position
+	// stamped is set once the transaction has something to write.
+	stamped bool
 }
 
-func openWriter(ctx context.Context, path string) (*writer, error) {
+func openWriter(ctx context.Context, path, lock string) (*writer, error) {
 	// fullfsync makes macOS flush the drive's cache, as fsync does elsewhere.
-	db, err := openFile(path, "rwc", append(walPragmas(), "synchronous(FULL)", "fullfsync(1)")...)
+	db, err := sqlitefile.Open(path, "rwc", append(walPragmas(), "synchronous(FULL)", "fullfsync(1)")...)
 	if err != nil {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1)
-	w := &writer{db: db, wal: wal{db: db, path: path + "-wal"}}
+	w := &writer{db: db, wal: wal{db: db, path: sqlitefile.WAL(path)}}
 	if err := migrate(ctx, db); err != nil {
 		return w, err
 	}
-	// A killed writer may have left a commit that it never synced. It must be durable before anything rests on it.
-	if _, err := db.ExecContext(ctx, "PRAGMA wal_checkpoint(PASSIVE)"); err != nil {
+	if err := w.wal.sync(); err != nil {
 		return w, err
 	}
-	return w, prepareAll(ctx, db.PrepareContext, map[string]**sql.Stmt{
+	if w.guard, err = sqlitefile.NewGuard(ctx, path, lock); err != nil {
+		return w, err
+	}
+	err = prepareAll(ctx, db.PrepareContext, map[string]**sql.Stmt{
 		"BEGIN IMMEDIATE": &w.begin,
 		"INSERT INTO appends (number, last_id, stream, revision, data) VALUES (?, ?, ?, ?, ?)": &w.insert,
 		"COMMIT":   &w.commit,
 		selectHead: &w.head,
 		selectLast: &w.last,
 	})
+	if err != nil {
+		return w, err
+	}
+	// This tells the file from copies made while no node ran. If the disk is too full for it, reads can still be served.
+	if w.transact(w.stamp) == nil {
+		w.wal.empty()
+	}
+	return w, nil
 }
 
 func (w *writer) Write(ctx context.Context, group []*rowlog.Append, onlyAfter *events.Position) (events.Position, error) {
@@ -55,20 +69,54 @@ func (w *writer) Write(ctx context.Context, group []*rowlog.Append, onlyAfter *e
 	if err := ctx.Err(); err != nil {
 		return events.Position{}, err
 	}
-	w.wal.bound()
-	before, err := w.transact(group, onlyAfter)
-	if err != nil {
-		w.heads = nil
-		_, _ = w.db.Exec("ROLLBACK") // This fails if SQLite has rolled back already, as it does on a full disk.
-		w.wal.empty()
+	var before events.Position
+	err := w.transact(func() (err error) {
+		before, err = w.addGroup(group, onlyAfter)
+		return err
+	})
+	if err == nil && w.stamped {
+		w.wal.bound()
 	}
 	return before, err
 }
 
-func (w *writer) transact(group []*rowlog.Append, onlyAfter *events.Position) (before events.Position, err error) {
-	if _, err := w.begin.Exec(); err != nil {
-		return before, err
+func (w *writer) transact(work func() error) error {
+	err := w.attempt(work)
+	if err == nil {
+		return nil
 	}
+	w.heads = nil
+	_, _ = w.db.Exec("ROLLBACK") // This fails if SQLite has rolled back already, as it does on a full disk.
+	if replaced := w.checkFiles(); replaced != nil {
+		return replaced
+	}
+	w.wal.empty()
+	return err
+}
+
+func (w *writer) attempt(work func() error) error {
+	w.stamped = false
+	if _, err := w.begin.Exec(); err != nil {
+		return err
+	}
+	if err := work(); err != nil {
+		return err
+	}
+	if _, err := w.commit.Exec(); err != nil || !w.stamped {
+		return err
+	}
+	return w.guard.Committed()
+}
+
+func (w *writer) stamp() error {
+	if w.stamped {
+		return nil
+	}
+	w.stamped = true
+	return w.guard.Stamp(w.db)
+}
+
+func (w *writer) addGroup(group []*rowlog.Append, onlyAfter *events.Position) (before events.Position, err error) {
 	if w.heads == nil || len(w.heads) > maxHeads {
 		w.heads = map[string]events.Revision{}
 		if w.end, err = queryLast(w.last); err != nil {
@@ -83,8 +131,7 @@ func (w *writer) transact(group []*rowlog.Append, onlyAfter *events.Position) (b
 			}
 		}
 	}
-	_, err = w.commit.Exec()
-	return before, err
+	return before, nil
 }
 
 func (w *writer) add(a *rowlog.Append) (err error) {
@@ -97,6 +144,9 @@ func (w *writer) add(a *rowlog.Append) (err error) {
 	if head != a.Expected {
 		return nil
 	}
+	if err := w.stamp(); err != nil {
+		return err
+	}
 	row := rowlog.Row{Number: int64(w.end.Major) + a.Count(), ID: a.LastID(), Revision: int64(head) + a.Count()}
 	if _, err := w.insert.Exec(row.Number, row.ID, a.Stream, row.Revision, a.Data); err != nil {
 		return err
@@ -108,5 +158,5 @@ func (w *writer) add(a *rowlog.Append) (err error) {
 func (w *writer) close() error {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	return w.db.Close()
+	return w.guard.Close(w.db.Close)
 }
