@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"flashsale/events"
+	"flashsale/internal/sqlitefile"
 	"flashsale/projections/stock"
 	"flashsale/projections/tables"
 	pb "flashsale/proto/flashsale/v1"
@@ -140,14 +141,14 @@ func (v *Views) Lease() error {
 	return nil
 }
 
-// Failed yields events.ErrUnreadable, after which the node must stop.
+// Failed yields events.ErrUnreadable, or word that views.db was replaced, after which the node must stop.
 func (v *Views) Failed() <-chan error { return v.failed }
 
 // Close stops following the log. What has not been written yet is projected after the next start.
 func (v *Views) Close() error { return v.close() }
 
 func (v *Views) fail(err error) {
-	if errors.Is(err, events.ErrUnreadable) {
+	if errors.Is(err, events.ErrUnreadable) || errors.Is(err, sqlitefile.ErrReplaced) {
 		select {
 		case v.failed <- err:
 		default:

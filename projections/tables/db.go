@@ -14,6 +14,7 @@ import (
 	"github.com/pressly/goose/v3"
 
 	"flashsale/internal/pgconfig"
+	"flashsale/internal/sqlitefile"
 	"flashsale/projections/orders"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -81,6 +82,8 @@ type DB struct {
 	dialect          dialect
 	names            names
 	writers, readers *sql.DB
+	// guard is nil on Postgres.
+	guard *sqlitefile.Guard
 	// corrupt is set once SQLite has met a page that it cannot read, until Migrate has emptied the file.
 	corrupt atomic.Bool
 }
@@ -103,7 +106,9 @@ func (db *DB) claim(ctx context.Context, freeFor time.Duration) (bool, error) {
 func (db *DB) Release(ctx context.Context) error { return db.dialect.release(ctx) }
 
 // Close closes the connections.
-func (db *DB) Close() error { return errors.Join(db.readers.Close(), db.writers.Close()) }
+func (db *DB) Close() error {
+	return db.guard.Close(func() error { return errors.Join(db.readers.Close(), db.writers.Close()) })
+}
 
 func (db *DB) write(ctx context.Context, work func(context.Context, writeTx) error) (err error) {
 	defer func() { err = db.classify(err) }()

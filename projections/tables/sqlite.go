@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/pressly/goose/v3"
-	driver "modernc.org/sqlite"
-	codes "modernc.org/sqlite/lib"
+
+	"flashsale/internal/sqlitefile"
 )
 
 const sqliteReaders = 8
@@ -23,24 +23,27 @@ const sqliteReaders = 8
 var sqliteTables = map[View][]string{Orders: {"orders", "order_sales", "order_buyers"}, Stock: {"stock"}}
 
 // sqlite has one process, so it needs no lease, and its readers need no locks.
-type sqlite struct{ writer *sql.DB }
+type sqlite struct {
+	writer *sql.DB
+	guard  *sqlitefile.Guard
+}
 
-// OpenSQLite opens views.db in a folder. A file that is not a database is replaced, since the log has it all.
+// OpenSQLite opens views.db in a folder. A file that is not a database, or lies beside another file's WAL, is
+// replaced, since the log has it all.
 func OpenSQLite(ctx context.Context, folder string, logger *slog.Logger) (*DB, error) {
 	path, err := filepath.Abs(filepath.Join(folder, "views.db"))
 	if err != nil {
 		return nil, err
 	}
 	db, err := openSQLite(ctx, path)
-	if failure, ok := errors.AsType[*driver.Error](err); ok &&
-		(failure.Code()&0xff == codes.SQLITE_NOTADB || failure.Code()&0xff == codes.SQLITE_CORRUPT) {
+	if sqlitefile.Damaged(err) || errors.Is(err, sqlitefile.ErrForeignWAL) {
 		logger.Warn("replacing the views' database, which is damaged", "file", path, "error", err)
 		if err = os.Remove(path); err == nil {
 			db, err = openSQLite(ctx, path)
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("open the views' database %s: %w", path, err)
+		return nil, fmt.Errorf("open the views' database %s: %w", path, sqlitefile.Explain(err))
 	}
 	return db, nil
 }
@@ -51,6 +54,9 @@ func openSQLite(ctx context.Context, path string) (*DB, error) {
 	}
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		_ = os.Remove(path + "-wal") // A deleted database's journal must not be replayed into the new one.
+	}
+	if err := sqlitefile.CheckWAL(ctx, path); err != nil {
+		return nil, err
 	}
 	file := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
 	// synchronous=NORMAL syncs no commit. A power cut may cost the last ones, which the log has, but not the file.
@@ -66,10 +72,14 @@ func openSQLite(ctx context.Context, path string) (*DB, error) {
 	}
 	readers.SetMaxOpenConns(sqliteReaders)
 	readers.SetMaxIdleConns(sqliteReaders)
-	db := &DB{dialect: sqlite{writer}, names: names{"checkpoints", "orders", "order_sales", "stock"}, writers: writer, readers: readers}
+	db := &DB{dialect: sqlite{writer: writer}, names: names{"checkpoints", "orders", "order_sales", "stock"}, writers: writer, readers: readers}
 	if err := db.Migrate(ctx); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
+	if db.guard, err = sqlitefile.NewGuard(ctx, path); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	db.dialect = sqlite{writer, db.guard}
 	return db, nil
 }
 
@@ -82,8 +92,9 @@ func (s sqlite) migrate(ctx context.Context) error {
 
 func (sqlite) claim(context.Context, time.Duration) (bool, error) { return true, nil }
 func (sqlite) release(context.Context) error                      { return nil }
-func (sqlite) beginWrite(context.Context, *sql.Tx) error          { return nil }
-func (sqlite) beginRead(context.Context, *sql.Tx, View) error     { return nil }
+
+func (s sqlite) beginWrite(_ context.Context, tx *sql.Tx) error { return s.guard.Stamp(tx) }
+func (s sqlite) beginRead(context.Context, *sql.Tx, View) error { return s.guard.Check() }
 
 func (sqlite) clearNext(ctx context.Context, tx *sql.Tx, view View) error {
 	for _, table := range sqliteTables[view] {
