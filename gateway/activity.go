@@ -11,7 +11,7 @@ import (
 // activity counts what this node has answered to one sale's purchases. Replays are in neither count.
 type activity struct {
 	reserved atomic.Int64
-	refused  [pb.Refusal_outcome_unknown + 1]atomic.Int64
+	refused  [pb.Refusal_log_damaged + 1]atomic.Int64
 }
 
 // purchase asks the engine, and counts its answers.

@@ -78,6 +78,7 @@ paths:
         "413": { $ref: "#/components/responses/TooLarge" }
         "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
+        "500": { $ref: "#/components/responses/Failed" }
         "503": { $ref: "#/components/responses/Unavailable" }
     get:
       operationId: readSale
@@ -94,6 +95,7 @@ paths:
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
         "431": { $ref: "#/components/responses/TooLarge" }
+        "500": { $ref: "#/components/responses/Failed" }
         "503": { $ref: "#/components/responses/Unavailable" }
     patch:
       operationId: changeTerms
@@ -115,6 +117,7 @@ paths:
         "413": { $ref: "#/components/responses/TooLarge" }
         "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
+        "500": { $ref: "#/components/responses/Failed" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
   /v1/sales/{sale}/adjustments:
@@ -146,6 +149,7 @@ paths:
         "413": { $ref: "#/components/responses/TooLarge" }
         "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
+        "500": { $ref: "#/components/responses/Failed" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
   /v1/sales/{sale}/stock:
@@ -269,6 +273,7 @@ paths:
         "422": { $ref: "#/components/responses/Invalid" }
         "429": { $ref: "#/components/responses/RateLimited" }
         "431": { $ref: "#/components/responses/TooLarge" }
+        "500": { $ref: "#/components/responses/Failed" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
   /v1/sales/{sale}/reservations/batch:
@@ -297,6 +302,7 @@ paths:
         "413": { $ref: "#/components/responses/TooLarge" }
         "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
+        "500": { $ref: "#/components/responses/Failed" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
   /v1/reservations/{id}:
@@ -317,6 +323,7 @@ paths:
         "408": { $ref: "#/components/responses/TooSlow" }
         "429": { $ref: "#/components/responses/RateLimited" }
         "431": { $ref: "#/components/responses/TooLarge" }
+        "500": { $ref: "#/components/responses/Failed" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
   /v1/reservations/{id}/confirm:
@@ -341,6 +348,7 @@ paths:
         "413": { $ref: "#/components/responses/TooLarge" }
         "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
+        "500": { $ref: "#/components/responses/Failed" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
   /v1/reservations/{id}/cancel:
@@ -364,6 +372,7 @@ paths:
         "422": { $ref: "#/components/responses/Invalid" }
         "429": { $ref: "#/components/responses/RateLimited" }
         "431": { $ref: "#/components/responses/TooLarge" }
+        "500": { $ref: "#/components/responses/Failed" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
   /v1/reservations/{id}/refund:
@@ -386,6 +395,7 @@ paths:
         "413": { $ref: "#/components/responses/TooLarge" }
         "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
+        "500": { $ref: "#/components/responses/Failed" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
   /v1/reservations/{id}/extend:
@@ -411,6 +421,7 @@ paths:
         "413": { $ref: "#/components/responses/TooLarge" }
         "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
+        "500": { $ref: "#/components/responses/Failed" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
   /v1/orders:
@@ -725,6 +736,11 @@ components:
       headers:
         Retry-After: { $ref: "#/components/headers/RetryAfter" }
       content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
+    Failed:
+      description: >-
+        `log_damaged`: an event stream of this sale was deleted or truncated in the store. The detail names the stream,
+        and other sales are unaffected. Or `internal_error`: a fault in the node, and the outcome is unknown.
+      content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
     Unavailable:
       description: "`busy`: nothing was taken. Or `outcome_unknown`: send it again with the same key."
       headers:
@@ -1038,7 +1054,7 @@ components:
         [malformed_request, too_large, invalid_request, idempotency_key_reused, unauthenticated, forbidden, not_found,
          sold_out, limit_reached, not_started, ended, paused, hold_expired, wrong_status, reference_mismatch,
          sale_exists, insufficient_stock, cursor_invalid, rate_limited, busy, outcome_unknown, method_not_allowed,
-         request_timeout, internal_error]
+         request_timeout, internal_error, log_damaged]
     Problem:
       type: object
       required: [type, title, status, code, detail]

@@ -185,3 +185,9 @@ func TestGeneratedClientsHaveNoValueToSendForAnUnsetTerm(t *testing.T) {
 		}
 	}
 }
+
+func TestActivityHasRoomForEveryCode(t *testing.T) {
+	for number, name := range pb.Refusal_Code_name {
+		assert.Less(t, int(number), len(new(activity).refused), name)
+	}
+}
