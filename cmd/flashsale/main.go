@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"reflect"
 	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -56,6 +58,8 @@ func run(args []string) int {
 		kong.DefaultEnvars("FLASHSALE"),
 		kong.Vars{"version": versionLine()},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+		kong.TypeMapper(reflect.TypeFor[int](), kong.MapperFunc(decimal)),
+		kong.TypeMapper(reflect.TypeFor[int64](), kong.MapperFunc(decimal)),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 	).Parse(args)
 	if err != nil {
@@ -72,6 +76,20 @@ func run(args []string) int {
 		warn("%s", strings.ReplaceAll(err.Error(), "\n", "; "))
 		return exitFailure
 	}
+}
+
+// decimal replaces kong's reading of a whole number, which takes 010 for eight.
+func decimal(ctx *kong.DecodeContext, target reflect.Value) error {
+	token, err := ctx.Scan.PopValue("whole number")
+	if err != nil {
+		return err
+	}
+	number, err := strconv.ParseInt(strings.ReplaceAll(token.String(), "_", ""), 10, target.Type().Bits())
+	if err != nil {
+		return fmt.Errorf("expected a whole number but got %q", token.String())
+	}
+	target.SetInt(number)
+	return nil
 }
 
 // quotedVariable is how kong repeats a variable that it could not read. The value may be a secret.

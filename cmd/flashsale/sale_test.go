@@ -35,7 +35,7 @@ func TestAnOperatorRunsASaleFromTheCommandLine(t *testing.T) {
 	assert.Equal(t, map[string]int64{"sold_out": 50}, rush.Refused)
 
 	for range 2 {
-		assert.Contains(t, node.succeeds(t, "sale", "restock", "boots", "50", "--idempotency-key=truck-1"), "150 units")
+		assert.Contains(t, node.succeeds(t, "sale", "restock", "boots", "050", "--idempotency-key=truck-1"), "150 units")
 	}
 	assert.Contains(t, node.succeeds(t, "sale", "restock", "boots", "9", "--withdraw"), "141 units")
 	node.fails(t, exitFailure, "insufficient_stock", "sale", "restock", "boots", "42", "--withdraw")

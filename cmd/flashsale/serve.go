@@ -16,7 +16,7 @@ import (
 type serveCommand struct {
 	Listen    string     `default:"127.0.0.1:8080" placeholder:"HOST:PORT" help:"Where the gateway listens (default: ${default})."`
 	Data      string     `default:"./flashsale-data" placeholder:"FOLDER" help:"Folder of the embedded stores (default: ${default})."`
-	Events    string     `placeholder:"URL" help:"Event log to use in place of the embedded one: esdb://, esdb+discover:// or postgres://."`
+	Events    string     `placeholder:"URL" help:"Event log to use in place of the embedded one: esdb://, kurrentdb://, either with +discover, or postgres://."`
 	Views     string     `placeholder:"URL" help:"Database for the order table and the stock view in place of the embedded one: postgres://."`
 	LogFormat string     `default:"text" enum:"text,json" help:"Log as text or json."`
 	LogLevel  slog.Level `default:"info" placeholder:"LEVEL" help:"Log from debug, info, warn or error up (default: ${default})."`

@@ -175,7 +175,7 @@ func localTime(s *sale) {
 	created := must(s, func() (string, error) {
 		return s.send(http.MethodPut, "", "", `{"stock": 1, "starts_at": "2100-11-11T10:00:00+08:00"}`)
 	})
-	require.Contains(s, created, `"2100-11-11T02:00:00Z"`)
+	require.Contains(s, created, `"2100-11-11T02:00:00.000000Z"`)
 
 	// Read as UTC, the first of these would have begun and the second would not.
 	s.change(client.Patch{StartsAt: &client.Moment{At: time.Now().Add(time.Hour).In(time.FixedZone("", -8*3600))}})

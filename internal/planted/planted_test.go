@@ -67,7 +67,7 @@ var bugs = []bug{
 	{
 		name: "answering from a stale activation",
 		file: "actors/machine/journal.go", right: "if j.failure != nil || !j.shared {", wrong: "if true {",
-		pkg: "./internal/sim", test: "TestPromises", symptom: `false \w+:|stale answer|once: purchase|told but not obeyed|liveness`,
+		pkg: "./internal/sim", test: "TestPromises", symptom: `false \w+:|stale answer|once: purchase|told but not (stored|obeyed)|liveness`,
 	},
 	{
 		name: "stock taken on the word of an event that the log has lost",

@@ -50,6 +50,7 @@ type Node struct {
 // Pass --data for a folder that outlives it.
 func Serve(t testing.TB, flags ...string) *Node {
 	t.Helper()
+	Binary(t) // A free port would not stay free through a build.
 	n := newNode(t, flags)
 	n.RestartCurrent(t)
 	return n
@@ -58,6 +59,7 @@ func Serve(t testing.TB, flags ...string) *Node {
 // ServeReleased is Serve for the released binary.
 func ServeReleased(t testing.TB, flags ...string) *Node {
 	t.Helper()
+	ReleasedBinary(t)
 	n := newNode(t, flags)
 	n.RestartReleased(t)
 	return n

@@ -13,6 +13,8 @@ import (
 	"flashsale/events/kafka"
 )
 
+const logLostAfter = 5 * time.Second
+
 var errUnread = errors.New("the checkpoint in Kafka has not been checked against this log yet")
 
 // Foreign fails unless the latest checkpoint in Kafka is known to be of this log. The topics may then be another
@@ -23,7 +25,7 @@ func (r *Relay) Foreign() error {
 
 // watchCheckpoints keeps Foreign up to date. Every node does, since the one that is elected may be another cluster's.
 func (r *Relay) watchCheckpoints(ctx context.Context) {
-	w := &rewinder{Relay: r}
+	w := &rewinder{Relay: r, answeredAt: time.Now()}
 	for ctx.Err() == nil {
 		err := r.readCheckpoints(func(records <-chan *sarama.ConsumerMessage, none bool) error {
 			return w.judgeEach(ctx, records, none)
@@ -60,7 +62,8 @@ func (w *rewinder) judgeEach(ctx context.Context, records <-chan *sarama.Consume
 	}
 }
 
-// judge notes whether the checkpoint is of this log. While the log does not answer, the last verdict stands.
+// judge notes whether the checkpoint is of this log. Through a short outage of the log the last verdict stands; after
+// that the node leaves the consumer groups to those that still have the log.
 func (w *rewinder) judge(ctx context.Context, record *sarama.ConsumerMessage) {
 	c, err := parseCheckpoint(record)
 	foreign, related := err != nil, false
@@ -81,6 +84,9 @@ func (w *rewinder) judge(ctx context.Context, record *sarama.ConsumerMessage) {
 		w.accepted = c
 	}
 	if err == nil || foreign {
+		w.answeredAt = time.Now()
+	}
+	if err == nil || foreign || time.Since(w.answeredAt) > logLostAfter {
 		w.foreign.Store(new(err))
 	}
 	if related {

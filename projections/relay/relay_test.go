@@ -1,6 +1,7 @@
 package relay_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,6 +26,7 @@ import (
 func TestOnARealBroker(t *testing.T) {
 	broker := kafkarig.Start(t)
 	t.Run("one node relays, and another takes over", func(t *testing.T) { testTakeOver(t, broker) })
+	t.Run("a node that is cut from the log makes way", func(t *testing.T) { testCutFromTheLog(t, broker) })
 	t.Run("a foreign checkpoint is named, and can be reset", func(t *testing.T) { testForeignCheckpoint(t, broker) })
 	t.Run("events and payments go back with the log", func(t *testing.T) { testLogGoesBack(t, broker) })
 	t.Run("a copy takes over once its source has stopped", func(t *testing.T) { testCopy(t, broker) })
@@ -162,6 +164,46 @@ func testTakeOver(t *testing.T, broker *kafkarig.Broker) {
 	require.NoError(t, active.Close())
 	require.Equal(t, before, awaitTopic(t, broker, grow(t, store, "takeover", 10)), "an orderly hand-over repeats nothing")
 	rig.Await(t, "the successor to be healthy", standby.Health)
+}
+
+// cutStore fails every read once it is cut.
+type cutStore struct {
+	events.Store
+	cut context.Context
+}
+
+func (s cutStore) Last(ctx context.Context) (events.Position, error) {
+	if s.cut.Err() != nil {
+		return events.Position{}, errors.New("no route to the log")
+	}
+	return s.Store.Last(ctx)
+}
+
+func (s cutStore) Follow(ctx context.Context, after events.Position, visit events.Visitor) error {
+	return s.Store.Follow(ctx, after, func(page []events.Recorded) error {
+		if _, err := s.Last(ctx); err != nil {
+			return err
+		}
+		return visit(page)
+	})
+}
+
+func testCutFromTheLog(t *testing.T, broker *kafkarig.Broker) {
+	setCheckpoint(t, broker, "start")
+	store := newLog(t)
+	cut, cutNow := context.WithCancel(t.Context())
+	victim := join(t, broker, cutStore{store, cut})
+	awaitTopic(t, broker, grow(t, store, "cut", 5))
+	cutNow()
+	log := grow(t, store, "cut", 5)
+	rig.Await(t, "the node to leave the groups", func() error {
+		if victim.Foreign() == nil {
+			return errors.New("it has not")
+		}
+		return nil
+	})
+	join(t, broker, store)
+	awaitTopic(t, broker, log)
 }
 
 func testForeignCheckpoint(t *testing.T, broker *kafkarig.Broker) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"flashsale/events"
 )
@@ -20,6 +21,8 @@ type rewinder struct {
 	// accepted is the latest checkpoint that was of this log, which may since have lost even its first event.
 	accepted checkpoint
 	vacant   int
+	// answeredAt is when the log last gave a verdict.
+	answeredAt time.Time
 }
 
 // related reports whether a checkpoint's log began as this one did.
