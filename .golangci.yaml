@@ -64,11 +64,9 @@ linters:
             - { pkg: os, desc: *pure }
             - { pkg: sync, desc: *pure }
         product:
-          files: ["!**/internal/**", "!**/storetest/**", "!$test"]
+          files: ["!**/internal/testing/**", "!**/storetest/**", "!$test"]
           deny:
-            - { pkg: flashsale/internal/rig, desc: &shipped "test rigs and rivals stay out of the binary" }
-            - { pkg: flashsale/internal/bench, desc: *shipped }
-            - { pkg: flashsale/internal/sim, desc: *shipped }
+            - { pkg: flashsale/internal/testing, desc: "test rigs and rivals stay out of the binary" }
   exclusions:
     generated: lax
     presets: [std-error-handling]

@@ -28,12 +28,12 @@ generate: ## Regenerate the code under proto/ (needs protoc)
 	scripts/generate
 
 bench: ## Measure against Redis and Postgres (needs wrk and both servers); see docs/performance.md
-	go test ./internal/bench -run none -bench "$(BENCH)" -benchtime 1x -timeout 2h $(ARGS)
+	go test ./internal/testing/bench -run none -bench "$(BENCH)" -benchtime 1x -timeout 2h $(ARGS)
 
 soak: ## Run the simulator, the chaos runs and the fuzzers at length
-	go test -count 1 -timeout 30m -v ./internal/sim -run TestPromises -seeds 100000
-	go test -count 1 -timeout 40m -v ./internal/chaos -run TestChaos -faults 100
-	go test -count 1 -timeout 15m -v ./internal/chaos -run TestUnknownSaleIDs -unknown-sales 1000000
+	go test -count 1 -timeout 30m -v ./internal/testing/sim -run TestPromises -seeds 100000
+	go test -count 1 -timeout 40m -v ./internal/testing/chaos -run TestChaos -faults 100
+	go test -count 1 -timeout 15m -v ./internal/testing/chaos -run TestUnknownSaleIDs -unknown-sales 1000000
 	scripts/fuzz
 
 dist: ## Build archives for Linux, macOS and Windows into dist/

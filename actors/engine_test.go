@@ -17,7 +17,7 @@ import (
 	"flashsale/actors/rules"
 	"flashsale/events"
 	"flashsale/events/sqlite"
-	"flashsale/internal/rig"
+	"flashsale/internal/testing/rig"
 	pb "flashsale/proto/flashsale/v1"
 )
 

@@ -16,7 +16,7 @@ import (
 
 	"flashsale/actors"
 	"flashsale/events/sqlite"
-	"flashsale/internal/rig"
+	"flashsale/internal/testing/rig"
 	"flashsale/projections"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"flashsale/actors/rules"
 	"flashsale/events"
-	"flashsale/internal/rig/pgrig"
+	"flashsale/internal/testing/rig/pgrig"
 	"flashsale/projections/tables"
 	pb "flashsale/proto/flashsale/v1"
 )

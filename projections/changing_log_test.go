@@ -15,8 +15,8 @@ import (
 	"flashsale/events"
 	"flashsale/events/logcopy"
 	"flashsale/events/postgres"
-	"flashsale/internal/rig"
-	"flashsale/internal/rig/proxy"
+	"flashsale/internal/testing/rig"
+	"flashsale/internal/testing/rig/proxy"
 	pb "flashsale/proto/flashsale/v1"
 )
 

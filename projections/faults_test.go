@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"flashsale/internal/rig"
-	"flashsale/internal/rig/pgrig"
-	"flashsale/internal/rig/proxy"
+	"flashsale/internal/testing/rig"
+	"flashsale/internal/testing/rig/pgrig"
+	"flashsale/internal/testing/rig/proxy"
 	"flashsale/projections/tables"
 	pb "flashsale/proto/flashsale/v1"
 )

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"flashsale/internal/rig/pgrig"
+	"flashsale/internal/testing/rig/pgrig"
 )
 
 // shared is one Postgres for all tests that do not stop it, since starting one costs more than most tests do.

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"flashsale/events"
-	"flashsale/internal/rig"
+	"flashsale/internal/testing/rig"
 	pb "flashsale/proto/flashsale/v1"
 )
 

@@ -18,7 +18,7 @@ import (
 
 	"flashsale/actors/rules"
 	"flashsale/internal/client"
-	"flashsale/internal/rig"
+	"flashsale/internal/testing/rig"
 )
 
 const (

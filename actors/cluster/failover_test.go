@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"flashsale/internal/client"
-	"flashsale/internal/rig"
-	"flashsale/internal/rig/proxy"
+	"flashsale/internal/testing/rig"
+	"flashsale/internal/testing/rig/proxy"
 )
 
 // within runs a fault until its recovery keeps to a limit, at most three times: a busy machine can only add time.

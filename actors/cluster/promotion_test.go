@@ -17,8 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"flashsale/internal/client"
-	"flashsale/internal/rig"
-	"flashsale/internal/rig/pgrig"
+	"flashsale/internal/testing/rig"
+	"flashsale/internal/testing/rig/pgrig"
 )
 
 var promotions = flag.Int("promotions", 2, "how many standbys to promote in turn, in each test")

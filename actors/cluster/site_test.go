@@ -16,10 +16,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"flashsale/internal/client"
-	"flashsale/internal/rig"
-	"flashsale/internal/rig/etcdrig"
-	"flashsale/internal/rig/pgrig"
-	"flashsale/internal/rig/proxy"
+	"flashsale/internal/testing/rig"
+	"flashsale/internal/testing/rig/etcdrig"
+	"flashsale/internal/testing/rig/pgrig"
+	"flashsale/internal/testing/rig/proxy"
 )
 
 func TestMain(m *testing.M) {

@@ -12,7 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"flashsale/internal/client"
-	"flashsale/internal/rig"
+	"flashsale/internal/testing/rig"
 )
 
 func TestAnUnreachableEtcdIsNamedWithoutItsPassword(t *testing.T) {

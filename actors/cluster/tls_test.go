@@ -22,7 +22,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"flashsale/actors/cluster"
-	"flashsale/internal/rig"
+	"flashsale/internal/testing/rig"
 )
 
 type certificates struct{ ca, cert, key string }

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"flashsale/internal/client"
-	"flashsale/internal/rig"
+	"flashsale/internal/testing/rig"
 	"flashsale/projections/replay"
 )
 

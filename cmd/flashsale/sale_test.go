@@ -11,7 +11,7 @@ import (
 
 	"flashsale/internal/client"
 	"flashsale/internal/load"
-	"flashsale/internal/rig"
+	"flashsale/internal/testing/rig"
 )
 
 func TestAnOperatorRunsASaleFromTheCommandLine(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 
 	"flashsale/events"
 	"flashsale/events/esdb"
-	"flashsale/internal/rig/esdbdouble"
+	"flashsale/internal/testing/rig/esdbdouble"
 )
 
 func TestARefusedConnectionSaysWhatToChange(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"flashsale/events"
-	"flashsale/internal/rig"
-	"flashsale/internal/rig/esdbdouble"
+	"flashsale/internal/testing/rig"
+	"flashsale/internal/testing/rig/esdbdouble"
 )
 
 // settle resends a batch as an actor does, until the outcome is known.

@@ -16,8 +16,8 @@ import (
 
 	"flashsale/events"
 	"flashsale/events/esdb"
-	"flashsale/internal/rig"
-	"flashsale/internal/rig/esdbdouble"
+	"flashsale/internal/testing/rig"
+	"flashsale/internal/testing/rig/esdbdouble"
 	pb "flashsale/proto/flashsale/v1"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"flashsale/events/kafka"
-	"flashsale/internal/rig"
-	"flashsale/internal/rig/kafkarig"
+	"flashsale/internal/testing/rig"
+	"flashsale/internal/testing/rig/kafkarig"
 )
 
 func keyed(key, payload string) *message.Message {

@@ -11,7 +11,7 @@ import (
 	"flashsale/events/postgres"
 	"flashsale/events/sqlite"
 	"flashsale/events/storetest"
-	"flashsale/internal/rig/pgrig"
+	"flashsale/internal/testing/rig/pgrig"
 	pb "flashsale/proto/flashsale/v1"
 )
 

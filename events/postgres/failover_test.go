@@ -10,8 +10,8 @@ import (
 	"flashsale/events"
 	"flashsale/events/postgres"
 	"flashsale/events/storetest"
-	"flashsale/internal/rig"
-	"flashsale/internal/rig/pgrig"
+	"flashsale/internal/testing/rig"
+	"flashsale/internal/testing/rig/pgrig"
 )
 
 func TestTheLogLeavesAFormerPrimary(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 
 	"flashsale/events"
 	"flashsale/events/storetest"
-	"flashsale/internal/rig"
-	"flashsale/internal/rig/pgrig"
-	"flashsale/internal/rig/proxy"
+	"flashsale/internal/testing/rig"
+	"flashsale/internal/testing/rig/pgrig"
+	"flashsale/internal/testing/rig/proxy"
 )
 
 func TestAnAppendHoldsOnlyWithAllThatItRestsOn(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"flashsale/events"
 	"flashsale/events/postgres"
 	"flashsale/events/storetest"
-	"flashsale/internal/rig"
-	"flashsale/internal/rig/pgrig"
+	"flashsale/internal/testing/rig"
+	"flashsale/internal/testing/rig/pgrig"
 )
 
 func open(t *testing.T, url string) *storetest.Log {

@@ -17,7 +17,7 @@ import (
 
 	"flashsale/events"
 	"flashsale/events/storetest"
-	"flashsale/internal/rig"
+	"flashsale/internal/testing/rig"
 	pb "flashsale/proto/flashsale/v1"
 )
 

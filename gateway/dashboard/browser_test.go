@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"flashsale/internal/rig"
+	"flashsale/internal/testing/rig"
 )
 
 // chromium is a headless browser that ends with its test.

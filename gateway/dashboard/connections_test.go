@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"flashsale/internal/client"
-	"flashsale/internal/rig"
+	"flashsale/internal/testing/rig"
 )
 
 // startProxy stands before a node, and answers 502 when its transport fails.

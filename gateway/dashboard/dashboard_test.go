@@ -14,7 +14,7 @@ import (
 	_ "modernc.org/sqlite"
 
 	"flashsale/internal/client"
-	"flashsale/internal/rig"
+	"flashsale/internal/testing/rig"
 )
 
 const markup = "<img src=x onerror=alert(1)>"

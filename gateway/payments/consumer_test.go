@@ -14,8 +14,8 @@ import (
 	"flashsale/events/kafka"
 	"flashsale/events/sqlite"
 	"flashsale/gateway/payments"
-	"flashsale/internal/rig"
-	"flashsale/internal/rig/kafkarig"
+	"flashsale/internal/testing/rig"
+	"flashsale/internal/testing/rig/kafkarig"
 	pb "flashsale/proto/flashsale/v1"
 )
 

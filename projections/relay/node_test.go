@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"flashsale/internal/client"
-	"flashsale/internal/rig"
-	"flashsale/internal/rig/esdbdouble"
-	"flashsale/internal/rig/kafkarig"
+	"flashsale/internal/testing/rig"
+	"flashsale/internal/testing/rig/esdbdouble"
+	"flashsale/internal/testing/rig/kafkarig"
 )
 
 // testKilledRelay runs two real nodes on one log.

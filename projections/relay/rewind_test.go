@@ -17,10 +17,10 @@ import (
 	"flashsale/events/postgres"
 	"flashsale/gateway/payments"
 	"flashsale/internal/client"
-	"flashsale/internal/rig"
-	"flashsale/internal/rig/esdbdouble"
-	"flashsale/internal/rig/kafkarig"
-	"flashsale/internal/rig/pgrig"
+	"flashsale/internal/testing/rig"
+	"flashsale/internal/testing/rig/esdbdouble"
+	"flashsale/internal/testing/rig/kafkarig"
+	"flashsale/internal/testing/rig/pgrig"
 	pb "flashsale/proto/flashsale/v1"
 )
 

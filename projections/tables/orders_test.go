@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"flashsale/events"
-	"flashsale/internal/rig/pgrig"
+	"flashsale/internal/testing/rig/pgrig"
 	"flashsale/projections/orders"
 	pb "flashsale/proto/flashsale/v1"
 )

@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"flashsale/internal/rig"
-	"flashsale/internal/rig/pgrig"
+	"flashsale/internal/testing/rig"
+	"flashsale/internal/testing/rig/pgrig"
 )
 
 func TestAnUnusableURLIsNamedInOneLineWithoutItsPassword(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"flashsale/actors/cluster"
 	"flashsale/cmd/flashsale/node"
 	"flashsale/events/kafka"
-	"flashsale/internal/rig"
+	"flashsale/internal/testing/rig"
 )
 
 func TestAMistakeShowsBeforeAnythingIsCreatedOrJoined(t *testing.T) {

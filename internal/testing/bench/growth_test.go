@@ -1,0 +1,101 @@
+package bench
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"flashsale/actors/rules"
+	"flashsale/internal/client"
+	"flashsale/internal/testing/rig"
+)
+
+const million = 1_000_000
+
+// BenchmarkGrowth takes one sale from a million reservations to ten million, in one round.
+func BenchmarkGrowth(b *testing.B) {
+	s := embedded(b)
+	s.create(b, "s0", client.Terms{Stock: plenty})
+	for millions := 1; millions <= 10; millions++ {
+		began := time.Now()
+		s.sellAMillion(b)
+		selling := time.Since(began)
+		s.awaitOrders(b)
+		fmt.Printf("million %2d: %.0f sold/s, %.0f until the order table is complete, at most %d bytes resident for each\n",
+			millions, million/selling.Seconds(), million/time.Since(began).Seconds(), s.nodes[0].PeakResident(b)/(millions*million))
+		if millions == 1 || millions == 10 {
+			fmt.Printf("  every segment sells %.2f s after a restart, with at most %d bytes resident for each\n",
+				s.restart(b).Seconds(), s.nodes[0].PeakResident(b)/(millions*million))
+			s.awaitOrders(b)
+			for _, command := range [][]string{{"rebuild"}, {"events", "--output", os.DevNull}, {"audit", "--sale", "s0"}} {
+				began = time.Now()
+				output, err := rig.Command(b, append(command, "--url", s.nodes[0].URL)...).CombinedOutput()
+				require.NoError(b, err, "%s", output)
+				fmt.Printf("  %s takes %.1f s\n", command[0], time.Since(began).Seconds())
+			}
+		}
+	}
+}
+
+// sellAMillion is not wrk, which cannot stop at a count.
+func (s *stack) sellAMillion(b *testing.B) {
+	const batch, connections = 500, 16
+	var sent atomic.Int64
+	var buyers errgroup.Group
+	for range connections {
+		buyers.Go(func() error {
+			var answer bytes.Buffer
+			for sent.Add(batch) <= million {
+				body := []byte(`{"purchases":[`)
+				for range batch {
+					body = fmt.Appendf(body, `{"user_id":"%016x","idempotency_key":"%036x"},`, rand.Uint64(), rand.Uint64())
+				}
+				body = append(body[:len(body)-1], "]}"...)
+				response, err := s.api.Open(b.Context(), client.Request{Method: "POST", Path: "/v1/sales/s0/reservations/batch", Body: body})
+				if err != nil {
+					return err
+				}
+				answer.Reset()
+				_, err = io.Copy(&answer, response.Body)
+				_ = response.Body.Close()
+				if sold := bytes.Count(answer.Bytes(), []byte(`"status":201`)); err != nil || sold != batch {
+					return fmt.Errorf("%d of a batch were sold: %w", sold, err)
+				}
+			}
+			return nil
+		})
+	}
+	require.NoError(b, buyers.Wait())
+}
+
+// restart is the time from kill -9 until each of the ten segments has sold again.
+func (s *stack) restart(b *testing.B) time.Duration {
+	bySegment := map[int]string{}
+	for len(bySegment) < 10 {
+		user := fmt.Sprint(rand.Uint64())
+		bySegment[rules.HomeSegment(user, 10)] = user
+	}
+	s.nodes[0].Kill()
+	began := time.Now()
+	s.nodes[0].Restart(b)
+	var buyers errgroup.Group
+	for _, user := range bySegment {
+		buyers.Go(func() error {
+			for {
+				if _, _, err := s.api.Reserve(b.Context(), "s0", client.Purchase{UserID: user, IdempotencyKey: "k"}); !client.Transient(err) {
+					return err
+				}
+			}
+		})
+	}
+	require.NoError(b, buyers.Wait())
+	return time.Since(began)
+}

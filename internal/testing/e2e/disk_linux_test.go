@@ -1,0 +1,64 @@
+package e2e
+
+import (
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"flashsale/internal/client"
+	"flashsale/internal/testing/rig"
+)
+
+func TestANodeKilledOnAFullDiskStartsAndServesReads(t *testing.T) {
+	t.Parallel()
+	disk := rig.MountDisk(t, 16<<20)
+	shop := serve(t, stores{data: filepath.Join(disk.Folder, "data")})
+	s := shop.sale(t, "drop")
+	s.open(client.Terms{Stock: 100})
+	var last client.Reservation
+	for i := range 50 {
+		last = s.hold(buyer(i))
+	}
+	disk.Fill(t)
+	shop.Kill()
+	disk.Fill(t)
+
+	shop.Restart(t)
+	require.Equal(t, last, s.read(last.ID))
+	s.awaitStock(units{remaining: 50, held: 50})
+	_, _, err := s.api.Reserve(t.Context(), s.id, client.Purchase{UserID: "late", IdempotencyKey: "late"})
+	require.True(t, client.Transient(err), "%v", err)
+
+	disk.Free(t)
+	s.buy(client.Purchase{UserID: "late", IdempotencyKey: "late"})
+	s.awaitStock(units{remaining: 49, held: 51})
+	s.requireSound()
+}
+
+func TestANodeWithNoRoomToStartNamesTheFullDisk(t *testing.T) {
+	t.Parallel()
+	for name, prepare := range map[string]func(*testing.T, stores){
+		"a new folder": func(*testing.T, stores) {},
+		"a stopped node's folder": func(t *testing.T, data stores) {
+			shop := serve(t, data)
+			shop.Signal(syscall.SIGTERM)
+			require.Zero(t, shop.Wait())
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			disk := rig.MountDisk(t, 16<<20)
+			data := stores{data: filepath.Join(disk.Folder, "data")}
+			prepare(t, data)
+			disk.Fill(t)
+			code, output := run(t, "serve", "--listen", "127.0.0.1:0", "--data", data.data)
+			require.NotZero(t, code)
+			require.Contains(t, output, "disk is full")
+			require.Contains(t, output, data.data)
+
+			disk.Free(t)
+			serve(t, data)
+		})
+	}
+}

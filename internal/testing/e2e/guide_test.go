@@ -1,0 +1,53 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"flashsale/internal/testing/rig"
+)
+
+var fencedBlock = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$")
+
+// The guide's sh blocks run as one script, and must print exactly its text blocks.
+func TestTheShopGuideRunsAsWritten(t *testing.T) {
+	t.Parallel()
+	for _, program := range []string{"bash", "curl", "jq", "openssl"} {
+		if _, err := exec.LookPath(program); err != nil {
+			rig.Missing(t, program)
+		}
+	}
+	guide, err := os.ReadFile(filepath.Join(rig.Root(t), "docs", "shop-guide.md"))
+	require.NoError(t, err)
+	blocks := map[string]string{}
+	for _, block := range fencedBlock.FindAllStringSubmatch(string(guide), -1) {
+		require.Contains(t, []string{"sh", "text"}, block[1], "a block of another kind would go unchecked")
+		blocks[block[1]] += block[2]
+	}
+	require.Contains(t, blocks["text"], "confirmed")
+
+	address := rig.FreeAddress(t)
+	script := "set -euo pipefail\nexec >printed.txt\ntrap 'jobs -rp | xargs kill 2>/dev/null || true' EXIT\n" +
+		strings.ReplaceAll(blocks["sh"], "127.0.0.1:8080", address)
+	shell := exec.Command("bash", "-c", script)
+	shell.Dir = t.TempDir()
+	shell.Env = []string{"FLASHSALE_LISTEN=" + address, "PATH=" + filepath.Dir(rig.Binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH")}
+	process := rig.Start(t, shell)
+	t.Cleanup(func() { // Unlike a kill, this lets the trap stop the node.
+		process.Signal(syscall.SIGTERM)
+		process.Wait()
+	})
+	rig.Await(t, "the guide to end", func() error { return want(true, process.Exited()) })
+
+	printed, err := os.ReadFile(filepath.Join(shell.Dir, "printed.txt"))
+	require.NoError(t, err)
+	require.Equal(t, blocks["text"], string(printed))
+	require.Zero(t, process.Wait())
+}

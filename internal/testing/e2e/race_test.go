@@ -1,0 +1,9 @@
+//go:build race
+
+package e2e
+
+import "flashsale/internal/testing/rig"
+
+func init() {
+	rig.WatchForRaces()
+}

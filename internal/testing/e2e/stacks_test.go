@@ -1,0 +1,117 @@
+package e2e
+
+import (
+	"context"
+	"database/sql"
+	"path/filepath"
+	"testing"
+
+	_ "github.com/jackc/pgx/v5/stdlib"
+	"github.com/stretchr/testify/require"
+	_ "modernc.org/sqlite"
+
+	"flashsale/internal/client"
+	"flashsale/internal/testing/rig"
+	"flashsale/internal/testing/rig/esdbdouble"
+	"flashsale/internal/testing/rig/pgrig"
+)
+
+// stores are where a node keeps its log and its views. An empty URL is the embedded store, in data.
+type stores struct{ data, events, views string }
+
+// stacks start their servers, and return a source of empty stores on them.
+var stacks = []struct {
+	name  string
+	start func(*testing.T) func(*testing.T) stores
+}{
+	{"embedded", func(*testing.T) func(*testing.T) stores { return embedded }},
+	{"postgres", func(t *testing.T) func(*testing.T) stores {
+		server := pgrig.Start(t)
+		return func(t *testing.T) stores {
+			database := server.Database(t)
+			return stores{events: database, views: database}
+		}
+	}},
+	{"eventstoredb_double", func(t *testing.T) func(*testing.T) stores {
+		server := pgrig.Start(t)
+		return func(t *testing.T) stores { return stores{events: esdbdouble.Start(t).URL(), views: server.Database(t)} }
+	}},
+}
+
+func embedded(t *testing.T) stores {
+	return stores{data: t.TempDir()}
+}
+
+func (s stores) flags() (flags []string) {
+	for flag, value := range map[string]string{"--data": s.data, "--events": s.events, "--views": s.views} {
+		if value != "" {
+			flags = append(flags, flag, value)
+		}
+	}
+	return flags
+}
+
+// openViews reaches the views' database behind the node's back.
+func (s stores) openViews(t *testing.T) *sql.Conn {
+	t.Helper()
+	driver, source := "pgx", s.views
+	if s.views == "" {
+		driver, source = "sqlite", filepath.Join(s.data, "views.db")+"?_pragma=busy_timeout(60000)"
+	}
+	database, err := sql.Open(driver, source)
+	require.NoError(t, err)
+	connection, err := database.Conn(context.WithoutCancel(t.Context()))
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		require.NoError(t, connection.Close())
+		require.NoError(t, database.Close())
+	})
+	return connection
+}
+
+// ordersTable is the order table's name in SQL.
+func (s stores) ordersTable() string {
+	if s.views == "" {
+		return "orders"
+	}
+	return "flashsale_views.orders"
+}
+
+// stopViews keeps the projections from writing until resume is called.
+func (s stores) stopViews(t *testing.T) (resume func()) {
+	t.Helper()
+	lock := "BEGIN IMMEDIATE"
+	if s.views != "" {
+		lock = "BEGIN; LOCK TABLE flashsale_views.orders, flashsale_views.stock IN EXCLUSIVE MODE"
+	}
+	views := s.openViews(t)
+	_, err := views.ExecContext(t.Context(), lock)
+	require.NoError(t, err)
+	return func() {
+		_, err := views.ExecContext(t.Context(), "ROLLBACK")
+		require.NoError(t, err)
+	}
+}
+
+// shop is a running node and a client of it.
+type shop struct {
+	*rig.Node
+	stores stores
+	api    *client.Client
+}
+
+func serve(t *testing.T, stores stores) *shop {
+	t.Helper()
+	node := rig.Serve(t, stores.flags()...)
+	api := client.New(node.URL, "")
+	t.Cleanup(api.Close)
+	return &shop{Node: node, stores: stores, api: api}
+}
+
+// run runs a command to its end, and returns its exit code and all that it printed.
+func run(t *testing.T, args ...string) (int, string) {
+	t.Helper()
+	process := rig.Start(t, rig.Command(t, args...))
+	rig.Await(t, "flashsale "+args[0]+" to exit", func() error { return want(true, process.Exited()) })
+	return process.Wait(), process.Output()
+}

@@ -1,0 +1,106 @@
+package formats
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"flashsale/events"
+	"flashsale/internal/client"
+	"flashsale/internal/testing/rig"
+)
+
+// TestRecord plays a sale with every type of event. It leaves no hold open, so the folder reads the same at any date.
+func TestRecord(t *testing.T) {
+	folder := t.TempDir()
+	node := rig.Serve(t, "--data", folder)
+	api := client.New(node.URL, "")
+	defer api.Close()
+	purchases := playSales(t, api)
+
+	rig.Await(t, "the views to hold the whole log", func() error {
+		log, err := api.Events(t.Context(), client.EventQuery{})
+		require.NoError(t, err)
+		projections, err := api.Projections(t.Context())
+		require.NoError(t, err)
+		for _, p := range projections {
+			if p.Position != log[len(log)-1].Position.String() {
+				return fmt.Errorf("%s is behind", p.Name)
+			}
+		}
+		return nil
+	})
+	recorded := observe(t, api)
+	recorded.Purchases = purchases
+	types := map[string]bool{}
+	for _, line := range recorded.Events {
+		e, err := events.ParseLine(line)
+		require.NoError(t, err)
+		types[e.Type()] = true
+	}
+	require.Len(t, types, 12, "every type but LogFormatRaised")
+	if !*record {
+		return
+	}
+
+	node.Signal(syscall.SIGTERM)
+	require.Zero(t, node.Wait())
+	target := fixture(events.FormatVersion)
+	require.NoError(t, os.Mkdir(target, 0o750))
+	text, err := json.MarshalIndent(recorded, "", "\t")
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(filepath.Join(target, "answers.json"), append(text, '\n'), 0o600))
+	for _, name := range []string{"events.db", "views.db"} {
+		data, err := os.ReadFile(filepath.Join(folder, name))
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(filepath.Join(target, name), data, 0o600))
+	}
+}
+
+func playSales(t *testing.T, api *client.Client) (purchases []purchase) {
+	ctx := t.Context()
+	must := func(_ client.Reservation, err error) { t.Helper(); require.NoError(t, err) }
+	buy := func(sale string, p client.Purchase) client.Reservation {
+		p.IdempotencyKey = fmt.Sprint("key-", len(purchases))
+		r, _, err := api.Reserve(ctx, sale, p)
+		require.NoError(t, err)
+		purchases = append(purchases, purchase{p, sale, r.ID})
+		return r
+	}
+	for id, terms := range map[string]client.Terms{
+		"open": {Stock: 20, Segments: 3, PerUserLimit: new(int64(0)), Name: "Zoë's “drop”", Metadata: map[string]string{"sku": "A-1"},
+			StartsAt: time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)},
+		"paused": {Stock: 3, HoldSeconds: 1},
+	} {
+		_, _, err := api.CreateSale(ctx, id, terms)
+		require.NoError(t, err)
+	}
+
+	buy("open", client.Purchase{UserID: "outright", Quantity: 9, Confirm: true, Reference: "order-1"})
+	paid := buy("open", client.Purchase{UserID: "买家", Quantity: 2})
+	must(api.Extend(ctx, paid.ID, paid.ExpiresAt.Add(time.Minute)))
+	must(api.Confirm(ctx, paid.ID, "payment-2"))
+	must(api.Cancel(ctx, buy("open", client.Purchase{UserID: "42"}).ID))
+	must(api.Refund(ctx, buy("open", client.Purchase{UserID: "42", Confirm: true}).ID))
+	for _, delta := range []int64{5, -7} {
+		_, _, err := api.Adjust(ctx, "open", delta, fmt.Sprint(delta))
+		require.NoError(t, err)
+	}
+
+	late := buy("paused", client.Purchase{UserID: "late"})
+	_, err := api.ChangeTerms(ctx, "paused", client.Patch{Paused: new(true)})
+	require.NoError(t, err)
+	rig.Await(t, "the hold to expire", func() error {
+		if r, err := api.Reservation(ctx, late.ID); r.Status != "expired" {
+			return fmt.Errorf("it is %s: %w", r.Status, err)
+		}
+		return nil
+	})
+	return purchases
+}

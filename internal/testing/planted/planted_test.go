@@ -1,0 +1,120 @@
+// Package planted shows that the checks can fail. Each bug is compiled in through an overlay, so none is in the source
+// or in the binary.
+package planted
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"flashsale/internal/testing/rig"
+)
+
+type bug struct {
+	name string
+	// In file, right becomes wrong.
+	file, right, wrong string
+	// The test in pkg must then fail, and print a match of symptom.
+	pkg, test, symptom string
+}
+
+var bugs = []bug{
+	{
+		name: "no revision check in the embedded store",
+		file: "events/sqlite/writer.go", right: "if head != a.Expected {", wrong: "if false {",
+		pkg: "./events/sqlite", test: "TestConformance", symptom: `not at the expected revision`,
+	},
+	{
+		name: "no revision check in the simulated store",
+		file: "internal/testing/sim/store.go", right: "return events.ErrConflict", wrong: "} else if false {\nreturn events.ErrConflict",
+		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `stock from nowhere|oversell|once: |limit: |out of order|created twice`,
+	},
+	{
+		name: "answering before the commit",
+		file: "actors/machine/journal.go", right: "if j.failure != nil || j.decided == j.durable {", wrong: "if true {",
+		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `told but not (stored|obeyed)|stock from nowhere|false (limit_reached|paused|sold_out)`,
+	},
+	{
+		name: "no deduplication",
+		file: "actors/rules/purchase.go", right: `if p.GetIdempotencyKey() != "" {`, wrong: "if false {",
+		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `once: purchase`,
+	},
+	{
+		name: "a move credited twice",
+		file: "actors/rules/segment.go", right: "s.free += payload.GetReceivedTotal() - s.received", wrong: "s.free += payload.GetReceivedTotal()",
+		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `stock from nowhere|oversell`,
+	},
+	{
+		name: "a checkpoint saved before its rows",
+		file: "projections/tables/checkpoint.go", right: "return writeRows(ctx, tx)", wrong: `tx.ExecContext(ctx, "COMMIT; BEGIN"); return writeRows(ctx, tx)`,
+		pkg: "./projections", test: "TestAnInterruptionAtAnyWriteNeitherLosesNorDoublesARow", symptom: `should have \d+ item`,
+	},
+	{
+		name: "sold out without searching every segment",
+		file: "actors/rules/moves.go", right: "return CannotTell", wrong: "return NotThere",
+		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `false (sold_out|insufficient_stock)`,
+	},
+	{
+		name: "sold out after stock has come back",
+		file: "actors/machine/drought.go", right: "d.timesFreed == s.host.TimesFreed()", wrong: "true",
+		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `false sold_out`,
+	},
+	{
+		name: "answering from a stale activation",
+		file: "actors/machine/journal.go", right: "if j.failure != nil || !j.shared {", wrong: "if true {",
+		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `false \w+:|stale answer|once: purchase|told but not (stored|obeyed)|liveness`,
+	},
+	{
+		name: "stock taken on the word of an event that the log has lost",
+		file: "actors/machine/journal.go", right: "guard := events.Guard{After: j.durableID, Needs: first.needs}", wrong: "first.needs = nil; guard := events.Guard{After: j.durableID}",
+		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `stock from nowhere|oversell|out of order`,
+	},
+	{
+		name: "a late copy of a command is carried out",
+		file: "actors/machine/host.go", right: "return deadline != 0 && now.UnixMicro() >= deadline", wrong: "return false",
+		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `not final`,
+	},
+	{
+		name: "a refusal is told while a copy is on its way",
+		file: "internal/resend/resend.go", right: "At: later(now, a.lostUntil), InDoubt", wrong: "At: now, InDoubt",
+		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `not final`,
+	},
+	{
+		name: "nobody wakes a sleeping segment",
+		file: "actors/rules/agenda.go", right: "actors[slot.segment] = struct{}{}", wrong: "_ = slot",
+		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `the end of every hold did not happen`,
+	},
+}
+
+func TestEveryPlantedBugIsCaught(t *testing.T) {
+	for _, b := range bugs {
+		t.Run(b.name, func(t *testing.T) {
+			cmd := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-failfast", "-overlay", b.overlay(t), "-run", "^"+b.test+"$", b.pkg)
+			cmd.Dir = rig.Root(t)
+			output, err := cmd.CombinedOutput()
+			require.Error(t, err, "%s passed with the bug in place", b.test)
+			require.Contains(t, string(output), "--- FAIL: "+b.test)
+			require.Regexp(t, b.symptom, string(output))
+		})
+	}
+}
+
+func (b bug) overlay(t *testing.T) (path string) {
+	original := filepath.Join(rig.Root(t), b.file)
+	source, err := os.ReadFile(original)
+	require.NoError(t, err)
+	require.Equal(t, 1, strings.Count(string(source), b.right), "%s has changed; plant the bug anew", b.file)
+
+	planted := filepath.Join(t.TempDir(), "planted.go")
+	require.NoError(t, os.WriteFile(planted, []byte(strings.Replace(string(source), b.right, b.wrong, 1)), 0o600))
+	overlay, err := json.Marshal(map[string]map[string]string{"Replace": {original: planted}})
+	require.NoError(t, err)
+	path = filepath.Join(t.TempDir(), "overlay.json")
+	require.NoError(t, os.WriteFile(path, overlay, 0o600))
+	return path
+}

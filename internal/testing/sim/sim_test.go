@@ -1,0 +1,69 @@
+package sim
+
+import (
+	"flag"
+	"maps"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+var (
+	seeds = flag.Uint64("seeds", 1000, "play the seeds from 1 to this")
+	seed  = flag.Uint64("seed", 0, "play only this seed, and print all that happens")
+)
+
+func TestPromises(t *testing.T) {
+	if *seed != 0 {
+		require.NoError(t, Run(*seed, t.Output()).Violation)
+		return
+	}
+	var (
+		last    atomic.Uint64
+		players sync.WaitGroup
+		mu      sync.Mutex
+		counts  = map[string]int{}
+	)
+	for range runtime.GOMAXPROCS(0) {
+		players.Go(func() {
+			for seed := last.Add(1); seed <= *seeds && !t.Failed(); seed = last.Add(1) {
+				result := Run(seed, nil)
+				if result.Violation != nil {
+					t.Errorf("%v\nreplay with: go test ./internal/testing/sim -run TestPromises -seed %d", result.Violation, seed)
+				}
+				mu.Lock()
+				for what, n := range result.Counts {
+					counts[what] += n
+				}
+				mu.Unlock()
+			}
+		})
+	}
+	players.Wait()
+	if t.Failed() {
+		return
+	}
+	for _, what := range slices.Sorted(maps.Keys(counts)) {
+		t.Logf("%10d %s", counts[what], what)
+	}
+	for _, what := range append(faultNames[:], "append refused by the fence", "append refused by its guard",
+		"answer: ok", "answer: sold_out", "answer: limit_reached",
+		"answer: paused", "answer: hold_expired", "answer: insufficient_stock", "answer: busy", "answer: outcome_unknown") {
+		assert.Positive(t, counts[what], "the seeds never led to %q", what)
+	}
+}
+
+func TestASeedReplaysExactly(t *testing.T) {
+	digests := map[uint64]bool{}
+	for seed := range uint64(30) {
+		first := Run(seed, nil)
+		require.Equal(t, first, Run(seed, nil))
+		digests[first.Digest] = true
+	}
+	require.Len(t, digests, 30)
+}
