@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	maxLookups     = 1024
-	lookupPatience = 2500 * time.Millisecond
+	maxLookups    = 1024
+	lookupTimeout = 2500 * time.Millisecond
 )
 
 var (
@@ -72,7 +72,7 @@ func (c *catalog) lookUp(sale string) (own bool, refusal *pb.Refusal) {
 			refusal = errLookupsFull
 			return nil, refusal
 		}
-		ctx, cancel := context.WithTimeout(c.log.open, lookupPatience)
+		ctx, cancel := context.WithTimeout(c.log.open, lookupTimeout)
 		defer cancel()
 		c.mu.RLock()
 		resets := c.resets

@@ -34,17 +34,17 @@ type Config struct {
 // Engine takes commands for any sale, wherever its actors live. Its methods expect valid input with the defaults
 // filled in, answer within a few seconds, and fail only with a *pb.Refusal.
 type Engine struct {
-	log       *eventLog
-	catalog   *catalog
-	residents *residents
-	peers     Peers
+	log      *eventLog
+	catalog  *catalog
+	registry *registry
+	peers    Peers
 
-	stopChores context.CancelFunc
-	chores     sync.WaitGroup
+	stopTasks context.CancelFunc
+	tasks     sync.WaitGroup
 }
 
-// leavePatience bounds how long a closing node tries to tell its peers.
-const leavePatience = 3 * time.Second
+// leaveTimeout bounds how long a closing node tries to tell its peers.
+const leaveTimeout = 3 * time.Second
 
 // Start opens for commands. The context bounds only the start.
 func Start(ctx context.Context, config Config) (*Engine, error) {
@@ -55,30 +55,30 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	e := &Engine{log: newEventLog(config.Store, logger), peers: config.Peers}
 	e.log.peers, _ = config.Peers.(EpochPeers)
 	e.catalog = newCatalog(e.log)
-	e.residents = newResidents(e.log, logger, e.owns, e.send)
-	e.residents.keepHoldsUntil = config.KeepHoldsUntil
+	e.registry = newRegistry(e.log, logger, e.owns, e.send)
+	e.registry.keepHoldsUntil = config.KeepHoldsUntil
 	if config.Metrics != nil {
-		if err := config.Metrics.Register(collector{e.log, e.residents}); err != nil {
+		if err := config.Metrics.Register(collector{e.log, e.registry}); err != nil {
 			return nil, fmt.Errorf("register the actors' metrics: %w", err)
 		}
 	}
 	if e.peers != nil {
-		if err := e.peers.Join(ctx, e.residents.member, e.residents); err != nil {
+		if err := e.peers.Join(ctx, e.registry.member, e.registry); err != nil {
 			e.log.close()
 			return nil, err
 		}
 	}
 
-	ctx, e.stopChores = context.WithCancel(context.WithoutCancel(ctx))
-	w := newWaker(e.log, e.owns, e.residents)
-	e.chores.Go(func() { e.followEachHistory(ctx, w) })
-	e.chores.Go(func() { every(ctx, pokeInterval, w.poke) })
+	ctx, e.stopTasks = context.WithCancel(context.WithoutCancel(ctx))
+	w := newWaker(e.log, e.owns, e.registry)
+	e.tasks.Go(func() { e.followEachHistory(ctx, w) })
+	e.tasks.Go(func() { every(ctx, pokeInterval, w.poke) })
 	idleTime := cmp.Or(config.IdleTime, 5*time.Minute)
-	e.chores.Go(func() { every(ctx, idleTime, e.residents.sweep) })
+	e.tasks.Go(func() { every(ctx, idleTime, e.registry.sweep) })
 	return e, nil
 }
 
-func every(ctx context.Context, interval time.Duration, chore func()) {
+func every(ctx context.Context, interval time.Duration, task func()) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for {
@@ -86,7 +86,7 @@ func every(ctx context.Context, interval time.Duration, chore func()) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-			chore()
+			task()
 		}
 	}
 }
@@ -98,7 +98,7 @@ func (e *Engine) owns(actor events.Stream) bool {
 // send makes one attempt, and calls answer exactly once.
 func (e *Engine) send(actor events.Stream, request *pb.Request, answer func(*pb.Reply)) {
 	if e.owns(actor) {
-		e.residents.Deliver(actor, request, answer)
+		e.registry.Deliver(actor, request, answer)
 	} else {
 		e.peers.Send(actor, request, answer)
 	}
@@ -116,16 +116,16 @@ func (e *Engine) Failed() <-chan error {
 
 // Close hands the actors to the peers, if any, and lets them finish what they have begun. It leaves the store open.
 func (e *Engine) Close() error {
-	e.stopChores()
-	e.chores.Wait()
+	e.stopTasks()
+	e.tasks.Wait()
 	defer e.log.close()
 	if e.peers == nil {
-		e.residents.Shutdown()
+		e.registry.Shutdown()
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), leavePatience)
+	ctx, cancel := context.WithTimeout(context.Background(), leaveTimeout)
 	defer cancel()
 	left := e.peers.Leave(ctx)
-	e.residents.Shutdown()
+	e.registry.Shutdown()
 	return errors.Join(left, e.peers.Close())
 }

@@ -79,7 +79,7 @@ func codeOf(err error) pb.Refusal_Code {
 }
 
 func count(e *Engine) (actors int, purchases int64) {
-	e.residents.each(func(r *resident) { actors, purchases = actors+1, purchases+r.admitted[lanePurchases].Load() })
+	e.registry.each(func(r *mailbox) { actors, purchases = actors+1, purchases+r.admitted[lanePurchases].Load() })
 	return actors, purchases
 }
 

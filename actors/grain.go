@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	drainPatience = 3 * time.Second
-	drainPoll     = 5 * time.Millisecond
+	drainTimeout = 3 * time.Second
+	drainPoll    = 5 * time.Millisecond
 	// nearAlarm keeps an actor in memory whose next hold ends this soon: loading it again would delay the release.
 	nearAlarm = 15 * time.Minute
 )
@@ -22,7 +22,7 @@ var replyAbandoned = &pb.Reply{Refusal: pb.Refuse(pb.Refusal_outcome_unknown,
 
 // grain is one activation of a sale or a segment. Its mailbox is all that guards its machine.
 type grain struct {
-	*resident
+	*mailbox
 	host *host
 	// machine is nil once the activation is over, and only waits for its mailbox to empty.
 	machine    *machine.Machine
@@ -33,7 +33,7 @@ type grain struct {
 
 // Receive implements actor.Actor.
 func (g *grain) Receive(ctx actor.Context) {
-	defer g.survive()
+	defer g.recoverPanic()
 	switch m := ctx.Message().(type) {
 	case *delivery:
 		g.take(m)
@@ -41,11 +41,11 @@ func (g *grain) Receive(ctx actor.Context) {
 		if g.machine != nil {
 			m()
 		}
-	case *resident:
-		g.resident, g.used = m, true
+	case *mailbox:
+		g.mailbox, g.used = m, true
 		g.host = newHost(m, func() { g.machine.Wake() })
-		g.machine = machine.New(g.host, m.stream, m.home.rivals.Load())
-		g.machine.KeepHoldsUntil(m.home.keepHoldsUntil)
+		g.machine = machine.New(g.host, m.stream, m.registry.rivals.Load())
+		g.machine.KeepHoldsUntil(m.registry.keepHoldsUntil)
 	case sweep:
 		g.sweep(ctx)
 	case drain:
@@ -72,7 +72,7 @@ func (g *grain) take(d *delivery) {
 func (g *grain) sweep(ctx actor.Context) {
 	unused := g.machine != nil && !g.used && g.machine.Idle() && !g.host.alarmWithin(nearAlarm)
 	g.used = false
-	if unused && g.home.remove(g.resident, g.owesNothing) {
+	if unused && g.registry.remove(g.mailbox, g.owesNothing) {
 		g.drain(ctx, drain{})
 	}
 }
@@ -88,7 +88,7 @@ func (g *grain) drain(ctx actor.Context, m drain) {
 	case !g.stopped:
 		g.stopped = true
 		ctx.Stop(ctx.Self())
-		g.home.running.Done()
+		g.registry.running.Done()
 	}
 }
 
@@ -101,12 +101,12 @@ func (g *grain) abandon() {
 	g.unanswered = nil
 }
 
-// survive ends an activation that met a bug, so that the next one starts from the log.
-func (g *grain) survive() {
+// recoverPanic ends an activation that met a bug, so that the next one starts from the log.
+func (g *grain) recoverPanic() {
 	if cause := recover(); cause != nil {
-		g.home.logger.Error("an actor panicked", "actor", g.stream.String(), "cause", cause, "stack", string(debug.Stack()))
-		g.home.rivals.Store(true) // Its last append may yet land.
-		g.home.remove(g.resident, func() bool { return true })
+		g.registry.logger.Error("an actor panicked", "actor", g.stream.String(), "cause", cause, "stack", string(debug.Stack()))
+		g.registry.rivals.Store(true) // Its last append may yet land.
+		g.registry.remove(g.mailbox, func() bool { return true })
 		g.abandon()
 		g.post(drain{})
 	}

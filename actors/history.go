@@ -26,7 +26,7 @@ func (e *Engine) followEachHistory(ctx context.Context, w *waker) {
 		}
 		e.log.logger.Warn("the event log was promoted, restored or wiped, and may lack its last events; loading every sale again")
 		e.catalog.forget()
-		e.residents.abandonAll()
+		e.registry.abandonAll()
 		w.forget()
 	}
 }

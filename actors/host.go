@@ -12,7 +12,7 @@ import (
 
 // host is machine.GuardedHost in a running node. Whatever may block runs beside the actor, and reports to its mailbox.
 type host struct {
-	*resident
+	*mailbox
 	freed   *atomic.Uint64
 	wake    turn
 	alarm   *time.Timer
@@ -24,9 +24,9 @@ type host struct {
 	deactivate context.CancelFunc
 }
 
-func newHost(r *resident, wake turn) *host {
-	h := &host{resident: r, freed: r.home.freedOf(r.stream.Sale), wake: wake}
-	h.active, h.deactivate = context.WithCancel(r.home.log.open)
+func newHost(r *mailbox, wake turn) *host {
+	h := &host{mailbox: r, freed: r.registry.freedOf(r.stream.Sale), wake: wake}
+	h.active, h.deactivate = context.WithCancel(r.registry.log.open)
 	return h
 }
 
@@ -37,7 +37,7 @@ func (*host) Random() uint64 { return rand.Uint64() }
 
 func (h *host) Load(read func(context.Context, events.StreamReader) error, done func(error)) {
 	go func() {
-		epoch, err := h.home.log.load(h.active, read)
+		epoch, err := h.registry.log.load(h.active, read)
 		h.post(turn(func() {
 			h.epoch = epoch
 			done(err)
@@ -52,7 +52,7 @@ func (h *host) Append(expected events.Revision, batch []events.Event, done func(
 func (h *host) AppendGuarded(expected events.Revision, batch []events.Event, guard events.Guard, done func(error)) {
 	guard.Epoch = h.epoch
 	go func() {
-		err := h.home.log.append(h.stream, expected, batch, guard)
+		err := h.registry.log.append(h.stream, expected, batch, guard)
 		h.post(turn(func() { done(err) }))
 	}()
 }
@@ -63,13 +63,13 @@ func (h *host) Head(done func(events.Revision, error)) {
 
 func (h *host) HeadEvent(done func(events.Ref, error)) {
 	go func() {
-		head, err := h.home.log.head(h.stream)
+		head, err := h.registry.log.head(h.stream)
 		h.post(turn(func() { done(head, err) }))
 	}()
 }
 
 func (h *host) Call(actor events.Stream, request *pb.Request, done func(*pb.Reply)) {
-	h.home.send(actor, request, func(reply *pb.Reply) {
+	h.registry.send(actor, request, func(reply *pb.Reply) {
 		h.post(turn(func() { done(reply) }))
 	})
 }
@@ -77,7 +77,7 @@ func (h *host) Call(actor events.Stream, request *pb.Request, done func(*pb.Repl
 func (h *host) NoteFreed() { h.freed.Add(1) }
 
 func (h *host) TimesFreed() uint64 {
-	if h.home.rivals.Load() && !h.home.log.store.Shared() {
+	if h.registry.rivals.Load() && !h.registry.log.store.Shared() {
 		h.NoteFreed() // After a panic, a release may land that no machine knows of.
 	}
 	return h.freed.Load()

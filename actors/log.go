@@ -15,11 +15,11 @@ import (
 )
 
 const (
-	// callPatience bounds one call to the store, other than a load.
-	callPatience = 5 * time.Second
-	// loadPatience is enough for a segment of a hundred million events.
-	loadPatience = 10 * time.Minute
-	maxLoads     = 64
+	// callTimeout bounds one call to the store, other than a load.
+	callTimeout = 5 * time.Second
+	// loadTimeout is enough for a segment of a hundred million events.
+	loadTimeout = 10 * time.Minute
+	maxLoads    = 64
 )
 
 var errLogWentBack = errors.New("the event log was promoted or restored during the read")
@@ -66,7 +66,7 @@ func newEventLog(store events.Store, logger *slog.Logger) *eventLog {
 }
 
 func (l *eventLog) append(stream events.Stream, expected events.Revision, batch []events.Event, guard events.Guard) error {
-	ctx, cancel := context.WithTimeout(l.open, callPatience)
+	ctx, cancel := context.WithTimeout(l.open, callTimeout)
 	defer cancel()
 	err := events.AppendGuarded(ctx, l.store, stream, expected, batch, guard)
 	switch {
@@ -87,7 +87,7 @@ func (l *eventLog) append(stream events.Stream, expected events.Revision, batch 
 }
 
 func (l *eventLog) head(stream events.Stream) (events.Ref, error) {
-	ctx, cancel := context.WithTimeout(l.open, callPatience)
+	ctx, cancel := context.WithTimeout(l.open, callTimeout)
 	defer cancel()
 	head, err := events.HeadEvent(ctx, l.store, stream)
 	l.notice(err)
@@ -102,7 +102,7 @@ func (l *eventLog) load(ctx context.Context, read func(context.Context, events.S
 	case <-ctx.Done():
 		return events.Epoch{}, ctx.Err()
 	}
-	ctx, cancel := context.WithTimeout(ctx, loadPatience)
+	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
 	defer cancel()
 	state := l.epochs.State()
 	if l.peers != nil {
@@ -135,7 +135,7 @@ func (l *eventLog) notice(err error) {
 
 func (l *eventLog) health() error {
 	// A failed write is tried until it settles, so an older failure belongs to an actor that has left.
-	if failure := l.failure.Load(); failure != nil && time.Since(failure.at) < callPatience+time.Second {
+	if failure := l.failure.Load(); failure != nil && time.Since(failure.at) < callTimeout+time.Second {
 		return fmt.Errorf("the event log does not take writes: %w", failure.err)
 	}
 	return nil

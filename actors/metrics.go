@@ -29,8 +29,8 @@ func newConflictCounter() prometheus.Counter {
 
 // collector counts when it is scraped, so that commands pay nothing for it.
 type collector struct {
-	log       *eventLog
-	residents *residents
+	log      *eventLog
+	registry *registry
 }
 
 func (c collector) Describe(descs chan<- *prometheus.Desc) {
@@ -40,7 +40,7 @@ func (c collector) Describe(descs chan<- *prometheus.Desc) {
 func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	active := map[events.StreamKind]int{}
 	var depth [laneCount]int64
-	c.residents.each(func(r *resident) {
+	c.registry.each(func(r *mailbox) {
 		active[r.stream.Kind]++
 		for l := range depth {
 			depth[l] += r.admitted[l].Load()

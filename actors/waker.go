@@ -35,7 +35,7 @@ func (w *waker) follow(ctx context.Context) error {
 	var end *events.Position
 	return events.FollowThroughOutages(ctx, w.log.store, events.Position{}, func(page []events.Recorded) error {
 		if end == nil {
-			ctx, cancel := context.WithTimeout(ctx, callPatience)
+			ctx, cancel := context.WithTimeout(ctx, callTimeout)
 			defer cancel()
 			last, err := w.log.store.Last(ctx)
 			if err != nil {

@@ -20,7 +20,7 @@ import (
 	"flashsale/projections"
 )
 
-const patience = 90 * time.Second
+const testTimeout = 90 * time.Second
 
 // node is a gateway in front of real actors, projections and a SQLite log. Its requests carry key.
 type node struct {
@@ -52,7 +52,7 @@ func start(t *testing.T, changes ...func(*Config, *limits)) node {
 	server, err := newServer(config, limits)
 	require.NoError(t, err)
 	require.NoError(t, server.Listen("127.0.0.1:0"))
-	n := node{t: t, server: server, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}, Timeout: patience}}
+	n := node{t: t, server: server, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}, Timeout: testTimeout}}
 	if len(config.Access.AdminKeys) > 0 {
 		n.key = config.Access.AdminKeys[0]
 	}
@@ -64,7 +64,7 @@ func start(t *testing.T, changes ...func(*Config, *limits)) node {
 }
 
 func (n node) shutdown() error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(n.t.Context()), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(n.t.Context()), testTimeout)
 	defer cancel()
 	return n.server.Shutdown(ctx)
 }
@@ -202,7 +202,7 @@ func (n node) dial(text string) wire {
 	c, err := new(net.Dialer).DialContext(n.t.Context(), "tcp", n.server.listener.Addr().String())
 	require.NoError(n.t, err)
 	n.t.Cleanup(func() { _ = c.Close() })
-	require.NoError(n.t, c.SetDeadline(time.Now().Add(patience)))
+	require.NoError(n.t, c.SetDeadline(time.Now().Add(testTimeout)))
 	return wire{n.t, c, bufio.NewReader(c)}.write(text)
 }
 

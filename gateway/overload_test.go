@@ -89,7 +89,7 @@ func TestSlowAndIdleConnectionsAreClosed(t *testing.T) {
 
 func TestACrowdOfConnectionsLeavesRoomForConfirmations(t *testing.T) {
 	t.Parallel()
-	n := start(t, func(_ *Config, l *limits) { l.connections, l.readTimeout = 16, patience })
+	n := start(t, func(_ *Config, l *limits) { l.connections, l.readTimeout = 16, testTimeout })
 	n.createSale("s", `{"stock":100,"per_user_limit":0}`)
 	reservation := n.reserve("s", "ann")
 	n.client.CloseIdleConnections()
@@ -115,7 +115,7 @@ func TestACrowdOfConnectionsLeavesRoomForConfirmations(t *testing.T) {
 
 func TestLargeBodiesShareABoundThatSmallOnesIgnore(t *testing.T) {
 	t.Parallel()
-	n := start(t, func(_ *Config, l *limits) { l.largeBodyBytes, l.readTimeout = maxBodyBytes, patience })
+	n := start(t, func(_ *Config, l *limits) { l.largeBodyBytes, l.readTimeout = maxBodyBytes, testTimeout })
 	n.createSale("s", `{"stock":1000}`)
 	const batch = "POST /v1/sales/s/reservations/batch"
 	slow := n.dial(head(batch, maxBodyBytes) + strings.Repeat(" ", maxBodyBytes-1))
@@ -130,7 +130,7 @@ func TestLargeBodiesShareABoundThatSmallOnesIgnore(t *testing.T) {
 // It measures the whole process, so it runs alone.
 func TestASlowConnectionCostsLittleWhateverItAnnounces(t *testing.T) {
 	const connections, mostBytesEach = 400, 96 << 10
-	n := start(t, func(_ *Config, l *limits) { l.readTimeout = patience })
+	n := start(t, func(_ *Config, l *limits) { l.readTimeout = testTimeout })
 	inUse := func() int64 {
 		var memory runtime.MemStats
 		runtime.GC()

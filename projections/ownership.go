@@ -19,11 +19,11 @@ const takeoverTimeout = tables.LeaseTime + tables.AbandonedAfter + 2*time.Second
 var errOtherLog = errors.New("the views' database is in use by a node with another event log: " +
 	"give each log its own --views database, or stop that node")
 
-// vetAtStart has a view of another log rebuilt, unless that log is in use.
-func (v *Views) vetAtStart(ctx context.Context, p *projection) (err error) {
+// checkOriginAtStart has a view of another log rebuilt, unless that log is in use.
+func (v *Views) checkOriginAtStart(ctx context.Context, p *projection) (err error) {
 	held := false
 	for began := time.Now(); ; {
-		if err := p.vet(ctx, held); !errors.Is(err, events.ErrForeignPosition) {
+		if err := p.checkOrigin(ctx, held); !errors.Is(err, events.ErrForeignPosition) {
 			return err
 		}
 		late := time.Since(began) > takeoverTimeout

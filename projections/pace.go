@@ -5,10 +5,10 @@ import "time"
 // pace decides when a live view writes. It knows no clock.
 //
 // In quiet times it writes at once. Under load it rests between commits, so that each carries more. At a peak it
-// gives way to selling until its patience or its backlog runs out, and then keeps up for the rest of that peak.
+// gives way to selling until its delay or its backlog reaches the limit, and then keeps up for the rest of that peak.
 type pace struct {
-	// patience is how old the oldest unwritten event may get at a peak.
-	patience time.Duration
+	// maxDelay is how old the oldest unwritten event may get at a peak.
+	maxDelay time.Duration
 	// rest is the least pause after a commit.
 	rest time.Duration
 
@@ -20,7 +20,7 @@ type pace struct {
 }
 
 var (
-	ordersPace = pace{patience: 11 * time.Second, rest: 5 * time.Millisecond}
+	ordersPace = pace{maxDelay: 11 * time.Second, rest: 5 * time.Millisecond}
 	// Nodes serve stock from memory, so only SQL users and restarts read its table.
 	stockPace = pace{rest: 100 * time.Millisecond}
 )
@@ -54,7 +54,7 @@ func (p *pace) wait(now time.Time, l load) time.Duration {
 	if p.peak && !p.spent && !l.since.IsZero() {
 		// The time is another node's. If that clock runs ahead, only a full backlog would end the wait.
 		age := now.Sub(l.since)
-		if p.spent = l.full || age >= p.patience || age < -time.Second; !p.spent {
+		if p.spent = l.full || age >= p.maxDelay || age < -time.Second; !p.spent {
 			return peakWindow
 		}
 	}

@@ -55,6 +55,6 @@ func TestTheOrderTableGivesWayForABoundedTime(t *testing.T) {
 	for _, perSecond := range []float64{6000, 45_000, 150_000} {
 		_, last, worst, _ := rush(perSecond, time.Minute)
 		require.Less(t, worst, 12*time.Second)
-		require.Less(t, last, time.Minute+time.Second, "it keeps up once its patience is spent")
+		require.Less(t, last, time.Minute+time.Second, "it keeps up once it has reached its longest delay")
 	}
 }

@@ -50,10 +50,10 @@ func (v *Views) Orders(ctx context.Context, query *pb.OrderQuery) (*pb.OrderPage
 		return nil, err
 	}
 	// Building a small table takes a moment, which is worth waiting for.
-	const patience, poll = 2 * time.Second, 50 * time.Millisecond
+	const timeout, poll = 2 * time.Second, 50 * time.Millisecond
 	for began := time.Now(); ; {
 		page, err := v.orderPage(ctx, query, list, orders.Key(after), limit)
-		if !errors.Is(err, errNotBuilt) || time.Since(began) > patience || !pause(ctx, poll, nil) {
+		if !errors.Is(err, errNotBuilt) || time.Since(began) > timeout || !pause(ctx, poll, nil) {
 			return page, err
 		}
 	}

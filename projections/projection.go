@@ -41,9 +41,9 @@ func (p *projection) keepLive(ctx context.Context) {
 		began := time.Now()
 		err := p.followLive(ctx)
 		if errors.Is(err, events.ErrForeignPosition) {
-			err = p.vet(ctx, true)
+			err = p.checkOrigin(ctx, true)
 		} else if errors.Is(err, tables.ErrDamaged) || errors.Is(err, orders.ErrMismatch) || errors.Is(err, stock.ErrMismatch) {
-			p.mend(ctx, err)
+			p.rebuildIfDamaged(ctx, err)
 		}
 		p.report(ctx, tables.Live, err)
 		if delay = min(2*delay, longestRetry); time.Since(began) > longestRetry {
@@ -139,9 +139,9 @@ func (p *projection) checkpoint(ctx context.Context, which tables.Copy) (tables.
 	return at, found, err
 }
 
-// vet takes the live copy out of service, and has it rebuilt, unless it was built from this log.
+// checkOrigin takes the live copy out of service, and has it rebuilt, unless it was built from this log.
 // Without the lease it only fails with events.ErrForeignPosition.
-func (p *projection) vet(ctx context.Context, leased bool) error {
+func (p *projection) checkOrigin(ctx context.Context, leased bool) error {
 	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
 	defer cancel()
 	at, _, err := p.checkpoint(ctx, tables.Live)
@@ -170,8 +170,8 @@ func (p *projection) vet(ctx context.Context, leased bool) error {
 	return nil
 }
 
-// mend asks for a rebuild of a live copy that retrying will not cure. That copy serves until then.
-func (p *projection) mend(ctx context.Context, damage error) {
+// rebuildIfDamaged asks for a rebuild of a live copy that retrying will not cure. That copy serves until then.
+func (p *projection) rebuildIfDamaged(ctx context.Context, damage error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	// If it fails, so will the next attempt to write, which asks again.

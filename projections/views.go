@@ -79,7 +79,7 @@ func openTables(ctx context.Context, config Config, logger *slog.Logger) (*table
 
 func (v *Views) start(ctx context.Context, metrics prometheus.Registerer) error {
 	for _, p := range v.projections {
-		if err := v.vetAtStart(ctx, p); err != nil {
+		if err := v.checkOriginAtStart(ctx, p); err != nil {
 			return err
 		}
 	}

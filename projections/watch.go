@@ -91,7 +91,7 @@ func (v *Views) storedStock(ctx context.Context) (stock.Snapshot, error) {
 	switch {
 	case errors.Is(err, tables.ErrDamaged) && at.Generation != 0:
 		v.logger.Error("folding the stock in memory from the start of the log", "cause", err)
-		v.projection(tables.Stock).mend(ctx, err)
+		v.projection(tables.Stock).rebuildIfDamaged(ctx, err)
 	case err != nil:
 		return stored, fmt.Errorf("read the stock view: %w", err)
 	case !at.Disowned && !at.Position.IsZero():

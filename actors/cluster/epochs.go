@@ -15,7 +15,7 @@ const informTimeout = time.Second
 // shareEpochs takes in what the members have published of the log's epochs, and publishes what this node knows.
 // Envelopes carry the same news faster, but only between nodes that are in touch.
 func (p *Peers) shareEpochs(members []record) events.EpochState {
-	epochs := p.member.office.epochs
+	epochs := p.member.router.epochs
 	for _, r := range members {
 		epochs.Learn(r.Ended)
 	}
@@ -32,7 +32,7 @@ func (p *Peers) AwaitInformed(ctx context.Context, state events.EpochState) {
 	limited, cancel := context.WithTimeout(ctx, informTimeout)
 	defer cancel()
 	await(limited, func() bool {
-		return len(slices.DeleteFunc(p.member.office.allLinks(), func(l *link) bool { return !l.unaware(state.Ended) })) == 0
+		return len(slices.DeleteFunc(p.member.router.allLinks(), func(l *link) bool { return !l.unaware(state.Ended) })) == 0
 	})
 	if ctx.Err() == nil {
 		p.informed.Store(&state.Changed)

@@ -18,8 +18,8 @@ import (
 
 const (
 	// keyRoot is followed by the cluster's name, a slash and a member's address.
-	keyRoot      = "/flashsale/members/"
-	etcdPatience = 5 * time.Second
+	keyRoot     = "/flashsale/members/"
+	etcdTimeout = 5 * time.Second
 )
 
 var errAddressTaken = errors.New("another running node advertises the same address")
@@ -38,7 +38,7 @@ func openDirectory(config Config, security *tls.Config) (*directory, error) {
 	d := &directory{prefix: keyRoot + config.Name + "/", name: "etcd at " + strings.Join(config.Etcd, ",")}
 	client, err := clientv3.New(clientv3.Config{
 		Endpoints: config.Etcd, TLS: security,
-		DialTimeout: etcdPatience, DialKeepAliveTime: keepaliveTime, DialKeepAliveTimeout: keepaliveTimeout,
+		DialTimeout: etcdTimeout, DialKeepAliveTime: keepaliveTime, DialKeepAliveTimeout: keepaliveTimeout,
 		DialOptions: append(signInOptions(config.EtcdUser, config.EtcdPassword), redial, grpc.WithChainUnaryInterceptor(d.noteFailure)),
 		Logger:      zap.NewNop(),
 	})
@@ -71,7 +71,7 @@ func (d *directory) explain(err error) error {
 }
 
 func (d *directory) list(ctx context.Context, prefix string) (listing, error) {
-	ctx, cancel := context.WithTimeout(ctx, etcdPatience)
+	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
 	defer cancel()
 	response, err := d.client.Get(ctx, prefix, clientv3.WithPrefix())
 	if err != nil {
@@ -91,7 +91,7 @@ func (d *directory) list(ctx context.Context, prefix string) (listing, error) {
 // awaitChange returns once the members may differ from those at a revision. It does not trust a quiet watch for
 // long: one on a restored etcd waits for a revision that is yet to come.
 func (d *directory) awaitChange(ctx context.Context, revision int64) {
-	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), etcdPatience)
+	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), etcdTimeout)
 	defer cancel()
 	if change := <-d.client.Watch(ctx, d.prefix, clientv3.WithPrefix(), clientv3.WithRev(revision+1)); len(change.Events) == 0 {
 		pause(ctx, heartbeat)

@@ -21,39 +21,39 @@ func (p *Peers) Join(ctx context.Context, member *protocluster.Cluster, local ac
 			err = errors.Join(err, p.Close())
 		}
 	}()
-	if err := p.enrol(ctx); err != nil {
+	if err := p.registerInEtcd(ctx); err != nil {
 		return err
 	}
-	chores, stop := context.WithCancel(context.WithoutCancel(ctx))
-	p.stopChores = stop
-	p.startChores(chores)
+	tasks, stop := context.WithCancel(context.WithoutCancel(ctx))
+	p.stopTasks = stop
+	p.startTasks(tasks)
 	if err := p.awaitListed(ctx, joining); err != nil {
 		return err
 	}
 	if err := p.checkLog(ctx); err != nil {
 		return err
 	}
-	p.warnOfTwins(ctx)
+	p.warnOfOtherClusters(ctx)
 	if err := p.meetOwners(ctx); err != nil {
 		return err
 	}
-	p.startVital(chores, p.guardLog)
+	p.startCritical(tasks, p.guardLog)
 	p.registration.amend(func(r *record) { r.State = serving })
 	if err := p.awaitListed(ctx, serving); err != nil {
 		return err
 	}
 	if p.config.Log != nil {
-		p.chores.Go(func() { p.probeLog(chores) })
+		p.tasks.Go(func() { p.probeLog(tasks) })
 	}
 	return nil
 }
 
-func (p *Peers) enrol(ctx context.Context) error {
+func (p *Peers) registerInEtcd(ctx context.Context) error {
 	d, err := openDirectory(p.config, p.etcdTLS)
 	if err != nil {
 		return err
 	}
-	self := record{Incarnation: p.member.office.incarnation, Address: p.member.office.address, Cluster: p.config.Name, State: joining}
+	self := record{Incarnation: p.member.router.incarnation, Address: p.member.router.address, Cluster: p.config.Name, State: joining}
 	p.registration = &registration{
 		directory: d, ttl: p.config.Lease, logger: p.config.Logger, meters: p.meters, changed: make(chan struct{}, 1), wanted: self,
 	}
@@ -64,20 +64,20 @@ func (p *Peers) enrol(ctx context.Context) error {
 	return p.registration.claim(ctx)
 }
 
-func (p *Peers) startChores(ctx context.Context) {
-	p.steward = &steward{
+func (p *Peers) startTasks(ctx context.Context) {
+	p.membership = &membership{
 		member: p.member, registration: p.registration, logger: p.config.Logger, view: &p.view,
-		listings: make(chan listing), review: make(chan struct{}, 1), roster: roster{self: p.member.office.incarnation},
+		listings: make(chan listing), review: make(chan struct{}, 1), roster: roster{self: p.member.router.incarnation},
 	}
-	p.chores.Go(func() { p.steward.follow(ctx) })
-	p.chores.Go(func() { p.steward.run(ctx) })
-	p.startVital(ctx, p.registration.keep)
+	p.tasks.Go(func() { p.membership.follow(ctx) })
+	p.tasks.Go(func() { p.membership.run(ctx) })
+	p.startCritical(ctx, p.registration.keep)
 }
 
-// startVital starts a chore whose error must stop the node.
-func (p *Peers) startVital(ctx context.Context, chore func(context.Context) error) {
-	p.chores.Go(func() {
-		if err := chore(ctx); err != nil {
+// startCritical starts a task whose error must stop the node.
+func (p *Peers) startCritical(ctx context.Context, task func(context.Context) error) {
+	p.tasks.Go(func() {
+		if err := task(ctx); err != nil {
 			select {
 			case p.failed <- err:
 			default:
@@ -87,7 +87,7 @@ func (p *Peers) startVital(ctx context.Context, chore func(context.Context) erro
 }
 
 func (p *Peers) awaitListed(ctx context.Context, wanted state) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*etcdPatience)
+	ctx, cancel := context.WithTimeout(ctx, 2*etcdTimeout)
 	defer cancel()
 	if !await(ctx, func() bool { return p.view.Load().state == wanted }) {
 		return p.registration.directory.explain(ctx.Err())
@@ -98,13 +98,13 @@ func (p *Peers) awaitListed(ctx context.Context, wanted state) error {
 // meetOwners waits until each owner answers or, being dead, loses its lease. If only some answer, the node joins,
 // and the members' reports settle who stays.
 func (p *Peers) meetOwners(ctx context.Context) error {
-	patience, cancel := context.WithTimeout(ctx, p.config.Lease+expirySlack+echoPatience)
+	bounded, cancel := context.WithTimeout(ctx, p.config.Lease+expirySlack+echoTimeout)
 	defer cancel()
-	await(patience, func() bool { return len(p.view.Load().unreached()) == 0 })
+	await(bounded, func() bool { return len(p.view.Load().unreached()) == 0 })
 	v := p.view.Load()
 	if unreached := v.unreached(); ctx.Err() == nil && len(unreached) > 0 && len(unreached) == len(v.placement) {
 		return fmt.Errorf("no messages pass between this node at %s and the nodes at %s: check --cluster-advertise, "+
-			"the firewall, and that all nodes have certificates from one --cluster-ca", p.member.office.address, strings.Join(unreached, ", "))
+			"the firewall, and that all nodes have certificates from one --cluster-ca", p.member.router.address, strings.Join(unreached, ", "))
 	}
 	return ctx.Err()
 }

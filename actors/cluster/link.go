@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	heartbeat    = 200 * time.Millisecond
-	callPatience = resend.CopyLifetime
-	// echoPatience is how long after its last round trip a link still takes calls.
-	echoPatience = 2 * time.Second
+	heartbeat   = 200 * time.Millisecond
+	callTimeout = resend.CopyLifetime
+	// echoTimeout is how long after its last round trip a link still takes calls.
+	echoTimeout = 2 * time.Second
 	// silentBeats without a round trip are reported to the cluster. Counting beats, not seconds, keeps a node
 	// that was itself held up from blaming its peers.
 	silentBeats = 25
@@ -33,16 +33,16 @@ func refusal(code pb.Refusal_Code, resend bool, detail string) *pb.Reply {
 	return &pb.Reply{Refusal: &pb.Refusal{Code: code, Resend: resend, Detail: detail}}
 }
 
-// link is the traffic with one incarnation of a peer. Its times are readings of the post office's clock.
+// link is the traffic with one incarnation of a peer. Its times are readings of the router's clock.
 type link struct {
-	office               *postOffice
+	router               *router
 	incarnation, address string
 
 	mu     sync.Mutex
 	outbox outbox
-	// summoned is set while a courier is on its way.
-	summoned bool
-	closed   bool
+	// flushQueued is set while a flush waits for its turn.
+	flushQueued bool
+	closed      bool
 	// heard is the peer's clock in its latest envelope, and echoed is ours as it came back.
 	heard, echoed time.Duration
 	// heardAt is when that envelope arrived.
@@ -70,7 +70,7 @@ func (l *link) status() linkStatus {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s := linkStatus{
-		up:         l.up(l.office.clock()),
+		up:         l.up(l.router.clock()),
 		unheard:    l.unheard >= silentBeats,
 		unanswered: l.unanswered >= silentBeats,
 		delivered:  l.outbox.empty() && l.echoed >= l.loadedAt,
@@ -83,13 +83,13 @@ func (l *link) status() linkStatus {
 }
 
 func (l *link) up(now time.Duration) bool {
-	return !l.closed && l.echoed > l.brokenAt && now-l.echoed < echoPatience
+	return !l.closed && l.echoed > l.brokenAt && now-l.echoed < echoTimeout
 }
 
 // call queues c, or returns the reason why not.
 func (l *link) call(c *call) (refused *pb.Reply) {
-	now := l.office.clock()
-	c.deadline = now + callPatience
+	now := l.router.clock()
+	c.deadline = now + callTimeout
 	l.mu.Lock()
 	// The peer's clock has run at least this far by the deadline, whatever the two clocks say.
 	c.wire.DeadlineNs = int64(l.heard + c.deadline - l.heardAt)
@@ -99,40 +99,40 @@ func (l *link) call(c *call) (refused *pb.Reply) {
 	case !l.outbox.addCall(c):
 		refused = replyFull
 	}
-	l.unlockAndSummon(refused == nil)
+	l.unlockAndFlush(refused == nil)
 	return refused
 }
 
 func (l *link) answer(a *pb.Envelope_Answer) {
 	l.mu.Lock()
 	l.outbox.addAnswer(a)
-	l.unlockAndSummon(true)
+	l.unlockAndFlush(true)
 }
 
-// unlockAndSummon keeps to one courier at a time, so whatever gathers until it comes travels as one envelope.
-func (l *link) unlockAndSummon(wanted bool) {
-	summon := wanted && !l.summoned && !l.closed
-	l.summoned = l.summoned || summon
+// unlockAndFlush keeps to one flush at a time, so whatever gathers until it comes travels as one envelope.
+func (l *link) unlockAndFlush(wanted bool) {
+	queue := wanted && !l.flushQueued && !l.closed
+	l.flushQueued = l.flushQueued || queue
 	l.mu.Unlock()
-	if summon {
-		l.office.summon(l)
+	if queue {
+		l.router.queueFlush(l)
 	}
 }
 
-// collect is the courier's visit, when the connection is ready for another envelope.
+// collect is the flush itself, when the connection is ready for another envelope.
 func (l *link) collect() *pb.Envelope {
-	e := &pb.Envelope{From: l.office.incarnation, ReturnAddress: l.office.address, To: l.incarnation}
-	e.EndedEpochs = l.office.epochs.State().Ended
+	e := &pb.Envelope{From: l.router.incarnation, ReturnAddress: l.router.address, To: l.incarnation}
+	e.EndedEpochs = l.router.epochs.State().Ended
 	l.mu.Lock()
-	now := l.office.clock()
+	now := l.router.clock()
 	e.SentNs, e.EchoNs, e.DisownedAt = int64(now), int64(l.heard), l.disowns
 	l.outbox.fill(e)
 	if len(e.GetAnswers()) > 0 {
 		l.loadedAt = now
 	}
-	l.summoned = false
-	l.unlockAndSummon(!l.outbox.empty())
-	l.office.meters.envelopes.Inc()
+	l.flushQueued = false
+	l.unlockAndFlush(!l.outbox.empty())
+	l.router.meters.envelopes.Inc()
 	return e
 }
 
@@ -141,9 +141,9 @@ func (l *link) receive(e *pb.Envelope) []*call {
 	calls := make([]*call, len(e.GetAnswers()))
 	l.mu.Lock()
 	// Replying at once brings a new link up in two round trips instead of two beats.
-	greet := !l.up(l.office.clock())
+	greet := !l.up(l.router.clock())
 	if sent := time.Duration(e.GetSentNs()); sent > l.heard {
-		l.heard, l.heardAt = sent, l.office.clock()
+		l.heard, l.heardAt = sent, l.router.clock()
 	}
 	// News of an epoch is confirmed at once, since the peer waits for that.
 	greet = greet || !maps.Equal(l.ended, e.GetEndedEpochs())
@@ -154,22 +154,22 @@ func (l *link) receive(e *pb.Envelope) []*call {
 	for i, a := range e.GetAnswers() {
 		calls[i] = l.outbox.settle(a.GetId())
 	}
-	l.unlockAndSummon(greet)
+	l.unlockAndFlush(greet)
 	return calls
 }
 
 // beat ends overdue calls and sends a heartbeat.
 func (l *link) beat() {
-	l.abandon(l.office.clock())
+	l.abandon(l.router.clock())
 	l.mu.Lock()
 	l.unheard++
 	l.unanswered++
 	if l.unanswered >= silentBeats {
 		l.outbox.answers, l.outbox.answersSize = nil, 0
 	}
-	// A courier is lost without notice if its connection ends.
-	l.summoned = false
-	l.unlockAndSummon(true)
+	// A flush is lost without notice if its connection ends.
+	l.flushQueued = false
+	l.unlockAndFlush(true)
 }
 
 // unaware reports whether the peer is in touch, and has yet to confirm that these epochs have ended. It sends it the news.
@@ -178,8 +178,8 @@ func (l *link) unaware(ended events.EndedEpochs) (unaware bool) {
 	for system, timeline := range ended {
 		unaware = unaware || !l.ended.Has(events.Epoch{System: system, Timeline: timeline})
 	}
-	unaware = unaware && l.up(l.office.clock())
-	l.unlockAndSummon(unaware)
+	unaware = unaware && l.up(l.router.clock())
+	l.unlockAndFlush(unaware)
 	return unaware
 }
 
@@ -192,7 +192,7 @@ func (l *link) disown(revision int64) {
 // interrupt ends all calls, and takes no more until a new round trip succeeds.
 func (l *link) interrupt() {
 	l.mu.Lock()
-	l.brokenAt, l.summoned = l.office.clock(), false
+	l.brokenAt, l.flushQueued = l.router.clock(), false
 	l.mu.Unlock()
 	l.abandon(forever)
 }
@@ -209,9 +209,9 @@ func (l *link) abandon(until time.Duration) {
 	unsent, sent := l.outbox.withdraw(until)
 	l.mu.Unlock()
 	for _, c := range unsent {
-		l.office.fail(c.answer, replyUnreachable)
+		l.router.fail(c.answer, replyUnreachable)
 	}
 	for _, c := range sent {
-		l.office.fail(c.answer, replyUnanswered)
+		l.router.fail(c.answer, replyUnanswered)
 	}
 }

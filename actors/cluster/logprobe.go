@@ -23,11 +23,11 @@ var errLogLost = errors.New("this node cannot reach the event log")
 // probeLog has the node give up its actors while it cannot reach the log and another member can.
 func (p *Peers) probeLog(ctx context.Context) {
 	reached := make(chan struct{}, 1)
-	p.chores.Go(func() {
+	p.tasks.Go(func() {
 		for pause(ctx, probeInterval) {
 			probe, cancel := context.WithTimeout(ctx, logLostAfter)
 			if _, err := p.config.Log.Head(probe, events.FormatStream()); err == nil {
-				nudge(reached)
+				notify(reached)
 			}
 			cancel()
 		}
@@ -52,7 +52,7 @@ func (p *Peers) probeLog(ctx context.Context) {
 }
 
 func (p *Peers) canTakeOver(r record) bool {
-	return r.Incarnation != p.member.office.incarnation && r.State == serving && !r.LogLost
+	return r.Incarnation != p.member.router.incarnation && r.State == serving && !r.LogLost
 }
 
 // reportLog hands over by going back to joining, which members of every release take to mean that it runs no actors.

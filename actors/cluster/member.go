@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	postOfficeName = "post-office"
+	// routerName is part of the protocol: every release addresses its peers by it.
+	routerName = "post-office"
 	// never turns gossip off, since etcd knows the members. Zero would panic.
 	never = 100 * 365 * 24 * time.Hour
 )
@@ -27,13 +28,13 @@ const (
 // member is this node in Proto.Actor's cluster.
 type member struct {
 	cluster *protocluster.Cluster
-	office  *postOffice
+	router  *router
 	hangUp  context.CancelFunc
 	// identities are the library's member ids, by incarnation.
 	identities map[string]string
 }
 
-// startMember listens for peers, and opens the post office.
+// startMember listens for peers, and opens the router.
 func startMember(c *protocluster.Cluster, config Config, security *tls.Config, local actors.Local, meters *meters) (*member, error) {
 	open, hangUp := context.WithCancel(context.Background())
 	started := make(provider, 2)
@@ -55,28 +56,28 @@ func startMember(c *protocluster.Cluster, config Config, security *tls.Config, l
 	}
 
 	system, birth := c.ActorSystem, time.Now()
-	m := &member{cluster: c, hangUp: hangUp, office: &postOffice{
+	m := &member{cluster: c, hangUp: hangUp, router: &router{
 		incarnation: system.ID, address: system.Address(), local: local, meters: meters, epochs: events.EpochsOf(config.Log), links: map[string]*link{},
-		clock:  func() time.Duration { return time.Since(birth) },
-		summon: func(l *link) { c.Remote.SendMessage(actor.NewPID(l.address, postOfficeName), nil, courier{l}, nil, 0) },
+		clock:      func() time.Duration { return time.Since(birth) },
+		queueFlush: func(l *link) { c.Remote.SendMessage(actor.NewPID(l.address, routerName), nil, flush{l}, nil, 0) },
 	}}
 	system.EventStream.Subscribe(func(event any) {
 		if lost, ok := event.(*remote.EndpointTerminatedEvent); ok {
-			for _, l := range m.office.linksTo(lost.Address) {
+			for _, l := range m.router.linksTo(lost.Address) {
 				l.interrupt()
 			}
 		}
 	})
-	if _, err := system.Root.SpawnNamed(actor.PropsFromFunc(m.receive), postOfficeName); err != nil {
+	if _, err := system.Root.SpawnNamed(actor.PropsFromFunc(m.receive), routerName); err != nil {
 		m.stop()
-		return nil, fmt.Errorf("open the post office: %w", err)
+		return nil, fmt.Errorf("open the router: %w", err)
 	}
 	return m, nil
 }
 
 func (m *member) receive(ctx actor.Context) {
 	if envelope, ok := ctx.Message().(*pb.Envelope); ok {
-		m.office.receive(envelope)
+		m.router.receive(envelope)
 	}
 }
 
@@ -102,8 +103,8 @@ func (m *member) setMembers(records []record) {
 
 // drop ends a link, and its connection unless a later incarnation has the address.
 func (m *member) drop(l *link) {
-	m.office.drop(l)
-	if len(m.office.linksTo(l.address)) == 0 {
+	m.router.drop(l)
+	if len(m.router.linksTo(l.address)) == 0 {
 		m.cluster.ActorSystem.EventStream.Publish(&remote.EndpointTerminatedEvent{Address: l.address})
 	}
 }
@@ -111,7 +112,7 @@ func (m *member) drop(l *link) {
 // stop avoids the library's graceful shutdown, which sleeps and races with senders.
 func (m *member) stop() {
 	m.cluster.Remote.Shutdown(false)
-	for _, l := range m.office.allLinks() {
+	for _, l := range m.router.allLinks() {
 		m.drop(l)
 	}
 	m.hangUp()
@@ -130,15 +131,15 @@ func (provider) StartClient(*protocluster.Cluster) error { return errors.ErrUnsu
 
 func (provider) Shutdown(bool) error { return nil }
 
-// courier waits in the unbounded queue of the library's writer, and becomes an envelope only when its turn comes.
+// flush waits in the unbounded queue of the library's writer, and becomes an envelope only when its turn comes.
 // Until then calls stay in the link's bounded outbox, where they gather and are known not to have left.
-type courier struct{ link *link }
+type flush struct{ link *link }
 
-func (c courier) Serialize() (remote.RootSerialized, error) {
-	return parcel{c.link.collect()}, nil
+func (f flush) Serialize() (remote.RootSerialized, error) {
+	return wireEnvelope{f.link.collect()}, nil
 }
 
-// parcel travels as its envelope, and arrives as that.
-type parcel struct{ *pb.Envelope }
+// wireEnvelope travels as its envelope, and arrives as that.
+type wireEnvelope struct{ *pb.Envelope }
 
-func (parcel) Deserialize() (remote.RootSerializable, error) { return nil, errors.ErrUnsupported }
+func (wireEnvelope) Deserialize() (remote.RootSerializable, error) { return nil, errors.ErrUnsupported }

@@ -49,7 +49,7 @@ func (p *Peers) register(registerer prometheus.Registerer) error {
 }
 
 func (p *Peers) logLost(v *view) int {
-	if slices.ContainsFunc(v.members, func(r record) bool { return r.LogLost && r.Incarnation == p.member.office.incarnation }) {
+	if slices.ContainsFunc(v.members, func(r record) bool { return r.LogLost && r.Incarnation == p.member.router.incarnation }) {
 		return 1
 	}
 	return 0

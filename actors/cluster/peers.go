@@ -20,8 +20,8 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// farewellPatience bounds how long a closing node waits for its peers to confirm their last answers.
-const farewellPatience = time.Second
+// lastAnswersTimeout bounds how long a closing node waits for its peers to confirm their last answers.
+const lastAnswersTimeout = time.Second
 
 var (
 	replyNoOwner = refusal(pb.Refusal_busy, true, "no node of the cluster is serving")
@@ -42,9 +42,9 @@ type Peers struct {
 	// Join sets these.
 	member       *member
 	registration *registration
-	steward      *steward
-	stopChores   context.CancelFunc
-	chores       sync.WaitGroup
+	membership   *membership
+	stopTasks    context.CancelFunc
+	tasks        sync.WaitGroup
 
 	closing sync.Once
 }
@@ -57,7 +57,7 @@ func New(config Config) (*Peers, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Peers{config: config, meters: newMeters(), failed: make(chan error, 1), stopChores: func() {}}
+	p := &Peers{config: config, meters: newMeters(), failed: make(chan error, 1), stopTasks: func() {}}
 	p.view.Store(new(view))
 	if p.peerTLS, err = config.peerTLS(); err != nil {
 		return nil, err
@@ -85,9 +85,9 @@ func (p *Peers) Send(actor events.Stream, request *pb.Request, answer func(*pb.R
 	case owner == nil:
 		answer(replyNoOwner)
 	case owner.link == nil:
-		p.member.office.local.Deliver(actor, request, answer)
+		p.member.router.local.Deliver(actor, request, answer)
 	default:
-		p.member.office.send(owner.link, actor, request, answer)
+		p.member.router.send(owner.link, actor, request, answer)
 	}
 }
 
@@ -108,7 +108,7 @@ func (p *Peers) Ready() error {
 	switch v := p.view.Load(); {
 	case v.state == "":
 		return errNotJoined
-	case !v.seated && (len(v.placement) == 0 || len(v.unreached()) > 0):
+	case !v.runsActors && (len(v.placement) == 0 || len(v.unreached()) > 0):
 		return errCutOff
 	default:
 		return nil
@@ -124,7 +124,7 @@ func (p *Peers) Failed() <-chan error {
 // Leave implements actors.Peers. The node stays a member until Close, so that calls to it are still answered.
 func (p *Peers) Leave(ctx context.Context) error {
 	p.registration.amend(func(r *record) { r.State = leaving })
-	nudge(p.steward.review)
+	notify(p.membership.review)
 	if !await(ctx, func() bool { return p.view.Load().state == leaving }) {
 		return fmt.Errorf("%s does not answer, so the other nodes take over only when this one's lease runs out", p.registration.directory.name)
 	}
@@ -137,13 +137,13 @@ func (p *Peers) Close() error {
 		if p.member == nil {
 			return
 		}
-		ctx, cancel := context.WithTimeout(context.Background(), farewellPatience)
+		ctx, cancel := context.WithTimeout(context.Background(), lastAnswersTimeout)
 		defer cancel()
 		// A peer that has yet to hear of our leaving may still call. One beat is ample for the news to spread.
 		pause(ctx, heartbeat)
-		await(ctx, func() bool { return !slices.ContainsFunc(p.member.office.allLinks(), owesAnswers) })
-		p.stopChores()
-		p.chores.Wait()
+		await(ctx, func() bool { return !slices.ContainsFunc(p.member.router.allLinks(), owesAnswers) })
+		p.stopTasks()
+		p.tasks.Wait()
 		p.member.stop()
 		if p.registration != nil {
 			p.registration.end()

@@ -6,8 +6,8 @@ import (
 	"flashsale/events"
 )
 
-// seat is a member that runs actors.
-type seat struct {
+// owner is a member that runs actors.
+type owner struct {
 	address string
 	// seed comes from the address, so that a node gets the same actors back after a restart.
 	seed uint64
@@ -15,18 +15,18 @@ type seat struct {
 	link *link
 }
 
-func newSeat(address string, link *link) seat {
-	return seat{address: address, seed: xxhash.Sum64String(address), link: link}
+func newOwner(address string, link *link) owner {
+	return owner{address: address, seed: xxhash.Sum64String(address), link: link}
 }
 
 // placement gives each actor an owner by rendezvous hashing: a change of members moves only the actors of those who
 // come or go. It is never changed once shared. Adjacent releases must agree on it, so a test pins the hash.
-type placement []seat
+type placement []owner
 
 // owner is nil if no member serves.
-func (p placement) owner(actor events.Stream) *seat {
+func (p placement) owner(actor events.Stream) *owner {
 	key := xxhash.Sum64String(actor.Sale) + mix(uint64(actor.Segment)<<8|uint64(actor.Kind))
-	var winner *seat
+	var winner *owner
 	var highest uint64
 	for i := range p {
 		if score := mix(key ^ p[i].seed); winner == nil || score > highest {

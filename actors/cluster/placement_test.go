@@ -11,9 +11,9 @@ import (
 	"flashsale/events"
 )
 
-func seats(addresses ...string) (p placement) {
+func placementOf(addresses ...string) (p placement) {
 	for _, address := range addresses {
-		p = append(p, newSeat(address, nil))
+		p = append(p, newOwner(address, nil))
 	}
 	return p
 }
@@ -28,7 +28,7 @@ func manySegments() (actors []events.Stream) {
 }
 
 func TestPlacementIsEvenWhenAddressesDifferInOneCharacter(t *testing.T) {
-	p, actors, counts := seats("10.0.0.1:7001", "10.0.0.1:7002", "10.0.0.1:7003"), manySegments(), map[string]int{}
+	p, actors, counts := placementOf("10.0.0.1:7001", "10.0.0.1:7002", "10.0.0.1:7003"), manySegments(), map[string]int{}
 	for _, actor := range actors {
 		counts[p.owner(actor).address]++
 	}
@@ -38,7 +38,7 @@ func TestPlacementIsEvenWhenAddressesDifferInOneCharacter(t *testing.T) {
 }
 
 func TestANewMemberTakesActorsAndMovesNoOthers(t *testing.T) {
-	before, after := seats("a:1", "b:1", "c:1"), seats("d:1", "c:1", "b:1", "a:1")
+	before, after := placementOf("a:1", "b:1", "c:1"), placementOf("d:1", "c:1", "b:1", "a:1")
 	actors, moved := manySegments(), 0
 	for _, actor := range actors {
 		if owner := after.owner(actor).address; owner != before.owner(actor).address {
@@ -50,7 +50,7 @@ func TestANewMemberTakesActorsAndMovesNoOthers(t *testing.T) {
 }
 
 func TestPlacementIsTheSameInEveryRelease(t *testing.T) {
-	p := seats("a:1", "b:1", "c:1")
+	p := placementOf("a:1", "b:1", "c:1")
 	got := p.owner(events.SaleStream("drop")).address[:1] + " "
 	for segment := range 24 {
 		got += p.owner(events.SegmentStream("drop", segment)).address[:1]
@@ -86,7 +86,7 @@ func TestOwners(t *testing.T) {
 		"one cut off from both others goes":  {[]record{memberOf("a", 1, "b", "c"), memberOf("b", 2, "a"), memberOf("c", 3, "a")}, "bc"},
 		"of two, the one that hears nothing": {[]record{memberOf("a", 1, "b").with(deaf), memberOf("b", 2, "a")}, "b"},
 		"of a pair cut apart, the younger":   {[]record{memberOf("a", 3, "b"), memberOf("b", 2, "a"), memberOf("c", 1)}, "bc"},
-		"dead peers unseat no survivor":      {[]record{memberOf("a", 3, "b", "c").with(deaf), memberOf("b", 2), memberOf("c", 1)}, "abc"},
+		"dead peers exclude no survivor":     {[]record{memberOf("a", 3, "b", "c").with(deaf), memberOf("b", 2), memberOf("c", 1)}, "abc"},
 		"when all are cut apart, one is left": {[]record{
 			memberOf("a", 2, "b", "c").with(deaf), memberOf("b", 1, "a", "c").with(deaf), memberOf("c", 3, "a", "b").with(deaf),
 		}, "b"},

@@ -50,7 +50,7 @@ func (r *registration) amend(change func(*record)) {
 	defer r.mu.Unlock()
 	before := r.wanted
 	if change(&r.wanted); !reflect.DeepEqual(before, r.wanted) {
-		nudge(r.changed)
+		notify(r.changed)
 	}
 }
 
@@ -162,8 +162,8 @@ func (r *registration) end() {
 	}
 }
 
-// nudge signals a channel with room for one, without blocking.
-func nudge(signal chan<- struct{}) {
+// notify signals a channel with room for one, without blocking.
+func notify(signal chan<- struct{}) {
 	select {
 	case signal <- struct{}{}:
 	default:

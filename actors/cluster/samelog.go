@@ -12,7 +12,7 @@ import (
 
 const (
 	logCheckInterval = 500 * time.Millisecond
-	logPatience      = 10 * time.Second
+	logTimeout       = 10 * time.Second
 )
 
 var (
@@ -38,7 +38,7 @@ func (p *Peers) checkLog(ctx context.Context) error {
 func (p *Peers) compareLogs(ctx context.Context) error {
 	// The members come first, so that an event which they have reported is one that we can read.
 	members := p.view.Load().members
-	self, _ := find(members, p.member.office.incarnation)
+	self, _ := find(members, p.member.router.incarnation)
 	own := p.registration.record().Log
 	if own == "" || slices.ContainsFunc(members, func(r record) bool { return r.Log != own }) {
 		var err error
@@ -72,7 +72,7 @@ func (p *Peers) guardLog(ctx context.Context) error {
 }
 
 func firstEventID(ctx context.Context, log events.Store) (id string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, logPatience)
+	ctx, cancel := context.WithTimeout(ctx, logTimeout)
 	defer cancel()
 	if last, err := log.Last(ctx); err != nil || last == (events.Position{}) {
 		return "", err
@@ -87,8 +87,8 @@ func firstEventID(ctx context.Context, log events.Store) (id string, err error) 
 	return "", err
 }
 
-// warnOfTwins does not refuse, since a copy of a log, as for a rehearsal, looks the same as the log.
-func (p *Peers) warnOfTwins(ctx context.Context) {
+// warnOfOtherClusters does not refuse, since a copy of a log, as for a rehearsal, looks the same as the log.
+func (p *Peers) warnOfOtherClusters(ctx context.Context) {
 	own := p.registration.record().Log
 	all, _ := p.registration.directory.list(ctx, keyRoot) // etcd may forbid reading about other clusters.
 	for _, r := range all.records {

@@ -25,8 +25,8 @@ const (
 	// keepaliveTime is the shortest that a gRPC client allows.
 	keepaliveTime    = 10 * time.Second
 	keepaliveTimeout = 5 * time.Second
-	// dialPatience is how long one of Proto.Actor's writers waits for its peer before a new one takes over.
-	dialPatience = 30 * time.Second
+	// dialTimeout is how long one of Proto.Actor's writers waits for its peer before a new one takes over.
+	dialTimeout = 30 * time.Second
 )
 
 // redial replaces gRPC's pauses between attempts, which grow to two minutes.
@@ -91,7 +91,7 @@ func recoverCall(logger *slog.Logger, err *error) {
 func awaitPeer(open context.Context) grpc.StreamClientInterceptor {
 	return func(_ context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, begin grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
 		ctx, cancel := context.WithCancel(open)
-		timer := time.AfterFunc(dialPatience, cancel)
+		timer := time.AfterFunc(dialTimeout, cancel)
 		defer timer.Stop()
 		stream, err := begin(ctx, desc, conn, method, append(options, grpc.WaitForReady(true))...)
 		if err != nil {

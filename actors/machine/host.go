@@ -57,10 +57,10 @@ func (h unguarded) HeadEvent(done func(events.Ref, error)) {
 type Answer func(*pb.Reply)
 
 const (
-	// patience is the longest that a request waits for one thing: a load, the store, stock, or the segments.
-	patience = 2500 * time.Millisecond
-	// recallPatience is the longest that a round waits for the segments. Two rounds fit into patience.
-	recallPatience = 1200 * time.Millisecond
+	// waitTimeout is the longest that a request waits for one thing: a load, the store, stock, or the segments.
+	waitTimeout = 2500 * time.Millisecond
+	// recallTimeout is the longest that a round waits for the segments. Two rounds fit into waitTimeout.
+	recallTimeout = 1200 * time.Millisecond
 	// recallInterval is the shortest time between two recalls, so that a crowd of losers shares each one.
 	recallInterval = 2 * time.Millisecond
 	// retryPause comes before a load, an append or an ask is tried again.

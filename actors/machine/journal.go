@@ -122,7 +122,7 @@ func (j *journal) advance(now time.Time) {
 	if j.begun.IsZero() {
 		j.begun = now
 	}
-	if j.failure == nil && !now.Before(j.begun.Add(patience)) {
+	if j.failure == nil && !now.Before(j.begun.Add(waitTimeout)) {
 		j.fail(errUnanswered)
 	}
 	if j.inFlight || now.Before(j.retryAt) {
@@ -190,7 +190,7 @@ func (j *journal) fail(failure *pb.Refusal) {
 // deadline is when advance next has something to do.
 func (j *journal) deadline() (at time.Time) {
 	if len(j.queue) > 0 && j.failure == nil {
-		at = j.begun.Add(patience)
+		at = j.begun.Add(waitTimeout)
 	}
 	if len(j.queue) > 0 && !j.inFlight {
 		at = earlier(at, j.retryAt)

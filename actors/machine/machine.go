@@ -68,7 +68,7 @@ func (m *Machine) Handle(request *pb.Request, answer Answer) {
 	case m.damage != nil && now.Before(m.loadAt):
 		answer(m.refuseDamaged(request))
 	case m.role == nil:
-		m.early = append(m.early, earlyRequest{request, answer, now.Add(patience)})
+		m.early = append(m.early, earlyRequest{request, answer, now.Add(waitTimeout)})
 	case m.journal.failure != nil:
 		answer(m.refuseWhileDown(request))
 	default:

@@ -105,7 +105,7 @@ func (s *sale) advanceRounds(now time.Time) (deadline time.Time) {
 
 // recall asks every segment for its free stock.
 func (s *sale) recall(r *round, now time.Time) {
-	r.awaited, r.deadline = int(s.state.Terms().GetSegments()), now.Add(recallPatience)
+	r.awaited, r.deadline = int(s.state.Terms().GetSegments()), now.Add(recallTimeout)
 	s.recalling, s.recallAt = r, now.Add(recallInterval)
 	// A recall tells each segment all that it was ever granted, so the last round's grants must be durable first.
 	s.journal.whenDurable(func(failure *pb.Refusal) {

@@ -54,7 +54,7 @@ func (s *sale) handle(request *pb.Request, answer Answer, now time.Time) {
 	case *pb.Request_Poke:
 		s.push(answer)
 	case *pb.Request_Adjustment:
-		if w := (withdrawal{kind.Adjustment, answer, now.Add(patience), request.GetDeadlineUs()}); !s.adjust(w, now) {
+		if w := (withdrawal{kind.Adjustment, answer, now.Add(waitTimeout), request.GetDeadlineUs()}); !s.adjust(w, now) {
 			s.next.withdrawals = append(s.next.withdrawals, w)
 		}
 	case *pb.Request_Ask:
@@ -90,7 +90,7 @@ func (s *sale) push(answer Answer) {
 			return
 		}
 		request := &pb.Request{Kind: &pb.Request_Adopt{Adopt: described.GetTerms()}, Receipt: s.journal.receipt()}
-		p := &push{answer: answer, awaited: int(described.GetTerms().GetSegments()), deadline: s.host.Now().Add(patience)}
+		p := &push{answer: answer, awaited: int(described.GetTerms().GetSegments()), deadline: s.host.Now().Add(waitTimeout)}
 		s.pushes = append(s.pushes, p)
 		for segment := range p.awaited {
 			s.call(events.SegmentStream(s.stream.Sale, segment), request, func(reply *pb.Reply, _ time.Time) {

@@ -15,8 +15,8 @@ type segment struct {
 	activation
 	state    *rules.Segment
 	segments int
-	line     line
-	drought  drought
+	short    shortQueue
+	soldOut  soldOutCache
 }
 
 func readSegment(ctx context.Context, log events.StreamReader, a activation) (role, error) {
@@ -85,10 +85,10 @@ func (s *segment) purchase(purchases []*pb.Purchase, lateAt int64, answer Answer
 			// The sender remembers a sale that the log has lost, and that had another number of segments.
 			w.refuse(errWrongHome)
 		case s.try(w, now):
-		case s.inDrought(now):
+		case s.knownSoldOut(now):
 			w.settle(nothingLeft, events.NoStream)
 		default:
-			s.line.join(w, now)
+			s.short.join(w, now)
 		}
 	}
 }
@@ -136,7 +136,7 @@ func (s *segment) recall(recall *pb.Recall, receipt *pb.Receipt, answer Answer, 
 		answer(&pb.Reply{Refusal: errExpiring})
 		return
 	}
-	s.serveLine(now)
+	s.serveShortQueue(now)
 	if returned := s.state.DecideReturn(); returned != nil {
 		s.record(returned, now)
 	}
@@ -164,7 +164,7 @@ func (s *segment) releaseDue(now time.Time) bool {
 
 func (s *segment) advance(now time.Time) time.Time {
 	released := s.releaseDue(now)
-	deadline := s.advanceLine(now)
+	deadline := s.advanceShortQueue(now)
 	if next, holds := s.state.NextExpiry(); holds && released {
 		deadline = earlier(deadline, next.Truncate(expiryStep).Add(expiryStep))
 	}
@@ -172,12 +172,12 @@ func (s *segment) advance(now time.Time) time.Time {
 }
 
 func (s *segment) abandon(failure *pb.Refusal) {
-	for _, w := range s.line.waiters {
+	for _, w := range s.short.waiters {
 		w.refuse(failure)
 	}
-	s.line.waiters = nil
+	s.short.waiters = nil
 }
 
 func (s *segment) idle() bool {
-	return len(s.line.waiters) == 0
+	return len(s.short.waiters) == 0
 }

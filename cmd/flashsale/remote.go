@@ -78,7 +78,7 @@ func (m *moment) UnmarshalText(text []byte) error {
 
 // persist makes a short call that is safe to repeat, and repeats it while the node says to try later.
 func persist[T any](ctx context.Context, call func(context.Context) (T, error)) (T, error) {
-	const patience, timeout = 10 * time.Second, 30 * time.Second
+	const retryFor, timeout = 10 * time.Second, 30 * time.Second
 	return backoff.Retry(ctx, func() (T, error) {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
@@ -87,7 +87,7 @@ func persist[T any](ctx context.Context, call func(context.Context) (T, error)) 
 			return result, err
 		}
 		return result, backoff.Permanent(err)
-	}, backoff.WithMaxElapsedTime(patience))
+	}, backoff.WithMaxElapsedTime(retryFor))
 }
 
 func readStock(ctx context.Context, node *client.Client, sale string) (client.Stock, error) {

@@ -167,11 +167,11 @@ func TestRebuildFailsIfTheRebuildDoes(t *testing.T) {
 			}
 		})
 	}
-	impatiently := []string{"rebuild", "orders", "--patience=0s"}
-	assert.Empty(t, reporting(live, running, running+full).fails(t, exitFailure, "the disk is full", impatiently...).stdout)
-	reporting(running+full).fails(t, exitFailure, "the disk is full", impatiently...)
-	reporting(live, `"state":"failing"`+full).fails(t, exitFailure, "the disk is full", impatiently...)
-	reporting(live+full, running+full, live).succeeds(t, impatiently...)
+	withoutWaiting := []string{"rebuild", "orders", "--patience=0s"}
+	assert.Empty(t, reporting(live, running, running+full).fails(t, exitFailure, "the disk is full", withoutWaiting...).stdout)
+	reporting(running+full).fails(t, exitFailure, "the disk is full", withoutWaiting...)
+	reporting(live, `"state":"failing"`+full).fails(t, exitFailure, "the disk is full", withoutWaiting...)
+	reporting(live+full, running+full, live).succeeds(t, withoutWaiting...)
 	reporting(live, running+full, live).succeeds(t, "rebuild", "orders", "--patience=1m")
 }
 

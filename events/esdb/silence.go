@@ -11,8 +11,8 @@ import (
 
 const (
 	silenceCheck = time.Second
-	// patience is how many checks in a row may find a silent subscription behind the leader.
-	patience = 2
+	// maxSilentChecks is how many checks in a row may find a silent subscription behind the leader.
+	maxSilentChecks = 2
 )
 
 var errLeftBehind = errors.New("it is silent although the leader has newer events")
@@ -32,7 +32,7 @@ func (s *Store) watchSilence(ctx context.Context, waiting *atomic.Pointer[events
 		switch at := waiting.Load(); {
 		case at == nil || at != previous:
 			previous, behind = at, 0
-		case behind == patience:
+		case behind == maxSilentChecks:
 			return errLeftBehind
 		default:
 			if last, err := s.Last(ctx); err == nil && last != *at && !s.scavenged(*at, last) {

@@ -12,8 +12,8 @@ import (
 	"flashsale/events"
 )
 
-// patience is what a slow machine may need for any one check.
-const patience = 2 * time.Minute
+// checkTimeout is what a slow machine may need for any one check.
+const checkTimeout = 2 * time.Minute
 
 var errEnough = errors.New("the visitor has seen enough")
 
@@ -30,7 +30,7 @@ type Log struct {
 // On wraps a store, and closes it when the test ends.
 func On(t *testing.T, store events.Store) *Log {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), checkTimeout)
 	t.Cleanup(func() {
 		cancel()
 		require.NoError(t, store.Close())

@@ -21,14 +21,14 @@ export class Problem extends Error {
   }
 }
 
-export async function call(method, path, { body, idempotencyKey, patienceSeconds = 8 } = {}) {
+export async function call(method, path, { body, idempotencyKey, timeoutSeconds = 8 } = {}) {
   const headers = {};
   if (hasKey()) headers.Authorization = `Bearer ${sessionStorage.getItem(keyName)}`;
   if (body) headers["Content-Type"] = "application/json";
   if (idempotencyKey) headers["Idempotency-Key"] = idempotencyKey;
   let response, text;
   try {
-    const signal = AbortSignal.timeout(1000 * patienceSeconds);
+    const signal = AbortSignal.timeout(1000 * timeoutSeconds);
     response = await fetch(new URL(path, root), { method, headers, signal, cache: "no-store", body: JSON.stringify(body) });
     text = await response.text();
   } catch {

@@ -68,7 +68,7 @@ async function audit() {
   const audited = sale;
   showAudit("", "Reading the log…");
   try {
-    const { ok, findings, events, uncompared } = await get(`${salePath(audited)}/audit`, { patienceSeconds: 600 });
+    const { ok, findings, events, uncompared } = await get(`${salePath(audited)}/audit`, { timeoutSeconds: 600 });
     const verdict = ok ? "Passed" : plural(findings.length, "finding");
     const behind = uncompared ? `; a view is behind, and was not compared with the last ${plural(uncompared, "event")}` : "";
     if (audited === sale) showAudit(ok, `${verdict} at ${timeOfDay(Date.now())}: ${plural(events, "event")}${behind}`, findings);

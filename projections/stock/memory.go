@@ -12,8 +12,8 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// patience is how long a reader waits for the view to catch up.
-const patience = 3 * time.Second
+// catchUpTimeout is how long a reader waits for the view to catch up.
+const catchUpTimeout = 3 * time.Second
 
 var (
 	errCatchingUp = pb.Refuse(pb.Refusal_busy, "the stock view is catching up with the event log")
@@ -89,7 +89,7 @@ func (m *Memory) fresh(ctx context.Context) (*replica, error) {
 	if refusal := m.staleness(); refusal != nil {
 		return nil, refusal
 	}
-	r, err := m.await(ctx, patience)
+	r, err := m.await(ctx, catchUpTimeout)
 	if err != nil && m.confirmed.stale() {
 		return nil, err
 	}

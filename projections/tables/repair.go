@@ -18,7 +18,7 @@ var ErrDamaged = errors.New("the stored views are damaged")
 
 // diagnosis is what is wrong with the schema. The zero value is nothing.
 type diagnosis struct {
-	// blank means that there is nothing to mend, and the migrations have yet to run.
+	// blank means that there is nothing to repair, and the migrations have yet to run.
 	blank bool
 	// unrecorded means that the migrations have run, but their record is lost.
 	unrecorded bool

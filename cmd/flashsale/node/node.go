@@ -44,8 +44,8 @@ type Node struct {
 	once    sync.Once
 }
 
-// drainPatience is above the longest that the actors take to answer.
-const drainPatience = 10 * time.Second
+// drainTimeout is above the longest that the actors take to answer.
+const drainTimeout = 10 * time.Second
 
 // Start returns once the node listens. The context bounds only the start.
 func Start(ctx context.Context, config Config) (*Node, error) {
@@ -159,7 +159,7 @@ func (n *Node) startGateway(context.Context) (err error) {
 	}
 	n.server.Serve(n.port)
 	n.closers = append(n.closers, func() error {
-		ctx, cancel := context.WithTimeout(context.Background(), drainPatience)
+		ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
 		defer cancel()
 		return n.server.Shutdown(ctx)
 	})

@@ -118,8 +118,8 @@ func (l *Log) findResent(ctx context.Context, stream events.Stream, expected eve
 
 func (l *Log) linger(waitingBytes int) {
 	if waitingBytes < enoughBytes {
-		// Go runs a goroutine that was just woken ahead of those in line. Without yielding to them, a busy processor
-		// would take each request through a commit of its own.
+		// Go runs a goroutine that was just woken ahead of those that were ready. Without yielding to them, a busy
+		// processor would take each request through a commit of its own.
 		runtime.Gosched()
 		time.Sleep(time.Until(l.lingerUntil))
 	}

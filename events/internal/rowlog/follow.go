@@ -44,7 +44,7 @@ func (l *Log) Follow(ctx context.Context, after events.Position, visit events.Vi
 	}
 }
 
-func (l *Log) await(ctx context.Context, seen sight) {
+func (l *Log) await(ctx context.Context, seen tailRead) {
 	var poll <-chan time.Time
 	if l.Shared() {
 		poll = time.After(time.Until(seen.pollAt))

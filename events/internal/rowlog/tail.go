@@ -57,8 +57,8 @@ type tail struct {
 	changed chan struct{}
 }
 
-// sight is what a follower finds in the tail. With no page and no reason to wait, it must read the table.
-type sight struct {
+// tailRead is what a follower finds in the tail. With no page and no reason to wait, it must read the table.
+type tailRead struct {
 	page        []events.Recorded
 	atEnd, wait bool
 	pollAt      time.Time
@@ -69,10 +69,10 @@ func newTail(poll time.Duration) *tail {
 	return &tail{poll: poll, changed: make(chan struct{})}
 }
 
-func (t *tail) after(position events.Position, buffer []events.Recorded) sight {
+func (t *tail) after(position events.Position, buffer []events.Recorded) tailRead {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	seen := sight{page: buffer, pollAt: t.pollAt, changed: t.changed}
+	seen := tailRead{page: buffer, pollAt: t.pollAt, changed: t.changed}
 	if t.known && position == t.end {
 		seen.atEnd, seen.wait = true, t.poll == 0 || time.Now().Before(t.pollAt)
 		if !seen.wait {
@@ -104,7 +104,7 @@ func (t *tail) addWritten(written []chunk) {
 }
 
 // addRead takes what a follower read from the table after it saw the tail.
-func (t *tail) addRead(read chunk, seen sight) {
+func (t *tail) addRead(read chunk, seen tailRead) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if seen.atEnd && len(read.events) >= backlogEvents {

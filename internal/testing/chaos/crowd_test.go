@@ -25,8 +25,8 @@ const (
 	buyerLimit   = 4
 	// keysPerBuyer bounds one buyer's history.
 	keysPerBuyer = 6
-	// patience is above the longest that a healthy node takes to refuse.
-	patience = 5 * time.Second
+	// answerTimeout is above the longest that a healthy node takes to refuse.
+	answerTimeout = 5 * time.Second
 )
 
 // intent is what a buyer asks for. An empty action is a purchase under the key.
@@ -150,7 +150,7 @@ func (c *crowd) insist(random *rand.Rand, what intent, id string) attempt {
 }
 
 func (c *crowd) try(api *client.Client, what intent, id string) attempt {
-	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(c.t.Context(), answerTimeout)
 	defer cancel()
 	a := attempt{intent: what, sent: time.Now()}
 	var err error
@@ -197,7 +197,7 @@ func (c *crowd) restock() {
 		if owed = owed || c.soldOut.Swap(false); !owed {
 			continue
 		}
-		ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+		ctx, cancel := context.WithTimeout(c.t.Context(), answerTimeout)
 		_, _, err := c.gateways[try%len(c.gateways)].Adjust(ctx, sale, units, fmt.Sprint(len(c.restocks)))
 		cancel()
 		if err == nil {

@@ -61,7 +61,7 @@ var bugs = []bug{
 	},
 	{
 		name: "sold out after stock has come back",
-		file: "actors/machine/drought.go", right: "d.timesFreed == s.host.TimesFreed()", wrong: "true",
+		file: "actors/machine/soldout.go", right: "d.timesFreed == s.host.TimesFreed()", wrong: "true",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `false sold_out`,
 	},
 	{

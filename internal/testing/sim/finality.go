@@ -55,7 +55,7 @@ func (f *finality) noteDecisions(batch []events.Event, skew time.Duration) {
 
 func (f *finality) check(e events.Event) {
 	var clockError time.Duration
-	if f.w.weather.odds[stepClock] > 0 {
+	if f.w.conditions.odds[stepClock] > 0 {
 		clockError = 4 * maxSkew // One step while a copy waits, and one between the decision and its append.
 	}
 	name := commandOf(e.Payload)

@@ -60,7 +60,7 @@ func (n *node) deliver(actor events.Stream, request *pb.Request, answer machine.
 	a := n.activations[actor]
 	if a == nil {
 		a = &activation{node: n, stream: actor}
-		a.machine = machine.New(a, actor, n.w.weather.shared)
+		a.machine = machine.New(a, actor, n.w.conditions.shared)
 		n.activations[actor] = a
 	}
 	answered := false

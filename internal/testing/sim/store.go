@@ -99,7 +99,7 @@ func (s *store) ReadStream(_ context.Context, stream events.Stream, from events.
 func (s *store) appendInTime(stream events.Stream, expected events.Revision, batch []events.Event, guard events.Guard, alive func() bool, done func(error)) {
 	w, losses := s.w, s.losses
 	land := func() error {
-		if !w.weather.shared && !alive() {
+		if !w.conditions.shared && !alive() {
 			return errStore // An embedded store dies with its node.
 		}
 		if s.losses != losses {

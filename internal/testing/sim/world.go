@@ -14,8 +14,8 @@ import (
 
 const (
 	saleID = "sim"
-	// stormLength is how long faults and traffic last.
-	stormLength = 6 * time.Second
+	// faultPeriod is how long faults and traffic last.
+	faultPeriod = 6 * time.Second
 	// maxSteps is far above what any seed needs, so reaching it means a livelock.
 	maxSteps = 2_000_000
 )
@@ -34,11 +34,11 @@ type Result struct {
 
 // world is one run. Everything in it happens in a step, and steps run in the order of their times.
 type world struct {
-	random  *rand.Rand
-	weather weather
-	now     time.Time
-	steps   steps
-	planned uint64
+	random     *rand.Rand
+	conditions conditions
+	now        time.Time
+	steps      steps
+	planned    uint64
 
 	store    *store
 	ledger   *ledger
@@ -56,15 +56,15 @@ type world struct {
 func Run(seed uint64, trace io.Writer) Result {
 	w := &world{random: rand.New(rand.NewPCG(seed, 0)), now: epoch, digest: fnv.New64a(), trace: trace}
 	w.result.Counts = map[string]int{}
-	w.weather = drawWeather(w.random)
+	w.conditions = drawConditions(w.random)
 	w.store, w.ledger, w.finality = newStore(w), newLedger(w), newFinality(w)
-	for number := range w.weather.nodes {
+	for number := range w.conditions.nodes {
 		w.nodes = append(w.nodes, startNode(w, number))
 	}
-	w.note("weather %+v", w.weather)
+	w.note("conditions %+v", w.conditions)
 
 	w.openSale()
-	w.storm()
+	w.sellUnderFaults()
 	w.recover()
 	w.result.Digest = w.digest.Sum64()
 	return w.result
@@ -122,7 +122,7 @@ func (w *world) chance(probability float64) bool {
 
 // strikes decides whether a fault happens now, and counts it.
 func (w *world) strikes(f fault) bool {
-	if !w.chance(w.weather.odds[f]) || !w.weather.stormy {
+	if !w.chance(w.conditions.odds[f]) || !w.conditions.faulty {
 		return false
 	}
 	w.count(faultNames[f])
@@ -138,7 +138,7 @@ func (w *world) latency() time.Duration {
 	if w.strikes(stall) {
 		return w.upTo(4 * time.Second)
 	}
-	return w.upTo(w.weather.latency)
+	return w.upTo(w.conditions.latency)
 }
 
 type step struct {

@@ -41,8 +41,8 @@ func send(t *testing.T, conn net.Conn, text string) {
 	require.NoError(t, err)
 }
 
-func read(t *testing.T, conn net.Conn, length int, patience time.Duration) (string, error) {
-	require.NoError(t, conn.SetReadDeadline(time.Now().Add(patience)))
+func read(t *testing.T, conn net.Conn, length int, timeout time.Duration) (string, error) {
+	require.NoError(t, conn.SetReadDeadline(time.Now().Add(timeout)))
 	buffer := make([]byte, length)
 	n, err := io.ReadFull(conn, buffer)
 	return string(buffer[:n]), err

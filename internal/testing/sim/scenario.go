@@ -8,7 +8,7 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// A run has three parts: the sale opens, a crowd comes in a storm of faults, and the sale recovers in calm.
+// A run has three parts: the sale opens, a crowd buys while faults occur, and the sale recovers without them.
 
 func (w *world) openSale() {
 	terms := &pb.Terms{
@@ -17,12 +17,12 @@ func (w *world) openSale() {
 		PerUserLimit: w.random.Int64N(3) * (1 + w.random.Int64N(3)),
 		HoldSeconds:  1 + w.random.Int64N(2),
 	}
-	w.weather.stormy = true
+	w.conditions.faulty = true
 	w.command(&pb.Request{Kind: &pb.Request_Create{Create: terms}}, nil)
 	w.runUntil("the sale's creation", time.Hour, func() bool { return w.ledger.terms != nil })
 }
 
-func (w *world) storm() {
+func (w *world) sellUnderFaults() {
 	buyers, largest := 1+w.random.IntN(12), 1+w.random.Int64N(5)
 	var refused []*pb.Purchase
 	answered := func(p *pb.Purchase, outcome *pb.Outcome) {
@@ -36,15 +36,15 @@ func (w *world) storm() {
 	}
 	// Arrivals come in rushes, since only requests that meet each other test a round.
 	for range 2 + w.random.IntN(6) {
-		rush, spread := w.upTo(stormLength), w.upTo(8*w.weather.latency)
+		rush, spread := w.upTo(faultPeriod), w.upTo(8*w.conditions.latency)
 		for range 1 + w.random.IntN(10) {
 			w.after(rush+w.upTo(spread), func() { w.arrive(fmt.Sprint("buyer-", w.random.IntN(buyers)), largest, answered) })
 		}
 	}
-	w.runFor(stormLength)
+	w.runFor(faultPeriod)
 
-	w.weather.stormy = false
-	w.runFor(2 * callTimeout) // The longest delay of the storm runs out.
+	w.conditions.faulty = false
+	w.runFor(2 * callTimeout) // The longest injected delay runs out.
 	w.settle()
 	for _, p := range refused {
 		if w.ledger.byReference[p.GetReference()] != nil {
@@ -77,7 +77,7 @@ func (w *world) arrive(user string, largest int64, answered func(*pb.Purchase, *
 }
 
 func (w *world) planSteps(r *pb.Reservation) {
-	if !w.weather.stormy {
+	if !w.conditions.faulty {
 		return
 	}
 	for range w.random.IntN(4) {
@@ -147,7 +147,7 @@ func (w *world) mustBuy(quantity int64, confirm bool, want pb.Refusal_Code) {
 	name := w.unique()
 	p := &pb.Purchase{UserId: name, Quantity: quantity, Confirm: confirm, Reference: name, IdempotencyKey: name}
 	w.buy([]*pb.Purchase{p}, func(_ *pb.Purchase, outcome *pb.Outcome) {
-		// An activation that lost its stream in the storm costs a retry when it finds that out.
+		// An activation that lost its stream to a fault costs a retry when it finds that out.
 		if refusal := outcome.GetRefusal(); refusal.GetCode() != want && !refusal.Transient() {
 			w.violate("liveness: without any fault, %v is answered %v", p, outcome)
 		}

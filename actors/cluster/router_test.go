@@ -15,49 +15,49 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// desk is a post office whose envelopes the test carries, and whose actors answer when it says.
-type desk struct {
-	*postOffice
+// testRouter is a router whose envelopes the test carries, and whose actors answer when it says.
+type testRouter struct {
+	*router
 	peer     *link
-	couriers atomic.Int64
+	flushes  atomic.Int64
 	requests []*pb.Request
 	answers  []func(*pb.Reply)
 }
 
-func newDesk(name, peer string, now *time.Duration) *desk {
-	d := new(desk)
-	d.postOffice = &postOffice{
+func newTestRouter(name, peer string, now *time.Duration) *testRouter {
+	d := new(testRouter)
+	d.router = &router{
 		incarnation: name, address: name[:1], local: d, meters: newMeters(), epochs: new(events.Epochs), links: map[string]*link{},
-		clock: func() time.Duration { return *now }, summon: func(*link) { d.couriers.Add(1) },
+		clock: func() time.Duration { return *now }, queueFlush: func(*link) { d.flushes.Add(1) },
 	}
 	d.peer = d.link(peer, peer[:1])
 	return d
 }
 
-func (d *desk) Deliver(_ events.Stream, request *pb.Request, answer func(*pb.Reply)) {
+func (d *testRouter) Deliver(_ events.Stream, request *pb.Request, answer func(*pb.Reply)) {
 	d.requests, d.answers = append(d.requests, request), append(d.answers, answer)
 }
 
-func (*desk) Rebalance() {}
+func (*testRouter) Rebalance() {}
 
-func (d *desk) carryTo(other *desk) { other.receive(d.peer.collect()) }
+func (d *testRouter) carryTo(other *testRouter) { other.receive(d.peer.collect()) }
 
-func greet(a, b *desk) {
+func greet(a, b *testRouter) {
 	for range 2 {
 		a.carryTo(b)
 		b.carryTo(a)
 	}
 }
 
-func connectedDesks() (a, b *desk, now *time.Duration) {
+func connectedDesks() (a, b *testRouter, now *time.Duration) {
 	now = new(time.Second)
-	a, b = newDesk("a1", "b1", now), newDesk("b1", "a1", now)
+	a, b = newTestRouter("a1", "b1", now), newTestRouter("b1", "a1", now)
 	greet(a, b)
 	return a, b, now
 }
 
 // ask sends a request, and returns where its replies will gather.
-func (d *desk) ask(request *pb.Request) *[]*pb.Reply {
+func (d *testRouter) ask(request *pb.Request) *[]*pb.Reply {
 	replies := new([]*pb.Reply)
 	d.send(d.peer, events.SegmentStream("drop", 0), request, func(r *pb.Reply) { *replies = append(*replies, r) })
 	return replies
@@ -69,12 +69,12 @@ func purchaseBy(user string) *pb.Request {
 
 func TestWaitingCallsTravelAsOneEnvelopeAndEachGetsItsOwnReply(t *testing.T) {
 	a, b, _ := connectedDesks()
-	a.couriers.Store(0)
+	a.flushes.Store(0)
 	var replies []*[]*pb.Reply
 	for range 100 {
 		replies = append(replies, a.ask(purchaseBy("ann")))
 	}
-	assert.EqualValues(t, 1, a.couriers.Load())
+	assert.EqualValues(t, 1, a.flushes.Load())
 	a.carryTo(b)
 	require.Len(t, b.answers, 100)
 	for i := 99; i >= 0; i-- {
@@ -89,10 +89,10 @@ func TestWaitingCallsTravelAsOneEnvelopeAndEachGetsItsOwnReply(t *testing.T) {
 }
 
 func TestOnlyACallThatLeftHasAnUnknownOutcome(t *testing.T) {
-	for name, end := range map[string]func(a *desk, now *time.Duration){
-		"time runs out":         func(a *desk, now *time.Duration) { *now += callPatience; a.peer.beat() },
-		"the connection breaks": func(a *desk, _ *time.Duration) { a.peer.interrupt() },
-		"the peer leaves":       func(a *desk, _ *time.Duration) { a.drop(a.peer) },
+	for name, end := range map[string]func(a *testRouter, now *time.Duration){
+		"time runs out":         func(a *testRouter, now *time.Duration) { *now += callTimeout; a.peer.beat() },
+		"the connection breaks": func(a *testRouter, _ *time.Duration) { a.peer.interrupt() },
+		"the peer leaves":       func(a *testRouter, _ *time.Duration) { a.drop(a.peer) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			a, b, now := connectedDesks()
@@ -121,7 +121,7 @@ func TestAReplyToAnEarlierIncarnationReachesNobody(t *testing.T) {
 	b.answers[0](&pb.Reply{Total: 1})
 	late := b.peer.collect()
 
-	restarted := newDesk("a2", "b1", now)
+	restarted := newTestRouter("a2", "b1", now)
 	b.peer = b.link("a2", "a")
 	greet(restarted, b)
 	replies := restarted.ask(purchaseBy("bob"))
@@ -172,11 +172,11 @@ func TestEnvelopesStayBelowTheLimitOfGRPC(t *testing.T) {
 		require.Empty(t, *a.ask(purchaseBy(strings.Repeat("x", size))))
 	}
 	for range 3 {
-		couriers := a.couriers.Load()
+		flushes := a.flushes.Load()
 		e := a.peer.collect()
 		assert.Less(t, proto.Size(e), 4<<20)
 		b.receive(e)
-		assert.Equal(t, len(b.requests) < 4, a.couriers.Load() > couriers, "what is left behind gets a courier")
+		assert.Equal(t, len(b.requests) < 4, a.flushes.Load() > flushes, "what is left behind gets a flush")
 	}
 	assert.Len(t, b.requests, 4)
 	assert.Equal(t, []*pb.Reply{replyUnsendable}, *a.ask(purchaseBy(strings.Repeat("x", itemBytes))))
@@ -245,7 +245,7 @@ func TestACallCarriesADeadlineNoLaterThanItsSendersWhateverTheClocksSay(t *testi
 	greet(a, b)
 	a.ask(purchaseBy("ann"))
 	delayed := a.peer.collect()
-	*now += callPatience - time.Second
+	*now += callTimeout - time.Second
 	before := time.Now()
 	b.receive(delayed)
 	require.Len(t, b.requests, 1)

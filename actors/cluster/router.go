@@ -15,7 +15,7 @@ import (
 )
 
 // staleAfter is the age of an envelope's echo beyond which its callers have all given up.
-const staleAfter = echoPatience + callPatience + time.Second
+const staleAfter = echoTimeout + callTimeout + time.Second
 
 var (
 	replyUnsendable = refusal(pb.Refusal_invalid_request, false, "the request is too large for another node, or its text is not UTF-8")
@@ -23,16 +23,16 @@ var (
 	replyGarbled    = refusal(pb.Refusal_outcome_unknown, false, "the answer of the node that has this stock cannot be read")
 )
 
-// postOffice carries all of a node's calls to its peers, and theirs to its actors.
-type postOffice struct {
+// router carries all of a node's calls to its peers, and theirs to its actors.
+type router struct {
 	incarnation, address string
 	local                actors.Local
 	meters               *meters
 	epochs               *events.Epochs
 	// clock is the time since the node started.
 	clock func() time.Duration
-	// summon asks, without blocking, for a call of the link's collect when its connection can take an envelope.
-	summon func(*link)
+	// queueFlush asks, without blocking, for a call of the link's collect when its connection can take an envelope.
+	queueFlush func(*link)
 
 	lastCall atomic.Uint64
 
@@ -41,60 +41,60 @@ type postOffice struct {
 }
 
 // link finds or opens the link to an incarnation.
-func (o *postOffice) link(incarnation, address string) *link {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	l := o.links[incarnation]
+func (r *router) link(incarnation, address string) *link {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	l := r.links[incarnation]
 	if l == nil {
-		l = &link{office: o, incarnation: incarnation, address: address, outbox: outbox{sent: map[uint64]*call{}}}
-		o.links[incarnation] = l
+		l = &link{router: r, incarnation: incarnation, address: address, outbox: outbox{sent: map[uint64]*call{}}}
+		r.links[incarnation] = l
 	}
 	return l
 }
 
-func (o *postOffice) allLinks() []*link {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return slices.Collect(maps.Values(o.links))
+func (r *router) allLinks() []*link {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Values(r.links))
 }
 
-func (o *postOffice) linksTo(address string) []*link {
-	return slices.DeleteFunc(o.allLinks(), func(l *link) bool { return l.address != address })
+func (r *router) linksTo(address string) []*link {
+	return slices.DeleteFunc(r.allLinks(), func(l *link) bool { return l.address != address })
 }
 
-func (o *postOffice) drop(l *link) {
-	o.mu.Lock()
-	delete(o.links, l.incarnation)
-	o.mu.Unlock()
+func (r *router) drop(l *link) {
+	r.mu.Lock()
+	delete(r.links, l.incarnation)
+	r.mu.Unlock()
 	l.close()
 }
 
-func (o *postOffice) send(l *link, actor events.Stream, request *pb.Request, answer func(*pb.Reply)) {
+func (r *router) send(l *link, actor events.Stream, request *pb.Request, answer func(*pb.Reply)) {
 	encoded, err := proto.Marshal(request)
 	if err != nil || len(encoded) > itemBytes {
-		o.fail(answer, replyUnsendable)
+		r.fail(answer, replyUnsendable)
 		return
 	}
-	o.meters.calls.Inc()
+	r.meters.calls.Inc()
 	c := &call{lane: laneOf(request), answer: answer}
-	c.wire.Id, c.wire.Actor, c.wire.Request = o.lastCall.Add(1), actor.String(), encoded
+	c.wire.Id, c.wire.Actor, c.wire.Request = r.lastCall.Add(1), actor.String(), encoded
 	if refused := l.call(c); refused != nil {
-		o.fail(answer, refused)
+		r.fail(answer, refused)
 	}
 }
 
-func (o *postOffice) fail(answer func(*pb.Reply), reply *pb.Reply) {
-	o.meters.failures.WithLabelValues(reply.GetRefusal().GetCode().String()).Inc()
+func (r *router) fail(answer func(*pb.Reply), reply *pb.Reply) {
+	r.meters.failures.WithLabelValues(reply.GetRefusal().GetCode().String()).Inc()
 	answer(reply)
 }
 
 // receive also serves a sender that is not known as a member: its news of etcd, or ours, may be late.
-func (o *postOffice) receive(e *pb.Envelope) {
-	if e.GetTo() != o.incarnation {
+func (r *router) receive(e *pb.Envelope) {
+	if e.GetTo() != r.incarnation {
 		return
 	}
-	o.epochs.Learn(e.GetEndedEpochs())
-	l := o.link(e.GetFrom(), e.GetReturnAddress())
+	r.epochs.Learn(e.GetEndedEpochs())
+	l := r.link(e.GetFrom(), e.GetReturnAddress())
 	for i, c := range l.receive(e) {
 		if c == nil {
 			continue
@@ -102,19 +102,19 @@ func (o *postOffice) receive(e *pb.Envelope) {
 		if reply := new(pb.Reply); proto.Unmarshal(e.GetAnswers()[i].GetReply(), reply) == nil {
 			c.answer(reply)
 		} else {
-			o.fail(c.answer, replyGarbled)
+			r.fail(c.answer, replyGarbled)
 		}
 	}
 	// Purchases that lay in a stalled connection would take stock for buyers who have long gone.
-	if o.clock()-time.Duration(e.GetEchoNs()) > staleAfter {
+	if r.clock()-time.Duration(e.GetEchoNs()) > staleAfter {
 		return
 	}
 	for _, c := range e.GetCalls() {
-		o.deliver(l, c)
+		r.deliver(l, c)
 	}
 }
 
-func (o *postOffice) deliver(from *link, c *pb.Envelope_Call) {
+func (r *router) deliver(from *link, c *pb.Envelope_Call) {
 	id := c.GetId()
 	answer := func(reply *pb.Reply) {
 		encoded, err := proto.Marshal(reply)
@@ -131,7 +131,7 @@ func (o *postOffice) deliver(from *link, c *pb.Envelope_Call) {
 		return
 	}
 	if deadline := time.Duration(c.GetDeadlineNs()); deadline != 0 {
-		request.DeadlineUs = time.Now().Add(deadline - o.clock()).UnixMicro()
+		request.DeadlineUs = time.Now().Add(deadline - r.clock()).UnixMicro()
 	}
-	o.local.Deliver(actor, request, answer)
+	r.local.Deliver(actor, request, answer)
 }

@@ -9,12 +9,12 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// line is the purchases that wait for stock, oldest first. One ask is out at a time, and its answer counts only
-// for those that were in line when it left.
-type line struct {
+// shortQueue is the purchases that wait for stock, oldest first. One ask is out at a time, and its answer counts only
+// for those that were in the queue when it left.
+type shortQueue struct {
 	waiters []waiter
 	tickets uint64
-	// tooFew is a count of free units that serves nobody in line.
+	// tooFew is a count of free units that serves nobody in the queue.
 	tooFew int64
 	// ask is nil unless one is out. The next may leave at askAt, also in place of one that got no answer.
 	ask   *pb.Ask
@@ -39,69 +39,69 @@ func (w waiter) refuse(refusal *pb.Refusal) {
 	w.settle(&pb.Outcome{Refusal: refusal}, events.NoStream)
 }
 
-func (l *line) join(w waiter, now time.Time) {
-	l.tickets++
-	w.ticket, w.deadline = l.tickets, now.Add(patience)
-	l.waiters = append(l.waiters, w)
-	l.tooFew = min(l.tooFew, w.purchase.GetQuantity()-1)
+func (q *shortQueue) join(w waiter, now time.Time) {
+	q.tickets++
+	w.ticket, w.deadline = q.tickets, now.Add(waitTimeout)
+	q.waiters = append(q.waiters, w)
+	q.tooFew = min(q.tooFew, w.purchase.GetQuantity()-1)
 }
 
-// serveLine sells free units to the waiters that they suffice for.
-func (s *segment) serveLine(now time.Time) {
-	if s.state.Free() <= s.line.tooFew || s.journal.failure != nil {
+// serveShortQueue sells free units to the waiters that they suffice for.
+func (s *segment) serveShortQueue(now time.Time) {
+	if s.state.Free() <= s.short.tooFew || s.journal.failure != nil {
 		return
 	}
-	s.line.waiters = slices.DeleteFunc(s.line.waiters, func(w waiter) bool {
+	s.short.waiters = slices.DeleteFunc(s.short.waiters, func(w waiter) bool {
 		return w.purchase.GetQuantity() <= s.state.Free() && s.try(w, now)
 	})
-	s.line.tooFew = pb.MaxStock
-	for _, w := range s.line.waiters {
-		s.line.tooFew = min(s.line.tooFew, w.purchase.GetQuantity()-1)
+	s.short.tooFew = pb.MaxStock
+	for _, w := range s.short.waiters {
+		s.short.tooFew = min(s.short.tooFew, w.purchase.GetQuantity()-1)
 	}
 }
 
-func (s *segment) advanceLine(now time.Time) (deadline time.Time) {
-	l := &s.line
-	if len(l.waiters) == 0 {
+func (s *segment) advanceShortQueue(now time.Time) (deadline time.Time) {
+	q := &s.short
+	if len(q.waiters) == 0 {
 		return time.Time{}
 	}
-	s.serveLine(now)
-	for len(l.waiters) > 0 && !now.Before(l.waiters[0].deadline) {
-		l.waiters[0].refuse(errNotFound)
-		l.waiters[0] = waiter{}
-		l.waiters = l.waiters[1:]
+	s.serveShortQueue(now)
+	for len(q.waiters) > 0 && !now.Before(q.waiters[0].deadline) {
+		q.waiters[0].refuse(errNotFound)
+		q.waiters[0] = waiter{}
+		q.waiters = q.waiters[1:]
 	}
-	if len(l.waiters) == 0 {
+	if len(q.waiters) == 0 {
 		return time.Time{}
 	}
-	if !now.Before(l.askAt) {
+	if !now.Before(q.askAt) {
 		s.askPool(now)
 	}
-	return earlier(l.waiters[0].deadline, l.askAt)
+	return earlier(q.waiters[0].deadline, q.askAt)
 }
 
 func (s *segment) askPool(now time.Time) {
-	l := &s.line
-	ask := &pb.Ask{Segment: int32(s.stream.Segment), Quantities: make([]int64, len(l.waiters))}
-	for i, w := range l.waiters {
+	q := &s.short
+	ask := &pb.Ask{Segment: int32(s.stream.Segment), Quantities: make([]int64, len(q.waiters))}
+	for i, w := range q.waiters {
 		ask.Quantities[i] = w.purchase.GetQuantity()
 	}
-	l.ask, l.askAt = ask, now.Add(patience)
-	lastTicket, timesFreed := l.tickets, s.host.TimesFreed()
+	q.ask, q.askAt = ask, now.Add(waitTimeout)
+	lastTicket, timesFreed := q.tickets, s.host.TimesFreed()
 	s.call(events.SaleStream(s.stream.Sale), &pb.Request{Kind: &pb.Request_Ask{Ask: ask}}, func(reply *pb.Reply, now time.Time) {
 		granted := reply.GetGrant() != nil && s.journal.failure == nil
 		if granted {
 			s.receive(reply.GetGrant().GetGrantedTotal(), reply.GetReceipt(), now)
 			s.takeGrant(reply.GetGrant(), lastTicket, now)
-			s.noteDrought(reply.GetGrant(), timesFreed, now)
+			s.noteSoldOut(reply.GetGrant(), timesFreed, now)
 		}
 		if isDamage(reply.GetRefusal()) {
 			s.abandon(reply.GetRefusal())
 		}
-		if l.ask == ask {
-			l.ask, l.askAt = nil, now
+		if q.ask == ask {
+			q.ask, q.askAt = nil, now
 			if !granted {
-				l.askAt = now.Add(retryPause)
+				q.askAt = now.Add(retryPause)
 			}
 		}
 	})
@@ -115,7 +115,7 @@ func (s *segment) takeGrant(grant *pb.Grant, lastTicket uint64, now time.Time) {
 			Code: pb.Refusal_sold_out, Detail: "fewer units remain than the quantity asked for", Remaining: grant.GetFound(),
 		}}
 	}
-	s.line.waiters = slices.DeleteFunc(s.line.waiters, func(w waiter) bool {
+	s.short.waiters = slices.DeleteFunc(s.short.waiters, func(w waiter) bool {
 		if w.ticket > lastTicket {
 			return false
 		}

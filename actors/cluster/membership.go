@@ -15,12 +15,12 @@ type view struct {
 	members   []record
 	// state is this node's, as etcd last listed it.
 	state state
-	// seated is set if this node runs actors.
-	seated bool
+	// runsActors is set if this node runs actors.
+	runsActors bool
 }
 
-// steward turns etcd's listings and the state of the links into the node's view, and into its own record.
-type steward struct {
+// membership turns etcd's listings and the state of the links into the node's view, and into its own record.
+type membership struct {
 	member       *member
 	registration *registration
 	logger       *slog.Logger
@@ -34,7 +34,7 @@ type steward struct {
 }
 
 // follow lists the members, watches from that revision for a change, and lists them again.
-func (s *steward) follow(ctx context.Context) {
+func (s *membership) follow(ctx context.Context) {
 	d := s.registration.directory
 	for ctx.Err() == nil {
 		l, err := d.list(ctx, d.prefix)
@@ -42,9 +42,9 @@ func (s *steward) follow(ctx context.Context) {
 			pause(ctx, heartbeat) // The registration reports the outage.
 			continue
 		}
-		if _, listed := find(l.records, s.member.office.incarnation); !listed {
+		if _, listed := find(l.records, s.member.router.incarnation); !listed {
 			s.registration.missing.Store(true)
-			nudge(s.registration.changed)
+			notify(s.registration.changed)
 		}
 		select {
 		case s.listings <- l:
@@ -54,7 +54,7 @@ func (s *steward) follow(ctx context.Context) {
 	}
 }
 
-func (s *steward) run(ctx context.Context) {
+func (s *membership) run(ctx context.Context) {
 	ticker := time.NewTicker(heartbeat)
 	defer ticker.Stop()
 	for {
@@ -64,7 +64,7 @@ func (s *steward) run(ctx context.Context) {
 		case s.latest = <-s.listings:
 		case <-s.review:
 		case <-ticker.C:
-			for _, l := range s.member.office.allLinks() {
+			for _, l := range s.member.router.allLinks() {
 				l.beat()
 			}
 		}
@@ -73,17 +73,17 @@ func (s *steward) run(ctx context.Context) {
 	}
 }
 
-func (s *steward) linkTo(r record) *link {
+func (s *membership) linkTo(r record) *link {
 	if r.Incarnation == s.roster.self {
 		return nil
 	}
-	return s.member.office.link(r.Incarnation, r.Address)
+	return s.member.router.link(r.Incarnation, r.Address)
 }
 
-func (s *steward) updateMembers() {
-	gone := s.roster.update(s.latest.records, s.member.office.clock(), func(r record) bool { return s.linkTo(r).status().up })
+func (s *membership) updateMembers() {
+	gone := s.roster.update(s.latest.records, s.member.router.clock(), func(r record) bool { return s.linkTo(r).status().up })
 	for _, r := range gone {
-		s.member.office.drop(s.linkTo(r))
+		s.member.router.drop(s.linkTo(r))
 	}
 	s.member.setMembers(s.roster.members)
 	for _, r := range s.roster.members {
@@ -93,11 +93,11 @@ func (s *steward) updateMembers() {
 
 // inspectLinks reports the silent members to etcd, and drops the silent strangers. It tells whether a peer has seen
 // this node's record end, which is the only way to learn of that while cut off from etcd.
-func (s *steward) inspectLinks() (disowned bool) {
+func (s *membership) inspectLinks() (disowned bool) {
 	self, _ := find(s.roster.members, s.roster.self)
 	var unanswered []string
 	hears := false
-	for _, l := range s.member.office.allLinks() {
+	for _, l := range s.member.router.allLinks() {
 		status := l.status()
 		disowned = disowned || (status.up && status.disownedAt > self.since)
 		if _, isMember := find(s.roster.members, l.incarnation); !isMember {
@@ -115,7 +115,7 @@ func (s *steward) inspectLinks() (disowned bool) {
 	return disowned
 }
 
-func (s *steward) updateView(disowned bool) {
+func (s *membership) updateView(disowned bool) {
 	self, _ := find(s.roster.members, s.roster.self)
 	next := &view{members: s.roster.members, state: self.State}
 	candidates := slices.Clone(next.members)
@@ -124,12 +124,12 @@ func (s *steward) updateView(disowned bool) {
 	}
 	var addresses []string
 	for _, r := range owners(candidates) {
-		next.placement, addresses = append(next.placement, newSeat(r.Address, s.linkTo(r))), append(addresses, r.Address)
-		next.seated = next.seated || r.Incarnation == self.Incarnation
+		next.placement, addresses = append(next.placement, newOwner(r.Address, s.linkTo(r))), append(addresses, r.Address)
+		next.runsActors = next.runsActors || r.Incarnation == self.Incarnation
 	}
-	slices.SortFunc(next.placement, func(a, b seat) int { return strings.Compare(a.address, b.address) })
+	slices.SortFunc(next.placement, func(a, b owner) int { return strings.Compare(a.address, b.address) })
 	if before := s.view.Swap(next); !slices.Equal(before.placement, next.placement) {
-		s.logger.Info("the nodes that run actors have changed", "nodes", strings.Join(addresses, ","), "this_one", next.seated)
-		s.member.office.local.Rebalance()
+		s.logger.Info("the nodes that run actors have changed", "nodes", strings.Join(addresses, ","), "this_one", next.runsActors)
+		s.member.router.local.Rebalance()
 	}
 }

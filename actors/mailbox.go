@@ -10,16 +10,16 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// resident is an actor as others see it: a bounded mailbox. Proto.Actor's own bounded mailboxes spin when full.
-type resident struct {
-	home   *residents
-	stream events.Stream
-	pid    *actor.PID
+// mailbox is an actor as others see it, and bounds its queue. Proto.Actor's own bounded mailboxes spin when full.
+type mailbox struct {
+	registry *registry
+	stream   events.Stream
+	pid      *actor.PID
 	// admitted is the room taken by requests that have no answer yet. The actor does not stop while there is any.
 	admitted [laneCount]atomic.Int64
 }
 
-// message is anything that a grain receives. The first is its resident.
+// message is anything that a grain receives. The first is its mailbox.
 type message interface{ forGrain() }
 
 type (
@@ -40,17 +40,17 @@ type (
 	drain struct{ deadline time.Time }
 )
 
-func (*resident) forGrain() {}
+func (*mailbox) forGrain()  {}
 func (*delivery) forGrain() {}
 func (turn) forGrain()      {}
 func (sweep) forGrain()     {}
 func (drain) forGrain()     {}
 
-func (r *resident) post(m message) {
-	r.home.member.ActorSystem.Root.Send(r.pid, m)
+func (r *mailbox) post(m message) {
+	r.registry.member.ActorSystem.Root.Send(r.pid, m)
 }
 
-func (r *resident) admit(d *delivery) bool {
+func (r *mailbox) admit(d *delivery) bool {
 	if r.admitted[d.lane].Add(d.room) > lanes[d.lane].bound {
 		r.admitted[d.lane].Add(-d.room)
 		return false
@@ -58,12 +58,12 @@ func (r *resident) admit(d *delivery) bool {
 	return true
 }
 
-func (r *resident) answer(d *delivery, reply *pb.Reply) {
+func (r *mailbox) answer(d *delivery, reply *pb.Reply) {
 	r.admitted[d.lane].Add(-d.room)
 	d.answer(reply)
 }
 
-func (r *resident) owesNothing() bool {
+func (r *mailbox) owesNothing() bool {
 	for l := range r.admitted {
 		if r.admitted[l].Load() != 0 {
 			return false

@@ -55,18 +55,18 @@ var worstOdds = [faultCount]float64{
 // maxSkew bounds how far a node's clock is from the true time.
 const maxSkew = 400 * time.Millisecond
 
-// weather is one seed's mix of faults. Each is off in about half of the seeds, so that none hides another.
-type weather struct {
+// conditions are one seed's mix of faults. Each is off in about half of the seeds, so that none hides another.
+type conditions struct {
 	nodes int
 	// shared is unset for an embedded store, which has one node and no rival writer.
 	shared  bool
 	latency time.Duration
 	odds    [faultCount]float64
-	stormy  bool
+	faulty  bool
 }
 
-func drawWeather(random *rand.Rand) weather {
-	w := weather{nodes: 1 + random.IntN(3), latency: time.Millisecond << random.IntN(6)}
+func drawConditions(random *rand.Rand) conditions {
+	w := conditions{nodes: 1 + random.IntN(3), latency: time.Millisecond << random.IntN(6)}
 	w.shared = w.nodes > 1 || random.IntN(3) == 0
 	for f, worst := range worstOdds {
 		if random.IntN(2) == 0 {

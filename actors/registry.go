@@ -20,9 +20,9 @@ var kindNames = map[events.StreamKind]string{events.KindSale: "sale", events.Kin
 
 var replyElsewhere = &pb.Reply{Refusal: &pb.Refusal{Code: pb.Refusal_busy, Resend: true, Detail: "the stock is moving to another node"}}
 
-// residents are the actors that live on this node. They are the cluster's identity lookup, so a single node needs
+// registry holds the actors that live on this node. It is the cluster's identity lookup, so a single node needs
 // no provider and no socket.
-type residents struct {
+type registry struct {
 	member *cluster.Cluster
 	log    *eventLog
 	logger *slog.Logger
@@ -30,21 +30,21 @@ type residents struct {
 	send   func(events.Stream, *pb.Request, func(*pb.Reply))
 	// keepHoldsUntil is Config.KeepHoldsUntil.
 	keepHoldsUntil time.Time
-	// rivals is set if a stream may have a writer besides its resident.
+	// rivals is set if a stream may have a writer besides its actor here.
 	rivals atomic.Bool
 	// freed counts how often stock has come free. Sales that share a counter only cost each other a round.
 	freed [1024]atomic.Uint64
 
 	// mu is held for reading while a request is admitted, so none is admitted to an actor that has been removed.
 	mu       sync.RWMutex
-	byStream map[events.Stream]*resident
+	byStream map[events.Stream]*mailbox
 	closed   bool
 	running  sync.WaitGroup
 }
 
-func newResidents(log *eventLog, logger *slog.Logger, owns func(events.Stream) bool, send func(events.Stream, *pb.Request, func(*pb.Reply))) *residents {
-	rs := &residents{log: log, logger: logger, owns: owns, send: send, byStream: map[events.Stream]*resident{}}
-	rs.rivals.Store(log.store.Shared())
+func newRegistry(log *eventLog, logger *slog.Logger, owns func(events.Stream) bool, send func(events.Stream, *pb.Request, func(*pb.Reply))) *registry {
+	reg := &registry{log: log, logger: logger, owns: owns, send: send, byStream: map[events.Stream]*mailbox{}}
+	reg.rivals.Store(log.store.Shared())
 
 	system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger {
 		return slog.New(warningsOnly{logger.Handler()}).With("library", "protoactor")
@@ -55,30 +55,30 @@ func newResidents(log *eventLog, logger *slog.Logger, owns func(events.Stream) b
 	for _, name := range kindNames {
 		kinds = append(kinds, cluster.NewKind(name, actor.PropsFromProducer(func() actor.Actor { return new(grain) })))
 	}
-	rs.member = cluster.New(system, cluster.Configure("flashsale", nil, rs, nil, cluster.WithKinds(kinds...)))
-	rs.member.IdentityLookup = rs
-	return rs
+	reg.member = cluster.New(system, cluster.Configure("flashsale", nil, reg, nil, cluster.WithKinds(kinds...)))
+	reg.member.IdentityLookup = reg
+	return reg
 }
 
-func (rs *residents) freedOf(sale string) *atomic.Uint64 {
-	return &rs.freed[crc32.ChecksumIEEE([]byte(sale))%uint32(len(rs.freed))]
+func (reg *registry) freedOf(sale string) *atomic.Uint64 {
+	return &reg.freed[crc32.ChecksumIEEE([]byte(sale))%uint32(len(reg.freed))]
 }
 
 // Deliver implements Local.
-func (rs *residents) Deliver(stream events.Stream, request *pb.Request, answer func(*pb.Reply)) {
+func (reg *registry) Deliver(stream events.Stream, request *pb.Request, answer func(*pb.Reply)) {
 	d := &delivery{request: request, answer: answer}
 	d.lane, d.room = laneOf(request)
 	for {
-		rs.mu.RLock()
-		r := rs.byStream[stream]
+		reg.mu.RLock()
+		r := reg.byStream[stream]
 		admitted := r != nil && r.admit(d)
-		rs.mu.RUnlock()
+		reg.mu.RUnlock()
 		switch {
 		case admitted:
 			r.post(d)
 		case r != nil:
 			answer(lanes[d.lane].full)
-		case rs.activate(stream) != nil:
+		case reg.activate(stream) != nil:
 			continue
 		default:
 			answer(replyElsewhere)
@@ -88,82 +88,82 @@ func (rs *residents) Deliver(stream events.Stream, request *pb.Request, answer f
 }
 
 // activate returns nil if the actor may not live here.
-func (rs *residents) activate(stream events.Stream) *resident {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	kind := rs.member.Config.Kinds[kindNames[stream.Kind]]
-	if rs.closed || kind == nil || !rs.owns(stream) {
+func (reg *registry) activate(stream events.Stream) *mailbox {
+	reg.mu.Lock()
+	defer reg.mu.Unlock()
+	kind := reg.member.Config.Kinds[kindNames[stream.Kind]]
+	if reg.closed || kind == nil || !reg.owns(stream) {
 		return nil
 	}
-	r := rs.byStream[stream]
+	r := reg.byStream[stream]
 	if r == nil {
-		r = &resident{home: rs, stream: stream}
+		r = &mailbox{registry: reg, stream: stream}
 		identity := cluster.NewClusterIdentity(stream.String(), kind.Kind)
-		r.pid = rs.member.ActorSystem.Root.Spawn(cluster.WithClusterIdentity(kind.Props, identity))
+		r.pid = reg.member.ActorSystem.Root.Spawn(cluster.WithClusterIdentity(kind.Props, identity))
 		r.post(r)
-		rs.byStream[stream] = r
-		rs.running.Add(1)
+		reg.byStream[stream] = r
+		reg.running.Add(1)
 	}
 	return r
 }
 
-// remove takes a resident out of the lookup if may allows, and reports whether it is out.
-func (rs *residents) remove(r *resident, may func() bool) bool {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	if rs.byStream[r.stream] == r && may() {
-		delete(rs.byStream, r.stream)
+// remove takes a mailbox out of the lookup if may allows, and reports whether it is out.
+func (reg *registry) remove(r *mailbox, may func() bool) bool {
+	reg.mu.Lock()
+	defer reg.mu.Unlock()
+	if reg.byStream[r.stream] == r && may() {
+		delete(reg.byStream, r.stream)
 	}
-	return rs.byStream[r.stream] != r
+	return reg.byStream[r.stream] != r
 }
 
-func (rs *residents) evict(within time.Duration, leaves func(*resident) bool) {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	for stream, r := range rs.byStream {
+func (reg *registry) evict(within time.Duration, leaves func(*mailbox) bool) {
+	reg.mu.Lock()
+	defer reg.mu.Unlock()
+	for stream, r := range reg.byStream {
 		if leaves(r) {
-			delete(rs.byStream, stream)
+			delete(reg.byStream, stream)
 			r.post(drain{deadline: time.Now().Add(within)})
 		}
 	}
 }
 
-func (rs *residents) each(visit func(*resident)) {
-	rs.mu.RLock()
-	defer rs.mu.RUnlock()
-	for _, r := range rs.byStream {
+func (reg *registry) each(visit func(*mailbox)) {
+	reg.mu.RLock()
+	defer reg.mu.RUnlock()
+	for _, r := range reg.byStream {
 		visit(r)
 	}
 }
 
 // sweep passivates the actors that nobody has used since the last sweep.
-func (rs *residents) sweep() {
-	rs.each(func(r *resident) { r.post(sweep{}) })
+func (reg *registry) sweep() {
+	reg.each(func(r *mailbox) { r.post(sweep{}) })
 }
 
 // Rebalance implements Local.
-func (rs *residents) Rebalance() {
-	rs.evict(drainPatience, func(r *resident) bool { return !rs.owns(r.stream) })
+func (reg *registry) Rebalance() {
+	reg.evict(drainTimeout, func(r *mailbox) bool { return !reg.owns(r.stream) })
 }
 
 // abandonAll ends every actor at once, with whatever it has decided and not yet written.
-func (rs *residents) abandonAll() {
-	rs.evict(0, func(*resident) bool { return true })
+func (reg *registry) abandonAll() {
+	reg.evict(0, func(*mailbox) bool { return true })
 }
 
 // Shutdown implements cluster.IdentityLookup. It returns when every actor has stopped.
-func (rs *residents) Shutdown() {
-	rs.mu.Lock()
-	rs.closed = true
-	rs.mu.Unlock()
-	rs.evict(drainPatience, func(*resident) bool { return true })
-	rs.running.Wait()
+func (reg *registry) Shutdown() {
+	reg.mu.Lock()
+	reg.closed = true
+	reg.mu.Unlock()
+	reg.evict(drainTimeout, func(*mailbox) bool { return true })
+	reg.running.Wait()
 }
 
 // Get implements cluster.IdentityLookup.
-func (rs *residents) Get(identity *cluster.ClusterIdentity) *actor.PID {
+func (reg *registry) Get(identity *cluster.ClusterIdentity) *actor.PID {
 	if stream, err := events.ParseStream(identity.GetIdentity()); err == nil {
-		if r := rs.activate(stream); r != nil {
+		if r := reg.activate(stream); r != nil {
 			return r.pid
 		}
 	}
@@ -171,10 +171,10 @@ func (rs *residents) Get(identity *cluster.ClusterIdentity) *actor.PID {
 }
 
 // RemovePid implements cluster.IdentityLookup. An actor removes itself before it stops, so nothing is left to do.
-func (*residents) RemovePid(*cluster.ClusterIdentity, *actor.PID) {}
+func (*registry) RemovePid(*cluster.ClusterIdentity, *actor.PID) {}
 
 // Setup implements cluster.IdentityLookup.
-func (*residents) Setup(*cluster.Cluster, []string, bool) {}
+func (*registry) Setup(*cluster.Cluster, []string, bool) {}
 
 // warningsOnly drops the library's routine messages, which print whole commands.
 type warningsOnly struct{ slog.Handler }
