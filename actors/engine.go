@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"flashsale/events"
+	"flashsale/internal/wait"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -72,23 +73,10 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	ctx, e.stopTasks = context.WithCancel(context.WithoutCancel(ctx))
 	w := newWaker(e.log, e.owns, e.registry)
 	e.tasks.Go(func() { e.followEachHistory(ctx, w) })
-	e.tasks.Go(func() { every(ctx, pokeInterval, w.poke) })
+	e.tasks.Go(func() { wait.Every(ctx, pokeInterval, w.poke) })
 	idleTime := cmp.Or(config.IdleTime, 5*time.Minute)
-	e.tasks.Go(func() { every(ctx, idleTime, e.registry.sweep) })
+	e.tasks.Go(func() { wait.Every(ctx, idleTime, e.registry.sweep) })
 	return e, nil
-}
-
-func every(ctx context.Context, interval time.Duration, task func()) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			task()
-		}
-	}
 }
 
 func (e *Engine) owns(actor events.Stream) bool {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"flashsale/internal/wait"
 )
 
 var errReachedEnd = errors.New("reached the end of the range")
@@ -48,14 +50,14 @@ func ReadAll(ctx context.Context, store Store, after Position, visit Visitor) er
 // FollowThroughOutages is Follow for as long as ctx lasts. After a transient error, the store's or the visitor's,
 // it tells failed, pauses, and goes on after the last page that was visited without one.
 func FollowThroughOutages(ctx context.Context, store Store, after Position, visit Visitor, failed func(error)) error {
-	const shortestPause, longestPause = 50 * time.Millisecond, time.Second
-	pause := shortestPause
+	pauses := wait.Doubling(50*time.Millisecond, time.Second)
 	for {
 		err := store.Follow(ctx, after, func(page []Recorded) error {
 			if err := visit(page); err != nil {
 				return err
 			}
-			after, pause = page[len(page)-1].Position, shortestPause
+			after = page[len(page)-1].Position
+			pauses.Reset()
 			return nil
 		})
 		if ctx.Err() != nil {
@@ -65,11 +67,8 @@ func FollowThroughOutages(ctx context.Context, store Store, after Position, visi
 			return err
 		}
 		failed(err)
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, pauses.NextBackOff()) {
 			return ctx.Err()
-		case <-time.After(pause):
-			pause = min(2*pause, longestPause)
 		}
 	}
 }

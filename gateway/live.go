@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"flashsale/internal/wait"
 )
 
 // liveInterval is the least time between two messages of a live stream.
@@ -65,7 +67,7 @@ func (s *Server) relayStock(ctx context.Context, sale string, page *stockPage, s
 		if err := send(latest.message); err != nil {
 			return err
 		}
-		sleep(ctx, liveInterval)
+		wait.For(ctx, liveInterval)
 		select {
 		case <-latest.stale:
 		case <-ctx.Done():
@@ -108,7 +110,7 @@ func (s *Server) watch(ctx context.Context, sale string, w *watcher) {
 		}
 		return err
 	}
-	for sleep(ctx, liveInterval/2) {
+	for wait.For(ctx, liveInterval/2) {
 		if err := withoutPanic(refresh); err != nil {
 			s.complain("live stock cannot be refreshed", err)
 			close(w.latest.Swap(&frame{failure: err}).stale)

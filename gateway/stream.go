@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"flashsale/internal/wait"
 )
 
 // stream is the body of an answer that is written as it comes, on the connection's own goroutine, so a slow reader
@@ -85,19 +87,9 @@ func (w *streamWriter) write(ctx context.Context, message []byte) error {
 
 // beat writes the heartbeat after every period in which nothing else was written.
 func (w *streamWriter) beat(ctx context.Context, period time.Duration, heartbeat []byte) {
-	for before := w.written.Load(); sleep(ctx, period); before = w.written.Load() {
+	for before := w.written.Load(); wait.For(ctx, period); before = w.written.Load() {
 		if w.written.Load() == before && w.write(ctx, heartbeat) != nil {
 			return
 		}
-	}
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

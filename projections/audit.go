@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"flashsale/events"
+	"flashsale/internal/wait"
 	"flashsale/projections/audit"
 	"flashsale/projections/tables"
 	pb "flashsale/proto/flashsale/v1"
@@ -160,12 +161,13 @@ func (v *Views) awaitTables(ctx context.Context) {
 	behind := func(c tables.Checkpoint) bool {
 		return c.Copy == tables.Live && (c.Disowned || c.Position.Compare(last) < 0)
 	}
-	for ok := err == nil; ok; ok = pause(ctx, poll, nil) {
-		if all, err := v.db.Checkpoints(ctx); err == nil && !slices.ContainsFunc(all, behind) {
-			return
-		}
+	caughtUp := func() bool {
+		all, err := v.db.Checkpoints(ctx)
+		return err == nil && !slices.ContainsFunc(all, behind)
 	}
-	v.audits.gaveUp.Store(time.Now().UnixNano())
+	if err != nil || !wait.Until(ctx, poll, caughtUp) {
+		v.audits.gaveUp.Store(time.Now().UnixNano())
+	}
 }
 
 // readViews returns the comparisons in the order of their positions.

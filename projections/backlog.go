@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"flashsale/events"
+	"flashsale/internal/wait"
 )
 
 const (
@@ -47,7 +48,7 @@ func (b *backlog) add(ctx context.Context, page []events.Recorded) error {
 	if err := b.apply(page); err != nil {
 		return err
 	}
-	signal(b.added)
+	wait.Signal(b.added)
 	for b.load().full {
 		select {
 		case <-b.taken:
@@ -95,7 +96,7 @@ func (b *backlog) take() (chunk, bool) {
 	}
 	oldest := b.sealed[0]
 	b.sealed[0], b.sealed = chunk{}, b.sealed[1:]
-	signal(b.taken)
+	wait.Signal(b.taken)
 	return oldest, true
 }
 

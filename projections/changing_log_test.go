@@ -17,6 +17,7 @@ import (
 	"flashsale/events/postgres"
 	"flashsale/internal/testing/rig"
 	"flashsale/internal/testing/rig/proxy"
+	"flashsale/internal/wait"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -183,7 +184,7 @@ func (l *lostEndLog) Follow(ctx context.Context, after events.Position, visit ev
 	return l.Store.Follow(ctx, after, func(page []events.Recorded) error {
 		err := visit(page)
 		if err == nil {
-			signal(l.waiting)
+			wait.Signal(l.waiting)
 		}
 		return err
 	})

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"flashsale/internal/wait"
 	"flashsale/projections/tables"
 )
 
@@ -14,7 +15,7 @@ import (
 func (v *Views) lead(ctx context.Context) {
 	var stop func()
 	var renewed time.Time
-	for ok := true; ok; ok = pause(ctx, tick, nil) {
+	for ok := true; ok; ok = wait.For(ctx, tick) {
 		held, err := v.claim(ctx)
 		if held {
 			renewed = time.Now()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"flashsale/events"
+	"flashsale/internal/wait"
 	"flashsale/projections/tables"
 )
 
@@ -33,7 +34,7 @@ func (v *Views) checkOriginAtStart(ctx context.Context, p *projection) (err erro
 		case held:
 		case late:
 			return errOtherLog
-		case !pause(ctx, tick, nil):
+		case !wait.For(ctx, tick):
 			return ctx.Err()
 		}
 	}
@@ -79,7 +80,7 @@ func (v *Views) find(ctx context.Context, position events.Position) error {
 
 // watchOwner has its own goroutine, since it waits for the log.
 func (v *Views) watchOwner(ctx context.Context) {
-	for pause(ctx, idleCheck, nil) {
+	for wait.For(ctx, idleCheck) {
 		if seen := v.lastSeen.Load(); seen != nil {
 			v.checkOwner(ctx, *seen)
 		}

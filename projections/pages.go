@@ -9,6 +9,7 @@ import (
 	"hash/crc32"
 	"time"
 
+	"flashsale/internal/wait"
 	"flashsale/projections/orders"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -53,7 +54,7 @@ func (v *Views) Orders(ctx context.Context, query *pb.OrderQuery) (*pb.OrderPage
 	const timeout, poll = 2 * time.Second, 50 * time.Millisecond
 	for began := time.Now(); ; {
 		page, err := v.orderPage(ctx, query, list, orders.Key(after), limit)
-		if !errors.Is(err, errNotBuilt) || time.Since(began) > timeout || !pause(ctx, poll, nil) {
+		if !errors.Is(err, errNotBuilt) || time.Since(began) > timeout || !wait.For(ctx, poll) {
 			return page, err
 		}
 	}

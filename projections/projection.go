@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"flashsale/events"
+	"flashsale/internal/wait"
 	"flashsale/projections/internal/orphans"
 	"flashsale/projections/orders"
 	"flashsale/projections/stock"
@@ -37,7 +38,7 @@ func (v *Views) newProjection(view tables.View, load loader, pace pace) *project
 
 // keepLive keeps the live copy up to date. After any failure it starts again from what is stored.
 func (p *projection) keepLive(ctx context.Context) {
-	for delay := tick; ; {
+	for pauses := wait.Doubling(tick, longestRetry); ; {
 		began := time.Now()
 		err := p.followLive(ctx)
 		if errors.Is(err, events.ErrForeignPosition) {
@@ -46,10 +47,10 @@ func (p *projection) keepLive(ctx context.Context) {
 			p.rebuildIfDamaged(ctx, err)
 		}
 		p.report(ctx, tables.Live, err)
-		if delay = min(2*delay, longestRetry); time.Since(began) > longestRetry {
-			delay = tick
+		if time.Since(began) > longestRetry {
+			pauses.Reset()
 		}
-		if !pause(ctx, delay, nil) {
+		if !wait.For(ctx, pauses.NextBackOff()) {
 			return
 		}
 	}
@@ -75,14 +76,14 @@ func (p *projection) followLive(ctx context.Context) error {
 
 	for pace := p.pace; ctx.Err() == nil; {
 		began := time.Now()
-		if wait := pace.wait(began, pending.load()); wait > 0 {
-			pause(ctx, wait, nil)
+		if delay := pace.wait(began, pending.load()); delay > 0 {
+			wait.For(ctx, delay)
 			continue
 		}
 		if next, found := pending.take(); found {
 			err = write(ctx, &at, next)
 			pace.wrote(began, time.Now())
-		} else if pause(ctx, idleCheck, pending.added) && time.Since(began) >= idleCheck {
+		} else if wait.ForSignal(ctx, idleCheck, pending.added) && time.Since(began) >= idleCheck {
 			err = p.confirm(ctx, at)
 		} else {
 			continue
@@ -163,7 +164,7 @@ func (p *projection) checkOrigin(ctx context.Context, leased bool) error {
 		}
 		at.Notice = fmt.Sprintf("the checkpoint %s was from another event log, or from before a restore, so a rebuild was started", at.Position)
 	}
-	defer signal(p.asked)
+	defer wait.Signal(p.asked)
 	if err := p.db.Disown(ctx, at, at.Notice); !errors.Is(err, tables.ErrMoved) {
 		return err
 	}
@@ -176,7 +177,7 @@ func (p *projection) rebuildIfDamaged(ctx context.Context, damage error) {
 	defer cancel()
 	// If it fails, so will the next attempt to write, which asks again.
 	if p.db.AskRebuild(ctx, p.view, "a rebuild was started, because "+damage.Error()) == nil {
-		signal(p.asked)
+		wait.Signal(p.asked)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"flashsale/events"
+	"flashsale/internal/wait"
 )
 
 // readAll is events.ReadAll, but does not wait for an end that the log loses meanwhile.
@@ -16,7 +17,7 @@ func readAll(ctx context.Context, store events.Store, after events.Position, vis
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	defer spawn(ctx, func(ctx context.Context) {
-		for pause(ctx, idleCheck, nil) {
+		for wait.For(ctx, idleCheck) {
 			if last, err := store.Last(ctx); err == nil && last.Compare(through) < 0 {
 				end(events.ErrForeignPosition)
 			}

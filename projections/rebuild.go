@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"flashsale/events"
+	"flashsale/internal/wait"
 	"flashsale/projections/tables"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -29,14 +30,14 @@ func (v *Views) Rebuild(ctx context.Context, name string) error {
 	if err := v.db.AskRebuild(ctx, p.view, ""); err != nil {
 		return fmt.Errorf("ask for a rebuild of %s: %w", name, err)
 	}
-	signal(p.asked)
+	wait.Signal(p.asked)
 	return nil
 }
 
 // run keeps the live copy up to date, and carries out the rebuilds that are asked for or were interrupted.
 func (p *projection) run(ctx context.Context) {
 	stopLive := spawn(ctx, p.keepLive)
-	for ok := true; ok; ok = pause(ctx, tick, p.asked) {
+	for ok := true; ok; ok = wait.ForSignal(ctx, tick, p.asked) {
 		if _, asked, err := p.checkpoint(ctx, tables.Next); err != nil || !asked {
 			continue
 		}
@@ -47,7 +48,7 @@ func (p *projection) run(ctx context.Context) {
 		}
 		p.report(ctx, tables.Next, err)
 		if err != nil {
-			pause(ctx, longestRetry, nil)
+			wait.For(ctx, longestRetry)
 		}
 	}
 	stopLive()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"flashsale/events"
+	"flashsale/internal/wait"
 	"flashsale/projections/stock"
 	"flashsale/projections/tables"
 )
@@ -19,7 +20,7 @@ const tick = 250 * time.Millisecond
 // watch keeps Health current, recreates damaged tables, and reloads the stock in memory after a rebuild on any node.
 func (v *Views) watch(ctx context.Context, stockGeneration int64) {
 	var inspected time.Time
-	for pause(ctx, tick, nil) {
+	for wait.For(ctx, tick) {
 		all, err := v.checkpoints(ctx)
 		if errors.Is(err, tables.ErrDamaged) || err == nil && (v.dbFailure.get() != nil || time.Since(inspected) >= idleCheck) {
 			if inspected, err = time.Now(), v.repair(ctx); err == nil {
@@ -126,22 +127,4 @@ func spawn(ctx context.Context, work func(context.Context)) (stop func()) {
 	var done sync.WaitGroup
 	done.Go(func() { work(ctx) })
 	return func() { cancel(); done.Wait() }
-}
-
-// pause waits for d or a signal, and reports whether ctx is still live.
-func pause(ctx context.Context, d time.Duration, signal <-chan struct{}) bool {
-	select {
-	case <-ctx.Done():
-	case <-signal:
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
-}
-
-// signal never blocks. The channel has room for one.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"flashsale/events"
+	"flashsale/internal/wait"
 )
 
 // informTimeout is how long a node that has met a newer log waits for the others to confirm the news. One of an
@@ -31,7 +32,7 @@ func (p *Peers) AwaitInformed(ctx context.Context, state events.EpochState) {
 	}
 	limited, cancel := context.WithTimeout(ctx, informTimeout)
 	defer cancel()
-	await(limited, func() bool {
+	wait.Until(limited, pollInterval, func() bool {
 		return len(slices.DeleteFunc(p.member.router.allLinks(), func(l *link) bool { return !l.unaware(state.Ended) })) == 0
 	})
 	if ctx.Err() == nil {

@@ -14,6 +14,8 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
+
+	"flashsale/internal/wait"
 )
 
 const (
@@ -94,7 +96,7 @@ func (d *directory) awaitChange(ctx context.Context, revision int64) {
 	ctx, cancel := context.WithTimeout(clientv3.WithRequireLeader(ctx), etcdTimeout)
 	defer cancel()
 	if change := <-d.client.Watch(ctx, d.prefix, clientv3.WithPrefix(), clientv3.WithRev(revision+1)); len(change.Events) == 0 {
-		pause(ctx, heartbeat)
+		wait.For(ctx, heartbeat)
 	}
 }
 
@@ -112,14 +114,4 @@ func (d *directory) put(ctx context.Context, r record, lease clientv3.LeaseID) e
 		return errAddressTaken
 	}
 	return err
-}
-
-// pause reports false if the context ends first.
-func pause(ctx context.Context, span time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(span):
-		return true
-	}
 }

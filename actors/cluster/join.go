@@ -9,6 +9,7 @@ import (
 	protocluster "github.com/asynkron/protoactor-go/cluster"
 
 	"flashsale/actors"
+	"flashsale/internal/wait"
 )
 
 // Join implements actors.Peers. The node takes actors only once it has exchanged messages with those that have them.
@@ -89,7 +90,7 @@ func (p *Peers) startCritical(ctx context.Context, task func(context.Context) er
 func (p *Peers) awaitListed(ctx context.Context, wanted state) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*etcdTimeout)
 	defer cancel()
-	if !await(ctx, func() bool { return p.view.Load().state == wanted }) {
+	if !wait.Until(ctx, pollInterval, func() bool { return p.view.Load().state == wanted }) {
 		return p.registration.directory.explain(ctx.Err())
 	}
 	return nil
@@ -100,7 +101,7 @@ func (p *Peers) awaitListed(ctx context.Context, wanted state) error {
 func (p *Peers) meetOwners(ctx context.Context) error {
 	bounded, cancel := context.WithTimeout(ctx, p.config.Lease+expirySlack+echoTimeout)
 	defer cancel()
-	await(bounded, func() bool { return len(p.view.Load().unreached()) == 0 })
+	wait.Until(bounded, pollInterval, func() bool { return len(p.view.Load().unreached()) == 0 })
 	v := p.view.Load()
 	if unreached := v.unreached(); ctx.Err() == nil && len(unreached) > 0 && len(unreached) == len(v.placement) {
 		return fmt.Errorf("no messages pass between this node at %s and the nodes at %s: check --cluster-advertise, "+

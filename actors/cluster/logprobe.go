@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"flashsale/events"
+	"flashsale/internal/wait"
 )
 
 const (
@@ -24,17 +25,17 @@ var errLogLost = errors.New("this node cannot reach the event log")
 func (p *Peers) probeLog(ctx context.Context) {
 	reached := make(chan struct{}, 1)
 	p.tasks.Go(func() {
-		for pause(ctx, probeInterval) {
+		for wait.For(ctx, probeInterval) {
 			probe, cancel := context.WithTimeout(ctx, logLostAfter)
 			if _, err := p.config.Log.Head(probe, events.FormatStream()); err == nil {
-				notify(reached)
+				wait.Signal(reached)
 			}
 			cancel()
 		}
 	})
 	// Counting ticks, not seconds, keeps a node that was itself held up from blaming the log.
 	var silent, replaceable time.Duration
-	for pause(ctx, probeInterval) {
+	for wait.For(ctx, probeInterval) {
 		select {
 		case <-reached:
 			silent = 0

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"flashsale/internal/wait"
 )
 
 // view is what a node currently believes of its cluster. It is never changed once shared.
@@ -39,12 +41,12 @@ func (s *membership) follow(ctx context.Context) {
 	for ctx.Err() == nil {
 		l, err := d.list(ctx, d.prefix)
 		if err != nil {
-			pause(ctx, heartbeat) // The registration reports the outage.
+			wait.For(ctx, heartbeat) // The registration reports the outage.
 			continue
 		}
 		if _, listed := find(l.records, s.member.router.incarnation); !listed {
 			s.registration.missing.Store(true)
-			notify(s.registration.changed)
+			wait.Signal(s.registration.changed)
 		}
 		select {
 		case s.listings <- l:

@@ -17,11 +17,15 @@ import (
 
 	"flashsale/actors"
 	"flashsale/events"
+	"flashsale/internal/wait"
 	pb "flashsale/proto/flashsale/v1"
 )
 
 // lastAnswersTimeout bounds how long a closing node waits for its peers to confirm their last answers.
 const lastAnswersTimeout = time.Second
+
+// pollInterval is for the few things that a node waits for, such as its first view of the members.
+const pollInterval = 5 * time.Millisecond
 
 var (
 	replyNoOwner = refusal(pb.Refusal_busy, true, "no node of the cluster is serving")
@@ -124,8 +128,8 @@ func (p *Peers) Failed() <-chan error {
 // Leave implements actors.Peers. The node stays a member until Close, so that calls to it are still answered.
 func (p *Peers) Leave(ctx context.Context) error {
 	p.registration.amend(func(r *record) { r.State = leaving })
-	notify(p.membership.review)
-	if !await(ctx, func() bool { return p.view.Load().state == leaving }) {
+	wait.Signal(p.membership.review)
+	if !wait.Until(ctx, pollInterval, func() bool { return p.view.Load().state == leaving }) {
 		return fmt.Errorf("%s does not answer, so the other nodes take over only when this one's lease runs out", p.registration.directory.name)
 	}
 	return nil
@@ -140,8 +144,8 @@ func (p *Peers) Close() error {
 		ctx, cancel := context.WithTimeout(context.Background(), lastAnswersTimeout)
 		defer cancel()
 		// A peer that has yet to hear of our leaving may still call. One beat is ample for the news to spread.
-		pause(ctx, heartbeat)
-		await(ctx, func() bool { return !slices.ContainsFunc(p.member.router.allLinks(), owesAnswers) })
+		wait.For(ctx, heartbeat)
+		wait.Until(ctx, pollInterval, func() bool { return !slices.ContainsFunc(p.member.router.allLinks(), owesAnswers) })
 		p.stopTasks()
 		p.tasks.Wait()
 		p.member.stop()
@@ -156,15 +160,4 @@ func (p *Peers) Close() error {
 func owesAnswers(l *link) bool {
 	status := l.status()
 	return status.up && !status.delivered
-}
-
-// await polls for one of the few things that a node waits for as it starts and stops. It reports false if the
-// context ends first.
-func await(ctx context.Context, done func() bool) bool {
-	for !done() {
-		if !pause(ctx, 5*time.Millisecond) {
-			return false
-		}
-	}
-	return true
 }

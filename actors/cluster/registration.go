@@ -12,6 +12,8 @@ import (
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"flashsale/internal/wait"
 )
 
 const (
@@ -50,7 +52,7 @@ func (r *registration) amend(change func(*record)) {
 	defer r.mu.Unlock()
 	before := r.wanted
 	if change(&r.wanted); !reflect.DeepEqual(before, r.wanted) {
-		notify(r.changed)
+		wait.Signal(r.changed)
 	}
 }
 
@@ -75,7 +77,7 @@ func (r *registration) claim(ctx context.Context) error {
 			err = r.directory.explain(err)
 			r.note(err)
 		}
-		if err == nil || time.Now().After(deadline) || !pause(ctx, heartbeat) {
+		if err == nil || time.Now().After(deadline) || !wait.For(ctx, heartbeat) {
 			return err
 		}
 	}
@@ -159,13 +161,5 @@ func (r *registration) end() {
 	defer cancel()
 	if _, err := r.directory.client.Revoke(ctx, r.lease); err != nil {
 		r.logger.Warn("this node stays listed until its lease runs out", "error", r.directory.explain(err))
-	}
-}
-
-// notify signals a channel with room for one, without blocking.
-func notify(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
 	}
 }

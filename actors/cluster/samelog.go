@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"flashsale/events"
+	"flashsale/internal/wait"
 )
 
 const (
@@ -27,7 +28,7 @@ func (p *Peers) checkLog(ctx context.Context) error {
 		return nil
 	}
 	for repeats := 0; ; repeats++ {
-		if err := p.compareLogs(ctx); !errors.Is(err, errOtherLog) || repeats == 3 || !pause(ctx, logCheckInterval) {
+		if err := p.compareLogs(ctx); !errors.Is(err, errOtherLog) || repeats == 3 || !wait.For(ctx, logCheckInterval) {
 			return err
 		}
 	}
@@ -63,7 +64,7 @@ func (p *Peers) compareLogs(ctx context.Context) error {
 
 // guardLog goes on checking, for nodes that started before the first event.
 func (p *Peers) guardLog(ctx context.Context) error {
-	for pause(ctx, logCheckInterval) {
+	for wait.For(ctx, logCheckInterval) {
 		if err := p.checkLog(ctx); errors.Is(err, errOtherLog) {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"flashsale/internal/client"
+	"flashsale/internal/wait"
 )
 
 type rebuildCommand struct {
@@ -83,9 +84,7 @@ func (c *rebuildCommand) watch(ctx context.Context, node *client.Client, name, o
 			rate := float64(max(now.Events-first.Events, 0)) / time.Since(began).Seconds()
 			progress.set(int64(now.Fraction*steps), say("%s: %d events, %.0f/s", name, now.Events, rate))
 		}
-		select {
-		case <-time.After(progressInterval):
-		case <-ctx.Done():
+		if !wait.For(ctx, progressInterval) {
 			return ctx.Err()
 		}
 	}

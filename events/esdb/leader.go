@@ -8,6 +8,8 @@ import (
 
 	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
 	"github.com/jackc/puddle/v2"
+
+	"flashsale/internal/wait"
 )
 
 // slowCall is how long a call waits for the leader before the members are asked whether they have another.
@@ -131,10 +133,7 @@ func (p *pool) whileLeading(ctx context.Context, l *leader) (context.Context, co
 			if _, err := p.awaitLeader(ctx, l.address); err == nil {
 				cancel(errDeposed)
 			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(searchInterval):
-			}
+			wait.For(ctx, searchInterval)
 		}
 	})
 	return ctx, func() {

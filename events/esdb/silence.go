@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"flashsale/events"
+	"flashsale/internal/wait"
 )
 
 const (
@@ -24,10 +25,8 @@ var errLeftBehind = errors.New("it is silent although the leader has newer event
 func (s *Store) watchSilence(ctx context.Context, waiting *atomic.Pointer[events.Position]) error {
 	var previous *events.Position
 	for behind := 0; ; {
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, silenceCheck) {
 			return context.Cause(ctx)
-		case <-time.After(silenceCheck):
 		}
 		switch at := waiting.Load(); {
 		case at == nil || at != previous:

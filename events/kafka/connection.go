@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+
+	"flashsale/internal/wait"
 )
 
 const (
@@ -75,7 +77,7 @@ func (c *Connection) run(open context.Context, config *sarama.Config, topics []T
 	}
 	defer func() { _ = c.client.Close() }()
 	started <- c.ensure(open, topics)
-	for Pause(open, probeInterval) {
+	for wait.For(open, probeInterval) {
 		err := c.client.RefreshMetadata(c.topics...)
 		if err != nil {
 			err = fmt.Errorf("%s: %w", c, brief(err))
@@ -93,8 +95,8 @@ func (c *Connection) ensure(open context.Context, topics []Topic) error {
 			if err = c.create(topic); err != nil {
 				return fmt.Errorf("create the topic %s: %w", topic.Name, err)
 			}
-			for c.client.RefreshMetadata(topic.Name) != nil && Pause(open, 50*time.Millisecond) { //nolint:revive // Brokers learn of it in a moment.
-			}
+			// Brokers learn of it in a moment.
+			wait.Until(open, 50*time.Millisecond, func() bool { return c.client.RefreshMetadata(topic.Name) == nil })
 		}
 		if errors.Is(err, sarama.ErrTopicAuthorizationFailed) {
 			return fmt.Errorf("the topic %s: %w", topic.Name, err)

@@ -3,16 +3,13 @@ package kafka
 import (
 	"context"
 	"time"
+
+	"flashsale/internal/wait"
 )
 
 // Pause waits, and reports whether ctx still lasts.
 func Pause(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(duration):
-		return true
-	}
+	return wait.For(ctx, duration)
 }
 
 // Unless runs work whenever barred gives no error, until ctx ends. The context of work ends soon after barred does
@@ -24,12 +21,11 @@ func Unless(ctx context.Context, barred func() error, work func(context.Context)
 			allowed, bar := context.WithCancel(ctx)
 			go func() {
 				defer bar()
-				for Pause(allowed, interval) && barred() == nil { //nolint:revive // It only waits.
-				}
+				wait.Until(allowed, interval, func() bool { return barred() != nil })
 			}()
 			work(allowed)
 			bar()
 		}
-		Pause(ctx, interval)
+		wait.For(ctx, interval)
 	}
 }

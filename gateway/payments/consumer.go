@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"flashsale/events/kafka"
+	"flashsale/internal/wait"
 )
 
 // A partition has one message in hand at a time, so their number bounds the rate of payments.
@@ -65,7 +66,7 @@ func Start(ctx context.Context, config Config) (*Consumer, error) {
 		kafka.Unless(running, c.barred, func(ctx context.Context) {
 			if err := c.consume(ctx, h); err != nil && ctx.Err() == nil {
 				c.trouble.Error("cannot subscribe to "+connection.String(), err, nil)
-				kafka.Pause(ctx, time.Second)
+				wait.For(ctx, time.Second)
 			}
 		})
 	}()

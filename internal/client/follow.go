@@ -7,8 +7,9 @@ import (
 	"io"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/go-faster/jx"
+
+	"flashsale/internal/wait"
 )
 
 // longestSilence is several heartbeats. A connection that is quiet for longer has died without saying so.
@@ -42,8 +43,7 @@ type following struct {
 }
 
 func (f *following) run(ctx context.Context) error {
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = 100*time.Millisecond, 3*time.Second
+	pauses := wait.Jittered(100*time.Millisecond, 3*time.Second)
 	for first := true; ; first = false {
 		connected, err := f.readOnce(ctx)
 		switch {
@@ -57,10 +57,7 @@ func (f *following) run(ctx context.Context) error {
 		case first || !Transient(err):
 			return err
 		}
-		select {
-		case <-time.After(pauses.NextBackOff()):
-		case <-ctx.Done():
-		}
+		wait.For(ctx, pauses.NextBackOff())
 	}
 }
 

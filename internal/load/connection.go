@@ -3,7 +3,6 @@ package load
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"strconv"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"flashsale/internal/client"
+	"flashsale/internal/wait"
 )
 
 const (
@@ -52,7 +52,7 @@ func (c *connection) buy(ctx context.Context, first, count int64, due time.Time)
 	}
 	defer func() { c.tally.unanswered.Add(int64(len(c.waiting))) }()
 	began := time.Now()
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	for pauses := wait.Jittered(firstPause, longestPause); ; {
 		err := c.attempt(due)
 		if !client.Transient(err) {
 			return err
@@ -60,8 +60,8 @@ func (c *connection) buy(ctx context.Context, first, count int64, due time.Time)
 		if time.Since(began) >= c.plan.Patience {
 			return fmt.Errorf("gave up after retrying for %s: %w", c.plan.Patience, err)
 		}
-		if err := sleep(ctx, pause/2+rand.N(pause)); err != nil {
-			return err
+		if !wait.For(ctx, pauses.NextBackOff()) {
+			return ctx.Err()
 		}
 		c.tally.retries.Add(1)
 	}

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"flashsale/internal/wait"
 )
 
 // MaxBatch is the most purchases that a node takes in one request.
@@ -107,21 +109,11 @@ func (c *Crowd) drive(ctx context.Context, conn *connection, start time.Time) er
 			// Latency runs from here even if every connection is taken, or a stall would hide the buyers behind it.
 			due = start.Add(time.Duration(float64(first) / c.plan.Rate * float64(time.Second)))
 		}
-		if err := sleep(ctx, time.Until(due)); err != nil {
-			return err
+		if !wait.For(ctx, time.Until(due)) {
+			return ctx.Err()
 		}
 		if err := conn.buy(ctx, first, min(batch, c.plan.Buyers-first), due); err != nil {
 			return err
 		}
 	}
-}
-
-func sleep(ctx context.Context, pause time.Duration) error {
-	if pause > 0 {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err()
 }

@@ -5,6 +5,7 @@ package resend
 import (
 	"time"
 
+	"flashsale/internal/wait"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -24,14 +25,14 @@ var ErrInDoubt = pb.Refuse(pb.Refusal_outcome_unknown, "a node did not answer, a
 type Attempts struct {
 	request  *pb.Request
 	giveUpAt time.Time
-	pause    time.Duration
+	pauses   wait.Backoff
 	// lostUntil is when the last attempt that got no answer can no longer be decided. It is zero if there was none.
 	lostUntil time.Time
 }
 
 // Begin starts on a request that is first sent now.
 func Begin(request *pb.Request, now time.Time) Attempts {
-	return Attempts{request: request, giveUpAt: now.Add(timeout), pause: firstPause}
+	return Attempts{request: request, giveUpAt: now.Add(timeout), pauses: wait.Doubling(firstPause, longestPause)}
 }
 
 // Next is what follows an attempt, at a time: another attempt, or else the answer. That is the attempt's own reply
@@ -52,12 +53,11 @@ func (a *Attempts) After(refusal *pb.Refusal, sent, now time.Time) Next {
 	if refusal.GetResend() && refusal.GetCode() == pb.Refusal_outcome_unknown && !onlyReads(a.request) {
 		a.lostUntil = sent.Add(CopyLifetime)
 	}
-	again := now.Add(a.pause)
+	again := now.Add(a.pauses.NextBackOff())
 	if overwrites(a.request) {
 		again = later(again, a.lostUntil)
 	}
 	if refusal.GetResend() && !again.After(a.giveUpAt) {
-		a.pause = min(2*a.pause, longestPause)
 		return Next{At: again, Again: true}
 	}
 	return Next{At: later(now, a.lostUntil), InDoubt: !a.lostUntil.IsZero()}

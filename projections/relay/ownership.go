@@ -10,7 +10,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"flashsale/events"
-	"flashsale/events/kafka"
+	"flashsale/internal/wait"
 )
 
 const logLostAfter = 5 * time.Second
@@ -33,7 +33,7 @@ func (r *Relay) watchCheckpoints(ctx context.Context) {
 		if ctx.Err() == nil && r.Foreign() != nil {
 			r.report(fmt.Errorf("read %s on %s: %w", checkpointTopic.Name, r.connection, err))
 		}
-		kafka.Pause(ctx, retryPause)
+		wait.For(ctx, retryPause)
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"flashsale/events"
 	"flashsale/events/kafka"
+	"flashsale/internal/wait"
 )
 
 var eventsTopic = kafka.Topic{Name: "flashsale.events", Partitions: 16}
@@ -89,7 +90,7 @@ func (r *Relay) persist(ctx context.Context, attempt func(context.Context) error
 		if err := attempt(ctx); ctx.Err() == nil {
 			r.report(err)
 		}
-		if !kafka.Pause(ctx, retryPause) {
+		if !wait.For(ctx, retryPause) {
 			return
 		}
 	}

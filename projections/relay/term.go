@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"flashsale/events"
-	"flashsale/events/kafka"
+	"flashsale/internal/wait"
 )
 
 // checkpointInterval bounds what is published twice after a crash.
@@ -74,7 +74,7 @@ func (r *Relay) publishFromCheckpoint(ctx context.Context) error {
 		})
 	})
 	tasks.Go(func() error {
-		for kafka.Pause(ctx, checkpointInterval) {
+		for wait.For(ctx, checkpointInterval) {
 			progress.prepareMark(ctx, *published.Load())
 			if err := progress.save(ctx, *published.Load()); err != nil {
 				return err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"flashsale/events"
+	"flashsale/internal/wait"
 	"flashsale/projections/internal/orphans"
 )
 
@@ -113,7 +114,7 @@ func (m *Memory) catchUp(f *follower) bool {
 		began := time.Now()
 		last, err := m.head.read(f.ended)
 		if err != nil {
-			sleep(f.ended, retryGap)
+			wait.For(f.ended, retryGap)
 			continue
 		}
 		if f.from != last && !f.from.IsZero() && holds(f.from, last) {
@@ -129,14 +130,4 @@ func (m *Memory) catchUp(f *follower) bool {
 		}
 	}
 	return false
-}
-
-// sleep reports whether ctx outlasted it.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"flashsale/internal/wait"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -47,7 +48,7 @@ func (m *Memory) staleness() *pb.Refusal {
 
 // watchLag keeps asking for the log's end, and notes each time that memory has got there.
 func (m *Memory) watchLag(ctx context.Context) {
-	for sleep(ctx, retryGap) {
+	for wait.For(ctx, retryGap) {
 		asked := time.Now()
 		_, err := m.await(ctx, staleAfter)
 		if errors.Is(err, errCatchingUp) { // The log may have lost the end that was waited for.
