@@ -1,21 +1,43 @@
 package events
 
 import (
-	"bytes"
-	"encoding/json"
-	"fmt"
+	"encoding/hex"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-faster/jx"
-	"github.com/google/uuid"
-	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/timestamppb"
 )
 
-// AppendData appends e's payload to dst as a JSON object on one line. Unlike protobuf's own JSON, it has every
-// field but an optional one that is unset, and 64-bit quantities are numbers.
+// lastFormat1Field has the messages of format 1, each with the highest field number that it had then. It never changes.
+var lastFormat1Field = map[protoreflect.FullName]protoreflect.FieldNumber{
+	"flashsale.v1.Terms":                10,
+	"flashsale.v1.SaleCreated":          1,
+	"flashsale.v1.SaleTermsChanged":     1,
+	"flashsale.v1.StockAdjusted":        3,
+	"flashsale.v1.StockGranted":         3,
+	"flashsale.v1.StockReclaimed":       3,
+	"flashsale.v1.TermsAdopted":         1,
+	"flashsale.v1.StockReceived":        2,
+	"flashsale.v1.StockReturned":        2,
+	"flashsale.v1.StockReserved":        8,
+	"flashsale.v1.ReservationConfirmed": 7,
+	"flashsale.v1.ReservationExtended":  6,
+	"flashsale.v1.ReservationReleased":  6,
+	"flashsale.v1.LogFormatRaised":      1,
+}
+
+var (
+	timestamp        = new(timestamppb.Timestamp).ProtoReflect().Descriptor()
+	timestampSeconds = timestamp.Fields().ByName("seconds")
+	timestampNanos   = timestamp.Fields().ByName("nanos")
+)
+
+// AppendData appends e's payload to dst as a JSON object on one line. Unlike protobuf's own JSON, it has zeros and
+// nulls, 64-bit quantities are numbers, and bytes are hex. A field that was added to a message of format 1 is written
+// only if it is set, so an event that uses nothing new looks as it always did.
 func AppendData(dst []byte, e Event) []byte {
 	if e.OriginalJSON != nil {
 		return append(dst, e.OriginalJSON...)
@@ -27,62 +49,92 @@ func AppendData(dst []byte, e Event) []byte {
 
 func writeMessage(w *jx.Writer, message protoreflect.Message) {
 	w.ObjStart()
-	fields, empty := message.Descriptor().Fields(), len(w.Buf)
+	descriptor, empty := message.Descriptor(), len(w.Buf)
+	fields, last := descriptor.Fields(), lastFormat1Field[descriptor.FullName()]
 	for i := range fields.Len() {
 		field := fields.Get(i)
-		if field.HasOptionalKeyword() && !message.Has(field) {
+		if !alwaysWritten(field, last) && !message.Has(field) {
 			continue
 		}
 		if len(w.Buf) > empty {
 			w.Comma()
 		}
 		w.FieldStart(string(field.Name()))
-		writeValue(w, field, message.Get(field))
+		switch value := message.Get(field); {
+		case field.IsMap():
+			writeMap(w, field.MapValue(), value.Map())
+		case field.IsList():
+			writeList(w, field, value.List())
+		default:
+			writeValue(w, field, value)
+		}
 	}
 	w.ObjEnd()
 }
 
+// alwaysWritten takes the lastFormat1Field of the field's message, which is 0 for a later message.
+func alwaysWritten(field protoreflect.FieldDescriptor, last protoreflect.FieldNumber) bool {
+	if last > 0 {
+		return field.Number() <= last
+	}
+	// An optional field is a oneof of its own, and a map is repeated.
+	return field.ContainingOneof() == nil && field.Cardinality() != protoreflect.Repeated
+}
+
 func writeValue(w *jx.Writer, field protoreflect.FieldDescriptor, value protoreflect.Value) {
-	switch kind := field.Kind(); {
-	case field.IsMap():
-		writeStringMap(w, value.Map())
-	case kind == protoreflect.StringKind:
+	switch field.Kind() {
+	case protoreflect.StringKind:
 		w.Str(value.String())
-	case kind == protoreflect.BoolKind:
+	case protoreflect.BytesKind:
+		w.Str(hex.EncodeToString(value.Bytes()))
+	case protoreflect.BoolKind:
 		w.Bool(value.Bool())
-	case kind == protoreflect.EnumKind:
+	case protoreflect.Uint32Kind, protoreflect.Fixed32Kind, protoreflect.Uint64Kind, protoreflect.Fixed64Kind:
+		w.UInt64(value.Uint())
+	case protoreflect.EnumKind:
 		if named := field.Enum().Values().ByNumber(value.Enum()); named != nil {
 			w.Str(string(named.Name()))
 		} else {
 			w.Int32(int32(value.Enum()))
 		}
-	case kind != protoreflect.MessageKind:
-		w.Int64(value.Int())
-	case !value.Message().IsValid():
-		w.Null()
-	default:
-		if stamp, ok := value.Message().Interface().(*timestamppb.Timestamp); ok {
-			writeTime(w, stamp.AsTime())
-		} else {
-			writeMessage(w, value.Message())
+	case protoreflect.MessageKind:
+		switch message := value.Message(); {
+		case !message.IsValid():
+			w.Null()
+		case field.Message() == timestamp:
+			writeTime(w, time.Unix(message.Get(timestampSeconds).Int(), message.Get(timestampNanos).Int()))
+		default:
+			writeMessage(w, message)
 		}
+	default: // Events have no floating-point fields.
+		w.Int64(value.Int())
 	}
 }
 
-func writeStringMap(w *jx.Writer, entries protoreflect.Map) {
-	var keys []string
-	entries.Range(func(key protoreflect.MapKey, _ protoreflect.Value) bool {
-		keys = append(keys, key.String())
-		return true
-	})
-	slices.Sort(keys)
+func writeList(w *jx.Writer, field protoreflect.FieldDescriptor, list protoreflect.List) {
+	w.ArrStart()
+	for i := range list.Len() {
+		if i > 0 {
+			w.Comma()
+		}
+		writeValue(w, field, list.Get(i))
+	}
+	w.ArrEnd()
+}
+
+func writeMap(w *jx.Writer, valueField protoreflect.FieldDescriptor, entries protoreflect.Map) {
+	var keys []protoreflect.MapKey
+	for key := range entries.Range {
+		keys = append(keys, key)
+	}
+	slices.SortFunc(keys, func(a, b protoreflect.MapKey) int { return strings.Compare(a.String(), b.String()) })
 	w.ObjStart()
 	for i, key := range keys {
 		if i > 0 {
 			w.Comma()
 		}
-		w.FieldStart(key)
-		w.Str(entries.Get(protoreflect.ValueOfString(key).MapKey()).String())
+		w.FieldStart(key.String())
+		writeValue(w, valueField, entries.Get(key))
 	}
 	w.ObjEnd()
 }
@@ -94,73 +146,4 @@ func writeTime(w *jx.Writer, t time.Time) {
 		return
 	}
 	w.Buf = append(AppendTime(append(w.Buf, '"'), t), '"')
-}
-
-// DecodeData is the inverse of AppendData. It leaves the event's ID and Time to the caller.
-func DecodeData(eventType string, data []byte) (Event, error) {
-	newPayload, known := payloads[eventType]
-	if !known {
-		return Event{}, unknownType(eventType)
-	}
-	e := Event{Payload: newPayload()}
-	if protojson.Unmarshal(data, e.Payload) != nil {
-		var original bytes.Buffer
-		err := protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(data, e.Payload)
-		if err == nil {
-			err = json.Compact(&original, data)
-		}
-		if err != nil {
-			return Event{}, fmt.Errorf("%w: a %s event: %w", ErrUnreadable, eventType, err)
-		}
-		e.OriginalJSON = original.Bytes()
-	}
-	return e, checkFormat(e.Payload)
-}
-
-// AppendLine appends e to dst as a line of the event feed, with its newline.
-func AppendLine(dst []byte, e Recorded) []byte {
-	w := jx.Writer{Buf: dst}
-	w.RawStr(`{"id":`)
-	w.Str(e.ID.String())
-	w.RawStr(`,"position":"`)
-	w.Buf = e.Position.appendText(w.Buf)
-	w.RawStr(`","stream":`)
-	w.Str(e.Stream.String())
-	w.RawStr(`,"revision":`)
-	w.Int64(int64(e.Revision))
-	w.RawStr(`,"type":`)
-	w.Str(e.Type())
-	w.RawStr(`,"time":`)
-	writeTime(&w, e.Time)
-	w.RawStr(`,"sale_id":`)
-	w.Str(e.Stream.Sale)
-	w.RawStr(`,"data":`)
-	return append(AppendData(w.Buf, e.Event), '}', '\n')
-}
-
-// ParseLine is the inverse of AppendLine.
-func ParseLine(line []byte) (Recorded, error) {
-	var fields struct {
-		ID       uuid.UUID       `json:"id"`
-		Position string          `json:"position"`
-		Stream   string          `json:"stream"`
-		Revision Revision        `json:"revision"`
-		Type     string          `json:"type"`
-		Time     time.Time       `json:"time"`
-		Data     json.RawMessage `json:"data"`
-	}
-	err := json.Unmarshal(line, &fields)
-	if err != nil {
-		return Recorded{}, fmt.Errorf("parse an event: %w", err)
-	}
-	e := Recorded{Revision: fields.Revision}
-	if e.Event, err = DecodeData(fields.Type, fields.Data); err != nil {
-		return Recorded{}, err
-	}
-	e.ID, e.Time = fields.ID, fields.Time.UTC()
-	if e.Stream, err = ParseStream(fields.Stream); err != nil {
-		return Recorded{}, err
-	}
-	e.Position, err = ParsePosition(fields.Position)
-	return e, err
 }
