@@ -21,9 +21,9 @@ type Store struct {
 	pool     *pool
 	hosts    string
 	searched atomic.Pointer[searched]
-	whole    wholeStreams
+	whole    *wholeStreams
 	// tombstones maps an event's position to that of a tombstone that a subscription met before the next event.
-	tombstones sync.Map
+	tombstones *sync.Map
 }
 
 var _ events.Store = (*Store)(nil)
@@ -35,7 +35,7 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{pool: newPool(config), hosts: strings.Join(seeds(config), ",")}
+	s := &Store{pool: newPool(config), hosts: strings.Join(seeds(config), ","), whole: new(wholeStreams), tombstones: new(sync.Map)}
 	connecting, cancel := context.WithTimeout(ctx, s.pool.deadline)
 	defer cancel()
 	if _, err = s.pool.awaitLeader(connecting, ""); err != nil {
