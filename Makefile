@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help build test lint generate bench soak dist
+.PHONY: help build test lint compat generate bench soak dist
 
 LINT_VERSION := v2.15.0
 BENCH := .
@@ -23,6 +23,9 @@ lint: bin/golangci-lint-$(LINT_VERSION) ## Run go vet and golangci-lint
 bin/golangci-lint-$(LINT_VERSION):
 	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 	mv bin/golangci-lint $@
+
+compat: ## Check the Go API and the OpenAPI file against the released commit
+	scripts/compat
 
 generate: ## Regenerate the code under proto/ (needs protoc)
 	scripts/generate

@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// releasedCommit is the release with which this checkout must share data and clusters.
+// releasedCommit is the release with which this checkout must share data and clusters. scripts/compat reads it too.
 const releasedCommit = "8db1ae2e57a26a72a206f4c695d148efc67fe8e0"
 
 // Binary is the path of flashsale, built from this checkout.
