@@ -15,6 +15,9 @@ var errUnread = pb.Refuse(pb.Refusal_busy, "the event log or the node that has t
 
 // CreateSale opens a sale. For the terms that it was opened with before, created is false.
 func (e *Engine) CreateSale(id string, terms *pb.Terms) (sale *pb.Sale, created bool, err error) {
+	if refusal := e.formatForFirstSale(); refusal != nil {
+		return nil, false, refusal
+	}
 	reply := e.ask(events.SaleStream(id), &pb.Request{Kind: &pb.Request_Create{Create: terms}})
 	if reply.GetRefusal() != nil {
 		return nil, false, reply.GetRefusal()

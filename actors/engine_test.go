@@ -17,6 +17,7 @@ import (
 	"flashsale/actors/rules"
 	"flashsale/events"
 	"flashsale/events/sqlite"
+	"flashsale/internal/domain"
 	"flashsale/internal/testing/rig"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -79,7 +80,7 @@ func codeOf(err error) pb.Refusal_Code {
 }
 
 func count(e *Engine) (actors int, purchases int64) {
-	e.registry.each(func(r *mailbox) { actors, purchases = actors+1, purchases+r.admitted[lanePurchases].Load() })
+	e.registry.each(func(r *mailbox) { actors, purchases = actors+1, purchases+r.admitted[domain.LanePurchases].Load() })
 	return actors, purchases
 }
 
@@ -162,10 +163,10 @@ func TestAFullMailboxRefusesPurchasesAndStillTakesConfirmations(t *testing.T) {
 	segment := events.SegmentStream("s", 0)
 	e.send(segment, confirm, func(reply *pb.Reply) { confirmed <- reply })
 	// Their answers rest on the confirmation, so they wait with it.
-	crowd := slices.Repeat([]*pb.Purchase{{UserId: "payer", Quantity: 1, IdempotencyKey: "k"}}, int(lanes[lanePurchases].bound))
+	crowd := slices.Repeat([]*pb.Purchase{{UserId: "payer", Quantity: 1, IdempotencyKey: "k"}}, int(lanes[domain.LanePurchases].bound))
 	e.send(segment, purchaseRequest(crowd), func(*pb.Reply) {})
 
-	require.Equal(t, lanes[lanePurchases].full.GetRefusal(), buy(t, e, "late").GetRefusal())
+	require.Equal(t, lanes[domain.LanePurchases].full.GetRefusal(), buy(t, e, "late").GetRefusal())
 	e.send(segment, confirm, func(reply *pb.Reply) { confirmed <- reply })
 	close(open)
 	for range 2 {

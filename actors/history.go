@@ -25,6 +25,7 @@ func (e *Engine) followEachHistory(ctx context.Context, w *waker) {
 			return
 		}
 		e.log.logger.Warn("the event log was promoted, restored or wiped, and may lack its last events; loading every sale again")
+		e.log.format.Store(0)
 		e.catalog.forget()
 		e.registry.abandonAll()
 		w.forget()

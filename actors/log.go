@@ -37,6 +37,8 @@ type eventLog struct {
 	loads chan struct{}
 
 	fatal chan error
+	// format is the log's when it was last read, or 0.
+	format atomic.Int32
 	// failure is the last write's, if it failed.
 	failure              atomic.Pointer[writeFailure]
 	complain, reportLoss rate.Sometimes
@@ -68,7 +70,10 @@ func newEventLog(store events.Store, logger *slog.Logger) *eventLog {
 func (l *eventLog) append(stream events.Stream, expected events.Revision, batch []events.Event, guard events.Guard) error {
 	ctx, cancel := context.WithTimeout(l.open, callTimeout)
 	defer cancel()
-	err := events.AppendGuarded(ctx, l.store, stream, expected, batch, guard)
+	err := l.checkFormat(ctx, batch)
+	if err == nil {
+		err = events.AppendGuarded(ctx, l.store, stream, expected, batch, guard)
+	}
 	switch {
 	case err == nil:
 		l.batches.Observe(float64(len(batch)))

@@ -7,6 +7,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"flashsale/events"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -16,7 +17,7 @@ type mailbox struct {
 	stream   events.Stream
 	pid      *actor.PID
 	// admitted is the room taken by requests that have no answer yet. The actor does not stop while there is any.
-	admitted [laneCount]atomic.Int64
+	admitted [domain.LaneCount]atomic.Int64
 }
 
 // message is anything that a grain receives. The first is its mailbox.
@@ -27,7 +28,7 @@ type (
 	delivery struct {
 		request *pb.Request
 		answer  func(*pb.Reply)
-		lane    lane
+		lane    domain.Lane
 		room    int64
 		// slot is its index among the grain's unanswered deliveries.
 		slot int

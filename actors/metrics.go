@@ -4,6 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"flashsale/events"
+	"flashsale/internal/domain"
 )
 
 var (
@@ -39,7 +40,7 @@ func (c collector) Describe(descs chan<- *prometheus.Desc) {
 
 func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	active := map[events.StreamKind]int{}
-	var depth [laneCount]int64
+	var depth [domain.LaneCount]int64
 	c.registry.each(func(r *mailbox) {
 		active[r.stream.Kind]++
 		for l := range depth {
@@ -50,7 +51,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 		metrics <- prometheus.MustNewConstMetric(activeDesc, prometheus.GaugeValue, float64(active[kind]), name)
 	}
 	for l := range depth {
-		metrics <- prometheus.MustNewConstMetric(depthDesc, prometheus.GaugeValue, float64(depth[l]), lanes[l].name)
+		metrics <- prometheus.MustNewConstMetric(depthDesc, prometheus.GaugeValue, float64(depth[l]), domain.Lane(l).String())
 	}
 	metrics <- c.log.batches
 	metrics <- c.log.conflicts

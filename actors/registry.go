@@ -12,6 +12,7 @@ import (
 	"github.com/asynkron/protoactor-go/cluster"
 
 	"flashsale/events"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -67,7 +68,7 @@ func (reg *registry) freedOf(sale string) *atomic.Uint64 {
 // Deliver implements Local.
 func (reg *registry) Deliver(stream events.Stream, request *pb.Request, answer func(*pb.Reply)) {
 	d := &delivery{request: request, answer: answer}
-	d.lane, d.room = laneOf(request)
+	d.lane, d.room = domain.LaneOf(request)
 	for {
 		reg.mu.RLock()
 		r := reg.byStream[stream]

@@ -2,6 +2,7 @@ package events_test
 
 import (
 	"encoding/hex"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -145,7 +146,7 @@ func TestWhatThisReleaseCannotReadIsUnreadable(t *testing.T) {
 	}
 	for eventType, data := range map[string]string{
 		"StockImagined":   `{}`,
-		"LogFormatRaised": `{"version":2,"later":true}`,
+		"LogFormatRaised": fmt.Sprintf(`{"version":%d,"later":true}`, events.FormatVersion+1),
 		"StockReserved":   `{"quantity":"many"}`,
 		"StockReceived":   `{"quantity":1`,
 	} {

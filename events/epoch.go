@@ -29,11 +29,11 @@ type EndedEpochs map[uint64]int64
 // Has reports whether an epoch has ended.
 func (ended EndedEpochs) Has(e Epoch) bool {
 	last, found := ended[e.System]
-	return found && e.Timeline <= last
+	return found && e.Timeline <= last && (e.Timeline > 0 || last == 0) // A hidden timeline may be a later one.
 }
 
 func (ended EndedEpochs) with(e Epoch) EndedEpochs {
-	if e.System == 0 || e.Timeline < 0 || ended.Has(e) {
+	if last, found := ended[e.System]; e.System == 0 || found && e.Timeline <= last {
 		return ended
 	}
 	next := EndedEpochs{}
@@ -79,7 +79,12 @@ func (s *Epochs) Meet(found Epoch) error {
 	case found == s.current || found == Epoch{}:
 		return nil
 	}
-	s.ended = s.ended.with(s.current).with(Epoch{System: found.System, Timeline: found.Timeline - 1})
+	if found.System != s.current.System {
+		s.ended = s.ended.with(s.current)
+	}
+	if found.Timeline > 1 {
+		s.ended = s.ended.with(Epoch{System: found.System, Timeline: found.Timeline - 1})
+	}
 	s.current = found
 	s.announce()
 	return nil
@@ -90,8 +95,8 @@ func (s *Epochs) Learn(news EndedEpochs) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for system, timeline := range news {
-		if e := (Epoch{System: system, Timeline: timeline}); !s.ended.Has(e) {
-			s.ended = s.ended.with(e)
+		if next := s.ended.with(Epoch{System: system, Timeline: timeline}); !maps.Equal(next, s.ended) {
+			s.ended = next
 			s.announce()
 		}
 	}

@@ -7,10 +7,10 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"flashsale/internal/domain"
+
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
-
-	pb "flashsale/proto/flashsale/v1"
 )
 
 // Payload is one of the event messages of events.proto.
@@ -63,27 +63,20 @@ func Stamp(payload Payload, now time.Time, high, low uint64) Event {
 
 // Type is the name of the payload's message, such as StockReserved.
 func (e Event) Type() string {
-	if _, ok := e.Payload.(*pb.StockReserved); ok {
-		return "StockReserved" // Nearly every event is one, and reflection shows in profiles.
+	if row := domain.EventTypeOf(e.Payload); row != nil {
+		return row.Name
 	}
 	return string(e.Payload.ProtoReflect().Descriptor().Name())
 }
 
-var payloads = map[string]func() Payload{
-	"SaleCreated":          func() Payload { return new(pb.SaleCreated) },
-	"SaleTermsChanged":     func() Payload { return new(pb.SaleTermsChanged) },
-	"StockAdjusted":        func() Payload { return new(pb.StockAdjusted) },
-	"StockGranted":         func() Payload { return new(pb.StockGranted) },
-	"StockReclaimed":       func() Payload { return new(pb.StockReclaimed) },
-	"TermsAdopted":         func() Payload { return new(pb.TermsAdopted) },
-	"StockReceived":        func() Payload { return new(pb.StockReceived) },
-	"StockReturned":        func() Payload { return new(pb.StockReturned) },
-	"StockReserved":        func() Payload { return new(pb.StockReserved) },
-	"ReservationConfirmed": func() Payload { return new(pb.ReservationConfirmed) },
-	"ReservationExtended":  func() Payload { return new(pb.ReservationExtended) },
-	"ReservationReleased":  func() Payload { return new(pb.ReservationReleased) },
-	"LogFormatRaised":      func() Payload { return new(pb.LogFormatRaised) },
-}
+// payloads makes an empty message for each name of a type.
+var payloads = func() map[string]func() Payload {
+	makers := map[string]func() Payload{}
+	for _, row := range domain.EventTypes {
+		makers[row.Name] = func() Payload { return row.New() }
+	}
+	return makers
+}()
 
 func unknownType(name string) error {
 	return fmt.Errorf("%w: unknown event type %q; a later release wrote it, so upgrade this one", ErrUnreadable, name)

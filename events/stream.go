@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"flashsale/internal/domain"
 )
 
 // MaxSegments bounds the segments of a sale.
 const MaxSegments = 256
-
-const maxSaleIDLength = 64
 
 // The beginnings of stream names.
 const (
@@ -81,12 +81,5 @@ func ParseStream(name string) (Stream, error) {
 
 // ValidSaleID reports whether id matches [A-Za-z0-9_-]{1,64}.
 func ValidSaleID(id string) bool {
-	for i := range len(id) {
-		switch c := id[i]; {
-		case c >= 'a' && c <= 'z', c >= 'A' && c <= 'Z', c >= '0' && c <= '9', c == '_', c == '-':
-		default:
-			return false
-		}
-	}
-	return len(id) > 0 && len(id) <= maxSaleIDLength
+	return domain.ValidSaleID(id)
 }

@@ -66,6 +66,8 @@ func TestEveryRouteWithEveryCaller(t *testing.T) {
 		"POST /v1/reservations/{id}/extend":        {"shop admin", `{"expires_at":"2001-01-01T00:00:00Z"}`},
 		"GET /v1/orders":                           {allowed: "shop analyst admin"},
 		"GET /v1/events":                           {allowed: "analyst admin"},
+		"GET /v1/log":                              {allowed: "shop analyst admin"},
+		"POST /v1/log/upgrade":                     {allowed: "admin"},
 		"GET /v1/projections":                      {allowed: "analyst admin"},
 		"POST /v1/projections/{name}/rebuild":      {allowed: "admin"},
 		"GET /metrics":                             {allowed: "analyst admin"},

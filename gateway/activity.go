@@ -5,13 +5,14 @@ import (
 	"sync/atomic"
 
 	"flashsale/gateway/output"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
 // activity counts what this node has answered to one sale's purchases. Replays are in neither count.
 type activity struct {
 	reserved atomic.Int64
-	refused  [pb.Refusal_log_damaged + 1]atomic.Int64
+	refused  [domain.RefusalCodes]atomic.Int64
 }
 
 // purchase asks the engine, and counts its answers.
@@ -46,8 +47,8 @@ func (s *Server) count(sale string, outcome *pb.Outcome, times int) {
 	default:
 		s.metrics.purchases.add(output.KindOf(refusal.GetCode()).Code, times)
 		counts := s.activity.find(sale)
-		if counts == nil && !refusal.Transient() && refusal.GetCode() != pb.Refusal_not_found {
-			counts = s.activity.ensure(sale) // Any other refusal shows that the sale exists.
+		if counts == nil && domain.ShowsThatSaleExists(refusal) {
+			counts = s.activity.ensure(sale)
 		}
 		if counts != nil && int(refusal.GetCode()) < len(counts.refused) {
 			counts.refused[refusal.GetCode()].Add(int64(times))

@@ -74,11 +74,20 @@ func (s *Server) dispatch(x *exchange) error {
 		if err := x.readBody(); err != nil {
 			return err
 		}
-		if refusal := input.WriteQuery(x.http.QueryArgs(), x.body); refusal != nil {
+		if refusal := x.checkWriteQuery(r); refusal != nil {
 			return refusal
 		}
 	}
 	return r.serve(x)
+}
+
+func (x *exchange) checkWriteQuery(r *route) *pb.Refusal {
+	args := x.http.QueryArgs()
+	if args.Len() == 0 {
+		return nil
+	}
+	key, _ := x.idempotencyKey() // What is wrong with it is for the route to say.
+	return input.WriteQuery(args, x.body, append([]string{"idempotency_key", key}, r.defaults...)...)
 }
 
 func (s *Server) serveUnrouted(x *exchange) error {

@@ -545,6 +545,47 @@ paths:
         "431": { $ref: "#/components/responses/TooLarge" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
+  /v1/log:
+    get:
+      operationId: readLogFormat
+      summary: See the format of the event log
+      description: An empty log gives the format that it will take with its first sale.
+      tags: [Operations]
+      x-roles: [shop, analyst, admin]
+      responses:
+        "200":
+          description: The log's format.
+          content: { application/json: { schema: { $ref: "#/components/schemas/LogFormat" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/log/upgrade:
+    post:
+      operationId: upgradeLog
+      summary: Raise the event log to the newest format, while selling
+      description: >-
+        It is safe to repeat, and cannot be undone. While a node that cannot read that format is in the cluster, it is 409
+        `upgrade_required`, and the detail names the node.
+      tags: [Operations]
+      x-roles: [admin]
+      responses:
+        "200":
+          description: The log's format.
+          content: { application/json: { schema: { $ref: "#/components/schemas/LogFormat" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
   /healthz:
     get:
       operationId: health
@@ -723,7 +764,7 @@ components:
     Conflict:
       description: >-
         `sold_out`, `limit_reached`, `not_started`, `ended`, `paused`, `hold_expired`, `wrong_status`,
-        `reference_mismatch`, `sale_exists`, `insufficient_stock` or `cursor_invalid`.
+        `reference_mismatch`, `sale_exists`, `insufficient_stock`, `cursor_invalid` or `upgrade_required`.
       content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
     TooLarge:
       description: "`too_large`: the body is over 1 MiB, or 4 KiB from a buyer (413), or the URL and headers are over 32 KiB (431)."
@@ -1026,6 +1067,12 @@ components:
                   fraction: { type: number, minimum: 0, maximum: 1 }
                   events: { $ref: "#/components/schemas/Count" }
                   started_at: { $ref: "#/components/schemas/OptionalTime" }
+    LogFormat:
+      type: object
+      required: [format, newest_format]
+      properties:
+        format: { type: integer }
+        newest_format: { type: integer, description: The highest that this node knows. }
     Rebuilding:
       type: object
       required: [name, state]
@@ -1053,7 +1100,8 @@ components:
       enum:
         [malformed_request, too_large, invalid_request, idempotency_key_reused, unauthenticated, forbidden, not_found,
          sold_out, limit_reached, not_started, ended, paused, hold_expired, wrong_status, reference_mismatch,
-         sale_exists, insufficient_stock, cursor_invalid, rate_limited, busy, outcome_unknown, method_not_allowed,
+         sale_exists, insufficient_stock, cursor_invalid, upgrade_required,
+         rate_limited, busy, outcome_unknown, method_not_allowed,
          request_timeout, internal_error, log_damaged]
     Problem:
       type: object

@@ -35,6 +35,8 @@ type route struct {
 	places *quota
 	// settles marks a step that ends or prolongs a hold. Its connection is kept even when the node is crowded.
 	settles bool
+	// defaults are the fields, and their values in turn, that a body may leave out.
+	defaults []string
 
 	prefix, parameter, suffix string
 	meter                     *meter
@@ -45,7 +47,7 @@ func (s *Server) routeTable() []*route {
 	batches, queries, audits := &quota{most: s.limits.batches}, &quota{most: s.limits.queries}, &quota{most: s.limits.audits}
 	feeds, liveStreams := &quota{most: s.limits.feeds}, &quota{most: s.limits.liveStreams}
 	return []*route{
-		{method: "POST", path: "/v1/sales/{sale}/reservations", rule: buyers, serve: s.reserve},
+		{method: "POST", path: "/v1/sales/{sale}/reservations", rule: buyers, serve: s.reserve, defaults: []string{"quantity", "1", "confirm", "false"}},
 		{method: "GET", path: "/v1/sales/{sale}/stock", rule: anyPage, serve: s.readStock},
 		{method: "POST", path: "/v1/sales/{sale}/reservations/batch", rule: shops, serve: s.reserveBatch, places: batches},
 		{method: "POST", path: "/v1/reservations/{id}/confirm", rule: shops, serve: s.step(pb.Step_confirm), settles: true},
@@ -69,6 +71,8 @@ func (s *Server) routeTable() []*route {
 		{method: "GET", path: "/v1/projections", rule: analysts, serve: s.listProjections, places: queries},
 		{method: "POST", path: "/v1/projections/{name}/rebuild", rule: admins, serve: s.rebuild},
 
+		{method: "GET", path: "/v1/log", rule: anyKeyHolder, serve: s.readLogFormat, places: queries},
+		{method: "POST", path: "/v1/log/upgrade", rule: admins, serve: s.upgradeLog},
 		{method: "GET", path: "/healthz", rule: anyone, serve: s.health},
 		{method: "GET", path: "/readyz", rule: anyone, serve: s.readiness},
 		{method: "GET", path: "/metrics", rule: analysts, serve: s.readMetrics},

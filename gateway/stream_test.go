@@ -133,9 +133,9 @@ func TestTheFeedResumesAfterAnyOfItsPositions(t *testing.T) {
 		return slices.DeleteFunc(lines, func(line string) bool { return line == "\n" })
 	}
 	all := read("")
-	require.Len(t, all, 203)
-	assert.Equal(t, []string{all[1], all[202]}, read("sale_id=b"))
-	for _, i := range []int{0, 150, 202} {
+	require.Len(t, all, 204)
+	assert.Equal(t, []string{all[2], all[203]}, read("sale_id=b"))
+	for _, i := range []int{0, 150, 203} {
 		e, err := events.ParseLine([]byte(all[i]))
 		require.NoError(t, err)
 		assert.True(t, slices.Equal(all[i+1:], read("after="+e.Position.String())), "after event %d", i)

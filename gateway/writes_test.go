@@ -18,7 +18,7 @@ func TestNoWriteIgnoresWhatWouldChangeIt(t *testing.T) {
 		"POST /v1/sales/{sale}/reservations/batch": `{"purchases":[{"user_id":"ann"}]}`,
 		"POST /v1/reservations/{id}/extend":        `{"expires_at":"2001-01-01T00:00:00Z"}`,
 	}
-	queries := []string{"qty=1", "amount=5", "restock=false", "dry_run", "dryRun=true", "Quantity=1", "quantity[]=1", "idempotency-key=k"}
+	queries := []string{"qty=1", "amount=5", "restock=false", "dry_run", "dryRun=true", "Quantity=2", "quantity[]=2", "idempotency-key=k"}
 	for _, schema := range requestSchemas() {
 		for field := range schema.Properties {
 			queries = append(queries, field+"=7")
@@ -54,4 +54,6 @@ func TestAParameterMayRepeatTheBody(t *testing.T) {
 	n.createSale("s", `{"stock":10}`)
 	n.call("POST /v1/sales/s/reservations?user_id=ann&quantity=1&quantity=2", `{"user_id":"ann","quantity":1}`).is(422)
 	n.call("POST /v1/sales/s/reservations?user_id=ann&quantity=1", `{"user_id":"ann","quantity":1}`).is(201)
+	n.call("POST /v1/sales/s/reservations?userId=bob&quantity=1&dry_run=false&idempotency_key=k", `{"user_id":"bob"}`, "Idempotency-Key", "k").is(201)
+	n.call("POST "+n.reserve("s", "cat")+"/cancel?quantity=1", "").is(422)
 }

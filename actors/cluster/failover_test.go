@@ -219,7 +219,14 @@ func TestARollingUpgradeFromTheReleasedBinary(t *testing.T) {
 		if i == 0 { // Stock moves both ways between the releases, and the released one can still start on the log.
 			s.all()[2].Restart(t)
 			s.startChurn("mixed").finish()
+			_, err := n.api.Upgrade(t.Context())
+			require.Equal(t, "upgrade_required", client.Code(err))
+			require.ErrorContains(t, err, s.all()[1].inbound.Address)
 		}
 	}
+	format, err := s.all()[1].api.Upgrade(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, 2, format.Format)
+	c.sellInEverySegment(s.all()...)
 	c.sellOut()
 }

@@ -9,6 +9,7 @@ import (
 	protocluster "github.com/asynkron/protoactor-go/cluster"
 
 	"flashsale/actors"
+	"flashsale/events"
 	"flashsale/internal/wait"
 )
 
@@ -55,6 +56,7 @@ func (p *Peers) registerInEtcd(ctx context.Context) error {
 		return err
 	}
 	self := record{Incarnation: p.member.router.incarnation, Address: p.member.router.address, Cluster: p.config.Name, State: joining}
+	self.Format = events.FormatVersion
 	p.registration = &registration{
 		directory: d, ttl: p.config.Lease, logger: p.config.Logger, meters: p.meters, changed: make(chan struct{}, 1), wanted: self,
 	}

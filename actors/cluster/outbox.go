@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -21,32 +22,10 @@ const (
 	answerBytes = 64 << 20
 )
 
-// lane is a part of the traffic to one peer with bounds of its own, so that a crowd of buyers cannot keep out those
-// who pay. Earlier lanes leave first.
-type lane int
-
-const (
-	laneActors lane = iota
-	laneSteps
-	lanePurchases
-	laneCount
-)
-
-func laneOf(request *pb.Request) lane {
-	switch {
-	case request.GetPurchases() != nil:
-		return lanePurchases
-	case request.GetAsk() != nil, request.GetRecall() != nil, request.GetAdopt() != nil:
-		return laneActors
-	default:
-		return laneSteps
-	}
-}
-
 // call is a request that awaits its reply.
 type call struct {
 	wire     pb.Envelope_Call
-	lane     lane
+	lane     domain.Lane
 	deadline time.Duration
 	answer   func(*pb.Reply)
 }
@@ -56,7 +35,7 @@ func (c *call) size() int { return len(c.wire.GetRequest()) + framingBytes }
 // outbox holds what is on its way to one peer. A call takes up room until it is settled or withdrawn, and leaves by
 // exactly one of the two.
 type outbox struct {
-	lanes [laneCount]struct {
+	lanes [domain.LaneCount]struct {
 		queued       []*call
 		calls, bytes int
 	}

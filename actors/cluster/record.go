@@ -25,6 +25,8 @@ type record struct {
 	// Log is the id of the first event of the member's event log, once that has one.
 	Log   string `json:"log,omitempty"`
 	State state  `json:"state"`
+	// Format is the highest format of the log that it reads.
+	Format int `json:"format,omitempty"`
 	// Epoch is the history of the log that the member is on, and Ended those that it knows to have been replaced.
 	Epoch events.Epoch       `json:"epoch,omitzero"`
 	Ended events.EndedEpochs `json:"ended,omitempty"`

@@ -11,6 +11,7 @@ import (
 
 	"flashsale/actors"
 	"flashsale/events"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -76,7 +77,8 @@ func (r *router) send(l *link, actor events.Stream, request *pb.Request, answer 
 		return
 	}
 	r.meters.calls.Inc()
-	c := &call{lane: laneOf(request), answer: answer}
+	lane, _ := domain.LaneOf(request)
+	c := &call{lane: lane, answer: answer}
 	c.wire.Id, c.wire.Actor, c.wire.Request = r.lastCall.Add(1), actor.String(), encoded
 	if refused := l.call(c); refused != nil {
 		r.fail(answer, refused)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"flashsale/events"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -45,7 +46,7 @@ func (a *activation) record(payload events.Payload, now time.Time) {
 		panic(err) // The rules decided it, so this is a bug, and it must not reach the log.
 	}
 	a.journal.add(e)
-	if frees(payload) {
+	if effect := domain.EffectOf(payload); effect.FreesStock() {
 		a.host.NoteFreed()
 	}
 }

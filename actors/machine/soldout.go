@@ -41,15 +41,6 @@ func (s *segment) knownSoldOut(now time.Time) bool {
 	return d.seen && d.timesFreed == s.host.TimesFreed() && (d.until.IsZero() || now.Before(d.until))
 }
 
-func frees(payload events.Payload) bool {
-	switch payload.(type) {
-	case *pb.ReservationReleased, *pb.StockAdjusted:
-		return true
-	default:
-		return false
-	}
-}
-
 // timeOf and microsOf keep zero, which is never, as it is.
 func timeOf(micros int64) time.Time {
 	if micros == 0 {

@@ -6,10 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	"flashsale/events"
-	pb "flashsale/proto/flashsale/v1"
+	"flashsale/internal/domain"
 )
 
 const (
@@ -46,21 +44,15 @@ func NewAgenda() *Agenda {
 
 // Evolve applies the log's next event.
 func (a *Agenda) Evolve(e *events.Recorded) {
-	switch payload := e.Payload.(type) {
-	case *pb.StockReserved:
-		a.countHolds(e.Stream, payload.GetExpiresAt(), +1)
-	case *pb.ReservationConfirmed:
-		a.countHolds(e.Stream, payload.GetExpiresAt(), -1)
-	case *pb.ReservationReleased:
-		a.countHolds(e.Stream, payload.GetExpiresAt(), -1)
-	case *pb.ReservationExtended:
-		a.countHolds(e.Stream, payload.GetPreviousExpiresAt(), -1)
-		a.countHolds(e.Stream, payload.GetExpiresAt(), +1)
-	case *pb.SaleTermsChanged:
-		terms := payload.GetTerms()
+	effect := domain.EffectOf(e.Payload)
+	a.countHolds(e.Stream, effect.Timer.Was, -1)
+	a.countHolds(e.Stream, effect.Timer.Is, +1)
+	switch terms := effect.Terms; {
+	case terms.GetVersion() <= 1:
+	case e.Stream.Kind == events.KindSale:
 		a.pushes[e.Stream.Sale] = &push{version: terms.GetVersion(), awaited: terms.GetSegments(), deadline: e.Time.Add(pushGrace)}
-	case *pb.TermsAdopted:
-		if p := a.pushes[e.Stream.Sale]; p != nil && p.version == payload.GetTerms().GetVersion() {
+	default:
+		if p := a.pushes[e.Stream.Sale]; p != nil && p.version == terms.GetVersion() {
 			if p.awaited--; p.awaited == 0 {
 				delete(a.pushes, e.Stream.Sale)
 			}
@@ -68,12 +60,12 @@ func (a *Agenda) Evolve(e *events.Recorded) {
 	}
 }
 
-func (a *Agenda) countHolds(segment events.Stream, end *timestamppb.Timestamp, change int) {
-	if end == nil {
+func (a *Agenda) countHolds(segment events.Stream, end int64, change int) {
+	if end == 0 {
 		return
 	}
 	tick := agendaTick.Microseconds()
-	slot := holdSlot{segment, (end.AsTime().UnixMicro()/tick + 1) * tick}
+	slot := holdSlot{segment, (end/tick + 1) * tick}
 	a.holds[slot] += change
 	switch a.holds[slot] {
 	case 0:

@@ -1,55 +1,12 @@
 package rules
 
-import (
-	"encoding/binary"
-	"encoding/hex"
-	"strings"
-
-	"flashsale/events"
-)
+import "flashsale/internal/domain"
 
 // ReservationID says where a reservation lives, so that finding it needs no index. Its text is the sale's id,
 // a dot and 26 hexadecimal digits, and is part of the stored format.
-type ReservationID struct {
-	Sale    string
-	Segment uint8
-	// Ordinal counts the segment's reservations from 0.
-	Ordinal uint32
-	// Nonce is random. It makes the id unguessable, and new even when a restored log repeats an ordinal.
-	Nonce uint64
-}
-
-const reservationIDBytes = 1 + 4 + 8
-
-func (id ReservationID) String() string {
-	var raw [reservationIDBytes]byte
-	raw[0] = id.Segment
-	binary.BigEndian.PutUint32(raw[1:], id.Ordinal)
-	binary.BigEndian.PutUint64(raw[5:], id.Nonce)
-	var digits [2 * reservationIDBytes]byte
-	hex.Encode(digits[:], raw[:])
-	return id.Sale + "." + string(digits[:])
-}
+type ReservationID = domain.ReservationID
 
 // ParseReservationID is the inverse of ReservationID.String.
 func ParseReservationID(text string) (ReservationID, bool) {
-	sale, digits, _ := strings.Cut(text, ".")
-	if len(digits) != 2*reservationIDBytes || !events.ValidSaleID(sale) {
-		return ReservationID{}, false
-	}
-	var raw [reservationIDBytes]byte
-	if _, err := hex.Decode(raw[:], []byte(digits)); err != nil {
-		return ReservationID{}, false
-	}
-	// Only lower case is canonical. This is quicker than looking at random digits one by one.
-	var canonical [2 * reservationIDBytes]byte
-	if hex.Encode(canonical[:], raw[:]); string(canonical[:]) != digits {
-		return ReservationID{}, false
-	}
-	return ReservationID{
-		Sale:    sale,
-		Segment: raw[0],
-		Ordinal: binary.BigEndian.Uint32(raw[1:]),
-		Nonce:   binary.BigEndian.Uint64(raw[5:]),
-	}, true
+	return domain.ParseReservationID(text)
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"flashsale/events"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -42,16 +43,13 @@ func (s *Segment) NextExpiry() (time.Time, bool) {
 
 // Evolve applies the next event of the segment's stream. It fails for one that no decision could have led to.
 func (s *Segment) Evolve(e events.Event) error {
-	applied := true
+	if domain.EventTypeOf(e.Payload).Writer != domain.OfSegment {
+		return misplaced(e)
+	}
+	effect, applied := domain.EffectOf(e.Payload), true
 	switch payload := e.Payload.(type) {
 	case *pb.StockReserved:
-		applied = s.reserve(payload, e.Time)
-	case *pb.ReservationConfirmed:
-		applied = s.confirm(payload)
-	case *pb.ReservationExtended:
-		applied = s.extend(payload)
-	case *pb.ReservationReleased:
-		applied = s.release(payload)
+		applied = s.reserve(payload, &effect, e.Time)
 	case *pb.TermsAdopted:
 		s.terms = payload.GetTerms()
 	case *pb.StockReceived:
@@ -61,7 +59,7 @@ func (s *Segment) Evolve(e events.Event) error {
 		s.free -= payload.GetReturnedTotal() - s.returned
 		s.returned = payload.GetReturnedTotal()
 	default:
-		applied = false
+		applied = s.advance(&effect)
 	}
 	if !applied {
 		return misplaced(e)
@@ -73,7 +71,7 @@ func misplaced(e events.Event) error {
 	return fmt.Errorf("%w: event %s, a %s, does not follow from those before it", events.ErrUnreadable, e.ID, e.Type())
 }
 
-func (s *Segment) reserve(e *pb.StockReserved, at time.Time) bool {
+func (s *Segment) reserve(e *pb.StockReserved, effect *domain.Effect, at time.Time) bool {
 	id, ok := ParseReservationID(e.GetReservationId())
 	longest := max(len(e.GetUserId()), len(e.GetIdempotencyKey()), len(e.GetReference()))
 	if !ok || id.Ordinal != s.book.count || longest > maxTextBytes {
@@ -83,10 +81,10 @@ func (s *Segment) reserve(e *pb.StockReserved, at time.Time) bool {
 		nonce:     id.Nonce,
 		createdAt: at.UnixMicro(),
 		quantity:  uint32(e.GetQuantity()),
-		status:    uint8(pb.Reservation_confirmed),
+		status:    uint8(effect.Order.To),
+		expiresAt: effect.Timer.Is,
 	}
-	if !e.GetConfirmed() {
-		reserved.status, reserved.expiresAt = uint8(pb.Reservation_held), e.GetExpiresAt().AsTime().UnixMicro()
+	if reserved.is(pb.Reservation_held) {
 		s.expiries.push(reserved.expiresAt, id.Ordinal)
 	}
 	s.book.add(reserved, e.GetUserId(), e.GetIdempotencyKey(), e.GetReference())
@@ -94,48 +92,24 @@ func (s *Segment) reserve(e *pb.StockReserved, at time.Time) bool {
 	return true
 }
 
-func (s *Segment) confirm(e *pb.ReservationConfirmed) bool {
-	ordinal, found := s.find(e.GetReservationId())
-	if !found || !s.book.at(ordinal).is(pb.Reservation_held) || len(e.GetReference()) > maxTextBytes {
+// advance applies any event about a reservation that exists.
+func (s *Segment) advance(effect *domain.Effect) bool {
+	order := &effect.Order
+	ordinal, found := s.find(order.ID)
+	if !found || !s.book.at(ordinal).is(order.From) || !order.Allowed() || order.Reference != nil && len(*order.Reference) > maxTextBytes {
 		return false
 	}
-	s.book.at(ordinal).status = uint8(pb.Reservation_confirmed)
-	s.book.setReference(ordinal, e.GetReference())
-	s.dropStaleExpiries()
-	return true
-}
-
-func (s *Segment) extend(e *pb.ReservationExtended) bool {
-	ordinal, found := s.find(e.GetReservationId())
-	if !found || !s.book.at(ordinal).is(pb.Reservation_held) {
-		return false
+	e := s.book.at(ordinal)
+	e.status = uint8(order.To)
+	s.book.at(e.first).units += uint32(effect.Of(effect.Each.Limit))
+	s.free += effect.Of(effect.Each.Free)
+	if order.Reference != nil {
+		s.book.setReference(ordinal, *order.Reference)
 	}
-	hold := s.book.at(ordinal)
-	hold.expiresAt = e.GetExpiresAt().AsTime().UnixMicro()
-	s.expiries.push(hold.expiresAt, ordinal)
-	s.dropStaleExpiries()
-	return true
-}
-
-func (s *Segment) release(e *pb.ReservationReleased) bool {
-	from, to := pb.Reservation_held, pb.Reservation_cancelled
-	switch e.GetReason() {
-	case pb.ReservationReleased_cancelled:
-	case pb.ReservationReleased_expired:
-		to = pb.Reservation_expired
-	case pb.ReservationReleased_refunded:
-		from, to = pb.Reservation_confirmed, pb.Reservation_refunded
-	default:
-		return false
+	if effect.Timer.Is != 0 {
+		e.expiresAt = effect.Timer.Is
+		s.expiries.push(e.expiresAt, ordinal)
 	}
-	ordinal, found := s.find(e.GetReservationId())
-	if !found || !s.book.at(ordinal).is(from) {
-		return false
-	}
-	released := s.book.at(ordinal)
-	released.status = uint8(to)
-	s.book.at(released.first).units -= released.quantity
-	s.free += int64(released.quantity)
 	s.dropStaleExpiries()
 	return true
 }

@@ -26,6 +26,7 @@ type commandLine struct {
 	Audit   auditCommand   `cmd:"" help:"Check the promises against the log. A finding exits 1."`
 	Rebuild rebuildCommand `cmd:"" help:"Rebuild projections while selling goes on."`
 	Copy    copyCommand    `cmd:"" help:"Copy an event log, for a backup or a move."`
+	Upgrade upgradeCommand `cmd:"" help:"Raise the event log to the newest format. Earlier releases then refuse it."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 
 	ShowVersion kong.VersionFlag `name:"version" env:"-" help:"Print the version."`

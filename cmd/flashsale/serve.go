@@ -21,7 +21,7 @@ type serveCommand struct {
 	LogFormat string     `default:"text" enum:"text,json" help:"Log as text or json."`
 	LogLevel  slog.Level `default:"info" placeholder:"LEVEL" help:"Log from debug, info, warn or error up (default: ${default})."`
 
-	KeepHoldsUntil time.Time `placeholder:"TIME" help:"After a restore: let no hold expire before this time, such as 2031-03-01T10:00:00Z, so that payments can be replayed."`
+	KeepHoldsUntil moment `placeholder:"TIME" help:"After a restore: let no hold expire before this time, at most 24 hours ahead, so that payments can be replayed."`
 
 	Access  accessFlags  `embed:"" group:"Access (set secrets through their variables, which other users cannot read)"`
 	Kafka   kafkaFlags   `embed:"" group:"Kafka"`
@@ -78,7 +78,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		Cluster: c.Cluster.config(),
 		Logger:  logger,
 
-		KeepHoldsUntil: c.KeepHoldsUntil,
+		KeepHoldsUntil: c.KeepHoldsUntil.at,
 	})
 	if err != nil {
 		return err

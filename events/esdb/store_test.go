@@ -157,7 +157,7 @@ func TestWhatALaterReleaseWroteIsNeverSkipped(t *testing.T) {
 	require.ErrorIs(t, err, events.ErrUnreadable)
 	require.ErrorIs(t, store.Follow(t.Context(), events.Position{}, nil), events.ErrUnreadable)
 
-	write("format-log", "LogFormatRaised", `{"version": 2}`)
+	write("format-log", "LogFormatRaised", fmt.Sprintf(`{"version": %d}`, events.FormatVersion+1))
 	_, err = esdb.Open(t.Context(), url)
 	require.ErrorIs(t, err, events.ErrUnreadable)
 }

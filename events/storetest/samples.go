@@ -54,7 +54,7 @@ func Samples() []events.Event {
 		&pb.ReservationReleased{
 			ReservationId: "r", UserId: "ann", Quantity: 2, Source: pb.Source_timer, Reason: pb.ReservationReleased_expired, ExpiresAt: soon,
 		},
-		&pb.LogFormatRaised{Version: events.FormatVersion},
+		&pb.LogFormatRaised{Version: 1},
 		&pb.SaleTermsChanged{Terms: &pb.Terms{Version: 3}, CommandId: new("minted-1")},
 	} {
 		samples = append(samples, events.Stamp(payload, at, 0, uint64(i)))

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -38,8 +39,9 @@ func bareName(name string) string {
 }
 
 // WriteQuery checks the query string of a write, which takes all that it does from its body. A parameter that asks
-// for something is refused, unless the body says the same.
-func WriteQuery(args *fasthttp.Args, body []byte) *pb.Refusal {
+// for something is refused, unless the body says the same, or the write does that anyway: implied has names and
+// values in turn.
+func WriteQuery(args *fasthttp.Args, body []byte, implied ...string) *pb.Refusal {
 	var members map[string]string
 	for key, value := range args.All() {
 		name := bareName(string(key))
@@ -47,9 +49,13 @@ func WriteQuery(args *fasthttp.Args, body []byte) *pb.Refusal {
 			continue
 		}
 		if members == nil {
-			members = plainMembers(body)
+			members = map[string]string{"dryrun": "false", "validateonly": "false", "preview": "false", "force": "false", "partial": "false"}
+			for pair := range slices.Chunk(implied, 2) {
+				members[bareName(pair[0])] = pair[1]
+			}
+			maps.Copy(members, plainMembers(body))
 		}
-		if member, ok := members[string(key)]; !ok || member != string(value) {
+		if member, ok := members[name]; !ok || member != string(value) {
 			return invalid("the query parameter %.64q would have no effect: a write takes its fields from the JSON body", key)
 		}
 	}
@@ -64,9 +70,9 @@ func plainMembers(body []byte) map[string]string {
 		r.check(r.json.Obj(func(_ *jx.Decoder, name string) error {
 			switch r.json.Next() {
 			case jx.String:
-				members[name] = r.text(name, len(body))
+				members[bareName(name)] = r.text(name, len(body))
 			case jx.Number, jx.Bool:
-				members[name] = string(r.raw())
+				members[bareName(name)] = string(r.raw())
 			default:
 				r.skip(1)
 			}

@@ -79,3 +79,10 @@ func Readiness(w *jx.Writer, checks []Checked, refusal *pb.Refusal) {
 	})
 	w.ObjEnd()
 }
+
+// LogFormat writes the format of the event log.
+func LogFormat(w *jx.Writer, format *pb.LogFormat) {
+	whole(w, `{"format":`, int64(format.GetFormat()))
+	whole(w, `,"newest_format":`, int64(format.GetNewestFormat()))
+	w.ObjEnd()
+}

@@ -64,6 +64,23 @@ func (c *Client) Rebuild(ctx context.Context, name string) error {
 	return err
 }
 
+// LogFormat says what may be written to the event log.
+type LogFormat struct {
+	Format       int `json:"format"`
+	NewestFormat int `json:"newest_format"`
+}
+
+// LogFormat reads the format of the event log.
+func (c *Client) LogFormat(ctx context.Context) (LogFormat, error) {
+	return get[LogFormat](ctx, c, "/v1/log", nil)
+}
+
+// Upgrade raises the event log to the newest format.
+func (c *Client) Upgrade(ctx context.Context) (LogFormat, error) {
+	a, err := exchange[LogFormat](ctx, c, Request{Method: http.MethodPost, Path: "/v1/log/upgrade"})
+	return a.body, err
+}
+
 // Healthy asks /healthz.
 func (c *Client) Healthy(ctx context.Context) error {
 	_, err := c.text(ctx, http.MethodGet, "/healthz")

@@ -5,6 +5,7 @@ package resend
 import (
 	"time"
 
+	"flashsale/internal/domain"
 	"flashsale/internal/wait"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -50,27 +51,18 @@ func (a *Attempts) After(refusal *pb.Refusal, sent, now time.Time) Next {
 	if refusal == nil {
 		return Next{At: now}
 	}
-	if refusal.GetResend() && refusal.GetCode() == pb.Refusal_outcome_unknown && !onlyReads(a.request) {
+	if refusal.GetResend() && refusal.GetCode() == pb.Refusal_outcome_unknown && !domain.OnlyReads(a.request) {
 		a.lostUntil = sent.Add(CopyLifetime)
 	}
 	again := now.Add(a.pauses.NextBackOff())
-	if overwrites(a.request) {
+	if domain.Overwrites(a.request) {
+		// An attempt that finds nothing to change logs no id, so its success would not stop the lost copy.
 		again = later(again, a.lostUntil)
 	}
 	if refusal.GetResend() && !again.After(a.giveUpAt) {
 		return Next{At: again, Again: true}
 	}
 	return Next{At: later(now, a.lostUntil), InDoubt: !a.lostUntil.IsZero()}
-}
-
-func onlyReads(request *pb.Request) bool {
-	return request.GetDescribe() != nil || request.GetStep() != nil && request.GetStep().GetAction() == pb.Step_read
-}
-
-// overwrites reports whether a late copy could undo a later command. An attempt that finds nothing to change logs no
-// id, so its success would not stop such a copy.
-func overwrites(request *pb.Request) bool {
-	return request.GetPatch() != nil
 }
 
 func later(a, b time.Time) time.Time {

@@ -1,27 +1,28 @@
 package audit
 
 import (
-	"encoding/hex"
-	"strings"
 	"time"
 
 	"flashsale/events"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// reservationID is what follows the sale's id and a dot. Its first byte is the segment.
-type reservationID [13]byte
-
-func parseID(saleID, text string) (id reservationID, ok bool) {
-	sale, digits, _ := strings.Cut(text, ".")
-	if sale != saleID || len(digits) != hex.EncodedLen(len(id)) || strings.ToLower(digits) != digits {
-		return id, false
-	}
-	_, err := hex.Decode(id[:], []byte(digits))
-	return id, err == nil
+// reservationID is one without its sale.
+type reservationID struct {
+	nonce   uint64
+	ordinal uint32
+	segment uint8
 }
 
-func (id reservationID) text(saleID string) string { return saleID + "." + hex.EncodeToString(id[:]) }
+func parseID(saleID, text string) (reservationID, bool) {
+	id, ok := domain.ParseReservationID(text)
+	return reservationID{id.Nonce, id.Ordinal, id.Segment}, ok && id.Sale == saleID
+}
+
+func (id reservationID) text(saleID string) string {
+	return domain.ReservationID{Sale: saleID, Segment: id.segment, Ordinal: id.ordinal, Nonce: id.nonce}.String()
+}
 
 // reservation is what an order row should say, with its texts as digests and its times in microseconds.
 type reservation struct {
@@ -59,7 +60,7 @@ func (s *sale) reserve(e *events.Recorded, g *segment, p *pb.StockReserved) {
 	s.checkBuyer(e, p)
 
 	var wellFormed bool
-	if r.id, wellFormed = parseID(s.id, p.GetReservationId()); !wellFormed || int(r.id[0]) != e.Stream.Segment {
+	if r.id, wellFormed = parseID(s.id, p.GetReservationId()); !wellFormed || int(r.id.segment) != e.Stream.Segment {
 		s.blame(e, CheckStream, "%q is not a reservation id of this segment", p.GetReservationId())
 	} else if _, taken := s.numbers[r.id]; taken {
 		s.blame(e, CheckOnce, "reservation %s already exists", p.GetReservationId())
@@ -114,7 +115,7 @@ type step interface {
 func (s *sale) subject(e *events.Recorded, p step, needs pb.Reservation_Status) *reservation {
 	id, wellFormed := parseID(s.id, p.GetReservationId())
 	number, found := s.numbers[id]
-	if !wellFormed || !found || int(id[0]) != e.Stream.Segment {
+	if !wellFormed || !found || int(id.segment) != e.Stream.Segment {
 		s.blame(e, CheckSteps, "this segment has no reservation %q", p.GetReservationId())
 		return nil
 	}

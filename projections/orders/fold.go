@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"flashsale/events"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -78,64 +79,44 @@ func (f *Fold) Apply(e *events.Recorded) error {
 }
 
 func (f *Fold) apply(e *events.Recorded) error {
-	switch p := e.Payload.(type) {
-	case *pb.StockReserved:
-		return f.insert(e, p)
-	case *pb.ReservationConfirmed:
-		return f.update(e, p.GetReservationId(), Update{Status: pb.Reservation_confirmed, Reference: new(p.GetReference())})
-	case *pb.ReservationExtended:
-		return f.update(e, p.GetReservationId(), Update{ExpiresAt: p.GetExpiresAt().AsTime().UnixMicro()})
-	case *pb.ReservationReleased:
-		return f.update(e, p.GetReservationId(), Update{Status: statusAfter[p.GetReason()]})
-	case *pb.SaleCreated:
-		if _, known := f.numbers[e.Stream.Sale]; known {
-			return nil
+	if _, creates := e.Payload.(*pb.SaleCreated); creates {
+		return f.addSale(e.Stream.Sale)
+	}
+	effect := domain.EffectOf(e.Payload)
+	if effect.Order.ID == "" {
+		return nil
+	}
+	key, nonce, err := f.locate(e, effect.Order.ID)
+	switch {
+	case err != nil:
+	case effect.Order.From == domain.NoStatus:
+		f.batch.SaleIDs[key.SaleNumber()] = e.Stream.Sale
+		f.batch.Rows = append(f.batch.Rows, Row{
+			Key: key, Nonce: nonce, UserID: effect.Order.UserID, Reference: *effect.Order.Reference,
+			CreatedAt: e.Time.UnixMicro(), ExpiresAt: effect.Timer.Is, Quantity: effect.Units, Status: effect.Order.To,
+		})
+	default:
+		earlier := f.batch.updates[key]
+		f.batch.updates[key] = Update{
+			Key:       key,
+			Status:    cmp.Or(effect.Order.To, earlier.Status),
+			ExpiresAt: cmp.Or(effect.Timer.Is, earlier.ExpiresAt),
+			Reference: cmp.Or(effect.Order.Reference, earlier.Reference),
 		}
-		if f.last == MaxSaleNumber {
-			return fmt.Errorf("the order table has room for %d sales", MaxSaleNumber)
-		}
-		f.last++
-		f.numbers[e.Stream.Sale] = f.last
-		f.batch.NewSales = append(f.batch.NewSales, Sale{f.last, e.Stream.Sale})
 	}
-	return nil
+	return err
 }
 
-var statusAfter = map[pb.ReservationReleased_Reason]pb.Reservation_Status{
-	pb.ReservationReleased_cancelled: pb.Reservation_cancelled,
-	pb.ReservationReleased_expired:   pb.Reservation_expired,
-	pb.ReservationReleased_refunded:  pb.Reservation_refunded,
-}
-
-func (f *Fold) insert(e *events.Recorded, p *pb.StockReserved) error {
-	key, nonce, err := f.locate(e, p.GetReservationId())
-	if err != nil {
-		return err
+func (f *Fold) addSale(id string) error {
+	if _, known := f.numbers[id]; known {
+		return nil
 	}
-	row := Row{
-		Key: key, Nonce: nonce, UserID: p.GetUserId(), Reference: p.GetReference(),
-		CreatedAt: e.Time.UnixMicro(), Quantity: p.GetQuantity(), Status: pb.Reservation_confirmed,
+	if f.last == MaxSaleNumber {
+		return fmt.Errorf("the order table has room for %d sales", MaxSaleNumber)
 	}
-	if !p.GetConfirmed() {
-		row.Status, row.ExpiresAt = pb.Reservation_held, p.GetExpiresAt().AsTime().UnixMicro()
-	}
-	f.batch.SaleIDs[key.SaleNumber()] = e.Stream.Sale
-	f.batch.Rows = append(f.batch.Rows, row)
-	return nil
-}
-
-func (f *Fold) update(e *events.Recorded, reservationID string, change Update) error {
-	key, _, err := f.locate(e, reservationID)
-	if err != nil {
-		return err
-	}
-	earlier := f.batch.updates[key]
-	f.batch.updates[key] = Update{
-		Key:       key,
-		Status:    cmp.Or(change.Status, earlier.Status),
-		ExpiresAt: cmp.Or(change.ExpiresAt, earlier.ExpiresAt),
-		Reference: cmp.Or(change.Reference, earlier.Reference),
-	}
+	f.last++
+	f.numbers[id] = f.last
+	f.batch.NewSales = append(f.batch.NewSales, Sale{f.last, id})
 	return nil
 }
 

@@ -2,11 +2,9 @@
 package orders
 
 import (
-	"encoding/binary"
-	"encoding/hex"
 	"math"
-	"strings"
 
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -50,15 +48,9 @@ type Row struct {
 	Status               pb.Reservation_Status
 }
 
-// idBytes are a segment, an ordinal and a nonce.
-const idBytes = 1 + 4 + 8
-
 // ID is the row's reservation id.
 func (r *Row) ID(saleID string) string {
-	raw := append(make([]byte, 0, idBytes), byte(r.Key))
-	raw = binary.BigEndian.AppendUint32(raw, uint32(r.Key>>segmentBits))
-	raw = binary.BigEndian.AppendUint64(raw, uint64(r.Nonce))
-	return saleID + "." + hex.EncodeToString(raw)
+	return domain.ReservationID{Sale: saleID, Segment: uint8(r.Key), Ordinal: uint32(r.Key >> segmentBits), Nonce: uint64(r.Nonce)}.String()
 }
 
 // Reservation is the row as clients see it.
@@ -75,15 +67,10 @@ func KeyOf(id string, saleNumber int64) (Key, bool) {
 	return key, ok
 }
 
-func parseID(id string, saleNumber int64) (key Key, nonce int64, ok bool) {
-	_, digits, _ := strings.Cut(id, ".")
-	var raw [idBytes]byte
-	if len(digits) != 2*idBytes {
+func parseID(text string, saleNumber int64) (key Key, nonce int64, ok bool) {
+	id, ok := domain.ParseReservationID(text)
+	if !ok {
 		return 0, 0, false
 	}
-	if _, err := hex.Decode(raw[:], []byte(digits)); err != nil {
-		return 0, 0, false
-	}
-	key = Key(saleNumber<<saleShift) | Key(binary.BigEndian.Uint32(raw[1:]))<<segmentBits | Key(raw[0])
-	return key, int64(binary.BigEndian.Uint64(raw[5:])), true
+	return Key(saleNumber<<saleShift) | Key(id.Ordinal)<<segmentBits | Key(id.Segment), int64(id.Nonce), true
 }

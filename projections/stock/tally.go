@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"flashsale/events"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -85,37 +86,20 @@ func (t *Tally) open(e *events.Recorded, terms *pb.Terms) {
 
 // apply reports whether the event bears on the view.
 func (a *account) apply(e *events.Recorded) bool {
-	segment := &a.segments[e.Stream.Segment]
-	var held, sold int64
-	switch p := e.Payload.(type) {
-	case *pb.StockReserved:
-		if p.GetConfirmed() {
-			sold = p.GetQuantity()
-		} else {
-			held = p.GetQuantity()
-		}
-	case *pb.ReservationConfirmed:
-		held, sold = -p.GetQuantity(), p.GetQuantity()
-	case *pb.ReservationReleased:
-		if p.GetReason() == pb.ReservationReleased_refunded {
-			sold = -p.GetQuantity()
-		} else {
-			held = -p.GetQuantity()
-		}
-	case *pb.StockReceived:
-		segment.free += p.GetQuantity()
-	case *pb.StockReturned:
-		segment.free -= p.GetQuantity()
-	case *pb.StockAdjusted:
-		a.total += p.GetDelta()
-	case *pb.SaleTermsChanged:
-		a.sale = &pb.Sale{Id: a.sale.GetId(), Terms: p.GetTerms(), CreatedAtUs: a.sale.GetCreatedAtUs()}
-	default:
+	if _, creates := e.Payload.(*pb.SaleCreated); creates {
 		return false
 	}
-	a.held, a.sold = a.held+held, a.sold+sold
-	*segment = counts{segment.free - held - sold, segment.held + held, segment.sold + sold}
-	return true
+	effect := domain.EffectOf(e.Payload)
+	if effect.Terms != nil && e.Stream.Kind == events.KindSale {
+		a.sale = &pb.Sale{Id: a.sale.GetId(), Terms: effect.Terms, CreatedAtUs: a.sale.GetCreatedAtUs()}
+		return true
+	}
+	total := effect.Of(effect.Each.Total)
+	change := counts{effect.Of(effect.Each.Free), effect.Of(effect.Each.Held), effect.Of(effect.Each.Sold)}
+	segment := &a.segments[e.Stream.Segment]
+	a.total, a.held, a.sold = a.total+total, a.held+change.held, a.sold+change.sold
+	*segment = counts{segment.free + change.free, segment.held + change.held, segment.sold + change.sold}
+	return total != 0 || change != counts{}
 }
 
 // Cut returns the rows that have changed since the last cut. New sales come in the order of their numbers.

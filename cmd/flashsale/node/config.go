@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"flashsale/actors/cluster"
+	"flashsale/events"
 	"flashsale/events/kafka"
 	"flashsale/gateway"
 )
@@ -45,8 +46,13 @@ func (c Config) check() error {
 		return errors.New("--data is a folder; --events and --views take URLs. If it is one, begin it with ./")
 	case c.clustered() && c.usesFolder():
 		return errors.New("a cluster needs shared stores: with --etcd, give --events and --views")
+	case time.Until(c.KeepHoldsUntil) > 24*time.Hour:
+		return errors.New("--keep-holds-until may be at most 24 hours ahead, since a hold that has been kept cannot be shortened")
 	case c.clustered() != (c.Cluster.Listen != ""):
 		return errors.New("--etcd and --cluster-listen go together")
+	}
+	if time.Now().Before(c.KeepHoldsUntil) {
+		c.Logger.Warn("expiry is held back", "until", events.FormatTime(c.KeepHoldsUntil))
 	}
 	if c.usesKafka() {
 		if err := c.Kafka.Check(); err != nil {

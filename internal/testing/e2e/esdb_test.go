@@ -183,7 +183,7 @@ func TestAPositionInsideAnEventStoreDBRecordIsAnotherLogs(t *testing.T) {
 	old := first.sale(t, "old")
 	old.sellOut(1)
 	old.requireSound()
-	cursor := old.wholeFeed()[1].Position
+	cursor := old.wholeFeed()[2].Position
 	first.Kill()
 
 	second, double := serveOnDouble(t)

@@ -69,7 +69,7 @@ func TestABackupIsNeverMixedWithAKilledNodesWAL(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			shop, backup := serve(t, embedded(t)), t.TempDir()
+			shop, backup := serveFormatOne(t, embedded(t)), t.TempDir()
 			if c.released {
 				shop.RestartReleased(t)
 			}
@@ -152,7 +152,7 @@ func TestViewsThatAreReplacedOrRestoredAreNeverMixed(t *testing.T) {
 
 func TestTheReleasedBinaryAndThisOneTakeTurnsOnAFolder(t *testing.T) {
 	t.Parallel()
-	shop := serve(t, embedded(t))
+	shop := serveFormatOne(t, embedded(t))
 	s := shop.sale(t, "drop")
 	s.open(client.Terms{Stock: 10})
 	first := s.hold("a")

@@ -13,6 +13,7 @@ import (
 
 	"flashsale/events"
 	"flashsale/internal/client"
+	"flashsale/internal/domain"
 	"flashsale/internal/testing/rig"
 )
 
@@ -44,7 +45,7 @@ func TestRecord(t *testing.T) {
 		require.NoError(t, err)
 		types[e.Type()] = true
 	}
-	require.Len(t, types, 12, "every type but LogFormatRaised")
+	require.Len(t, types, len(domain.EventTypes), "every type")
 	if !*record {
 		return
 	}

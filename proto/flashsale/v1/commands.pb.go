@@ -110,7 +110,8 @@ const (
 	// Retry with the same key.
 	Refusal_outcome_unknown Refusal_Code = 21
 	// A stream of the sale has lost events, and the sale cannot go on.
-	Refusal_log_damaged Refusal_Code = 22
+	Refusal_log_damaged      Refusal_Code = 22
+	Refusal_upgrade_required Refusal_Code = 23
 )
 
 // Enum value maps for Refusal_Code.
@@ -139,6 +140,7 @@ var (
 		20: "busy",
 		21: "outcome_unknown",
 		22: "log_damaged",
+		23: "upgrade_required",
 	}
 	Refusal_Code_value = map[string]int32{
 		"code_unspecified":       0,
@@ -164,6 +166,7 @@ var (
 		"busy":                   20,
 		"outcome_unknown":        21,
 		"log_damaged":            22,
+		"upgrade_required":       23,
 	}
 )
 
@@ -1668,13 +1671,13 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\tconfirmed\x10\x02\x12\r\n" +
 	"\tcancelled\x10\x03\x12\v\n" +
 	"\aexpired\x10\x04\x12\f\n" +
-	"\brefunded\x10\x05\"\xf1\x04\n" +
+	"\brefunded\x10\x05\"\x87\x05\n" +
 	"\aRefusal\x12.\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x1a.flashsale.v1.Refusal.CodeR\x04code\x12\x16\n" +
 	"\x06detail\x18\x02 \x01(\tR\x06detail\x12\x1c\n" +
 	"\tremaining\x18\x03 \x01(\x03R\tremaining\x12;\n" +
 	"\vreservation\x18\x04 \x01(\v2\x19.flashsale.v1.ReservationR\vreservation\x12\x16\n" +
-	"\x06resend\x18\x05 \x01(\bR\x06resend\"\xaa\x03\n" +
+	"\x06resend\x18\x05 \x01(\bR\x06resend\"\xc0\x03\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10code_unspecified\x10\x00\x12\x15\n" +
 	"\x11malformed_request\x10\x01\x12\r\n" +
@@ -1700,7 +1703,8 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\frate_limited\x10\x13\x12\b\n" +
 	"\x04busy\x10\x14\x12\x13\n" +
 	"\x0foutcome_unknown\x10\x15\x12\x0f\n" +
-	"\vlog_damaged\x10\x16\"\xa0\x01\n" +
+	"\vlog_damaged\x10\x16\x12\x14\n" +
+	"\x10upgrade_required\x10\x17\"\xa0\x01\n" +
 	"\bPurchase\x12\x17\n" +
 	"\auser_id\x18\x01 \x01(\tR\x06userId\x12\x1a\n" +
 	"\bquantity\x18\x02 \x01(\x03R\bquantity\x12\x18\n" +

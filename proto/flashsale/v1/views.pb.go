@@ -783,6 +783,60 @@ func (x *RebuildProgress) GetStartedAtUs() int64 {
 	return 0
 }
 
+// LogFormat says what may be written to the event log.
+type LogFormat struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Format int32                  `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
+	// The highest that the answering node knows.
+	NewestFormat  int32 `protobuf:"varint,2,opt,name=newest_format,json=newestFormat,proto3" json:"newest_format,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogFormat) Reset() {
+	*x = LogFormat{}
+	mi := &file_flashsale_v1_views_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogFormat) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogFormat) ProtoMessage() {}
+
+func (x *LogFormat) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_views_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogFormat.ProtoReflect.Descriptor instead.
+func (*LogFormat) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *LogFormat) GetFormat() int32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
+func (x *LogFormat) GetNewestFormat() int32 {
+	if x != nil {
+		return x.NewestFormat
+	}
+	return 0
+}
+
 var File_flashsale_v1_views_proto protoreflect.FileDescriptor
 
 const file_flashsale_v1_views_proto_rawDesc = "" +
@@ -855,7 +909,10 @@ const file_flashsale_v1_views_proto_rawDesc = "" +
 	"\x0fRebuildProgress\x12\x1a\n" +
 	"\bfraction\x18\x01 \x01(\x01R\bfraction\x12\x16\n" +
 	"\x06events\x18\x02 \x01(\x03R\x06events\x12\"\n" +
-	"\rstarted_at_us\x18\x03 \x01(\x03R\vstartedAtUsB*Z(flashsale/proto/flashsale/v1;flashsalev1b\x06proto3"
+	"\rstarted_at_us\x18\x03 \x01(\x03R\vstartedAtUs\"H\n" +
+	"\tLogFormat\x12\x16\n" +
+	"\x06format\x18\x01 \x01(\x05R\x06format\x12#\n" +
+	"\rnewest_format\x18\x02 \x01(\x05R\fnewestFormatB*Z(flashsale/proto/flashsale/v1;flashsalev1b\x06proto3"
 
 var (
 	file_flashsale_v1_views_proto_rawDescOnce sync.Once
@@ -870,7 +927,7 @@ func file_flashsale_v1_views_proto_rawDescGZIP() []byte {
 }
 
 var file_flashsale_v1_views_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_flashsale_v1_views_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_flashsale_v1_views_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_flashsale_v1_views_proto_goTypes = []any{
 	(Stock_State)(0),            // 0: flashsale.v1.Stock.State
 	(ProjectionStatus_State)(0), // 1: flashsale.v1.ProjectionStatus.State
@@ -883,16 +940,17 @@ var file_flashsale_v1_views_proto_goTypes = []any{
 	(*Finding)(nil),             // 8: flashsale.v1.Finding
 	(*ProjectionStatus)(nil),    // 9: flashsale.v1.ProjectionStatus
 	(*RebuildProgress)(nil),     // 10: flashsale.v1.RebuildProgress
-	(*Sale)(nil),                // 11: flashsale.v1.Sale
-	(Reservation_Status)(0),     // 12: flashsale.v1.Reservation.Status
-	(*Reservation)(nil),         // 13: flashsale.v1.Reservation
+	(*LogFormat)(nil),           // 11: flashsale.v1.LogFormat
+	(*Sale)(nil),                // 12: flashsale.v1.Sale
+	(Reservation_Status)(0),     // 13: flashsale.v1.Reservation.Status
+	(*Reservation)(nil),         // 14: flashsale.v1.Reservation
 }
 var file_flashsale_v1_views_proto_depIdxs = []int32{
-	11, // 0: flashsale.v1.Stock.sale:type_name -> flashsale.v1.Sale
+	12, // 0: flashsale.v1.Stock.sale:type_name -> flashsale.v1.Sale
 	3,  // 1: flashsale.v1.Stock.segments:type_name -> flashsale.v1.SegmentStock
-	11, // 2: flashsale.v1.SalePage.sales:type_name -> flashsale.v1.Sale
-	12, // 3: flashsale.v1.OrderQuery.status:type_name -> flashsale.v1.Reservation.Status
-	13, // 4: flashsale.v1.OrderPage.orders:type_name -> flashsale.v1.Reservation
+	12, // 2: flashsale.v1.SalePage.sales:type_name -> flashsale.v1.Sale
+	13, // 3: flashsale.v1.OrderQuery.status:type_name -> flashsale.v1.Reservation.Status
+	14, // 4: flashsale.v1.OrderPage.orders:type_name -> flashsale.v1.Reservation
 	8,  // 5: flashsale.v1.AuditReport.findings:type_name -> flashsale.v1.Finding
 	1,  // 6: flashsale.v1.ProjectionStatus.state:type_name -> flashsale.v1.ProjectionStatus.State
 	10, // 7: flashsale.v1.ProjectionStatus.rebuild:type_name -> flashsale.v1.RebuildProgress
@@ -915,7 +973,7 @@ func file_flashsale_v1_views_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flashsale_v1_views_proto_rawDesc), len(file_flashsale_v1_views_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

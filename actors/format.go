@@ -1,0 +1,118 @@
+package actors
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"flashsale/events"
+	"flashsale/internal/domain"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+var errFormatUnread = pb.Refuse(pb.Refusal_busy, "the event log is not answering")
+
+// FormatPeers are Peers that know which formats of the log each of them reads.
+type FormatPeers interface {
+	Peers
+	// Below lists the addresses of the members that cannot read a format.
+	Below(format int) []string
+}
+
+// LogFormat is the format that the log has or, if it is empty, will take with its first sale.
+func (e *Engine) LogFormat() (*pb.LogFormat, error) {
+	ctx, cancel := context.WithTimeout(e.log.open, lookupTimeout)
+	defer cancel()
+	format, _, err := e.comingFormat(ctx)
+	if err != nil {
+		return nil, errFormatUnread
+	}
+	return &pb.LogFormat{Format: int32(format), NewestFormat: domain.NewestFormat}, nil
+}
+
+// Upgrade raises the log to the newest format, unless a member of the cluster could not read that.
+func (e *Engine) Upgrade() (*pb.LogFormat, error) {
+	if old := e.membersBelow(domain.NewestFormat); len(old) > 0 {
+		return nil, pb.Refuse(pb.Refusal_upgrade_required, "the release that runs at %s cannot read format %d; upgrade every node first",
+			strings.Join(old, ", "), domain.NewestFormat)
+	}
+	ctx, cancel := context.WithTimeout(e.log.open, lookupTimeout)
+	defer cancel()
+	if err := events.RaiseFormat(ctx, e.log.store); err != nil {
+		e.log.notice(err)
+		return nil, pb.Refuse(pb.Refusal_outcome_unknown, "the event log has not confirmed the upgrade; ask for it again")
+	}
+	return &pb.LogFormat{Format: domain.NewestFormat, NewestFormat: domain.NewestFormat}, nil
+}
+
+func (e *Engine) membersBelow(format int) []string {
+	if peers, ok := e.peers.(FormatPeers); ok {
+		return peers.Below(format)
+	}
+	return nil
+}
+
+// comingFormat also reports whether the log has yet to be raised to it.
+func (e *Engine) comingFormat(ctx context.Context) (format int, pending bool, err error) {
+	if int(e.log.format.Load()) == domain.NewestFormat {
+		return domain.NewestFormat, false, nil
+	}
+	// The end comes first: an empty log may be raised between the two reads, but not the other way round.
+	last, err := e.log.store.Last(ctx)
+	if err != nil {
+		return 0, false, err
+	}
+	if last.IsZero() && len(e.membersBelow(domain.NewestFormat)) == 0 {
+		return domain.NewestFormat, true, nil
+	}
+	format, err = e.log.readFormat(ctx)
+	return format, false, err
+}
+
+// formatForFirstSale gives an empty log the newest format.
+func (e *Engine) formatForFirstSale() *pb.Refusal {
+	ctx, cancel := context.WithTimeout(e.log.open, lookupTimeout)
+	defer cancel()
+	_, pending, err := e.comingFormat(ctx)
+	if pending {
+		err = events.RaiseFormat(ctx, e.log.store)
+	}
+	if err != nil {
+		e.log.notice(err)
+		return errFormatUnread
+	}
+	return nil
+}
+
+func (l *eventLog) readFormat(ctx context.Context) (int, error) {
+	format, err := events.ReadFormat(ctx, l.store)
+	if l.notice(err); err == nil {
+		l.format.Store(int32(format))
+	}
+	return format, err
+}
+
+// hasFormat asks the store only if the format that was last read is too low, since it may have been raised.
+func (l *eventLog) hasFormat(ctx context.Context, needed int) (bool, error) {
+	if needed <= max(1, int(l.format.Load())) {
+		return true, nil
+	}
+	format, err := l.readFormat(ctx)
+	return needed <= format, err
+}
+
+// checkFormat keeps an event out of a log whose readers may not know it. Commands are checked before they are
+// decided, so only a bug gets this far.
+func (l *eventLog) checkFormat(ctx context.Context, batch []events.Event) error {
+	if int(l.format.Load()) == domain.NewestFormat {
+		return nil
+	}
+	for _, e := range batch {
+		if has, err := l.hasFormat(ctx, domain.FormatOf(e.Payload)); err != nil {
+			return err
+		} else if !has {
+			return fmt.Errorf("%w: this %s needs a higher format than the log's", events.ErrBadAppend, e.Type())
+		}
+	}
+	return nil
+}

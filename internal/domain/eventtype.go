@@ -1,0 +1,88 @@
+package domain
+
+import (
+	"reflect"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// NewestFormat is the highest format of the log that this release reads and writes.
+const NewestFormat = 2
+
+// Payload is one of the event messages of events.proto.
+type Payload interface {
+	proto.Message
+	SizeVT() int
+	MarshalToSizedBufferVT(buffer []byte) (int, error)
+	UnmarshalVT(data []byte) error
+}
+
+// Writer is whose stream an event is on.
+type Writer uint8
+
+// The writers.
+const (
+	OfSale Writer = iota + 1
+	OfSegment
+	OfLog
+)
+
+// EventType is a row of EventTypes.
+type EventType struct {
+	Name string
+	// Format is the lowest format of a log to which it may be written.
+	Format int
+	Writer Writer
+	New    func() Payload
+
+	effect func(Payload) Effect
+}
+
+func row[T any, P interface {
+	*T
+	Payload
+}](format int, writer Writer, effect func(P) Effect) *EventType {
+	return &EventType{
+		Name: reflect.TypeFor[T]().Name(), Format: format, Writer: writer,
+		New:    func() Payload { return P(new(T)) },
+		effect: func(payload Payload) Effect { return effect(payload.(P)) },
+	}
+}
+
+var (
+	byName, byMessage = indexEventTypes()
+	stockReserved     = byName["StockReserved"]
+)
+
+func indexEventTypes() (map[string]*EventType, map[reflect.Type]*EventType) {
+	names, messages := map[string]*EventType{}, map[reflect.Type]*EventType{}
+	for _, t := range EventTypes {
+		names[t.Name], messages[reflect.TypeOf(t.New())] = t, t
+	}
+	return names, messages
+}
+
+// EventTypeNamed is nil for a name that this release does not know.
+func EventTypeNamed(name string) *EventType {
+	return byName[name]
+}
+
+// EventTypeOf is nil for a message that has no row.
+func EventTypeOf(payload Payload) *EventType {
+	if _, ok := payload.(*pb.StockReserved); ok {
+		return stockReserved // Nearly every event is one.
+	}
+	return byMessage[reflect.TypeOf(payload)]
+}
+
+// EffectOf panics for a message that has no row, which no store can return.
+func EffectOf(payload Payload) Effect {
+	return EventTypeOf(payload).effect(payload)
+}
+
+// FormatOf is the lowest format of a log to which this very event may be written.
+func FormatOf(payload Payload) int {
+	return EventTypeOf(payload).Format
+}

@@ -1,0 +1,49 @@
+package domain
+
+import pb "flashsale/proto/flashsale/v1"
+
+// Lane is a class of requests with bounds of its own, in a mailbox and between nodes, so that a crowd of losers
+// cannot keep out those who pay. Earlier lanes are the more urgent.
+type Lane int
+
+// The lanes.
+const (
+	LaneActors Lane = iota
+	LaneSteps
+	LanePurchases
+	LaneCount
+)
+
+func (l Lane) String() string {
+	return [LaneCount]string{LaneActors: "actors", LaneSteps: "steps", LanePurchases: "purchases"}[l]
+}
+
+// LaneOf also says how many commands the request holds.
+func LaneOf(request *pb.Request) (lane Lane, commands int64) {
+	switch kind := request.GetKind().(type) {
+	case *pb.Request_Purchases:
+		return LanePurchases, max(1, int64(len(kind.Purchases.GetPurchases())))
+	case *pb.Request_Ask, *pb.Request_Recall, *pb.Request_Adopt, *pb.Request_Poke:
+		return LaneActors, 1
+	default:
+		return LaneSteps, 1
+	}
+}
+
+// OnlyReads reports whether a request leaves nothing behind, whatever becomes of it.
+func OnlyReads(request *pb.Request) bool {
+	return request.GetDescribe() != nil || request.GetStep() != nil && request.GetStep().GetAction() == pb.Step_read
+}
+
+// Overwrites reports whether a late copy of a request that has succeeded could undo a later one.
+func Overwrites(request *pb.Request) bool {
+	return request.GetPatch() != nil
+}
+
+// RefusalCodes is above the number of every refusal's code, for counts that are kept by code.
+const RefusalCodes = 32
+
+// ShowsThatSaleExists reports whether a purchase can meet this refusal only in a sale that was created.
+func ShowsThatSaleExists(refusal *pb.Refusal) bool {
+	return !refusal.Transient() && refusal.GetCode() != pb.Refusal_not_found
+}
