@@ -13,6 +13,7 @@ import (
 	"flashsale/projections/orders"
 	"flashsale/projections/stock"
 	"flashsale/projections/tables"
+	pb "flashsale/proto/flashsale/v1"
 )
 
 // projection writes one stored view, on the node that has the lease.
@@ -98,6 +99,9 @@ func (p *projection) followLive(ctx context.Context) error {
 
 // resume loads a copy, and fails with events.ErrForeignPosition if it is not of this log.
 func (p *projection) resume(ctx context.Context, from tables.Copy) (tables.Checkpoint, fold, error) {
+	if err := p.upgrade(ctx); err != nil {
+		return tables.Checkpoint{}, fold{}, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
 	defer cancel()
 	at, f, err := p.load(ctx, p.db, from)
@@ -110,8 +114,28 @@ func (p *projection) resume(ctx context.Context, from tables.Copy) (tables.Check
 	return at, f, err
 }
 
+// upgrade brings the tables up to what the log's format allows.
+func (p *projection) upgrade(ctx context.Context) error {
+	brief, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	format, err := events.ReadFormat(brief, p.store)
+	if err != nil {
+		return err
+	}
+	return p.db.Upgrade(ctx, format)
+}
+
+// newBacklog upgrades the tables where the log's format rises, which is before any event that needs them.
 func (p *projection) newBacklog(ctx context.Context, f fold) *backlog {
-	f.apply = orphans.Skip(ctx, p.store, p.logger, f.mismatch, f.apply)
+	apply := orphans.Skip(ctx, p.store, p.logger, f.mismatch, f.apply)
+	f.apply = func(e *events.Recorded) error {
+		if raised, ok := e.Payload.(*pb.LogFormatRaised); ok {
+			if err := p.db.Upgrade(ctx, int(raised.GetVersion())); err != nil {
+				return err
+			}
+		}
+		return apply(e)
+	}
 	return newBacklog(f)
 }
 

@@ -71,7 +71,7 @@ func TestARepairSparesUsersViewsAndALaterReleasesTables(t *testing.T) {
 	require.NoError(t, s.sql().QueryRowContext(t.Context(), `SELECT count(*) FROM public.mine`).Scan(&rows))
 	require.Len(t, s.told, rows)
 
-	s.exec(`INSERT INTO migrations (version_id, is_applied) VALUES (2, true); DROP TABLE stock_rows_next`)
+	s.exec(`INSERT INTO migrations (version_id, is_applied) VALUES (1000, true); DROP TABLE stock_rows_next`)
 	require.NoError(t, v.db.Inspect(t.Context()))
 }
 

@@ -163,7 +163,11 @@ func (db *DB) Restart(ctx context.Context, next Checkpoint) error {
 		if err != nil {
 			return err
 		}
-		return db.dialect.clearNext(ctx, tx.Tx, next.View)
+		version, err := db.migrations.version(ctx, tx)
+		if err != nil {
+			return err
+		}
+		return db.dialect.clearNext(ctx, tx.Tx, next.View, version)
 	})
 }
 
@@ -179,9 +183,13 @@ func (db *DB) Swap(ctx context.Context, next Checkpoint) error {
 		if err != nil {
 			return err
 		}
-		if err := db.dialect.swap(ctx, tx.Tx, next.View); err != nil {
+		version, err := db.migrations.version(ctx, tx)
+		if err != nil {
 			return err
 		}
-		return db.dialect.clearNext(ctx, tx.Tx, next.View)
+		if err := db.dialect.swap(ctx, tx.Tx, next.View, version); err != nil {
+			return err
+		}
+		return db.dialect.clearNext(ctx, tx.Tx, next.View, version)
 	})
 }

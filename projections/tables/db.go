@@ -4,14 +4,11 @@ package tables
 import (
 	"context"
 	"database/sql"
-	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
+	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/pressly/goose/v3"
 
 	"flashsale/internal/pgconfig"
 	"flashsale/internal/sqlitefile"
@@ -52,16 +49,17 @@ type names struct{ checkpoints, orders, sales, stock string }
 
 // dialect is what differs between the databases.
 type dialect interface {
-	migrate(ctx context.Context) error
-	plan() *plan
+	migrate(ctx context.Context, through int64) error
+	// recreate makes the broken parts anew, as they are in the diagnosis's version.
+	recreate(ctx context.Context, tx *sql.Tx, d diagnosis) error
 	// claim takes a lease that is this node's, or has been free for a while.
 	claim(ctx context.Context, freeFor time.Duration) (bool, error)
 	release(ctx context.Context) error
 	// beginWrite and beginRead run first in their transactions.
 	beginWrite(ctx context.Context, tx *sql.Tx) error
 	beginRead(ctx context.Context, tx *sql.Tx, view View) error
-	clearNext(ctx context.Context, tx *sql.Tx, view View) error
-	swap(ctx context.Context, tx *sql.Tx, view View) error
+	clearNext(ctx context.Context, tx *sql.Tx, view View, version int64) error
+	swap(ctx context.Context, tx *sql.Tx, view View, version int64) error
 
 	writeOrders(ctx context.Context, tx writeTx, to Copy, batch *orders.Batch) error
 	// selectOrders visits the rows that match in the order of their keys, until limit of them if that is above 0.
@@ -80,8 +78,11 @@ type orderVisitor func(orders.Key, *pb.Reservation)
 // DB is the views' database. It is safe for concurrent use.
 type DB struct {
 	dialect          dialect
+	migrations       *migrations
 	names            names
 	writers, readers *sql.DB
+	// writing is shared by writes, and exclusive to an upgrade, so that no write spans two versions.
+	writing sync.RWMutex
 	// guard is nil on Postgres.
 	guard *sqlitefile.Guard
 	// corrupt is set once SQLite has met a page that it cannot read, until Migrate has emptied the file.
@@ -112,6 +113,8 @@ func (db *DB) Close() error {
 
 func (db *DB) write(ctx context.Context, work func(context.Context, writeTx) error) (err error) {
 	defer func() { err = db.classify(err) }()
+	db.writing.RLock()
+	defer db.writing.RUnlock()
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	conn, err := db.writers.Conn(ctx)
@@ -168,24 +171,6 @@ func eachRow(ctx context.Context, q querier, query string, args []any, scan func
 func queryNumber(ctx context.Context, q querier, query string) (n int64, err error) {
 	err = eachRow(ctx, q, query, nil, func(rows *sql.Rows) error { return rows.Scan(&n) })
 	return n, err
-}
-
-//go:embed migrations
-var migrations embed.FS
-
-func runMigrations(ctx context.Context, db *sql.DB, kind goose.Dialect, folder, versionTable string) error {
-	files, err := fs.Sub(migrations, "migrations/"+folder)
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(kind, db, files, goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true))
-	if err != nil {
-		return err
-	}
-	if _, err := provider.Up(ctx); err != nil {
-		return fmt.Errorf("migrate: %w", err)
-	}
-	return nil
 }
 
 // swapNames is the statements that give a table and its twin each other's name.

@@ -8,13 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
-	"github.com/pressly/goose/v3"
 
 	"flashsale/internal/pgconfig"
 )
@@ -35,10 +35,9 @@ const (
 	writerLock    = 2
 )
 
-var postgresTables = map[View][]string{Orders: {"order_rows", "order_sales"}, Stock: {"stock_rows"}}
-
 type postgres struct {
-	writers *sql.DB
+	writers    *sql.DB
+	migrations *migrations
 	// holder is this node's name in the lease.
 	holder string
 }
@@ -73,9 +72,9 @@ func OpenPostgres(ctx context.Context, url string, logger *slog.Logger) (*DB, er
 	}
 	db := &DB{
 		names:   names{schema + "checkpoints", schema + "order_rows", schema + "order_sales", schema + "stock_rows"},
-		writers: open(postgresWriters), readers: open(postgresReaders),
+		writers: open(postgresWriters), readers: open(postgresReaders), migrations: postgresMigrations,
 	}
-	db.dialect = &postgres{writers: db.writers, holder: rand.Text()}
+	db.dialect = &postgres{writers: db.writers, migrations: db.migrations, holder: rand.Text()}
 	if err = reach(ctx, db.writers, config, logger); err == nil {
 		err = db.Migrate(ctx)
 	}
@@ -125,7 +124,7 @@ func createDatabase(ctx context.Context, config *pgx.ConnConfig) error {
 }
 
 // migrate takes its own lock, since goose's would not cover creating the schema.
-func (p *postgres) migrate(ctx context.Context) error {
+func (p *postgres) migrate(ctx context.Context, through int64) error {
 	lock, err := p.lockMigrations(ctx)
 	if err != nil {
 		return err
@@ -140,7 +139,7 @@ func (p *postgres) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return runMigrations(ctx, p.writers, goose.DialectPostgres, "postgres", schema+"migrations")
+	return p.migrations.apply(ctx, p.writers, through)
 }
 
 // checkSecondSession keeps a migration from waiting for the session that its own lock has.
@@ -179,40 +178,45 @@ func (p *postgres) lockMigrations(ctx context.Context) (*sql.Tx, error) {
 
 // beginRead locks before the snapshot is taken. Names are not looked up in the snapshot, so one from before a swap
 // would show the new tables half built. Without statistics the planner would sort a whole sale to get one page.
-func (*postgres) beginRead(ctx context.Context, tx *sql.Tx, view View) error {
+// The first version's tables are enough to keep a swap out, and asking for the version would take the snapshot.
+func (p *postgres) beginRead(ctx context.Context, tx *sql.Tx, view View) error {
 	_, err := tx.ExecContext(ctx, `SET LOCAL idle_in_transaction_session_timeout = '20s';
 		SET LOCAL enable_sort = off; SET LOCAL jit = off;
-		LOCK TABLE `+listTables(view, Live)+` IN ACCESS SHARE MODE`)
+		LOCK TABLE `+qualify(p.migrations.layout.tables(firstVersion, view), Live)+` IN ACCESS SHARE MODE`)
 	return err
 }
 
-func (*postgres) clearNext(ctx context.Context, tx *sql.Tx, view View) error {
-	_, err := tx.ExecContext(ctx, `TRUNCATE `+listTables(view, Next))
+func (p *postgres) clearNext(ctx context.Context, tx *sql.Tx, view View, version int64) error {
+	_, err := tx.ExecContext(ctx, `TRUNCATE `+qualify(p.migrations.layout.tables(version, view), Next))
 	return err
 }
 
 // swap gives up quickly behind a long query, because all other readers queue behind it meanwhile.
-func (*postgres) swap(ctx context.Context, tx *sql.Tx, view View) error {
-	var definition string
-	if err := tx.QueryRowContext(ctx, `SELECT pg_get_viewdef($1::text::regclass)`, schema+string(view)).Scan(&definition); err != nil {
-		return err
-	}
-	// Locking the SQL users' view locks the table under it, in the order that their queries do.
-	script := `ANALYZE ` + listTables(view, Next) + `; SET LOCAL lock_timeout = '300ms';
-		LOCK TABLE ` + schema + string(view) + `, ` + listTables(view, Live) + `, ` + listTables(view, Next) + `;`
-	for _, table := range postgresTables[view] {
+func (p *postgres) swap(ctx context.Context, tx *sql.Tx, view View, version int64) error {
+	tables, sqlViews := p.migrations.layout.tables(version, view), p.migrations.layout.sqlViews(version, view)
+	// Locking the SQL users' views locks the tables under them, in the order that their queries do.
+	script := `ANALYZE ` + qualify(tables, Next) + `; SET LOCAL lock_timeout = '300ms';
+		LOCK TABLE ` + qualify(slices.Concat(sqlViews, tables), Live) + `, ` + qualify(tables, Next) + `;`
+	for _, table := range tables {
 		script += swapNames(schema, table)
 	}
-	if _, err := tx.ExecContext(ctx, script+`CREATE OR REPLACE VIEW `+schema+string(view)+` AS `+definition); err != nil {
+	for _, name := range sqlViews {
+		definition, err := defineSQLView(ctx, tx, name)
+		if err != nil {
+			return err
+		}
+		script += definition
+	}
+	if _, err := tx.ExecContext(ctx, script); err != nil {
 		return fmt.Errorf("swap the tables, which waits for queries that are reading them: %w", err)
 	}
 	return nil
 }
 
-func listTables(view View, which Copy) string {
+func qualify(names []string, which Copy) string {
 	var list []string
-	for _, table := range postgresTables[view] {
-		list = append(list, schema+which.of(table))
+	for _, name := range names {
+		list = append(list, schema+which.of(name))
 	}
 	return strings.Join(list, ", ")
 }

@@ -9,15 +9,14 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/pressly/goose/v3/database"
 )
 
 // ErrDamaged means that the database answers, but what it holds of the views is incomplete or cannot be read.
 var ErrDamaged = errors.New("the stored views are damaged")
 
-// diagnosis is what is wrong with the schema. The zero value is nothing.
+// diagnosis is what is wrong with the schema, for its version. The zero value is nothing.
 type diagnosis struct {
+	version int64
 	// blank means that there is nothing to repair, and the migrations have yet to run.
 	blank bool
 	// unrecorded means that the migrations have run, but their record is lost.
@@ -58,8 +57,8 @@ func (db *DB) Inspect(ctx context.Context) error {
 	}
 }
 
-// Migrate creates the tables, or brings them up to date. It recreates any that is missing or altered, and asks for
-// the rebuild of a view that has lost rows or its checkpoint by that.
+// Migrate creates the first version of the tables, and leaves later ones to Upgrade. It recreates any table that is
+// missing or altered, and asks for the rebuild of a view that has lost rows or its checkpoint by that.
 func (db *DB) Migrate(ctx context.Context) error {
 	if db.corrupt.Load() {
 		if _, err := db.writers.ExecContext(ctx, wipeSQLite); err != nil {
@@ -74,34 +73,34 @@ func (db *DB) Migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return db.dialect.migrate(ctx)
+	return db.dialect.migrate(ctx, firstVersion)
 }
 
 func (db *DB) diagnose(ctx context.Context, q querier) (d diagnosis, err error) {
-	plan := db.dialect.plan()
-	present, err := plan.columns(ctx, q)
-	if err != nil {
-		return d, err
+	m := db.migrations
+	present, err := m.columns(ctx, q)
+	if err == nil && len(present[versionTable]) > 0 {
+		d.version, err = m.recorded(ctx, q)
 	}
-	var version int64
-	if len(present[versionTable]) > 0 {
-		if version, err = queryNumber(ctx, q, `SELECT coalesce(max(version_id), 0) FROM `+plan.prefix+versionTable); err != nil {
-			return d, err
+	if err == nil && d.version > firstVersion {
+		present, err = m.columns(ctx, q) // The upgrade may have come just now.
+	}
+	if err != nil || d.version > m.layout.newest() {
+		return d, err // Only the later release that has migrated it knows how it should look.
+	}
+	if d.version == 0 {
+		exists := func(p part) bool { return p.kind == kindTable && len(present[p.name]) > 0 }
+		if !slices.ContainsFunc(m.layout.at(m.layout.newest()), exists) {
+			return diagnosis{blank: true}, nil
 		}
+		d.unrecorded, d.version = true, m.layout.recognize(present)
 	}
-	if version > planVersion {
-		return d, nil // A later release has migrated it, and only that knows how it should look.
-	}
-	if version == 0 && !slices.ContainsFunc(plan.parts, func(p part) bool { return p.kind == kindTable && len(present[p.name]) > 0 }) {
-		return diagnosis{blank: true}, nil
-	}
-	d.unrecorded = version == 0
-	for _, p := range plan.parts {
+	for _, p := range m.layout.at(d.version) {
 		whole := p.fits(present[p.name])
 		switch {
 		case whole && p.name == "lease":
 			var rows int64
-			rows, err = queryNumber(ctx, q, `SELECT count(*) FROM `+plan.prefix+p.name)
+			rows, err = queryNumber(ctx, q, `SELECT count(*) FROM `+m.prefix+p.name)
 			whole = rows == 1
 		case whole && p.name == "checkpoints":
 			if d.unplaced, err = db.unplaced(ctx, q); errors.Is(err, ErrDamaged) {
@@ -128,13 +127,12 @@ func (db *DB) unplaced(ctx context.Context, q querier) ([]View, error) {
 
 // repair touches no more than it must, so that grants, and users' own views, stay wherever they still can.
 func (db *DB) repair(ctx context.Context) error {
-	plan := db.dialect.plan()
 	tx, err := db.writers.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = tx.Rollback() }()
-	if _, err := tx.ExecContext(ctx, plan.lock); err != nil {
+	if _, err := tx.ExecContext(ctx, db.migrations.lock); err != nil {
 		return err
 	}
 	d, err := db.diagnose(ctx, tx) // Another node may have been quicker.
@@ -142,20 +140,17 @@ func (db *DB) repair(ctx context.Context) error {
 		return err
 	}
 	if d.unrecorded {
-		if err := plan.recordVersion(ctx, tx); err != nil {
+		if err := db.migrations.record(ctx, tx, d.version); err != nil {
+			return err
+		}
+	}
+	if len(d.broken) > 0 {
+		if err := db.dialect.recreate(ctx, tx, d); err != nil {
 			return err
 		}
 	}
 	lost, interrupted := d.unplaced, []View(nil)
-	for _, p := range plan.parts {
-		broken := slices.Contains(d.broken, p)
-		// A SQL view goes with the table under it, or stays with one that was renamed.
-		if !broken && !slices.ContainsFunc(d.broken, func(b part) bool { return b.name == p.over }) {
-			continue
-		}
-		if _, err := tx.ExecContext(ctx, plan.script(p, broken)); err != nil {
-			return fmt.Errorf("recreate %s: %w", p.name, err)
-		}
+	for _, p := range d.broken {
 		switch {
 		case p.name == "checkpoints":
 			lost = []View{Orders, Stock}
@@ -193,19 +188,4 @@ func (db *DB) startOver(ctx context.Context, tx *sql.Tx, lost, interrupted []Vie
 		}
 	}
 	return nil
-}
-
-func (p *plan) recordVersion(ctx context.Context, tx *sql.Tx) error {
-	record, err := database.NewStore(p.dialect, p.prefix+versionTable)
-	if err != nil {
-		return err
-	}
-	if _, err := tx.ExecContext(ctx, `DROP TABLE IF EXISTS `+p.prefix+versionTable); err != nil {
-		return err
-	}
-	err = record.CreateVersionTable(ctx, tx)
-	for version := int64(0); err == nil && version <= planVersion; version++ {
-		err = record.Insert(ctx, tx, database.InsertRequest{Version: version})
-	}
-	return err
 }

@@ -13,19 +13,19 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pressly/goose/v3"
-
 	"flashsale/internal/sqlitefile"
 )
 
 const sqliteReaders = 8
 
-var sqliteTables = map[View][]string{Orders: {"orders", "order_sales", "order_buyers"}, Stock: {"stock"}}
+// wipeSQLite empties a file under its open connections. Unlike DROP TABLE, it reads no page of a table.
+const wipeSQLite = `PRAGMA writable_schema = ON; DELETE FROM sqlite_schema; PRAGMA writable_schema = RESET; VACUUM`
 
 // sqlite has one process, so it needs no lease, and its readers need no locks.
 type sqlite struct {
-	writer *sql.DB
-	guard  *sqlitefile.Guard
+	writer     *sql.DB
+	migrations *migrations
+	guard      *sqlitefile.Guard
 }
 
 // OpenSQLite opens views.db in a folder. A file that is not a database, or lies beside another file's WAL, is
@@ -72,22 +72,25 @@ func openSQLite(ctx context.Context, path string) (*DB, error) {
 	}
 	readers.SetMaxOpenConns(sqliteReaders)
 	readers.SetMaxIdleConns(sqliteReaders)
-	db := &DB{dialect: sqlite{writer: writer}, names: names{"checkpoints", "orders", "order_sales", "stock"}, writers: writer, readers: readers}
+	db := &DB{
+		dialect: sqlite{writer: writer, migrations: sqliteMigrations}, migrations: sqliteMigrations,
+		names: names{"checkpoints", "orders", "order_sales", "stock"}, writers: writer, readers: readers,
+	}
 	if err := db.Migrate(ctx); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	if db.guard, err = sqlitefile.NewGuard(ctx, path); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	db.dialect = sqlite{writer, db.guard}
+	db.dialect = sqlite{writer, db.migrations, db.guard}
 	return db, nil
 }
 
-func (s sqlite) migrate(ctx context.Context) error {
+func (s sqlite) migrate(ctx context.Context, through int64) error {
 	if _, err := s.writer.ExecContext(ctx, `PRAGMA page_size = 8192; PRAGMA journal_mode = WAL`); err != nil {
 		return err
 	}
-	return runMigrations(ctx, s.writer, goose.DialectSQLite3, "sqlite", "migrations")
+	return s.migrations.apply(ctx, s.writer, through)
 }
 
 func (sqlite) claim(context.Context, time.Duration) (bool, error) { return true, nil }
@@ -96,8 +99,8 @@ func (sqlite) release(context.Context) error                      { return nil }
 func (s sqlite) beginWrite(_ context.Context, tx *sql.Tx) error { return s.guard.Stamp(tx) }
 func (s sqlite) beginRead(context.Context, *sql.Tx, View) error { return s.guard.Check() }
 
-func (sqlite) clearNext(ctx context.Context, tx *sql.Tx, view View) error {
-	for _, table := range sqliteTables[view] {
+func (s sqlite) clearNext(ctx context.Context, tx *sql.Tx, view View, version int64) error {
+	for _, table := range s.migrations.layout.tables(version, view) {
 		if _, err := tx.ExecContext(ctx, `DELETE FROM `+Next.of(table)); err != nil {
 			return err
 		}
@@ -105,8 +108,8 @@ func (sqlite) clearNext(ctx context.Context, tx *sql.Tx, view View) error {
 	return nil
 }
 
-func (sqlite) swap(ctx context.Context, tx *sql.Tx, view View) error {
-	for _, table := range sqliteTables[view] {
+func (s sqlite) swap(ctx context.Context, tx *sql.Tx, view View, version int64) error {
+	for _, table := range s.migrations.layout.tables(version, view) {
 		if _, err := tx.ExecContext(ctx, swapNames("", table)); err != nil {
 			return err
 		}

@@ -25,7 +25,7 @@ func (sqlite) writeOrders(ctx context.Context, tx writeTx, to Copy, batch *order
 }
 
 func insertOrders(ctx context.Context, tx *sql.Tx, table string, rows []orders.Row) error {
-	const columns = 8
+	const columns, names = 8, ` (key, nonce, user_id, quantity, status, reference, created_at_us, expires_at_us)`
 	// In the order of their keys, nearly all rows are appended to the last page.
 	slices.SortFunc(rows, func(a, b orders.Row) int { return cmp.Compare(a.Key, b.Key) })
 	for _, count := range []int{rowsPerStatement, 1} {
@@ -33,7 +33,8 @@ func insertOrders(ctx context.Context, tx *sql.Tx, table string, rows []orders.R
 			continue
 		}
 		// OR FAIL spares SQLite a journal for each statement; after a failure the whole transaction is undone.
-		insert, err := tx.PrepareContext(ctx, `INSERT OR FAIL INTO `+table+valuesClause(count, columns, func(int) string { return "?" }))
+		values := valuesClause(count, columns, func(int) string { return "?" })
+		insert, err := tx.PrepareContext(ctx, `INSERT OR FAIL INTO `+table+names+values)
 		if err != nil {
 			return err
 		}
