@@ -3,6 +3,9 @@ package events
 import (
 	"context"
 	"errors"
+
+	"flashsale/internal/domain"
+	pb "flashsale/proto/flashsale/v1"
 )
 
 // The errors that callers act on. Any other error of a store is transient.
@@ -28,7 +31,24 @@ const MaxAppendBytes = 1 << 20
 // SizeBound is at least the size of e in any store: JSON spends up to six bytes on one byte of text.
 func SizeBound(e Event) int {
 	const namesAndMetadata, worstEscape = 384, 6
-	return namesAndMetadata + worstEscape*e.Payload.SizeVT() + 2*len(e.OriginalJSON)
+	size := e.Payload.SizeVT()
+	if listsItems(e.Payload) && e.OriginalJSON == nil {
+		// The estimate is too low for many small items, and would keep many large ones out of an append.
+		return namesAndMetadata + max(size, len(AppendData(nil, e)))
+	}
+	return namesAndMetadata + worstEscape*size + 2*len(e.OriginalJSON)
+}
+
+// listsItems reports whether an event has more entries than a cart.
+func listsItems(payload Payload) bool {
+	switch event := payload.(type) {
+	case interface{ GetLines() []*pb.Line }:
+		return len(event.GetLines()) > domain.MaxCartLines
+	case interface{ GetTerms() *pb.Terms }:
+		return len(event.GetTerms().GetItems()) > 0
+	default:
+		return false
+	}
 }
 
 // CheckAppend fails with ErrBadAppend unless every store takes batch as one append.

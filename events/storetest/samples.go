@@ -33,6 +33,7 @@ func Samples() []events.Event {
 		Version: 2, Name: "Lamps", Metadata: map[string]string{"sku": "L-1"}, Stock: beyondFloats, Segments: 10,
 		PerUserLimit: 3, HoldSeconds: 600, StartsAt: soon, EndsAt: later, Paused: true,
 	}
+	cart, totals := []*pb.Line{{Item: "US 9.5", Quantity: 1}, {Item: "socks", Quantity: 2}}, []*pb.Line{{Item: "US 9.5", Quantity: 4}, {Item: "socks", Quantity: 9}}
 	var samples []events.Event
 	for i, payload := range []events.Payload{
 		&pb.SaleCreated{Terms: terms},
@@ -56,6 +57,29 @@ func Samples() []events.Event {
 		},
 		&pb.LogFormatRaised{Version: 1},
 		&pb.SaleTermsChanged{Terms: &pb.Terms{Version: 3}, CommandId: new("minted-1")},
+		&pb.SaleCreated{Terms: &pb.Terms{
+			Version: 1, Stock: 12, Segments: 2, MaxHoldSeconds: 900, EarlyStartsAt: soon,
+			Items:  []*pb.Item{{Id: "US 9.5", Stock: 5, Name: "Runner", Metadata: map[string]string{"sku": "R-95"}}, {Id: "socks", Stock: 7}},
+			Limits: []*pb.Limit{{Items: []string{"US 9.5"}, PerUser: 1}},
+		}},
+		&pb.StockAdjusted{Delta: 2, Total: 14, Item: "socks"},
+		&pb.StockGranted{Segment: 1, Quantity: 3, GrantedTotal: 13, Lines: cart, Totals: totals},
+		&pb.StockReclaimed{Segment: 1, Quantity: 3, ReclaimedTotal: 13, Lines: cart, Totals: totals},
+		&pb.StockReceived{Quantity: 3, ReceivedTotal: 13, Lines: cart, Totals: totals},
+		&pb.StockReturned{Quantity: 3, ReturnedTotal: 13, Lines: cart, Totals: totals},
+		&pb.StockReserved{ReservationId: "r", UserId: "ann", Quantity: 3, ExpiresAt: soon, Lines: cart, Metadata: map[string]string{"gift": "yes"}, Early: true},
+		&pb.ReservationConfirmed{ReservationId: "r", UserId: "ann", Quantity: 3, Lines: cart},
+		&pb.ReservationReleased{ReservationId: "r", UserId: "ann", Quantity: 3, Reason: pb.ReservationReleased_refunded, Lines: cart},
+		&pb.ReservationChanged{
+			ReservationId: "r", UserId: "ann", Quantity: 3, Source: pb.Source_http, Lines: cart, PreviousQuantity: 1, PreviousLines: cart[:1],
+		},
+		&pb.UnitsRefunded{
+			ReservationId: "r", UserId: "ann", Quantity: 2, Source: pb.Source_http, Lines: cart[1:], Restock: true, IdempotencyKey: "key",
+			KeptQuantity: 1, KeptLines: cart[:1], RefundedTotal: 2,
+		},
+		&pb.UnitsRefunded{ReservationId: "r", UserId: "ann", Quantity: 1, Lines: cart[:1], RefundedTotal: 3},
+		&pb.ReservationRetaken{ReservationId: "r", UserId: "ann", Quantity: 3, Source: pb.Source_kafka, Lines: cart, Reference: "late", ReservedAt: soon},
+		&pb.RetakeRuledOut{ReservationId: "r", UserId: "ann", Quantity: 3, Source: pb.Source_kafka, Reason: pb.RetakeRuledOut_sold_out},
 	} {
 		samples = append(samples, events.Stamp(payload, at, 0, uint64(i)))
 	}

@@ -1,6 +1,8 @@
 package domain
 
 import (
+	"slices"
+
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "flashsale/proto/flashsale/v1"
@@ -11,6 +13,8 @@ type Effect struct {
 	// Units is what the event is about, and Each what it does with each of them.
 	Units int64
 	Each  Change
+	// Lines is Units item by item, in a sale with items. An item may come twice, and a count may be below 0.
+	Lines []*pb.Line
 	// Timer is the end of a hold before and after the event.
 	Timer Timer
 	// Order is what it does to a reservation, and so to its row in the order table.
@@ -41,6 +45,13 @@ type OrderChange struct {
 	Transition
 	// Reference is nil if it stays as it is.
 	Reference *string
+	// Metadata is set only if it makes the reservation.
+	Metadata map[string]string
+	// Quantity and Lines are what the reservation has from now on. Quantity is 0 if they stay as they are.
+	Quantity int64
+	Lines    []*pb.Line
+	// RefundedInPart is the new argument of RefundedQuantity, or 0 if that stays as it is.
+	RefundedInPart int64
 }
 
 // Of is what the event adds to a count, given that count's field of Each.
@@ -50,12 +61,43 @@ func (e *Effect) Of(each int8) int64 {
 
 // FreesStock reports whether a purchase that found nothing before the event may find something after it.
 func (e *Effect) FreesStock() bool {
-	return e.Of(e.Each.Total-e.Each.Held-e.Each.Sold) > 0
+	each := e.Each.Total - e.Each.Held - e.Each.Sold
+	return e.Of(each) > 0 || slices.ContainsFunc(e.Lines, func(l *pb.Line) bool { return l.GetQuantity()*int64(each) > 0 })
 }
 
 // step is the effect of an event that takes a reservation's units through a transition.
-func step(id string, t Transition, units int64) Effect {
-	return Effect{Units: units, Each: t.change(), Order: OrderChange{ID: id, Transition: t}}
+func step(e stepEvent, from, to pb.Reservation_Status) Effect {
+	t := Transition{from, to}
+	return Effect{Units: e.GetQuantity(), Lines: e.GetLines(), Each: t.change(), Order: OrderChange{ID: e.GetReservationId(), Transition: t}}
+}
+
+// units is an event that is about some.
+type units interface {
+	GetQuantity() int64
+	GetLines() []*pb.Line
+}
+
+type stepEvent interface {
+	units
+	GetReservationId() string
+}
+
+// note is the effect of an event that leaves a reservation's status and units as they are.
+func note(id string, status pb.Reservation_Status) Effect {
+	return Effect{Order: OrderChange{ID: id, Transition: Transition{status, status}}}
+}
+
+func move(e units, each Change) Effect {
+	return Effect{Units: e.GetQuantity(), Lines: e.GetLines(), Each: each}
+}
+
+// minus is the lines of a difference.
+func minus(lines, others []*pb.Line) []*pb.Line {
+	lines = slices.Clip(lines)
+	for _, other := range others {
+		lines = append(lines, &pb.Line{Item: other.GetItem(), Quantity: -other.GetQuantity()})
+	}
+	return lines
 }
 
 func micros(t *timestamppb.Timestamp) int64 {

@@ -81,8 +81,3 @@ func EventTypeOf(payload Payload) *EventType {
 func EffectOf(payload Payload) Effect {
 	return EventTypeOf(payload).effect(payload)
 }
-
-// FormatOf is the lowest format of a log to which this very event may be written.
-func FormatOf(payload Payload) int {
-	return EventTypeOf(payload).Format
-}

@@ -20,7 +20,10 @@ var Transitions = []Transition{
 	{pb.Reservation_held, pb.Reservation_confirmed},
 	{pb.Reservation_held, pb.Reservation_cancelled},
 	{pb.Reservation_held, pb.Reservation_expired},
+	{pb.Reservation_confirmed, pb.Reservation_confirmed},
 	{pb.Reservation_confirmed, pb.Reservation_refunded},
+	{pb.Reservation_expired, pb.Reservation_confirmed},
+	{pb.Reservation_expired, pb.Reservation_expired},
 }
 
 // Allowed reports whether t is one of Transitions.
@@ -59,4 +62,12 @@ func Release(reason pb.ReservationReleased_Reason) Transition {
 	default:
 		return Transition{}
 	}
+}
+
+// RefundedQuantity is all that has been refunded of a reservation, given what refunds took that left the buyer something.
+func RefundedQuantity(status pb.Reservation_Status, quantity, refundedInPart int64) int64 {
+	if status == pb.Reservation_refunded {
+		return refundedInPart + quantity
+	}
+	return refundedInPart
 }

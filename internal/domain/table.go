@@ -6,52 +6,75 @@ import pb "flashsale/proto/flashsale/v1"
 // docs/adding-an-event.md says what else a new one needs.
 var EventTypes = []*EventType{
 	row(1, OfSale, func(e *pb.SaleCreated) Effect {
-		return Effect{Units: e.GetTerms().GetStock(), Each: Change{Total: +1}, Terms: e.GetTerms()}
-	}),
-	row(1, OfSale, func(e *pb.SaleTermsChanged) Effect {
-		return Effect{Terms: e.GetTerms()}
-	}),
-	row(1, OfSale, func(e *pb.StockAdjusted) Effect {
-		return Effect{Units: e.GetDelta(), Each: Change{Total: +1, Pool: +1}}
-	}),
-	row(1, OfSale, func(e *pb.StockGranted) Effect {
-		return Effect{Units: e.GetQuantity(), Each: Change{Pool: -1}}
-	}),
-	row(1, OfSale, func(e *pb.StockReclaimed) Effect {
-		return Effect{Units: e.GetQuantity(), Each: Change{Pool: +1}}
-	}),
-	row(1, OfSegment, func(e *pb.TermsAdopted) Effect {
-		return Effect{Terms: e.GetTerms()}
-	}),
-	row(1, OfSegment, func(e *pb.StockReceived) Effect {
-		return Effect{Units: e.GetQuantity(), Each: Change{Free: +1}}
-	}),
-	row(1, OfSegment, func(e *pb.StockReturned) Effect {
-		return Effect{Units: e.GetQuantity(), Each: Change{Free: -1}}
-	}),
-	row(1, OfSegment, func(e *pb.StockReserved) Effect {
-		t, ends := Transition{NoStatus, pb.Reservation_held}, micros(e.GetExpiresAt())
-		if e.GetConfirmed() {
-			t.To, ends = pb.Reservation_confirmed, 0
+		effect := Effect{Units: e.GetTerms().GetStock(), Each: Change{Total: +1}, Terms: e.GetTerms()}
+		for _, item := range e.GetTerms().GetItems() {
+			effect.Lines = append(effect.Lines, &pb.Line{Item: item.GetId(), Quantity: item.GetStock()})
 		}
-		effect := step(e.GetReservationId(), t, e.GetQuantity())
-		effect.Timer.Is, effect.Order.UserID, effect.Order.Reference = ends, e.GetUserId(), &e.Reference
+		return effect
+	}),
+	row(1, OfSale, func(e *pb.SaleTermsChanged) Effect { return Effect{Terms: e.GetTerms()} }),
+	row(1, OfSale, func(e *pb.StockAdjusted) Effect {
+		effect := Effect{Units: e.GetDelta(), Each: Change{Total: +1, Pool: +1}}
+		if e.GetItem() != "" {
+			effect.Lines = []*pb.Line{{Item: e.GetItem(), Quantity: e.GetDelta()}}
+		}
+		return effect
+	}),
+	row(1, OfSale, func(e *pb.StockGranted) Effect { return move(e, Change{Pool: -1}) }),
+	row(1, OfSale, func(e *pb.StockReclaimed) Effect { return move(e, Change{Pool: +1}) }),
+	row(1, OfSegment, func(e *pb.TermsAdopted) Effect { return Effect{Terms: e.GetTerms()} }),
+	row(1, OfSegment, func(e *pb.StockReceived) Effect { return move(e, Change{Free: +1}) }),
+	row(1, OfSegment, func(e *pb.StockReturned) Effect { return move(e, Change{Free: -1}) }),
+	row(1, OfSegment, func(e *pb.StockReserved) Effect {
+		status, ends := pb.Reservation_held, micros(e.GetExpiresAt())
+		if e.GetConfirmed() {
+			status, ends = pb.Reservation_confirmed, 0
+		}
+		effect := step(e, NoStatus, status)
+		order := &effect.Order
+		order.UserID, order.Reference, order.Metadata = e.GetUserId(), &e.Reference, e.GetMetadata()
+		order.Quantity, order.Lines, effect.Timer.Is = e.GetQuantity(), e.GetLines(), ends
 		return effect
 	}),
 	row(1, OfSegment, func(e *pb.ReservationConfirmed) Effect {
-		effect := step(e.GetReservationId(), Transition{pb.Reservation_held, pb.Reservation_confirmed}, e.GetQuantity())
+		effect := step(e, pb.Reservation_held, pb.Reservation_confirmed)
 		effect.Timer.Was, effect.Order.Reference = micros(e.GetExpiresAt()), &e.Reference
 		return effect
 	}),
 	row(1, OfSegment, func(e *pb.ReservationExtended) Effect {
-		effect := step(e.GetReservationId(), Transition{pb.Reservation_held, pb.Reservation_held}, e.GetQuantity())
+		effect := note(e.GetReservationId(), pb.Reservation_held)
 		effect.Timer = Timer{Was: micros(e.GetPreviousExpiresAt()), Is: micros(e.GetExpiresAt())}
 		return effect
 	}),
 	row(1, OfSegment, func(e *pb.ReservationReleased) Effect {
-		effect := step(e.GetReservationId(), Release(e.GetReason()), e.GetQuantity())
+		t := Release(e.GetReason())
+		effect := step(e, t.From, t.To)
 		effect.Timer.Was = micros(e.GetExpiresAt())
 		return effect
 	}),
+	row(2, OfSegment, func(e *pb.ReservationChanged) Effect {
+		effect := note(e.GetReservationId(), pb.Reservation_held)
+		effect.Units, effect.Lines = e.GetQuantity()-e.GetPreviousQuantity(), minus(e.GetLines(), e.GetPreviousLines())
+		effect.Each = Change{Free: -1, Held: +1, Limit: +1}
+		effect.Order.Quantity, effect.Order.Lines = e.GetQuantity(), e.GetLines()
+		return effect
+	}),
+	row(2, OfSegment, func(e *pb.UnitsRefunded) Effect {
+		effect := step(e, pb.Reservation_confirmed, pb.Reservation_refunded)
+		if !e.GetRestock() {
+			effect.Each = Change{Limit: -1}
+		}
+		if order := &effect.Order; e.GetKeptQuantity() > 0 {
+			order.To, order.RefundedInPart = pb.Reservation_confirmed, e.GetRefundedTotal()
+			order.Quantity, order.Lines = e.GetKeptQuantity(), e.GetKeptLines()
+		}
+		return effect
+	}),
+	row(2, OfSegment, func(e *pb.ReservationRetaken) Effect {
+		effect := step(e, pb.Reservation_expired, pb.Reservation_confirmed)
+		effect.Order.Reference = &e.Reference
+		return effect
+	}),
+	row(2, OfSegment, func(e *pb.RetakeRuledOut) Effect { return note(e.GetReservationId(), pb.Reservation_expired) }),
 	row(1, OfLog, func(*pb.LogFormatRaised) Effect { return Effect{} }),
 }

@@ -112,6 +112,7 @@ const (
 	// A stream of the sale has lost events, and the sale cannot go on.
 	Refusal_log_damaged      Refusal_Code = 22
 	Refusal_upgrade_required Refusal_Code = 23
+	Refusal_exceeds_order    Refusal_Code = 24
 )
 
 // Enum value maps for Refusal_Code.
@@ -141,6 +142,7 @@ var (
 		21: "outcome_unknown",
 		22: "log_damaged",
 		23: "upgrade_required",
+		24: "exceeds_order",
 	}
 	Refusal_Code_value = map[string]int32{
 		"code_unspecified":       0,
@@ -167,6 +169,7 @@ var (
 		"outcome_unknown":        21,
 		"log_damaged":            22,
 		"upgrade_required":       23,
+		"exceeds_order":          24,
 	}
 )
 
@@ -205,6 +208,10 @@ const (
 	Step_cancel  Step_Action = 2
 	Step_refund  Step_Action = 3
 	Step_extend  Step_Action = 4
+	// Gives a hold other contents.
+	Step_change Step_Action = 5
+	// Makes an expiry final, on news that the payment was refunded. It only reads a reservation that has not expired.
+	Step_rule_out_retake Step_Action = 6
 )
 
 // Enum value maps for Step_Action.
@@ -215,13 +222,17 @@ var (
 		2: "cancel",
 		3: "refund",
 		4: "extend",
+		5: "change",
+		6: "rule_out_retake",
 	}
 	Step_Action_value = map[string]int32{
-		"read":    0,
-		"confirm": 1,
-		"cancel":  2,
-		"refund":  3,
-		"extend":  4,
+		"read":            0,
+		"confirm":         1,
+		"cancel":          2,
+		"refund":          3,
+		"extend":          4,
+		"change":          5,
+		"rule_out_retake": 6,
 	}
 )
 
@@ -301,7 +312,7 @@ func (x Grant_Search) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Grant_Search.Descriptor instead.
 func (Grant_Search) EnumDescriptor() ([]byte, []int) {
-	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{10, 0}
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{11, 0}
 }
 
 // Sale is a sale as it now stands.
@@ -376,9 +387,15 @@ type Reservation struct {
 	Reference   string                 `protobuf:"bytes,6,opt,name=reference,proto3" json:"reference,omitempty"`
 	CreatedAtUs int64                  `protobuf:"varint,7,opt,name=created_at_us,json=createdAtUs,proto3" json:"created_at_us,omitempty"`
 	// 0 for an outright sale.
-	ExpiresAtUs   int64 `protobuf:"varint,8,opt,name=expires_at_us,json=expiresAtUs,proto3" json:"expires_at_us,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ExpiresAtUs int64 `protobuf:"varint,8,opt,name=expires_at_us,json=expiresAtUs,proto3" json:"expires_at_us,omitempty"`
+	// In a sale with items. Like quantity, it is what the buyer keeps after a partial refund. The step that ends a
+	// reservation leaves both as they were.
+	Lines    []*Line           `protobuf:"bytes,9,rep,name=lines,proto3" json:"lines,omitempty"`
+	Metadata map[string]string `protobuf:"bytes,10,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// All that has been refunded. Once the status is refunded, that includes quantity.
+	RefundedQuantity int64 `protobuf:"varint,11,opt,name=refunded_quantity,json=refundedQuantity,proto3" json:"refunded_quantity,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Reservation) Reset() {
@@ -467,6 +484,27 @@ func (x *Reservation) GetExpiresAtUs() int64 {
 	return 0
 }
 
+func (x *Reservation) GetLines() []*Line {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+func (x *Reservation) GetMetadata() map[string]string {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
+func (x *Reservation) GetRefundedQuantity() int64 {
+	if x != nil {
+		return x.RefundedQuantity
+	}
+	return 0
+}
+
 // Refusal is a "no" with its reason. It is a Go error. One value may answer many callers: never change it.
 type Refusal struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -477,7 +515,9 @@ type Refusal struct {
 	// With a refused step: the reservation as it stands.
 	Reservation *Reservation `protobuf:"bytes,4,opt,name=reservation,proto3" json:"reservation,omitempty"`
 	// The cause is a move or a reload of the actor, so the sender should try again itself.
-	Resend        bool `protobuf:"varint,5,opt,name=resend,proto3" json:"resend,omitempty"`
+	Resend bool `protobuf:"varint,5,opt,name=resend,proto3" json:"resend,omitempty"`
+	// With sold_out, in a sale with items: the one that is short, which remaining then counts.
+	Item          string `protobuf:"bytes,6,opt,name=item,proto3" json:"item,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -547,6 +587,13 @@ func (x *Refusal) GetResend() bool {
 	return false
 }
 
+func (x *Refusal) GetItem() string {
+	if x != nil {
+		return x.Item
+	}
+	return ""
+}
+
 // Purchase asks for units.
 type Purchase struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
@@ -555,8 +602,14 @@ type Purchase struct {
 	Confirm        bool                   `protobuf:"varint,3,opt,name=confirm,proto3" json:"confirm,omitempty"`
 	Reference      string                 `protobuf:"bytes,4,opt,name=reference,proto3" json:"reference,omitempty"`
 	IdempotencyKey string                 `protobuf:"bytes,5,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// With quantity. It may be empty in a sale of one item.
+	Item string `protobuf:"bytes,6,opt,name=item,proto3" json:"item,omitempty"`
+	// In place of item, as the buyer sent them: in any order, and with repeats. quantity is then their sum.
+	Lines         []*Line           `protobuf:"bytes,7,rep,name=lines,proto3" json:"lines,omitempty"`
+	Metadata      map[string]string `protobuf:"bytes,8,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Early         bool              `protobuf:"varint,9,opt,name=early,proto3" json:"early,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Purchase) Reset() {
@@ -622,6 +675,34 @@ func (x *Purchase) GetIdempotencyKey() string {
 		return x.IdempotencyKey
 	}
 	return ""
+}
+
+func (x *Purchase) GetItem() string {
+	if x != nil {
+		return x.Item
+	}
+	return ""
+}
+
+func (x *Purchase) GetLines() []*Line {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+func (x *Purchase) GetMetadata() map[string]string {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
+func (x *Purchase) GetEarly() bool {
+	if x != nil {
+		return x.Early
+	}
+	return false
 }
 
 // Purchases are independent purchases that share a home segment.
@@ -739,7 +820,17 @@ type Step struct {
 	// With confirm; may be empty.
 	Reference string `protobuf:"bytes,4,opt,name=reference,proto3" json:"reference,omitempty"`
 	// With extend.
-	ExpiresAtUs   int64 `protobuf:"varint,5,opt,name=expires_at_us,json=expiresAtUs,proto3" json:"expires_at_us,omitempty"`
+	ExpiresAtUs int64 `protobuf:"varint,5,opt,name=expires_at_us,json=expiresAtUs,proto3" json:"expires_at_us,omitempty"`
+	// With change, what the hold is to be: lines, or else item and quantity, of which one that is unset stays as it is.
+	// With refund, the units: lines or quantity, or neither for all.
+	Quantity int64   `protobuf:"varint,6,opt,name=quantity,proto3" json:"quantity,omitempty"`
+	Item     string  `protobuf:"bytes,7,opt,name=item,proto3" json:"item,omitempty"`
+	Lines    []*Line `protobuf:"bytes,8,rep,name=lines,proto3" json:"lines,omitempty"`
+	// With refund.
+	NoRestock      bool   `protobuf:"varint,9,opt,name=no_restock,json=noRestock,proto3" json:"no_restock,omitempty"`
+	IdempotencyKey string `protobuf:"bytes,10,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	// With confirm.
+	Retake        bool `protobuf:"varint,11,opt,name=retake,proto3" json:"retake,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -809,6 +900,48 @@ func (x *Step) GetExpiresAtUs() int64 {
 	return 0
 }
 
+func (x *Step) GetQuantity() int64 {
+	if x != nil {
+		return x.Quantity
+	}
+	return 0
+}
+
+func (x *Step) GetItem() string {
+	if x != nil {
+		return x.Item
+	}
+	return ""
+}
+
+func (x *Step) GetLines() []*Line {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+func (x *Step) GetNoRestock() bool {
+	if x != nil {
+		return x.NoRestock
+	}
+	return false
+}
+
+func (x *Step) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
+}
+
+func (x *Step) GetRetake() bool {
+	if x != nil {
+		return x.Retake
+	}
+	return false
+}
+
 // TermsPatch changes the terms that it has.
 type TermsPatch struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -818,7 +951,17 @@ type TermsPatch struct {
 	EndsAt   *TermsPatch_Time       `protobuf:"bytes,4,opt,name=ends_at,json=endsAt,proto3" json:"ends_at,omitempty"`
 	Paused   *bool                  `protobuf:"varint,5,opt,name=paused,proto3,oneof" json:"paused,omitempty"`
 	// Set if the patch may be resent. A second copy with the same id changes nothing.
-	CommandId     *string `protobuf:"bytes,6,opt,name=command_id,json=commandId,proto3,oneof" json:"command_id,omitempty"`
+	CommandId    *string `protobuf:"bytes,6,opt,name=command_id,json=commandId,proto3,oneof" json:"command_id,omitempty"`
+	PerUserLimit *int64  `protobuf:"varint,7,opt,name=per_user_limit,json=perUserLimit,proto3,oneof" json:"per_user_limit,omitempty"`
+	HoldSeconds  *int64  `protobuf:"varint,8,opt,name=hold_seconds,json=holdSeconds,proto3,oneof" json:"hold_seconds,omitempty"`
+	// 0 clears it.
+	MaxHoldSeconds *int64                  `protobuf:"varint,9,opt,name=max_hold_seconds,json=maxHoldSeconds,proto3,oneof" json:"max_hold_seconds,omitempty"`
+	EarlyStartsAt  *TermsPatch_Time        `protobuf:"bytes,10,opt,name=early_starts_at,json=earlyStartsAt,proto3,oneof" json:"early_starts_at,omitempty"`
+	Items          []*TermsPatch_ItemPatch `protobuf:"bytes,11,rep,name=items,proto3" json:"items,omitempty"`
+	// They replace all the limits.
+	Limits *TermsPatch_Limits `protobuf:"bytes,12,opt,name=limits,proto3,oneof" json:"limits,omitempty"`
+	// ends_at is the present: it may be before starts_at, and an earlier end stays.
+	End           *bool `protobuf:"varint,13,opt,name=end,proto3,oneof" json:"end,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -895,13 +1038,64 @@ func (x *TermsPatch) GetCommandId() string {
 	return ""
 }
 
+func (x *TermsPatch) GetPerUserLimit() int64 {
+	if x != nil && x.PerUserLimit != nil {
+		return *x.PerUserLimit
+	}
+	return 0
+}
+
+func (x *TermsPatch) GetHoldSeconds() int64 {
+	if x != nil && x.HoldSeconds != nil {
+		return *x.HoldSeconds
+	}
+	return 0
+}
+
+func (x *TermsPatch) GetMaxHoldSeconds() int64 {
+	if x != nil && x.MaxHoldSeconds != nil {
+		return *x.MaxHoldSeconds
+	}
+	return 0
+}
+
+func (x *TermsPatch) GetEarlyStartsAt() *TermsPatch_Time {
+	if x != nil {
+		return x.EarlyStartsAt
+	}
+	return nil
+}
+
+func (x *TermsPatch) GetItems() []*TermsPatch_ItemPatch {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+func (x *TermsPatch) GetLimits() *TermsPatch_Limits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+func (x *TermsPatch) GetEnd() bool {
+	if x != nil && x.End != nil {
+		return *x.End
+	}
+	return false
+}
+
 // Adjustment restocks or withdraws.
 type Adjustment struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	Delta          int64                  `protobuf:"varint,1,opt,name=delta,proto3" json:"delta,omitempty"`
 	IdempotencyKey string                 `protobuf:"bytes,2,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// It may be empty in a sale of one item.
+	Item          string `protobuf:"bytes,3,opt,name=item,proto3" json:"item,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Adjustment) Reset() {
@@ -948,19 +1142,81 @@ func (x *Adjustment) GetIdempotencyKey() string {
 	return ""
 }
 
+func (x *Adjustment) GetItem() string {
+	if x != nil {
+		return x.Item
+	}
+	return ""
+}
+
+// Counts has a number for some of a sale's items, which it names by their places in the terms, lowest first. Between
+// the actors of a sale with items it takes the place of each plain count.
+type Counts struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Items         []int32                `protobuf:"varint,1,rep,packed,name=items,proto3" json:"items,omitempty"`
+	Counts        []int64                `protobuf:"varint,2,rep,packed,name=counts,proto3" json:"counts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Counts) Reset() {
+	*x = Counts{}
+	mi := &file_flashsale_v1_commands_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Counts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Counts) ProtoMessage() {}
+
+func (x *Counts) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_commands_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Counts.ProtoReflect.Descriptor instead.
+func (*Counts) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Counts) GetItems() []int32 {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+func (x *Counts) GetCounts() []int64 {
+	if x != nil {
+		return x.Counts
+	}
+	return nil
+}
+
 // Ask is a short segment's request to the pool.
 type Ask struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Segment int32                  `protobuf:"varint,1,opt,name=segment,proto3" json:"segment,omitempty"`
 	// Of its waiting purchases, oldest first.
-	Quantities    []int64 `protobuf:"varint,2,rep,packed,name=quantities,proto3" json:"quantities,omitempty"`
+	Quantities    []int64   `protobuf:"varint,2,rep,packed,name=quantities,proto3" json:"quantities,omitempty"`
+	Carts         []*Counts `protobuf:"bytes,3,rep,name=carts,proto3" json:"carts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Ask) Reset() {
 	*x = Ask{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[9]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -972,7 +1228,7 @@ func (x *Ask) String() string {
 func (*Ask) ProtoMessage() {}
 
 func (x *Ask) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[9]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -985,7 +1241,7 @@ func (x *Ask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ask.ProtoReflect.Descriptor instead.
 func (*Ask) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{9}
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Ask) GetSegment() int32 {
@@ -1002,6 +1258,13 @@ func (x *Ask) GetQuantities() []int64 {
 	return nil
 }
 
+func (x *Ask) GetCarts() []*Counts {
+	if x != nil {
+		return x.Carts
+	}
+	return nil
+}
+
 // Grant answers an Ask when its round ends.
 type Grant struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
@@ -1010,14 +1273,17 @@ type Grant struct {
 	// The pool after the recall and before any grant.
 	Found int64 `protobuf:"varint,3,opt,name=found,proto3" json:"found,omitempty"`
 	// When the first hold ends that the recall met, or 0.
-	NextExpiryUs  int64 `protobuf:"varint,4,opt,name=next_expiry_us,json=nextExpiryUs,proto3" json:"next_expiry_us,omitempty"`
+	NextExpiryUs  int64   `protobuf:"varint,4,opt,name=next_expiry_us,json=nextExpiryUs,proto3" json:"next_expiry_us,omitempty"`
+	GrantedTotals *Counts `protobuf:"bytes,5,opt,name=granted_totals,json=grantedTotals,proto3" json:"granted_totals,omitempty"`
+	// Of the items that were recalled.
+	FoundItems    *Counts `protobuf:"bytes,6,opt,name=found_items,json=foundItems,proto3" json:"found_items,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[10]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1029,7 +1295,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[10]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1042,7 +1308,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{10}
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Grant) GetGrantedTotal() int64 {
@@ -1073,17 +1339,34 @@ func (x *Grant) GetNextExpiryUs() int64 {
 	return 0
 }
 
+func (x *Grant) GetGrantedTotals() *Counts {
+	if x != nil {
+		return x.GrantedTotals
+	}
+	return nil
+}
+
+func (x *Grant) GetFoundItems() *Counts {
+	if x != nil {
+		return x.FoundItems
+	}
+	return nil
+}
+
 // Recall tells a segment to return its free stock.
 type Recall struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	GrantedTotal  int64                  `protobuf:"varint,1,opt,name=granted_total,json=grantedTotal,proto3" json:"granted_total,omitempty"`
+	GrantedTotals *Counts                `protobuf:"bytes,2,opt,name=granted_totals,json=grantedTotals,proto3" json:"granted_totals,omitempty"`
+	// The places of the items to return, in a sale with items.
+	Items         []int32 `protobuf:"varint,3,rep,packed,name=items,proto3" json:"items,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Recall) Reset() {
 	*x = Recall{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[11]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1095,7 +1378,7 @@ func (x *Recall) String() string {
 func (*Recall) ProtoMessage() {}
 
 func (x *Recall) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[11]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1108,7 +1391,7 @@ func (x *Recall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recall.ProtoReflect.Descriptor instead.
 func (*Recall) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{11}
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Recall) GetGrantedTotal() int64 {
@@ -1116,6 +1399,20 @@ func (x *Recall) GetGrantedTotal() int64 {
 		return x.GrantedTotal
 	}
 	return 0
+}
+
+func (x *Recall) GetGrantedTotals() *Counts {
+	if x != nil {
+		return x.GrantedTotals
+	}
+	return nil
+}
+
+func (x *Recall) GetItems() []int32 {
+	if x != nil {
+		return x.Items
+	}
+	return nil
 }
 
 // Receipt names an event of the sender's stream that is durable, and that the message rests on. What the receiver logs
@@ -1130,7 +1427,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[12]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1142,7 +1439,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[12]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1155,7 +1452,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{12}
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Receipt) GetRevision() int64 {
@@ -1181,7 +1478,7 @@ type Signal struct {
 
 func (x *Signal) Reset() {
 	*x = Signal{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[13]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1193,7 +1490,7 @@ func (x *Signal) String() string {
 func (*Signal) ProtoMessage() {}
 
 func (x *Signal) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[13]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1206,7 +1503,7 @@ func (x *Signal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Signal.ProtoReflect.Descriptor instead.
 func (*Signal) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{13}
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{14}
 }
 
 // Request is anything that an actor can be asked.
@@ -1235,7 +1532,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[14]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1247,7 +1544,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[14]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1260,7 +1557,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{14}
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Request) GetKind() isRequest_Kind {
@@ -1460,14 +1757,16 @@ type Reply struct {
 	// For recall: when the segment's first hold ends, or 0.
 	NextExpiryUs int64 `protobuf:"varint,8,opt,name=next_expiry_us,json=nextExpiryUs,proto3" json:"next_expiry_us,omitempty"`
 	// For ask and recall.
-	Receipt       *Receipt `protobuf:"bytes,9,opt,name=receipt,proto3" json:"receipt,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Receipt *Receipt `protobuf:"bytes,9,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	// For recall.
+	ReturnedTotals *Counts `protobuf:"bytes,10,opt,name=returned_totals,json=returnedTotals,proto3" json:"returned_totals,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[15]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1479,7 +1778,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[15]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1492,7 +1791,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{15}
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Reply) GetRefusal() *Refusal {
@@ -1558,6 +1857,13 @@ func (x *Reply) GetReceipt() *Receipt {
 	return nil
 }
 
+func (x *Reply) GetReturnedTotals() *Counts {
+	if x != nil {
+		return x.ReturnedTotals
+	}
+	return nil
+}
+
 type TermsPatch_Metadata struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Entries       map[string]string      `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -1567,7 +1873,7 @@ type TermsPatch_Metadata struct {
 
 func (x *TermsPatch_Metadata) Reset() {
 	*x = TermsPatch_Metadata{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[16]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1579,7 +1885,7 @@ func (x *TermsPatch_Metadata) String() string {
 func (*TermsPatch_Metadata) ProtoMessage() {}
 
 func (x *TermsPatch_Metadata) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[16]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1612,7 +1918,7 @@ type TermsPatch_Time struct {
 
 func (x *TermsPatch_Time) Reset() {
 	*x = TermsPatch_Time{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[17]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1624,7 +1930,7 @@ func (x *TermsPatch_Time) String() string {
 func (*TermsPatch_Time) ProtoMessage() {}
 
 func (x *TermsPatch_Time) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[17]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1647,6 +1953,120 @@ func (x *TermsPatch_Time) GetTime() *timestamppb.Timestamp {
 	return nil
 }
 
+// ItemPatch changes what it has of an item, or adds the item with no stock.
+type TermsPatch_ItemPatch struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Id       string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Name     *string                `protobuf:"bytes,2,opt,name=name,proto3,oneof" json:"name,omitempty"`
+	Metadata *TermsPatch_Metadata   `protobuf:"bytes,3,opt,name=metadata,proto3" json:"metadata,omitempty"`
+	// It is refused unless it is what the terms have.
+	Stock         *int64 `protobuf:"varint,4,opt,name=stock,proto3,oneof" json:"stock,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TermsPatch_ItemPatch) Reset() {
+	*x = TermsPatch_ItemPatch{}
+	mi := &file_flashsale_v1_commands_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TermsPatch_ItemPatch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TermsPatch_ItemPatch) ProtoMessage() {}
+
+func (x *TermsPatch_ItemPatch) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_commands_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TermsPatch_ItemPatch.ProtoReflect.Descriptor instead.
+func (*TermsPatch_ItemPatch) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{7, 2}
+}
+
+func (x *TermsPatch_ItemPatch) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *TermsPatch_ItemPatch) GetName() string {
+	if x != nil && x.Name != nil {
+		return *x.Name
+	}
+	return ""
+}
+
+func (x *TermsPatch_ItemPatch) GetMetadata() *TermsPatch_Metadata {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
+func (x *TermsPatch_ItemPatch) GetStock() int64 {
+	if x != nil && x.Stock != nil {
+		return *x.Stock
+	}
+	return 0
+}
+
+type TermsPatch_Limits struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Limits        []*Limit               `protobuf:"bytes,1,rep,name=limits,proto3" json:"limits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TermsPatch_Limits) Reset() {
+	*x = TermsPatch_Limits{}
+	mi := &file_flashsale_v1_commands_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TermsPatch_Limits) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TermsPatch_Limits) ProtoMessage() {}
+
+func (x *TermsPatch_Limits) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_commands_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TermsPatch_Limits.ProtoReflect.Descriptor instead.
+func (*TermsPatch_Limits) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{7, 3}
+}
+
+func (x *TermsPatch_Limits) GetLimits() []*Limit {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
 var File_flashsale_v1_commands_proto protoreflect.FileDescriptor
 
 const file_flashsale_v1_commands_proto_rawDesc = "" +
@@ -1655,7 +2075,7 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x04Sale\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12)\n" +
 	"\x05terms\x18\x02 \x01(\v2\x13.flashsale.v1.TermsR\x05terms\x12\"\n" +
-	"\rcreated_at_us\x18\x03 \x01(\x03R\vcreatedAtUs\"\xf0\x02\n" +
+	"\rcreated_at_us\x18\x03 \x01(\x03R\vcreatedAtUs\"\xc9\x04\n" +
 	"\vReservation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x17\n" +
 	"\asale_id\x18\x02 \x01(\tR\x06saleId\x12\x17\n" +
@@ -1664,20 +2084,28 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x06status\x18\x05 \x01(\x0e2 .flashsale.v1.Reservation.StatusR\x06status\x12\x1c\n" +
 	"\treference\x18\x06 \x01(\tR\treference\x12\"\n" +
 	"\rcreated_at_us\x18\a \x01(\x03R\vcreatedAtUs\x12\"\n" +
-	"\rexpires_at_us\x18\b \x01(\x03R\vexpiresAtUs\"c\n" +
+	"\rexpires_at_us\x18\b \x01(\x03R\vexpiresAtUs\x12(\n" +
+	"\x05lines\x18\t \x03(\v2\x12.flashsale.v1.LineR\x05lines\x12C\n" +
+	"\bmetadata\x18\n" +
+	" \x03(\v2'.flashsale.v1.Reservation.MetadataEntryR\bmetadata\x12+\n" +
+	"\x11refunded_quantity\x18\v \x01(\x03R\x10refundedQuantity\x1a;\n" +
+	"\rMetadataEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"c\n" +
 	"\x06Status\x12\x16\n" +
 	"\x12status_unspecified\x10\x00\x12\b\n" +
 	"\x04held\x10\x01\x12\r\n" +
 	"\tconfirmed\x10\x02\x12\r\n" +
 	"\tcancelled\x10\x03\x12\v\n" +
 	"\aexpired\x10\x04\x12\f\n" +
-	"\brefunded\x10\x05\"\x87\x05\n" +
+	"\brefunded\x10\x05\"\xae\x05\n" +
 	"\aRefusal\x12.\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x1a.flashsale.v1.Refusal.CodeR\x04code\x12\x16\n" +
 	"\x06detail\x18\x02 \x01(\tR\x06detail\x12\x1c\n" +
 	"\tremaining\x18\x03 \x01(\x03R\tremaining\x12;\n" +
 	"\vreservation\x18\x04 \x01(\v2\x19.flashsale.v1.ReservationR\vreservation\x12\x16\n" +
-	"\x06resend\x18\x05 \x01(\bR\x06resend\"\xc0\x03\n" +
+	"\x06resend\x18\x05 \x01(\bR\x06resend\x12\x12\n" +
+	"\x04item\x18\x06 \x01(\tR\x04item\"\xd3\x03\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10code_unspecified\x10\x00\x12\x15\n" +
 	"\x11malformed_request\x10\x01\x12\r\n" +
@@ -1704,25 +2132,41 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x04busy\x10\x14\x12\x13\n" +
 	"\x0foutcome_unknown\x10\x15\x12\x0f\n" +
 	"\vlog_damaged\x10\x16\x12\x14\n" +
-	"\x10upgrade_required\x10\x17\"\xa0\x01\n" +
+	"\x10upgrade_required\x10\x17\x12\x11\n" +
+	"\rexceeds_order\x10\x18\"\xf3\x02\n" +
 	"\bPurchase\x12\x17\n" +
 	"\auser_id\x18\x01 \x01(\tR\x06userId\x12\x1a\n" +
 	"\bquantity\x18\x02 \x01(\x03R\bquantity\x12\x18\n" +
 	"\aconfirm\x18\x03 \x01(\bR\aconfirm\x12\x1c\n" +
 	"\treference\x18\x04 \x01(\tR\treference\x12'\n" +
-	"\x0fidempotency_key\x18\x05 \x01(\tR\x0eidempotencyKey\"A\n" +
+	"\x0fidempotency_key\x18\x05 \x01(\tR\x0eidempotencyKey\x12\x12\n" +
+	"\x04item\x18\x06 \x01(\tR\x04item\x12(\n" +
+	"\x05lines\x18\a \x03(\v2\x12.flashsale.v1.LineR\x05lines\x12@\n" +
+	"\bmetadata\x18\b \x03(\v2$.flashsale.v1.Purchase.MetadataEntryR\bmetadata\x12\x14\n" +
+	"\x05early\x18\t \x01(\bR\x05early\x1a;\n" +
+	"\rMetadataEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"A\n" +
 	"\tPurchases\x124\n" +
 	"\tpurchases\x18\x01 \x03(\v2\x16.flashsale.v1.PurchaseR\tpurchases\"\x93\x01\n" +
 	"\aOutcome\x12;\n" +
 	"\vreservation\x18\x01 \x01(\v2\x19.flashsale.v1.ReservationR\vreservation\x12\x1a\n" +
 	"\breplayed\x18\x02 \x01(\bR\breplayed\x12/\n" +
-	"\arefusal\x18\x03 \x01(\v2\x15.flashsale.v1.RefusalR\arefusal\"\x95\x02\n" +
+	"\arefusal\x18\x03 \x01(\v2\x15.flashsale.v1.RefusalR\arefusal\"\xf0\x03\n" +
 	"\x04Step\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x121\n" +
 	"\x06action\x18\x02 \x01(\x0e2\x19.flashsale.v1.Step.ActionR\x06action\x12,\n" +
 	"\x06source\x18\x03 \x01(\x0e2\x14.flashsale.v1.SourceR\x06source\x12\x1c\n" +
 	"\treference\x18\x04 \x01(\tR\treference\x12\"\n" +
-	"\rexpires_at_us\x18\x05 \x01(\x03R\vexpiresAtUs\"C\n" +
+	"\rexpires_at_us\x18\x05 \x01(\x03R\vexpiresAtUs\x12\x1a\n" +
+	"\bquantity\x18\x06 \x01(\x03R\bquantity\x12\x12\n" +
+	"\x04item\x18\a \x01(\tR\x04item\x12(\n" +
+	"\x05lines\x18\b \x03(\v2\x12.flashsale.v1.LineR\x05lines\x12\x1d\n" +
+	"\n" +
+	"no_restock\x18\t \x01(\bR\tnoRestock\x12'\n" +
+	"\x0fidempotency_key\x18\n" +
+	" \x01(\tR\x0eidempotencyKey\x12\x16\n" +
+	"\x06retake\x18\v \x01(\bR\x06retake\"d\n" +
 	"\x06Action\x12\b\n" +
 	"\x04read\x10\x00\x12\v\n" +
 	"\aconfirm\x10\x01\x12\n" +
@@ -1731,7 +2175,10 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\n" +
 	"\x06refund\x10\x03\x12\n" +
 	"\n" +
-	"\x06extend\x10\x04\"\x87\x04\n" +
+	"\x06extend\x10\x04\x12\n" +
+	"\n" +
+	"\x06change\x10\x05\x12\x13\n" +
+	"\x0frule_out_retake\x10\x06\"\x9f\t\n" +
 	"\n" +
 	"TermsPatch\x12\x17\n" +
 	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01\x12=\n" +
@@ -1740,38 +2187,71 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\aends_at\x18\x04 \x01(\v2\x1d.flashsale.v1.TermsPatch.TimeR\x06endsAt\x12\x1b\n" +
 	"\x06paused\x18\x05 \x01(\bH\x01R\x06paused\x88\x01\x01\x12\"\n" +
 	"\n" +
-	"command_id\x18\x06 \x01(\tH\x02R\tcommandId\x88\x01\x01\x1a\x90\x01\n" +
+	"command_id\x18\x06 \x01(\tH\x02R\tcommandId\x88\x01\x01\x12)\n" +
+	"\x0eper_user_limit\x18\a \x01(\x03H\x03R\fperUserLimit\x88\x01\x01\x12&\n" +
+	"\fhold_seconds\x18\b \x01(\x03H\x04R\vholdSeconds\x88\x01\x01\x12-\n" +
+	"\x10max_hold_seconds\x18\t \x01(\x03H\x05R\x0emaxHoldSeconds\x88\x01\x01\x12J\n" +
+	"\x0fearly_starts_at\x18\n" +
+	" \x01(\v2\x1d.flashsale.v1.TermsPatch.TimeH\x06R\rearlyStartsAt\x88\x01\x01\x128\n" +
+	"\x05items\x18\v \x03(\v2\".flashsale.v1.TermsPatch.ItemPatchR\x05items\x12<\n" +
+	"\x06limits\x18\f \x01(\v2\x1f.flashsale.v1.TermsPatch.LimitsH\aR\x06limits\x88\x01\x01\x12\x15\n" +
+	"\x03end\x18\r \x01(\bH\bR\x03end\x88\x01\x01\x1a\x90\x01\n" +
 	"\bMetadata\x12H\n" +
 	"\aentries\x18\x01 \x03(\v2..flashsale.v1.TermsPatch.Metadata.EntriesEntryR\aentries\x1a:\n" +
 	"\fEntriesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a6\n" +
 	"\x04Time\x12.\n" +
-	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04timeB\a\n" +
+	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x1a\xa1\x01\n" +
+	"\tItemPatch\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x17\n" +
+	"\x04name\x18\x02 \x01(\tH\x00R\x04name\x88\x01\x01\x12=\n" +
+	"\bmetadata\x18\x03 \x01(\v2!.flashsale.v1.TermsPatch.MetadataR\bmetadata\x12\x19\n" +
+	"\x05stock\x18\x04 \x01(\x03H\x01R\x05stock\x88\x01\x01B\a\n" +
+	"\x05_nameB\b\n" +
+	"\x06_stock\x1a5\n" +
+	"\x06Limits\x12+\n" +
+	"\x06limits\x18\x01 \x03(\v2\x13.flashsale.v1.LimitR\x06limitsB\a\n" +
 	"\x05_nameB\t\n" +
 	"\a_pausedB\r\n" +
-	"\v_command_id\"K\n" +
+	"\v_command_idB\x11\n" +
+	"\x0f_per_user_limitB\x0f\n" +
+	"\r_hold_secondsB\x13\n" +
+	"\x11_max_hold_secondsB\x12\n" +
+	"\x10_early_starts_atB\t\n" +
+	"\a_limitsB\x06\n" +
+	"\x04_end\"_\n" +
 	"\n" +
 	"Adjustment\x12\x14\n" +
 	"\x05delta\x18\x01 \x01(\x03R\x05delta\x12'\n" +
-	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\"?\n" +
+	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\x12\x12\n" +
+	"\x04item\x18\x03 \x01(\tR\x04item\"6\n" +
+	"\x06Counts\x12\x14\n" +
+	"\x05items\x18\x01 \x03(\x05R\x05items\x12\x16\n" +
+	"\x06counts\x18\x02 \x03(\x03R\x06counts\"k\n" +
 	"\x03Ask\x12\x18\n" +
 	"\asegment\x18\x01 \x01(\x05R\asegment\x12\x1e\n" +
 	"\n" +
 	"quantities\x18\x02 \x03(\x03R\n" +
-	"quantities\"\xce\x01\n" +
+	"quantities\x12*\n" +
+	"\x05carts\x18\x03 \x03(\v2\x14.flashsale.v1.CountsR\x05carts\"\xc2\x02\n" +
 	"\x05Grant\x12#\n" +
 	"\rgranted_total\x18\x01 \x01(\x03R\fgrantedTotal\x122\n" +
 	"\x06search\x18\x02 \x01(\x0e2\x1a.flashsale.v1.Grant.SearchR\x06search\x12\x14\n" +
 	"\x05found\x18\x03 \x01(\x03R\x05found\x12$\n" +
-	"\x0enext_expiry_us\x18\x04 \x01(\x03R\fnextExpiryUs\"0\n" +
+	"\x0enext_expiry_us\x18\x04 \x01(\x03R\fnextExpiryUs\x12;\n" +
+	"\x0egranted_totals\x18\x05 \x01(\v2\x14.flashsale.v1.CountsR\rgrantedTotals\x125\n" +
+	"\vfound_items\x18\x06 \x01(\v2\x14.flashsale.v1.CountsR\n" +
+	"foundItems\"0\n" +
 	"\x06Search\x12\b\n" +
 	"\x04none\x10\x00\x12\f\n" +
 	"\bcomplete\x10\x01\x12\x0e\n" +
 	"\n" +
-	"incomplete\x10\x02\"-\n" +
+	"incomplete\x10\x02\"\x80\x01\n" +
 	"\x06Recall\x12#\n" +
-	"\rgranted_total\x18\x01 \x01(\x03R\fgrantedTotal\"@\n" +
+	"\rgranted_total\x18\x01 \x01(\x03R\fgrantedTotal\x12;\n" +
+	"\x0egranted_totals\x18\x02 \x01(\v2\x14.flashsale.v1.CountsR\rgrantedTotals\x12\x14\n" +
+	"\x05items\x18\x03 \x03(\x05R\x05items\"@\n" +
 	"\aReceipt\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x03R\brevision\x12\x19\n" +
 	"\bevent_id\x18\x02 \x01(\fR\aeventId\"\b\n" +
@@ -1793,7 +2273,7 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\areceipt\x18\v \x01(\v2\x15.flashsale.v1.ReceiptR\areceipt\x12\x1f\n" +
 	"\vdeadline_us\x18\f \x01(\x03R\n" +
 	"deadlineUsB\x06\n" +
-	"\x04kind\"\xee\x02\n" +
+	"\x04kind\"\xad\x03\n" +
 	"\x05Reply\x12/\n" +
 	"\arefusal\x18\x01 \x01(\v2\x15.flashsale.v1.RefusalR\arefusal\x121\n" +
 	"\boutcomes\x18\x02 \x03(\v2\x15.flashsale.v1.OutcomeR\boutcomes\x12&\n" +
@@ -1803,7 +2283,9 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x05grant\x18\x06 \x01(\v2\x13.flashsale.v1.GrantR\x05grant\x12%\n" +
 	"\x0ereturned_total\x18\a \x01(\x03R\rreturnedTotal\x12$\n" +
 	"\x0enext_expiry_us\x18\b \x01(\x03R\fnextExpiryUs\x12/\n" +
-	"\areceipt\x18\t \x01(\v2\x15.flashsale.v1.ReceiptR\areceiptB*Z(flashsale/proto/flashsale/v1;flashsalev1b\x06proto3"
+	"\areceipt\x18\t \x01(\v2\x15.flashsale.v1.ReceiptR\areceipt\x12=\n" +
+	"\x0freturned_totals\x18\n" +
+	" \x01(\v2\x14.flashsale.v1.CountsR\x0ereturnedTotalsB*Z(flashsale/proto/flashsale/v1;flashsalev1b\x06proto3"
 
 var (
 	file_flashsale_v1_commands_proto_rawDescOnce sync.Once
@@ -1818,7 +2300,7 @@ func file_flashsale_v1_commands_proto_rawDescGZIP() []byte {
 }
 
 var file_flashsale_v1_commands_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_flashsale_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_flashsale_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_flashsale_v1_commands_proto_goTypes = []any{
 	(Reservation_Status)(0),       // 0: flashsale.v1.Reservation.Status
 	(Refusal_Code)(0),             // 1: flashsale.v1.Refusal.Code
@@ -1833,57 +2315,79 @@ var file_flashsale_v1_commands_proto_goTypes = []any{
 	(*Step)(nil),                  // 10: flashsale.v1.Step
 	(*TermsPatch)(nil),            // 11: flashsale.v1.TermsPatch
 	(*Adjustment)(nil),            // 12: flashsale.v1.Adjustment
-	(*Ask)(nil),                   // 13: flashsale.v1.Ask
-	(*Grant)(nil),                 // 14: flashsale.v1.Grant
-	(*Recall)(nil),                // 15: flashsale.v1.Recall
-	(*Receipt)(nil),               // 16: flashsale.v1.Receipt
-	(*Signal)(nil),                // 17: flashsale.v1.Signal
-	(*Request)(nil),               // 18: flashsale.v1.Request
-	(*Reply)(nil),                 // 19: flashsale.v1.Reply
-	(*TermsPatch_Metadata)(nil),   // 20: flashsale.v1.TermsPatch.Metadata
-	(*TermsPatch_Time)(nil),       // 21: flashsale.v1.TermsPatch.Time
-	nil,                           // 22: flashsale.v1.TermsPatch.Metadata.EntriesEntry
-	(*Terms)(nil),                 // 23: flashsale.v1.Terms
-	(Source)(0),                   // 24: flashsale.v1.Source
-	(*timestamppb.Timestamp)(nil), // 25: google.protobuf.Timestamp
+	(*Counts)(nil),                // 13: flashsale.v1.Counts
+	(*Ask)(nil),                   // 14: flashsale.v1.Ask
+	(*Grant)(nil),                 // 15: flashsale.v1.Grant
+	(*Recall)(nil),                // 16: flashsale.v1.Recall
+	(*Receipt)(nil),               // 17: flashsale.v1.Receipt
+	(*Signal)(nil),                // 18: flashsale.v1.Signal
+	(*Request)(nil),               // 19: flashsale.v1.Request
+	(*Reply)(nil),                 // 20: flashsale.v1.Reply
+	nil,                           // 21: flashsale.v1.Reservation.MetadataEntry
+	nil,                           // 22: flashsale.v1.Purchase.MetadataEntry
+	(*TermsPatch_Metadata)(nil),   // 23: flashsale.v1.TermsPatch.Metadata
+	(*TermsPatch_Time)(nil),       // 24: flashsale.v1.TermsPatch.Time
+	(*TermsPatch_ItemPatch)(nil),  // 25: flashsale.v1.TermsPatch.ItemPatch
+	(*TermsPatch_Limits)(nil),     // 26: flashsale.v1.TermsPatch.Limits
+	nil,                           // 27: flashsale.v1.TermsPatch.Metadata.EntriesEntry
+	(*Terms)(nil),                 // 28: flashsale.v1.Terms
+	(*Line)(nil),                  // 29: flashsale.v1.Line
+	(Source)(0),                   // 30: flashsale.v1.Source
+	(*timestamppb.Timestamp)(nil), // 31: google.protobuf.Timestamp
+	(*Limit)(nil),                 // 32: flashsale.v1.Limit
 }
 var file_flashsale_v1_commands_proto_depIdxs = []int32{
-	23, // 0: flashsale.v1.Sale.terms:type_name -> flashsale.v1.Terms
+	28, // 0: flashsale.v1.Sale.terms:type_name -> flashsale.v1.Terms
 	0,  // 1: flashsale.v1.Reservation.status:type_name -> flashsale.v1.Reservation.Status
-	1,  // 2: flashsale.v1.Refusal.code:type_name -> flashsale.v1.Refusal.Code
-	5,  // 3: flashsale.v1.Refusal.reservation:type_name -> flashsale.v1.Reservation
-	7,  // 4: flashsale.v1.Purchases.purchases:type_name -> flashsale.v1.Purchase
-	5,  // 5: flashsale.v1.Outcome.reservation:type_name -> flashsale.v1.Reservation
-	6,  // 6: flashsale.v1.Outcome.refusal:type_name -> flashsale.v1.Refusal
-	2,  // 7: flashsale.v1.Step.action:type_name -> flashsale.v1.Step.Action
-	24, // 8: flashsale.v1.Step.source:type_name -> flashsale.v1.Source
-	20, // 9: flashsale.v1.TermsPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
-	21, // 10: flashsale.v1.TermsPatch.starts_at:type_name -> flashsale.v1.TermsPatch.Time
-	21, // 11: flashsale.v1.TermsPatch.ends_at:type_name -> flashsale.v1.TermsPatch.Time
-	3,  // 12: flashsale.v1.Grant.search:type_name -> flashsale.v1.Grant.Search
-	8,  // 13: flashsale.v1.Request.purchases:type_name -> flashsale.v1.Purchases
-	10, // 14: flashsale.v1.Request.step:type_name -> flashsale.v1.Step
-	15, // 15: flashsale.v1.Request.recall:type_name -> flashsale.v1.Recall
-	23, // 16: flashsale.v1.Request.adopt:type_name -> flashsale.v1.Terms
-	23, // 17: flashsale.v1.Request.create:type_name -> flashsale.v1.Terms
-	17, // 18: flashsale.v1.Request.describe:type_name -> flashsale.v1.Signal
-	11, // 19: flashsale.v1.Request.patch:type_name -> flashsale.v1.TermsPatch
-	12, // 20: flashsale.v1.Request.adjustment:type_name -> flashsale.v1.Adjustment
-	13, // 21: flashsale.v1.Request.ask:type_name -> flashsale.v1.Ask
-	17, // 22: flashsale.v1.Request.poke:type_name -> flashsale.v1.Signal
-	16, // 23: flashsale.v1.Request.receipt:type_name -> flashsale.v1.Receipt
-	6,  // 24: flashsale.v1.Reply.refusal:type_name -> flashsale.v1.Refusal
-	9,  // 25: flashsale.v1.Reply.outcomes:type_name -> flashsale.v1.Outcome
-	4,  // 26: flashsale.v1.Reply.sale:type_name -> flashsale.v1.Sale
-	14, // 27: flashsale.v1.Reply.grant:type_name -> flashsale.v1.Grant
-	16, // 28: flashsale.v1.Reply.receipt:type_name -> flashsale.v1.Receipt
-	22, // 29: flashsale.v1.TermsPatch.Metadata.entries:type_name -> flashsale.v1.TermsPatch.Metadata.EntriesEntry
-	25, // 30: flashsale.v1.TermsPatch.Time.time:type_name -> google.protobuf.Timestamp
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	29, // 2: flashsale.v1.Reservation.lines:type_name -> flashsale.v1.Line
+	21, // 3: flashsale.v1.Reservation.metadata:type_name -> flashsale.v1.Reservation.MetadataEntry
+	1,  // 4: flashsale.v1.Refusal.code:type_name -> flashsale.v1.Refusal.Code
+	5,  // 5: flashsale.v1.Refusal.reservation:type_name -> flashsale.v1.Reservation
+	29, // 6: flashsale.v1.Purchase.lines:type_name -> flashsale.v1.Line
+	22, // 7: flashsale.v1.Purchase.metadata:type_name -> flashsale.v1.Purchase.MetadataEntry
+	7,  // 8: flashsale.v1.Purchases.purchases:type_name -> flashsale.v1.Purchase
+	5,  // 9: flashsale.v1.Outcome.reservation:type_name -> flashsale.v1.Reservation
+	6,  // 10: flashsale.v1.Outcome.refusal:type_name -> flashsale.v1.Refusal
+	2,  // 11: flashsale.v1.Step.action:type_name -> flashsale.v1.Step.Action
+	30, // 12: flashsale.v1.Step.source:type_name -> flashsale.v1.Source
+	29, // 13: flashsale.v1.Step.lines:type_name -> flashsale.v1.Line
+	23, // 14: flashsale.v1.TermsPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
+	24, // 15: flashsale.v1.TermsPatch.starts_at:type_name -> flashsale.v1.TermsPatch.Time
+	24, // 16: flashsale.v1.TermsPatch.ends_at:type_name -> flashsale.v1.TermsPatch.Time
+	24, // 17: flashsale.v1.TermsPatch.early_starts_at:type_name -> flashsale.v1.TermsPatch.Time
+	25, // 18: flashsale.v1.TermsPatch.items:type_name -> flashsale.v1.TermsPatch.ItemPatch
+	26, // 19: flashsale.v1.TermsPatch.limits:type_name -> flashsale.v1.TermsPatch.Limits
+	13, // 20: flashsale.v1.Ask.carts:type_name -> flashsale.v1.Counts
+	3,  // 21: flashsale.v1.Grant.search:type_name -> flashsale.v1.Grant.Search
+	13, // 22: flashsale.v1.Grant.granted_totals:type_name -> flashsale.v1.Counts
+	13, // 23: flashsale.v1.Grant.found_items:type_name -> flashsale.v1.Counts
+	13, // 24: flashsale.v1.Recall.granted_totals:type_name -> flashsale.v1.Counts
+	8,  // 25: flashsale.v1.Request.purchases:type_name -> flashsale.v1.Purchases
+	10, // 26: flashsale.v1.Request.step:type_name -> flashsale.v1.Step
+	16, // 27: flashsale.v1.Request.recall:type_name -> flashsale.v1.Recall
+	28, // 28: flashsale.v1.Request.adopt:type_name -> flashsale.v1.Terms
+	28, // 29: flashsale.v1.Request.create:type_name -> flashsale.v1.Terms
+	18, // 30: flashsale.v1.Request.describe:type_name -> flashsale.v1.Signal
+	11, // 31: flashsale.v1.Request.patch:type_name -> flashsale.v1.TermsPatch
+	12, // 32: flashsale.v1.Request.adjustment:type_name -> flashsale.v1.Adjustment
+	14, // 33: flashsale.v1.Request.ask:type_name -> flashsale.v1.Ask
+	18, // 34: flashsale.v1.Request.poke:type_name -> flashsale.v1.Signal
+	17, // 35: flashsale.v1.Request.receipt:type_name -> flashsale.v1.Receipt
+	6,  // 36: flashsale.v1.Reply.refusal:type_name -> flashsale.v1.Refusal
+	9,  // 37: flashsale.v1.Reply.outcomes:type_name -> flashsale.v1.Outcome
+	4,  // 38: flashsale.v1.Reply.sale:type_name -> flashsale.v1.Sale
+	15, // 39: flashsale.v1.Reply.grant:type_name -> flashsale.v1.Grant
+	17, // 40: flashsale.v1.Reply.receipt:type_name -> flashsale.v1.Receipt
+	13, // 41: flashsale.v1.Reply.returned_totals:type_name -> flashsale.v1.Counts
+	27, // 42: flashsale.v1.TermsPatch.Metadata.entries:type_name -> flashsale.v1.TermsPatch.Metadata.EntriesEntry
+	31, // 43: flashsale.v1.TermsPatch.Time.time:type_name -> google.protobuf.Timestamp
+	23, // 44: flashsale.v1.TermsPatch.ItemPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
+	32, // 45: flashsale.v1.TermsPatch.Limits.limits:type_name -> flashsale.v1.Limit
+	46, // [46:46] is the sub-list for method output_type
+	46, // [46:46] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_flashsale_v1_commands_proto_init() }
@@ -1893,7 +2397,7 @@ func file_flashsale_v1_commands_proto_init() {
 	}
 	file_flashsale_v1_events_proto_init()
 	file_flashsale_v1_commands_proto_msgTypes[7].OneofWrappers = []any{}
-	file_flashsale_v1_commands_proto_msgTypes[14].OneofWrappers = []any{
+	file_flashsale_v1_commands_proto_msgTypes[15].OneofWrappers = []any{
 		(*Request_Purchases)(nil),
 		(*Request_Step)(nil),
 		(*Request_Recall)(nil),
@@ -1905,13 +2409,14 @@ func file_flashsale_v1_commands_proto_init() {
 		(*Request_Ask)(nil),
 		(*Request_Poke)(nil),
 	}
+	file_flashsale_v1_commands_proto_msgTypes[21].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flashsale_v1_commands_proto_rawDesc), len(file_flashsale_v1_commands_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   19,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

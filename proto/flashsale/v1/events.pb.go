@@ -129,7 +129,62 @@ func (x ReservationReleased_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ReservationReleased_Reason.Descriptor instead.
 func (ReservationReleased_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{12, 0}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{15, 0}
+}
+
+type RetakeRuledOut_Reason int32
+
+const (
+	RetakeRuledOut_reason_unspecified RetakeRuledOut_Reason = 0
+	// A retake found too little stock.
+	RetakeRuledOut_sold_out RetakeRuledOut_Reason = 1
+	// A retake was over one of the buyer's limits.
+	RetakeRuledOut_limit_reached RetakeRuledOut_Reason = 2
+	// The shop has refunded the payment.
+	RetakeRuledOut_refunded RetakeRuledOut_Reason = 3
+)
+
+// Enum value maps for RetakeRuledOut_Reason.
+var (
+	RetakeRuledOut_Reason_name = map[int32]string{
+		0: "reason_unspecified",
+		1: "sold_out",
+		2: "limit_reached",
+		3: "refunded",
+	}
+	RetakeRuledOut_Reason_value = map[string]int32{
+		"reason_unspecified": 0,
+		"sold_out":           1,
+		"limit_reached":      2,
+		"refunded":           3,
+	}
+)
+
+func (x RetakeRuledOut_Reason) Enum() *RetakeRuledOut_Reason {
+	p := new(RetakeRuledOut_Reason)
+	*p = x
+	return p
+}
+
+func (x RetakeRuledOut_Reason) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (RetakeRuledOut_Reason) Descriptor() protoreflect.EnumDescriptor {
+	return file_flashsale_v1_events_proto_enumTypes[2].Descriptor()
+}
+
+func (RetakeRuledOut_Reason) Type() protoreflect.EnumType {
+	return &file_flashsale_v1_events_proto_enumTypes[2]
+}
+
+func (x RetakeRuledOut_Reason) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use RetakeRuledOut_Reason.Descriptor instead.
+func (RetakeRuledOut_Reason) EnumDescriptor() ([]byte, []int) {
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{19, 0}
 }
 
 // Terms are the rules of one sale.
@@ -139,15 +194,22 @@ type Terms struct {
 	Version  int64             `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	Name     string            `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Metadata map[string]string `protobuf:"bytes,3,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// The opening amount; adjustments do not change it.
+	// The opening amount, of all items together; adjustments do not change it.
 	Stock    int64 `protobuf:"varint,4,opt,name=stock,proto3" json:"stock,omitempty"`
 	Segments int32 `protobuf:"varint,5,opt,name=segments,proto3" json:"segments,omitempty"`
 	// 0 is no limit.
-	PerUserLimit  int64                  `protobuf:"varint,6,opt,name=per_user_limit,json=perUserLimit,proto3" json:"per_user_limit,omitempty"`
-	HoldSeconds   int64                  `protobuf:"varint,7,opt,name=hold_seconds,json=holdSeconds,proto3" json:"hold_seconds,omitempty"`
-	StartsAt      *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=starts_at,json=startsAt,proto3" json:"starts_at,omitempty"`
-	EndsAt        *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=ends_at,json=endsAt,proto3" json:"ends_at,omitempty"`
-	Paused        bool                   `protobuf:"varint,10,opt,name=paused,proto3" json:"paused,omitempty"`
+	PerUserLimit int64                  `protobuf:"varint,6,opt,name=per_user_limit,json=perUserLimit,proto3" json:"per_user_limit,omitempty"`
+	HoldSeconds  int64                  `protobuf:"varint,7,opt,name=hold_seconds,json=holdSeconds,proto3" json:"hold_seconds,omitempty"`
+	StartsAt     *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=starts_at,json=startsAt,proto3" json:"starts_at,omitempty"`
+	EndsAt       *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=ends_at,json=endsAt,proto3" json:"ends_at,omitempty"`
+	Paused       bool                   `protobuf:"varint,10,opt,name=paused,proto3" json:"paused,omitempty"`
+	// Empty in a sale of one unnamed item. An item keeps its place for good: new ones go to the end.
+	Items  []*Item  `protobuf:"bytes,11,rep,name=items,proto3" json:"items,omitempty"`
+	Limits []*Limit `protobuf:"bytes,12,rep,name=limits,proto3" json:"limits,omitempty"`
+	// 0 is three times hold_seconds.
+	MaxHoldSeconds int64 `protobuf:"varint,13,opt,name=max_hold_seconds,json=maxHoldSeconds,proto3" json:"max_hold_seconds,omitempty"`
+	// From then until starts_at, purchases that are marked early are taken.
+	EarlyStartsAt *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=early_starts_at,json=earlyStartsAt,proto3" json:"early_starts_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -252,8 +314,212 @@ func (x *Terms) GetPaused() bool {
 	return false
 }
 
+func (x *Terms) GetItems() []*Item {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+func (x *Terms) GetLimits() []*Limit {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
+func (x *Terms) GetMaxHoldSeconds() int64 {
+	if x != nil {
+		return x.MaxHoldSeconds
+	}
+	return 0
+}
+
+func (x *Terms) GetEarlyStartsAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EarlyStartsAt
+	}
+	return nil
+}
+
+// Item is something with stock of its own, such as a size.
+type Item struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The opening amount.
+	Stock         int64             `protobuf:"varint,2,opt,name=stock,proto3" json:"stock,omitempty"`
+	Name          string            `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	Metadata      map[string]string `protobuf:"bytes,4,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Item) Reset() {
+	*x = Item{}
+	mi := &file_flashsale_v1_events_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Item) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Item) ProtoMessage() {}
+
+func (x *Item) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_events_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Item.ProtoReflect.Descriptor instead.
+func (*Item) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Item) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Item) GetStock() int64 {
+	if x != nil {
+		return x.Stock
+	}
+	return 0
+}
+
+func (x *Item) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Item) GetMetadata() map[string]string {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
+// Limit bounds what one buyer may have of some items together.
+type Limit struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Items         []string               `protobuf:"bytes,1,rep,name=items,proto3" json:"items,omitempty"`
+	PerUser       int64                  `protobuf:"varint,2,opt,name=per_user,json=perUser,proto3" json:"per_user,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Limit) Reset() {
+	*x = Limit{}
+	mi := &file_flashsale_v1_events_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Limit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Limit) ProtoMessage() {}
+
+func (x *Limit) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_events_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Limit.ProtoReflect.Descriptor instead.
+func (*Limit) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Limit) GetItems() []string {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+func (x *Limit) GetPerUser() int64 {
+	if x != nil {
+		return x.PerUser
+	}
+	return 0
+}
+
+// Line is units of one item. In an event, lines are in the order of the sale's items, and name each at most once.
+type Line struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Item          string                 `protobuf:"bytes,1,opt,name=item,proto3" json:"item,omitempty"`
+	Quantity      int64                  `protobuf:"varint,2,opt,name=quantity,proto3" json:"quantity,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Line) Reset() {
+	*x = Line{}
+	mi := &file_flashsale_v1_events_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Line) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Line) ProtoMessage() {}
+
+func (x *Line) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_events_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Line.ProtoReflect.Descriptor instead.
+func (*Line) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Line) GetItem() string {
+	if x != nil {
+		return x.Item
+	}
+	return ""
+}
+
+func (x *Line) GetQuantity() int64 {
+	if x != nil {
+		return x.Quantity
+	}
+	return 0
+}
+
 // SaleCreated opens a sale's stream. It implies an even split: every segment starts with stock / segments
-// units, and the first stock % segments of them with one more.
+// units, and the first stock % segments of them with one more. Each item is split alone.
 type SaleCreated struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Terms         *Terms                 `protobuf:"bytes,1,opt,name=terms,proto3" json:"terms,omitempty"`
@@ -263,7 +529,7 @@ type SaleCreated struct {
 
 func (x *SaleCreated) Reset() {
 	*x = SaleCreated{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[1]
+	mi := &file_flashsale_v1_events_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -275,7 +541,7 @@ func (x *SaleCreated) String() string {
 func (*SaleCreated) ProtoMessage() {}
 
 func (x *SaleCreated) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[1]
+	mi := &file_flashsale_v1_events_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -288,7 +554,7 @@ func (x *SaleCreated) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaleCreated.ProtoReflect.Descriptor instead.
 func (*SaleCreated) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{1}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *SaleCreated) GetTerms() *Terms {
@@ -310,7 +576,7 @@ type SaleTermsChanged struct {
 
 func (x *SaleTermsChanged) Reset() {
 	*x = SaleTermsChanged{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[2]
+	mi := &file_flashsale_v1_events_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -322,7 +588,7 @@ func (x *SaleTermsChanged) String() string {
 func (*SaleTermsChanged) ProtoMessage() {}
 
 func (x *SaleTermsChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[2]
+	mi := &file_flashsale_v1_events_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -335,7 +601,7 @@ func (x *SaleTermsChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaleTermsChanged.ProtoReflect.Descriptor instead.
 func (*SaleTermsChanged) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{2}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *SaleTermsChanged) GetTerms() *Terms {
@@ -359,13 +625,15 @@ type StockAdjusted struct {
 	// The sale's total afterwards.
 	Total          int64  `protobuf:"varint,2,opt,name=total,proto3" json:"total,omitempty"`
 	IdempotencyKey string `protobuf:"bytes,3,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// In a sale with items.
+	Item          string `protobuf:"bytes,4,opt,name=item,proto3" json:"item,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StockAdjusted) Reset() {
 	*x = StockAdjusted{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[3]
+	mi := &file_flashsale_v1_events_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -377,7 +645,7 @@ func (x *StockAdjusted) String() string {
 func (*StockAdjusted) ProtoMessage() {}
 
 func (x *StockAdjusted) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[3]
+	mi := &file_flashsale_v1_events_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -390,7 +658,7 @@ func (x *StockAdjusted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StockAdjusted.ProtoReflect.Descriptor instead.
 func (*StockAdjusted) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{3}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *StockAdjusted) GetDelta() int64 {
@@ -414,20 +682,30 @@ func (x *StockAdjusted) GetIdempotencyKey() string {
 	return ""
 }
 
+func (x *StockAdjusted) GetItem() string {
+	if x != nil {
+		return x.Item
+	}
+	return ""
+}
+
 // StockGranted gives units of the pool to a segment, on the sale's stream.
 type StockGranted struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Segment  int32                  `protobuf:"varint,1,opt,name=segment,proto3" json:"segment,omitempty"`
 	Quantity int64                  `protobuf:"varint,2,opt,name=quantity,proto3" json:"quantity,omitempty"`
 	// All that the pool has ever given this segment.
-	GrantedTotal  int64 `protobuf:"varint,3,opt,name=granted_total,json=grantedTotal,proto3" json:"granted_total,omitempty"`
+	GrantedTotal int64 `protobuf:"varint,3,opt,name=granted_total,json=grantedTotal,proto3" json:"granted_total,omitempty"`
+	// In a sale with items: quantity, item by item, and the running total of each of those items.
+	Lines         []*Line `protobuf:"bytes,4,rep,name=lines,proto3" json:"lines,omitempty"`
+	Totals        []*Line `protobuf:"bytes,5,rep,name=totals,proto3" json:"totals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StockGranted) Reset() {
 	*x = StockGranted{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[4]
+	mi := &file_flashsale_v1_events_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -439,7 +717,7 @@ func (x *StockGranted) String() string {
 func (*StockGranted) ProtoMessage() {}
 
 func (x *StockGranted) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[4]
+	mi := &file_flashsale_v1_events_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -452,7 +730,7 @@ func (x *StockGranted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StockGranted.ProtoReflect.Descriptor instead.
 func (*StockGranted) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{4}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *StockGranted) GetSegment() int32 {
@@ -476,6 +754,20 @@ func (x *StockGranted) GetGrantedTotal() int64 {
 	return 0
 }
 
+func (x *StockGranted) GetLines() []*Line {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+func (x *StockGranted) GetTotals() []*Line {
+	if x != nil {
+		return x.Totals
+	}
+	return nil
+}
+
 // StockReclaimed puts units that a segment returned into the pool, on the sale's stream.
 type StockReclaimed struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -483,13 +775,16 @@ type StockReclaimed struct {
 	Quantity int64                  `protobuf:"varint,2,opt,name=quantity,proto3" json:"quantity,omitempty"`
 	// All that the pool has ever taken from this segment.
 	ReclaimedTotal int64 `protobuf:"varint,3,opt,name=reclaimed_total,json=reclaimedTotal,proto3" json:"reclaimed_total,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// In a sale with items: quantity, item by item, and the running total of each of those items.
+	Lines         []*Line `protobuf:"bytes,4,rep,name=lines,proto3" json:"lines,omitempty"`
+	Totals        []*Line `protobuf:"bytes,5,rep,name=totals,proto3" json:"totals,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StockReclaimed) Reset() {
 	*x = StockReclaimed{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[5]
+	mi := &file_flashsale_v1_events_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -501,7 +796,7 @@ func (x *StockReclaimed) String() string {
 func (*StockReclaimed) ProtoMessage() {}
 
 func (x *StockReclaimed) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[5]
+	mi := &file_flashsale_v1_events_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -514,7 +809,7 @@ func (x *StockReclaimed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StockReclaimed.ProtoReflect.Descriptor instead.
 func (*StockReclaimed) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{5}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *StockReclaimed) GetSegment() int32 {
@@ -538,6 +833,20 @@ func (x *StockReclaimed) GetReclaimedTotal() int64 {
 	return 0
 }
 
+func (x *StockReclaimed) GetLines() []*Line {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+func (x *StockReclaimed) GetTotals() []*Line {
+	if x != nil {
+		return x.Totals
+	}
+	return nil
+}
+
 // TermsAdopted records that a segment obeys a newer version of the terms, on its stream.
 type TermsAdopted struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -548,7 +857,7 @@ type TermsAdopted struct {
 
 func (x *TermsAdopted) Reset() {
 	*x = TermsAdopted{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[6]
+	mi := &file_flashsale_v1_events_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -560,7 +869,7 @@ func (x *TermsAdopted) String() string {
 func (*TermsAdopted) ProtoMessage() {}
 
 func (x *TermsAdopted) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[6]
+	mi := &file_flashsale_v1_events_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -573,7 +882,7 @@ func (x *TermsAdopted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TermsAdopted.ProtoReflect.Descriptor instead.
 func (*TermsAdopted) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{6}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *TermsAdopted) GetTerms() *Terms {
@@ -589,13 +898,16 @@ type StockReceived struct {
 	Quantity int64                  `protobuf:"varint,1,opt,name=quantity,proto3" json:"quantity,omitempty"`
 	// All that this segment has ever taken from the pool.
 	ReceivedTotal int64 `protobuf:"varint,2,opt,name=received_total,json=receivedTotal,proto3" json:"received_total,omitempty"`
+	// In a sale with items: quantity, item by item, and the running total of each of those items.
+	Lines         []*Line `protobuf:"bytes,3,rep,name=lines,proto3" json:"lines,omitempty"`
+	Totals        []*Line `protobuf:"bytes,4,rep,name=totals,proto3" json:"totals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StockReceived) Reset() {
 	*x = StockReceived{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[7]
+	mi := &file_flashsale_v1_events_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -607,7 +919,7 @@ func (x *StockReceived) String() string {
 func (*StockReceived) ProtoMessage() {}
 
 func (x *StockReceived) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[7]
+	mi := &file_flashsale_v1_events_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -620,7 +932,7 @@ func (x *StockReceived) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StockReceived.ProtoReflect.Descriptor instead.
 func (*StockReceived) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{7}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *StockReceived) GetQuantity() int64 {
@@ -637,19 +949,36 @@ func (x *StockReceived) GetReceivedTotal() int64 {
 	return 0
 }
 
+func (x *StockReceived) GetLines() []*Line {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+func (x *StockReceived) GetTotals() []*Line {
+	if x != nil {
+		return x.Totals
+	}
+	return nil
+}
+
 // StockReturned gives a segment's free units back to the pool, on its stream.
 type StockReturned struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Quantity int64                  `protobuf:"varint,1,opt,name=quantity,proto3" json:"quantity,omitempty"`
 	// All that this segment has ever given the pool.
 	ReturnedTotal int64 `protobuf:"varint,2,opt,name=returned_total,json=returnedTotal,proto3" json:"returned_total,omitempty"`
+	// In a sale with items: quantity, item by item, and the running total of each of those items.
+	Lines         []*Line `protobuf:"bytes,3,rep,name=lines,proto3" json:"lines,omitempty"`
+	Totals        []*Line `protobuf:"bytes,4,rep,name=totals,proto3" json:"totals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StockReturned) Reset() {
 	*x = StockReturned{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[8]
+	mi := &file_flashsale_v1_events_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -661,7 +990,7 @@ func (x *StockReturned) String() string {
 func (*StockReturned) ProtoMessage() {}
 
 func (x *StockReturned) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[8]
+	mi := &file_flashsale_v1_events_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -674,7 +1003,7 @@ func (x *StockReturned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StockReturned.ProtoReflect.Descriptor instead.
 func (*StockReturned) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{8}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *StockReturned) GetQuantity() int64 {
@@ -691,6 +1020,20 @@ func (x *StockReturned) GetReturnedTotal() int64 {
 	return 0
 }
 
+func (x *StockReturned) GetLines() []*Line {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+func (x *StockReturned) GetTotals() []*Line {
+	if x != nil {
+		return x.Totals
+	}
+	return nil
+}
+
 // StockReserved is a purchase: a hold, or an outright sale if confirmed.
 type StockReserved struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -703,13 +1046,18 @@ type StockReserved struct {
 	ExpiresAt      *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	Reference      string                 `protobuf:"bytes,7,opt,name=reference,proto3" json:"reference,omitempty"`
 	IdempotencyKey string                 `protobuf:"bytes,8,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// In a sale with items: quantity, item by item.
+	Lines    []*Line           `protobuf:"bytes,9,rep,name=lines,proto3" json:"lines,omitempty"`
+	Metadata map[string]string `protobuf:"bytes,10,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// It was taken before starts_at, by early access.
+	Early         bool `protobuf:"varint,11,opt,name=early,proto3" json:"early,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StockReserved) Reset() {
 	*x = StockReserved{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[9]
+	mi := &file_flashsale_v1_events_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -721,7 +1069,7 @@ func (x *StockReserved) String() string {
 func (*StockReserved) ProtoMessage() {}
 
 func (x *StockReserved) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[9]
+	mi := &file_flashsale_v1_events_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -734,7 +1082,7 @@ func (x *StockReserved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StockReserved.ProtoReflect.Descriptor instead.
 func (*StockReserved) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{9}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *StockReserved) GetReservationId() string {
@@ -793,6 +1141,27 @@ func (x *StockReserved) GetIdempotencyKey() string {
 	return ""
 }
 
+func (x *StockReserved) GetLines() []*Line {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+func (x *StockReserved) GetMetadata() map[string]string {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
+func (x *StockReserved) GetEarly() bool {
+	if x != nil {
+		return x.Early
+	}
+	return false
+}
+
 // ReservationConfirmed turns a hold into a sale.
 type ReservationConfirmed struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -805,14 +1174,16 @@ type ReservationConfirmed struct {
 	// When the hold would have ended.
 	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	// When the hold began.
-	ReservedAt    *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=reserved_at,json=reservedAt,proto3" json:"reserved_at,omitempty"`
+	ReservedAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=reserved_at,json=reservedAt,proto3" json:"reserved_at,omitempty"`
+	// In a sale with items: quantity, item by item.
+	Lines         []*Line `protobuf:"bytes,8,rep,name=lines,proto3" json:"lines,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReservationConfirmed) Reset() {
 	*x = ReservationConfirmed{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[10]
+	mi := &file_flashsale_v1_events_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -824,7 +1195,7 @@ func (x *ReservationConfirmed) String() string {
 func (*ReservationConfirmed) ProtoMessage() {}
 
 func (x *ReservationConfirmed) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[10]
+	mi := &file_flashsale_v1_events_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -837,7 +1208,7 @@ func (x *ReservationConfirmed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationConfirmed.ProtoReflect.Descriptor instead.
 func (*ReservationConfirmed) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{10}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReservationConfirmed) GetReservationId() string {
@@ -889,6 +1260,13 @@ func (x *ReservationConfirmed) GetReservedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *ReservationConfirmed) GetLines() []*Line {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
 // ReservationExtended moves a hold's end later.
 type ReservationExtended struct {
 	state             protoimpl.MessageState `protogen:"open.v1"`
@@ -904,7 +1282,7 @@ type ReservationExtended struct {
 
 func (x *ReservationExtended) Reset() {
 	*x = ReservationExtended{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[11]
+	mi := &file_flashsale_v1_events_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -916,7 +1294,7 @@ func (x *ReservationExtended) String() string {
 func (*ReservationExtended) ProtoMessage() {}
 
 func (x *ReservationExtended) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[11]
+	mi := &file_flashsale_v1_events_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -929,7 +1307,7 @@ func (x *ReservationExtended) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationExtended.ProtoReflect.Descriptor instead.
 func (*ReservationExtended) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{11}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ReservationExtended) GetReservationId() string {
@@ -983,14 +1361,16 @@ type ReservationReleased struct {
 	Source        Source                     `protobuf:"varint,4,opt,name=source,proto3,enum=flashsale.v1.Source" json:"source,omitempty"`
 	Reason        ReservationReleased_Reason `protobuf:"varint,5,opt,name=reason,proto3,enum=flashsale.v1.ReservationReleased_Reason" json:"reason,omitempty"`
 	// When the hold ended or would have; absent for a refund.
-	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// In a sale with items: quantity, item by item.
+	Lines         []*Line `protobuf:"bytes,7,rep,name=lines,proto3" json:"lines,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReservationReleased) Reset() {
 	*x = ReservationReleased{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[12]
+	mi := &file_flashsale_v1_events_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1002,7 +1382,7 @@ func (x *ReservationReleased) String() string {
 func (*ReservationReleased) ProtoMessage() {}
 
 func (x *ReservationReleased) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[12]
+	mi := &file_flashsale_v1_events_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1015,7 +1395,7 @@ func (x *ReservationReleased) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationReleased.ProtoReflect.Descriptor instead.
 func (*ReservationReleased) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{12}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ReservationReleased) GetReservationId() string {
@@ -1060,6 +1440,400 @@ func (x *ReservationReleased) GetExpiresAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *ReservationReleased) GetLines() []*Line {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+// ReservationChanged gives a hold other contents. It takes and frees the difference, and keeps the hold's end.
+type ReservationChanged struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ReservationId string                 `protobuf:"bytes,1,opt,name=reservation_id,json=reservationId,proto3" json:"reservation_id,omitempty"`
+	UserId        string                 `protobuf:"bytes,2,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	// What the hold has from now on.
+	Quantity         int64   `protobuf:"varint,3,opt,name=quantity,proto3" json:"quantity,omitempty"`
+	Source           Source  `protobuf:"varint,4,opt,name=source,proto3,enum=flashsale.v1.Source" json:"source,omitempty"`
+	Lines            []*Line `protobuf:"bytes,5,rep,name=lines,proto3" json:"lines,omitempty"`
+	PreviousQuantity int64   `protobuf:"varint,6,opt,name=previous_quantity,json=previousQuantity,proto3" json:"previous_quantity,omitempty"`
+	PreviousLines    []*Line `protobuf:"bytes,7,rep,name=previous_lines,json=previousLines,proto3" json:"previous_lines,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *ReservationChanged) Reset() {
+	*x = ReservationChanged{}
+	mi := &file_flashsale_v1_events_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReservationChanged) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReservationChanged) ProtoMessage() {}
+
+func (x *ReservationChanged) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_events_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReservationChanged.ProtoReflect.Descriptor instead.
+func (*ReservationChanged) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ReservationChanged) GetReservationId() string {
+	if x != nil {
+		return x.ReservationId
+	}
+	return ""
+}
+
+func (x *ReservationChanged) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+func (x *ReservationChanged) GetQuantity() int64 {
+	if x != nil {
+		return x.Quantity
+	}
+	return 0
+}
+
+func (x *ReservationChanged) GetSource() Source {
+	if x != nil {
+		return x.Source
+	}
+	return Source_source_unspecified
+}
+
+func (x *ReservationChanged) GetLines() []*Line {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+func (x *ReservationChanged) GetPreviousQuantity() int64 {
+	if x != nil {
+		return x.PreviousQuantity
+	}
+	return 0
+}
+
+func (x *ReservationChanged) GetPreviousLines() []*Line {
+	if x != nil {
+		return x.PreviousLines
+	}
+	return nil
+}
+
+// UnitsRefunded is a refund that names its units, or that does not restock. It frees them from the buyer's limits.
+// If the buyer keeps none, the reservation is refunded. Any other refund is a ReservationReleased.
+type UnitsRefunded struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ReservationId string                 `protobuf:"bytes,1,opt,name=reservation_id,json=reservationId,proto3" json:"reservation_id,omitempty"`
+	UserId        string                 `protobuf:"bytes,2,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	// What is refunded now.
+	Quantity int64   `protobuf:"varint,3,opt,name=quantity,proto3" json:"quantity,omitempty"`
+	Source   Source  `protobuf:"varint,4,opt,name=source,proto3,enum=flashsale.v1.Source" json:"source,omitempty"`
+	Lines    []*Line `protobuf:"bytes,5,rep,name=lines,proto3" json:"lines,omitempty"`
+	// Without it the units stay counted as sold.
+	Restock        bool    `protobuf:"varint,6,opt,name=restock,proto3" json:"restock,omitempty"`
+	IdempotencyKey string  `protobuf:"bytes,7,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	KeptQuantity   int64   `protobuf:"varint,8,opt,name=kept_quantity,json=keptQuantity,proto3" json:"kept_quantity,omitempty"`
+	KeptLines      []*Line `protobuf:"bytes,9,rep,name=kept_lines,json=keptLines,proto3" json:"kept_lines,omitempty"`
+	// All that has been refunded of the reservation, this included.
+	RefundedTotal int64 `protobuf:"varint,10,opt,name=refunded_total,json=refundedTotal,proto3" json:"refunded_total,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnitsRefunded) Reset() {
+	*x = UnitsRefunded{}
+	mi := &file_flashsale_v1_events_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnitsRefunded) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnitsRefunded) ProtoMessage() {}
+
+func (x *UnitsRefunded) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_events_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnitsRefunded.ProtoReflect.Descriptor instead.
+func (*UnitsRefunded) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *UnitsRefunded) GetReservationId() string {
+	if x != nil {
+		return x.ReservationId
+	}
+	return ""
+}
+
+func (x *UnitsRefunded) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+func (x *UnitsRefunded) GetQuantity() int64 {
+	if x != nil {
+		return x.Quantity
+	}
+	return 0
+}
+
+func (x *UnitsRefunded) GetSource() Source {
+	if x != nil {
+		return x.Source
+	}
+	return Source_source_unspecified
+}
+
+func (x *UnitsRefunded) GetLines() []*Line {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+func (x *UnitsRefunded) GetRestock() bool {
+	if x != nil {
+		return x.Restock
+	}
+	return false
+}
+
+func (x *UnitsRefunded) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
+}
+
+func (x *UnitsRefunded) GetKeptQuantity() int64 {
+	if x != nil {
+		return x.KeptQuantity
+	}
+	return 0
+}
+
+func (x *UnitsRefunded) GetKeptLines() []*Line {
+	if x != nil {
+		return x.KeptLines
+	}
+	return nil
+}
+
+func (x *UnitsRefunded) GetRefundedTotal() int64 {
+	if x != nil {
+		return x.RefundedTotal
+	}
+	return 0
+}
+
+// ReservationRetaken sells the units of an expired hold to its buyer after all, for a late payment.
+type ReservationRetaken struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ReservationId string                 `protobuf:"bytes,1,opt,name=reservation_id,json=reservationId,proto3" json:"reservation_id,omitempty"`
+	UserId        string                 `protobuf:"bytes,2,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	Quantity      int64                  `protobuf:"varint,3,opt,name=quantity,proto3" json:"quantity,omitempty"`
+	Source        Source                 `protobuf:"varint,4,opt,name=source,proto3,enum=flashsale.v1.Source" json:"source,omitempty"`
+	Lines         []*Line                `protobuf:"bytes,5,rep,name=lines,proto3" json:"lines,omitempty"`
+	// The reservation's reference from now on.
+	Reference string `protobuf:"bytes,6,opt,name=reference,proto3" json:"reference,omitempty"`
+	// When the hold began.
+	ReservedAt    *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=reserved_at,json=reservedAt,proto3" json:"reserved_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReservationRetaken) Reset() {
+	*x = ReservationRetaken{}
+	mi := &file_flashsale_v1_events_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReservationRetaken) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReservationRetaken) ProtoMessage() {}
+
+func (x *ReservationRetaken) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_events_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReservationRetaken.ProtoReflect.Descriptor instead.
+func (*ReservationRetaken) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *ReservationRetaken) GetReservationId() string {
+	if x != nil {
+		return x.ReservationId
+	}
+	return ""
+}
+
+func (x *ReservationRetaken) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+func (x *ReservationRetaken) GetQuantity() int64 {
+	if x != nil {
+		return x.Quantity
+	}
+	return 0
+}
+
+func (x *ReservationRetaken) GetSource() Source {
+	if x != nil {
+		return x.Source
+	}
+	return Source_source_unspecified
+}
+
+func (x *ReservationRetaken) GetLines() []*Line {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+func (x *ReservationRetaken) GetReference() string {
+	if x != nil {
+		return x.Reference
+	}
+	return ""
+}
+
+func (x *ReservationRetaken) GetReservedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ReservedAt
+	}
+	return nil
+}
+
+// RetakeRuledOut makes an expiry final, since the buyer's money is going back.
+type RetakeRuledOut struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ReservationId string                 `protobuf:"bytes,1,opt,name=reservation_id,json=reservationId,proto3" json:"reservation_id,omitempty"`
+	UserId        string                 `protobuf:"bytes,2,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	Quantity      int64                  `protobuf:"varint,3,opt,name=quantity,proto3" json:"quantity,omitempty"`
+	Source        Source                 `protobuf:"varint,4,opt,name=source,proto3,enum=flashsale.v1.Source" json:"source,omitempty"`
+	Reason        RetakeRuledOut_Reason  `protobuf:"varint,5,opt,name=reason,proto3,enum=flashsale.v1.RetakeRuledOut_Reason" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetakeRuledOut) Reset() {
+	*x = RetakeRuledOut{}
+	mi := &file_flashsale_v1_events_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetakeRuledOut) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetakeRuledOut) ProtoMessage() {}
+
+func (x *RetakeRuledOut) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_events_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetakeRuledOut.ProtoReflect.Descriptor instead.
+func (*RetakeRuledOut) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *RetakeRuledOut) GetReservationId() string {
+	if x != nil {
+		return x.ReservationId
+	}
+	return ""
+}
+
+func (x *RetakeRuledOut) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+func (x *RetakeRuledOut) GetQuantity() int64 {
+	if x != nil {
+		return x.Quantity
+	}
+	return 0
+}
+
+func (x *RetakeRuledOut) GetSource() Source {
+	if x != nil {
+		return x.Source
+	}
+	return Source_source_unspecified
+}
+
+func (x *RetakeRuledOut) GetReason() RetakeRuledOut_Reason {
+	if x != nil {
+		return x.Reason
+	}
+	return RetakeRuledOut_reason_unspecified
+}
+
 // LogFormatRaised lets nodes write what a later format adds, on the stream "format-log".
 // A log without one has format 1.
 type LogFormatRaised struct {
@@ -1071,7 +1845,7 @@ type LogFormatRaised struct {
 
 func (x *LogFormatRaised) Reset() {
 	*x = LogFormatRaised{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[13]
+	mi := &file_flashsale_v1_events_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1083,7 +1857,7 @@ func (x *LogFormatRaised) String() string {
 func (*LogFormatRaised) ProtoMessage() {}
 
 func (x *LogFormatRaised) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[13]
+	mi := &file_flashsale_v1_events_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1096,7 +1870,7 @@ func (x *LogFormatRaised) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogFormatRaised.ProtoReflect.Descriptor instead.
 func (*LogFormatRaised) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{13}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *LogFormatRaised) GetVersion() int32 {
@@ -1116,7 +1890,7 @@ type StoredAppend struct {
 
 func (x *StoredAppend) Reset() {
 	*x = StoredAppend{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[14]
+	mi := &file_flashsale_v1_events_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1128,7 +1902,7 @@ func (x *StoredAppend) String() string {
 func (*StoredAppend) ProtoMessage() {}
 
 func (x *StoredAppend) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[14]
+	mi := &file_flashsale_v1_events_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1141,7 +1915,7 @@ func (x *StoredAppend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredAppend.ProtoReflect.Descriptor instead.
 func (*StoredAppend) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{14}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *StoredAppend) GetEvents() []*StoredEvent {
@@ -1168,7 +1942,7 @@ type StoredEvent struct {
 
 func (x *StoredEvent) Reset() {
 	*x = StoredEvent{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[15]
+	mi := &file_flashsale_v1_events_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1180,7 +1954,7 @@ func (x *StoredEvent) String() string {
 func (*StoredEvent) ProtoMessage() {}
 
 func (x *StoredEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[15]
+	mi := &file_flashsale_v1_events_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1193,7 +1967,7 @@ func (x *StoredEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredEvent.ProtoReflect.Descriptor instead.
 func (*StoredEvent) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{15}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *StoredEvent) GetId() []byte {
@@ -1235,7 +2009,7 @@ var File_flashsale_v1_events_proto protoreflect.FileDescriptor
 
 const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\n" +
-	"\x19flashsale/v1/events.proto\x12\fflashsale.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb2\x03\n" +
+	"\x19flashsale/v1/events.proto\x12\fflashsale.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf7\x04\n" +
 	"\x05Terms\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x03R\aversion\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12=\n" +
@@ -1247,37 +2021,64 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\tstarts_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\bstartsAt\x123\n" +
 	"\aends_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\x06endsAt\x12\x16\n" +
 	"\x06paused\x18\n" +
-	" \x01(\bR\x06paused\x1a;\n" +
+	" \x01(\bR\x06paused\x12(\n" +
+	"\x05items\x18\v \x03(\v2\x12.flashsale.v1.ItemR\x05items\x12+\n" +
+	"\x06limits\x18\f \x03(\v2\x13.flashsale.v1.LimitR\x06limits\x12(\n" +
+	"\x10max_hold_seconds\x18\r \x01(\x03R\x0emaxHoldSeconds\x12B\n" +
+	"\x0fearly_starts_at\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\rearlyStartsAt\x1a;\n" +
+	"\rMetadataEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbb\x01\n" +
+	"\x04Item\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05stock\x18\x02 \x01(\x03R\x05stock\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12<\n" +
+	"\bmetadata\x18\x04 \x03(\v2 .flashsale.v1.Item.MetadataEntryR\bmetadata\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"8\n" +
+	"\x05Limit\x12\x14\n" +
+	"\x05items\x18\x01 \x03(\tR\x05items\x12\x19\n" +
+	"\bper_user\x18\x02 \x01(\x03R\aperUser\"6\n" +
+	"\x04Line\x12\x12\n" +
+	"\x04item\x18\x01 \x01(\tR\x04item\x12\x1a\n" +
+	"\bquantity\x18\x02 \x01(\x03R\bquantity\"8\n" +
 	"\vSaleCreated\x12)\n" +
 	"\x05terms\x18\x01 \x01(\v2\x13.flashsale.v1.TermsR\x05terms\"p\n" +
 	"\x10SaleTermsChanged\x12)\n" +
 	"\x05terms\x18\x01 \x01(\v2\x13.flashsale.v1.TermsR\x05terms\x12\"\n" +
 	"\n" +
 	"command_id\x18\x02 \x01(\tH\x00R\tcommandId\x88\x01\x01B\r\n" +
-	"\v_command_id\"d\n" +
+	"\v_command_id\"x\n" +
 	"\rStockAdjusted\x12\x14\n" +
 	"\x05delta\x18\x01 \x01(\x03R\x05delta\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x03R\x05total\x12'\n" +
-	"\x0fidempotency_key\x18\x03 \x01(\tR\x0eidempotencyKey\"i\n" +
+	"\x0fidempotency_key\x18\x03 \x01(\tR\x0eidempotencyKey\x12\x12\n" +
+	"\x04item\x18\x04 \x01(\tR\x04item\"\xbf\x01\n" +
 	"\fStockGranted\x12\x18\n" +
 	"\asegment\x18\x01 \x01(\x05R\asegment\x12\x1a\n" +
 	"\bquantity\x18\x02 \x01(\x03R\bquantity\x12#\n" +
-	"\rgranted_total\x18\x03 \x01(\x03R\fgrantedTotal\"o\n" +
+	"\rgranted_total\x18\x03 \x01(\x03R\fgrantedTotal\x12(\n" +
+	"\x05lines\x18\x04 \x03(\v2\x12.flashsale.v1.LineR\x05lines\x12*\n" +
+	"\x06totals\x18\x05 \x03(\v2\x12.flashsale.v1.LineR\x06totals\"\xc5\x01\n" +
 	"\x0eStockReclaimed\x12\x18\n" +
 	"\asegment\x18\x01 \x01(\x05R\asegment\x12\x1a\n" +
 	"\bquantity\x18\x02 \x01(\x03R\bquantity\x12'\n" +
-	"\x0freclaimed_total\x18\x03 \x01(\x03R\x0ereclaimedTotal\"9\n" +
+	"\x0freclaimed_total\x18\x03 \x01(\x03R\x0ereclaimedTotal\x12(\n" +
+	"\x05lines\x18\x04 \x03(\v2\x12.flashsale.v1.LineR\x05lines\x12*\n" +
+	"\x06totals\x18\x05 \x03(\v2\x12.flashsale.v1.LineR\x06totals\"9\n" +
 	"\fTermsAdopted\x12)\n" +
-	"\x05terms\x18\x01 \x01(\v2\x13.flashsale.v1.TermsR\x05terms\"R\n" +
+	"\x05terms\x18\x01 \x01(\v2\x13.flashsale.v1.TermsR\x05terms\"\xa8\x01\n" +
 	"\rStockReceived\x12\x1a\n" +
 	"\bquantity\x18\x01 \x01(\x03R\bquantity\x12%\n" +
-	"\x0ereceived_total\x18\x02 \x01(\x03R\rreceivedTotal\"R\n" +
+	"\x0ereceived_total\x18\x02 \x01(\x03R\rreceivedTotal\x12(\n" +
+	"\x05lines\x18\x03 \x03(\v2\x12.flashsale.v1.LineR\x05lines\x12*\n" +
+	"\x06totals\x18\x04 \x03(\v2\x12.flashsale.v1.LineR\x06totals\"\xa8\x01\n" +
 	"\rStockReturned\x12\x1a\n" +
 	"\bquantity\x18\x01 \x01(\x03R\bquantity\x12%\n" +
-	"\x0ereturned_total\x18\x02 \x01(\x03R\rreturnedTotal\"\xb9\x02\n" +
+	"\x0ereturned_total\x18\x02 \x01(\x03R\rreturnedTotal\x12(\n" +
+	"\x05lines\x18\x03 \x03(\v2\x12.flashsale.v1.LineR\x05lines\x12*\n" +
+	"\x06totals\x18\x04 \x03(\v2\x12.flashsale.v1.LineR\x06totals\"\xfd\x03\n" +
 	"\rStockReserved\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1a\n" +
@@ -1287,7 +2088,14 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\n" +
 	"expires_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x1c\n" +
 	"\treference\x18\a \x01(\tR\treference\x12'\n" +
-	"\x0fidempotency_key\x18\b \x01(\tR\x0eidempotencyKey\"\xb6\x02\n" +
+	"\x0fidempotency_key\x18\b \x01(\tR\x0eidempotencyKey\x12(\n" +
+	"\x05lines\x18\t \x03(\v2\x12.flashsale.v1.LineR\x05lines\x12E\n" +
+	"\bmetadata\x18\n" +
+	" \x03(\v2).flashsale.v1.StockReserved.MetadataEntryR\bmetadata\x12\x14\n" +
+	"\x05early\x18\v \x01(\bR\x05early\x1a;\n" +
+	"\rMetadataEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe0\x02\n" +
 	"\x14ReservationConfirmed\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1a\n" +
@@ -1297,7 +2105,8 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\n" +
 	"expires_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12;\n" +
 	"\vreserved_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"reservedAt\"\xa6\x02\n" +
+	"reservedAt\x12(\n" +
+	"\x05lines\x18\b \x03(\v2\x12.flashsale.v1.LineR\x05lines\"\xa6\x02\n" +
 	"\x13ReservationExtended\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1a\n" +
@@ -1305,7 +2114,7 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\x06source\x18\x04 \x01(\x0e2\x14.flashsale.v1.SourceR\x06source\x129\n" +
 	"\n" +
 	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12J\n" +
-	"\x13previous_expires_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x11previousExpiresAt\"\xe8\x02\n" +
+	"\x13previous_expires_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x11previousExpiresAt\"\x92\x03\n" +
 	"\x13ReservationReleased\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1a\n" +
@@ -1313,11 +2122,53 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\x06source\x18\x04 \x01(\x0e2\x14.flashsale.v1.SourceR\x06source\x12@\n" +
 	"\x06reason\x18\x05 \x01(\x0e2(.flashsale.v1.ReservationReleased.ReasonR\x06reason\x129\n" +
 	"\n" +
-	"expires_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"J\n" +
+	"expires_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12(\n" +
+	"\x05lines\x18\a \x03(\v2\x12.flashsale.v1.LineR\x05lines\"J\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12reason_unspecified\x10\x00\x12\r\n" +
 	"\tcancelled\x10\x01\x12\v\n" +
 	"\aexpired\x10\x02\x12\f\n" +
+	"\brefunded\x10\x03\"\xb0\x02\n" +
+	"\x12ReservationChanged\x12%\n" +
+	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12\x17\n" +
+	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1a\n" +
+	"\bquantity\x18\x03 \x01(\x03R\bquantity\x12,\n" +
+	"\x06source\x18\x04 \x01(\x0e2\x14.flashsale.v1.SourceR\x06source\x12(\n" +
+	"\x05lines\x18\x05 \x03(\v2\x12.flashsale.v1.LineR\x05lines\x12+\n" +
+	"\x11previous_quantity\x18\x06 \x01(\x03R\x10previousQuantity\x129\n" +
+	"\x0eprevious_lines\x18\a \x03(\v2\x12.flashsale.v1.LineR\rpreviousLines\"\x85\x03\n" +
+	"\rUnitsRefunded\x12%\n" +
+	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12\x17\n" +
+	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1a\n" +
+	"\bquantity\x18\x03 \x01(\x03R\bquantity\x12,\n" +
+	"\x06source\x18\x04 \x01(\x0e2\x14.flashsale.v1.SourceR\x06source\x12(\n" +
+	"\x05lines\x18\x05 \x03(\v2\x12.flashsale.v1.LineR\x05lines\x12\x18\n" +
+	"\arestock\x18\x06 \x01(\bR\arestock\x12'\n" +
+	"\x0fidempotency_key\x18\a \x01(\tR\x0eidempotencyKey\x12#\n" +
+	"\rkept_quantity\x18\b \x01(\x03R\fkeptQuantity\x121\n" +
+	"\n" +
+	"kept_lines\x18\t \x03(\v2\x12.flashsale.v1.LineR\tkeptLines\x12%\n" +
+	"\x0erefunded_total\x18\n" +
+	" \x01(\x03R\rrefundedTotal\"\xa3\x02\n" +
+	"\x12ReservationRetaken\x12%\n" +
+	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12\x17\n" +
+	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1a\n" +
+	"\bquantity\x18\x03 \x01(\x03R\bquantity\x12,\n" +
+	"\x06source\x18\x04 \x01(\x0e2\x14.flashsale.v1.SourceR\x06source\x12(\n" +
+	"\x05lines\x18\x05 \x03(\v2\x12.flashsale.v1.LineR\x05lines\x12\x1c\n" +
+	"\treference\x18\x06 \x01(\tR\treference\x12;\n" +
+	"\vreserved_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"reservedAt\"\xa8\x02\n" +
+	"\x0eRetakeRuledOut\x12%\n" +
+	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12\x17\n" +
+	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1a\n" +
+	"\bquantity\x18\x03 \x01(\x03R\bquantity\x12,\n" +
+	"\x06source\x18\x04 \x01(\x0e2\x14.flashsale.v1.SourceR\x06source\x12;\n" +
+	"\x06reason\x18\x05 \x01(\x0e2#.flashsale.v1.RetakeRuledOut.ReasonR\x06reason\"O\n" +
+	"\x06Reason\x12\x16\n" +
+	"\x12reason_unspecified\x10\x00\x12\f\n" +
+	"\bsold_out\x10\x01\x12\x11\n" +
+	"\rlimit_reached\x10\x02\x12\f\n" +
 	"\brefunded\x10\x03\"+\n" +
 	"\x0fLogFormatRaised\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x05R\aversion\"A\n" +
@@ -1347,54 +2198,91 @@ func file_flashsale_v1_events_proto_rawDescGZIP() []byte {
 	return file_flashsale_v1_events_proto_rawDescData
 }
 
-var file_flashsale_v1_events_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_flashsale_v1_events_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_flashsale_v1_events_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_flashsale_v1_events_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_flashsale_v1_events_proto_goTypes = []any{
 	(Source)(0),                     // 0: flashsale.v1.Source
 	(ReservationReleased_Reason)(0), // 1: flashsale.v1.ReservationReleased.Reason
-	(*Terms)(nil),                   // 2: flashsale.v1.Terms
-	(*SaleCreated)(nil),             // 3: flashsale.v1.SaleCreated
-	(*SaleTermsChanged)(nil),        // 4: flashsale.v1.SaleTermsChanged
-	(*StockAdjusted)(nil),           // 5: flashsale.v1.StockAdjusted
-	(*StockGranted)(nil),            // 6: flashsale.v1.StockGranted
-	(*StockReclaimed)(nil),          // 7: flashsale.v1.StockReclaimed
-	(*TermsAdopted)(nil),            // 8: flashsale.v1.TermsAdopted
-	(*StockReceived)(nil),           // 9: flashsale.v1.StockReceived
-	(*StockReturned)(nil),           // 10: flashsale.v1.StockReturned
-	(*StockReserved)(nil),           // 11: flashsale.v1.StockReserved
-	(*ReservationConfirmed)(nil),    // 12: flashsale.v1.ReservationConfirmed
-	(*ReservationExtended)(nil),     // 13: flashsale.v1.ReservationExtended
-	(*ReservationReleased)(nil),     // 14: flashsale.v1.ReservationReleased
-	(*LogFormatRaised)(nil),         // 15: flashsale.v1.LogFormatRaised
-	(*StoredAppend)(nil),            // 16: flashsale.v1.StoredAppend
-	(*StoredEvent)(nil),             // 17: flashsale.v1.StoredEvent
-	nil,                             // 18: flashsale.v1.Terms.MetadataEntry
-	(*timestamppb.Timestamp)(nil),   // 19: google.protobuf.Timestamp
+	(RetakeRuledOut_Reason)(0),      // 2: flashsale.v1.RetakeRuledOut.Reason
+	(*Terms)(nil),                   // 3: flashsale.v1.Terms
+	(*Item)(nil),                    // 4: flashsale.v1.Item
+	(*Limit)(nil),                   // 5: flashsale.v1.Limit
+	(*Line)(nil),                    // 6: flashsale.v1.Line
+	(*SaleCreated)(nil),             // 7: flashsale.v1.SaleCreated
+	(*SaleTermsChanged)(nil),        // 8: flashsale.v1.SaleTermsChanged
+	(*StockAdjusted)(nil),           // 9: flashsale.v1.StockAdjusted
+	(*StockGranted)(nil),            // 10: flashsale.v1.StockGranted
+	(*StockReclaimed)(nil),          // 11: flashsale.v1.StockReclaimed
+	(*TermsAdopted)(nil),            // 12: flashsale.v1.TermsAdopted
+	(*StockReceived)(nil),           // 13: flashsale.v1.StockReceived
+	(*StockReturned)(nil),           // 14: flashsale.v1.StockReturned
+	(*StockReserved)(nil),           // 15: flashsale.v1.StockReserved
+	(*ReservationConfirmed)(nil),    // 16: flashsale.v1.ReservationConfirmed
+	(*ReservationExtended)(nil),     // 17: flashsale.v1.ReservationExtended
+	(*ReservationReleased)(nil),     // 18: flashsale.v1.ReservationReleased
+	(*ReservationChanged)(nil),      // 19: flashsale.v1.ReservationChanged
+	(*UnitsRefunded)(nil),           // 20: flashsale.v1.UnitsRefunded
+	(*ReservationRetaken)(nil),      // 21: flashsale.v1.ReservationRetaken
+	(*RetakeRuledOut)(nil),          // 22: flashsale.v1.RetakeRuledOut
+	(*LogFormatRaised)(nil),         // 23: flashsale.v1.LogFormatRaised
+	(*StoredAppend)(nil),            // 24: flashsale.v1.StoredAppend
+	(*StoredEvent)(nil),             // 25: flashsale.v1.StoredEvent
+	nil,                             // 26: flashsale.v1.Terms.MetadataEntry
+	nil,                             // 27: flashsale.v1.Item.MetadataEntry
+	nil,                             // 28: flashsale.v1.StockReserved.MetadataEntry
+	(*timestamppb.Timestamp)(nil),   // 29: google.protobuf.Timestamp
 }
 var file_flashsale_v1_events_proto_depIdxs = []int32{
-	18, // 0: flashsale.v1.Terms.metadata:type_name -> flashsale.v1.Terms.MetadataEntry
-	19, // 1: flashsale.v1.Terms.starts_at:type_name -> google.protobuf.Timestamp
-	19, // 2: flashsale.v1.Terms.ends_at:type_name -> google.protobuf.Timestamp
-	2,  // 3: flashsale.v1.SaleCreated.terms:type_name -> flashsale.v1.Terms
-	2,  // 4: flashsale.v1.SaleTermsChanged.terms:type_name -> flashsale.v1.Terms
-	2,  // 5: flashsale.v1.TermsAdopted.terms:type_name -> flashsale.v1.Terms
-	0,  // 6: flashsale.v1.StockReserved.source:type_name -> flashsale.v1.Source
-	19, // 7: flashsale.v1.StockReserved.expires_at:type_name -> google.protobuf.Timestamp
-	0,  // 8: flashsale.v1.ReservationConfirmed.source:type_name -> flashsale.v1.Source
-	19, // 9: flashsale.v1.ReservationConfirmed.expires_at:type_name -> google.protobuf.Timestamp
-	19, // 10: flashsale.v1.ReservationConfirmed.reserved_at:type_name -> google.protobuf.Timestamp
-	0,  // 11: flashsale.v1.ReservationExtended.source:type_name -> flashsale.v1.Source
-	19, // 12: flashsale.v1.ReservationExtended.expires_at:type_name -> google.protobuf.Timestamp
-	19, // 13: flashsale.v1.ReservationExtended.previous_expires_at:type_name -> google.protobuf.Timestamp
-	0,  // 14: flashsale.v1.ReservationReleased.source:type_name -> flashsale.v1.Source
-	1,  // 15: flashsale.v1.ReservationReleased.reason:type_name -> flashsale.v1.ReservationReleased.Reason
-	19, // 16: flashsale.v1.ReservationReleased.expires_at:type_name -> google.protobuf.Timestamp
-	17, // 17: flashsale.v1.StoredAppend.events:type_name -> flashsale.v1.StoredEvent
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	26, // 0: flashsale.v1.Terms.metadata:type_name -> flashsale.v1.Terms.MetadataEntry
+	29, // 1: flashsale.v1.Terms.starts_at:type_name -> google.protobuf.Timestamp
+	29, // 2: flashsale.v1.Terms.ends_at:type_name -> google.protobuf.Timestamp
+	4,  // 3: flashsale.v1.Terms.items:type_name -> flashsale.v1.Item
+	5,  // 4: flashsale.v1.Terms.limits:type_name -> flashsale.v1.Limit
+	29, // 5: flashsale.v1.Terms.early_starts_at:type_name -> google.protobuf.Timestamp
+	27, // 6: flashsale.v1.Item.metadata:type_name -> flashsale.v1.Item.MetadataEntry
+	3,  // 7: flashsale.v1.SaleCreated.terms:type_name -> flashsale.v1.Terms
+	3,  // 8: flashsale.v1.SaleTermsChanged.terms:type_name -> flashsale.v1.Terms
+	6,  // 9: flashsale.v1.StockGranted.lines:type_name -> flashsale.v1.Line
+	6,  // 10: flashsale.v1.StockGranted.totals:type_name -> flashsale.v1.Line
+	6,  // 11: flashsale.v1.StockReclaimed.lines:type_name -> flashsale.v1.Line
+	6,  // 12: flashsale.v1.StockReclaimed.totals:type_name -> flashsale.v1.Line
+	3,  // 13: flashsale.v1.TermsAdopted.terms:type_name -> flashsale.v1.Terms
+	6,  // 14: flashsale.v1.StockReceived.lines:type_name -> flashsale.v1.Line
+	6,  // 15: flashsale.v1.StockReceived.totals:type_name -> flashsale.v1.Line
+	6,  // 16: flashsale.v1.StockReturned.lines:type_name -> flashsale.v1.Line
+	6,  // 17: flashsale.v1.StockReturned.totals:type_name -> flashsale.v1.Line
+	0,  // 18: flashsale.v1.StockReserved.source:type_name -> flashsale.v1.Source
+	29, // 19: flashsale.v1.StockReserved.expires_at:type_name -> google.protobuf.Timestamp
+	6,  // 20: flashsale.v1.StockReserved.lines:type_name -> flashsale.v1.Line
+	28, // 21: flashsale.v1.StockReserved.metadata:type_name -> flashsale.v1.StockReserved.MetadataEntry
+	0,  // 22: flashsale.v1.ReservationConfirmed.source:type_name -> flashsale.v1.Source
+	29, // 23: flashsale.v1.ReservationConfirmed.expires_at:type_name -> google.protobuf.Timestamp
+	29, // 24: flashsale.v1.ReservationConfirmed.reserved_at:type_name -> google.protobuf.Timestamp
+	6,  // 25: flashsale.v1.ReservationConfirmed.lines:type_name -> flashsale.v1.Line
+	0,  // 26: flashsale.v1.ReservationExtended.source:type_name -> flashsale.v1.Source
+	29, // 27: flashsale.v1.ReservationExtended.expires_at:type_name -> google.protobuf.Timestamp
+	29, // 28: flashsale.v1.ReservationExtended.previous_expires_at:type_name -> google.protobuf.Timestamp
+	0,  // 29: flashsale.v1.ReservationReleased.source:type_name -> flashsale.v1.Source
+	1,  // 30: flashsale.v1.ReservationReleased.reason:type_name -> flashsale.v1.ReservationReleased.Reason
+	29, // 31: flashsale.v1.ReservationReleased.expires_at:type_name -> google.protobuf.Timestamp
+	6,  // 32: flashsale.v1.ReservationReleased.lines:type_name -> flashsale.v1.Line
+	0,  // 33: flashsale.v1.ReservationChanged.source:type_name -> flashsale.v1.Source
+	6,  // 34: flashsale.v1.ReservationChanged.lines:type_name -> flashsale.v1.Line
+	6,  // 35: flashsale.v1.ReservationChanged.previous_lines:type_name -> flashsale.v1.Line
+	0,  // 36: flashsale.v1.UnitsRefunded.source:type_name -> flashsale.v1.Source
+	6,  // 37: flashsale.v1.UnitsRefunded.lines:type_name -> flashsale.v1.Line
+	6,  // 38: flashsale.v1.UnitsRefunded.kept_lines:type_name -> flashsale.v1.Line
+	0,  // 39: flashsale.v1.ReservationRetaken.source:type_name -> flashsale.v1.Source
+	6,  // 40: flashsale.v1.ReservationRetaken.lines:type_name -> flashsale.v1.Line
+	29, // 41: flashsale.v1.ReservationRetaken.reserved_at:type_name -> google.protobuf.Timestamp
+	0,  // 42: flashsale.v1.RetakeRuledOut.source:type_name -> flashsale.v1.Source
+	2,  // 43: flashsale.v1.RetakeRuledOut.reason:type_name -> flashsale.v1.RetakeRuledOut.Reason
+	25, // 44: flashsale.v1.StoredAppend.events:type_name -> flashsale.v1.StoredEvent
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_flashsale_v1_events_proto_init() }
@@ -1402,14 +2290,14 @@ func file_flashsale_v1_events_proto_init() {
 	if File_flashsale_v1_events_proto != nil {
 		return
 	}
-	file_flashsale_v1_events_proto_msgTypes[2].OneofWrappers = []any{}
+	file_flashsale_v1_events_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flashsale_v1_events_proto_rawDesc), len(file_flashsale_v1_events_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   17,
+			NumEnums:      3,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

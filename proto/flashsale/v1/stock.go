@@ -1,6 +1,9 @@
 package flashsalev1
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // MaxStock bounds a sale's total, when it opens and after any restock.
 const MaxStock = 1_000_000_000
@@ -19,14 +22,44 @@ func (t *Terms) StateAt(now time.Time) Stock_State {
 	}
 }
 
-// OpeningShare is the stock that a segment starts with. The split is part of the stored format.
-func (t *Terms) OpeningShare(segment int) int64 {
-	segments := int64(t.GetSegments())
-	share := t.GetStock() / segments
-	if int64(segment) < t.GetStock()%segments {
+// StateForEarlyBuyers is StateAt for a purchase that is marked early.
+func (t *Terms) StateForEarlyBuyers(now time.Time) Stock_State {
+	state := t.StateAt(now)
+	if state == Stock_scheduled && t.GetEarlyStartsAt() != nil && !now.Before(t.GetEarlyStartsAt().AsTime()) {
+		return Stock_open
+	}
+	return state
+}
+
+// LongestHoldSeconds is how long extensions can make a hold in all.
+func (t *Terms) LongestHoldSeconds() int64 {
+	return cmp.Or(t.GetMaxHoldSeconds(), 3*t.GetHoldSeconds())
+}
+
+// OpeningShare is the stock that a segment starts with, of all items together. The split is part of the stored format.
+func (t *Terms) OpeningShare(segment int) (share int64) {
+	for item := range max(1, len(t.GetItems())) {
+		share += t.OpeningShareOf(item, segment)
+	}
+	return share
+}
+
+// OpeningShareOf is OpeningShare for the item at one place. In a sale without items, that is 0.
+func (t *Terms) OpeningShareOf(item, segment int) int64 {
+	stock, segments := t.GetStock(), int64(t.GetSegments())
+	if len(t.GetItems()) > 0 {
+		stock = t.GetItems()[item].GetStock()
+	}
+	share := stock / segments
+	if int64(segment) < stock%segments {
 		share++
 	}
 	return share
+}
+
+// Remaining counts the units of the item that nobody holds or has bought.
+func (s *ItemStock) Remaining() int64 {
+	return s.GetTotal() - s.GetHeld() - s.GetSold()
 }
 
 // Remaining counts the units that nobody holds or has bought, those on the move included.

@@ -132,7 +132,7 @@ func (x ProjectionStatus_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ProjectionStatus_State.Descriptor instead.
 func (ProjectionStatus_State) EnumDescriptor() ([]byte, []int) {
-	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{7, 0}
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{8, 0}
 }
 
 // Stock is one sale in the stock view. A value that has been handed out never changes.
@@ -143,7 +143,9 @@ type Stock struct {
 	Held  int64                  `protobuf:"varint,3,opt,name=held,proto3" json:"held,omitempty"`
 	Sold  int64                  `protobuf:"varint,4,opt,name=sold,proto3" json:"sold,omitempty"`
 	// By segment number. Units in the pool or on the move are in none.
-	Segments      []*SegmentStock `protobuf:"bytes,5,rep,name=segments,proto3" json:"segments,omitempty"`
+	Segments []*SegmentStock `protobuf:"bytes,5,rep,name=segments,proto3" json:"segments,omitempty"`
+	// In the order of the terms' items, and so empty in a sale without any.
+	Items         []*ItemStock `protobuf:"bytes,6,rep,name=items,proto3" json:"items,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -213,6 +215,74 @@ func (x *Stock) GetSegments() []*SegmentStock {
 	return nil
 }
 
+func (x *Stock) GetItems() []*ItemStock {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+// ItemStock is one item's part of a sale's stock.
+type ItemStock struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Total         int64                  `protobuf:"varint,1,opt,name=total,proto3" json:"total,omitempty"`
+	Held          int64                  `protobuf:"varint,2,opt,name=held,proto3" json:"held,omitempty"`
+	Sold          int64                  `protobuf:"varint,3,opt,name=sold,proto3" json:"sold,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ItemStock) Reset() {
+	*x = ItemStock{}
+	mi := &file_flashsale_v1_views_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ItemStock) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ItemStock) ProtoMessage() {}
+
+func (x *ItemStock) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_views_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ItemStock.ProtoReflect.Descriptor instead.
+func (*ItemStock) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ItemStock) GetTotal() int64 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
+func (x *ItemStock) GetHeld() int64 {
+	if x != nil {
+		return x.Held
+	}
+	return 0
+}
+
+func (x *ItemStock) GetSold() int64 {
+	if x != nil {
+		return x.Sold
+	}
+	return 0
+}
+
 // SegmentStock is one segment's part of a sale's stock.
 type SegmentStock struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -225,7 +295,7 @@ type SegmentStock struct {
 
 func (x *SegmentStock) Reset() {
 	*x = SegmentStock{}
-	mi := &file_flashsale_v1_views_proto_msgTypes[1]
+	mi := &file_flashsale_v1_views_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -237,7 +307,7 @@ func (x *SegmentStock) String() string {
 func (*SegmentStock) ProtoMessage() {}
 
 func (x *SegmentStock) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_views_proto_msgTypes[1]
+	mi := &file_flashsale_v1_views_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -250,7 +320,7 @@ func (x *SegmentStock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SegmentStock.ProtoReflect.Descriptor instead.
 func (*SegmentStock) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{1}
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *SegmentStock) GetFree() int64 {
@@ -286,7 +356,7 @@ type SalePage struct {
 
 func (x *SalePage) Reset() {
 	*x = SalePage{}
-	mi := &file_flashsale_v1_views_proto_msgTypes[2]
+	mi := &file_flashsale_v1_views_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -298,7 +368,7 @@ func (x *SalePage) String() string {
 func (*SalePage) ProtoMessage() {}
 
 func (x *SalePage) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_views_proto_msgTypes[2]
+	mi := &file_flashsale_v1_views_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -311,7 +381,7 @@ func (x *SalePage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SalePage.ProtoReflect.Descriptor instead.
 func (*SalePage) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{2}
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *SalePage) GetSales() []*Sale {
@@ -342,7 +412,7 @@ type OrderQuery struct {
 
 func (x *OrderQuery) Reset() {
 	*x = OrderQuery{}
-	mi := &file_flashsale_v1_views_proto_msgTypes[3]
+	mi := &file_flashsale_v1_views_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -354,7 +424,7 @@ func (x *OrderQuery) String() string {
 func (*OrderQuery) ProtoMessage() {}
 
 func (x *OrderQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_views_proto_msgTypes[3]
+	mi := &file_flashsale_v1_views_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -367,7 +437,7 @@ func (x *OrderQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OrderQuery.ProtoReflect.Descriptor instead.
 func (*OrderQuery) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{3}
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *OrderQuery) GetSaleId() string {
@@ -417,7 +487,7 @@ type OrderPage struct {
 
 func (x *OrderPage) Reset() {
 	*x = OrderPage{}
-	mi := &file_flashsale_v1_views_proto_msgTypes[4]
+	mi := &file_flashsale_v1_views_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -429,7 +499,7 @@ func (x *OrderPage) String() string {
 func (*OrderPage) ProtoMessage() {}
 
 func (x *OrderPage) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_views_proto_msgTypes[4]
+	mi := &file_flashsale_v1_views_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -442,7 +512,7 @@ func (x *OrderPage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OrderPage.ProtoReflect.Descriptor instead.
 func (*OrderPage) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{4}
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *OrderPage) GetOrders() []*Reservation {
@@ -478,7 +548,7 @@ type AuditReport struct {
 
 func (x *AuditReport) Reset() {
 	*x = AuditReport{}
-	mi := &file_flashsale_v1_views_proto_msgTypes[5]
+	mi := &file_flashsale_v1_views_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -490,7 +560,7 @@ func (x *AuditReport) String() string {
 func (*AuditReport) ProtoMessage() {}
 
 func (x *AuditReport) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_views_proto_msgTypes[5]
+	mi := &file_flashsale_v1_views_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -503,7 +573,7 @@ func (x *AuditReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditReport.ProtoReflect.Descriptor instead.
 func (*AuditReport) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{5}
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *AuditReport) GetSaleId() string {
@@ -583,7 +653,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_flashsale_v1_views_proto_msgTypes[6]
+	mi := &file_flashsale_v1_views_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -595,7 +665,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_views_proto_msgTypes[6]
+	mi := &file_flashsale_v1_views_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -608,7 +678,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{6}
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Finding) GetCheck() string {
@@ -651,7 +721,7 @@ type ProjectionStatus struct {
 
 func (x *ProjectionStatus) Reset() {
 	*x = ProjectionStatus{}
-	mi := &file_flashsale_v1_views_proto_msgTypes[7]
+	mi := &file_flashsale_v1_views_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -663,7 +733,7 @@ func (x *ProjectionStatus) String() string {
 func (*ProjectionStatus) ProtoMessage() {}
 
 func (x *ProjectionStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_views_proto_msgTypes[7]
+	mi := &file_flashsale_v1_views_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -676,7 +746,7 @@ func (x *ProjectionStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProjectionStatus.ProtoReflect.Descriptor instead.
 func (*ProjectionStatus) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{7}
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ProjectionStatus) GetName() string {
@@ -734,7 +804,7 @@ type RebuildProgress struct {
 
 func (x *RebuildProgress) Reset() {
 	*x = RebuildProgress{}
-	mi := &file_flashsale_v1_views_proto_msgTypes[8]
+	mi := &file_flashsale_v1_views_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -746,7 +816,7 @@ func (x *RebuildProgress) String() string {
 func (*RebuildProgress) ProtoMessage() {}
 
 func (x *RebuildProgress) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_views_proto_msgTypes[8]
+	mi := &file_flashsale_v1_views_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -759,7 +829,7 @@ func (x *RebuildProgress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RebuildProgress.ProtoReflect.Descriptor instead.
 func (*RebuildProgress) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{8}
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RebuildProgress) GetFraction() float64 {
@@ -795,7 +865,7 @@ type LogFormat struct {
 
 func (x *LogFormat) Reset() {
 	*x = LogFormat{}
-	mi := &file_flashsale_v1_views_proto_msgTypes[9]
+	mi := &file_flashsale_v1_views_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -807,7 +877,7 @@ func (x *LogFormat) String() string {
 func (*LogFormat) ProtoMessage() {}
 
 func (x *LogFormat) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_views_proto_msgTypes[9]
+	mi := &file_flashsale_v1_views_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -820,7 +890,7 @@ func (x *LogFormat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogFormat.ProtoReflect.Descriptor instead.
 func (*LogFormat) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{9}
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LogFormat) GetFormat() int32 {
@@ -841,13 +911,14 @@ var File_flashsale_v1_views_proto protoreflect.FileDescriptor
 
 const file_flashsale_v1_views_proto_rawDesc = "" +
 	"\n" +
-	"\x18flashsale/v1/views.proto\x12\fflashsale.v1\x1a\x1bflashsale/v1/commands.proto\"\x83\x02\n" +
+	"\x18flashsale/v1/views.proto\x12\fflashsale.v1\x1a\x1bflashsale/v1/commands.proto\"\xb2\x02\n" +
 	"\x05Stock\x12&\n" +
 	"\x04sale\x18\x01 \x01(\v2\x12.flashsale.v1.SaleR\x04sale\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x03R\x05total\x12\x12\n" +
 	"\x04held\x18\x03 \x01(\x03R\x04held\x12\x12\n" +
 	"\x04sold\x18\x04 \x01(\x03R\x04sold\x126\n" +
-	"\bsegments\x18\x05 \x03(\v2\x1a.flashsale.v1.SegmentStockR\bsegments\"\\\n" +
+	"\bsegments\x18\x05 \x03(\v2\x1a.flashsale.v1.SegmentStockR\bsegments\x12-\n" +
+	"\x05items\x18\x06 \x03(\v2\x17.flashsale.v1.ItemStockR\x05items\"\\\n" +
 	"\x05State\x12\x15\n" +
 	"\x11state_unspecified\x10\x00\x12\b\n" +
 	"\x04open\x10\x01\x12\f\n" +
@@ -855,7 +926,11 @@ const file_flashsale_v1_views_proto_rawDesc = "" +
 	"\tscheduled\x10\x03\x12\n" +
 	"\n" +
 	"\x06paused\x10\x04\x12\t\n" +
-	"\x05ended\x10\x05\"J\n" +
+	"\x05ended\x10\x05\"I\n" +
+	"\tItemStock\x12\x14\n" +
+	"\x05total\x18\x01 \x01(\x03R\x05total\x12\x12\n" +
+	"\x04held\x18\x02 \x01(\x03R\x04held\x12\x12\n" +
+	"\x04sold\x18\x03 \x01(\x03R\x04sold\"J\n" +
 	"\fSegmentStock\x12\x12\n" +
 	"\x04free\x18\x01 \x01(\x03R\x04free\x12\x12\n" +
 	"\x04held\x18\x02 \x01(\x03R\x04held\x12\x12\n" +
@@ -927,38 +1002,40 @@ func file_flashsale_v1_views_proto_rawDescGZIP() []byte {
 }
 
 var file_flashsale_v1_views_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_flashsale_v1_views_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_flashsale_v1_views_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_flashsale_v1_views_proto_goTypes = []any{
 	(Stock_State)(0),            // 0: flashsale.v1.Stock.State
 	(ProjectionStatus_State)(0), // 1: flashsale.v1.ProjectionStatus.State
 	(*Stock)(nil),               // 2: flashsale.v1.Stock
-	(*SegmentStock)(nil),        // 3: flashsale.v1.SegmentStock
-	(*SalePage)(nil),            // 4: flashsale.v1.SalePage
-	(*OrderQuery)(nil),          // 5: flashsale.v1.OrderQuery
-	(*OrderPage)(nil),           // 6: flashsale.v1.OrderPage
-	(*AuditReport)(nil),         // 7: flashsale.v1.AuditReport
-	(*Finding)(nil),             // 8: flashsale.v1.Finding
-	(*ProjectionStatus)(nil),    // 9: flashsale.v1.ProjectionStatus
-	(*RebuildProgress)(nil),     // 10: flashsale.v1.RebuildProgress
-	(*LogFormat)(nil),           // 11: flashsale.v1.LogFormat
-	(*Sale)(nil),                // 12: flashsale.v1.Sale
-	(Reservation_Status)(0),     // 13: flashsale.v1.Reservation.Status
-	(*Reservation)(nil),         // 14: flashsale.v1.Reservation
+	(*ItemStock)(nil),           // 3: flashsale.v1.ItemStock
+	(*SegmentStock)(nil),        // 4: flashsale.v1.SegmentStock
+	(*SalePage)(nil),            // 5: flashsale.v1.SalePage
+	(*OrderQuery)(nil),          // 6: flashsale.v1.OrderQuery
+	(*OrderPage)(nil),           // 7: flashsale.v1.OrderPage
+	(*AuditReport)(nil),         // 8: flashsale.v1.AuditReport
+	(*Finding)(nil),             // 9: flashsale.v1.Finding
+	(*ProjectionStatus)(nil),    // 10: flashsale.v1.ProjectionStatus
+	(*RebuildProgress)(nil),     // 11: flashsale.v1.RebuildProgress
+	(*LogFormat)(nil),           // 12: flashsale.v1.LogFormat
+	(*Sale)(nil),                // 13: flashsale.v1.Sale
+	(Reservation_Status)(0),     // 14: flashsale.v1.Reservation.Status
+	(*Reservation)(nil),         // 15: flashsale.v1.Reservation
 }
 var file_flashsale_v1_views_proto_depIdxs = []int32{
-	12, // 0: flashsale.v1.Stock.sale:type_name -> flashsale.v1.Sale
-	3,  // 1: flashsale.v1.Stock.segments:type_name -> flashsale.v1.SegmentStock
-	12, // 2: flashsale.v1.SalePage.sales:type_name -> flashsale.v1.Sale
-	13, // 3: flashsale.v1.OrderQuery.status:type_name -> flashsale.v1.Reservation.Status
-	14, // 4: flashsale.v1.OrderPage.orders:type_name -> flashsale.v1.Reservation
-	8,  // 5: flashsale.v1.AuditReport.findings:type_name -> flashsale.v1.Finding
-	1,  // 6: flashsale.v1.ProjectionStatus.state:type_name -> flashsale.v1.ProjectionStatus.State
-	10, // 7: flashsale.v1.ProjectionStatus.rebuild:type_name -> flashsale.v1.RebuildProgress
-	8,  // [8:8] is the sub-list for method output_type
-	8,  // [8:8] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	13, // 0: flashsale.v1.Stock.sale:type_name -> flashsale.v1.Sale
+	4,  // 1: flashsale.v1.Stock.segments:type_name -> flashsale.v1.SegmentStock
+	3,  // 2: flashsale.v1.Stock.items:type_name -> flashsale.v1.ItemStock
+	13, // 3: flashsale.v1.SalePage.sales:type_name -> flashsale.v1.Sale
+	14, // 4: flashsale.v1.OrderQuery.status:type_name -> flashsale.v1.Reservation.Status
+	15, // 5: flashsale.v1.OrderPage.orders:type_name -> flashsale.v1.Reservation
+	9,  // 6: flashsale.v1.AuditReport.findings:type_name -> flashsale.v1.Finding
+	1,  // 7: flashsale.v1.ProjectionStatus.state:type_name -> flashsale.v1.ProjectionStatus.State
+	11, // 8: flashsale.v1.ProjectionStatus.rebuild:type_name -> flashsale.v1.RebuildProgress
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_flashsale_v1_views_proto_init() }
@@ -973,7 +1050,7 @@ func file_flashsale_v1_views_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flashsale_v1_views_proto_rawDesc), len(file_flashsale_v1_views_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

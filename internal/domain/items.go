@@ -1,0 +1,74 @@
+package domain
+
+import pb "flashsale/proto/flashsale/v1"
+
+// Items turns a sale's item ids into their places, and back. The zero value is that of a sale without items, which
+// has one with the empty id.
+type Items struct {
+	listed []*pb.Item
+	places map[string]int
+}
+
+// ItemsOf is valid for those terms. Later ones have the same places, and perhaps more.
+func ItemsOf(terms *pb.Terms) Items {
+	items := Items{listed: terms.GetItems()[:min(len(terms.GetItems()), MaxItems)]}
+	if items.Named() {
+		items.places = make(map[string]int, len(items.listed))
+	}
+	for place, item := range items.listed {
+		items.places[item.GetId()] = place
+	}
+	return items
+}
+
+// Named reports whether the sale's terms list its items.
+func (items Items) Named() bool { return len(items.listed) > 0 }
+
+// Len counts the items.
+func (items Items) Len() int { return max(1, len(items.listed)) }
+
+// Place finds an item.
+func (items Items) Place(id string) (place int, found bool) {
+	if !items.Named() {
+		return 0, id == ""
+	}
+	place, found = items.places[id]
+	return place, found
+}
+
+// ID is that of the item at a place.
+func (items Items) ID(place int) string {
+	if !items.Named() {
+		return ""
+	}
+	return items.listed[place].GetId()
+}
+
+// Cart reads the quantity and the lines of an event, and reports whether they are of this sale's items.
+func (items Items) Cart(quantity int64, lines []*pb.Line) (Cart, bool) {
+	if !items.Named() {
+		return Cart{{0, quantity}}, len(lines) == 0
+	}
+	cart := make(Cart, len(lines))
+	for i, line := range lines {
+		place, found := items.places[line.GetItem()]
+		if !found {
+			return nil, false
+		}
+		cart[i] = Units{place, line.GetQuantity()}
+	}
+	return Tidy(cart), len(lines) > 0 || quantity == 0
+}
+
+// Lines is a cart as events have it: nil in a sale without items.
+func (items Items) Lines(cart Cart) []*pb.Line {
+	if !items.Named() || len(cart) == 0 {
+		return nil
+	}
+	lines, pointers := make([]pb.Line, len(cart)), make([]*pb.Line, len(cart))
+	for i, u := range cart {
+		lines[i].Item, lines[i].Quantity = items.ID(u.Item), u.Count
+		pointers[i] = &lines[i]
+	}
+	return pointers
+}
