@@ -16,8 +16,8 @@ import (
 // ErrCut means that a feed stopped before its end.
 var ErrCut = errors.New("the feed was cut before its end")
 
-// longestLine is far above any event, whose text fields are all bounded.
-const longestLine = 256 << 10
+// longestLine is above any event. The largest hold a sale's terms: 1 MiB, which JSON's escapes can make six times as long.
+const longestLine = 8 << 20
 
 var errLongLine = fmt.Errorf("a line of the feed is longer than %d bytes", longestLine)
 
@@ -80,9 +80,13 @@ func (c *Client) LiveStock(ctx context.Context, sale string, visit func(Stock) e
 
 // readLines skips blank lines, which are heartbeats, and never passes on part of a line.
 func readLines(body io.Reader, visit func(line []byte) error) error {
-	reader := bufio.NewReaderSize(body, longestLine)
+	reader := bufio.NewReaderSize(body, 64<<10)
 	for {
 		line, err := reader.ReadSlice('\n')
+		for errors.Is(err, bufio.ErrBufferFull) && reader.Size() < longestLine {
+			reader = bufio.NewReaderSize(io.MultiReader(bytes.NewReader(line), body), 2*reader.Size())
+			line, err = reader.ReadSlice('\n')
+		}
 		switch {
 		case err == io.EOF && len(line) == 0: // Only a bare io.EOF is a clean end.
 			return nil

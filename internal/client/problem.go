@@ -16,8 +16,9 @@ type Problem struct {
 	// Code is empty if the answer was not a refusal, as when a proxy gave it.
 	Code   string `json:"code"`
 	Detail string `json:"detail"`
-	// Remaining comes with sold_out.
-	Remaining int64 `json:"remaining"`
+	// Remaining comes with sold_out, and so does Item in a sale with items.
+	Item      string `json:"item"`
+	Remaining int64  `json:"remaining"`
 	// Reservation comes with a refused step.
 	Reservation *Reservation `json:"reservation"`
 }
@@ -33,7 +34,7 @@ func (p *Problem) Unwrap() error {
 	if p.Code == "" {
 		return nil
 	}
-	return &pb.Refusal{Code: pb.Refusal_Code(pb.Refusal_Code_value[p.Code]), Detail: p.Detail, Remaining: p.Remaining}
+	return &pb.Refusal{Code: pb.Refusal_Code(pb.Refusal_Code_value[p.Code]), Detail: p.Detail, Item: p.Item, Remaining: p.Remaining}
 }
 
 // Code is the code of the refusal in err, or empty if there is none.

@@ -7,25 +7,54 @@ import (
 	"time"
 )
 
-// Purchase asks for units. A Quantity of 0 takes the default, 1.
+// Line is units of one item. In a request, a Quantity of 0 takes the default, 1.
+type Line struct {
+	Item     string `json:"item"`
+	Quantity int64  `json:"quantity,omitzero"`
+}
+
+// Purchase asks for units: a Quantity of an Item, or else Lines. A Quantity of 0 takes the default, 1.
 type Purchase struct {
-	UserID         string `json:"user_id,omitzero"`
-	Quantity       int64  `json:"quantity,omitzero"`
-	Confirm        bool   `json:"confirm,omitzero"`
-	Reference      string `json:"reference,omitzero"`
-	IdempotencyKey string `json:"idempotency_key,omitzero"`
+	UserID         string            `json:"user_id,omitzero"`
+	Quantity       int64             `json:"quantity,omitzero"`
+	Confirm        bool              `json:"confirm,omitzero"`
+	Reference      string            `json:"reference,omitzero"`
+	IdempotencyKey string            `json:"idempotency_key,omitzero"`
+	Item           string            `json:"item,omitzero"`
+	Lines          []Line            `json:"lines,omitzero"`
+	Metadata       map[string]string `json:"metadata,omitzero"`
+	Early          bool              `json:"early,omitzero"`
+}
+
+// Change is what a hold is to be.
+type Change struct {
+	Item     string `json:"item,omitzero"`
+	Quantity int64  `json:"quantity,omitzero"`
+	Lines    []Line `json:"lines,omitzero"`
+}
+
+// Refund names the units to take back; with neither Quantity nor Lines, all. A part needs the key.
+type Refund struct {
+	Quantity int64  `json:"quantity,omitzero"`
+	Lines    []Line `json:"lines,omitzero"`
+	// Restock is new(false) to keep the units off sale.
+	Restock        *bool  `json:"restock,omitzero"`
+	IdempotencyKey string `json:"-"`
 }
 
 // Reservation is a reservation as it now stands. ExpiresAt is zero for an outright sale.
 type Reservation struct {
-	ID        string    `json:"id"`
-	SaleID    string    `json:"sale_id"`
-	UserID    string    `json:"user_id"`
-	Quantity  int64     `json:"quantity"`
-	Status    string    `json:"status"`
-	Reference string    `json:"reference"`
-	CreatedAt time.Time `json:"created_at"`
-	ExpiresAt time.Time `json:"expires_at"`
+	ID               string            `json:"id"`
+	SaleID           string            `json:"sale_id"`
+	UserID           string            `json:"user_id"`
+	Quantity         int64             `json:"quantity"`
+	Status           string            `json:"status"`
+	Reference        string            `json:"reference"`
+	CreatedAt        time.Time         `json:"created_at"`
+	ExpiresAt        time.Time         `json:"expires_at"`
+	Lines            []Line            `json:"lines,omitempty"`
+	RefundedQuantity int64             `json:"refunded_quantity"`
+	Metadata         map[string]string `json:"metadata,omitempty"`
 }
 
 // Result answers one purchase of a batch: status 201 and a reservation, or a refusal.
@@ -35,6 +64,9 @@ type Result struct {
 	Replayed    bool        `json:"replayed"`
 	Code        string      `json:"code"`
 	Detail      string      `json:"detail"`
+	// Item and Remaining come with sold_out.
+	Item      string `json:"item,omitzero"`
+	Remaining int64  `json:"remaining,omitzero"`
 }
 
 // Reserve makes one purchase; replayed says that its key had been used for it before.
@@ -72,6 +104,21 @@ func (c *Client) Confirm(ctx context.Context, id, reference string) (Reservation
 	return a.body, err
 }
 
+// Retake is Confirm for a late payment: it takes an expired hold's units again if it can.
+func (c *Client) Retake(ctx context.Context, id, reference string) (Reservation, error) {
+	a, err := send[Reservation](ctx, c, stepRequest(id, "confirm"), struct {
+		Reference string `json:"reference,omitzero"`
+		Retake    bool   `json:"retake"`
+	}{reference, true})
+	return a.body, err
+}
+
+// Change gives a hold other contents, or leaves it as it was.
+func (c *Client) Change(ctx context.Context, id string, change Change) (Reservation, error) {
+	a, err := send[Reservation](ctx, c, Request{Method: http.MethodPatch, Path: reservationPath(id)}, change)
+	return a.body, err
+}
+
 // Cancel gives up a hold.
 func (c *Client) Cancel(ctx context.Context, id string) (Reservation, error) {
 	return c.step(ctx, id, "cancel")
@@ -80,6 +127,14 @@ func (c *Client) Cancel(ctx context.Context, id string) (Reservation, error) {
 // Refund takes back a sale.
 func (c *Client) Refund(ctx context.Context, id string) (Reservation, error) {
 	return c.step(ctx, id, "refund")
+}
+
+// RefundUnits is Refund for a part of a sale, or without restocking.
+func (c *Client) RefundUnits(ctx context.Context, id string, refund Refund) (Reservation, error) {
+	request := stepRequest(id, "refund")
+	request.IdempotencyKey = refund.IdempotencyKey
+	a, err := send[Reservation](ctx, c, request, refund)
+	return a.body, err
 }
 
 // Extend moves a hold's end later.

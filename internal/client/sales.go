@@ -2,10 +2,25 @@ package client
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
 	"net/url"
 	"time"
 )
+
+// Item is something with stock of its own, such as a size. Stock is the opening amount.
+type Item struct {
+	ID       string            `json:"id"`
+	Stock    int64             `json:"stock"`
+	Name     string            `json:"name,omitzero"`
+	Metadata map[string]string `json:"metadata,omitempty"`
+}
+
+// Limit bounds what one buyer may have of some items together.
+type Limit struct {
+	Items   []string `json:"items"`
+	PerUser int64    `json:"per_user"`
+}
 
 // Terms create a sale. What is left out takes the node's default.
 type Terms struct {
@@ -18,6 +33,24 @@ type Terms struct {
 	HoldSeconds  int64     `json:"hold_seconds,omitzero"`
 	StartsAt     time.Time `json:"starts_at,omitzero"`
 	EndsAt       time.Time `json:"ends_at,omitzero"`
+	// Items take the place of Stock.
+	Items          []Item    `json:"items,omitzero"`
+	Limits         []Limit   `json:"limits,omitzero"`
+	MaxHoldSeconds int64     `json:"max_hold_seconds,omitzero"`
+	EarlyStartsAt  time.Time `json:"early_starts_at,omitzero"`
+}
+
+// MarshalJSON leaves out a stock of 0 beside items, and only there.
+func (t Terms) MarshalJSON() ([]byte, error) {
+	type fields Terms
+	body := struct {
+		fields
+		Stock *int64 `json:"stock,omitzero"`
+	}{fields: fields(t)}
+	if t.Stock != 0 || t.Items == nil {
+		body.Stock = &t.Stock
+	}
+	return json.Marshal(body)
 }
 
 // Sale is a sale as it now stands. Stock is the opening amount.
@@ -33,15 +66,46 @@ type Sale struct {
 	EndsAt       *time.Time        `json:"ends_at"`
 	Paused       bool              `json:"paused"`
 	CreatedAt    time.Time         `json:"created_at"`
+	Items        []Item            `json:"items,omitempty"`
+	Limits       []Limit           `json:"limits,omitempty"`
+	// MaxHoldSeconds is 0 only from a node that does not know the term.
+	MaxHoldSeconds int64      `json:"max_hold_seconds,omitzero"`
+	EarlyStartsAt  *time.Time `json:"early_starts_at,omitzero"`
 }
 
 // Patch changes the terms that it has.
 type Patch struct {
+	Name           *string           `json:"name,omitzero"`
+	Metadata       map[string]string `json:"metadata,omitzero"`
+	StartsAt       *Moment           `json:"starts_at,omitzero"`
+	EndsAt         *Moment           `json:"ends_at,omitzero"`
+	Paused         *bool             `json:"paused,omitzero"`
+	PerUserLimit   *int64            `json:"per_user_limit,omitzero"`
+	HoldSeconds    *int64            `json:"hold_seconds,omitzero"`
+	MaxHoldSeconds *Seconds          `json:"max_hold_seconds,omitzero"`
+	EarlyStartsAt  *Moment           `json:"early_starts_at,omitzero"`
+	// Items are merged by id.
+	Items []ItemPatch `json:"items,omitzero"`
+	// Limits replace the sale's; an empty list that is not nil clears them.
+	Limits []Limit `json:"limits,omitzero"`
+}
+
+// ItemPatch changes what it has of an item, or adds the item with no stock.
+type ItemPatch struct {
+	ID       string            `json:"id"`
 	Name     *string           `json:"name,omitzero"`
 	Metadata map[string]string `json:"metadata,omitzero"`
-	StartsAt *Moment           `json:"starts_at,omitzero"`
-	EndsAt   *Moment           `json:"ends_at,omitzero"`
-	Paused   *bool             `json:"paused,omitzero"`
+}
+
+// Seconds is a length of time in a Patch. 0 clears the term.
+type Seconds int64
+
+// MarshalJSON writes the number, or null.
+func (s Seconds) MarshalJSON() ([]byte, error) {
+	if s == 0 {
+		return []byte("null"), nil
+	}
+	return json.Marshal(int64(s))
 }
 
 // Moment is a time in a Patch. The zero Moment clears the term.
@@ -101,11 +165,39 @@ func (c *Client) ChangeTerms(ctx context.Context, id string, patch Patch) (Sale,
 	return a.body, err
 }
 
+// Pause stops new purchases.
+func (c *Client) Pause(ctx context.Context, id string) (Sale, error) {
+	return c.control(ctx, id, "pause")
+}
+
+// Resume takes purchases again.
+func (c *Client) Resume(ctx context.Context, id string) (Sale, error) {
+	return c.control(ctx, id, "resume")
+}
+
+// End ends a sale now.
+func (c *Client) End(ctx context.Context, id string) (Sale, error) {
+	return c.control(ctx, id, "end")
+}
+
+func (c *Client) control(ctx context.Context, id, action string) (Sale, error) {
+	a, err := exchange[Sale](ctx, c, Request{Method: http.MethodPost, Path: salePath(id) + "/" + action})
+	return a.body, err
+}
+
 // Adjust restocks or withdraws, and returns the new total. The key may be empty.
 func (c *Client) Adjust(ctx context.Context, id string, delta int64, key string) (total int64, replayed bool, err error) {
+	return c.AdjustItem(ctx, id, "", delta, key)
+}
+
+// AdjustItem is Adjust for one item. The total is the whole sale's.
+func (c *Client) AdjustItem(ctx context.Context, id, item string, delta int64, key string) (total int64, replayed bool, err error) {
 	request := Request{Method: http.MethodPost, Path: salePath(id) + "/adjustments", IdempotencyKey: key}
 	a, err := send[struct {
 		Total int64 `json:"total"`
-	}](ctx, c, request, map[string]int64{"delta": delta})
+	}](ctx, c, request, struct {
+		Item  string `json:"item,omitzero"`
+		Delta int64  `json:"delta"`
+	}{item, delta})
 	return a.body.Total, a.replayed, err
 }

@@ -8,14 +8,25 @@ import (
 
 // Stock is a sale in the stock view, which may be a moment behind.
 type Stock struct {
-	SaleID    string     `json:"sale_id"`
-	State     string     `json:"state"`
-	Total     int64      `json:"total"`
-	Remaining int64      `json:"remaining"`
-	Held      int64      `json:"held"`
-	Sold      int64      `json:"sold"`
-	StartsAt  *time.Time `json:"starts_at"`
-	EndsAt    *time.Time `json:"ends_at"`
+	SaleID    string      `json:"sale_id"`
+	State     string      `json:"state"`
+	Total     int64       `json:"total"`
+	Remaining int64       `json:"remaining"`
+	Held      int64       `json:"held"`
+	Sold      int64       `json:"sold"`
+	StartsAt  *time.Time  `json:"starts_at"`
+	EndsAt    *time.Time  `json:"ends_at"`
+	Items     []ItemStock `json:"items,omitempty"`
+}
+
+// ItemStock is one item's part of the stock.
+type ItemStock struct {
+	ID        string `json:"id"`
+	Name      string `json:"name"`
+	Total     int64  `json:"total"`
+	Remaining int64  `json:"remaining"`
+	Held      int64  `json:"held"`
+	Sold      int64  `json:"sold"`
 }
 
 // Segments says where a sale's stock lies.
