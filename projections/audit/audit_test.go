@@ -2,6 +2,8 @@ package audit_test
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -30,9 +32,11 @@ func terms(version int64, paused bool) *pb.Terms {
 	return &pb.Terms{Version: version, Stock: 5, Segments: 2, PerUserLimit: 2, HoldSeconds: 60, Paused: paused}
 }
 
-func newScript() *script {
+func newScript() *script { return scriptOf(terms(1, false)) }
+
+func scriptOf(terms *pb.Terms) *script {
 	s := &script{Auditor: audit.New(), now: noon, revisions: map[int]events.Revision{}}
-	s.log(pool, &pb.SaleCreated{Terms: terms(1, false)})
+	s.log(pool, &pb.SaleCreated{Terms: terms})
 	return s
 }
 
@@ -154,15 +158,21 @@ func TestEveryKindOfFaultIsCaughtAndItsEventNamed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newScript()
 			c.fault(s)
-			var checks []string
-			for _, finding := range s.found {
-				require.Contains(t, finding.GetSubject(), s.last.ID.String(), "only the last event is at fault")
-				checks = append(checks, finding.GetCheck())
-			}
-			require.Contains(t, checks, c.check)
-			require.Equal(t, s.found, s.Findings())
+			s.requireBlamed(t, c.check, "")
 		})
 	}
+}
+
+// requireBlamed wants a finding of that check with that in its detail, and none about any event but the last.
+func (s *script) requireBlamed(t *testing.T, check, detail string) {
+	t.Helper()
+	for _, finding := range s.found {
+		require.Contains(t, finding.GetSubject(), s.last.ID.String(), "only the last event is at fault: %s", finding)
+	}
+	require.True(t, slices.ContainsFunc(s.found, func(f *pb.Finding) bool {
+		return f.GetCheck() == check && strings.Contains(f.GetDetail(), detail)
+	}), "found %v", s.found)
+	require.Equal(t, s.found, s.Findings())
 }
 
 func TestStrayAndRepeatedRowsAreCaught(t *testing.T) {

@@ -18,21 +18,25 @@ const (
 	CheckRevisions = "revisions"
 	// CheckStream is that an event belongs where it is: after the sale's creation, and in a stream of its kind.
 	CheckStream = "stream"
-	// CheckOversell is that held plus sold never exceeds the total.
+	// CheckOversell is that held plus sold never exceeds the total, of the sale or of an item.
 	CheckOversell = "oversell"
-	// CheckConservation is that neither the pool nor a segment ever gives what it does not have.
+	// CheckConservation is that neither the pool nor a segment ever gives what it does not have, and that
+	// adjustments and refunds add up.
 	CheckConservation = "conservation"
 	// CheckMoves is that running totals add up, and that nothing is taken that was not given.
 	CheckMoves = "moves"
-	// CheckLimit is that a buyer stays within per_user_limit, and in one segment.
+	// CheckLimit is that a buyer stays in one segment, and takes nothing beyond per_user_limit or one of limits.
 	CheckLimit = "limit"
+	// CheckCart is that an event's lines are of the sale's items and add up, and that a step's are all its reservation's.
+	CheckCart = "cart"
 	// CheckOnce is that an idempotency key, or a reservation id, is used once.
 	CheckOnce = "once"
 	// CheckRelease is that a reservation is released at most once.
 	CheckRelease = "release"
 	// CheckSteps is that a reservation takes only the steps that its status and its expiry allow.
 	CheckSteps = "steps"
-	// CheckTerms is that a segment sells only while its terms are open, and that their versions rise.
+	// CheckTerms is that a segment sells and extends only as its terms allow, that their versions rise, and that they
+	// keep their items.
 	CheckTerms = "terms"
 	// CheckOrderTable is that the order table equals the log.
 	CheckOrderTable = "order_table"
@@ -91,7 +95,7 @@ func (a *Auditor) Report(saleID string) *pb.AuditReport {
 	}
 	report := &pb.AuditReport{
 		SaleId: saleID, Findings: slices.Clone(s.findings),
-		Total: s.total, Remaining: s.total - s.held - s.sold, Held: s.held, Sold: s.sold,
+		Total: s.whole.total, Remaining: s.whole.total - s.whole.held - s.whole.sold, Held: s.whole.held, Sold: s.whole.sold,
 		Reservations: int64(len(s.reservations)), Events: s.events,
 	}
 	if s.dropped > 0 {
@@ -128,10 +132,30 @@ var seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 // digest is enough to compare two texts.
 func digest(text string) uint64 { return maphash.String(seeds[0], text) }
 
+func digestMetadata(metadata map[string]string) (sum uint32) {
+	for key, value := range metadata {
+		sum += uint32(maphash.Comparable(seeds[0], [2]string{key, value}))
+	}
+	return sum
+}
+
 // fingerprint is enough to tell any number of texts apart.
 type fingerprint [2]uint64
 
 func fingerprintOf(user, key string) fingerprint {
 	pair := [2]string{user, key}
 	return fingerprint{maphash.Comparable(seeds[0], pair), maphash.Comparable(seeds[1], pair)}
+}
+
+// keys are the idempotency keys that have been used.
+type keys map[fingerprint]struct{}
+
+// repeats notes a key, and reports whether its owner had used it before. An empty key is none.
+func (k keys) repeats(owner, key string) bool {
+	if key == "" {
+		return false
+	}
+	before := len(k)
+	k[fingerprintOf(owner, key)] = struct{}{}
+	return len(k) == before
 }

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"math"
 	"time"
 
 	"flashsale/events"
@@ -24,40 +25,45 @@ func (id reservationID) text(saleID string) string {
 	return domain.ReservationID{Sale: saleID, Segment: id.segment, Ordinal: id.ordinal, Nonce: id.nonce}.String()
 }
 
-// reservation is what an order row should say, with its texts as digests and its times in microseconds.
+// reservation is what an order row should say, with its texts and lines as digests and its times in microseconds.
 type reservation struct {
+	id                   reservationID
 	user, reference      uint64
 	createdAt, expiresAt int64
 	quantity             int64
+	lines, metadata      uint32
+	refunded             int32
 	status               uint8
-	id                   reservationID
+	// The order table has neither of these.
+	early, ruledOut bool
 }
 
 func (r *reservation) state() pb.Reservation_Status { return pb.Reservation_Status(r.status) }
 
-type buyer struct {
-	units   int64
-	segment int
-}
+// narrow leaves every quantity that a reservation can have as it is, and turns no other into one of those.
+func narrow(quantity int64) int32 { return int32(min(max(quantity, math.MinInt32), math.MaxInt32)) }
 
-func (s *sale) reserve(e *events.Recorded, g *segment, p *pb.StockReserved) {
+func (s *sale) reserve(e *events.Recorded, p *pb.StockReserved) {
 	r := reservation{
 		user: digest(p.GetUserId()), reference: digest(p.GetReference()), createdAt: e.Time.UnixMicro(), quantity: p.GetQuantity(),
+		lines: digestLines(p.GetLines()), metadata: digestMetadata(p.GetMetadata()), early: p.GetEarly(),
 	}
+	c := s.cart(e, p.GetQuantity(), p.GetLines())
 	if p.GetConfirmed() {
-		s.setStatus(g, &r, pb.Reservation_confirmed)
+		r.status = uint8(pb.Reservation_confirmed)
+		s.post(e, c, entry{free: -1, sold: +1})
 	} else {
-		s.setStatus(g, &r, pb.Reservation_held)
-		r.expiresAt = p.GetExpiresAt().AsTime().UnixMicro()
+		r.status, r.expiresAt = uint8(pb.Reservation_held), p.GetExpiresAt().AsTime().UnixMicro()
+		s.post(e, c, entry{free: -1, held: +1})
 	}
 	if r.quantity <= 0 {
 		s.blame(e, CheckConservation, "it reserves %d units", r.quantity)
 	}
-	// An event's time is cut to the microsecond, and the terms' times are not.
-	if state := g.terms.StateAt(e.Time); state != pb.Stock_open && g.terms.StateAt(e.Time.Add(time.Microsecond-1)) != pb.Stock_open {
-		s.blame(e, CheckTerms, "the sale was %s", state)
+	s.checkOpen(e, r.early)
+	s.count(e, p.GetUserId(), c)
+	if s.purchaseKeys.repeats(p.GetUserId(), p.GetIdempotencyKey()) {
+		s.blame(e, CheckOnce, "buyer %q has an earlier reservation with the same idempotency key", p.GetUserId())
 	}
-	s.checkBuyer(e, p)
 
 	var wellFormed bool
 	if r.id, wellFormed = parseID(s.id, p.GetReservationId()); !wellFormed || int(r.id.segment) != e.Stream.Segment {
@@ -68,121 +74,6 @@ func (s *sale) reserve(e *events.Recorded, g *segment, p *pb.StockReserved) {
 		s.numbers[r.id] = len(s.reservations)
 		s.reservations = append(s.reservations, r)
 	}
-}
-
-func (s *sale) checkBuyer(e *events.Recorded, p *pb.StockReserved) {
-	who := fingerprintOf(p.GetUserId(), "")
-	b, known := s.buyers[who]
-	if known && b.segment != e.Stream.Segment {
-		s.blame(e, CheckLimit, "buyer %q also has reservations in segment %d", p.GetUserId(), b.segment)
-	}
-	b = buyer{b.units + p.GetQuantity(), e.Stream.Segment}
-	s.buyers[who] = b
-	if limit := s.terms.GetPerUserLimit(); limit > 0 && b.units > limit {
-		s.blame(e, CheckLimit, "buyer %q has %d units, and the limit is %d", p.GetUserId(), b.units, limit)
-	}
-	if p.GetIdempotencyKey() != "" {
-		before := len(s.keys)
-		if s.keys[fingerprintOf(p.GetUserId(), p.GetIdempotencyKey())] = struct{}{}; len(s.keys) == before {
-			s.blame(e, CheckOnce, "buyer %q has an earlier reservation with the same idempotency key", p.GetUserId())
-		}
-	}
-}
-
-// setStatus moves a reservation's units to where that status keeps them.
-func (s *sale) setStatus(g *segment, r *reservation, status pb.Reservation_Status) {
-	count := func(units int64) {
-		switch r.state() {
-		case pb.Reservation_held:
-			s.held, g.held, g.free = s.held+units, g.held+units, g.free-units
-		case pb.Reservation_confirmed:
-			s.sold, g.sold, g.free = s.sold+units, g.sold+units, g.free-units
-		}
-	}
-	count(-r.quantity)
-	r.status = uint8(status)
-	count(r.quantity)
-}
-
-// step is what all events about an existing reservation have.
-type step interface {
-	GetReservationId() string
-	GetUserId() string
-	GetQuantity() int64
-}
-
-// subject finds the reservation of a step, if it has the status that the step needs.
-func (s *sale) subject(e *events.Recorded, p step, needs pb.Reservation_Status) *reservation {
-	id, wellFormed := parseID(s.id, p.GetReservationId())
-	number, found := s.numbers[id]
-	if !wellFormed || !found || int(id.segment) != e.Stream.Segment {
-		s.blame(e, CheckSteps, "this segment has no reservation %q", p.GetReservationId())
-		return nil
-	}
-	r := &s.reservations[number]
-	_, releases := p.(*pb.ReservationReleased)
-	switch {
-	case r.user != digest(p.GetUserId()) || r.quantity != p.GetQuantity():
-		s.blame(e, CheckSteps, "its buyer or quantity is not that of reservation %s", p.GetReservationId())
-	case r.state() == needs:
-		return r
-	case releases && r.state() != pb.Reservation_held && r.state() != pb.Reservation_confirmed:
-		s.blame(e, CheckRelease, "reservation %s was already %s", p.GetReservationId(), r.state())
-	default:
-		s.blame(e, CheckSteps, "reservation %s was %s, not %s", p.GetReservationId(), r.state(), needs)
-	}
-	return nil
-}
-
-// checkExpiry holds a step against the end of its hold, by the clock that decided the step.
-func (s *sale) checkExpiry(e *events.Recorded, r *reservation, expires bool) {
-	if due := e.Time.UnixMicro() >= r.expiresAt; due != expires {
-		s.blame(e, CheckSteps, "it was decided at %s, and hold %s runs until %s",
-			formatMicros(e.Time.UnixMicro()), r.id.text(s.id), formatMicros(r.expiresAt))
-	}
-}
-
-func (s *sale) confirm(e *events.Recorded, g *segment, p *pb.ReservationConfirmed) {
-	if r := s.subject(e, p, pb.Reservation_held); r != nil {
-		s.checkExpiry(e, r, false)
-		s.setStatus(g, r, pb.Reservation_confirmed)
-		r.reference = digest(p.GetReference())
-	}
-}
-
-func (s *sale) extend(e *events.Recorded, p *pb.ReservationExtended) {
-	if r := s.subject(e, p, pb.Reservation_held); r != nil {
-		s.checkExpiry(e, r, p.GetSource() == pb.Source_timer) // The timer extends while expiry is held back.
-		until := p.GetExpiresAt().AsTime().UnixMicro()
-		if until <= r.expiresAt {
-			s.blame(e, CheckSteps, "it does not lengthen hold %s", p.GetReservationId())
-		}
-		r.expiresAt = until
-	}
-}
-
-func (s *sale) release(e *events.Recorded, g *segment, p *pb.ReservationReleased) {
-	from, to := pb.Reservation_held, pb.Reservation_cancelled
-	switch p.GetReason() {
-	case pb.ReservationReleased_cancelled:
-	case pb.ReservationReleased_expired:
-		to = pb.Reservation_expired
-	case pb.ReservationReleased_refunded:
-		from, to = pb.Reservation_confirmed, pb.Reservation_refunded
-	default:
-		s.blame(e, CheckSteps, "it has no known reason")
-		return
-	}
-	r := s.subject(e, p, from)
-	if r == nil {
-		return
-	}
-	if from == pb.Reservation_held {
-		s.checkExpiry(e, r, to == pb.Reservation_expired)
-	}
-	s.setStatus(g, r, to)
-	who := fingerprintOf(p.GetUserId(), "")
-	s.buyers[who] = buyer{s.buyers[who].units - r.quantity, e.Stream.Segment}
 }
 
 func formatMicros(micros int64) string {

@@ -5,20 +5,28 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// sale is the audit's own account of one sale.
+// sale is the audit's own record of one sale.
 type sale struct {
 	id string
-	// terms is nil until the sale is created.
-	terms                   *pb.Terms
-	createdAt               int64
-	total, pool, held, sold int64
-	segments                []segment
-	adjustmentKeys          map[string]bool
+	// terms is nil until the sale is created, and adopted has those of each segment.
+	terms     *pb.Terms
+	adopted   []*pb.Terms
+	createdAt int64
+	// limits is by the version of the terms. They are the sale's own, so that a segment cannot adopt looser ones.
+	limits map[int64]limits
+
+	whole account
+	// items is in the order of the terms, and places finds one by its id.
+	items          []account
+	places         map[string]int
+	adjustmentKeys map[string]bool
 
 	reservations []reservation
 	numbers      map[reservationID]int
 	buyers       map[fingerprint]buyer
-	keys         map[fingerprint]struct{}
+	// mixed has the lines of the buyers who have more than one item.
+	mixed                    map[fingerprint][]line
+	purchaseKeys, refundKeys keys
 
 	// revisions has what each stream's next should be.
 	revisions map[events.Stream]events.Revision
@@ -27,17 +35,11 @@ type sale struct {
 	dropped   int64
 }
 
-type segment struct {
-	terms            *pb.Terms
-	free, held, sold int64
-	// The running totals of moves: granted and reclaimed by the pool, received and returned by the segment.
-	granted, received, returned, reclaimed int64
-}
-
 func newSale(id string) *sale {
 	return &sale{
-		id: id, adjustmentKeys: map[string]bool{}, numbers: map[reservationID]int{}, buyers: map[fingerprint]buyer{},
-		keys: map[fingerprint]struct{}{}, revisions: map[events.Stream]events.Revision{},
+		id: id, limits: map[int64]limits{}, places: map[string]int{}, adjustmentKeys: map[string]bool{},
+		numbers: map[reservationID]int{}, buyers: map[fingerprint]buyer{}, mixed: map[fingerprint][]line{},
+		purchaseKeys: keys{}, refundKeys: keys{}, revisions: map[events.Stream]events.Revision{},
 	}
 }
 
@@ -48,7 +50,6 @@ func (s *sale) apply(e *events.Recorded) {
 	}
 	s.revisions[e.Stream] = e.Revision + 1
 
-	excess := s.held + s.sold - s.total
 	created, creates := e.Payload.(*pb.SaleCreated)
 	switch {
 	case creates && s.terms == nil && e.Stream.Kind == events.KindSale:
@@ -57,67 +58,44 @@ func (s *sale) apply(e *events.Recorded) {
 		s.blame(e, CheckStream, "the sale has not been created")
 	case e.Stream.Kind == events.KindSale:
 		s.applyToPool(e)
-	default:
-		if g := s.segment(e, e.Stream.Segment); g != nil {
-			s.applyToSegment(e, g)
-		}
-	}
-	if s.held+s.sold-s.total > max(excess, 0) {
-		s.blame(e, CheckOversell, "%d held and %d sold exceed the total of %d", s.held, s.sold, s.total)
+	case s.hasSegment(e, e.Stream.Segment):
+		s.applyToSegment(e)
 	}
 }
 
-func (s *sale) create(e *events.Recorded, terms *pb.Terms) {
-	count := int64(terms.GetSegments())
-	if count < 1 || count > events.MaxSegments || terms.GetStock() < 0 {
-		s.blame(e, CheckTerms, "a sale cannot have %d units in %d segments", terms.GetStock(), count)
-		return
-	}
-	s.terms, s.createdAt, s.total = terms, e.Time.UnixMicro(), terms.GetStock()
-	for n := range count {
-		s.segments = append(s.segments, segment{terms: terms, free: (s.total + count - 1 - n) / count})
-	}
-}
-
-func (s *sale) segment(e *events.Recorded, number int) *segment {
-	if number < 0 || number >= len(s.segments) {
+func (s *sale) hasSegment(e *events.Recorded, number int) bool {
+	if number < 0 || number >= len(s.adopted) {
 		s.blame(e, CheckStream, "the sale has no segment %d", number)
-		return nil
+		return false
 	}
-	return &s.segments[number]
+	return true
 }
 
 func (s *sale) applyToPool(e *events.Recorded) {
-	before := s.pool
 	switch p := e.Payload.(type) {
 	case *pb.SaleTermsChanged:
-		s.changeTerms(e, &s.terms, p.GetTerms())
+		s.changeTerms(e, p.GetTerms())
 	case *pb.StockAdjusted:
 		s.adjust(e, p)
 	case *pb.StockGranted:
-		if g := s.segment(e, int(p.GetSegment())); g != nil {
-			s.pool -= s.move(e, &g.granted, p.GetQuantity(), p.GetGrantedTotal())
-		}
+		s.move(e, granted, int(p.GetSegment()), p, p.GetGrantedTotal())
 	case *pb.StockReclaimed:
-		if g := s.segment(e, int(p.GetSegment())); g != nil {
-			s.pool += s.move(e, &g.reclaimed, p.GetQuantity(), p.GetReclaimedTotal())
-			if g.reclaimed > g.returned {
-				s.blame(e, CheckMoves, "the pool has reclaimed %d, but the segment has returned %d", g.reclaimed, g.returned)
-			}
-		}
+		s.move(e, reclaimed, int(p.GetSegment()), p, p.GetReclaimedTotal())
 	default:
 		s.blame(e, CheckStream, "it does not belong here")
-	}
-	if s.pool < min(before, 0) {
-		s.blame(e, CheckConservation, "it leaves the pool with %d units", s.pool)
 	}
 }
 
 func (s *sale) adjust(e *events.Recorded, p *pb.StockAdjusted) {
-	s.total += p.GetDelta()
-	s.pool += p.GetDelta()
-	if p.GetTotal() != s.total {
-		s.blame(e, CheckConservation, "it states a total of %d, but the adjustments add up to %d", p.GetTotal(), s.total)
+	c := cart{quantity: p.GetDelta()}
+	if place, known := s.places[p.GetItem()]; known {
+		c.lines = []line{{place, p.GetDelta()}}
+	} else if len(s.items) > 0 || p.GetItem() != "" {
+		s.blame(e, CheckCart, "the sale has no item %q", p.GetItem())
+	}
+	s.post(e, c, entry{total: +1, pool: +1})
+	if p.GetTotal() != s.whole.total {
+		s.blame(e, CheckConservation, "it states a total of %d, but the adjustments add up to %d", p.GetTotal(), s.whole.total)
 	}
 	if key := p.GetIdempotencyKey(); key != "" {
 		if s.adjustmentKeys[key] {
@@ -127,51 +105,31 @@ func (s *sale) adjust(e *events.Recorded, p *pb.StockAdjusted) {
 	}
 }
 
-func (s *sale) applyToSegment(e *events.Recorded, g *segment) {
-	before := g.free
+func (s *sale) applyToSegment(e *events.Recorded) {
 	switch p := e.Payload.(type) {
 	case *pb.StockReserved:
-		s.reserve(e, g, p)
+		s.reserve(e, p)
 	case *pb.ReservationConfirmed:
-		s.confirm(e, g, p)
+		s.confirm(e, p)
 	case *pb.ReservationExtended:
 		s.extend(e, p)
 	case *pb.ReservationReleased:
-		s.release(e, g, p)
+		s.release(e, p)
+	case *pb.ReservationChanged:
+		s.change(e, p)
+	case *pb.UnitsRefunded:
+		s.refund(e, p)
+	case *pb.ReservationRetaken:
+		s.retake(e, p)
+	case *pb.RetakeRuledOut:
+		s.ruleOut(e, p)
 	case *pb.TermsAdopted:
-		s.changeTerms(e, &g.terms, p.GetTerms())
-		if g.terms.GetVersion() > s.terms.GetVersion() {
-			s.blame(e, CheckTerms, "the sale has no version %d of its terms", g.terms.GetVersion())
-		}
+		s.adopt(e, p.GetTerms())
 	case *pb.StockReceived:
-		g.free += s.move(e, &g.received, p.GetQuantity(), p.GetReceivedTotal())
-		if g.received > g.granted {
-			s.blame(e, CheckMoves, "the segment has received %d, but the pool has granted %d", g.received, g.granted)
-		}
+		s.move(e, received, e.Stream.Segment, p, p.GetReceivedTotal())
 	case *pb.StockReturned:
-		g.free -= s.move(e, &g.returned, p.GetQuantity(), p.GetReturnedTotal())
+		s.move(e, returned, e.Stream.Segment, p, p.GetReturnedTotal())
 	default:
 		s.blame(e, CheckStream, "it does not belong here")
-	}
-	if g.free < min(before, 0) {
-		s.blame(e, CheckConservation, "it leaves the segment with %d free units", g.free)
-	}
-}
-
-// move adds a quantity to a running total, and returns it.
-func (s *sale) move(e *events.Recorded, running *int64, quantity, stated int64) int64 {
-	if quantity <= 0 || *running+quantity != stated {
-		s.blame(e, CheckMoves, "it moves %d after %d, and states a running total of %d", quantity, *running, stated)
-	}
-	*running += quantity
-	return quantity
-}
-
-func (s *sale) changeTerms(e *events.Recorded, current **pb.Terms, next *pb.Terms) {
-	if next.GetVersion() <= (*current).GetVersion() {
-		s.blame(e, CheckTerms, "version %d follows version %d", next.GetVersion(), (*current).GetVersion())
-	}
-	if next != nil {
-		*current = next
 	}
 }

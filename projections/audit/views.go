@@ -36,6 +36,7 @@ func (o *Orders) Add(row *pb.Reservation) {
 	r := reservation{
 		id: id, user: digest(row.GetUserId()), reference: digest(row.GetReference()), quantity: row.GetQuantity(),
 		createdAt: row.GetCreatedAtUs(), expiresAt: row.GetExpiresAtUs(),
+		lines: digestLines(row.GetLines()), metadata: digestMetadata(row.GetMetadata()), refunded: narrow(row.GetRefundedQuantity()),
 	}
 	if _, known := pb.Reservation_Status_name[int32(row.GetStatus())]; known {
 		r.status = uint8(row.GetStatus())
@@ -66,8 +67,10 @@ func (a *Auditor) CompareOrders(table *Orders) {
 		case seen[number]:
 			find(row.id.text(s.id), "the table has it twice")
 		default:
-			if seen[number] = true; row != s.reservations[number] {
-				find(row.id.text(s.id), describeOrder(row, s.reservations[number]))
+			logged := s.reservations[number]
+			row.early, row.ruledOut, row.refunded = logged.early, logged.ruledOut, logged.refunded
+			if seen[number] = true; row != logged {
+				find(row.id.text(s.id), describeOrder(row, logged))
 			}
 		}
 	}
@@ -86,10 +89,13 @@ func describeOrder(row, logged reservation) string {
 	var d differences
 	compare(&d, "status", row.state(), logged.state())
 	compare(&d, "quantity", row.quantity, logged.quantity)
+	compare(&d, "refunded_quantity", row.refunded, logged.refunded)
 	compare(&d, "created_at", formatMicros(row.createdAt), formatMicros(logged.createdAt))
 	compare(&d, "expires_at", formatMicros(row.expiresAt), formatMicros(logged.expiresAt))
 	d.unless(row.user == logged.user, "user_id is not the log's")
 	d.unless(row.reference == logged.reference, "reference is not the log's")
+	d.unless(row.lines == logged.lines, "lines are not the log's")
+	d.unless(row.metadata == logged.metadata, "metadata is not the log's")
 	return d.String()
 }
 
@@ -104,16 +110,22 @@ func (a *Auditor) CompareStock(check, saleID string, view *pb.Stock) {
 	case view == nil:
 		d.unless(false, "the view lacks it")
 	default:
-		compare(&d, "total", view.GetTotal(), s.total)
-		compare(&d, "held", view.GetHeld(), s.held)
-		compare(&d, "sold", view.GetSold(), s.sold)
+		compare(&d, "total", view.GetTotal(), s.whole.total)
+		compare(&d, "held", view.GetHeld(), s.whole.held)
+		compare(&d, "sold", view.GetSold(), s.whole.sold)
 		compare(&d, "created_at", formatMicros(view.GetSale().GetCreatedAtUs()), formatMicros(s.createdAt))
 		d.unless(proto.Equal(knownFields(view.GetSale().GetTerms()), knownFields(s.terms)), "the terms are not the log's")
-		compare(&d, "the number of segments", len(view.GetSegments()), len(s.segments))
-		for n, g := range s.segments[:min(len(s.segments), len(view.GetSegments()))] {
+		compare(&d, "the number of segments", len(view.GetSegments()), len(s.whole.segments))
+		for n, g := range s.whole.segments[:min(len(s.whole.segments), len(view.GetSegments()))] {
 			shown := view.GetSegments()[n]
 			compare(&d, fmt.Sprintf("[free held sold] of segment %d", n),
 				[3]int64{shown.GetFree(), shown.GetHeld(), shown.GetSold()}, [3]int64{g.free, g.held, g.sold})
+		}
+		compare(&d, "the number of items", len(view.GetItems()), len(s.items))
+		for n, item := range s.items[:min(len(s.items), len(view.GetItems()))] {
+			shown := view.GetItems()[n]
+			compare(&d, fmt.Sprintf("[total held sold] of item %q", item.item),
+				[3]int64{shown.GetTotal(), shown.GetHeld(), shown.GetSold()}, [3]int64{item.total, item.held, item.sold})
 		}
 	}
 	if len(d) > 0 {
@@ -131,6 +143,12 @@ func knownFields(terms *pb.Terms) *pb.Terms {
 	known := &pb.Terms{}
 	proto.Merge(known, terms)
 	known.ProtoReflect().SetUnknown(nil)
+	for _, item := range known.GetItems() {
+		item.ProtoReflect().SetUnknown(nil)
+	}
+	for _, limit := range known.GetLimits() {
+		limit.ProtoReflect().SetUnknown(nil)
+	}
 	return known
 }
 

@@ -1,0 +1,113 @@
+package audit
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+func (s *sale) create(e *events.Recorded, terms *pb.Terms) {
+	count := int(terms.GetSegments())
+	if count < 1 || count > events.MaxSegments || terms.GetStock() < 0 {
+		s.blame(e, CheckTerms, "a sale cannot have %d units in %d segments", terms.GetStock(), count)
+		return
+	}
+	s.terms, s.createdAt, s.adopted = terms, e.Time.UnixMicro(), slices.Repeat([]*pb.Terms{terms}, count)
+	s.whole.segments = make([]share, count)
+	if len(terms.GetItems()) == 0 {
+		s.whole.open(terms.GetStock())
+	}
+	for _, item := range terms.GetItems() {
+		s.addItem(e, item.GetId()).open(item.GetStock())
+		s.whole.open(item.GetStock())
+		if item.GetStock() < 0 {
+			s.blame(e, CheckTerms, "item %q cannot have %d units", item.GetId(), item.GetStock())
+		}
+	}
+	if s.whole.total != terms.GetStock() {
+		s.blame(e, CheckTerms, "its stock is %d, and that of its items adds up to %d", terms.GetStock(), s.whole.total)
+	}
+	s.noteLimits(e)
+}
+
+func (s *sale) addItem(e *events.Recorded, id string) *account {
+	if _, repeated := s.places[id]; repeated || id == "" {
+		s.blame(e, CheckTerms, "the item id %q is empty or repeated", id)
+	}
+	s.places[id] = len(s.items)
+	s.items = append(s.items, account{item: id, segments: make([]share, len(s.adopted))})
+	return &s.items[len(s.items)-1]
+}
+
+func (s *sale) changeTerms(e *events.Recorded, next *pb.Terms) {
+	before, after := s.terms.GetItems(), next.GetItems()
+	s.replaceTerms(e, &s.terms, next)
+	same := func(a, b *pb.Item) bool { return a.GetId() == b.GetId() && a.GetStock() == b.GetStock() }
+	switch {
+	case !slices.EqualFunc(before, after[:min(len(before), len(after))], same):
+		s.blame(e, CheckTerms, "it removes or moves an item, or sets its stock")
+	case len(s.items) == 0 && len(after) > 0:
+		s.blame(e, CheckTerms, "it adds items to a sale without any")
+	default:
+		for _, item := range after[min(len(s.items), len(after)):] {
+			if s.addItem(e, item.GetId()); item.GetStock() != 0 {
+				s.blame(e, CheckTerms, "it adds item %q with stock", item.GetId())
+			}
+		}
+	}
+	s.noteLimits(e)
+}
+
+func (s *sale) adopt(e *events.Recorded, terms *pb.Terms) {
+	s.replaceTerms(e, &s.adopted[e.Stream.Segment], terms)
+	if _, issued := s.limits[terms.GetVersion()]; !issued {
+		s.blame(e, CheckTerms, "the sale has no version %d of its terms", terms.GetVersion())
+	}
+}
+
+func (s *sale) replaceTerms(e *events.Recorded, current **pb.Terms, next *pb.Terms) {
+	if next.GetVersion() <= (*current).GetVersion() {
+		s.blame(e, CheckTerms, "version %d follows version %d", next.GetVersion(), (*current).GetVersion())
+	}
+	if next != nil {
+		*current = next
+	}
+}
+
+// noteLimits keeps those of the sale's newest terms, for the segments that will adopt them.
+func (s *sale) noteLimits(e *events.Recorded) {
+	noted := limits{perUser: s.terms.GetPerUserLimit()}
+	for i, limit := range s.terms.GetLimits() {
+		g := group{limit.GetPerUser(), make([]bool, len(s.items))}
+		for _, id := range limit.GetItems() {
+			if place, known := s.places[id]; known {
+				g.covers[place] = true
+			} else {
+				s.blame(e, CheckTerms, "limits[%d] is over item %q, which the sale does not have", i, id)
+			}
+		}
+		noted.groups = append(noted.groups, g)
+	}
+	s.limits[s.terms.GetVersion()] = noted
+}
+
+// checkOpen holds an event that takes units against the terms of its segment.
+func (s *sale) checkOpen(e *events.Recorded, early bool) {
+	terms := s.adopted[e.Stream.Segment]
+	open := func(at time.Time) bool {
+		state, from := terms.StateAt(at), terms.GetEarlyStartsAt()
+		return state == pb.Stock_open || state == pb.Stock_scheduled && early && from != nil && !at.Before(from.AsTime())
+	}
+	// An event's time is cut to the microsecond, and the terms' times are not.
+	if !open(e.Time) && !open(e.Time.Add(time.Microsecond-1)) {
+		s.blame(e, CheckTerms, "the sale was %s", terms.StateAt(e.Time))
+	}
+}
+
+// longestHold is in microseconds.
+func longestHold(terms *pb.Terms) int64 {
+	return cmp.Or(terms.GetMaxHoldSeconds(), 3*terms.GetHoldSeconds()) * 1e6
+}
