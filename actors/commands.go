@@ -18,7 +18,7 @@ func (e *Engine) CreateSale(id string, terms *pb.Terms) (sale *pb.Sale, created 
 	if refusal := e.formatForFirstSale(); refusal != nil {
 		return nil, false, refusal
 	}
-	reply := e.ask(events.SaleStream(id), &pb.Request{Kind: &pb.Request_Create{Create: terms}})
+	reply := e.askIfFormatAllows(events.SaleStream(id), &pb.Request{Kind: &pb.Request_Create{Create: terms}})
 	if reply.GetRefusal() != nil {
 		return nil, false, reply.GetRefusal()
 	}
@@ -51,7 +51,8 @@ func (e *Engine) ChangeTerms(id string, patch *pb.TermsPatch) (*pb.Sale, error) 
 func (e *Engine) Adjust(id string, adjustment *pb.Adjustment) (total int64, replayed bool, err error) {
 	minted := e.peers != nil && adjustment.GetIdempotencyKey() == ""
 	if minted {
-		adjustment = &pb.Adjustment{Delta: adjustment.GetDelta(), IdempotencyKey: mintKey()}
+		adjustment = proto.CloneOf(adjustment)
+		adjustment.IdempotencyKey = mintKey()
 	}
 	reply := e.askSale(id, &pb.Request{Kind: &pb.Request_Adjustment{Adjustment: adjustment}})
 	if reply.GetRefusal() != nil {
@@ -64,7 +65,7 @@ func (e *Engine) askSale(id string, request *pb.Request) *pb.Reply {
 	if _, refusal := e.catalog.segmentsOf(id); refusal != nil {
 		return &pb.Reply{Refusal: refusal}
 	}
-	return e.ask(events.SaleStream(id), request)
+	return e.askIfFormatAllows(events.SaleStream(id), request)
 }
 
 // Step reads a reservation or moves it on.
@@ -80,8 +81,7 @@ func (e *Engine) Step(step *pb.Step) (*pb.Reservation, error) {
 	if int(id.Segment) >= segments {
 		return nil, rules.ErrNoReservation
 	}
-	reply := e.ask(events.SegmentStream(id.Sale, int(id.Segment)), &pb.Request{Kind: &pb.Request_Step{Step: step}})
-	outcome := outcomeOf(reply, 0)
+	outcome := e.askStep(events.SegmentStream(id.Sale, int(id.Segment)), step)
 	switch {
 	case outcome.GetRefusal() == nil:
 		return outcome.GetReservation(), nil
@@ -90,6 +90,25 @@ func (e *Engine) Step(step *pb.Step) (*pb.Reservation, error) {
 	default:
 		return nil, outcome.GetRefusal()
 	}
+}
+
+// askStep lets payment news through on a log of the first format, as far as it needs no other.
+func (e *Engine) askStep(segment events.Stream, step *pb.Step) *pb.Outcome {
+	outcome := outcomeOf(e.askIfFormatAllows(segment, &pb.Request{Kind: &pb.Request_Step{Step: step}}), 0)
+	if outcome.GetRefusal() != errUpgradeRequired {
+		return outcome
+	}
+	plain := &pb.Step{ReservationId: step.GetReservationId(), Source: step.GetSource()}
+	switch {
+	case step.GetAction() == pb.Step_rule_out_retake:
+		return e.askStep(segment, plain)
+	case step.GetRetake():
+		plain.Action, plain.Reference = pb.Step_confirm, step.GetReference()
+		if confirmed := e.askStep(segment, plain); confirmed.GetRefusal().GetCode() != pb.Refusal_hold_expired {
+			return confirmed
+		}
+	}
+	return outcome
 }
 
 // outcomeOf is a reply's answer to one purchase or step.

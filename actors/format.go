@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"flashsale/events"
@@ -10,7 +11,10 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-var errFormatUnread = pb.Refuse(pb.Refusal_busy, "the event log is not answering")
+var (
+	errFormatUnread    = pb.Refuse(pb.Refusal_busy, "the event log is not answering")
+	errUpgradeRequired = pb.Refuse(pb.Refusal_upgrade_required, "this needs a newer format of the event log; run flashsale upgrade")
+)
 
 // FormatPeers are Peers that know which formats of the log each of them reads.
 type FormatPeers interface {
@@ -82,6 +86,45 @@ func (e *Engine) formatForFirstSale() *pb.Refusal {
 		return errFormatUnread
 	}
 	return nil
+}
+
+func (e *Engine) requireFormat(needed int) *pb.Refusal {
+	if needed <= max(1, int(e.log.format.Load())) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(e.log.open, lookupTimeout)
+	defer cancel()
+	switch has, err := e.log.hasFormat(ctx, needed); {
+	case err != nil:
+		return errFormatUnread
+	case !has:
+		return errUpgradeRequired
+	default:
+		return nil
+	}
+}
+
+func (e *Engine) askIfFormatAllows(actor events.Stream, request *pb.Request) *pb.Reply {
+	if refusal := e.requireFormat(domain.FormatFor(request)); refusal != nil {
+		return &pb.Reply{Refusal: refusal}
+	}
+	return e.ask(actor, request)
+}
+
+// purchaseWhatFormatAllows refuses the purchases of a batch that need a higher format, and decides the others.
+func (e *Engine) purchaseWhatFormatAllows(saleID string, purchases []*pb.Purchase, refusal *pb.Refusal) ([]*pb.Outcome, error) {
+	outcomes := slices.Repeat([]*pb.Outcome{{Refusal: refusal}}, len(purchases))
+	var allowed []int
+	for i, p := range purchases {
+		if domain.FormatForPurchase(p) == 1 {
+			allowed = append(allowed, i)
+		}
+	}
+	decided, err := e.Purchase(saleID, pick(purchases, allowed))
+	for n, outcome := range decided {
+		outcomes[allowed[n]] = outcome
+	}
+	return outcomes, err
 }
 
 func (l *eventLog) readFormat(ctx context.Context) (int, error) {

@@ -9,6 +9,7 @@ import (
 
 	"flashsale/actors/rules"
 	"flashsale/events"
+	"flashsale/internal/domain"
 	"flashsale/internal/resend"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -18,6 +19,13 @@ func (e *Engine) Purchase(saleID string, purchases []*pb.Purchase) ([]*pb.Outcom
 	segments, refusal := e.catalog.segmentsOf(saleID)
 	if refusal != nil {
 		return nil, refusal
+	}
+	needed := 1
+	for _, p := range purchases {
+		needed = max(needed, domain.FormatForPurchase(p))
+	}
+	if refusal := e.requireFormat(needed); refusal != nil {
+		return e.purchaseWhatFormatAllows(saleID, purchases, refusal)
 	}
 	keyed := e.withKeys(purchases)
 	outcomes, sent := e.scatter(saleID, segments, keyed)

@@ -13,6 +13,8 @@ type order struct {
 	// written has the revision of each purchase's own event, or NoStream.
 	written   []events.Revision
 	unsettled int
+	// step is set if it is a step in place of purchases.
+	step bool
 }
 
 func newOrder(j *journal, purchases int, answer Answer) *order {
@@ -25,6 +27,12 @@ func newOrder(j *journal, purchases int, answer Answer) *order {
 	}
 }
 
+func newStepOrder(j *journal, answer Answer) *order {
+	o := newOrder(j, 1, answer)
+	o.step = true
+	return o
+}
+
 func (o *order) settle(index int, outcome *pb.Outcome, written events.Revision) {
 	o.outcomes[index], o.written[index] = outcome, written
 	if o.unsettled--; o.unsettled == 0 {
@@ -33,17 +41,25 @@ func (o *order) settle(index int, outcome *pb.Outcome, written events.Revision) 
 }
 
 func (o *order) finish(failure *pb.Refusal) {
+	if failure != nil && o.step && !o.landed(0) {
+		o.answer(&pb.Reply{Refusal: failure})
+		return
+	}
 	if failure != nil {
 		o.keepOnlyDurable(failure)
 	}
 	o.answer(&pb.Reply{Outcomes: o.outcomes})
 }
 
+func (o *order) landed(index int) bool {
+	return o.written[index] != events.NoStream && o.written[index] <= o.journal.durable
+}
+
 // keepOnlyDurable is needed because an order can span appends, of which only the first ones landed.
 func (o *order) keepOnlyDurable(failure *pb.Refusal) {
-	for i, written := range o.written {
+	for i := range o.written {
 		switch {
-		case written != events.NoStream && written <= o.journal.durable:
+		case o.landed(i):
 		case failure == errUnanswered && o.outcomes[i].GetRefusal() != nil:
 			o.outcomes[i] = &pb.Outcome{Refusal: errLogDown}
 		default:

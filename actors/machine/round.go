@@ -5,15 +5,19 @@ import (
 
 	"flashsale/actors/rules"
 	"flashsale/events"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
 // round is everyone who wanted stock from the pool before it began. Rounds run one at a time, so nothing is granted
 // while a recall counts.
 type round struct {
-	asks        []*pb.Ask
+	wants       []rules.Want
 	answers     []Answer
 	withdrawals []withdrawal
+	// wanted is all that they want together, and recalled the items of which the pool had less.
+	wanted   domain.Tally
+	recalled domain.ItemSet
 
 	// awaited counts the segments that have not answered the recall, and missed is set if one could not.
 	awaited  int
@@ -27,26 +31,28 @@ type round struct {
 
 type withdrawal struct {
 	adjustment *pb.Adjustment
-	answer     Answer
-	deadline   time.Time
+	// units is set once it has to wait.
+	units    domain.Cart
+	answer   Answer
+	deadline time.Time
 	// lateAt is the deadline of its request.
 	lateAt int64
 }
 
 func (r *round) empty() bool {
-	return len(r.asks) == 0 && len(r.withdrawals) == 0
+	return len(r.wants) == 0 && len(r.withdrawals) == 0
 }
 
-func (r *round) wanted() (units int64) {
-	for _, ask := range r.asks {
-		for _, quantity := range ask.GetQuantities() {
-			units += quantity
-		}
+func (r *round) addAsk(want rules.Want, answer Answer) {
+	r.wants, r.answers = append(r.wants, want), append(r.answers, answer)
+	for _, cart := range want.Carts {
+		r.wanted.Add(cart, +1)
 	}
-	for _, w := range r.withdrawals {
-		units -= w.adjustment.GetDelta()
-	}
-	return units
+}
+
+func (r *round) addWithdrawal(w withdrawal) {
+	r.withdrawals = append(r.withdrawals, w)
+	r.wanted.Add(w.units, +1)
 }
 
 func (r *round) refuse(refusal *pb.Refusal) {
@@ -89,7 +95,14 @@ func (s *sale) advanceRounds(now time.Time) (deadline time.Time) {
 	if s.next.empty() {
 		return time.Time{}
 	}
-	covered := s.state.Pool() > 0 && s.next.wanted() <= s.state.Pool()
+	pool := s.state.PoolByItem()
+	s.next.recalled = domain.ItemSet{}
+	for item, count := range s.next.wanted {
+		if count > pool.Of(item) {
+			s.next.recalled.Add(item)
+		}
+	}
+	covered := s.next.recalled == domain.ItemSet{}
 	if !covered && now.Before(s.recallAt) {
 		return s.recallAt
 	}
@@ -103,7 +116,7 @@ func (s *sale) advanceRounds(now time.Time) (deadline time.Time) {
 	return r.deadline
 }
 
-// recall asks every segment for its free stock.
+// recall asks every segment for its free stock of the items that the pool lacks.
 func (s *sale) recall(r *round, now time.Time) {
 	r.awaited, r.deadline = int(s.state.Terms().GetSegments()), now.Add(recallTimeout)
 	s.recalling, s.recallAt = r, now.Add(recallInterval)
@@ -113,7 +126,7 @@ func (s *sale) recall(r *round, now time.Time) {
 			return
 		}
 		for segment := range r.awaited {
-			stream, recall := events.SegmentStream(s.stream.Sale, segment), &pb.Recall{GrantedTotal: s.state.Granted(segment)}
+			stream, recall := events.SegmentStream(s.stream.Sale, segment), s.state.Recall(segment, r.recalled, s.untold[segment])
 			request := &pb.Request{Kind: &pb.Request_Recall{Recall: recall}, Receipt: s.journal.receipt()}
 			s.call(stream, request, func(reply *pb.Reply, now time.Time) {
 				r.awaited--
@@ -122,7 +135,11 @@ func (s *sale) recall(r *round, now time.Time) {
 					r.damage = reply.GetRefusal()
 				}
 				r.nextExpiry = earlier(r.nextExpiry, timeOf(reply.GetNextExpiryUs()))
-				if reclaimed := s.state.DecideReclaim(segment, reply.GetReturnedTotal()); reclaimed != nil {
+				if reply.GetRefusal() == nil && s.recalling == r {
+					delete(s.untold, segment)
+				}
+				returned := s.state.Items().Unpack(reply.GetReturnedTotal(), reply.GetReturnedTotals())
+				if reclaimed := s.state.DecideReclaimItems(segment, returned); reclaimed != nil {
 					s.record(reclaimed, now)
 					s.journal.need(stream, reply.GetReceipt())
 				}
@@ -140,28 +157,42 @@ func (s *sale) endRound(r *round, search pb.Grant_Search, now time.Time) {
 		r.refuse(r.damage)
 		return
 	}
-	found := s.state.Pool()
+	pool := s.state.PoolByItem()
+	found := pool.Pick(r.recalled)
 	for _, w := range r.withdrawals {
 		if s.adjust(w, now) {
 			continue
 		}
-		switch verdict := rules.Judge(-w.adjustment.GetDelta(), search, found); {
+		switch verdict, short := rules.JudgeCart(w.units, search, found); {
 		case verdict == rules.NotThere:
 			s.reply(w.answer, &pb.Reply{Refusal: pb.Refuse(pb.Refusal_insufficient_stock,
-				"delta withdraws %d units, and only %d are free", -w.adjustment.GetDelta(), found)})
+				"delta withdraws %d units, and only %d are free", -w.adjustment.GetDelta(), short.Count)})
 		case verdict == rules.AskAgain && now.Before(w.deadline):
-			s.next.withdrawals = append(s.next.withdrawals, w)
+			s.next.addWithdrawal(w)
 		default:
 			w.answer(&pb.Reply{Refusal: errNotFound})
 		}
 	}
-	for _, granted := range s.state.DecideGrants(r.asks, found) {
+	s.grant(r, search, pool, now)
+}
+
+func (s *sale) grant(r *round, search pb.Grant_Search, found domain.Tally, now time.Time) {
+	items := s.state.Items()
+	for _, granted := range s.state.DecideCartGrants(r.wants, found) {
 		s.record(granted, now)
+		units, _ := items.Cart(granted.GetQuantity(), granted.GetLines())
+		untold := s.untold[int(granted.GetSegment())]
+		untold.AddCart(units)
+		s.untold[int(granted.GetSegment())] = untold
 	}
-	for i, ask := range r.asks {
-		grant := &pb.Grant{
-			GrantedTotal: s.state.Granted(int(ask.GetSegment())), Search: search, Found: found, NextExpiryUs: microsOf(r.nextExpiry),
+	for i, want := range r.wants {
+		told := s.untold[want.Segment]
+		for _, cart := range want.Carts {
+			told.AddCart(cart)
 		}
+		grant := &pb.Grant{Search: search, NextExpiryUs: microsOf(r.nextExpiry)}
+		grant.GrantedTotal, grant.GrantedTotals = items.Pack(s.state.GrantedOf(want.Segment, told))
+		grant.Found, grant.FoundItems = items.Pack(found.Pick(r.recalled))
 		s.replyWithReceipt(r.answers[i], &pb.Reply{Grant: grant})
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"flashsale/actors/rules"
 	"flashsale/events"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -21,6 +22,9 @@ type sale struct {
 	next      round
 	recalling *round
 	recallAt  time.Time
+	// untold has the items of the grants that each segment may not have heard of. A recall tells it of all of them,
+	// or it would receive one line of a cart, and have to return that before the others came.
+	untold map[int]domain.ItemSet
 }
 
 // push is new terms on their way to the segments.
@@ -31,7 +35,7 @@ type push struct {
 }
 
 func readSale(ctx context.Context, log events.StreamReader, a activation) (role, error) {
-	s := &sale{activation: a, state: rules.NewSale(a.stream.Sale)}
+	s := &sale{activation: a, state: rules.NewSale(a.stream.Sale), untold: map[int]domain.ItemSet{}}
 	return s, s.replay(ctx, log, s.state.Evolve)
 }
 
@@ -54,15 +58,18 @@ func (s *sale) handle(request *pb.Request, answer Answer, now time.Time) {
 	case *pb.Request_Poke:
 		s.push(answer)
 	case *pb.Request_Adjustment:
-		if w := (withdrawal{kind.Adjustment, answer, now.Add(waitTimeout), request.GetDeadlineUs()}); !s.adjust(w, now) {
-			s.next.withdrawals = append(s.next.withdrawals, w)
+		w := withdrawal{adjustment: kind.Adjustment, answer: answer, deadline: now.Add(waitTimeout), lateAt: request.GetDeadlineUs()}
+		if !s.adjust(w, now) {
+			w.units = s.state.Withdrawn(kind.Adjustment)
+			s.next.addWithdrawal(w)
 		}
 	case *pb.Request_Ask:
-		if !s.state.HasSegment(kind.Ask.GetSegment()) {
+		want, known := s.state.ReadAsk(kind.Ask)
+		if !known {
 			answer(&pb.Reply{Refusal: errNewRequest})
 			return
 		}
-		s.next.asks, s.next.answers = append(s.next.asks, kind.Ask), append(s.next.answers, answer)
+		s.next.addAsk(want, answer)
 	default:
 		answer(&pb.Reply{Refusal: errNewRequest})
 	}

@@ -7,6 +7,7 @@ import (
 
 	"flashsale/actors/rules"
 	"flashsale/events"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -16,7 +17,8 @@ type segment struct {
 	state    *rules.Segment
 	segments int
 	short    shortQueue
-	soldOut  soldOutCache
+	// soldOut is by item.
+	soldOut map[int]soldOutCache
 }
 
 func readSegment(ctx context.Context, log events.StreamReader, a activation) (role, error) {
@@ -29,6 +31,7 @@ func readSegment(ctx context.Context, log events.StreamReader, a activation) (ro
 		return nil, fmt.Errorf("no sale in the log has %s", a.stream)
 	}
 	s := &segment{activation: a, segments: int(opening.GetSegments()), state: rules.NewSegment(a.stream.Sale, a.stream.Segment, opening)}
+	s.short.least, s.soldOut = map[int]int64{}, map[int]soldOutCache{}
 	return s, s.replay(ctx, log, s.state.Evolve)
 }
 
@@ -57,7 +60,7 @@ func (s *segment) handle(request *pb.Request, answer Answer, now time.Time) {
 	case *pb.Request_Purchases:
 		s.purchase(kind.Purchases.GetPurchases(), request.GetDeadlineUs(), answer, now)
 	case *pb.Request_Step:
-		s.step(kind.Step, answer, now)
+		s.admit(waiter{order: newStepOrder(s.journal, answer), step: kind.Step, lateAt: request.GetDeadlineUs()}, now)
 	case *pb.Request_Recall:
 		s.recall(kind.Recall, request.GetReceipt(), answer, now)
 	case *pb.Request_Adopt:
@@ -80,72 +83,36 @@ func (s *segment) purchase(purchases []*pb.Purchase, lateAt int64, answer Answer
 	}
 	o := newOrder(s.journal, len(purchases), answer)
 	for i, p := range purchases {
-		switch w := (waiter{order: o, index: i, purchase: p, lateAt: lateAt}); {
-		case s.journal.shared && rules.HomeSegment(p.GetUserId(), s.segments) != s.stream.Segment:
+		w := waiter{order: o, index: i, purchase: p, lateAt: lateAt}
+		if s.journal.shared && rules.HomeSegment(p.GetUserId(), s.segments) != s.stream.Segment {
 			// The sender remembers a sale that the log has lost, and that had another number of segments.
 			w.refuse(errWrongHome)
-		case s.try(w, now):
-		case s.knownSoldOut(now):
-			w.settle(nothingLeft, events.NoStream)
-		default:
-			s.short.join(w, now)
+		} else {
+			s.admit(w, now)
 		}
 	}
 }
 
-// try decides a purchase afresh, and reports whether that settled it.
-func (s *segment) try(w waiter, now time.Time) bool {
-	if late(w.lateAt, now) {
-		w.refuse(errNotFound)
-		return true
-	}
-	for {
-		decision := s.state.DecidePurchase(w.purchase, now, s.host.Random())
-		switch {
-		case decision.Event == nil && decision.Outcome == nil:
-			return false
-		case decision.Event == nil:
-			w.settle(decision.Outcome, events.NoStream)
-			return true
-		case decision.Outcome != nil:
-			s.record(decision.Event, now)
-			w.settle(decision.Outcome, s.journal.decided)
-			return true
-		case s.journal.backlogged():
-			w.refuse(errExpiring)
-			return true
-		}
-		s.record(decision.Event, now)
-	}
-}
-
-func (s *segment) step(step *pb.Step, answer Answer, now time.Time) {
-	var decision rules.Decision
-	for decision.Outcome == nil {
-		if decision = s.state.DecideStep(step, now); decision.Event != nil {
-			s.record(decision.Event, now)
-		}
-	}
-	s.reply(answer, &pb.Reply{Outcomes: []*pb.Outcome{decision.Outcome}})
-}
-
-// recall returns all free stock, after the segment's own waiters have had their turn at it.
+// recall returns the free stock of some items, after the segment's own waiters have had their turn at it.
 func (s *segment) recall(recall *pb.Recall, receipt *pb.Receipt, answer Answer, now time.Time) {
-	s.receive(recall.GetGrantedTotal(), receipt, now)
+	recalled, grantedTotals := s.state.ReadRecall(recall)
+	s.receive(grantedTotals, receipt, now)
 	if !s.releaseDue(now) {
 		answer(&pb.Reply{Refusal: errExpiring})
 		return
 	}
 	s.serveShortQueue(now)
-	if returned := s.state.DecideReturn(); returned != nil {
+	if returned := s.state.DecideReturnItems(recalled); returned != nil {
 		s.record(returned, now)
 	}
 	nextExpiry, _ := s.state.NextExpiry()
-	s.replyWithReceipt(answer, &pb.Reply{ReturnedTotal: s.state.Returned(), NextExpiryUs: microsOf(nextExpiry)})
+	reply := &pb.Reply{NextExpiryUs: microsOf(nextExpiry)}
+	reply.ReturnedTotal, reply.ReturnedTotals = s.state.Items().Pack(s.state.ReturnedOf(recalled))
+	s.replyWithReceipt(answer, reply)
 }
 
-func (s *segment) receive(grantedTotal int64, receipt *pb.Receipt, now time.Time) {
-	if received := s.state.DecideReceive(grantedTotal); received != nil {
+func (s *segment) receive(grantedTotals domain.Cart, receipt *pb.Receipt, now time.Time) {
+	if received := s.state.DecideReceiveItems(grantedTotals); received != nil {
 		s.record(received, now)
 		s.journal.need(events.SaleStream(s.stream.Sale), receipt)
 	}

@@ -6,58 +6,69 @@ import (
 
 	"flashsale/actors/rules"
 	"flashsale/events"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// shortQueue is the purchases that wait for stock, oldest first. One ask is out at a time, and its answer counts only
-// for those that were in the queue when it left.
+// maxAskLines keeps an ask well within what one message between nodes may hold.
+const maxAskLines = 1 << 16
+
+// shortQueue is the commands that wait for stock, oldest first. One ask is out at a time, and its answer counts only
+// for those that it named.
 type shortQueue struct {
-	waiters []waiter
+	waiters []*waiter
 	tickets uint64
-	// tooFew is a count of free units that serves nobody in the queue.
-	tooFew int64
+	// least has, for each item that is the first to hold up a waiter, the smallest count that would not.
+	least map[int]int64
+	// gains is the state's when least was last held against the free stock.
+	gains uint64
 	// ask is nil unless one is out. The next may leave at askAt, also in place of one that got no answer.
 	ask   *pb.Ask
 	askAt time.Time
 }
 
-type waiter struct {
-	order    *order
-	index    int
-	purchase *pb.Purchase
-	ticket   uint64
-	deadline time.Time
-	// lateAt is the deadline of its request.
-	lateAt int64
-}
-
-func (w waiter) settle(outcome *pb.Outcome, written events.Revision) {
-	w.order.settle(w.index, outcome, written)
-}
-
-func (w waiter) refuse(refusal *pb.Refusal) {
-	w.settle(&pb.Outcome{Refusal: refusal}, events.NoStream)
-}
-
-func (q *shortQueue) join(w waiter, now time.Time) {
+func (s *segment) join(w *waiter, now time.Time) {
+	q := &s.short
 	q.tickets++
 	w.ticket, w.deadline = q.tickets, now.Add(waitTimeout)
 	q.waiters = append(q.waiters, w)
-	q.tooFew = min(q.tooFew, w.purchase.GetQuantity()-1)
 }
 
-// serveShortQueue sells free units to the waiters that they suffice for.
+// heldUp reports whether the free stock is too little for a waiter, and notes what to watch for.
+func (s *segment) heldUp(w *waiter) bool {
+	q := &s.short
+	for _, line := range w.wanted {
+		if line.Count <= s.state.FreeOf(line.Item) {
+			continue
+		}
+		if least, watched := q.least[line.Item]; !watched || line.Count < least {
+			q.least[line.Item] = line.Count
+		}
+		return true
+	}
+	return false
+}
+
+// serveShortQueue gives free units to the waiters that they suffice for.
 func (s *segment) serveShortQueue(now time.Time) {
-	if s.state.Free() <= s.short.tooFew || s.journal.failure != nil {
-		return
+	q := &s.short
+	// A change that is served may free what an earlier waiter needs.
+	for q.gains != s.state.Gains() && s.journal.failure == nil {
+		q.gains = s.state.Gains()
+		if s.anyMayFit() {
+			clear(q.least)
+			q.waiters = slices.DeleteFunc(q.waiters, func(w *waiter) bool { return !s.heldUp(w) && s.try(w, now) })
+		}
 	}
-	s.short.waiters = slices.DeleteFunc(s.short.waiters, func(w waiter) bool {
-		return w.purchase.GetQuantity() <= s.state.Free() && s.try(w, now)
-	})
-	s.short.tooFew = pb.MaxStock
-	for _, w := range s.short.waiters {
-		s.short.tooFew = min(s.short.tooFew, w.purchase.GetQuantity()-1)
+}
+
+func (s *segment) anyMayFit() bool {
+	for item, least := range s.short.least {
+		if s.state.FreeOf(item) >= least {
+			return true
+		}
 	}
+	return false
 }
 
 func (s *segment) advanceShortQueue(now time.Time) (deadline time.Time) {
@@ -68,7 +79,7 @@ func (s *segment) advanceShortQueue(now time.Time) (deadline time.Time) {
 	s.serveShortQueue(now)
 	for len(q.waiters) > 0 && !now.Before(q.waiters[0].deadline) {
 		q.waiters[0].refuse(errNotFound)
-		q.waiters[0] = waiter{}
+		q.waiters[0] = nil
 		q.waiters = q.waiters[1:]
 	}
 	if len(q.waiters) == 0 {
@@ -82,18 +93,25 @@ func (s *segment) advanceShortQueue(now time.Time) (deadline time.Time) {
 
 func (s *segment) askPool(now time.Time) {
 	q := &s.short
-	ask := &pb.Ask{Segment: int32(s.stream.Segment), Quantities: make([]int64, len(q.waiters))}
-	for i, w := range q.waiters {
-		ask.Quantities[i] = w.purchase.GetQuantity()
+	var carts []domain.Cart
+	var lastTicket uint64
+	lines := 0
+	for _, w := range q.waiters {
+		if lines += len(w.wanted); lines > maxAskLines {
+			break
+		}
+		carts, lastTicket = append(carts, w.wanted), w.ticket
 	}
+	ask, timesFreed := s.state.Ask(carts), s.host.TimesFreed()
 	q.ask, q.askAt = ask, now.Add(waitTimeout)
-	lastTicket, timesFreed := q.tickets, s.host.TimesFreed()
 	s.call(events.SaleStream(s.stream.Sale), &pb.Request{Kind: &pb.Request_Ask{Ask: ask}}, func(reply *pb.Reply, now time.Time) {
-		granted := reply.GetGrant() != nil && s.journal.failure == nil
+		grant, items := reply.GetGrant(), s.state.Items()
+		granted := grant != nil && s.journal.failure == nil
 		if granted {
-			s.receive(reply.GetGrant().GetGrantedTotal(), reply.GetReceipt(), now)
-			s.takeGrant(reply.GetGrant(), lastTicket, now)
-			s.noteSoldOut(reply.GetGrant(), timesFreed, now)
+			s.receive(items.Unpack(grant.GetGrantedTotal(), grant.GetGrantedTotals()), reply.GetReceipt(), now)
+			found := items.Unpack(grant.GetFound(), grant.GetFoundItems())
+			s.takeGrant(grant.GetSearch(), found, lastTicket, now)
+			s.noteSoldOut(grant, found, timesFreed, now)
 		}
 		if isDamage(reply.GetRefusal()) {
 			s.abandon(reply.GetRefusal())
@@ -108,23 +126,17 @@ func (s *segment) askPool(now time.Time) {
 }
 
 // takeGrant ends a round for the waiters up to lastTicket.
-func (s *segment) takeGrant(grant *pb.Grant, lastTicket uint64, now time.Time) {
-	soldOut := nothingLeft
-	if grant.GetFound() > 0 {
-		soldOut = &pb.Outcome{Refusal: &pb.Refusal{
-			Code: pb.Refusal_sold_out, Detail: "fewer units remain than the quantity asked for", Remaining: grant.GetFound(),
-		}}
-	}
-	s.short.waiters = slices.DeleteFunc(s.short.waiters, func(w waiter) bool {
+func (s *segment) takeGrant(search pb.Grant_Search, found domain.Cart, lastTicket uint64, now time.Time) {
+	s.short.waiters = slices.DeleteFunc(s.short.waiters, func(w *waiter) bool {
 		if w.ticket > lastTicket {
 			return false
 		}
 		if s.try(w, now) {
 			return true
 		}
-		switch rules.Judge(w.purchase.GetQuantity(), grant.GetSearch(), grant.GetFound()) {
+		switch verdict, short := rules.JudgeCart(w.wanted, search, found); verdict {
 		case rules.NotThere:
-			w.settle(soldOut, events.NoStream)
+			s.refuseSoldOut(w, short, now)
 		case rules.CannotTell:
 			w.refuse(errNotFound)
 		case rules.AskAgain:

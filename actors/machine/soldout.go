@@ -1,44 +1,54 @@
 package machine
 
 import (
+	"slices"
 	"time"
 
-	"flashsale/events"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
-var nothingLeft = &pb.Outcome{Refusal: &pb.Refusal{Code: pb.Refusal_sold_out, Detail: "the sale is sold out"}}
-
-// soldOutCache is the result of a complete round that found nothing. It stands in for further rounds until a unit can
+// soldOutCache is the result of a complete round that found none of an item. It stands in for further rounds until a unit can
 // have come free, which only a node that has the store to itself can know.
 type soldOutCache struct {
-	seen bool
 	// timesFreed is the host's count from before the round, and until the end of the sale's next hold, if it has one.
 	timesFreed uint64
 	until      time.Time
 }
 
-func (s *segment) noteSoldOut(grant *pb.Grant, timesFreed uint64, now time.Time) {
-	s.soldOut = soldOutCache{
-		seen:       !s.journal.shared && grant.GetSearch() == pb.Grant_complete && grant.GetFound() == 0,
-		timesFreed: timesFreed,
-		until:      timeOf(grant.GetNextExpiryUs()),
-	}
-	if !s.knownSoldOut(now) {
+func (s *segment) noteSoldOut(grant *pb.Grant, found domain.Cart, timesFreed uint64, now time.Time) {
+	if s.journal.shared || grant.GetSearch() != pb.Grant_complete {
 		return
 	}
-	// Nobody stays in the queue, or a retry could be refused and its original then be served.
-	for _, w := range s.short.waiters {
-		if !s.try(w, now) {
-			w.settle(nothingLeft, events.NoStream)
+	for _, u := range found {
+		if u.Count == 0 {
+			s.soldOut[u.Item] = soldOutCache{timesFreed: timesFreed, until: timeOf(grant.GetNextExpiryUs())}
 		}
 	}
-	s.short.waiters = nil
+	// Nobody stays in the queue for such an item, or a retry could be refused and its original then be served.
+	s.short.waiters = slices.DeleteFunc(s.short.waiters, func(w *waiter) bool {
+		if _, known := s.knownSoldOut(w.wanted, now); !known {
+			return false
+		}
+		if s.try(w, now) {
+			return true
+		}
+		item, known := s.knownSoldOut(w.wanted, now)
+		if known {
+			s.refuseSoldOut(w, domain.Units{Item: item}, now)
+		}
+		return known
+	})
 }
 
-func (s *segment) knownSoldOut(now time.Time) bool {
-	d := s.soldOut
-	return d.seen && d.timesFreed == s.host.TimesFreed() && (d.until.IsZero() || now.Before(d.until))
+// knownSoldOut finds the first item of a cart of which none is free anywhere.
+func (s *segment) knownSoldOut(cart domain.Cart, now time.Time) (item int, known bool) {
+	for _, line := range cart {
+		if d, seen := s.soldOut[line.Item]; seen && d.timesFreed == s.host.TimesFreed() && (d.until.IsZero() || now.Before(d.until)) {
+			return line.Item, true
+		}
+	}
+	return 0, false
 }
 
 // timeOf and microsOf keep zero, which is never, as it is.

@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 	"math"
 
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -18,13 +19,19 @@ type book struct {
 	keys   index
 	// confirmReferences has the references that confirmations changed.
 	confirmReferences map[uint32]text
-	seed              maphash.Seed
+	// revisions has the reservations whose contents are no longer those that were bought.
+	revisions map[uint32]revision
+	// holdings has what buyers with many reservations have of each item, by their first, where limits ask for that.
+	holdings map[uint32]domain.Cart
+	seed     maphash.Seed
 }
 
 const (
 	entriesPerPage = 1 << 12
 	bytesPerPage   = 1 << 16
 	maxTextBytes   = math.MaxUint8
+	// longChain is the number of a buyer's reservations from which their holdings are kept, and not counted anew.
+	longChain = 16
 )
 
 // entry is a reservation. Times are in microseconds.
@@ -33,13 +40,31 @@ type entry struct {
 	createdAt int64
 	// expiresAt is 0 for an outright sale.
 	expiresAt int64
-	// textAt is where the user id, the key and the purchase's reference lie, in that order.
-	textAt   uint64
+	// textAt is where the user id, the key the purchase's reference and any extras lie, in that order.
+	textAt uint64
+	// quantity is what was bought, and item its place unless the extras have a cart.
 	quantity uint32
 	// first is the ordinal of the buyer's first reservation, whose units counts all that they hold or have bought.
-	first, units                        uint32
+	first, units uint32
+	// previous is the buyer's reservation before this one. The first has their latest.
+	previous                            uint32
 	userBytes, keyBytes, referenceBytes uint8
-	status                              uint8
+	status, item, flags                 uint8
+	// chain counts the buyer's reservations, on the first, up to longChain.
+	chain uint8
+}
+
+// The flags of an entry.
+const (
+	hasExtras = 1 << iota
+	revised
+	early
+	retakeRuledOut
+)
+
+type revision struct {
+	cart           domain.Cart
+	refundedInPart int64
 }
 
 type text struct {
@@ -48,6 +73,7 @@ type text struct {
 }
 
 func (e *entry) is(status pb.Reservation_Status) bool { return e.status == uint8(status) }
+func (e *entry) has(flag uint8) bool                  { return e.flags&flag != 0 }
 func (e *entry) user() text                           { return text{e.textAt, e.userBytes} }
 func (e *entry) key() text                            { return text{e.textAt + uint64(e.userBytes), e.keyBytes} }
 func (e *entry) purchaseReference() text {
@@ -55,7 +81,7 @@ func (e *entry) purchaseReference() text {
 }
 
 func newBook() book {
-	return book{confirmReferences: map[uint32]text{}, seed: maphash.MakeSeed()}
+	return book{confirmReferences: map[uint32]text{}, revisions: map[uint32]revision{}, holdings: map[uint32]domain.Cart{}, seed: maphash.MakeSeed()}
 }
 
 // at is valid until the next add.
@@ -70,12 +96,12 @@ func (b *book) read(t text) []byte {
 	return b.texts[t.at/bytesPerPage][t.at%bytesPerPage:][:t.bytes]
 }
 
-func (b *book) write(user, key, reference string) (at uint64) {
-	size := len(user) + len(key) + len(reference)
+func (b *book) write(user, key, reference string, extras []byte) (at uint64) {
+	size := len(user) + len(key) + len(reference) + len(extras)
 	b.texts = withRoom(b.texts, size, bytesPerPage)
 	last := len(b.texts) - 1
 	at = uint64(last)*bytesPerPage + uint64(len(b.texts[last]))
-	b.texts[last] = append(append(append(b.texts[last], user...), key...), reference...)
+	b.texts[last] = append(append(append(append(b.texts[last], user...), key...), reference...), extras...)
 	return at
 }
 
@@ -118,9 +144,9 @@ func (b *book) unitsOf(user string) int64 {
 	return 0
 }
 
-// add enters the next reservation. No text may be above maxTextBytes.
-func (b *book) add(e entry, user, key, reference string) {
-	ordinal := b.count
+// add enters the next reservation, which does not count towards any limit yet. No text may be above maxTextBytes.
+func (b *book) add(e entry, user, key, reference string, extras []byte) (ordinal uint32) {
+	ordinal = b.count
 	first, known := b.findBuyer(user)
 	if !known {
 		first = ordinal
@@ -129,12 +155,18 @@ func (b *book) add(e entry, user, key, reference string) {
 	if key != "" {
 		b.keys.add(b.keyHash(user, key), ordinal)
 	}
-	e.first, e.textAt = first, b.write(user, key, reference)
+	if len(extras) > 0 {
+		e.flags |= hasExtras
+	}
+	e.first, e.textAt = first, b.write(user, key, reference, extras)
 	e.userBytes, e.keyBytes, e.referenceBytes = uint8(len(user)), uint8(len(key)), uint8(len(reference))
 	b.entries = withRoom(b.entries, 1, entriesPerPage)
 	b.entries[len(b.entries)-1] = append(b.entries[len(b.entries)-1], e)
 	b.count++
-	b.at(first).units += e.quantity
+	head := b.at(first)
+	b.at(ordinal).previous = head.previous
+	head.previous, head.chain = ordinal, min(head.chain+1, longChain)
+	return ordinal
 }
 
 // reference is the one that a reservation now shows.
@@ -147,6 +179,6 @@ func (b *book) reference(ordinal uint32) string {
 
 func (b *book) setReference(ordinal uint32, reference string) {
 	if reference != b.reference(ordinal) {
-		b.confirmReferences[ordinal] = text{b.write("", "", reference), uint8(len(reference))}
+		b.confirmReferences[ordinal] = text{b.write("", "", reference, nil), uint8(len(reference))}
 	}
 }

@@ -1,63 +1,89 @@
 package rules
 
-import pb "flashsale/proto/flashsale/v1"
+import (
+	"flashsale/internal/domain"
+	pb "flashsale/proto/flashsale/v1"
+)
 
-// Stock moves by running totals: the giver logs its new total first, and the taker logs the difference whenever
+// Stock moves by running totals, one for each item: the giver logs its new total first, and the taker logs the difference whenever
 // it next hears that total. So a lost, repeated or late message can neither lose nor double a unit.
 // Each Decide method here returns nil if there is nothing to log.
 
-// DecideReceive takes in what the pool has granted and the segment has not yet received.
-func (s *Segment) DecideReceive(grantedTotal int64) *pb.StockReceived {
-	if grantedTotal <= s.received {
+// DecideReceiveItems takes in what the pool has granted and the segment has not yet received.
+func (s *Segment) DecideReceiveItems(grantedTotals domain.Cart) *pb.StockReceived {
+	m, moves := moveOf(s.items, s.received, s.received.Below(grantedTotals))
+	if !moves {
 		return nil
 	}
-	return &pb.StockReceived{Quantity: grantedTotal - s.received, ReceivedTotal: grantedTotal}
+	return &pb.StockReceived{Quantity: m.quantity, ReceivedTotal: m.total, Lines: m.lines, Totals: m.totals}
 }
 
-// DecideReturn gives all free units to the pool.
-func (s *Segment) DecideReturn() *pb.StockReturned {
-	if s.free == 0 {
+// DecideReturnItems gives all free units of some items to the pool.
+func (s *Segment) DecideReturnItems(items domain.ItemSet) *pb.StockReturned {
+	m, moves := moveOf(s.items, s.returned, s.free.Pick(items).Positive())
+	if !moves {
 		return nil
 	}
-	return &pb.StockReturned{Quantity: s.free, ReturnedTotal: s.returned + s.free}
+	return &pb.StockReturned{Quantity: m.quantity, ReturnedTotal: m.total, Lines: m.lines, Totals: m.totals}
 }
 
-// DecideReclaim takes in what a segment has returned and the pool has not yet reclaimed.
-func (s *Sale) DecideReclaim(segment int, returnedTotal int64) *pb.StockReclaimed {
-	if returnedTotal <= s.reclaimed[segment] {
+// ReturnedOf is Returned for each of some items.
+func (s *Segment) ReturnedOf(items domain.ItemSet) domain.Cart { return s.returned.Pick(items) }
+
+// DecideReclaimItems takes in what a segment has returned and the pool has not yet reclaimed.
+func (s *Sale) DecideReclaimItems(segment int, returnedTotals domain.Cart) *pb.StockReclaimed {
+	m, moves := moveOf(s.items, s.reclaimed[segment], s.reclaimed[segment].Below(returnedTotals))
+	if !moves {
 		return nil
 	}
-	return &pb.StockReclaimed{Segment: int32(segment), Quantity: returnedTotal - s.reclaimed[segment], ReclaimedTotal: returnedTotal}
+	return &pb.StockReclaimed{Segment: int32(segment), Quantity: m.quantity, ReclaimedTotal: m.total, Lines: m.lines, Totals: m.totals}
 }
 
-// DecideGrants shares out the pool at the end of a round, in which found units were there before any were given.
-// It grants whole purchases, oldest ask first. If that leaves nobody waiting, each segment that gets something also
-// gets a share of the surplus, so that it need not ask for every buyer.
-func (s *Sale) DecideGrants(asks []*pb.Ask, found int64) []*pb.StockGranted {
-	pool, someoneWaits := s.pool, false
-	quantities := make([]int64, len(s.granted))
-	for _, ask := range asks {
-		for _, quantity := range ask.GetQuantities() {
-			if quantity <= pool {
-				pool -= quantity
-				quantities[ask.GetSegment()] += quantity
-			} else if quantity <= found {
-				someoneWaits = true
+// move is what the event of either side says.
+type move struct {
+	quantity, total int64
+	lines, totals   []*pb.Line
+}
+
+func moveOf(items domain.Items, running domain.Tally, units domain.Cart) (m move, moves bool) {
+	if len(units) == 0 {
+		return move{}, false
+	}
+	return move{units.Sum(), running.Sum() + units.Sum(), items.Lines(units), items.Lines(running.With(units))}, true
+}
+
+// Want is the carts that wait in a segment, oldest first.
+type Want struct {
+	Segment int
+	Carts   []domain.Cart
+}
+
+// DecideCartGrants shares out the pool at the end of a round, in which found was there before anything was given.
+// It grants whole carts, oldest ask first, so that no two segments each hold half of what the other needs. A segment
+// that gets some of an item for which nobody is left waiting also gets a share of its surplus, so that it need not
+// ask for every buyer.
+func (s *Sale) DecideCartGrants(wants []Want, found domain.Tally) (grants []*pb.StockGranted) {
+	pool, given := s.PoolByItem(), make([][]domain.Units, len(s.granted))
+	var awaited domain.ItemSet
+	for _, want := range wants {
+		for _, cart := range want.Carts {
+			if _, short := pool.Short(cart); !short {
+				pool.Add(cart, -1)
+				given[want.Segment] = append(given[want.Segment], cart...)
+			} else if _, missing := found.Short(cart); !missing {
+				awaited.AddCart(cart)
 			}
 		}
 	}
-	var share int64
-	if !someoneWaits {
-		share = pool / int64(len(s.granted))
-	}
-	var grants []*pb.StockGranted
-	for segment, quantity := range quantities {
-		if quantity > 0 {
-			grants = append(grants, &pb.StockGranted{
-				Segment:      int32(segment),
-				Quantity:     quantity + share,
-				GrantedTotal: s.granted[segment] + quantity + share,
-			})
+	for segment := range given {
+		units := domain.Tidy(given[segment])
+		for i, u := range units {
+			if !awaited.Has(u.Item) {
+				units[i].Count += pool.Of(u.Item) / int64(len(s.granted))
+			}
+		}
+		if m, moves := moveOf(s.items, s.granted[segment], units.Positive()); moves {
+			grants = append(grants, &pb.StockGranted{Segment: int32(segment), Quantity: m.quantity, GrantedTotal: m.total, Lines: m.lines, Totals: m.totals})
 		}
 	}
 	return grants
@@ -86,4 +112,17 @@ func Judge(quantity int64, search pb.Grant_Search, found int64) Verdict {
 	default:
 		return CannotTell
 	}
+}
+
+// JudgeCart is Judge for every line of a cart, given what was found of the items that were recalled. Unless the
+// verdict is AskAgain, it also returns the first of those that is short.
+func JudgeCart(cart domain.Cart, search pb.Grant_Search, found domain.Cart) (Verdict, domain.Units) {
+	for _, line := range cart {
+		if count, recalled := found.Find(line.Item); recalled {
+			if verdict := Judge(line.Count, search, count); verdict != AskAgain {
+				return verdict, domain.Units{Item: line.Item, Count: count}
+			}
+		}
+	}
+	return AskAgain, domain.Units{}
 }

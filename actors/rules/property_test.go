@@ -231,7 +231,7 @@ func (m *market) check(t *rapid.T) {
 	require.GreaterOrEqual(t, m.remaining(), int64(0), "oversold")
 	located := m.sale.Pool()
 	for segment, s := range m.segments {
-		located += s.Free() + m.sale.granted[segment] - s.received + s.returned - m.sale.reclaimed[segment]
+		located += s.Free() + m.sale.Granted(segment) - s.received.Sum() + s.Returned() - m.sale.reclaimed[segment].Sum()
 	}
 	require.Equal(t, m.remaining(), located, "every free unit is in one place")
 	for _, r := range m.live {

@@ -1,11 +1,14 @@
 package rules
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"flashsale/events"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -19,13 +22,19 @@ import (
 type Decision struct {
 	Event   events.Payload
 	Outcome *pb.Outcome
+	// Wanted is set if the segment is short: all that the command would take, and not only what is missing.
+	Wanted *domain.Cart
+}
+
+func refusedWith(refusal *pb.Refusal) Decision {
+	return Decision{Outcome: &pb.Outcome{Refusal: refusal}}
 }
 
 func refuse(code pb.Refusal_Code, format string, args ...any) Decision {
-	return Decision{Outcome: &pb.Outcome{Refusal: pb.Refuse(code, format, args...)}}
+	return refusedWith(pb.Refuse(code, format, args...))
 }
 
-// DecidePurchase looks at the key, the terms, the buyer's limit and the stock, in that order.
+// DecidePurchase looks at the key, the cart, the terms, the buyer's limits and the stock, in that order.
 // The nonce must be random.
 func (s *Segment) DecidePurchase(p *pb.Purchase, now time.Time, nonce uint64) Decision {
 	if p.GetIdempotencyKey() != "" {
@@ -33,32 +42,56 @@ func (s *Segment) DecidePurchase(p *pb.Purchase, now time.Time, nonce uint64) De
 			return s.decideRepeat(ordinal, p, now)
 		}
 	}
-	switch s.terms.StateAt(now) {
-	case pb.Stock_ended:
-		return refuse(pb.Refusal_ended, "the sale ended at %s", events.FormatTime(s.terms.GetEndsAt().AsTime()))
-	case pb.Stock_paused:
-		return refuse(pb.Refusal_paused, "the sale is paused")
-	case pb.Stock_scheduled:
-		return refuse(pb.Refusal_not_started, "the sale starts at %s", events.FormatTime(s.terms.GetStartsAt().AsTime()))
+	cart, refusal := readCart(s.items, p.GetItem(), p.GetQuantity(), p.GetLines())
+	if refusal == nil {
+		refusal = s.closed(p.GetEarly(), now)
 	}
+	if refusal != nil {
+		return refusedWith(refusal)
+	}
+	if obstacle, found := s.obstacle(p.GetUserId(), cart, now); found {
+		return obstacle
+	}
+	return s.decideReserve(p, cart, now, nonce)
+}
 
-	limit := s.terms.GetPerUserLimit()
-	var units int64
-	if limit > 0 {
-		units = s.book.unitsOf(p.GetUserId())
+// DecideSoldOut answers a purchase that is short, once a complete recall has found too little of one of its items.
+func (s *Segment) DecideSoldOut(found domain.Units) Decision {
+	return refusedWith(soldOut(s.items, found))
+}
+
+// closed is nil while the terms let a buyer take units.
+func (s *Segment) closed(isEarly bool, now time.Time) *pb.Refusal {
+	state, opens := s.terms.StateAt(now), s.terms.GetStartsAt()
+	if isEarly && s.terms.GetEarlyStartsAt() != nil {
+		state, opens = s.terms.StateForEarlyBuyers(now), s.terms.GetEarlyStartsAt()
 	}
-	overLimit := limit > 0 && units+p.GetQuantity() > limit
-	if !overLimit && p.GetQuantity() <= s.free {
-		return s.decideReserve(p, now, nonce)
+	switch state {
+	case pb.Stock_ended:
+		return pb.Refuse(pb.Refusal_ended, "the sale ended at %s", events.FormatTime(s.terms.GetEndsAt().AsTime()))
+	case pb.Stock_paused:
+		return pb.Refuse(pb.Refusal_paused, "the sale is paused")
+	case pb.Stock_scheduled:
+		return pb.Refuse(pb.Refusal_not_started, "the sale starts at %s", events.FormatTime(opens.AsTime()))
+	default:
+		return nil
+	}
+}
+
+// obstacle is what keeps a buyer from a change of what they have, if anything does: a hold that is due and may be in
+// the way, a limit, or too little free stock.
+func (s *Segment) obstacle(user string, change domain.Cart, now time.Time) (obstacle Decision, found bool) {
+	refusal := s.overLimit(user, change)
+	if _, short := s.free.Short(change); refusal == nil && !short {
+		return Decision{}, false
 	}
 	if expiry := s.DecideExpiry(now); expiry != nil {
-		return Decision{Event: expiry}
+		return Decision{Event: expiry}, true
 	}
-	if overLimit {
-		return refuse(pb.Refusal_limit_reached, "quantity %d is over the per_user_limit of %d: this buyer already has %d",
-			p.GetQuantity(), limit, units)
+	if refusal != nil {
+		return refusedWith(refusal), true
 	}
-	return Decision{}
+	return Decision{Wanted: new(change.Positive())}, true
 }
 
 // HasKey reports whether the buyer has made a reservation under the purchase's key.
@@ -69,10 +102,18 @@ func (s *Segment) HasKey(p *pb.Purchase) bool {
 
 func (s *Segment) decideRepeat(ordinal uint32, p *pb.Purchase, now time.Time) Decision {
 	e := s.book.at(ordinal)
+	cart, _ := readCart(s.items, p.GetItem(), p.GetQuantity(), p.GetLines())
+	if p.GetItem() == "" && len(p.GetLines()) == 0 {
+		cart = domain.Cart{{Count: p.GetQuantity()}} // The sale may have had no other item then.
+	}
 	var differs string
 	switch {
 	case int64(e.quantity) != p.GetQuantity():
 		differs = "quantity"
+	case !slices.Equal(cart, s.book.bought(e)):
+		differs = "item or other lines"
+	case !maps.Equal(p.GetMetadata(), s.book.metadata(e)):
+		differs = "metadata"
 	case (e.expiresAt == 0) != p.GetConfirm():
 		differs = "confirm"
 	case string(s.book.read(e.purchaseReference())) != p.GetReference():
@@ -85,12 +126,15 @@ func (s *Segment) decideRepeat(ordinal uint32, p *pb.Purchase, now time.Time) De
 	return refuse(pb.Refusal_idempotency_key_reused, "this buyer has used the idempotency key with another %s", differs)
 }
 
-func (s *Segment) decideReserve(p *pb.Purchase, now time.Time, nonce uint64) Decision {
+func (s *Segment) decideReserve(p *pb.Purchase, cart domain.Cart, now time.Time, nonce uint64) Decision {
 	id := ReservationID{Sale: s.sale, Segment: s.number, Ordinal: s.book.count, Nonce: nonce}.String()
 	event := &pb.StockReserved{
 		ReservationId:  id,
 		UserId:         p.GetUserId(),
-		Quantity:       p.GetQuantity(),
+		Quantity:       cart.Sum(),
+		Lines:          s.items.Lines(cart),
+		Metadata:       p.GetMetadata(),
+		Early:          p.GetEarly() && s.terms.StateAt(now) == pb.Stock_scheduled,
 		Source:         pb.Source_http,
 		Confirmed:      p.GetConfirm(),
 		Reference:      p.GetReference(),
@@ -100,7 +144,9 @@ func (s *Segment) decideReserve(p *pb.Purchase, now time.Time, nonce uint64) Dec
 		Id:          id,
 		SaleId:      s.sale,
 		UserId:      p.GetUserId(),
-		Quantity:    p.GetQuantity(),
+		Quantity:    event.GetQuantity(),
+		Lines:       event.GetLines(),
+		Metadata:    p.GetMetadata(),
 		Status:      pb.Reservation_confirmed,
 		Reference:   p.GetReference(),
 		CreatedAtUs: now.UnixMicro(),

@@ -1,7 +1,11 @@
 package rules
 
 import (
+	"cmp"
+	"slices"
+
 	"flashsale/events"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -11,9 +15,11 @@ type Sale struct {
 	// opening and terms are nil until the sale is created.
 	opening, terms *pb.Terms
 	createdAt      int64
-	total, pool    int64
+	items          domain.Items
+	total          int64
+	pool           domain.Tally
 	// granted and reclaimed are the running totals of moves to and from each segment.
-	granted, reclaimed []int64
+	granted, reclaimed []domain.Tally
 	adjustments        map[string]*pb.StockAdjusted
 	// patches has the ids of the changes of terms that could be resent.
 	patches map[string]bool
@@ -28,10 +34,21 @@ func NewSale(id string) *Sale {
 func (s *Sale) Terms() *pb.Terms { return s.terms }
 
 // Pool counts the units that no segment has.
-func (s *Sale) Pool() int64 { return s.pool }
+func (s *Sale) Pool() int64 { return s.pool.Sum() }
+
+// PoolByItem is Pool for each item, as it is now.
+func (s *Sale) PoolByItem() domain.Tally { return slices.Clone(s.pool) }
+
+// Items are those of the current terms.
+func (s *Sale) Items() domain.Items { return s.items }
 
 // Granted counts all the units that the pool has ever given a segment.
-func (s *Sale) Granted(segment int) int64 { return s.granted[segment] }
+func (s *Sale) Granted(segment int) int64 { return s.granted[segment].Sum() }
+
+// GrantedOf is Granted for each of some items.
+func (s *Sale) GrantedOf(segment int, items domain.ItemSet) domain.Cart {
+	return s.granted[segment].Pick(items)
+}
 
 // Describe is the sale as clients see it.
 func (s *Sale) Describe() *pb.Sale {
@@ -40,39 +57,35 @@ func (s *Sale) Describe() *pb.Sale {
 
 // Evolve applies the next event of the sale's stream. It fails for one that no decision could have led to.
 func (s *Sale) Evolve(e events.Event) error {
-	if _, creates := e.Payload.(*pb.SaleCreated); creates != (s.terms == nil) {
+	if _, creates := e.Payload.(*pb.SaleCreated); creates != (s.terms == nil) || domain.EventTypeOf(e.Payload).Writer != domain.OfSale {
 		return misplaced(e)
 	}
+	effect := domain.EffectOf(e.Payload)
+	if effect.Terms != nil {
+		s.terms, s.items = effect.Terms, domain.ItemsOf(effect.Terms)
+	}
+	units, known := s.items.Cart(effect.Units, effect.Lines)
+	if move, ok := e.Payload.(interface{ GetSegment() int32 }); !known || ok && !s.HasSegment(move.GetSegment()) {
+		return misplaced(e)
+	}
+	s.total += effect.Of(effect.Each.Total)
+	s.pool.Add(units, int64(effect.Each.Pool))
 	switch payload := e.Payload.(type) {
 	case *pb.SaleCreated:
-		s.opening, s.terms, s.createdAt = payload.GetTerms(), payload.GetTerms(), e.Time.UnixMicro()
-		s.total = s.terms.GetStock()
-		s.granted, s.reclaimed = make([]int64, s.terms.GetSegments()), make([]int64, s.terms.GetSegments())
+		s.opening, s.createdAt = s.terms, e.Time.UnixMicro()
+		s.granted, s.reclaimed = make([]domain.Tally, s.terms.GetSegments()), make([]domain.Tally, s.terms.GetSegments())
 	case *pb.SaleTermsChanged:
-		s.terms = payload.GetTerms()
 		if payload.CommandId != nil {
 			s.patches[payload.GetCommandId()] = true
 		}
 	case *pb.StockAdjusted:
-		s.total += payload.GetDelta()
-		s.pool += payload.GetDelta()
 		if payload.GetIdempotencyKey() != "" {
 			s.adjustments[payload.GetIdempotencyKey()] = payload
 		}
 	case *pb.StockGranted:
-		if !s.HasSegment(payload.GetSegment()) {
-			return misplaced(e)
-		}
-		s.pool -= payload.GetGrantedTotal() - s.granted[payload.GetSegment()]
-		s.granted[payload.GetSegment()] = payload.GetGrantedTotal()
+		s.granted[payload.GetSegment()].Add(units, +1)
 	case *pb.StockReclaimed:
-		if !s.HasSegment(payload.GetSegment()) {
-			return misplaced(e)
-		}
-		s.pool += payload.GetReclaimedTotal() - s.reclaimed[payload.GetSegment()]
-		s.reclaimed[payload.GetSegment()] = payload.GetReclaimedTotal()
-	default:
-		return misplaced(e)
+		s.reclaimed[payload.GetSegment()].Add(units, +1)
 	}
 	return nil
 }
@@ -86,18 +99,32 @@ func (s *Sale) HasSegment(segment int32) bool {
 func (s *Sale) DecideAdjustment(a *pb.Adjustment) (*pb.StockAdjusted, *pb.Reply) {
 	earlier, repeated := s.adjustments[a.GetIdempotencyKey()]
 	total := s.total + a.GetDelta()
+	place, known := placeOf(s.items, a.GetItem())
+	// Without an item, a repeat is of the first: the sale may have had no other then.
+	sameItem := earlier.GetItem() == cmp.Or(a.GetItem(), s.items.ID(0))
 	switch {
+	case repeated && !sameItem:
+		return nil, &pb.Reply{Refusal: pb.Refuse(pb.Refusal_idempotency_key_reused, "the idempotency key has been used with another item")}
 	case repeated && earlier.GetDelta() == a.GetDelta():
 		return nil, &pb.Reply{Total: earlier.GetTotal(), Replayed: true}
 	case repeated:
 		return nil, &pb.Reply{Refusal: pb.Refuse(pb.Refusal_idempotency_key_reused,
 			"the idempotency key has been used with a delta of %d", earlier.GetDelta())}
+	case !known:
+		return nil, &pb.Reply{Refusal: noSuchItem(s.items, "item", a.GetItem())}
 	case total > pb.MaxStock:
 		return nil, &pb.Reply{Refusal: pb.Refuse(pb.Refusal_invalid_request,
 			"delta would make the total %d, and the most is %d", total, pb.MaxStock)}
-	case s.pool+a.GetDelta() < 0:
+	case s.pool.Of(place)+a.GetDelta() < 0:
 		return nil, nil
 	default:
-		return &pb.StockAdjusted{Delta: a.GetDelta(), Total: total, IdempotencyKey: a.GetIdempotencyKey()}, &pb.Reply{Total: total}
+		adjusted := &pb.StockAdjusted{Delta: a.GetDelta(), Total: total, IdempotencyKey: a.GetIdempotencyKey(), Item: s.items.ID(place)}
+		return adjusted, &pb.Reply{Total: total}
 	}
+}
+
+// Withdrawn is what an adjustment that got no reply needs of the pool.
+func (s *Sale) Withdrawn(a *pb.Adjustment) domain.Cart {
+	place, _ := placeOf(s.items, a.GetItem())
+	return domain.Cart{{Item: place, Count: -a.GetDelta()}}
 }

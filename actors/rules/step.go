@@ -3,17 +3,17 @@ package rules
 import (
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"flashsale/events"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
-
-// longestHold is how many times hold_seconds a hold may last, with extensions.
-const longestHold = 3
 
 // ErrNoReservation answers a step on an id that was never issued.
 var ErrNoReservation = pb.Refuse(pb.Refusal_not_found, "there is no reservation with this id")
 
-// DecideStep reads, confirms, cancels, refunds or extends a reservation.
+// DecideStep reads a reservation or moves it on.
 func (s *Segment) DecideStep(step *pb.Step, now time.Time) Decision {
 	ordinal, found := s.find(step.GetReservationId())
 	if !found {
@@ -27,16 +27,33 @@ func (s *Segment) DecideStep(step *pb.Step, now time.Time) Decision {
 	case pb.Step_read:
 		return done(r)
 	case pb.Step_confirm:
+		if step.GetRetake() && r.GetStatus() == pb.Reservation_expired {
+			return s.decideRetake(ordinal, r, step, now)
+		}
 		return decideConfirm(r, step)
 	case pb.Step_cancel:
 		return decideCancel(r, step)
 	case pb.Step_refund:
-		return decideRefund(r, step)
+		return s.decideRefund(ordinal, r, step)
 	case pb.Step_extend:
-		return decideExtend(r, step, r.GetCreatedAtUs()+longestHold*s.holdMicros())
+		return decideExtend(r, step, s.terms.LongestHoldSeconds())
+	case pb.Step_change:
+		return s.decideChange(ordinal, r, step, now)
+	case pb.Step_rule_out_retake:
+		return s.decideRuleOut(ordinal, r, step)
 	default:
 		return refuse(pb.Refusal_busy, "the node that has this reservation does not know this step yet")
 	}
+}
+
+// DecideStepSoldOut answers a step that is short, once a complete recall has found too little of one of its items.
+func (s *Segment) DecideStepSoldOut(step *pb.Step, found domain.Units) Decision {
+	ordinal, _ := s.find(step.GetReservationId())
+	r, refusal := s.reservation(ordinal), soldOut(s.items, found)
+	if step.GetRetake() {
+		return failRetake(r, step, pb.RetakeRuledOut_sold_out, refusal)
+	}
+	return refusedAs(r, refusal)
 }
 
 func decideConfirm(r *pb.Reservation, step *pb.Step) Decision {
@@ -54,6 +71,7 @@ func decideConfirm(r *pb.Reservation, step *pb.Step) Decision {
 			Reference:     r.GetReference(),
 			ExpiresAt:     timestamp(r.GetExpiresAtUs()),
 			ReservedAt:    timestamp(r.GetCreatedAtUs()),
+			Lines:         r.GetLines(),
 		}}
 	case pb.Reservation_confirmed, pb.Reservation_refunded:
 		// Without both references nothing shows a second charge, and a false alarm would have the only one paid back.
@@ -81,29 +99,18 @@ func decideCancel(r *pb.Reservation, step *pb.Step) Decision {
 	}
 }
 
-func decideRefund(r *pb.Reservation, step *pb.Step) Decision {
-	switch r.GetStatus() {
-	case pb.Reservation_confirmed:
-		r.Status = pb.Reservation_refunded
-		return Decision{Outcome: &pb.Outcome{Reservation: r}, Event: released(r, pb.ReservationReleased_refunded, step.GetSource())}
-	case pb.Reservation_refunded:
-		return done(r)
-	default:
-		return wrongStatus(r, step)
-	}
-}
-
-func decideExtend(r *pb.Reservation, step *pb.Step, latest int64) Decision {
+func decideExtend(r *pb.Reservation, step *pb.Step, longestSeconds int64) Decision {
+	latest := time.UnixMicro(r.GetCreatedAtUs()).Add(time.Duration(longestSeconds) * time.Second)
 	switch {
 	case r.GetStatus() == pb.Reservation_expired:
 		return holdExpired(r)
 	case r.GetStatus() != pb.Reservation_held:
 		return wrongStatus(r, step)
-	case step.GetExpiresAtUs() > latest:
-		return refuse(pb.Refusal_invalid_request, "expires_at may be at most %s, %d times hold_seconds after the hold began",
-			events.FormatTime(time.UnixMicro(latest)), longestHold)
 	case step.GetExpiresAtUs() <= r.GetExpiresAtUs():
 		return done(r)
+	case step.GetExpiresAtUs() > latest.UnixMicro():
+		return refuse(pb.Refusal_invalid_request, "expires_at may be at most %s: a hold can last %d seconds in all, by max_hold_seconds, "+
+			"or else 3 times hold_seconds", events.FormatTime(latest), longestSeconds)
 	}
 	event := &pb.ReservationExtended{
 		ReservationId:     r.GetId(),
@@ -157,6 +164,7 @@ func released(r *pb.Reservation, reason pb.ReservationReleased_Reason, source pb
 		Quantity:      r.GetQuantity(),
 		Source:        source,
 		Reason:        reason,
+		Lines:         r.GetLines(),
 	}
 	if reason != pb.ReservationReleased_refunded {
 		event.ExpiresAt = timestamp(r.GetExpiresAtUs())
@@ -179,4 +187,11 @@ func wrongStatus(r *pb.Reservation, step *pb.Step) Decision {
 
 func refuseStep(r *pb.Reservation, code pb.Refusal_Code, detail string) Decision {
 	return Decision{Outcome: &pb.Outcome{Refusal: &pb.Refusal{Code: code, Detail: detail, Reservation: r}}}
+}
+
+// refusedAs gives a step the refusal that a purchase would get.
+func refusedAs(r *pb.Reservation, refusal *pb.Refusal) Decision {
+	refusal = proto.CloneOf(refusal)
+	refusal.Reservation = r
+	return refusedWith(refusal)
 }

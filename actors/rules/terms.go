@@ -1,9 +1,14 @@
 package rules
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
+
 	"google.golang.org/protobuf/proto"
 
 	"flashsale/events"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -12,13 +17,17 @@ func NoSale(id string) *pb.Refusal {
 	return pb.Refuse(pb.Refusal_not_found, "there is no sale %q", id)
 }
 
+func invalid(format string, args ...any) *pb.Refusal {
+	return pb.Refuse(pb.Refusal_invalid_request, format, args...)
+}
+
 // DecideCreate opens the sale. For the terms that it was opened with, it returns neither an event nor a refusal.
 func (s *Sale) DecideCreate(requested *pb.Terms) (*pb.SaleCreated, *pb.Refusal) {
 	terms := proto.CloneOf(requested)
 	terms.Version = 1
 	switch {
 	case s.opening == nil:
-		if refusal := checkWindow(terms); refusal != nil {
+		if refusal := cmp.Or(checkWindow(terms), checkEarlyAccess(terms), checkTerms(terms)); refusal != nil {
 			return nil, refusal
 		}
 		return &pb.SaleCreated{Terms: terms}, nil
@@ -35,11 +44,44 @@ func (s *Sale) DecidePatch(patch *pb.TermsPatch) (*pb.SaleTermsChanged, *pb.Refu
 		return nil, nil
 	}
 	terms := proto.CloneOf(s.terms)
-	if patch.Name != nil {
-		terms.Name = patch.GetName()
+	patchValues(terms, patch)
+	if refusal := cmp.Or(patchTimes(terms, patch), patchItems(terms, patch.GetItems())); refusal != nil {
+		return nil, refusal
 	}
+	if refusal := checkTerms(terms); refusal != nil || proto.Equal(terms, s.terms) {
+		return nil, refusal
+	}
+	terms.Version++
+	return &pb.SaleTermsChanged{Terms: terms, CommandId: patch.CommandId}, nil
+}
+
+func setIfGiven[T string | bool | int64](term, given *T) {
+	if given != nil {
+		*term = *given
+	}
+}
+
+func patchValues(terms *pb.Terms, patch *pb.TermsPatch) {
+	setIfGiven(&terms.Name, patch.Name)
+	setIfGiven(&terms.Paused, patch.Paused)
+	setIfGiven(&terms.PerUserLimit, patch.PerUserLimit)
+	setIfGiven(&terms.HoldSeconds, patch.HoldSeconds)
+	setIfGiven(&terms.MaxHoldSeconds, patch.MaxHoldSeconds)
 	if patch.Metadata != nil {
 		terms.Metadata = patch.GetMetadata().GetEntries()
+	}
+	if patch.Limits != nil {
+		terms.Limits = patch.GetLimits().GetLimits()
+	}
+}
+
+// patchTimes checks only the times that the patch bears on: a sale that was ended before its start can still be renamed.
+func patchTimes(terms *pb.Terms, patch *pb.TermsPatch) (refusal *pb.Refusal) {
+	if end := patch.GetEndsAt().GetTime(); patch.GetEnd() {
+		if terms.GetEndsAt() == nil || end.AsTime().Before(terms.GetEndsAt().AsTime()) {
+			terms.EndsAt = end
+		}
+		return nil
 	}
 	if patch.StartsAt != nil {
 		terms.StartsAt = patch.GetStartsAt().GetTime()
@@ -47,14 +89,36 @@ func (s *Sale) DecidePatch(patch *pb.TermsPatch) (*pb.SaleTermsChanged, *pb.Refu
 	if patch.EndsAt != nil {
 		terms.EndsAt = patch.GetEndsAt().GetTime()
 	}
-	if patch.Paused != nil {
-		terms.Paused = patch.GetPaused()
+	if patch.EarlyStartsAt != nil {
+		terms.EarlyStartsAt = patch.GetEarlyStartsAt().GetTime()
 	}
-	if refusal := checkWindow(terms); refusal != nil || proto.Equal(terms, s.terms) {
-		return nil, refusal
+	if patch.StartsAt != nil || patch.EndsAt != nil {
+		refusal = checkWindow(terms)
 	}
-	terms.Version++
-	return &pb.SaleTermsChanged{Terms: terms, CommandId: patch.CommandId}, nil
+	if patch.GetStartsAt().GetTime() != nil || patch.EarlyStartsAt != nil {
+		refusal = cmp.Or(refusal, checkEarlyAccess(terms))
+	}
+	return refusal
+}
+
+func patchItems(terms *pb.Terms, patches []*pb.TermsPatch_ItemPatch) *pb.Refusal {
+	if len(patches) > 0 && len(terms.GetItems()) == 0 {
+		return invalid("items cannot be added to a sale that was created with stock in their place")
+	}
+	for i, patch := range patches {
+		place := slices.IndexFunc(terms.GetItems(), func(item *pb.Item) bool { return item.GetId() == patch.GetId() })
+		if place < 0 {
+			place, terms.Items = len(terms.GetItems()), append(terms.Items, &pb.Item{Id: patch.GetId()})
+		}
+		item := terms.GetItems()[place]
+		if patch.Stock != nil && patch.GetStock() != item.GetStock() {
+			return invalid("items[%d].stock cannot be set by a change of terms; send an adjustment for item %q", i, item.GetId())
+		}
+		if setIfGiven(&item.Name, patch.Name); patch.Metadata != nil {
+			item.Metadata = patch.GetMetadata().GetEntries()
+		}
+	}
+	return nil
 }
 
 func checkWindow(terms *pb.Terms) *pb.Refusal {
@@ -62,8 +126,44 @@ func checkWindow(terms *pb.Terms) *pb.Refusal {
 	if starts == nil || ends == nil || ends.AsTime().After(starts.AsTime()) {
 		return nil
 	}
-	return pb.Refuse(pb.Refusal_invalid_request, "ends_at (%s) must be after starts_at (%s)",
-		events.FormatTime(ends.AsTime()), events.FormatTime(starts.AsTime()))
+	return invalid("ends_at (%s) must be after starts_at (%s)", events.FormatTime(ends.AsTime()), events.FormatTime(starts.AsTime()))
+}
+
+func checkEarlyAccess(terms *pb.Terms) *pb.Refusal {
+	switch opens, starts := terms.GetEarlyStartsAt(), terms.GetStartsAt(); {
+	case opens == nil:
+		return nil
+	case starts == nil:
+		return invalid("early_starts_at needs a starts_at")
+	case !opens.AsTime().Before(starts.AsTime()):
+		return invalid("early_starts_at (%s) must be before starts_at (%s)", events.FormatTime(opens.AsTime()), events.FormatTime(starts.AsTime()))
+	default:
+		return nil
+	}
+}
+
+// maxTermsBytes leaves an append room for what an event has beside its terms.
+const maxTermsBytes = events.MaxAppendBytes - 1<<10
+
+func checkTerms(terms *pb.Terms) *pb.Refusal {
+	if count := len(terms.GetItems()); count > domain.MaxItems {
+		return invalid("the sale would have %d items, and the most is %d", count, domain.MaxItems)
+	}
+	items := domain.ItemsOf(terms)
+	for i, limit := range terms.GetLimits() {
+		for j, id := range limit.GetItems() {
+			if _, found := items.Place(id); !found {
+				return noSuchItem(items, fmt.Sprintf("limits[%d].items[%d]", i, j), id)
+			}
+		}
+	}
+	if terms.LongestHoldSeconds() < terms.GetHoldSeconds() {
+		return invalid("max_hold_seconds (%d) must be at least hold_seconds (%d)", terms.GetMaxHoldSeconds(), terms.GetHoldSeconds())
+	}
+	if size := events.SizeBound(events.Event{Payload: &pb.SaleCreated{Terms: terms}}); size > maxTermsBytes {
+		return invalid("the terms would take %d bytes, and the most is %d; shorten the items' names or metadata, or the limits", size, maxTermsBytes)
+	}
+	return nil
 }
 
 // DecideAdopt takes on terms that are newer than the segment's. It is nil for any others.

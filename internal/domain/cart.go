@@ -90,6 +90,33 @@ func (t *Tally) Add(cart Cart, times int64) {
 	}
 }
 
+// Sum counts all items together.
+func (t Tally) Sum() (sum int64) {
+	for _, count := range t {
+		sum += count
+	}
+	return sum
+}
+
+// Below is what it takes to bring the tally up to some running totals.
+func (t Tally) Below(totals Cart) (missing Cart) {
+	for _, u := range totals {
+		if count := u.Count - t.Of(u.Item); count > 0 {
+			missing = append(missing, Units{u.Item, count})
+		}
+	}
+	return missing
+}
+
+// With has the counts that a cart's items would have once it was added.
+func (t Tally) With(cart Cart) Cart {
+	totals := make(Cart, len(cart))
+	for i, u := range cart {
+		totals[i] = Units{u.Item, t.Of(u.Item) + u.Count}
+	}
+	return totals
+}
+
 // Short returns the first line of a cart that the tally does not cover, if there is one.
 func (t Tally) Short(cart Cart) (line Units, short bool) {
 	for _, u := range cart {

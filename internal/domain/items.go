@@ -72,3 +72,29 @@ func (items Items) Lines(cart Cart) []*pb.Line {
 	}
 	return pointers
 }
+
+// Pack is counts as actors send them to each other: a plain number in a sale without items, as it always was.
+func (items Items) Pack(cart Cart) (plain int64, byItem *pb.Counts) {
+	if !items.Named() {
+		return cart.Sum(), nil
+	}
+	byItem = &pb.Counts{Items: make([]int32, len(cart)), Counts: make([]int64, len(cart))}
+	for i, u := range cart {
+		byItem.Items[i], byItem.Counts[i] = int32(u.Item), u.Count
+	}
+	return 0, byItem
+}
+
+// Unpack is the inverse of Pack. It leaves out items that these terms do not have yet.
+func (items Items) Unpack(plain int64, byItem *pb.Counts) Cart {
+	if !items.Named() {
+		return Cart{{0, plain}}
+	}
+	cart := make(Cart, 0, len(byItem.GetItems()))
+	for i, item := range byItem.GetItems()[:min(len(byItem.GetItems()), len(byItem.GetCounts()))] {
+		if item >= 0 && int(item) < items.Len() {
+			cart = append(cart, Units{int(item), byItem.GetCounts()[i]})
+		}
+	}
+	return cart
+}

@@ -71,3 +71,8 @@ func RefundedQuantity(status pb.Reservation_Status, quantity, refundedInPart int
 	}
 	return refundedInPart
 }
+
+// CountsTowardsLimits reports whether the units of a reservation of this status are the buyer's.
+func CountsTowardsLimits(status pb.Reservation_Status) bool {
+	return unitsIn(status).Limit > 0
+}

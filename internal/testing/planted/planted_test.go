@@ -46,7 +46,7 @@ var bugs = []bug{
 	},
 	{
 		name: "a move credited twice",
-		file: "actors/rules/segment.go", right: "s.free += payload.GetReceivedTotal() - s.received", wrong: "s.free += payload.GetReceivedTotal()",
+		file: "actors/rules/segment.go", right: "s.received.Add(units, +1)", wrong: "_ = units",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `stock from nowhere|oversell`,
 	},
 	{

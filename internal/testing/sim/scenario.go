@@ -81,7 +81,7 @@ func (w *world) planSteps(r *pb.Reservation) {
 		return
 	}
 	for range w.random.IntN(4) {
-		action := pb.Step_Action(w.random.IntN(len(pb.Step_Action_name)))
+		action := pb.Step_Action(w.random.IntN(5))
 		w.after(w.upTo(2500*time.Millisecond), func() { w.step(r, action) })
 	}
 }

@@ -1,0 +1,57 @@
+package rules
+
+import (
+	"flashsale/internal/domain"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// Ask is the segment's request to the pool for some carts.
+func (s *Segment) Ask(carts []domain.Cart) *pb.Ask {
+	ask := &pb.Ask{Segment: int32(s.number)}
+	for _, cart := range carts {
+		if quantity, byItem := s.items.Pack(cart); byItem == nil {
+			ask.Quantities = append(ask.Quantities, quantity)
+		} else {
+			ask.Carts = append(ask.Carts, byItem)
+		}
+	}
+	return ask
+}
+
+// ReadAsk is the inverse of Ask. It reports whether the sale has the segment and all of the items.
+func (s *Sale) ReadAsk(ask *pb.Ask) (want Want, known bool) {
+	want.Segment, known = int(ask.GetSegment()), s.HasSegment(ask.GetSegment())
+	for _, quantity := range ask.GetQuantities() {
+		want.Carts = append(want.Carts, domain.Cart{{Count: quantity}})
+	}
+	for _, byItem := range ask.GetCarts() {
+		cart := s.items.Unpack(0, byItem)
+		want.Carts, known = append(want.Carts, cart), known && len(cart) == len(byItem.GetItems())
+	}
+	return want, known
+}
+
+// Recall asks a segment for its free units of some items. It also tells it all that it was granted of those and of others.
+func (s *Sale) Recall(segment int, recalled, others domain.ItemSet) *pb.Recall {
+	recall := new(pb.Recall)
+	recall.GrantedTotal, recall.GrantedTotals = s.items.Pack(s.GrantedOf(segment, recalled.Union(others)))
+	if s.items.Named() {
+		for item := range recalled.All {
+			recall.Items = append(recall.Items, int32(item))
+		}
+	}
+	return recall
+}
+
+// ReadRecall is the inverse of Recall. Of an item that it does not know yet, the segment has nothing.
+func (s *Segment) ReadRecall(recall *pb.Recall) (recalled domain.ItemSet, grantedTotals domain.Cart) {
+	if !s.items.Named() {
+		recalled.Add(0)
+	}
+	for _, item := range recall.GetItems() {
+		if item >= 0 && int(item) < s.items.Len() {
+			recalled.Add(int(item))
+		}
+	}
+	return recalled, s.items.Unpack(recall.GetGrantedTotal(), recall.GetGrantedTotals())
+}
