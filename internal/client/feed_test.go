@@ -7,7 +7,9 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -45,6 +47,17 @@ func TestARefusalKeepsItsStatusAndCode(t *testing.T) {
 	refusal, _ := errors.AsType[*pb.Refusal](err)
 	assert.Equal(t, pb.Refusal_sold_out, refusal.GetCode())
 	assert.False(t, Transient(err))
+}
+
+func TestLongLinesArriveWholeUpToTheLimit(t *testing.T) {
+	lines := []string{"a\n", strings.Repeat("long", 50_000) + "\n", "b\n", strings.Repeat("x", longestLine-1) + "\n", "c\n"}
+	var read []string
+	err := readLines(strings.NewReader(strings.Join(lines, "")+strings.Repeat("x", longestLine)+"\n"), func(line []byte) error {
+		read = append(read, string(line))
+		return nil
+	})
+	assert.ErrorIs(t, err, errLongLine)
+	assert.True(t, slices.Equal(lines, read))
 }
 
 func TestAProxysAnswerIsNeverASuccess(t *testing.T) {

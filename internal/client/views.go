@@ -29,6 +29,16 @@ type ItemStock struct {
 	Sold      int64  `json:"sold"`
 }
 
+// Item is the part of one item. It is all zero for an item that the view does not have.
+func (s Stock) Item(id string) ItemStock {
+	for _, item := range s.Items {
+		if item.ID == id {
+			return item
+		}
+	}
+	return ItemStock{}
+}
+
 // Segments says where a sale's stock lies.
 type Segments struct {
 	SaleID   string         `json:"sale_id"`

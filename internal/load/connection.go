@@ -30,7 +30,7 @@ type connection struct {
 	text     []byte
 	// waiting are the numbers of the buyers who have no final answer yet.
 	waiting []int64
-	codes   []string
+	answers []answer
 }
 
 func newConnection(crowd *Crowd, to target) *connection {
@@ -79,10 +79,10 @@ func (c *connection) attempt(due time.Time) error {
 		return err
 	}
 	still := c.waiting[:0]
-	c.codes = c.codes[:0]
+	c.answers = c.answers[:0]
 	for i, result := range results {
 		if result.final() {
-			c.codes = append(c.codes, result.code)
+			c.answers = append(c.answers, answer{c.waiting[i], result})
 			continue
 		}
 		still = append(still, c.waiting[i])
@@ -91,7 +91,7 @@ func (c *connection) attempt(due time.Time) error {
 		}
 	}
 	c.waiting = still
-	c.tally.record(c.codes, due, answered)
+	c.tally.record(c.answers, due, answered)
 	return err
 }
 
@@ -111,10 +111,10 @@ func (c *connection) compose() {
 	c.request.SetBodyRaw(c.text)
 }
 
-// appendPurchase leaves the object open. Nothing in it needs escaping.
+// appendPurchase leaves the object open. The user id needs no escaping.
 func (c *connection) appendPurchase(dst []byte, buyer int64) []byte {
 	dst = c.appendUser(append(dst, `{"user_id":"`...), buyer)
-	dst = strconv.AppendInt(append(dst, `","quantity":`...), c.plan.Quantity, 10)
+	dst = append(append(dst, `",`...), c.wishes[buyer%int64(len(c.wishes))]...)
 	return strconv.AppendBool(append(dst, `,"confirm":`...), !c.plan.Hold)
 }
 

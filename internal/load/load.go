@@ -7,12 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"flashsale/internal/domain"
 	"flashsale/internal/wait"
 )
 
@@ -27,8 +29,13 @@ type Plan struct {
 	// Rate is in buyers a second. At 0 each connection sends as soon as it has an answer.
 	Rate float64
 	// Batch is the purchases in a request. At 1 they take the single route.
-	Batch    int
+	Batch int
+	// Quantity is of each item that a buyer asks for.
 	Quantity int64
+	// Items are what the buyers are spread over. A sale without items has none.
+	Items []string
+	// Cart is how many of them each buyer asks for. 0 is 1.
+	Cart int
 	// Hold reserves without confirming.
 	Hold bool
 	// Patience is how long a request is retried before the run is given up.
@@ -47,6 +54,12 @@ func (p Plan) Validate() error {
 		return fmt.Errorf("batch must be from 1 to %d", MaxBatch)
 	case p.Quantity < 1:
 		return errors.New("quantity must be at least 1")
+	case p.Cart > domain.MaxCartLines:
+		return fmt.Errorf("cart must be at most %d", domain.MaxCartLines)
+	case p.Cart > max(len(p.Items), 1):
+		return fmt.Errorf("a cart of %d needs as many items, and there are %d", p.Cart, len(p.Items))
+	case len(slices.Compact(slices.Sorted(slices.Values(p.Items)))) < len(p.Items):
+		return errors.New("an item is named twice")
 	case p.Rate < 0 || math.IsNaN(p.Rate):
 		return errors.New("rate must be 0 or more")
 	case p.Rate > 0 && float64(p.Buyers)/p.Rate > longest.Seconds():
@@ -62,6 +75,7 @@ type Crowd struct {
 	plan Plan
 	// name begins every user id and key, so that no two runs share a buyer.
 	name    string
+	wishes  [][]byte
 	claimed atomic.Int64
 	tally   *tally
 }
@@ -71,7 +85,7 @@ func New(plan Plan) (*Crowd, error) {
 	if err := plan.Validate(); err != nil {
 		return nil, err
 	}
-	return &Crowd{plan: plan, name: strings.ToLower(rand.Text()[:8]), tally: newTally()}, nil
+	return &Crowd{plan: plan, name: strings.ToLower(rand.Text()[:8]), wishes: plan.wishes(), tally: newTally(plan)}, nil
 }
 
 // Answered counts the buyers who have had their answer. It may be called during Run.

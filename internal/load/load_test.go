@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -87,6 +88,33 @@ func TestRetriesKeepTheirKeysAndEachBuyerCountsOnce(t *testing.T) {
 	}
 }
 
+func TestItemsAreCountedAsTheNodeSoldThem(t *testing.T) {
+	const scarce = "12\" \\ a=b,c"
+	for _, shape := range []struct{ batch, cart int }{{1, 1}, {7, 1}, {1, 2}, {7, 2}} {
+		sold, short := map[string]int64{}, int64(0)
+		plan := against(t, func(p client.Purchase) client.Result {
+			if p.Lines == nil {
+				p.Lines = []client.Line{{Item: p.Item, Quantity: p.Quantity}}
+			}
+			assert.Len(t, p.Lines, shape.cart)
+			if sold[scarce] == 10 && slices.Contains(p.Lines, client.Line{Item: scarce, Quantity: 2}) {
+				short++
+				return client.Result{Status: 409, Code: "sold_out", Item: scarce}
+			}
+			for _, line := range p.Lines {
+				sold[line.Item] += line.Quantity
+			}
+			return client.Result{Status: 201}
+		})
+		plan.Buyers, plan.Quantity, plan.Items, plan.Batch, plan.Cart = 60, 2, []string{"US 9.5", scarce, "买"}, shape.batch, shape.cart
+		report, err := run(t.Context(), t, plan)
+
+		require.NoError(t, err)
+		assert.EqualValues(t, 20*shape.cart-5, short, "the demand is even")
+		assert.Equal(t, []ItemReport{{"US 9.5", sold["US 9.5"], 0}, {scarce, 10, short}, {"买", sold["买"], 0}}, report.Items)
+	}
+}
+
 func TestAtAFixedRateAStallCountsAgainstTheBuyersBehindIt(t *testing.T) {
 	const stall = 500 * time.Millisecond
 	var once sync.Once
@@ -152,13 +180,16 @@ func TestAnInterruptedRunReportsWhatWasAnswered(t *testing.T) {
 
 func TestABadPlanNamesItsFault(t *testing.T) {
 	for fault, spoil := range map[string]func(*Plan){
-		"buyers":      func(p *Plan) { p.Buyers = 0 },
-		"connections": func(p *Plan) { p.Connections = -1 },
-		"batch":       func(p *Plan) { p.Batch = MaxBatch + 1 },
-		"quantity":    func(p *Plan) { p.Quantity = 0 },
-		"rate must":   func(p *Plan) { p.Rate = math.NaN() },
-		"a year":      func(p *Plan) { p.Rate = 1e-30 },
-		"patience":    func(p *Plan) { p.Patience = 0 },
+		"buyers":        func(p *Plan) { p.Buyers = 0 },
+		"connections":   func(p *Plan) { p.Connections = -1 },
+		"batch":         func(p *Plan) { p.Batch = MaxBatch + 1 },
+		"quantity":      func(p *Plan) { p.Quantity = 0 },
+		"at most 20":    func(p *Plan) { p.Cart = 21 },
+		"as many items": func(p *Plan) { p.Items, p.Cart = []string{"a", "b"}, 3 },
+		"twice":         func(p *Plan) { p.Items = []string{"a", "b", "a"} },
+		"rate must":     func(p *Plan) { p.Rate = math.NaN() },
+		"a year":        func(p *Plan) { p.Rate = 1e-30 },
+		"patience":      func(p *Plan) { p.Patience = 0 },
 	} {
 		plan := Plan{Buyers: 1, Connections: 1, Batch: 1, Quantity: 1, Patience: time.Second}
 		spoil(&plan)

@@ -14,6 +14,8 @@ type result struct {
 	status int
 	code   string
 	detail []byte
+	// item is the one that was short.
+	item []byte
 }
 
 // final reports whether the sale itself decided. Anything else is a fault of the moment, or of the plan.
@@ -78,6 +80,8 @@ func (r *resultReader) readResult() (one result, err error) {
 			one.status, err = d.Int()
 		case "detail":
 			one.detail, err = d.StrBytes()
+		case "item":
+			one.item, err = d.StrBytes()
 		case "code":
 			var code []byte
 			if code, err = d.StrBytes(); string(code) != r.lastCode {

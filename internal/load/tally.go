@@ -22,6 +22,17 @@ type Report struct {
 	// SellingSeconds runs from the start to the last win, so that refusals after selling out dilute no rate of sales.
 	SellingSeconds float64 `json:"selling_seconds"`
 	Latency        Latency `json:"latency_ms"`
+	// Items are in the plan's order.
+	Items []ItemReport `json:"items,omitempty"`
+}
+
+// ItemReport is what a crowd was told of one item.
+type ItemReport struct {
+	ID string `json:"id"`
+	// Units counts what the winners got of it.
+	Units int64 `json:"units"`
+	// SoldOut counts the buyers who were told that this item was short.
+	SoldOut int64 `json:"sold_out"`
 }
 
 // Latency is how long buyers waited for their final answer, retries included, in milliseconds.
@@ -44,35 +55,60 @@ func (r Report) RefusedInAll() (sum int64) {
 // won stands in for the code of a purchase that was not refused.
 const won = ""
 
+// answer is the last thing that a buyer was told.
+type answer struct {
+	buyer int64
+	result
+}
+
 type tally struct {
+	plan                          Plan
 	answered, unanswered, retries atomic.Int64
 
 	mutex   sync.Mutex
 	byCode  map[string]int64
+	items   []ItemReport
+	byItem  map[string]*ItemReport
 	lastWin time.Time
 	latency *hdrhistogram.Histogram
 }
 
-func newTally() *tally {
+func newTally(plan Plan) *tally {
 	const digits = 3
-	return &tally{byCode: map[string]int64{}, latency: hdrhistogram.New(1, (24 * time.Hour).Microseconds(), digits)}
+	t := &tally{
+		plan: plan, byCode: map[string]int64{}, items: make([]ItemReport, len(plan.Items)), byItem: map[string]*ItemReport{},
+		latency: hdrhistogram.New(1, (24 * time.Hour).Microseconds(), digits),
+	}
+	for i, id := range plan.Items {
+		t.items[i].ID, t.byItem[id] = id, &t.items[i]
+	}
+	return t
 }
 
 // record counts the final answers that one response held.
-func (t *tally) record(codes []string, due, answered time.Time) {
-	if len(codes) == 0 {
+func (t *tally) record(answers []answer, due, answered time.Time) {
+	if len(answers) == 0 {
 		return
 	}
-	t.answered.Add(int64(len(codes)))
+	t.answered.Add(int64(len(answers)))
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	for _, code := range codes {
-		if t.byCode[code]++; code == won && answered.After(t.lastWin) {
+	for _, a := range answers {
+		if t.byCode[a.code]++; a.code != won {
+			if short := t.byItem[string(a.item)]; short != nil {
+				short.SoldOut++
+			}
+			continue
+		}
+		if answered.After(t.lastWin) {
 			t.lastWin = answered
+		}
+		for line := range t.plan.lines() {
+			t.items[t.plan.place(a.buyer, line)].Units += t.plan.Quantity
 		}
 	}
 	// It fails only out of range.
-	_ = t.latency.RecordValues(min(answered.Sub(due).Microseconds(), t.latency.HighestTrackableValue()), int64(len(codes)))
+	_ = t.latency.RecordValues(min(answered.Sub(due).Microseconds(), t.latency.HighestTrackableValue()), int64(len(answers)))
 }
 
 // report is for when every connection has finished.
@@ -88,5 +124,6 @@ func (t *tally) report(start time.Time) Report {
 		Seconds:        time.Since(start).Seconds(),
 		SellingSeconds: max(t.lastWin.Sub(start), 0).Seconds(),
 		Latency:        Latency{P50: at(50), P90: at(90), P99: at(99), P999: at(99.9), Max: at(100)},
+		Items:          t.items,
 	}
 }

@@ -30,7 +30,7 @@ func newTarget(plan Plan) (target, error) {
 		DialDualStack:            true,
 		MaxConns:                 plan.Connections,
 		MaxConnWaitTimeout:       plan.Patience,
-		MaxResponseBodySize:      8 << 20,
+		MaxResponseBodySize:      32 << 20,
 		NoDefaultUserAgentHeader: true,
 		// Retries are made, and counted, by the connection.
 		MaxIdemponentCallAttempts: 1,
