@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,7 +21,9 @@ type loadCommand struct {
 	Connections int           `default:"256" help:"The requests in flight at once."`
 	Rate        float64       `placeholder:"N" help:"Buyers a second; latency then runs from when each was due. Without it, as fast as the node answers."`
 	Batch       int           `default:"1" help:"The purchases in a request, up to 1000."`
-	Quantity    int64         `default:"1" help:"The units that each buyer asks for."`
+	Quantity    int64         `default:"1" help:"The units that each buyer asks for, of each item in the cart."`
+	Item        []string      `sep:"none" placeholder:"ID" help:"An item to spread the buyers over. Repeat it for more. Without it, all the sale's."`
+	Cart        int           `default:"1" help:"The different items that each buyer asks for, all or nothing."`
 	Hold        bool          `help:"Only reserve, instead of buying outright."`
 	Patience    time.Duration `default:"30s" help:"How long to retry a request before giving up the run."`
 	remoteFlags
@@ -32,15 +35,26 @@ func (c *loadCommand) Run(ctx context.Context) error {
 		URL: string(c.URL), Key: string(c.Key), Sale: string(c.Sale), Buyers: c.Buyers, Connections: c.Connections,
 		Rate: c.Rate, Batch: c.Batch, Quantity: c.Quantity, Hold: c.Hold, Patience: c.Patience,
 	}
-	crowd, err := load.New(plan)
-	if err != nil {
+	if err := plan.Validate(); err != nil {
 		return err
+	}
+	if c.Cart < 1 {
+		return errors.New("cart must be at least 1")
 	}
 	if limit := openFileLimit(); c.Connections > max(1, limit-spareFiles) {
 		return fmt.Errorf("%d connections do not fit in %d open files; lower --connections or raise ulimit -n", c.Connections, limit)
 	}
 	// A wrong address or sale fails here at once, where the crowd would retry.
-	if _, err := readStock(ctx, c.client(), plan.Sale); err != nil {
+	stock, err := readStock(ctx, c.client(), plan.Sale)
+	if err != nil {
+		return err
+	}
+	if plan.Items, err = chooseItems(c.Item, stock); err != nil {
+		return err
+	}
+	plan.Cart = c.Cart
+	crowd, err := load.New(plan)
+	if err != nil {
 		return err
 	}
 	report, stopped := runCrowd(ctx, crowd, plan.Buyers)
@@ -50,7 +64,10 @@ func (c *loadCommand) Run(ctx context.Context) error {
 	if err := printResult(c.jsonFlag, report, func(p *page, r load.Report) { describeCrowd(p, plan, r) }); err != nil {
 		return err
 	}
-	return stopped
+	if stopped != nil || c.Hold || len(report.Items) == 0 { // A unit can rightly be held again, once its hold has ended.
+		return stopped
+	}
+	return c.checkNotOversold(ctx, report.Items)
 }
 
 // runCrowd runs a crowd under a progress bar.
@@ -78,7 +95,7 @@ func describeCrowd(p *page, plan load.Plan, r load.Report) {
 	if plan.Hold {
 		label = "Held"
 	}
-	sales := counted(r.Won*plan.Quantity, "unit") + " to " + counted(r.Won, "buyer")
+	sales := counted(r.Won*plan.UnitsEach(), "unit") + " to " + counted(r.Won, "buyer")
 	if r.SellingSeconds > 0 {
 		sales += say(" in %s (%.0f purchases a second)", span(r.SellingSeconds), float64(r.Won)/r.SellingSeconds)
 	}
@@ -93,6 +110,7 @@ func describeCrowd(p *page, plan load.Plan, r load.Report) {
 	p.row("Rate", say("%.0f answers a second for %s, sales and refusals together", float64(r.Won+refused)/r.Seconds, span(r.Seconds)))
 	p.row("Latency", say("median %s, p90 %s, p99 %s, max %s",
 		span(r.Latency.P50/1000), span(r.Latency.P90/1000), span(r.Latency.P99/1000), span(r.Latency.Max/1000)))
+	describeItemsWon(p, strings.ToUpper(label), r.Items)
 }
 
 func describeRefusals(byCode map[string]int64) string {

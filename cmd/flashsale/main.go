@@ -20,7 +20,7 @@ type commandLine struct {
 	Demo    demoCommand    `cmd:"" help:"Run a whole sale on a temporary node, and check the result."`
 	Serve   serveCommand   `cmd:"" help:"Run a node."`
 	Load    loadCommand    `cmd:"" help:"Let a crowd at a sale, and measure the answers."`
-	Sale    saleCommand    `cmd:"" help:"Create, list, show, restock, pause and resume sales."`
+	Sale    saleCommand    `cmd:"" help:"Create, list, show, change, restock, pause, resume and end sales."`
 	Events  eventsCommand  `cmd:"" help:"Print or export the event log."`
 	Replay  replayCommand  `cmd:"" help:"Report how a sale went, from its events."`
 	Audit   auditCommand   `cmd:"" help:"Check the promises against the log. A finding exits 1."`
@@ -85,12 +85,16 @@ func decimal(ctx *kong.DecodeContext, target reflect.Value) error {
 	if err != nil {
 		return err
 	}
-	number, err := strconv.ParseInt(strings.ReplaceAll(token.String(), "_", ""), 10, target.Type().Bits())
+	number, err := wholeNumber(token.String(), target.Type().Bits())
 	if err != nil {
 		return fmt.Errorf("expected a whole number but got %q", token.String())
 	}
 	target.SetInt(number)
 	return nil
+}
+
+func wholeNumber(text string, bits int) (int64, error) {
+	return strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, bits)
 }
 
 // quotedVariable is how kong repeats a variable that it could not read. The value may be a secret.

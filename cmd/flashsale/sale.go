@@ -5,9 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -19,9 +17,11 @@ type saleCommand struct {
 	Create  saleCreateCommand  `cmd:"" help:"Create a sale. Repeating it with the same terms changes nothing."`
 	List    saleListCommand    `cmd:"" help:"List the sales."`
 	Show    saleShowCommand    `cmd:"" help:"Show a sale's terms and stock."`
+	Change  saleChangeCommand  `cmd:"" help:"Change a sale's terms. It takes nothing back from anyone."`
 	Restock saleRestockCommand `cmd:"" help:"Add units to a sale, or withdraw free ones."`
 	Pause   salePauseCommand   `cmd:"" help:"Stop new purchases. Holds can still be paid."`
 	Resume  saleResumeCommand  `cmd:"" help:"Take purchases again."`
+	End     saleEndCommand     `cmd:"" help:"End a sale now. Holds can still be paid."`
 }
 
 // oneSale is what the commands on a single sale share.
@@ -31,15 +31,24 @@ type oneSale struct {
 	jsonFlag
 }
 
+func (c oneSale) read(ctx context.Context) (client.Sale, error) {
+	return persist(ctx, func(ctx context.Context) (client.Sale, error) { return c.client().Sale(ctx, string(c.ID)) })
+}
+
 type saleCreateCommand struct {
-	Stock        int64             `required:"" placeholder:"UNITS" help:"The units on sale."`
-	Name         string            `placeholder:"TEXT" help:"A name to show."`
-	Metadata     map[string]string `mapsep:"none" placeholder:"KEY=VALUE" help:"Text to keep with the sale, such as its SKU. Repeat it for more."`
-	Segments     int               `default:"10" help:"The parts that sell side by side."`
-	PerUserLimit int64             `default:"1" help:"The units that one buyer may have; 0 is no limit."`
-	HoldSeconds  int64             `default:"300" help:"How long an unpaid reservation lasts."`
-	StartsAt     moment            `placeholder:"TIME" help:"When it opens, with an offset: 2030-11-11T10:00:00+08:00."`
-	EndsAt       moment            `placeholder:"TIME" help:"When it ends."`
+	Stock          int64             `required:"" xor:"stock" placeholder:"UNITS" help:"The units on sale."`
+	Item           []itemFlag        `required:"" xor:"stock" sep:"none" placeholder:"ID=UNITS" help:"In place of --stock: an item, such as a size, and its units. Repeat it for more."`
+	ItemName       []itemNameFlag    `sep:"none" placeholder:"ID=NAME" help:"A name to show for an item. Repeat it for more."`
+	Name           string            `placeholder:"TEXT" help:"A name to show."`
+	Metadata       map[string]string `mapsep:"none" placeholder:"KEY=VALUE" help:"Text to keep with the sale, such as its SKU. Repeat it for more."`
+	Segments       int               `default:"10" help:"The parts that sell side by side."`
+	PerUserLimit   int64             `default:"1" help:"The units that one buyer may have; 0 is no limit."`
+	Limit          []limitFlag       `sep:"none" placeholder:"ID,ID=UNITS" help:"The units that one buyer may have of these items together. Repeat it for more."`
+	HoldSeconds    int64             `default:"300" help:"How long an unpaid reservation lasts."`
+	MaxHoldSeconds int64             `placeholder:"N" help:"How long extensions can make a hold in all. Without it, three times --hold-seconds."`
+	EarlyStartsAt  moment            `placeholder:"TIME" help:"From then until --starts-at, only purchases marked early are taken."`
+	StartsAt       moment            `placeholder:"TIME" help:"When it opens, with an offset: 2030-11-11T10:00:00+08:00."`
+	EndsAt         moment            `placeholder:"TIME" help:"When it ends."`
 	oneSale
 }
 
@@ -47,11 +56,16 @@ func (c *saleCreateCommand) Run(ctx context.Context) error {
 	if c.Segments == 0 || c.HoldSeconds == 0 { // The client would take 0 for the default.
 		return errors.New("--segments and --hold-seconds must be at least 1")
 	}
+	items, err := c.items()
+	if err != nil {
+		return err
+	}
 	var created bool
 	sale, err := persist(ctx, func(ctx context.Context) (sale client.Sale, err error) {
 		sale, created, err = c.client().CreateSale(ctx, string(c.ID), client.Terms{
 			Stock: c.Stock, Name: c.Name, Metadata: c.Metadata, Segments: c.Segments,
 			PerUserLimit: &c.PerUserLimit, HoldSeconds: c.HoldSeconds, StartsAt: c.StartsAt.at, EndsAt: c.EndsAt.at,
+			Items: items, Limits: limitsOf(c.Limit), MaxHoldSeconds: c.MaxHoldSeconds, EarlyStartsAt: c.EarlyStartsAt.at,
 		})
 		return sale, err
 	})
@@ -61,36 +75,27 @@ func (c *saleCreateCommand) Run(ctx context.Context) error {
 	if !created {
 		note("The sale already exists with these terms.")
 	}
-	return printResult(c.jsonFlag, sale, describeTerms)
+	return printResult(c.jsonFlag, sale, describeSale)
 }
 
-func describeTerms(p *page, sale client.Sale) {
-	p.row("Sale", sale.ID)
-	if sale.Name != "" {
-		p.row("Name", sale.Name)
+func (c *saleCreateCommand) items() (items []client.Item, err error) {
+	for _, item := range c.Item {
+		items = append(items, client.Item(item))
 	}
-	for _, key := range slices.Sorted(maps.Keys(sale.Metadata)) {
-		p.row("Metadata", key+"="+sale.Metadata[key])
+	for _, named := range c.ItemName {
+		at := placeOf(named.id, items)
+		if at < 0 {
+			return nil, fmt.Errorf("--item-name names %q, which no --item has", named.id)
+		}
+		items[at].Name = named.name
 	}
-	p.row("Opening stock", counted(sale.Stock, "unit")+" in "+counted(int64(sale.Segments), "segment"))
-	if sale.PerUserLimit == 0 {
-		p.row("Limit", "none")
-	} else {
-		p.row("Limit", counted(sale.PerUserLimit, "unit")+" a buyer")
-	}
-	p.row("Hold", counted(sale.HoldSeconds, "second"))
-	if sale.StartsAt != nil {
-		p.row("Starts", instant(*sale.StartsAt))
-	}
-	if sale.EndsAt != nil {
-		p.row("Ends", instant(*sale.EndsAt))
-	}
-	p.row("Created", instant(sale.CreatedAt))
+	return items, nil
 }
 
 type saleRestockCommand struct {
 	oneSale
 	Units          int64  `arg:"" help:"How many."`
+	Item           string `placeholder:"ID" help:"Of which item, in a sale that has several."`
 	Withdraw       bool   `help:"Take the units away instead."`
 	IdempotencyKey string `placeholder:"KEY" help:"Makes repeating the command safe: one key adjusts once."`
 }
@@ -126,7 +131,7 @@ func (c *saleRestockCommand) Run(ctx context.Context) error {
 		Replayed bool   `json:"replayed"`
 	}
 	result, err := persist(ctx, func(ctx context.Context) (adjusted, error) {
-		total, replayed, err := c.client().Adjust(ctx, string(c.ID), delta, key)
+		total, replayed, err := c.client().AdjustItem(ctx, string(c.ID), c.Item, delta, key)
 		return adjusted{c.ID, total, replayed}, err
 	})
 	if client.Transient(err) {
@@ -142,26 +147,4 @@ func (c *saleRestockCommand) Run(ctx context.Context) error {
 	return printResult(c.jsonFlag, result, func(p *page, a adjusted) {
 		p.row(say("Sale %s has %s in total.", a.SaleID, counted(a.Total, "unit")))
 	})
-}
-
-type salePauseCommand struct{ oneSale }
-
-func (c *salePauseCommand) Run(ctx context.Context) error {
-	return c.setPaused(ctx, true, "is paused")
-}
-
-type saleResumeCommand struct{ oneSale }
-
-func (c *saleResumeCommand) Run(ctx context.Context) error {
-	return c.setPaused(ctx, false, "is no longer paused")
-}
-
-func (c oneSale) setPaused(ctx context.Context, paused bool, outcome string) error {
-	sale, err := persist(ctx, func(ctx context.Context) (client.Sale, error) {
-		return c.client().ChangeTerms(ctx, string(c.ID), client.Patch{Paused: &paused})
-	})
-	if err != nil {
-		return err
-	}
-	return printResult(c.jsonFlag, sale, func(p *page, sale client.Sale) { p.row(say("Sale %s %s.", sale.ID, outcome)) })
 }

@@ -2,6 +2,9 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"maps"
+	"slices"
 
 	"flashsale/internal/client"
 )
@@ -14,22 +17,36 @@ type standing struct {
 	Remaining int64  `json:"remaining"`
 	Held      int64  `json:"held"`
 	Sold      int64  `json:"sold"`
+	// Items hides the sale's own list, whose fields it has too.
+	Items []itemStanding `json:"items,omitempty"`
+}
+
+type itemStanding struct {
+	client.Item
+	Total     int64 `json:"total"`
+	Remaining int64 `json:"remaining"`
+	Held      int64 `json:"held"`
+	Sold      int64 `json:"sold"`
 }
 
 func readStanding(ctx context.Context, node *client.Client, sale client.Sale) (standing, error) {
 	stock, err := readStock(ctx, node, sale.ID)
-	return standing{sale, stock.State, stock.Total, stock.Remaining, stock.Held, stock.Sold}, err
+	var items []itemStanding
+	for _, item := range sale.Items {
+		units := stock.Item(item.ID)
+		items = append(items, itemStanding{item, units.Total, units.Remaining, units.Held, units.Sold})
+	}
+	return standing{sale, stock.State, stock.Total, stock.Remaining, stock.Held, stock.Sold, items}, err
 }
 
 type saleShowCommand struct{ oneSale }
 
 func (c *saleShowCommand) Run(ctx context.Context) error {
-	node := c.client()
-	sale, err := persist(ctx, func(ctx context.Context) (client.Sale, error) { return node.Sale(ctx, string(c.ID)) })
+	sale, err := c.read(ctx)
 	if err != nil {
 		return err
 	}
-	now, err := readStanding(ctx, node, sale)
+	now, err := readStanding(ctx, c.client(), sale)
 	if err != nil {
 		return err
 	}
@@ -37,7 +54,59 @@ func (c *saleShowCommand) Run(ctx context.Context) error {
 		describeTerms(p, s.Sale)
 		p.row("State", s.State)
 		p.row("Stock", describeStock(s.Total, s.Remaining, s.Held, s.Sold))
+		if len(s.Items) > 0 {
+			p.row()
+			p.row("ITEM", "TOTAL", "REMAINING", "HELD", "SOLD", "NAME")
+		}
+		for _, item := range s.Items {
+			p.row(item.ID, count(item.Total), count(item.Remaining), count(item.Held), count(item.Sold), item.Name)
+		}
 	})
+}
+
+// describeSale is for when only the terms are at hand.
+func describeSale(p *page, sale client.Sale) {
+	describeTerms(p, sale)
+	if len(sale.Items) > 0 {
+		p.row()
+		p.row("ITEM", "OPENING STOCK", "NAME")
+	}
+	for _, item := range sale.Items {
+		p.row(item.ID, count(item.Stock), item.Name)
+	}
+}
+
+func describeTerms(p *page, sale client.Sale) {
+	p.row("Sale", sale.ID)
+	if sale.Name != "" {
+		p.row("Name", sale.Name)
+	}
+	for _, key := range slices.Sorted(maps.Keys(sale.Metadata)) {
+		p.row("Metadata", key+"="+sale.Metadata[key])
+	}
+	p.row("Opening stock", counted(sale.Stock, "unit")+" in "+counted(int64(sale.Segments), "segment"))
+	if sale.PerUserLimit == 0 {
+		p.row("Limit", "none")
+	} else {
+		p.row("Limit", counted(sale.PerUserLimit, "unit")+" a buyer")
+	}
+	for _, limit := range sale.Limits {
+		p.row("Limit", fmt.Sprintf("%s a buyer of %q", counted(limit.PerUser, "unit"), limit.Items))
+	}
+	p.row("Hold", counted(sale.HoldSeconds, "second"))
+	if sale.MaxHoldSeconds != 0 {
+		p.row("Longest hold", counted(sale.MaxHoldSeconds, "second"))
+	}
+	if sale.EarlyStartsAt != nil {
+		p.row("Early access", instant(*sale.EarlyStartsAt))
+	}
+	if sale.StartsAt != nil {
+		p.row("Starts", instant(*sale.StartsAt))
+	}
+	if sale.EndsAt != nil {
+		p.row("Ends", instant(*sale.EndsAt))
+	}
+	p.row("Created", instant(sale.CreatedAt))
 }
 
 func describeStock(total, remaining, held, sold int64) string {
