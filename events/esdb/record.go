@@ -7,9 +7,9 @@ import (
 	"time"
 
 	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"flashsale/events"
-	pb "flashsale/proto/flashsale/v1"
 )
 
 // eventMetadata is stored beside an event's data.
@@ -29,7 +29,7 @@ func encode(batch []events.Event) ([]client.EventData, error) {
 		buffer = events.AppendData(buffer, e)
 		middle := len(buffer)
 		buffer = e.Time.UTC().AppendFormat(append(buffer, `{"time":"`...), time.RFC3339Nano)
-		if hasUnknownFields(e.Payload) {
+		if hasUnknownFields(e.Payload.ProtoReflect()) {
 			binary := make([]byte, e.Payload.SizeVT())
 			if _, err := e.Payload.MarshalToSizedBufferVT(binary); err != nil {
 				return nil, fmt.Errorf("%w: encode %s: %w", events.ErrBadAppend, e.Type(), err)
@@ -45,11 +45,24 @@ func encode(batch []events.Event) ([]client.EventData, error) {
 	return encoded, nil
 }
 
-func hasUnknownFields(payload events.Payload) bool {
-	if holder, ok := payload.(interface{ GetTerms() *pb.Terms }); ok && len(holder.GetTerms().ProtoReflect().GetUnknown()) > 0 {
-		return true
+// hasUnknownFields looks at a message and at all those within it.
+func hasUnknownFields(m protoreflect.Message) bool {
+	found := len(m.GetUnknown()) > 0
+	fields := m.Descriptor().Fields()
+	for i := 0; i < fields.Len() && !found; i++ {
+		// The maps of events hold only text.
+		switch field := fields.Get(i); {
+		case field.Message() == nil || field.IsMap() || !m.Has(field):
+		case field.IsList():
+			list := m.Get(field).List()
+			for n := 0; n < list.Len() && !found; n++ {
+				found = hasUnknownFields(list.Get(n).Message())
+			}
+		default:
+			found = hasUnknownFields(m.Get(field).Message())
+		}
 	}
-	return len(payload.ProtoReflect().GetUnknown()) > 0
+	return found
 }
 
 func decode(stored *client.RecordedEvent) (events.Recorded, error) {

@@ -91,15 +91,23 @@ func TestOtherProgramsReadEventsAsJSON(t *testing.T) {
 func TestUnknownBinaryFieldsSurvive(t *testing.T) {
 	store := open(t, esdbdouble.Start(t).URL())
 	unknown := protowire.AppendVarint(protowire.AppendTag(nil, 99, protowire.VarintType), 7)
-	outer, inner := &pb.StockReceived{Quantity: 1}, &pb.TermsAdopted{Terms: &pb.Terms{Name: "shoes"}}
-	outer.ProtoReflect().SetUnknown(unknown)
-	inner.Terms.ProtoReflect().SetUnknown(unknown)
-	batch := []events.Event{events.New(outer, time.Now()), events.New(inner, time.Now())}
+	outer, terms, item, line := &pb.StockReceived{Quantity: 1}, &pb.Terms{Name: "shoes"}, &pb.Item{Id: "9"}, &pb.Line{Item: "9"}
+	for _, m := range []proto.Message{outer, terms, item, line} {
+		m.ProtoReflect().SetUnknown(unknown)
+	}
+	var batch []events.Event
+	for _, payload := range []events.Payload{
+		outer, &pb.TermsAdopted{Terms: terms}, &pb.TermsAdopted{Terms: &pb.Terms{Items: []*pb.Item{{Id: "8"}, item}}},
+		&pb.UnitsRefunded{Lines: []*pb.Line{{Item: "8"}}, KeptLines: []*pb.Line{line, {Item: "10"}}},
+	} {
+		batch = append(batch, events.New(payload, time.Now()))
+	}
 	require.NoError(t, store.Append(t.Context(), segment, events.NoStream, batch))
 	got, err := readStream(t.Context(), store, segment)
 	require.NoError(t, err)
-	require.True(t, proto.Equal(outer, got[0].Payload))
-	require.True(t, proto.Equal(inner, got[1].Payload))
+	for i, e := range batch {
+		require.True(t, proto.Equal(e.Payload, got[i].Payload), "event %d", i)
+	}
 }
 
 func TestOtherStreamsAreNotPartOfTheLog(t *testing.T) {
