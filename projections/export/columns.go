@@ -45,6 +45,22 @@ const (
 	EndsAt
 	Paused
 	Extra
+	ItemChanges
+	Item
+	Lines
+	Early
+	PreviousQuantity
+	PreviousLines
+	Restock
+	KeptQuantity
+	KeptLines
+	RefundedTotal
+	Totals
+	Items
+	Limits
+	MaxHoldSeconds
+	EarlyStartsAt
+	CommandID
 	columnCount
 )
 
@@ -54,7 +70,7 @@ const (
 	text kind = iota
 	// word is text with few distinct values.
 	word
-	// document is text that holds a JSON object.
+	// document is text that holds a JSON object or array.
 	document
 	integer
 	boolean
@@ -114,6 +130,22 @@ var columns = [columnCount]struct {
 	EndsAt:            {"ends_at", instant, data},
 	Paused:            {"paused", boolean, data},
 	Extra:             {"extra", document, derived},
+	ItemChanges:       {"item_changes", document, derived},
+	Item:              {"item", word, data},
+	Lines:             {"lines", document, data},
+	Early:             {"early", boolean, data},
+	PreviousQuantity:  {"previous_quantity", integer, data},
+	PreviousLines:     {"previous_lines", document, data},
+	Restock:           {"restock", boolean, data},
+	KeptQuantity:      {"kept_quantity", integer, data},
+	KeptLines:         {"kept_lines", document, data},
+	RefundedTotal:     {"refunded_total", integer, data},
+	Totals:            {"totals", document, data},
+	Items:             {"items", document, data},
+	Limits:            {"limits", document, data},
+	MaxHoldSeconds:    {"max_hold_seconds", integer, data},
+	EarlyStartsAt:     {"early_starts_at", instant, data},
+	CommandID:         {"command_id", text, data},
 }
 
 var envelopeColumns, dataColumns = columnsFrom(envelope), columnsFrom(data)

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"flashsale/events"
+	"flashsale/events/storetest"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -67,7 +68,11 @@ func everyEvent(t *testing.T) (payloads []events.Payload) {
 }
 
 func TestEveryFieldOfEveryEventHasAColumn(t *testing.T) {
-	for _, payload := range everyEvent(t) {
+	payloads := everyEvent(t)
+	for _, sample := range storetest.Samples() { // Empty lists, and fields added later, are left out of the JSON.
+		payloads = append(payloads, sample.Payload)
+	}
+	for _, payload := range payloads {
 		var row Row
 		require.NoError(t, row.Parse(feedLine(events.SaleStream("s"), payload)))
 		assert.Empty(t, row.Text(Extra), row.Text(Type))
@@ -188,4 +193,44 @@ func TestCSVForExcelDeclaresUTF8AndKeepsDigits(t *testing.T) {
 		assert.Contains(t, string(text), ","+want+",")
 	}
 	assert.Contains(t, csvRows(t, purchaseBy("007"))[0], "007")
+}
+
+func TestTheReleasedColumnsKeepTheirPlaces(t *testing.T) {
+	header, err := io.ReadAll(exported(t, CSV))
+	require.NoError(t, err)
+	assert.Regexp(t, "^id,position,stream,revision,type,time,sale_id,segment,total_change,held_change,sold_change,reservation_id,"+
+		"user_id,quantity,source,confirmed,reason,reference,idempotency_key,reserved_at,expires_at,previous_expires_at,delta,total,"+
+		"granted_total,reclaimed_total,received_total,returned_total,version,name,metadata,stock,segments,per_user_limit,"+
+		"hold_seconds,starts_at,ends_at,paused,extra,", string(header))
+}
+
+func TestASwapChangesItsItemsAndNotTheSale(t *testing.T) {
+	swap := feedLine(events.SegmentStream("s", 0), &pb.ReservationChanged{
+		Quantity: 3, Lines: []*pb.Line{{Item: `9"`, Quantity: 1}, {Item: "cap", Quantity: 2}},
+		PreviousQuantity: 3, PreviousLines: []*pb.Line{{Item: "8", Quantity: 1}, {Item: "cap", Quantity: 2}},
+	})
+	rows := csvRows(t, swap, purchaseBy("ada"))
+
+	assert.Equal(t, "0", rows[0][HeldChange])
+	assert.JSONEq(t, `[{"item":"9\"","total_change":0,"held_change":1,"sold_change":0},
+		{"item":"8","total_change":0,"held_change":-1,"sold_change":0}]`, rows[0][ItemChanges])
+	assert.Empty(t, rows[1][ItemChanges], "a sale without items has none")
+}
+
+func TestItemsAndMetadataStayTextInASpreadsheet(t *testing.T) {
+	rows := csvRows(t,
+		feedLine(events.SaleStream("s"), &pb.StockAdjusted{Item: "=1+1", Delta: 1}),
+		feedLine(events.SegmentStream("s", 0), &pb.StockReserved{
+			Quantity: 1, Lines: []*pb.Line{{Item: "x;=1+1", Quantity: 1}}, Metadata: map[string]string{"note": "x;=1+1"},
+		}))
+
+	assert.Equal(t, "'=1+1", rows[0][Item])
+	for _, c := range []Column{Lines, ItemChanges, Metadata} {
+		assert.Contains(t, rows[1][c], "x;'=1+1", columns[c].name)
+	}
+}
+
+func TestLinesThatCannotBeReadAreAnError(t *testing.T) {
+	line := `{"position":"p","type":"StockReserved","time":"2030-11-11T12:00:00Z","data":{"quantity":1,"lines":[{"quantity":"one"}]}}`
+	assert.ErrorContains(t, new(Row).Parse([]byte(line)), "read an event: lines")
 }

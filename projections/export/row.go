@@ -16,8 +16,9 @@ import (
 //
 // It reads the feed's JSON itself, not through the event types, so that what a later release adds is kept, in Extra.
 type Row struct {
-	cells   [columnCount]cell
-	decoder jx.Decoder
+	cells       [columnCount]cell
+	itemChanges []ItemChange
+	decoder     jx.Decoder
 }
 
 type cell struct {
@@ -68,8 +69,7 @@ func (r *Row) Parse(line []byte) error {
 			r.setInt(Segment, int64(segment))
 		}
 	}
-	r.deriveChanges()
-	return nil
+	return r.deriveChanges()
 }
 
 func (r *Row) readEnvelope(d *jx.Decoder, name []byte) error {
@@ -138,36 +138,4 @@ func readInstant(d *jx.Decoder) (int64, error) {
 
 func (r *Row) setInt(c Column, value int64) {
 	r.cells[c].present, r.cells[c].number = true, value
-}
-
-// deriveChanges says what the event does to the sale's totals. They stay null for an unknown type.
-func (r *Row) deriveChanges() {
-	var total, held, sold int64
-	switch quantity := r.Int(Quantity); string(r.cells[Type].text) {
-	case "SaleCreated":
-		total = r.Int(Stock)
-	case "StockAdjusted":
-		total = r.Int(Delta)
-	case "StockReserved":
-		if r.Bool(Confirmed) {
-			sold = quantity
-		} else {
-			held = quantity
-		}
-	case "ReservationConfirmed":
-		held, sold = -quantity, quantity
-	case "ReservationReleased":
-		if string(r.cells[Reason].text) == "refunded" {
-			sold = -quantity
-		} else {
-			held = -quantity
-		}
-	case "ReservationExtended", "SaleTermsChanged", "TermsAdopted", "LogFormatRaised",
-		"StockGranted", "StockReceived", "StockReturned", "StockReclaimed":
-	default:
-		return
-	}
-	r.setInt(TotalChange, total)
-	r.setInt(HeldChange, held)
-	r.setInt(SoldChange, sold)
 }

@@ -21,6 +21,21 @@ func TestTheExportsListEveryTypeOfEventAndAgreeWithItsRow(t *testing.T) {
 		effect := domain.EffectOf(e.Payload)
 		assert.Equal(t, []int64{effect.Of(effect.Each.Total), effect.Of(effect.Each.Held), effect.Of(effect.Each.Sold)},
 			[]int64{row.Int(export.TotalChange), row.Int(export.HeldChange), row.Int(export.SoldChange)}, e.Type())
+		byItem := map[string][3]int64{}
+		add := func(item string, total, held, sold int64) {
+			sum := byItem[item]
+			byItem[item] = [3]int64{sum[0] + total, sum[1] + held, sum[2] + sold}
+		}
+		for _, line := range effect.Lines {
+			units, each := line.GetQuantity(), effect.Each
+			add(line.GetItem(), units*int64(each.Total), units*int64(each.Held), units*int64(each.Sold))
+		}
+		for _, change := range row.ItemChanges() {
+			add(change.Item, -change.Total, -change.Held, -change.Sold)
+		}
+		for item, difference := range byItem {
+			assert.Zero(t, difference, "%s of %s", item, e.Type())
+		}
 		listed[e.Type()] = row.Has(export.TotalChange)
 	}
 	for _, row := range domain.EventTypes {
