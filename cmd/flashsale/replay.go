@@ -32,6 +32,7 @@ func (c *replayCommand) Run(ctx context.Context) error {
 	return printResult(c.jsonFlag, report, func(p *page, r replay.Report) {
 		describeCourse(p, r)
 		describeHolds(p, r.Holds)
+		describeReplayedItems(p, r.Items)
 		drawRates(p, r)
 		describeSegments(p, r)
 	})
@@ -47,6 +48,10 @@ func describeCourse(p *page, r replay.Report) {
 	}
 	p.row("Stock", describeStock(r.Total, r.Remaining, r.Held, r.Sold))
 	p.row("Reservations", say("%d, of which %d refunded", r.Reservations, r.Refunds))
+	if r.PartialRefunds > 0 || r.UnrestockedUnits > 0 {
+		p.row("Refunded", say("%s, of which %d not restocked; %s",
+			counted(r.RefundedUnits, "unit"), r.UnrestockedUnits, counted(r.PartialRefunds, "partial refund")))
+	}
 	if r.OpenedAt != nil {
 		p.row("Opened", instant(*r.OpenedAt))
 	}
@@ -71,6 +76,27 @@ func describeHolds(p *page, h replay.Holds) {
 		p.row("Time to pay", say("median %s, p90 %s, p99 %s, max %s", span(wait.P50), span(wait.P90), span(wait.P99), span(wait.Max)))
 	}
 	p.row("Expiries", say("%s came back from %s", counted(h.ExpiredUnits, "unit"), counted(h.Expired, "hold")))
+	if h.Retaken > 0 {
+		p.row("Retaken", say("%s paid after expiry", counted(h.Retaken, "hold")))
+	}
+	if h.Changes > 0 {
+		p.row("Changes", count(h.Changes))
+	}
+}
+
+func describeReplayedItems(p *page, items []replay.Item) {
+	if len(items) == 0 {
+		return
+	}
+	p.row()
+	p.row("ITEM", "TOTAL", "REMAINING", "HELD", "SOLD", "SOLD OUT", "NAME")
+	for _, item := range items {
+		soldOut := "no"
+		if item.SecondsToSellOut != nil {
+			soldOut = "after " + span(*item.SecondsToSellOut)
+		}
+		p.row(item.ID, count(item.Total), count(item.Remaining), count(item.Held), count(item.Sold), soldOut, item.Name)
+	}
 }
 
 func drawRates(p *page, r replay.Report) {

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -17,22 +18,39 @@ type Fold struct {
 	row      export.Row
 	clock    clock
 	report   Report
+	stock    level
+	items    items
 	timeline timeline
 	// waits are the milliseconds from hold to payment.
 	waits *hdrhistogram.Histogram
 
 	createdAt time.Time
-	// opensAt is when the terms so far let buyers in; paused says that they do not yet.
-	opensAt time.Time
-	paused  bool
-	// lastTaken is the latest time at which remaining fell.
-	lastTaken time.Time
+	// The sale opened as it did for early buyers, if any came.
+	opening, earlyOpening opening
+	boughtEarly           bool
+}
+
+// opening is when the terms so far let buyers in; paused says that they do not yet.
+type opening struct {
+	at     time.Time
+	paused bool
+}
+
+// note keeps the opening where it is if the sale was open before this change of terms and still is.
+func (o *opening) note(at, startsAt time.Time, paused bool) {
+	if o.at.IsZero() || o.paused || o.at.After(at) || startsAt.After(at) {
+		o.at = later(at, startsAt)
+	}
+	o.paused = paused
 }
 
 // New folds the events up to and including until, or all of them if it is zero.
 func New(until time.Time) *Fold {
 	const digits, longestWait = 3, 10 * 365 * 24 * time.Hour
-	return &Fold{until: until, timeline: newTimeline(), waits: hdrhistogram.New(1, longestWait.Milliseconds(), digits)}
+	return &Fold{
+		until: until, items: items{levels: map[string]*level{}}, timeline: newTimeline(),
+		waits: hdrhistogram.New(1, longestWait.Milliseconds(), digits),
+	}
 }
 
 // Add takes the next line of the sale's feed.
@@ -51,11 +69,19 @@ func (f *Fold) Add(line []byte) error {
 	if segment := row.Int(export.Segment); segment < 0 || segment >= int64(len(f.report.Segments)) {
 		return fmt.Errorf("event %s belongs to no sale or segment created before it", row.Text(export.ID))
 	}
-	// A later event may still have an earlier time, so the first one past the cut does not end the fold.
-	if at := f.clock.place(eventType, row); f.until.IsZero() || !at.After(f.until) {
-		f.countStock(row, at)
-		f.countEvent(eventType, row, at)
+	totals, err := runningTotals(row)
+	if err != nil {
+		return err
 	}
+	at := f.clock.place(eventType, row, totals)
+	if !f.until.IsZero() && at.After(f.until) {
+		return nil // A later event may still have an earlier time, so this does not end the fold.
+	}
+	f.countStock(row, at)
+	if eventType == "SaleCreated" || eventType == "SaleTermsChanged" {
+		return f.noteTerms(row, at)
+	}
+	f.countEvent(eventType, row, at)
 	return nil
 }
 
@@ -70,36 +96,25 @@ func (f *Fold) begin(row *export.Row) {
 }
 
 func (f *Fold) countStock(row *export.Row, at time.Time) {
-	r, held, sold := &f.report, row.Int(export.HeldChange), row.Int(export.SoldChange)
-	r.Events++
-	r.Total += row.Int(export.TotalChange)
-	r.Held += held
-	r.Sold += sold
-	segment := &r.Segments[row.Int(export.Segment)]
+	held, sold := row.Int(export.HeldChange), row.Int(export.SoldChange)
+	f.report.Events++
+	f.stock.add(at, row.Int(export.TotalChange), held, sold)
+	for _, change := range row.ItemChanges() {
+		f.items.level(change.Item).add(at, change.Total, change.Held, change.Sold)
+	}
+	segment := &f.report.Segments[row.Int(export.Segment)]
 	segment.Held += held
 	segment.Sold += sold
-
-	before := r.Remaining
-	if r.Remaining = r.Total - r.Held - r.Sold; r.Remaining < before {
-		f.lastTaken = later(f.lastTaken, at)
-		if r.Remaining == 0 && r.SoldOutAt == nil && r.Held+r.Sold > 0 {
-			r.SoldOutAt = new(f.lastTaken)
-		}
-	}
 }
 
 func (f *Fold) countEvent(eventType string, row *export.Row, at time.Time) {
 	r, quantity := &f.report, row.Int(export.Quantity)
 	segment := &r.Segments[row.Int(export.Segment)]
 	switch eventType {
-	case "SaleCreated", "SaleTermsChanged":
-		r.Name = row.Text(export.Name)
-		if r.Reservations == 0 {
-			f.noteOpening(row, at)
-		}
 	case "StockReserved":
 		r.Reservations++
 		segment.Reservations++
+		f.boughtEarly = f.boughtEarly || row.Bool(export.Early)
 		f.timeline.add(at, quantity)
 		if r.FirstPurchaseAt == nil || at.Before(*r.FirstPurchaseAt) {
 			r.FirstPurchaseAt = new(at)
@@ -109,8 +124,21 @@ func (f *Fold) countEvent(eventType string, row *export.Row, at time.Time) {
 		}
 	case "ReservationConfirmed":
 		r.Holds.Paid++
-		wait := at.Sub(row.Time(export.ReservedAt)).Milliseconds()
-		_ = f.waits.RecordValue(min(max(wait, 0), f.waits.HighestTrackableValue())) // It fails only out of range.
+		f.countWait(row, at)
+	case "ReservationRetaken":
+		r.Holds.Retaken++
+		f.countWait(row, at)
+	case "ReservationChanged":
+		r.Holds.Changes++
+	case "UnitsRefunded":
+		if row.Int(export.KeptQuantity) > 0 {
+			r.PartialRefunds++
+		} else {
+			r.Refunds++
+		}
+		if r.RefundedUnits += quantity; !row.Bool(export.Restock) {
+			r.UnrestockedUnits += quantity
+		}
 	case "ReservationReleased":
 		switch row.Text(export.Reason) {
 		case "expired":
@@ -118,6 +146,7 @@ func (f *Fold) countEvent(eventType string, row *export.Row, at time.Time) {
 			r.Holds.ExpiredUnits += quantity
 		case "refunded":
 			r.Refunds++
+			r.RefundedUnits += quantity
 		default:
 			r.Holds.Cancelled++
 		}
@@ -128,13 +157,19 @@ func (f *Fold) countEvent(eventType string, row *export.Row, at time.Time) {
 	}
 }
 
-// noteOpening keeps the opening where it is if the sale was open before this change of terms and still is.
-func (f *Fold) noteOpening(row *export.Row, at time.Time) {
-	startsAt := row.Time(export.StartsAt)
-	if f.opensAt.IsZero() || f.paused || f.opensAt.After(at) || startsAt.After(at) {
-		f.opensAt = later(at, startsAt)
+func (f *Fold) countWait(row *export.Row, paidAt time.Time) {
+	wait := paidAt.Sub(row.Time(export.ReservedAt)).Milliseconds()
+	_ = f.waits.RecordValue(min(max(wait, 0), f.waits.HighestTrackableValue())) // It fails only out of range.
+}
+
+func (f *Fold) noteTerms(row *export.Row, at time.Time) error {
+	f.report.Name = row.Text(export.Name)
+	if f.report.Reservations == 0 {
+		startsAt, paused := row.Time(export.StartsAt), row.Bool(export.Paused)
+		f.opening.note(at, startsAt, paused)
+		f.earlyOpening.note(at, cmp.Or(row.Time(export.EarlyStartsAt), startsAt), paused)
 	}
-	f.paused = row.Bool(export.Paused)
+	return f.items.list(row)
 }
 
 // Report sums up the events so far.
@@ -150,19 +185,23 @@ func (f *Fold) Report() (Report, error) {
 		r.Until = new(f.until.UTC())
 	}
 	if r.FirstPurchaseAt != nil {
-		if r.OpenedAt = new(f.opensAt); f.opensAt.After(*r.FirstPurchaseAt) {
+		opensAt := f.opening.at
+		if f.boughtEarly {
+			opensAt = f.earlyOpening.at
+		}
+		if r.OpenedAt = &opensAt; opensAt.After(*r.FirstPurchaseAt) {
 			r.OpenedAt = r.FirstPurchaseAt
 		}
-		if r.SoldOutAt != nil {
-			r.SecondsToSellOut = new(r.SoldOutAt.Sub(*r.OpenedAt).Seconds())
-		}
 	}
+	r.Total, r.Remaining, r.Held, r.Sold = f.stock.total, f.stock.remaining(), f.stock.held, f.stock.sold
+	r.SoldOutAt, r.SecondsToSellOut, r.Items = f.stock.soldOutAt, f.stock.secondsToSellOut(r.OpenedAt), f.items.report(r.OpenedAt)
+	paid := r.Holds.Paid + r.Holds.Retaken
 	ended := r.Holds.Paid + r.Holds.Expired + r.Holds.Cancelled
 	r.Holds.Open = r.Holds.Started - ended
 	if ended > 0 {
-		r.Holds.PaymentRate = new(float64(r.Holds.Paid) / float64(ended))
+		r.Holds.PaymentRate = new(float64(paid) / float64(ended))
 	}
-	if r.Holds.Paid > 0 {
+	if paid > 0 {
 		at := func(percentile float64) float64 { return float64(f.waits.ValueAtQuantile(percentile)) / 1000 }
 		r.Holds.SecondsToPay = &Spread{P50: at(50), P90: at(90), P99: at(99), Max: at(100)}
 	}

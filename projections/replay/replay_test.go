@@ -72,7 +72,7 @@ func TestAWholeSale(t *testing.T) {
 	r := report(t, time.Time{}, log...)
 	r.PerTick = nil
 	assert.Equal(t, Report{
-		SaleID: "s", Name: "Boots", Events: 11, Total: 13, Remaining: 11, Held: 1, Sold: 1, Reservations: 5, Refunds: 1,
+		SaleID: "s", Name: "Boots", Events: 11, Total: 13, Remaining: 11, Held: 1, Sold: 1, Reservations: 5, Refunds: 1, RefundedUnits: 2,
 		OpenedAt: new(at(10)), FirstPurchaseAt: new(at(10.5)), SoldOutAt: new(at(13)), SecondsToSellOut: new(3.0),
 		Holds: Holds{
 			Started: 4, Paid: 1, Expired: 1, Cancelled: 1, Open: 1, ExpiredUnits: 3,

@@ -18,7 +18,12 @@ type Report struct {
 	Sold      int64 `json:"sold"`
 
 	Reservations int64 `json:"reservations"`
-	Refunds      int64 `json:"refunds"`
+	// Refunds counts the reservations of which nothing is left, and PartialRefunds the refunds that left something.
+	Refunds        int64 `json:"refunds"`
+	PartialRefunds int64 `json:"partial_refunds"`
+	RefundedUnits  int64 `json:"refunded_units"`
+	// UnrestockedUnits are those of RefundedUnits that still count as sold.
+	UnrestockedUnits int64 `json:"unrestocked_units"`
 
 	// OpenedAt is when the sale could first be bought from. It is nil until somebody has bought.
 	OpenedAt        *time.Time `json:"opened_at"`
@@ -31,6 +36,8 @@ type Report struct {
 	// PerSecond leaves out the seconds without a purchase.
 	PerSecond []Period  `json:"per_second"`
 	Segments  []Segment `json:"segments"`
+	// Items is in the sale's order, and nil in a sale without any.
+	Items []Item `json:"items,omitempty"`
 
 	// PerTick is PerSecond in periods of Tick, for drawing a sale that was over in moments. It is nil for a long one.
 	PerTick []Period `json:"-"`
@@ -47,7 +54,11 @@ type Holds struct {
 	Cancelled    int64 `json:"cancelled"`
 	Open         int64 `json:"open"`
 	ExpiredUnits int64 `json:"expired_units"`
-	// PaymentRate is the share of the ended holds that were paid, from 0 to 1.
+	// Retaken are those of Expired that were paid after all.
+	Retaken int64 `json:"retaken"`
+	// Changes counts each time that a hold was given other contents.
+	Changes int64 `json:"changes"`
+	// PaymentRate is the share of the ended holds that were paid or retaken, from 0 to 1.
 	PaymentRate  *float64 `json:"payment_rate"`
 	SecondsToPay *Spread  `json:"seconds_to_pay"`
 }
@@ -74,4 +85,16 @@ type Segment struct {
 	Sold         int64 `json:"sold"`
 	Received     int64 `json:"received"`
 	Returned     int64 `json:"returned"`
+}
+
+// Item is one item's part of the sale, in units. Its fields mean what the Report's do.
+type Item struct {
+	ID               string     `json:"id"`
+	Name             string     `json:"name"`
+	Total            int64      `json:"total"`
+	Remaining        int64      `json:"remaining"`
+	Held             int64      `json:"held"`
+	Sold             int64      `json:"sold"`
+	SoldOutAt        *time.Time `json:"sold_out_at"`
+	SecondsToSellOut *float64   `json:"seconds_to_sell_out"`
 }
