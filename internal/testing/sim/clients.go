@@ -41,17 +41,27 @@ func (w *world) countAnswer(refusal *pb.Refusal) {
 	}
 }
 
-func (w *world) adjust(delta int64) {
-	a := &pb.Adjustment{Delta: delta, IdempotencyKey: w.unique()}
+func (w *world) adjust(item string, delta int64) {
+	a := &pb.Adjustment{Item: item, Delta: delta, IdempotencyKey: w.unique()}
 	w.command(&pb.Request{Kind: &pb.Request_Adjustment{Adjustment: a}}, func() func(*pb.Reply) { return w.ledger.witnessAdjustment(a) })
 }
 
-// pause is not retried, so that a push that breaks off has to be finished by the sale itself.
-func (w *world) pause(paused bool) {
-	patch := &pb.TermsPatch{Paused: &paused, CommandId: new(w.unique())}
+// patch is not retried, so that a push that breaks off has to be finished by the sale itself.
+func (w *world) patch(patch *pb.TermsPatch, answered func()) {
+	patch.CommandId = new(w.unique())
 	request := &pb.Request{Kind: &pb.Request_Patch{Patch: patch}}
 	witness := func() func(*pb.Reply) { return w.ledger.witnessPatch(patch) }
-	w.client(message{events.SaleStream(saleID), request, false, witness}, func(*pb.Reply) bool { return true })
+	w.client(message{events.SaleStream(saleID), request, false, witness}, func(*pb.Reply) bool {
+		answered()
+		return true
+	})
+}
+
+// addItem has buyers ask for the item at once, so that some meet a segment that does not know it yet.
+func (w *world) addItem() {
+	id := itemIDs[w.catalog.items]
+	w.catalog.items++
+	w.patch(&pb.TermsPatch{Items: []*pb.TermsPatch_ItemPatch{{Id: id}}}, func() { w.adjust(id, 1+w.random.Int64N(10)) })
 }
 
 func (w *world) unique() string {
@@ -83,17 +93,16 @@ func (w *world) buy(purchases []*pb.Purchase, answered func(*pb.Purchase, *pb.Ou
 	})
 }
 
-func (w *world) step(r *pb.Reservation, action pb.Step_Action) {
-	step := &pb.Step{ReservationId: r.GetId(), Action: action, Source: pb.Source_http}
-	if action == pb.Step_extend {
-		step.ExpiresAtUs = r.GetCreatedAtUs() + w.upTo(4*time.Second).Microseconds()
-	}
+func (w *world) step(user string, step *pb.Step) {
 	request := &pb.Request{Kind: &pb.Request_Step{Step: step}}
 	witness := func() func(*pb.Reply) { return w.ledger.witnessStep(step) }
-	w.client(message{w.homeOf(r.GetUserId()), request, false, witness}, func(reply *pb.Reply) bool {
+	w.client(message{w.homeOf(user), request, false, witness}, func(reply *pb.Reply) bool {
 		for _, outcome := range reply.GetOutcomes() {
-			w.countAnswer(outcome.GetRefusal())
+			refusal := outcome.GetRefusal()
+			if w.countAnswer(refusal); refusal != nil {
+				w.result.Counts["refused "+step.GetAction().String()+": "+refusal.GetCode().String()]++
+			}
 		}
-		return reply.GetRefusal() == nil
+		return reply.GetRefusal() == nil && !decisiveRefusal(reply).Transient()
 	})
 }

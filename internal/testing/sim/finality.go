@@ -9,7 +9,8 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// finality is promise 12: nothing that lands was decided after its command had been answered.
+// finality is promise 12: nothing that lands was decided after its command had been answered. It is also
+// half of promise 9: what lands is all that some command asked for.
 type finality struct {
 	w        *world
 	commands map[string]*command
@@ -58,45 +59,20 @@ func (f *finality) check(e events.Event) {
 	if f.w.conditions.odds[stepClock] > 0 {
 		clockError = 4 * maxSkew // One step while a copy waits, and one between the decision and its append.
 	}
-	name := commandOf(e.Payload)
-	if c := f.commands[name]; c != nil && c.unanswered == 0 && c.losses == f.w.store.losses && f.decidedAt[e.ID].Sub(c.answeredAt) > clockError {
-		f.w.violate("not final: %s was decided %s after its answer", name, f.decidedAt[e.ID].Sub(c.answeredAt))
-	}
-}
-
-func commandsIn(request *pb.Request) (names []string) {
-	switch kind := request.GetKind().(type) {
-	case *pb.Request_Purchases:
-		for _, p := range kind.Purchases.GetPurchases() {
-			names = append(names, "purchase "+p.GetReference())
+	names := commandsOf(e.Payload)
+	var late time.Duration
+	for _, name := range names {
+		c := f.commands[name]
+		if c == nil {
+			continue
 		}
-	case *pb.Request_Step:
-		names = append(names, kind.Step.GetAction().String()+" "+kind.Step.GetReservationId())
-	case *pb.Request_Adjustment:
-		names = append(names, "adjustment "+kind.Adjustment.GetIdempotencyKey())
-	case *pb.Request_Patch:
-		names = append(names, "patch "+kind.Patch.GetCommandId())
+		if late = f.decidedAt[e.ID].Sub(c.answeredAt); c.unanswered > 0 || c.losses != f.w.store.losses || late <= clockError {
+			return
+		}
 	}
-	return names
-}
-
-// commandOf is empty for an event that no client asked for.
-func commandOf(payload events.Payload) string {
-	switch p := payload.(type) {
-	case *pb.StockReserved:
-		return "purchase " + p.GetReference()
-	case *pb.ReservationConfirmed:
-		return "confirm " + p.GetReservationId()
-	case *pb.ReservationExtended:
-		return "extend " + p.GetReservationId()
-	case *pb.ReservationReleased:
-		actions := map[pb.ReservationReleased_Reason]string{pb.ReservationReleased_cancelled: "cancel", pb.ReservationReleased_refunded: "refund"}
-		return actions[p.GetReason()] + " " + p.GetReservationId()
-	case *pb.StockAdjusted:
-		return "adjustment " + p.GetIdempotencyKey()
-	case *pb.SaleTermsChanged:
-		return "patch " + p.GetCommandId()
-	default:
-		return ""
+	if late > 0 {
+		f.w.violate("not final: %s was decided %s after its answer", names[0], late)
+	} else if len(names) > 0 {
+		f.w.violate("not whole: nobody asked for %s", names[0])
 	}
 }

@@ -1,7 +1,7 @@
 package sim
 
 import (
-	"time"
+	"slices"
 
 	"flashsale/events"
 	pb "flashsale/proto/flashsale/v1"
@@ -15,32 +15,19 @@ type ledger struct {
 	// adopted is each segment's version.
 	adopted []int64
 
-	total, held, sold int64
+	total, held, sold units
 	// taken counts every unit that was ever reserved or withdrawn.
-	taken int64
-	pool  int64
-	free  []int64
+	taken units
+	pool  units
+	free  []units
 	// outbound and inbound are the units on their way to and from each segment.
-	outbound, inbound []int64
+	outbound, inbound []units
 
 	bookings    map[string]*booking
 	buyers      map[string]*buyer
 	byReference map[string]*booking
 	adjustments map[string]*pb.StockAdjusted
 	patches     map[string]bool
-}
-
-type booking struct {
-	id, user  string
-	quantity  int64
-	status    pb.Reservation_Status
-	expiresAt time.Time
-}
-
-type buyer struct {
-	units int64
-	// taken counts the units that they ever reserved.
-	taken int64
 }
 
 func newLedger(w *world) *ledger {
@@ -50,20 +37,15 @@ func newLedger(w *world) *ledger {
 	}
 }
 
-func (l *ledger) remaining() int64 { return l.total - l.held - l.sold }
+func (l *ledger) remaining() units { return l.total.minus(l.held).minus(l.sold) }
 
-func (l *ledger) moving() (units int64) {
+func (l *ledger) lastTerms() *pb.Terms { return l.terms[len(l.terms)-1] }
+
+func (l *ledger) moving() (count int64) {
 	for segment := range l.outbound {
-		units += l.outbound[segment] + l.inbound[segment]
+		count += l.outbound[segment].sum() + l.inbound[segment].sum()
 	}
-	return units
-}
-
-func (l *ledger) buyer(user string) *buyer {
-	if l.buyers[user] == nil {
-		l.buyers[user] = new(buyer)
-	}
-	return l.buyers[user]
+	return count
 }
 
 func (l *ledger) enter(e *events.Recorded) {
@@ -85,39 +67,42 @@ func (l *ledger) enter(e *events.Recorded) {
 	case *pb.StockAdjusted:
 		l.adjust(p)
 	case *pb.StockGranted:
-		move(&l.pool, &l.outbound[p.GetSegment()], p.GetQuantity())
+		move(&l.pool, &l.outbound[p.GetSegment()], l.read(p))
 	case *pb.StockReceived:
-		move(&l.outbound[segment], &l.free[segment], p.GetQuantity())
+		move(&l.outbound[segment], &l.free[segment], l.read(p))
 	case *pb.StockReturned:
-		move(&l.free[segment], &l.inbound[segment], p.GetQuantity())
+		move(&l.free[segment], &l.inbound[segment], l.read(p))
 	case *pb.StockReclaimed:
-		move(&l.inbound[p.GetSegment()], &l.pool, p.GetQuantity())
-	case *pb.StockReserved:
-		l.reserve(e, p)
-	case *pb.ReservationConfirmed:
-		l.advance(e, p.GetReservationId(), pb.Reservation_held, pb.Reservation_confirmed)
-	case *pb.ReservationExtended:
-		l.advance(e, p.GetReservationId(), pb.Reservation_held, pb.Reservation_held).expiresAt = p.GetExpiresAt().AsTime()
-	case *pb.ReservationReleased:
-		l.release(e, p)
+		move(&l.inbound[p.GetSegment()], &l.pool, l.read(p))
+	default:
+		l.book(e)
 	}
 	l.checkStock()
 }
 
-func move(from, to *int64, units int64) {
-	*from -= units
-	*to += units
+// read also checks the form: lines only in a sale with items, in its order, and adding up to the quantity.
+func (l *ledger) read(c counted) units {
+	u, named, last := unitsIn(c), len(l.terms[0].GetItems()) > 0, -1
+	tidy := u.sum() == c.GetQuantity() && named == (len(c.GetLines()) > 0)
+	for _, line := range c.GetLines() {
+		place := slices.Index(itemIDs[:], line.GetItem())
+		tidy, last = tidy && place > last && line.GetQuantity() > 0, place
+	}
+	if !tidy {
+		l.w.violate("untidy lines: %v", c)
+	}
+	return u
 }
 
 func (l *ledger) checkStock() {
-	if l.remaining() < 0 {
+	if l.remaining().negative() {
 		l.w.violate("oversell: %d held and %d sold of %d", l.held, l.sold, l.total)
 	}
-	lowest := l.pool
+	negative := l.pool.negative()
 	for segment := range l.free {
-		lowest = min(lowest, l.free[segment], l.outbound[segment], l.inbound[segment])
+		negative = negative || l.free[segment].negative() || l.outbound[segment].negative() || l.inbound[segment].negative()
 	}
-	if lowest < 0 {
+	if negative {
 		l.w.violate("stock from nowhere: pool %d, free %v, outbound %v, inbound %v", l.pool, l.free, l.outbound, l.inbound)
 	}
 }
@@ -126,10 +111,17 @@ func (l *ledger) create(terms *pb.Terms) {
 	if l.terms != nil {
 		l.w.violate("the sale is created twice")
 	}
-	l.terms, l.total = []*pb.Terms{terms}, terms.GetStock()
+	l.terms, l.total = []*pb.Terms{terms}, units{terms.GetStock()}
+	for place, item := range terms.GetItems() {
+		l.total[place] = item.GetStock()
+	}
 	for segment := range int(terms.GetSegments()) {
-		l.free, l.adopted = append(l.free, terms.OpeningShare(segment)), append(l.adopted, 1)
-		l.outbound, l.inbound = append(l.outbound, 0), append(l.inbound, 0)
+		var share units
+		for item := range itemsIn(terms) {
+			share[item] = terms.OpeningShareOf(item, segment)
+		}
+		l.free, l.adopted = append(l.free, share), append(l.adopted, 1)
+		l.outbound, l.inbound = append(l.outbound, units{}), append(l.inbound, units{})
 	}
 }
 
@@ -138,61 +130,6 @@ func (l *ledger) adjust(p *pb.StockAdjusted) {
 		l.w.violate("once: key %s adjusts twice", p.GetIdempotencyKey())
 	}
 	l.adjustments[p.GetIdempotencyKey()] = p
-	l.total += p.GetDelta()
-	l.pool += p.GetDelta()
-	l.taken += max(0, -p.GetDelta())
-}
-
-func (l *ledger) reserve(e *events.Recorded, p *pb.StockReserved) {
-	b := &booking{id: p.GetReservationId(), user: p.GetUserId(), quantity: p.GetQuantity(), status: pb.Reservation_confirmed}
-	if p.GetConfirmed() {
-		move(&l.free[e.Stream.Segment], &l.sold, b.quantity)
-	} else {
-		b.status, b.expiresAt = pb.Reservation_held, p.GetExpiresAt().AsTime()
-		move(&l.free[e.Stream.Segment], &l.held, b.quantity)
-	}
-	who := l.buyer(b.user)
-	if l.bookings[b.id] != nil || l.byReference[p.GetReference()] != nil {
-		l.w.violate("once: purchase %s is reserved twice", p.GetReference())
-	}
-	l.bookings[b.id], l.byReference[p.GetReference()] = b, b
-	who.units += b.quantity
-	who.taken += b.quantity
-	l.taken += b.quantity
-
-	terms := l.terms[l.adopted[e.Stream.Segment]-1]
-	if limit := terms.GetPerUserLimit(); limit > 0 && who.units > limit {
-		l.w.violate("limit: %s has %d of at most %d", b.user, who.units, limit)
-	}
-	if terms.GetPaused() {
-		l.w.violate("%s sells while paused", e.Stream)
-	}
-}
-
-func (l *ledger) release(e *events.Recorded, p *pb.ReservationReleased) {
-	from, to, units := pb.Reservation_held, pb.Reservation_cancelled, &l.held
-	switch p.GetReason() {
-	case pb.ReservationReleased_expired:
-		to = pb.Reservation_expired
-	case pb.ReservationReleased_refunded:
-		from, to, units = pb.Reservation_confirmed, pb.Reservation_refunded, &l.sold
-	}
-	b := l.advance(e, p.GetReservationId(), from, to)
-	move(units, &l.free[e.Stream.Segment], b.quantity)
-	l.buyer(b.user).units -= b.quantity
-}
-
-func (l *ledger) advance(e *events.Recorded, id string, from, to pb.Reservation_Status) *booking {
-	b := l.bookings[id]
-	if b == nil || b.status != from {
-		l.w.violate("once: %s becomes %s, but is %+v", id, to, b)
-		return new(booking)
-	}
-	if due := !e.Time.Before(b.expiresAt); from == pb.Reservation_held && due != (to == pb.Reservation_expired) {
-		l.w.violate("%s becomes %s at %s, and its hold ends at %s", id, to, e.Time, b.expiresAt)
-	}
-	if b.status = to; to == pb.Reservation_confirmed {
-		move(&l.held, &l.sold, b.quantity)
-	}
-	return b
+	delta := unitsOf(p.GetItem(), p.GetDelta(), nil)
+	l.total, l.pool, l.taken = l.total.plus(delta), l.pool.plus(delta), l.taken.plus(units{}.minus(delta).gains())
 }

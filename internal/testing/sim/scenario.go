@@ -11,19 +11,14 @@ import (
 // A run has three parts: the sale opens, a crowd buys while faults occur, and the sale recovers without them.
 
 func (w *world) openSale() {
-	terms := &pb.Terms{
-		Stock:        w.random.Int64N(30),
-		Segments:     1 + w.random.Int32N(5),
-		PerUserLimit: w.random.Int64N(3) * (1 + w.random.Int64N(3)),
-		HoldSeconds:  1 + w.random.Int64N(2),
-	}
+	terms := w.drawTerms()
 	w.conditions.faulty = true
 	w.command(&pb.Request{Kind: &pb.Request_Create{Create: terms}}, nil)
 	w.runUntil("the sale's creation", time.Hour, func() bool { return w.ledger.terms != nil })
 }
 
 func (w *world) sellUnderFaults() {
-	buyers, largest := 1+w.random.IntN(12), 1+w.random.Int64N(5)
+	buyers := 1 + w.random.IntN(12)
 	var refused []*pb.Purchase
 	answered := func(p *pb.Purchase, outcome *pb.Outcome) {
 		refusal := outcome.GetRefusal()
@@ -38,8 +33,11 @@ func (w *world) sellUnderFaults() {
 	for range 2 + w.random.IntN(6) {
 		rush, spread := w.upTo(faultPeriod), w.upTo(8*w.conditions.latency)
 		for range 1 + w.random.IntN(10) {
-			w.after(rush+w.upTo(spread), func() { w.arrive(fmt.Sprint("buyer-", w.random.IntN(buyers)), largest, answered) })
+			w.after(rush+w.upTo(spread), func() { w.arrive(fmt.Sprint("buyer-", w.random.IntN(buyers)), answered) })
 		}
+	}
+	if w.catalog.items > 0 && w.chance(0.4) {
+		w.after(w.upTo(faultPeriod/2), w.addItem)
 	}
 	w.runFor(faultPeriod)
 
@@ -53,18 +51,18 @@ func (w *world) sellUnderFaults() {
 	}
 }
 
-func (w *world) arrive(user string, largest int64, answered func(*pb.Purchase, *pb.Outcome)) {
+func (w *world) arrive(user string, answered func(*pb.Purchase, *pb.Outcome)) {
 	switch die := w.random.IntN(20); die {
 	case 0:
-		w.adjust(1 + w.random.Int64N(6))
+		w.adjust(w.drawItem(), 1+w.random.Int64N(6))
 	case 1:
-		w.adjust(-1 - w.random.Int64N(6))
-	case 2:
-		w.pause(w.chance(0.5))
+		w.adjust(w.drawItem(), -1-w.random.Int64N(6))
+	case 2, 3:
+		w.patch(w.drawPatch(), func() {})
 	default:
 		purchases := make([]*pb.Purchase, 1+w.random.IntN(2)*w.random.IntN(4))
 		for i := range purchases {
-			p := &pb.Purchase{UserId: user, Quantity: 1 + w.random.Int64N(largest), Confirm: w.chance(0.3), Reference: w.unique()}
+			p := w.drawPurchase(user)
 			if purchases[i] = p; die%4 != 0 {
 				p.IdempotencyKey = p.GetReference()
 			}
@@ -80,9 +78,12 @@ func (w *world) planSteps(r *pb.Reservation) {
 	if !w.conditions.faulty {
 		return
 	}
-	for range w.random.IntN(4) {
-		action := pb.Step_Action(w.random.IntN(5))
-		w.after(w.upTo(2500*time.Millisecond), func() { w.step(r, action) })
+	for range w.random.IntN(6) {
+		step, delay := w.drawStep(r)
+		w.after(delay, func() { w.step(r.GetUserId(), step) })
+		if w.chance(0.1) { // A double click.
+			w.after(delay+w.upTo(w.conditions.latency), func() { w.step(r.GetUserId(), step) })
+		}
 	}
 }
 
@@ -90,7 +91,7 @@ func (w *world) settle() {
 	w.runUntil("an answer to every client", 20*time.Second, func() bool { return w.pending == 0 })
 }
 
-// recover checks that holds end and terms arrive with no traffic, and then that every unit can be sold.
+// recover checks that holds end and terms arrive with no traffic, and then that every unit of every item can be sold.
 func (w *world) recover() {
 	l := w.ledger
 	if w.result.Violation != nil {
@@ -101,27 +102,26 @@ func (w *world) recover() {
 	w.runUntil("every segment obeying the last terms", 5*time.Second, func() bool { return slices.Min(l.adopted) == int64(len(l.terms)) })
 	w.command(&pb.Request{Kind: &pb.Request_Patch{Patch: &pb.TermsPatch{Paused: new(false), CommandId: new(w.unique())}}}, nil)
 	w.settle()
-	w.adjust(1)
+	w.adjust(w.nameOf(0), 1)
 	w.settle()
 
 	// One hold is left to a node that has just started, and gets no request.
-	w.mustBuy(1, false, pb.Refusal_code_unspecified)
+	w.mustBuy(units{1}, false, pb.Refusal_code_unspecified)
 	w.settle()
 	for _, n := range w.nodes {
 		n.restart()
 	}
 	w.awaitHolds()
 
-	for unsold := l.remaining(); unsold > 0; {
-		quantity := 1 + w.random.Int64N(unsold)
-		if limit := l.terms[0].GetPerUserLimit(); limit > 0 {
-			quantity = min(quantity, limit)
-		}
-		unsold -= quantity
-		w.mustBuy(quantity, true, pb.Refusal_code_unspecified)
+	for unsold := l.remaining(); unsold.sum() > 0; {
+		cart := w.drawAllowedCart(unsold)
+		unsold = unsold.minus(cart)
+		w.mustBuy(cart, true, pb.Refusal_code_unspecified)
 	}
 	w.settle()
-	w.mustBuy(1, true, pb.Refusal_sold_out)
+	for item := range itemsIn(l.lastTerms()) {
+		w.mustBuy(unitsOf(itemIDs[item], 1, nil), true, pb.Refusal_sold_out)
+	}
 	w.settle()
 	if l.sold != l.total {
 		w.violate("stranded: %d of %d units could be sold", l.sold, l.total)
@@ -140,12 +140,39 @@ func (w *world) awaitHolds() {
 	for _, n := range w.nodes {
 		behind = max(behind, -n.skew)
 	}
-	w.runUntil("the end of every hold", last.Sub(w.now)+behind+time.Second, func() bool { return w.ledger.held == 0 })
+	w.runUntil("the end of every hold", last.Sub(w.now)+behind+time.Second, func() bool { return w.ledger.held == units{} })
 }
 
-func (w *world) mustBuy(quantity int64, confirm bool, want pb.Refusal_Code) {
+// drawAllowedCart is some of the unsold units, and within a new buyer's limits.
+func (w *world) drawAllowedCart(unsold units) (cart units) {
+	for range 1 + w.random.Int64N(unsold.sum()) {
+		item := w.random.IntN(len(cart))
+		for cart[item] == unsold[item] {
+			item = (item + 1) % len(cart)
+		}
+		if cart[item]++; overLimit(w.ledger.lastTerms(), units{}, cart) {
+			cart[item]--
+		}
+	}
+	return cart
+}
+
+// nameOf is an item's id, which is empty in a sale without items.
+func (w *world) nameOf(item int) string {
+	if w.catalog.items == 0 {
+		return ""
+	}
+	return itemIDs[item]
+}
+
+func (w *world) mustBuy(cart units, confirm bool, want pb.Refusal_Code) {
 	name := w.unique()
-	p := &pb.Purchase{UserId: name, Quantity: quantity, Confirm: confirm, Reference: name, IdempotencyKey: name}
+	p := &pb.Purchase{UserId: name, Quantity: cart.sum(), Confirm: confirm, Reference: name, IdempotencyKey: name}
+	for item, count := range cart {
+		if count > 0 && w.catalog.items > 0 {
+			p.Lines = append(p.Lines, &pb.Line{Item: itemIDs[item], Quantity: count})
+		}
+	}
 	w.buy([]*pb.Purchase{p}, func(_ *pb.Purchase, outcome *pb.Outcome) {
 		// An activation that lost its stream to a fault costs a retry when it finds that out.
 		if refusal := outcome.GetRefusal(); refusal.GetCode() != want && !refusal.Transient() {

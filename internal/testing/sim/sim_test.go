@@ -18,6 +18,19 @@ var (
 	seed  = flag.Uint64("seed", 0, "play only this seed, and print all that happens")
 )
 
+var mustHappen = []string{
+	"append refused by the fence", "append refused by its guard",
+	"answer: ok", "answer: sold_out", "answer: limit_reached", "answer: paused", "answer: hold_expired",
+	"answer: insufficient_stock", "answer: busy", "answer: outcome_unknown", "answer: invalid_request",
+	"refused change: sold_out", "refused change: limit_reached", "refused change: paused", "refused change: hold_expired",
+	"refused change: wrong_status", "refused change: invalid_request", "refused change: busy", "refused confirm: busy",
+	"refused refund: exceeds_order", "refused refund: idempotency_key_reused", "refused refund: invalid_request", "refused refund: wrong_status",
+	"event: StockReserved, several lines", "event: ReservationChanged", "event: ReservationRetaken",
+	"event: UnitsRefunded, part true, restock true", "event: UnitsRefunded, part true, restock false",
+	"event: UnitsRefunded, part false, restock true", "event: UnitsRefunded, part false, restock false",
+	"event: RetakeRuledOut, sold_out", "event: RetakeRuledOut, limit_reached", "event: RetakeRuledOut, refunded",
+}
+
 func TestPromises(t *testing.T) {
 	if *seed != 0 {
 		require.NoError(t, Run(*seed, t.Output()).Violation)
@@ -51,9 +64,7 @@ func TestPromises(t *testing.T) {
 	for _, what := range slices.Sorted(maps.Keys(counts)) {
 		t.Logf("%10d %s", counts[what], what)
 	}
-	for _, what := range append(faultNames[:], "append refused by the fence", "append refused by its guard",
-		"answer: ok", "answer: sold_out", "answer: limit_reached",
-		"answer: paused", "answer: hold_expired", "answer: insufficient_stock", "answer: busy", "answer: outcome_unknown") {
+	for _, what := range slices.Concat(faultNames[:], mustHappen) {
 		assert.Positive(t, counts[what], "the seeds never led to %q", what)
 	}
 }

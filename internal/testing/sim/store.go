@@ -55,7 +55,9 @@ func (s *store) append(stream events.Stream, expected events.Revision, batch []e
 		_, _ = s.w.digest.Write(e.ID[:])
 		s.w.note("%s %d %s %v", stream, recorded.Revision, e.Type(), e.Payload)
 		s.w.ledger.enter(&recorded)
+		s.w.ledger.checkFailedRetake(e)
 		s.w.finality.check(e)
+		s.w.countEvent(e)
 	}
 	s.appendEnds = append(s.appendEnds, len(s.log))
 	return nil

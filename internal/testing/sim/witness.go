@@ -1,7 +1,10 @@
 package sim
 
 import (
+	"maps"
 	"slices"
+
+	"google.golang.org/protobuf/proto"
 
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -9,87 +12,115 @@ import (
 // A witness notes what the log said when a request arrived, and holds the answer against it and the log as it is then.
 
 // stockAtArrival is what promise 2 speaks of: the stock that was free, less what anybody has taken since.
-func (l *ledger) stockAtArrival() (untaken func() int64) {
+func (l *ledger) stockAtArrival() (untaken func() units) {
 	free, takenBefore := l.remaining(), l.taken
-	return func() int64 { return free - (l.taken - takenBefore) }
+	return func() units { return free.minus(l.taken.minus(takenBefore)) }
+}
+
+// arrival is the log as a buyer's command found it.
+type arrival struct {
+	l       *ledger
+	untaken func() units
+	user    string
+	buyer   buyer
+	segment int
+	version int64
+	losses  int
+}
+
+func (l *ledger) noteArrival(segment int, user string) *arrival {
+	return &arrival{l, l.stockAtArrival(), user, *l.buyer(user), segment, l.adopted[segment], l.w.store.losses}
+}
+
+// underTerms reports whether something is so under any of the terms that the segment has obeyed since.
+func (a *arrival) underTerms(so func(*pb.Terms) bool) bool {
+	return slices.ContainsFunc(a.l.terms[a.version-1:a.l.adopted[a.segment]], so)
+}
+
+// mostHad is at least what the buyer has had at any time since.
+func (a *arrival) mostHad() units {
+	return a.buyer.has.plus(a.l.buyer(a.user).taken.minus(a.buyer.taken))
+}
+
+func (a *arrival) overLimit(change units) bool {
+	return a.underTerms(func(terms *pb.Terms) bool { return overLimit(terms, a.mostHad(), change) })
+}
+
+func (a *arrival) lacksItem(cart units) bool {
+	return a.underTerms(func(terms *pb.Terms) bool { return lacksItem(terms, cart) })
+}
+
+// bearsOut reports whether the log gives a reason to refuse this change of what the buyer has.
+func (a *arrival) bearsOut(refusal *pb.Refusal, change units) bool {
+	switch refusal.GetCode() {
+	case pb.Refusal_sold_out:
+		item, named := placeOf(refusal.GetItem()), len(a.l.terms[0].GetItems()) > 0
+		return named == (refusal.GetItem() != "") && a.untaken()[item] <= refusal.GetRemaining() && refusal.GetRemaining() < change[item]
+	case pb.Refusal_limit_reached:
+		return a.overLimit(change)
+	case pb.Refusal_paused:
+		return change.gains().sum() > 0 && a.underTerms((*pb.Terms).GetPaused)
+	default:
+		return false
+	}
+}
+
+func (a *arrival) violate(refusal *pb.Refusal, command proto.Message) {
+	a.l.w.violate("false %s: %v is told %v, with %d untaken and at most %d the buyer's", refusal.GetCode(), command, refusal, a.untaken(), a.mostHad())
 }
 
 func (l *ledger) witnessPurchases(segment int, purchases []*pb.Purchase) func(*pb.Reply) {
-	untaken, version := l.stockAtArrival(), l.adopted[segment]
-	buyers := make([]buyer, len(purchases))
-	done := make([]bool, len(purchases))
+	a := l.noteArrival(segment, purchases[0].GetUserId())
+	logged := make([]int, len(purchases))
 	for i, p := range purchases {
-		buyers[i], done[i] = *l.buyer(p.GetUserId()), l.byReference[p.GetReference()] != nil
+		if b := l.byReference[p.GetReference()]; b != nil {
+			logged[i] = len(b.history)
+		}
 	}
+	several := func(terms *pb.Terms) bool { return itemsIn(terms) > 1 }
 	return func(reply *pb.Reply) {
 		for i, outcome := range reply.GetOutcomes() {
 			p, refusal := purchases[i], outcome.GetRefusal()
-			mostUnits := buyers[i].units + l.buyer(p.GetUserId()).taken - buyers[i].taken
-			limit := l.terms[0].GetPerUserLimit()
-			switch code := refusal.GetCode(); {
+			unnamed := p.GetItem() == "" && len(p.GetLines()) == 0
+			switch {
 			case refusal == nil:
-				l.checkTold(outcome.GetReservation(), l.byReference[p.GetReference()])
+				l.checkTold(outcome.GetReservation(), l.byReference[p.GetReference()], logged[i])
 			case refusal.Transient():
-			case done[i]:
+			case logged[i] > 0:
 				l.w.violate("once: purchase %s is in the log, and its repeat is told %v", p.GetReference(), refusal)
-			case code == pb.Refusal_sold_out && untaken() < p.GetQuantity():
-			case code == pb.Refusal_limit_reached && limit > 0 && mostUnits+p.GetQuantity() > limit:
-			case code == pb.Refusal_paused && slices.ContainsFunc(l.terms[version-1:l.adopted[segment]], (*pb.Terms).GetPaused):
-			default:
-				l.w.violate("false %s: %v, with %d units untaken and at most %d the buyer's", code, p, untaken(), mostUnits)
+			case refusal.GetCode() == pb.Refusal_invalid_request && (a.lacksItem(cartOf(p)) || unnamed && a.underTerms(several)):
+			case !a.bearsOut(refusal, cartOf(p)):
+				a.violate(refusal, p)
 			}
 		}
 	}
 }
 
-// checkTold is promise 3: the log has the reservation, in the status told or a later one.
-func (l *ledger) checkTold(told *pb.Reservation, stored *booking) {
-	if stored == nil || stored.id != told.GetId() || stored.user != told.GetUserId() || stored.quantity != told.GetQuantity() ||
-		!leadsTo(told.GetStatus(), stored.status) {
+// checkTold is promise 3: the reservation has stood in the log just as told, since it had that many events.
+func (l *ledger) checkTold(told *pb.Reservation, stored *booking, logged int) standing {
+	as := standing{told.GetStatus(), unitsIn(told), told.GetRefundedQuantity()}
+	switch {
+	case stored == nil || stored.id != told.GetId() || stored.user != told.GetUserId() || as.has.sum() != told.GetQuantity() ||
+		!maps.Equal(stored.metadata, told.GetMetadata()) || !slices.Contains(stored.history, as):
 		l.w.violate("told but not stored: %v, and the log has %+v", told, stored)
+	case !slices.Contains(stored.history[max(0, logged-1):], as):
+		l.w.violate("stale answer: %s was %+v before the command arrived, and is told as %+v", stored.id, stored.history[logged-1], as)
 	}
-}
-
-func leadsTo(from, to pb.Reservation_Status) bool {
-	return from == to || from == pb.Reservation_held || from == pb.Reservation_confirmed && to == pb.Reservation_refunded
-}
-
-func (l *ledger) witnessStep(step *pb.Step) func(*pb.Reply) {
-	stored := l.bookings[step.GetReservationId()]
-	if stored == nil { // The log has lost it.
-		return func(reply *pb.Reply) {
-			if outcomes := reply.GetOutcomes(); len(outcomes) > 0 && outcomes[0].GetRefusal().GetCode() != pb.Refusal_not_found {
-				l.w.violate("told but not stored: %v", outcomes[0])
-			}
-		}
-	}
-	before := stored.status
-	return func(reply *pb.Reply) {
-		for _, outcome := range reply.GetOutcomes() {
-			told := outcome.GetReservation()
-			if outcome.GetRefusal().GetCode() == pb.Refusal_invalid_request {
-				continue // An extension past the limit.
-			} else if told == nil {
-				told = outcome.GetRefusal().GetReservation()
-			}
-			l.checkTold(told, stored)
-			if !leadsTo(before, told.GetStatus()) {
-				l.w.violate("stale answer: %s was %s before the step arrived, and is told as %s", stored.id, before, told.GetStatus())
-			}
-		}
-	}
+	return as
 }
 
 func (l *ledger) witnessAdjustment(a *pb.Adjustment) func(*pb.Reply) {
 	untaken, done := l.stockAtArrival(), l.adjustments[a.GetIdempotencyKey()] != nil
+	item := placeOf(a.GetItem())
+	unknown := item >= itemsIn(l.lastTerms())
 	return func(reply *pb.Reply) {
 		stored := l.adjustments[a.GetIdempotencyKey()]
 		switch refusal := reply.GetRefusal(); {
 		case refusal == nil && (stored == nil || stored.GetTotal() != reply.GetTotal()):
 			l.w.violate("told but not stored: a total of %d, and the log has %v", reply.GetTotal(), stored)
-		case refusal == nil, refusal.Transient():
-		case refusal.GetCode() != pb.Refusal_insufficient_stock || done || untaken() >= -a.GetDelta():
-			l.w.violate("false %s: %v, with %d units untaken", refusal.GetCode(), a, untaken())
+		case refusal == nil, refusal.Transient(), refusal.GetCode() == pb.Refusal_invalid_request && unknown:
+		case refusal.GetCode() != pb.Refusal_insufficient_stock || done || untaken()[item] >= -a.GetDelta():
+			l.w.violate("false %s: %v, with %d untaken", refusal.GetCode(), a, untaken())
 		}
 	}
 }
@@ -99,9 +130,16 @@ func (l *ledger) witnessPatch(patch *pb.TermsPatch) func(*pb.Reply) {
 	return func(reply *pb.Reply) {
 		told := reply.GetSale().GetTerms()
 		// A repeat is told the terms as they now stand.
-		applied := told.GetPaused() == patch.GetPaused() || l.patches[patch.GetCommandId()]
+		applied := obeys(told, patch) || l.patches[patch.GetCommandId()]
 		if told != nil && (told.GetVersion() < before || told.GetVersion() > slices.Min(l.adopted) || !applied) {
 			l.w.violate("told but not obeyed: %v for %v, while the segments have versions %v", told, patch, l.adopted)
 		}
 	}
+}
+
+func obeys(terms *pb.Terms, patch *pb.TermsPatch) bool {
+	return (patch.Paused == nil || terms.GetPaused() == patch.GetPaused()) &&
+		(patch.PerUserLimit == nil || terms.GetPerUserLimit() == patch.GetPerUserLimit()) &&
+		(patch.Limits == nil || proto.Equal(patch.GetLimits(), &pb.TermsPatch_Limits{Limits: terms.GetLimits()})) &&
+		(patch.Items == nil || placeOf(patch.GetItems()[0].GetId()) < itemsIn(terms))
 }

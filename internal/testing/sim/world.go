@@ -10,6 +10,9 @@ import (
 	"io"
 	"math/rand/v2"
 	"time"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
 )
 
 const (
@@ -28,7 +31,7 @@ type Result struct {
 	Violation error
 	// Digest covers every event and answer, with its time.
 	Digest uint64
-	// Counts says how often each fault struck and each answer was given.
+	// Counts says how often each fault struck, each event landed and each answer was given.
 	Counts map[string]int
 }
 
@@ -44,6 +47,9 @@ type world struct {
 	ledger   *ledger
 	finality *finality
 	nodes    []*node
+	catalog  catalog
+	// retakes has the arrivals of each reservation's. Unlike the ledger, it outlasts a loss of the log.
+	retakes map[string][]*arrival
 	// pending counts the clients that are still waiting or retrying.
 	pending int
 
@@ -55,7 +61,7 @@ type world struct {
 // Run plays one seed. If trace is not nil, it gets every event, fault and answer.
 func Run(seed uint64, trace io.Writer) Result {
 	w := &world{random: rand.New(rand.NewPCG(seed, 0)), now: epoch, digest: fnv.New64a(), trace: trace}
-	w.result.Counts = map[string]int{}
+	w.result.Counts, w.retakes = map[string]int{}, map[string][]*arrival{}
 	w.conditions = drawConditions(w.random)
 	w.store, w.ledger, w.finality = newStore(w), newLedger(w), newFinality(w)
 	for number := range w.conditions.nodes {
@@ -108,6 +114,22 @@ func (w *world) count(what string) {
 	w.result.Counts[what]++
 	_, _ = fmt.Fprint(w.digest, w.now.UnixNano(), what)
 	w.note("%s", what)
+}
+
+// countEvent tells apart the kinds of an event that the seeds must all reach.
+func (w *world) countEvent(e events.Event) {
+	what := "event: " + e.Type()
+	switch p := e.Payload.(type) {
+	case *pb.StockReserved:
+		if len(p.GetLines()) > 1 {
+			what += ", several lines"
+		}
+	case *pb.UnitsRefunded:
+		what += fmt.Sprintf(", part %t, restock %t", p.GetKeptQuantity() > 0, p.GetRestock())
+	case *pb.RetakeRuledOut:
+		what += ", " + p.GetReason().String()
+	}
+	w.result.Counts[what]++
 }
 
 func (w *world) note(format string, args ...any) {

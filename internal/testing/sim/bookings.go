@@ -1,0 +1,182 @@
+package sim
+
+import (
+	"time"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// booking is a reservation in the ledger.
+type booking struct {
+	standing
+	id, user  string
+	segment   int
+	metadata  map[string]string
+	expiresAt time.Time
+	// history has how it stood after each of its events.
+	history []standing
+	// refunds is by key.
+	refunds map[string]*pb.UnitsRefunded
+	// final is set once it can no longer be retaken.
+	final bool
+}
+
+// standing is what the steps change of a reservation, and what an answer tells of it.
+type standing struct {
+	status   pb.Reservation_Status
+	has      units
+	refunded int64
+}
+
+type buyer struct {
+	has units
+	// taken counts the units that they ever reserved.
+	taken units
+}
+
+func (l *ledger) buyer(user string) *buyer {
+	if l.buyers[user] == nil {
+		l.buyers[user] = new(buyer)
+	}
+	return l.buyers[user]
+}
+
+// book enters an event about a reservation.
+func (l *ledger) book(e *events.Recorded) {
+	var b *booking
+	switch p := e.Payload.(type) {
+	case *pb.StockReserved:
+		b = l.reserve(e, p)
+	case *pb.ReservationConfirmed:
+		b = l.advance(e, p.GetReservationId(), pb.Reservation_held, pb.Reservation_confirmed)
+		move(&l.held, &l.sold, l.whole(b, l.read(p)))
+	case *pb.ReservationExtended:
+		b = l.advance(e, p.GetReservationId(), pb.Reservation_held, pb.Reservation_held)
+		b.expiresAt = p.GetExpiresAt().AsTime()
+	case *pb.ReservationReleased:
+		b = l.release(e, p)
+	case *pb.ReservationChanged:
+		b = l.change(e, p)
+	case *pb.UnitsRefunded:
+		b = l.refund(e, p)
+	case *pb.ReservationRetaken:
+		if b = l.advance(e, p.GetReservationId(), pb.Reservation_expired, pb.Reservation_confirmed); b.final {
+			l.w.violate("not final: %s is retaken after that was ruled out", b.id)
+		}
+		l.take(b, &l.sold, l.whole(b, l.read(p)))
+	case *pb.RetakeRuledOut:
+		if b = l.advance(e, p.GetReservationId(), pb.Reservation_expired, pb.Reservation_expired); b.final {
+			l.w.violate("once: a retake of %s is ruled out twice", b.id)
+		}
+		b.final = true
+	default:
+		l.w.violate("the ledger does not know %s", e.Type())
+		return
+	}
+	b.history = append(b.history, b.standing)
+}
+
+// whole is promise 9: an event about all of a reservation has every line of it.
+func (l *ledger) whole(b *booking, inEvent units) units {
+	if inEvent != b.has {
+		l.w.violate("not whole: an event has %v of %s, which has %v", inEvent, b.id, b.has)
+	}
+	return b.has
+}
+
+// take is promise 5. It moves a change of what a buyer has, which may also give units back, from the free stock.
+func (l *ledger) take(b *booking, into *units, change units) {
+	who := l.buyer(b.user)
+	if terms := l.termsOf(b); overLimit(terms, who.has, change) {
+		l.w.violate("limit: %s has %v and takes %v, under %v", b.user, who.has, change, terms)
+	}
+	move(&l.free[b.segment], into, change)
+	who.has, who.taken, l.taken = who.has.plus(change), who.taken.plus(change.gains()), l.taken.plus(change.gains())
+}
+
+func (l *ledger) termsOf(b *booking) *pb.Terms { return l.terms[l.adopted[b.segment]-1] }
+
+func (l *ledger) hold(b *booking, into *units, change units) {
+	if l.take(b, into, change); l.termsOf(b).GetPaused() && change.gains().sum() > 0 {
+		l.w.violate("segment %d sells while paused", b.segment)
+	}
+}
+
+func (l *ledger) reserve(e *events.Recorded, p *pb.StockReserved) *booking {
+	b := &booking{id: p.GetReservationId(), user: p.GetUserId(), segment: e.Stream.Segment, metadata: p.GetMetadata()}
+	if l.bookings[b.id] != nil || l.byReference[p.GetReference()] != nil {
+		l.w.violate("once: purchase %s is reserved twice", p.GetReference())
+	}
+	l.bookings[b.id], l.byReference[p.GetReference()] = b, b
+	b.status, b.has, b.refunds = pb.Reservation_confirmed, l.read(p), map[string]*pb.UnitsRefunded{}
+	into := &l.sold
+	if !p.GetConfirmed() {
+		b.status, b.expiresAt, into = pb.Reservation_held, p.GetExpiresAt().AsTime(), &l.held
+	}
+	l.hold(b, into, b.has)
+	return b
+}
+
+func (l *ledger) change(e *events.Recorded, p *pb.ReservationChanged) *booking {
+	b := l.advance(e, p.GetReservationId(), pb.Reservation_held, pb.Reservation_held)
+	had := l.whole(b, unitsOf("", p.GetPreviousQuantity(), p.GetPreviousLines()))
+	b.has = l.read(p)
+	l.hold(b, &l.held, b.has.minus(had))
+	return b
+}
+
+func (l *ledger) release(e *events.Recorded, p *pb.ReservationReleased) *booking {
+	from, to, source := pb.Reservation_held, pb.Reservation_cancelled, &l.held
+	switch p.GetReason() {
+	case pb.ReservationReleased_expired:
+		to = pb.Reservation_expired
+	case pb.ReservationReleased_refunded:
+		from, to, source = pb.Reservation_confirmed, pb.Reservation_refunded, &l.sold
+	}
+	b := l.advance(e, p.GetReservationId(), from, to)
+	move(source, &l.free[b.segment], l.whole(b, l.read(p)))
+	l.buyer(b.user).has = l.buyer(b.user).has.minus(b.has)
+	if to == pb.Reservation_refunded {
+		b.refunded += b.has.sum()
+	}
+	return b
+}
+
+func (l *ledger) refund(e *events.Recorded, p *pb.UnitsRefunded) *booking {
+	b := l.advance(e, p.GetReservationId(), pb.Reservation_confirmed, pb.Reservation_confirmed)
+	refunded, kept, key := l.read(p), unitsOf("", p.GetKeptQuantity(), p.GetKeptLines()), p.GetIdempotencyKey()
+	l.whole(b, refunded.plus(kept))
+	if b.refunded += refunded.sum(); kept.negative() || b.refunded != p.GetRefundedTotal() {
+		l.w.violate("once: %v does not follow from %+v", p, b)
+	}
+	if b.refunds[key] != nil || key == "" && kept.sum() > 0 {
+		l.w.violate("once: key %q can refund %s twice", key, b.id)
+	}
+	if key != "" && b.refunds != nil {
+		b.refunds[key] = p
+	}
+	if p.GetRestock() {
+		move(&l.sold, &l.free[b.segment], refunded)
+	}
+	l.buyer(b.user).has = l.buyer(b.user).has.minus(refunded)
+	if kept.sum() == 0 {
+		b.status = pb.Reservation_refunded
+	} else {
+		b.has = kept
+	}
+	return b
+}
+
+func (l *ledger) advance(e *events.Recorded, id string, from, to pb.Reservation_Status) *booking {
+	b := l.bookings[id]
+	if b == nil || b.status != from {
+		l.w.violate("once: %s becomes %s, but is %+v", id, to, b)
+		return new(booking)
+	}
+	if due := !e.Time.Before(b.expiresAt); from == pb.Reservation_held && due != (to == pb.Reservation_expired) {
+		l.w.violate("%s becomes %s at %s, and its hold ends at %s", id, to, e.Time, b.expiresAt)
+	}
+	b.status = to
+	return b
+}

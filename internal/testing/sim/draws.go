@@ -1,0 +1,147 @@
+package sim
+
+import (
+	"time"
+
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// catalog is what a seed's clients know of the sale.
+type catalog struct {
+	// items counts those that they ask for, and is 0 in a sale without items. The last may not have been added yet.
+	items   int
+	opening int
+	// largest bounds a quantity.
+	largest int64
+}
+
+func (w *world) drawTerms() *pb.Terms {
+	terms := &pb.Terms{Segments: 1 + w.random.Int32N(5), PerUserLimit: w.drawLimit(), HoldSeconds: 1 + w.random.Int64N(2)}
+	w.catalog.largest = 1 + w.random.Int64N(5)
+	if w.random.IntN(3) == 0 {
+		terms.Stock = w.random.Int64N(30)
+		return terms
+	}
+	w.catalog.opening = 1 + w.random.IntN(4)
+	w.catalog.items = w.catalog.opening
+	for _, id := range itemIDs[:w.catalog.items] {
+		item := &pb.Item{Id: id, Stock: w.random.Int64N(8 + 24/int64(w.catalog.items))}
+		terms.Items, terms.Stock = append(terms.Items, item), terms.GetStock()+item.GetStock()
+	}
+	terms.Limits = w.drawLimits()
+	return terms
+}
+
+func (w *world) drawLimit() int64 { return w.random.Int64N(3) * (1 + w.random.Int64N(3)) }
+
+func (w *world) drawLimits() (limits []*pb.Limit) {
+	for range w.random.IntN(3) {
+		limit := &pb.Limit{PerUser: 1 + w.random.Int64N(5)}
+		for _, item := range w.random.Perm(w.catalog.items)[:1+w.random.IntN(w.catalog.items)] {
+			limit.Items = append(limit.Items, itemIDs[item])
+		}
+		limits = append(limits, limit)
+	}
+	return limits
+}
+
+func (w *world) drawItem() string {
+	if w.catalog.items == 0 {
+		return ""
+	}
+	return itemIDs[w.random.IntN(w.catalog.items)]
+}
+
+func (w *world) drawQuantity() int64 { return 1 + w.random.Int64N(w.catalog.largest) }
+
+// drawCart has its lines in any order, and with repeats.
+func (w *world) drawCart() (item string, quantity int64, lines []*pb.Line) {
+	if w.catalog.items == 0 || w.chance(0.5) {
+		return w.drawItem(), w.drawQuantity(), nil
+	}
+	for range 1 + w.random.IntN(3) {
+		line := &pb.Line{Item: w.drawItem(), Quantity: (1 + w.drawQuantity()) / 2}
+		lines, quantity = append(lines, line), quantity+line.GetQuantity()
+	}
+	return "", quantity, lines
+}
+
+func (w *world) drawPurchase(user string) *pb.Purchase {
+	p := &pb.Purchase{UserId: user, Confirm: w.chance(0.3), Reference: w.unique()}
+	if p.Item, p.Quantity, p.Lines = w.drawCart(); w.catalog.opening == 1 && p.GetItem() == itemIDs[0] && w.chance(0.5) {
+		p.Item = ""
+	}
+	if w.chance(0.2) {
+		p.Metadata = map[string]string{"cart": w.unique(), "note": ""}
+	}
+	return p
+}
+
+func (w *world) drawPatch() *pb.TermsPatch {
+	switch die := w.random.IntN(4); {
+	case die == 0:
+		return &pb.TermsPatch{PerUserLimit: new(w.drawLimit())}
+	case die == 1 && w.catalog.items > 0:
+		return &pb.TermsPatch{Limits: &pb.TermsPatch_Limits{Limits: w.drawLimits()}}
+	default:
+		return &pb.TermsPatch{Paused: new(w.chance(0.5))}
+	}
+}
+
+// drawStep also says how long after the purchase it comes.
+func (w *world) drawStep(r *pb.Reservation) (*pb.Step, time.Duration) {
+	step := &pb.Step{ReservationId: r.GetId(), Source: pb.Source_http}
+	delay := w.upTo(2500 * time.Millisecond)
+	switch w.random.IntN(5) {
+	case 0:
+		step.Action = pb.Step_change
+		if r.GetStatus() == pb.Reservation_confirmed && w.chance(0.9) {
+			step.Action = pb.Step_refund
+		}
+		delay /= 2
+	case 1:
+		if r.GetStatus() == pb.Reservation_held {
+			step.Action, step.Retake = pb.Step_confirm, true
+			return step, delay + time.Second/2
+		}
+		step.Action = pb.Step_refund
+	default:
+		step.Action = pb.Step_Action(w.random.IntN(len(pb.Step_Action_name)))
+	}
+	switch step.GetAction() {
+	case pb.Step_extend:
+		step.ExpiresAtUs = r.GetCreatedAtUs() + w.upTo(4*time.Second).Microseconds()
+	case pb.Step_change:
+		w.drawChange(step)
+	case pb.Step_refund:
+		w.drawRefund(step, r)
+	}
+	return step, delay
+}
+
+func (w *world) drawChange(step *pb.Step) {
+	switch die := w.random.IntN(4); {
+	case die == 0:
+		step.Quantity = w.drawQuantity()
+	case die == 1 && w.catalog.items > 0:
+		step.Item = w.drawItem()
+	default:
+		step.Item, step.Quantity, step.Lines = w.drawCart()
+	}
+}
+
+// drawRefund has few keys, so that they meet again, with the same units and with others.
+func (w *world) drawRefund(step *pb.Step, r *pb.Reservation) {
+	step.NoRestock, step.IdempotencyKey = w.chance(0.2), []string{"", "a", "b", "c"}[w.random.IntN(4)]
+	switch die := w.random.IntN(3); {
+	case die == 0:
+	case die == 1 || len(r.GetLines()) == 0:
+		step.Quantity = 1 + w.random.Int64N(r.GetQuantity())
+	default:
+		for range 1 + w.random.IntN(2) {
+			line := r.GetLines()[w.random.IntN(len(r.GetLines()))]
+			step.Lines = append(step.Lines, &pb.Line{Item: line.GetItem(), Quantity: 1})
+			step.Quantity++
+		}
+	}
+}

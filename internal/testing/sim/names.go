@@ -1,0 +1,131 @@
+package sim
+
+import (
+	"fmt"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// A command's name says all that it asks for, so an event that does only a part of that matches no name.
+
+func commandsIn(request *pb.Request) (names []string) {
+	switch kind := request.GetKind().(type) {
+	case *pb.Request_Purchases:
+		for _, p := range kind.Purchases.GetPurchases() {
+			names = append(names, purchaseName(p.GetReference(), cartOf(p), p.GetMetadata()))
+		}
+	case *pb.Request_Step:
+		return stepNames(kind.Step)
+	case *pb.Request_Adjustment:
+		a := kind.Adjustment
+		return []string{adjustmentName(a.GetIdempotencyKey(), a.GetItem(), a.GetDelta())}
+	case *pb.Request_Patch:
+		return []string{"patch " + kind.Patch.GetCommandId()}
+	}
+	return names
+}
+
+func purchaseName(reference string, cart units, metadata map[string]string) string {
+	return fmt.Sprint("purchase ", reference, cart, metadata)
+}
+
+func adjustmentName(key, item string, delta int64) string {
+	return fmt.Sprint("adjustment ", key, unitsOf(item, delta, nil))
+}
+
+func stepNames(step *pb.Step) []string {
+	name := step.GetAction().String() + " " + step.GetReservationId()
+	switch {
+	case step.GetRetake():
+		return []string{name, "retake " + step.GetReservationId()}
+	case step.GetAction() == pb.Step_refund && step.GetNoRestock():
+		return []string{refundName(step)}
+	case step.GetAction() == pb.Step_refund:
+		return []string{refundName(step), name + namedUnits(step)} // A release has no key.
+	default:
+		return []string{name + namedUnits(step)}
+	}
+}
+
+// namedUnits is how a step names its units, if it does.
+func namedUnits(step *pb.Step) string {
+	switch item, quantity := step.GetItem(), step.GetQuantity(); {
+	case len(step.GetLines()) > 0 || item != "" && quantity > 0:
+		return fmt.Sprint(" ", unitsOf(item, quantity, step.GetLines()))
+	case item != "":
+		return " item " + item
+	case quantity > 0:
+		return fmt.Sprint(" quantity ", quantity)
+	default:
+		return ""
+	}
+}
+
+func refundName(step *pb.Step) string {
+	return keyedRefund(step.GetReservationId(), step.GetIdempotencyKey(), !step.GetNoRestock()) + namedUnits(step)
+}
+
+func keyedRefund(id, key string, restock bool) string {
+	return fmt.Sprintf("refund %s key %q restock %t", id, key, restock)
+}
+
+// commandsOf has each command that could lead to an event. It is empty for one that no client asks for.
+func commandsOf(payload events.Payload) []string {
+	switch p := payload.(type) {
+	case *pb.StockReserved:
+		return []string{purchaseName(p.GetReference(), unitsIn(p), p.GetMetadata())}
+	case *pb.ReservationConfirmed:
+		return []string{"confirm " + p.GetReservationId()}
+	case *pb.ReservationExtended:
+		return []string{"extend " + p.GetReservationId()}
+	case *pb.ReservationReleased:
+		switch p.GetReason() {
+		case pb.ReservationReleased_cancelled:
+			return []string{"cancel " + p.GetReservationId()}
+		case pb.ReservationReleased_refunded:
+			return refundsOf("refund "+p.GetReservationId(), unitsIn(p), true)
+		}
+	case *pb.ReservationChanged:
+		return changesOf(p)
+	case *pb.UnitsRefunded:
+		return refundsOf(keyedRefund(p.GetReservationId(), p.GetIdempotencyKey(), p.GetRestock()), unitsIn(p), p.GetKeptQuantity() == 0)
+	case *pb.ReservationRetaken:
+		return []string{"retake " + p.GetReservationId()}
+	case *pb.RetakeRuledOut:
+		if p.GetReason() == pb.RetakeRuledOut_refunded {
+			return []string{"rule_out_retake " + p.GetReservationId()}
+		}
+		return []string{"retake " + p.GetReservationId()}
+	case *pb.StockAdjusted:
+		return []string{adjustmentName(p.GetIdempotencyKey(), p.GetItem(), p.GetDelta())}
+	case *pb.SaleTermsChanged:
+		return []string{"patch " + p.GetCommandId()}
+	}
+	return nil
+}
+
+func refundsOf(name string, refunded units, all bool) []string {
+	names := []string{fmt.Sprint(name, " ", refunded)}
+	if _, single := refunded.only(); single || all {
+		names = append(names, fmt.Sprint(name, " quantity ", refunded.sum()))
+	}
+	if all {
+		names = append(names, name)
+	}
+	return names
+}
+
+func changesOf(p *pb.ReservationChanged) []string {
+	name, had, has := "change "+p.GetReservationId(), unitsOf("", p.GetPreviousQuantity(), p.GetPreviousLines()), unitsIn(p)
+	names := []string{fmt.Sprint(name, " ", has)}
+	from, wasSingle := had.only()
+	switch to, single := has.only(); {
+	case !single || !wasSingle:
+	case from == to:
+		names = append(names, fmt.Sprint(name, " quantity ", has.sum()))
+	case had.sum() == has.sum():
+		names = append(names, name+" item "+itemIDs[to])
+	}
+	return names
+}

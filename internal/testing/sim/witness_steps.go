@@ -1,0 +1,158 @@
+package sim
+
+import (
+	"slices"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// stepWitness is one copy of a step.
+type stepWitness struct {
+	*arrival
+	step   *pb.Step
+	stored *booking
+	// logged counts the reservation's events at the arrival, and repeat is set if the step's refund was among them.
+	logged int
+	repeat bool
+}
+
+func (l *ledger) witnessStep(step *pb.Step) func(*pb.Reply) {
+	stored := l.bookings[step.GetReservationId()]
+	if stored == nil { // The log has lost it.
+		return func(reply *pb.Reply) {
+			if outcomes := reply.GetOutcomes(); len(outcomes) > 0 && outcomes[0].GetRefusal().GetCode() != pb.Refusal_not_found {
+				l.w.violate("told but not stored: %v", outcomes[0])
+			}
+		}
+	}
+	s := &stepWitness{arrival: l.noteArrival(stored.segment, stored.user), step: step, stored: stored, logged: len(stored.history)}
+	s.repeat = step.GetAction() == pb.Step_refund && s.refundIsStored()
+	if step.GetRetake() {
+		l.w.retakes[stored.id] = append(l.w.retakes[stored.id], s.arrival)
+	}
+	return func(reply *pb.Reply) {
+		for _, outcome := range reply.GetOutcomes() {
+			s.check(outcome)
+		}
+	}
+}
+
+func (s *stepWitness) check(outcome *pb.Outcome) {
+	told, refusal := outcome.GetReservation(), outcome.GetRefusal()
+	if told == nil {
+		told = refusal.GetReservation()
+	}
+	switch code := refusal.GetCode(); {
+	case refusal.Transient() && (s.step.GetRetake() || s.step.GetAction() == pb.Step_change): // Only these wait for stock.
+	case s.repeat && refusal != nil:
+		s.l.w.violate("once: %v is in the log, and its repeat is told %v", s.step, refusal)
+	case code == pb.Refusal_idempotency_key_reused:
+		if s.stored.refunds[s.step.GetIdempotencyKey()] == nil || s.refundIsStored() {
+			s.violate(refusal, s.step)
+		}
+	case code == pb.Refusal_invalid_request:
+		if !slices.ContainsFunc(s.stored.history[s.logged-1:], s.invalid) {
+			s.violate(refusal, s.step)
+		}
+	case refusal == nil:
+		if as := s.l.checkTold(told, s.stored, s.logged); !s.done(as) {
+			s.l.w.violate("told but not stored: %v is done, and the log has %+v", s.step, s.stored)
+		}
+	case !s.refused(refusal, s.l.checkTold(told, s.stored, s.logged)):
+		s.violate(refusal, s.step)
+	}
+}
+
+// named is what a change asks a reservation to be, or what a refund asks of it. It is not clear if the step leaves
+// out what a reservation of several lines cannot supply.
+func (s *stepWitness) named(has units) (named units, clear bool) {
+	item, single := has.only()
+	switch id, quantity := s.step.GetItem(), s.step.GetQuantity(); {
+	case len(s.step.GetLines()) > 0 || id != "" && quantity > 0:
+		return unitsOf(id, quantity, s.step.GetLines()), true
+	case id != "":
+		return unitsOf(id, has.sum(), nil), single
+	case s.step.GetAction() == pb.Step_refund && (quantity == 0 || quantity == has.sum()):
+		return has, true
+	default:
+		named[max(0, item)] = quantity
+		return named, single
+	}
+}
+
+func (s *stepWitness) refundIsStored() bool {
+	stored := s.stored.refunds[s.step.GetIdempotencyKey()]
+	return stored != nil && slices.Contains(commandsOf(stored), refundName(s.step))
+}
+
+func (s *stepWitness) invalid(as standing) bool {
+	named, clear := s.named(as.has)
+	switch s.step.GetAction() {
+	case pb.Step_extend:
+		return true // It may be past the limit.
+	case pb.Step_change:
+		return !clear || s.lacksItem(named)
+	case pb.Step_refund:
+		return !clear || s.lacksItem(named) || named != as.has && s.step.GetIdempotencyKey() == ""
+	default:
+		return false
+	}
+}
+
+// done reports whether a step that is told so has had its effect.
+func (s *stepWitness) done(as standing) bool {
+	switch s.step.GetAction() {
+	case pb.Step_confirm:
+		return as.status == pb.Reservation_confirmed || as.status == pb.Reservation_refunded
+	case pb.Step_change:
+		named, clear := s.named(as.has)
+		return as.status == pb.Reservation_held && clear && named == as.has
+	case pb.Step_refund:
+		keyCounts := s.step.GetIdempotencyKey() != "" && namedUnits(s.step) != ""
+		return s.refundIsStored() && as.refunded > 0 || !keyCounts && as.status == pb.Reservation_refunded
+	case pb.Step_rule_out_retake:
+		return as.status != pb.Reservation_expired || s.stored.final
+	default:
+		return true
+	}
+}
+
+// refused reports whether the log bears out the refusal of a step.
+func (s *stepWitness) refused(refusal *pb.Refusal, as standing) bool {
+	named, _ := s.named(as.has)
+	switch action := s.step.GetAction(); refusal.GetCode() {
+	case pb.Refusal_hold_expired:
+		return as.status == pb.Reservation_expired && (!s.step.GetRetake() || s.stored.final)
+	case pb.Refusal_wrong_status:
+		if action == pb.Step_refund {
+			return as.status != pb.Reservation_confirmed && as.status != pb.Reservation_refunded
+		}
+		return as.status != pb.Reservation_held
+	case pb.Refusal_exceeds_order:
+		return action == pb.Step_refund && (as.status == pb.Reservation_refunded || as.has.minus(named).negative())
+	default:
+		return action == pb.Step_change && as.status == pb.Reservation_held && s.bearsOut(refusal, named.minus(as.has))
+	}
+}
+
+// checkFailedRetake holds the reason against each retake that has arrived, since the event does not say which it answers.
+func (l *ledger) checkFailedRetake(e events.Event) {
+	p, ok := e.Payload.(*pb.RetakeRuledOut)
+	if !ok || p.GetReason() == pb.RetakeRuledOut_refunded || l.w.result.Violation != nil {
+		return
+	}
+	cart := l.bookings[p.GetReservationId()].has
+	if !slices.ContainsFunc(l.w.retakes[p.GetReservationId()], func(a *arrival) bool {
+		switch {
+		case a.losses != l.w.store.losses:
+			return true // It may be true of the history that was lost.
+		case p.GetReason() == pb.RetakeRuledOut_limit_reached:
+			return a.overLimit(cart)
+		default:
+			return a.untaken().gains().minus(cart).negative()
+		}
+	}) {
+		l.w.violate("false %s: a retake of %v fails, with %d remaining: %v", p.GetReason(), cart, l.remaining(), p)
+	}
+}
