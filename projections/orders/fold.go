@@ -29,6 +29,27 @@ type Update struct {
 	Status    pb.Reservation_Status
 	ExpiresAt int64
 	Reference *string
+	Contents  Contents
+}
+
+// Contents is the part of an Update that only a log of format 2 can cause.
+type Contents struct {
+	Quantity, RefundedInPart int64
+	Lines                    Lines
+	// Unrestocked is to be added to the units that the row has had refunded without restock.
+	Unrestocked Lines
+}
+
+func (c Contents) after(effect *domain.Effect) Contents {
+	order := &effect.Order
+	if order.Quantity != 0 {
+		c.Quantity, c.Lines = order.Quantity, linesOf(order.Lines)
+	}
+	c.RefundedInPart = cmp.Or(order.RefundedInPart, c.RefundedInPart)
+	if staysSold := order.From == pb.Reservation_confirmed && effect.Each.Limit < effect.Each.Sold; staysSold {
+		c.Unrestocked = c.Unrestocked.plus(effect)
+	}
+	return c
 }
 
 // Batch is what a run of events does to the table: first the sales, then the rows, then the updates.
@@ -43,6 +64,16 @@ type Batch struct {
 // Updates has one update for each changed row, in the order of their keys.
 func (b *Batch) Updates() []Update {
 	return slices.SortedFunc(maps.Values(b.updates), func(a, b Update) int { return cmp.Compare(a.Key, b.Key) })
+}
+
+// Details reports which of them any row has.
+func (b *Batch) Details() (lines, metadata bool) {
+	for i := range b.Rows {
+		if d := b.Rows[i].Details; d != nil {
+			lines, metadata = lines || d.Lines != "", metadata || d.Metadata != ""
+		}
+	}
+	return lines, metadata
 }
 
 // Fold gathers batches.
@@ -94,6 +125,7 @@ func (f *Fold) apply(e *events.Recorded) error {
 		f.batch.Rows = append(f.batch.Rows, Row{
 			Key: key, Nonce: nonce, UserID: effect.Order.UserID, Reference: *effect.Order.Reference,
 			CreatedAt: e.Time.UnixMicro(), ExpiresAt: effect.Timer.Is, Quantity: effect.Units, Status: effect.Order.To,
+			Details: detailsOf(&effect.Order),
 		})
 	default:
 		earlier := f.batch.updates[key]
@@ -102,6 +134,7 @@ func (f *Fold) apply(e *events.Recorded) error {
 			Status:    cmp.Or(effect.Order.To, earlier.Status),
 			ExpiresAt: cmp.Or(effect.Timer.Is, earlier.ExpiresAt),
 			Reference: cmp.Or(effect.Order.Reference, earlier.Reference),
+			Contents:  earlier.Contents.after(&effect),
 		}
 	}
 	return err

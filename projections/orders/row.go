@@ -46,6 +46,8 @@ type Row struct {
 	CreatedAt, ExpiresAt int64
 	Quantity             int64
 	Status               pb.Reservation_Status
+	// Details is nil for a plain purchase.
+	Details *Details
 }
 
 // ID is the row's reservation id.
@@ -53,7 +55,7 @@ func (r *Row) ID(saleID string) string {
 	return domain.ReservationID{Sale: saleID, Segment: uint8(r.Key), Ordinal: uint32(r.Key >> segmentBits), Nonce: uint64(r.Nonce)}.String()
 }
 
-// Reservation is the row as clients see it.
+// Reservation is the row as clients see it, but for what Details.Complete adds.
 func (r *Row) Reservation(saleID string) *pb.Reservation {
 	return &pb.Reservation{
 		Id: r.ID(saleID), SaleId: saleID, UserId: r.UserID, Quantity: r.Quantity, Status: r.Status,

@@ -86,7 +86,7 @@ func (r *replica) list(after int64, limit int) []Row {
 	rest := r.listed[sort.Search(len(r.listed), func(i int) bool { return r.listed[i].number > after }):]
 	rows := make([]Row, min(limit, len(rest)))
 	for i := range rows {
-		rows[i] = Row{rest[i].number, rest[i].stock.Load()}
+		rows[i] = Row{Number: rest[i].number, Stock: rest[i].stock.Load()}
 	}
 	return rows
 }

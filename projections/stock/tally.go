@@ -4,6 +4,7 @@ package stock
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"flashsale/events"
 	"flashsale/internal/domain"
@@ -17,6 +18,8 @@ var ErrMismatch = errors.New("the stock view does not fit the log")
 type Row struct {
 	Number int64
 	Stock  *pb.Stock
+	// SameTerms is set in a cut if the terms are those of the sale's row before.
+	SameTerms bool
 }
 
 type counts struct{ free, held, sold int64 }
@@ -26,7 +29,8 @@ type account struct {
 	sale              *pb.Sale
 	total, held, sold int64
 	segments          []counts
-	changed           bool
+	items             itemCounts
+	changed, newTerms bool
 }
 
 // Tally is the fold. It does no I/O.
@@ -42,6 +46,8 @@ func NewTally(rows []Row) *Tally {
 	for _, row := range rows {
 		s := row.Stock
 		a := &account{number: row.Number, sale: s.GetSale(), total: s.GetTotal(), held: s.GetHeld(), sold: s.GetSold()}
+		a.items.counts = slices.Clone(s.GetItems())
+		a.items.adopt(s.GetSale().GetTerms())
 		for _, segment := range s.GetSegments() {
 			a.segments = append(a.segments, counts{segment.GetFree(), segment.GetHeld(), segment.GetSold()})
 		}
@@ -80,7 +86,10 @@ func (t *Tally) open(e *events.Recorded, terms *pb.Terms) {
 	for segment := range min(int(terms.GetSegments()), events.MaxSegments) {
 		a.segments = append(a.segments, counts{free: terms.OpeningShare(segment)})
 	}
-	a.changed, t.changed = true, append(t.changed, a)
+	opening := domain.EffectOf(e.Payload)
+	a.items.adopt(terms)
+	a.items.apply(&opening)
+	a.changed, a.newTerms, t.changed = true, true, append(t.changed, a)
 	t.accounts[e.Stream.Sale] = a
 }
 
@@ -92,6 +101,8 @@ func (a *account) apply(e *events.Recorded) bool {
 	effect := domain.EffectOf(e.Payload)
 	if effect.Terms != nil && e.Stream.Kind == events.KindSale {
 		a.sale = &pb.Sale{Id: a.sale.GetId(), Terms: effect.Terms, CreatedAtUs: a.sale.GetCreatedAtUs()}
+		a.items.adopt(effect.Terms)
+		a.newTerms = true
 		return true
 	}
 	total := effect.Of(effect.Each.Total)
@@ -99,7 +110,7 @@ func (a *account) apply(e *events.Recorded) bool {
 	segment := &a.segments[e.Stream.Segment]
 	a.total, a.held, a.sold = a.total+total, a.held+change.held, a.sold+change.sold
 	*segment = counts{segment.free + change.free, segment.held + change.held, segment.sold + change.sold}
-	return total != 0 || change != counts{}
+	return a.items.apply(&effect) || total != 0 || change != counts{}
 }
 
 // Cut returns the rows that have changed since the last cut. New sales come in the order of their numbers.
@@ -112,7 +123,9 @@ func (t *Tally) Cut() []Row {
 			segments[n].Free, segments[n].Held, segments[n].Sold = c.free, c.held, c.sold
 			s.Segments[n] = &segments[n]
 		}
-		rows[i], a.changed = Row{a.number, s}, false
+		s.Items = a.items.cut()
+		rows[i] = Row{Number: a.number, Stock: s, SameTerms: !a.newTerms}
+		a.changed, a.newTerms = false, false
 	}
 	t.changed = t.changed[:0]
 	return rows

@@ -39,6 +39,9 @@ func (db *DB) AuditOrders(ctx context.Context, a OrderAudit) (at Checkpoint, err
 		s := selection{keys: keys, unreadable: func(key orders.Key, err error) {
 			a.Fault(fmt.Sprint("order with key ", int64(key)), "the row cannot be read: "+err.Error())
 		}}
+		if s.hasItems, err = db.migrations.hasItems(ctx, tx); err != nil {
+			return err
+		}
 		return db.dialect.auditOrders(ctx, tx, sale, s, a)
 	})
 	return at, err
@@ -116,6 +119,6 @@ func (d *postgres) auditOrders(ctx context.Context, tx *sql.Tx, sale orders.Sale
 	}
 	// Without MATERIALIZED the planner might go by key, through every other sale.
 	return eachRow(ctx, tx, `WITH own AS MATERIALIZED (SELECT key FROM `+schema+`order_rows WHERE sale_id = $1)
-		`+postgresOrders+schema+`order_rows WHERE key = ANY (ARRAY(SELECT key FROM own WHERE key <= $2 OR key > $3))`,
+		`+postgresOrders(s)+schema+`order_rows WHERE key = ANY (ARRAY(SELECT key FROM own WHERE key <= $2 OR key > $3))`,
 		[]any{sale.ID, int64(s.keys.After), int64(s.keys.Through)}, scanPostgresOrder(s, visit))
 }

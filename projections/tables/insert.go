@@ -43,6 +43,14 @@ func valuesClause(rows, columns int, placeholder func(n int) string) string {
 	return clause.String() + ") "
 }
 
+// orNull is the argument for a column that is null in place of empty.
+func orNull[T ~string](text T) any {
+	if text == "" {
+		return nil
+	}
+	return string(text)
+}
+
 // asText replaces what a Postgres text cannot hold.
 func asText(s string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(s, "\uFFFD"), "\x00", "\uFFFD")

@@ -31,6 +31,11 @@ var sqliteLayout = layout{
 		twins(Orders, "order_buyers", "slot, entries"),
 		twins(Stock, "stock", "sale_id, number, total, held, sold, created_at_us, terms, segments"),
 	),
+	slices.Concat( // 002
+		twins(Orders, "orders", "key, nonce, user_id, quantity, status, reference, created_at_us, expires_at_us, "+
+			"lines, metadata, refunded_in_part"),
+		twins(Stock, "stock", "sale_id, number, total, held, sold, created_at_us, terms, segments, items"),
+	),
 }
 
 var postgresLayout = layout{
@@ -42,6 +47,14 @@ var postgresLayout = layout{
 		sqlView(Orders, "orders", "id"),
 		sqlView(Stock, "stock", "sale_id"),
 		[]part{{kind: kindFunction, name: "order_key"}},
+	),
+	slices.Concat( // 002
+		twins(Orders, "order_rows", "key, id, sale_id, user_id, quantity, status, reference, reference_bytes, created_at, expires_at, "+
+			"lines, metadata, metadata_bytes, refunded_in_part, unrestocked"),
+		twins(Stock, "stock_rows", "sale_id, number, total, held, sold, created_at_us, terms, segments, items"),
+		sqlView(Orders, "orders", "id, refunded_quantity"),
+		sqlView(Orders, "order_lines", "id"),
+		sqlView(Stock, "stock_items", "sale_id"),
 	),
 }
 

@@ -15,6 +15,8 @@ import (
 const (
 	// firstVersion is all that the release which reads only logs of format 1 can write, swap and repair.
 	firstVersion = 1
+	// itemsVersion adds the columns for items, metadata and refunds in part.
+	itemsVersion = 2
 	versionTable = "migrations"
 
 	// upgradeTimeout allows for indexing a large order table.
@@ -78,6 +80,12 @@ func (m *migrations) version(ctx context.Context, tx querier) (int64, error) {
 		err = fmt.Errorf("%w: the record of migrations is empty", ErrDamaged)
 	}
 	return version, err
+}
+
+// hasItems reports whether the tables have the columns of itemsVersion.
+func (m *migrations) hasItems(ctx context.Context, tx querier) (bool, error) {
+	version, err := m.version(ctx, tx)
+	return version >= itemsVersion, err
 }
 
 func (m *migrations) recorded(ctx context.Context, q querier) (int64, error) {

@@ -19,6 +19,8 @@ type selection struct {
 	userID string
 	status pb.Reservation_Status
 	limit  int
+	// hasItems says whether the table has the columns of itemsVersion.
+	hasItems bool
 	// unreadable, if set, takes the rows that would otherwise fail the query.
 	unreadable func(orders.Key, error)
 }
@@ -86,6 +88,18 @@ func (db *DB) CommitOrders(ctx context.Context, a Advance, batch *orders.Batch) 
 	})
 }
 
+// ofContents keeps the updates that need the columns of itemsVersion.
+func ofContents(updates []orders.Update) []orders.Update {
+	return slices.DeleteFunc(updates, func(u orders.Update) bool { return u.Contents == orders.Contents{} })
+}
+
+func detailsOf(r *orders.Row) orders.Details {
+	if r.Details == nil {
+		return orders.Details{}
+	}
+	return *r.Details
+}
+
 func (db *DB) dropTakenKeys(ctx context.Context, tx *sql.Tx, in Copy, batch *orders.Batch) error {
 	const keysPerQuery = 1024
 	taken := map[orders.Key]bool{}
@@ -129,6 +143,9 @@ func (db *DB) FindOrders(ctx context.Context, q *pb.OrderQuery, after orders.Key
 				return err
 			}
 			s.keys = orders.RangeOf(sale.Number)
+		}
+		if s.hasItems, err = db.migrations.hasItems(ctx, tx); err != nil {
+			return err
 		}
 		s.keys.After = max(s.keys.After, after)
 		return db.dialect.selectOrders(ctx, tx, s, visit)

@@ -77,7 +77,7 @@ func TestSQLiteSearchesAndNeverScansOrSortsTheOrders(t *testing.T) {
 		sqliteByBuyer:  "SEARCH orders USING INTEGER PRIMARY KEY (rowid=?)",
 	} {
 		var plan string
-		require.NoError(t, eachRow(t.Context(), db.readers, `EXPLAIN QUERY PLAN `+query, []any{1, 2, 3, 4}, func(rows *sql.Rows) error {
+		require.NoError(t, eachRow(t.Context(), db.readers, `EXPLAIN QUERY PLAN `+sqliteOrders(selection{})+query, []any{1, 2, 3, 4}, func(rows *sql.Rows) error {
 			var id, parent, unused int
 			var step string
 			err := rows.Scan(&id, &parent, &unused, &step)

@@ -3,6 +3,7 @@ package tables
 import (
 	"context"
 	"database/sql"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -54,19 +55,63 @@ func (*postgres) writeOrders(ctx context.Context, tx writeTx, to Copy, batch *or
 			AS u (key, status, expires_at, reference, reference_bytes)
 		WHERE o.key = u.key`,
 		keys, statuses, expiries, references, referenceBytes)
+	if err != nil {
+		return err
+	}
+	return updatePostgresContents(ctx, tx.Tx, to, ofContents(updates))
+}
+
+func updatePostgresContents(ctx context.Context, tx *sql.Tx, to Copy, updates []orders.Update) error {
+	if len(updates) == 0 {
+		return nil
+	}
+	var keys, quantities, refunded []int64
+	var lines, unrestocked []string
+	for _, u := range updates {
+		c := u.Contents
+		keys, quantities, refunded = append(keys, int64(u.Key)), append(quantities, c.Quantity), append(refunded, c.RefundedInPart)
+		lines, unrestocked = append(lines, string(c.Lines)), append(unrestocked, string(c.Unrestocked))
+	}
+	_, err := tx.ExecContext(ctx, `UPDATE `+to.of(schema+"order_rows")+` AS o SET
+			quantity = coalesce(nullif(u.quantity, 0), o.quantity), lines = coalesce(nullif(u.lines, '')::json, o.lines),
+			refunded_in_part = coalesce(nullif(u.refunded_in_part, 0), o.refunded_in_part),
+			unrestocked = CASE u.unrestocked WHEN '' THEN o.unrestocked ELSE (
+				SELECT json_object_agg(item, units) FROM (
+					SELECT item, sum(units::bigint) AS units
+					FROM unnest(ARRAY[o.unrestocked, u.unrestocked::json]) AS part, json_each_text(part) AS line (item, units)
+					GROUP BY item) AS sums) END
+		FROM unnest($1::bigint[], $2::bigint[], $3::text[], $4::bigint[], $5::text[])
+			AS u (key, quantity, lines, refunded_in_part, unrestocked)
+		WHERE o.key = u.key`,
+		keys, quantities, lines, refunded, unrestocked)
 	return err
 }
 
 func copyOrders(ctx context.Context, conn *pgx.Conn, to Copy, batch *orders.Batch) error {
 	columns := []string{"key", "id", "sale_id", "user_id", "quantity", "status", "reference", "reference_bytes", "created_at", "expires_at"}
+	hasLines, hasMetadata := batch.Details()
+	if hasLines {
+		columns = append(columns, "lines")
+	}
+	if hasMetadata {
+		columns = append(columns, "metadata", "metadata_bytes")
+	}
 	values := make([]any, 0, len(columns))
 	_, err := conn.CopyFrom(ctx, pgx.Identifier{"flashsale_views", to.of("order_rows")}, columns,
 		pgx.CopyFromSlice(len(batch.Rows), func(i int) ([]any, error) {
 			r := &batch.Rows[i]
 			saleID := batch.SaleIDs[r.Key.SaleNumber()]
 			reference, raw := splitReference(r.Reference)
-			return append(values, int64(r.Key), r.ID(saleID), saleID, asText(r.UserID), r.Quantity, statusName(r.Status),
-				reference, raw, time.UnixMicro(r.CreatedAt), timestamp(r.ExpiresAt)), nil
+			row := append(values[:0], int64(r.Key), r.ID(saleID), saleID, asText(r.UserID), r.Quantity, statusName(r.Status),
+				reference, raw, time.UnixMicro(r.CreatedAt), timestamp(r.ExpiresAt))
+			if hasLines {
+				row = append(row, orNull(detailsOf(r).Lines))
+			}
+			if hasMetadata {
+				metadata, raw := splitMetadata(detailsOf(r).Metadata)
+				row = append(row, orNull(metadata), raw)
+			}
+			return row, nil
 		}))
 	return err
 }
@@ -87,12 +132,29 @@ func splitReference(reference string) (text string, raw []byte) {
 	return text, raw
 }
 
-const postgresOrders = `SELECT key, id, sale_id, user_id, quantity, status, reference, reference_bytes, created_at, expires_at FROM `
+// withoutNUL is asText for JSON, where one escaped NUL would fail every query that looks into the column.
+var withoutNUL = strings.NewReplacer(`\\`, `\\`, `\u0000`, "\uFFFD")
+
+// splitMetadata is splitReference for a JSON object.
+func splitMetadata(metadata string) (text string, raw []byte) {
+	if text = withoutNUL.Replace(metadata); text != metadata {
+		raw = []byte(metadata)
+	}
+	return text, raw
+}
+
+func postgresOrders(s selection) string {
+	details := `'', '', NULL::bytea, 0`
+	if s.hasItems {
+		details = `coalesce(lines::text, ''), coalesce(metadata::text, ''), metadata_bytes, coalesce(refunded_in_part, 0)`
+	}
+	return `SELECT key, id, sale_id, user_id, quantity, status, reference, reference_bytes, created_at, expires_at, ` + details + ` FROM `
+}
 
 // postgresQuery leaves the planner little choice, since statistics are stale in a rush: believing a status to be
 // common, it would walk the primary key in search of rows that are no longer there.
 func postgresQuery(s selection) (string, []any) {
-	const columns, table = postgresOrders, schema + "order_rows"
+	columns, table := postgresOrders(s), schema+"order_rows"
 	args := []any{int64(s.keys.After), int64(s.keys.Through), sql.NullInt64{Int64: int64(s.limit), Valid: s.limit > 0}}
 	anyStatus := s.status == pb.Reservation_status_unspecified
 	switch {
@@ -117,12 +179,15 @@ func (*postgres) selectOrders(ctx context.Context, tx *sql.Tx, s selection, visi
 
 func scanPostgresOrder(s selection, visit orderVisitor) func(*sql.Rows) error {
 	return func(rows *sql.Rows) error {
-		var key int64
+		var key, refundedInPart int64
+		var details orders.Details
 		var status string
-		var raw []byte
+		var raw, rawMetadata []byte
 		var createdAt, expiresAt pgtype.Timestamptz
 		r := &pb.Reservation{}
-		if err := rows.Scan(&key, &r.Id, &r.SaleId, &r.UserId, &r.Quantity, &status, &r.Reference, &raw, &createdAt, &expiresAt); err != nil {
+		err := rows.Scan(&key, &r.Id, &r.SaleId, &r.UserId, &r.Quantity, &status, &r.Reference, &raw, &createdAt, &expiresAt,
+			(*string)(&details.Lines), &details.Metadata, &rawMetadata, &refundedInPart)
+		if err != nil {
 			return s.failRow(orders.Key(key), err)
 		}
 		r.Status, r.CreatedAtUs = pb.Reservation_Status(pb.Reservation_Status_value[status]), createdAt.Time.UnixMicro()
@@ -131,6 +196,12 @@ func scanPostgresOrder(s selection, visit orderVisitor) func(*sql.Rows) error {
 		}
 		if raw != nil && asText(string(raw)) == r.Reference {
 			r.Reference = string(raw)
+		}
+		if rawMetadata != nil && withoutNUL.Replace(string(rawMetadata)) == details.Metadata {
+			details.Metadata = string(rawMetadata)
+		}
+		if err := details.Complete(r, refundedInPart); err != nil {
+			return s.failRow(orders.Key(key), err)
 		}
 		visit(orders.Key(key), r)
 		return nil

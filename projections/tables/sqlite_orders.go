@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"flashsale/projections/orders"
 	pb "flashsale/proto/flashsale/v1"
@@ -15,17 +16,29 @@ func (sqlite) writeOrders(ctx context.Context, tx writeTx, to Copy, batch *order
 	// The driver starts a goroutine for each statement that can be cancelled. These are short, and ctx still
 	// ends their transaction.
 	ctx = context.WithoutCancel(ctx)
-	if err := insertOrders(ctx, tx.Tx, to.of("orders"), batch.Rows); err != nil {
+	if err := insertOrders(ctx, tx.Tx, to.of("orders"), batch); err != nil {
 		return err
 	}
 	if err := indexBuyers(ctx, tx.Tx, to.of("order_buyers"), batch.Rows); err != nil {
 		return err
 	}
-	return updateOrders(ctx, tx.Tx, to.of("orders"), batch.Updates())
+	updates := batch.Updates()
+	if err := updateOrders(ctx, tx.Tx, to.of("orders"), updates); err != nil {
+		return err
+	}
+	return updateContents(ctx, tx.Tx, to.of("orders"), ofContents(updates))
 }
 
-func insertOrders(ctx context.Context, tx *sql.Tx, table string, rows []orders.Row) error {
-	const columns, names = 8, ` (key, nonce, user_id, quantity, status, reference, created_at_us, expires_at_us)`
+func insertOrders(ctx context.Context, tx *sql.Tx, table string, batch *orders.Batch) error {
+	rows, names := batch.Rows, []string{"key", "nonce", "user_id", "quantity", "status", "reference", "created_at_us", "expires_at_us"}
+	hasLines, hasMetadata := batch.Details()
+	if hasLines {
+		names = append(names, "lines")
+	}
+	if hasMetadata {
+		names = append(names, "metadata")
+	}
+	columns := len(names)
 	// In the order of their keys, nearly all rows are appended to the last page.
 	slices.SortFunc(rows, func(a, b orders.Row) int { return cmp.Compare(a.Key, b.Key) })
 	for _, count := range []int{rowsPerStatement, 1} {
@@ -34,7 +47,7 @@ func insertOrders(ctx context.Context, tx *sql.Tx, table string, rows []orders.R
 		}
 		// OR FAIL spares SQLite a journal for each statement; after a failure the whole transaction is undone.
 		values := valuesClause(count, columns, func(int) string { return "?" })
-		insert, err := tx.PrepareContext(ctx, `INSERT OR FAIL INTO `+table+names+values)
+		insert, err := tx.PrepareContext(ctx, `INSERT OR FAIL INTO `+table+` (`+strings.Join(names, ", ")+`)`+values)
 		if err != nil {
 			return err
 		}
@@ -44,6 +57,12 @@ func insertOrders(ctx context.Context, tx *sql.Tx, table string, rows []orders.R
 			for i := range count {
 				r := &rows[i]
 				args = append(args, int64(r.Key), r.Nonce, r.UserID, r.Quantity, int64(r.Status), r.Reference, r.CreatedAt, r.ExpiresAt)
+				if hasLines {
+					args = append(args, orNull(detailsOf(r).Lines))
+				}
+				if hasMetadata {
+					args = append(args, orNull(detailsOf(r).Metadata))
+				}
 			}
 			if _, err := insert.ExecContext(ctx, args...); err != nil {
 				return err
@@ -70,12 +89,37 @@ func updateOrders(ctx context.Context, tx *sql.Tx, table string, updates []order
 	return nil
 }
 
+// updateContents leaves out the units refunded without restock, which only the SQL views of Postgres show.
+func updateContents(ctx context.Context, tx *sql.Tx, table string, updates []orders.Update) error {
+	if len(updates) == 0 {
+		return nil
+	}
+	update, err := tx.PrepareContext(ctx, `UPDATE OR FAIL `+table+` SET quantity = coalesce(nullif(?, 0), quantity),
+		lines = coalesce(?, lines), refunded_in_part = coalesce(nullif(?, 0), refunded_in_part) WHERE key = ?`)
+	if err != nil {
+		return err
+	}
+	for _, u := range updates {
+		if _, err := update.ExecContext(ctx, u.Contents.Quantity, orNull(u.Contents.Lines), u.Contents.RefundedInPart, int64(u.Key)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func sqliteOrders(s selection) string {
+	details := `'', '', 0`
+	if s.hasItems {
+		details = `coalesce(lines, ''), coalesce(metadata, ''), coalesce(refunded_in_part, 0)`
+	}
+	return `SELECT key, nonce, user_id, quantity, status, reference, created_at_us, expires_at_us,
+		coalesce((SELECT sale_id FROM order_sales WHERE number = key >> 40), ''), ` + details + ` FROM orders `
+}
+
 const (
-	sqliteOrders = `SELECT key, nonce, user_id, quantity, status, reference, created_at_us, expires_at_us,
-		coalesce((SELECT sale_id FROM order_sales WHERE number = key >> 40), '') FROM orders `
-	sqliteByKey    = sqliteOrders + `WHERE key > $1 AND key <= $2 ORDER BY key LIMIT $3`
-	sqliteByStatus = sqliteOrders + `WHERE key > $1 AND key <= $2 AND status = $4 ORDER BY key LIMIT $3`
-	sqliteByBuyer  = sqliteOrders + `WHERE key IN (SELECT value FROM json_each($1)) AND user_id = $2 AND $4 IN (0, +status)
+	sqliteByKey    = `WHERE key > $1 AND key <= $2 ORDER BY key LIMIT $3`
+	sqliteByStatus = `WHERE key > $1 AND key <= $2 AND status = $4 ORDER BY key LIMIT $3`
+	sqliteByBuyer  = `WHERE key IN (SELECT value FROM json_each($1)) AND user_id = $2 AND $4 IN (0, +status)
 		ORDER BY key LIMIT $3`
 )
 
@@ -84,11 +128,18 @@ func (sqlite) selectOrders(ctx context.Context, tx *sql.Tx, s selection, visit o
 	scan := func(rows *sql.Rows) error {
 		var r orders.Row
 		var saleID string
-		err := rows.Scan((*int64)(&r.Key), &r.Nonce, &r.UserID, &r.Quantity, (*int32)(&r.Status), &r.Reference, &r.CreatedAt, &r.ExpiresAt, &saleID)
+		var details orders.Details
+		var refundedInPart int64
+		err := rows.Scan((*int64)(&r.Key), &r.Nonce, &r.UserID, &r.Quantity, (*int32)(&r.Status), &r.Reference, &r.CreatedAt, &r.ExpiresAt,
+			&saleID, (*string)(&details.Lines), &details.Metadata, &refundedInPart)
 		if err != nil {
 			return s.failRow(r.Key, err)
 		}
-		visit(r.Key, r.Reservation(saleID))
+		reservation := r.Reservation(saleID)
+		if err := details.Complete(reservation, refundedInPart); err != nil {
+			return s.failRow(r.Key, err)
+		}
+		visit(r.Key, reservation)
 		limit--
 		return nil
 	}
@@ -97,7 +148,7 @@ func (sqlite) selectOrders(ctx context.Context, tx *sql.Tx, s selection, visit o
 		if s.status != pb.Reservation_status_unspecified {
 			query, args = sqliteByStatus, append(args, s.status)
 		}
-		return eachRow(ctx, tx, query, args, scan)
+		return eachRow(ctx, tx, sqliteOrders(s)+query, args, scan)
 	}
 
 	candidates, err := keysOfBuyer(ctx, tx, s.userID, s.keys)
@@ -107,7 +158,7 @@ func (sqlite) selectOrders(ctx context.Context, tx *sql.Tx, s selection, visit o
 			break
 		}
 		list, _ := json.Marshal(keys) // Integers always encode.
-		err = eachRow(ctx, tx, sqliteByBuyer, []any{string(list), s.userID, limit, s.status}, scan)
+		err = eachRow(ctx, tx, sqliteOrders(s)+sqliteByBuyer, []any{string(list), s.userID, limit, s.status}, scan)
 	}
 	return err
 }

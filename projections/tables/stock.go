@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protojson"
 
@@ -19,6 +20,14 @@ type segmentJSON struct {
 	Free int64 `json:"free"`
 	Held int64 `json:"held"`
 	Sold int64 `json:"sold"`
+}
+
+// itemJSON repeats the id, since SQL cannot look into terms that have a NUL anywhere.
+type itemJSON struct {
+	ID    string `json:"id"`
+	Total int64  `json:"total"`
+	Held  int64  `json:"held"`
+	Sold  int64  `json:"sold"`
 }
 
 // LoadStock returns all of a copy of the stock view. With ErrDamaged it still returns the checkpoint.
@@ -44,7 +53,13 @@ func (db *DB) selectStock(ctx context.Context, from Copy, clause string, args ..
 		if at, err = db.checkpoint(ctx, tx, Stock, from); err != nil {
 			return err
 		}
-		return eachRow(ctx, tx, `SELECT `+stockColumns+` FROM `+from.of(db.names.stock)+` `+clause, args, func(rows *sql.Rows) error {
+		items := `NULL`
+		if hasItems, err := db.migrations.hasItems(ctx, tx); err != nil {
+			return err
+		} else if hasItems {
+			items = `items`
+		}
+		return eachRow(ctx, tx, `SELECT `+stockColumns+`, `+items+` FROM `+from.of(db.names.stock)+` `+clause, args, func(rows *sql.Rows) error {
 			row, err := scanStock(rows)
 			found = append(found, row)
 			return err
@@ -56,11 +71,14 @@ func (db *DB) selectStock(ctx context.Context, from Copy, clause string, args ..
 func scanStock(rows *sql.Rows) (stock.Row, error) {
 	s := &pb.Stock{Sale: &pb.Sale{Terms: &pb.Terms{}}}
 	row := stock.Row{Stock: s}
-	var terms, segmentsText []byte
+	var terms, segmentsJSON, items []byte
 	var segments []segmentJSON
-	err := rows.Scan(&s.Sale.Id, &row.Number, &s.Total, &s.Held, &s.Sold, &s.Sale.CreatedAtUs, &terms, &segmentsText)
+	err := rows.Scan(&s.Sale.Id, &row.Number, &s.Total, &s.Held, &s.Sold, &s.Sale.CreatedAtUs, &terms, &segmentsJSON, &items)
 	if err == nil {
-		err = errors.Join(protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(terms, s.Sale.Terms), json.Unmarshal(segmentsText, &segments))
+		err = errors.Join(protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(terms, s.Sale.Terms), json.Unmarshal(segmentsJSON, &segments))
+	}
+	if err == nil {
+		err = scanItems(items, s)
 	}
 	if err != nil {
 		return row, fmt.Errorf("%w: the stock of %s cannot be read: %w", ErrDamaged, s.Sale.Id, err)
@@ -71,29 +89,94 @@ func scanStock(rows *sql.Rows) (stock.Row, error) {
 	return row, nil
 }
 
+// scanItems fails unless they are the terms' items, in their order.
+func scanItems(text []byte, s *pb.Stock) error {
+	var items []itemJSON
+	if text != nil {
+		if err := json.Unmarshal(text, &items); err != nil {
+			return err
+		}
+	}
+	if !slices.EqualFunc(items, s.GetSale().GetTerms().GetItems(), func(a itemJSON, b *pb.Item) bool { return a.ID == asText(b.GetId()) }) {
+		return errors.New("its items are not those of its terms")
+	}
+	for _, item := range items {
+		s.Items = append(s.Items, &pb.ItemStock{Total: item.Total, Held: item.Held, Sold: item.Sold})
+	}
+	return nil
+}
+
 // CommitStock writes rows and advances the checkpoint, or fails with ErrMoved.
 func (db *DB) CommitStock(ctx context.Context, a Advance, rows []stock.Row) error {
+	table := a.From.Copy.of(db.names.stock)
+	return db.commit(ctx, a, func(ctx context.Context, tx writeTx) error {
+		var whole []stock.Row
+		for _, row := range rows {
+			// Terms with items can be far longer than the counts.
+			if row.SameTerms && len(row.Stock.GetItems()) > 0 {
+				switch err := updateCounts(ctx, tx.Tx, table, row.Stock); {
+				case err == nil:
+					continue
+				case !errors.Is(err, ErrMoved):
+					return err
+				}
+			}
+			whole = append(whole, row)
+		}
+		return upsertStock(ctx, tx.Tx, table, whole)
+	})
+}
+
+// updateCounts fails with ErrMoved if the row is gone.
+func updateCounts(ctx context.Context, tx *sql.Tx, table string, s *pb.Stock) error {
+	return changeOne(tx.ExecContext(ctx, `UPDATE `+table+` SET total = $1, held = $2, sold = $3, segments = $4, items = $5 WHERE sale_id = $6`,
+		s.GetTotal(), s.GetHeld(), s.GetSold(), segmentsText(s), itemsText(s), s.GetSale().GetId()))
+}
+
+func upsertStock(ctx context.Context, tx *sql.Tx, table string, rows []stock.Row) error {
+	columns, changes := stockColumns, `total = excluded.total, held = excluded.held, sold = excluded.sold,
+		terms = excluded.terms, segments = excluded.segments`
+	hasItems := slices.ContainsFunc(rows, func(row stock.Row) bool { return len(row.Stock.GetItems()) > 0 })
+	if hasItems {
+		columns, changes = columns+`, items`, changes+`, items = excluded.items`
+	}
 	encoded := make([][]any, len(rows))
 	for i, row := range rows {
 		s := row.Stock
-		segments := make([]segmentJSON, len(s.GetSegments()))
-		for n, segment := range s.GetSegments() {
-			segments[n] = segmentJSON{segment.GetFree(), segment.GetHeld(), segment.GetSold()}
-		}
-		terms, termsErr := protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}.Marshal(s.GetSale().GetTerms())
-		segmentsText, segmentsErr := json.Marshal(segments)
-		if err := errors.Join(termsErr, segmentsErr); err != nil {
+		terms, err := protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}.Marshal(s.GetSale().GetTerms())
+		if err != nil {
 			return fmt.Errorf("encode sale %s: %w", s.GetSale().GetId(), err)
 		}
 		encoded[i] = []any{
 			s.GetSale().GetId(), row.Number, s.GetTotal(), s.GetHeld(), s.GetSold(), s.GetSale().GetCreatedAtUs(),
-			string(terms), string(segmentsText),
+			string(terms), segmentsText(s),
+		}
+		if hasItems {
+			encoded[i] = append(encoded[i], orNull(itemsText(s)))
 		}
 	}
-	return db.commit(ctx, a, func(ctx context.Context, tx writeTx) error {
-		return insertAll(ctx, tx.Tx, `INSERT INTO `+a.From.Copy.of(db.names.stock)+` (`+stockColumns+`)`,
-			`ON CONFLICT (sale_id) DO UPDATE SET total = excluded.total, held = excluded.held, sold = excluded.sold,
-				terms = excluded.terms, segments = excluded.segments`,
-			encoded, func(args []any, row *[]any) []any { return append(args, *row...) })
-	})
+	return insertAll(ctx, tx, `INSERT INTO `+table+` (`+columns+`)`, `ON CONFLICT (sale_id) DO UPDATE SET `+changes,
+		encoded, func(args []any, row *[]any) []any { return append(args, *row...) })
+}
+
+func segmentsText(s *pb.Stock) string {
+	segments := make([]segmentJSON, len(s.GetSegments()))
+	for n, segment := range s.GetSegments() {
+		segments[n] = segmentJSON{segment.GetFree(), segment.GetHeld(), segment.GetSold()}
+	}
+	text, _ := json.Marshal(segments) // Integers always encode.
+	return string(text)
+}
+
+// itemsText is empty for a sale without items.
+func itemsText(s *pb.Stock) string {
+	if len(s.GetItems()) == 0 {
+		return ""
+	}
+	items := make([]itemJSON, len(s.GetItems()))
+	for n, item := range s.GetItems() {
+		items[n] = itemJSON{asText(s.GetSale().GetTerms().GetItems()[n].GetId()), item.GetTotal(), item.GetHeld(), item.GetSold()}
+	}
+	text, _ := json.Marshal(items) // Strings and integers always encode.
+	return string(text)
 }
