@@ -68,8 +68,8 @@ func (s *shop) record(stream events.Stream, d rules.Decision) {
 	s.unsent[stream] = append(s.unsent[stream], e)
 	if r := d.Outcome.GetReservation(); r != nil {
 		s.told[r.GetId()] = r
-	} else {
-		s.told[d.Event.(*pb.ReservationReleased).GetReservationId()].Status = pb.Reservation_expired
+	} else if expiry, ok := d.Event.(*pb.ReservationReleased); ok {
+		s.told[expiry.GetReservationId()].Status = pb.Reservation_expired
 	}
 }
 
