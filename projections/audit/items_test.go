@@ -290,8 +290,9 @@ func TestAnOrderIsComparedWithItsLinesMetadataAndRefunds(t *testing.T) {
 			s.end("SC", refunded)
 			r.Status, r.RefundedQuantity = pb.Reservation_refunded, 3
 		},
-		"lines are not the log's":   func(_ *script, r *pb.Reservation) { r.Lines = lines("MC") },
-		"metadata is not the log's": func(_ *script, r *pb.Reservation) { r.Metadata["gift"] = "no" },
+		"lines are not the log's":                    func(_ *script, r *pb.Reservation) { r.Lines = lines("MC") },
+		"metadata is not the log's":                  func(_ *script, r *pb.Reservation) { r.Metadata["gift"] = "no" },
+		"refunded_quantity is 0, and the log says 1": func(_ *script, r *pb.Reservation) { r.RefundedQuantity = 0 },
 	} {
 		s, rows := partlyRefunded(), audit.NewOrders("a")
 		row := &pb.Reservation{

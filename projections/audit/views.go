@@ -68,7 +68,7 @@ func (a *Auditor) CompareOrders(table *Orders) {
 			find(row.id.text(s.id), "the table has it twice")
 		default:
 			logged := s.reservations[number]
-			row.early, row.ruledOut, row.refunded = logged.early, logged.ruledOut, logged.refunded
+			row.early, row.ruledOut = logged.early, logged.ruledOut
 			if seen[number] = true; row != logged {
 				find(row.id.text(s.id), describeOrder(row, logged))
 			}
