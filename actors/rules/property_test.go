@@ -1,8 +1,10 @@
 package rules
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"testing"
@@ -11,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"flashsale/events"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -25,237 +27,300 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// market is a whole sale on the bare rules, beside a plain model of who has what.
-type market struct {
-	now      time.Time
-	terms    *pb.Terms
-	sale     *Sale
-	segments []*Segment
-	// mail is every report of a running total that was ever sent. Any may arrive at any time, again, or never.
-	mail []func(*rapid.T)
+var sizes = []string{"s", "m", "l", "xl"}
 
-	total int64
-	// live has the reservations that hold units; issued has them all, oldest first.
-	live   map[string]*pb.StockReserved
-	issued []*pb.StockReserved
-}
-
-func newMarket(t *rapid.T) *market {
-	m := &market{now: time.Unix(1e9, 0), sale: NewSale("s"), live: map[string]*pb.StockReserved{}, terms: &pb.Terms{
-		Stock:        rapid.Int64Range(0, 12).Draw(t, "stock"),
+func newMarket(t *rapid.T, met map[string]bool) *market {
+	m := &market{now: time.Unix(1e9, 0), sale: NewSale("s"), met: met}
+	m.holdings, m.remaining, m.terms = map[string]counts{}, counts{}, &pb.Terms{
 		Segments:     rapid.Int32Range(1, 4).Draw(t, "segments"),
 		PerUserLimit: rapid.Int64Range(0, 5).Draw(t, "limit"),
 		HoldSeconds:  10,
-	}}
-	created, _ := m.sale.DecideCreate(m.terms)
+	}
+	for _, id := range sizes[:rapid.IntRange(0, len(sizes)-1).Draw(t, "items")] {
+		m.terms.Items = append(m.terms.Items, &pb.Item{Id: id})
+	}
+	for place, id := range m.ids() {
+		m.remaining[id] = rapid.Int64Range(0, 12).Draw(t, "stock")
+		if m.terms.Stock += m.remaining[id]; id != "" {
+			m.terms.Items[place].Stock = m.remaining[id]
+		}
+	}
+	m.terms.Limits = m.drawLimits(t)
+	created, refusal := m.sale.DecideCreate(m.terms)
+	require.Nil(t, refusal)
 	m.logSale(t, created)
 	for number := range int(m.terms.GetSegments()) {
 		m.segments = append(m.segments, NewSegment("s", number, created.GetTerms()))
 	}
-	m.total = m.terms.GetStock()
 	return m
 }
 
-func (m *market) logSale(t *rapid.T, payload events.Payload) {
-	require.NoError(t, m.sale.Evolve(events.Stamp(payload, m.now, 0, 0)))
-}
-
-func (m *market) log(t *rapid.T, s *Segment, payload events.Payload) {
-	require.NoError(t, s.Evolve(events.Stamp(payload, m.now, 0, 0)))
-	switch e := payload.(type) {
-	case *pb.StockReserved:
-		m.live[e.GetReservationId()], m.issued = e, append(m.issued, e)
-	case *pb.ReservationReleased:
-		require.Contains(t, m.live, e.GetReservationId(), "released twice")
-		delete(m.live, e.GetReservationId())
+func (m *market) ids() []string {
+	if count := len(m.terms.GetItems()); count > 0 {
+		return sizes[:count]
 	}
+	return []string{""}
 }
 
-// decide logs decisions until one has an outcome, or the segment is short.
-func (m *market) decide(t *rapid.T, s *Segment, decide func() Decision) *pb.Outcome {
-	for {
-		decision := decide()
-		if decision.Event != nil {
-			m.log(t, s, decision.Event)
+func (m *market) drawLimits(t *rapid.T) []*pb.Limit {
+	if len(m.terms.GetItems()) == 0 {
+		return nil
+	}
+	return rapid.SliceOfN(rapid.Custom(func(t *rapid.T) *pb.Limit {
+		return &pb.Limit{Items: rapid.SliceOfN(rapid.SampledFrom(m.ids()), 1, 3).Draw(t, "group"), PerUser: rapid.Int64Range(1, 6).Draw(t, "most")}
+	}), 0, 2).Draw(t, "limits")
+}
+
+// drawCart has its lines in any order, and with repeats.
+func (m *market) drawCart(t *rapid.T) (item string, quantity int64, lines []*pb.Line) {
+	if len(m.terms.GetItems()) == 0 || rapid.Bool().Draw(t, "single") {
+		return rapid.SampledFrom(m.ids()).Draw(t, "item"), rapid.Int64Range(1, 4).Draw(t, "quantity"), nil
+	}
+	lines = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) *pb.Line {
+		return &pb.Line{Item: rapid.SampledFrom(m.ids()).Draw(t, "item"), Quantity: rapid.Int64Range(1, 2).Draw(t, "quantity")}
+	}), 1, 3).Draw(t, "lines")
+	return "", countsOf("", 0, lines).of(), lines
+}
+
+var (
+	anyKey   = rapid.SampledFrom([]string{"", "a", "b", "c"})
+	anyBuyer = rapid.Map(rapid.IntRange(0, 5), func(i int) string { return fmt.Sprint("buyer-", i) })
+)
+
+// command is a purchase, or else a step on an order.
+type command struct {
+	user     string
+	purchase *pb.Purchase
+	step     *pb.Step
+	order    *order
+	// wanted is set while its segment is short.
+	wanted domain.Cart
+}
+
+func (m *market) drawCommand(t *rapid.T) *command {
+	if len(m.orders) == 0 || rapid.Bool().Draw(t, "buys") {
+		p := &pb.Purchase{UserId: anyBuyer.Draw(t, "buyer"), Confirm: rapid.Bool().Draw(t, "confirm"), IdempotencyKey: anyKey.Draw(t, "key")}
+		p.Item, p.Quantity, p.Lines = m.drawCart(t)
+		p.Metadata = rapid.SampledFrom([]map[string]string{nil, nil, {"cart": "7"}}).Draw(t, "metadata")
+		return &command{user: p.GetUserId(), purchase: p}
+	}
+	o := m.orders[len(m.orders)-1-rapid.IntRange(0, len(m.orders)-1).Draw(t, "age")]
+	step := &pb.Step{
+		ReservationId: o.GetReservationId(),
+		Action:        pb.Step_Action(rapid.IntRange(0, len(pb.Step_Action_name)-1).Draw(t, "action")),
+		ExpiresAtUs:   m.now.Add(12 * time.Second).UnixMicro(),
+	}
+	switch step.GetAction() {
+	case pb.Step_confirm:
+		step.Retake = rapid.Bool().Draw(t, "retake")
+	case pb.Step_change:
+		step.Item, step.Quantity, step.Lines = m.drawCart(t)
+	case pb.Step_refund:
+		step.NoRestock, step.IdempotencyKey = rapid.Bool().Draw(t, "no restock"), anyKey.Draw(t, "key")
+		if rapid.Bool().Draw(t, "part") {
+			_, step.Quantity, step.Lines = m.drawCart(t)
 		}
-		if decision.Outcome != nil || decision.Event == nil {
-			return decision.Outcome
-		}
 	}
+	return &command{user: o.GetUserId(), step: step, order: o}
 }
 
-func (m *market) units(user string) (units int64) {
-	for _, r := range m.live {
-		if user == "" || r.GetUserId() == user {
-			units += r.GetQuantity()
-		}
+// try reports whether the command is settled, and holds its outcome against the model.
+func (m *market) try(t *rapid.T, c *command) bool {
+	var decision Decision
+	if s := m.segments[m.home(c.user)]; c.step != nil {
+		decision = m.tryStep(t, s, c)
+	} else {
+		decision = m.tryPurchase(t, s, c.purchase)
 	}
-	return units
+	if decision.Outcome == nil {
+		c.wanted = *decision.Wanted
+	}
+	return decision.Outcome != nil
 }
 
-func (m *market) remaining() int64 { return m.total - m.units("") }
-
-func (m *market) receive(t *rapid.T, segment int, total int64) {
-	if received := m.segments[segment].DecideReceive(total); received != nil {
-		m.log(t, m.segments[segment], received)
-	}
-}
-
-func (m *market) reclaim(t *rapid.T, segment int, total int64) {
-	if reclaimed := m.sale.DecideReclaim(segment, total); reclaimed != nil {
-		m.logSale(t, reclaimed)
-	}
-}
-
-// giveBack has a segment return its free stock. The report is only mailed.
-func (m *market) giveBack(t *rapid.T, segment int) {
-	s := m.segments[segment]
-	for expiry := s.DecideExpiry(m.now); expiry != nil; expiry = s.DecideExpiry(m.now) {
-		m.log(t, s, expiry)
-	}
-	if returned := s.DecideReturn(); returned != nil {
-		m.log(t, s, returned)
-		m.mail = append(m.mail, func(t *rapid.T) { m.reclaim(t, segment, returned.GetReturnedTotal()) })
-	}
-}
-
-// grant answers asks from the pool. The reports are only mailed.
-func (m *market) grant(t *rapid.T, asks []*pb.Ask) {
-	for _, granted := range m.sale.DecideGrants(asks, m.sale.Pool()) {
-		m.logSale(t, granted)
-		m.mail = append(m.mail, func(t *rapid.T) { m.receive(t, int(granted.GetSegment()), granted.GetGrantedTotal()) })
-	}
-}
-
-// recall is a complete one, which must finish every broken move.
-func (m *market) recall(t *rapid.T) (found int64) {
-	for segment, s := range m.segments {
-		m.receive(t, segment, m.sale.Granted(segment))
-		m.giveBack(t, segment)
-		m.reclaim(t, segment, s.Returned())
-	}
-	require.Equal(t, m.remaining(), m.sale.Pool(), "a recall must find every free unit")
-	return m.sale.Pool()
-}
-
-func (m *market) home(user string) int { return HomeSegment(user, len(m.segments)) }
-
-// try reports whether the purchase is settled, and holds its outcome against the model.
-func (m *market) try(t *rapid.T, p *pb.Purchase) bool {
-	s := m.segments[m.home(p.GetUserId())]
-	earlier := slices.IndexFunc(m.issued, func(r *pb.StockReserved) bool {
-		return p.GetIdempotencyKey() != "" && r.GetIdempotencyKey() == p.GetIdempotencyKey() && r.GetUserId() == p.GetUserId()
+func (m *market) tryPurchase(t *rapid.T, s *Segment, p *pb.Purchase) Decision {
+	earlier := slices.IndexFunc(m.orders, func(o *order) bool {
+		return p.GetIdempotencyKey() != "" && o.GetIdempotencyKey() == p.GetIdempotencyKey() && o.GetUserId() == p.GetUserId()
 	})
-	issued := len(m.issued)
-	outcome := m.decide(t, s, func() Decision { return s.DecidePurchase(p, m.now, uint64(issued)) })
-	switch {
-	case earlier >= 0 && m.issued[earlier].GetQuantity() == p.GetQuantity() && m.issued[earlier].GetConfirmed() == p.GetConfirm():
+	issued, cart := len(m.orders), countsOf(p.GetItem(), p.GetQuantity(), p.GetLines())
+	same := func(o *order) bool {
+		return maps.Equal(cart, countsOf("", o.GetQuantity(), o.GetLines())) && o.GetConfirmed() == p.GetConfirm() && maps.Equal(o.GetMetadata(), p.GetMetadata())
+	}
+	decision := m.decide(t, s, func() Decision { return s.DecidePurchase(p, m.now, uint64(issued)) })
+	switch outcome := decision.Outcome; {
+	case earlier >= 0 && same(m.orders[earlier]):
 		require.True(t, outcome.GetReplayed())
-		require.Equal(t, m.issued[earlier].GetReservationId(), outcome.GetReservation().GetId())
+		requireTold(t, m.orders[earlier], outcome.GetReservation())
 	case earlier >= 0:
 		require.Equal(t, pb.Refusal_idempotency_key_reused, outcome.GetRefusal().GetCode())
 	case outcome.GetRefusal() != nil:
 		require.Equal(t, pb.Refusal_limit_reached, outcome.GetRefusal().GetCode())
-		require.Positive(t, m.terms.GetPerUserLimit())
-		require.Greater(t, m.units(p.GetUserId())+p.GetQuantity(), m.terms.GetPerUserLimit())
+		require.True(t, m.overLimit(p.GetUserId(), cart), "a false limit_reached")
+		if first, found := s.book.findBuyer(p.GetUserId()); found && s.book.holdings[first] != nil && m.terms.GetPerUserLimit() == 0 {
+			m.met["a group limit judged by kept holdings"] = true
+		}
 	case outcome != nil:
+		require.True(t, same(m.orders[issued]), "a cart is taken whole")
+		requireTold(t, m.orders[issued], outcome.GetReservation())
 		issued++
 	}
-	require.Len(t, m.issued, issued)
-	return outcome != nil
+	require.Len(t, m.orders, issued)
+	return decision
 }
 
-// rush settles purchases that arrive together, in rounds.
-func (m *market) rush(t *rapid.T) {
-	waiting := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) *pb.Purchase {
-		return &pb.Purchase{
-			UserId:         fmt.Sprint("buyer-", rapid.IntRange(0, 5).Draw(t, "buyer")),
-			Quantity:       rapid.Int64Range(1, 4).Draw(t, "quantity"),
-			Confirm:        rapid.Bool().Draw(t, "confirm"),
-			IdempotencyKey: rapid.SampledFrom([]string{"", "a", "b", "c"}).Draw(t, "key"),
-		}
-	}), 1, 8).Draw(t, "purchases")
-	waiting = slices.DeleteFunc(waiting, func(p *pb.Purchase) bool { return m.try(t, p) })
+func (m *market) tryStep(t *rapid.T, s *Segment, c *command) Decision {
+	o, had, wasFinal := c.order, c.order.has, c.order.final
+	decision := m.decide(t, s, func() Decision { return s.DecideStep(c.step, m.now) })
+	refusal, asked := decision.Outcome.GetRefusal(), countsOf(c.step.GetItem(), c.step.GetQuantity(), c.step.GetLines())
+	if told := cmp.Or(decision.Outcome.GetReservation(), refusal.GetReservation()); told != nil {
+		requireTold(t, o, told)
+	}
+	switch {
+	case decision.Outcome == nil || refusal != nil:
+		require.Equal(t, had, o.has, "a refusal leaves the reservation as it was")
+	case c.step.GetAction() == pb.Step_change:
+		require.Equal(t, asked, o.has)
+	case c.step.GetAction() == pb.Step_refund && decision.Event != nil && asked.of() > 0:
+		require.Equal(t, asked.of(), decision.Event.(interface{ GetQuantity() int64 }).GetQuantity())
+	}
+	switch {
+	case refusal.GetCode() == pb.Refusal_limit_reached:
+		require.True(t, m.overLimit(c.user, asked.plus(had, -1)), "a false limit_reached")
+	case refusal.GetCode() == pb.Refusal_hold_expired && c.step.GetRetake():
+		require.True(t, o.final && (wasFinal || m.overLimit(c.user, had)), "a retake fails for a reason, and for good")
+	}
+	return decision
+}
 
+func requireTold(t *rapid.T, o *order, told *pb.Reservation) {
+	require.Equal(t, o.GetReservationId(), told.GetId())
+	require.Equal(t, o.status, told.GetStatus())
+	require.Equal(t, o.has, countsOf("", told.GetQuantity(), told.GetLines()))
+	require.Equal(t, o.refunded, told.GetRefundedQuantity())
+	require.True(t, maps.Equal(o.GetMetadata(), told.GetMetadata()))
+}
+
+// settle takes commands that arrive together through rounds.
+func (m *market) settle(t *rapid.T, waiting ...*command) {
+	waiting = slices.DeleteFunc(waiting, func(c *command) bool { return m.try(t, c) })
 	for len(waiting) > 0 {
-		found, before := m.recall(t), len(waiting)
 		var asks []*pb.Ask
-		for _, p := range waiting {
-			asks = append(asks, &pb.Ask{Segment: int32(m.home(p.GetUserId())), Quantities: []int64{p.GetQuantity()}})
+		var wanted domain.Tally
+		var lacking domain.ItemSet
+		for _, c := range waiting {
+			asks = append(asks, m.segments[m.home(c.user)].Ask([]domain.Cart{c.wanted}))
+			wanted.Add(c.wanted, +1)
 		}
+		for item, count := range wanted {
+			if count > m.sale.pool.Of(item) {
+				lacking.Add(item)
+			}
+		}
+		found, before := m.recall(t, lacking), len(waiting)
+		remaining := m.remaining
 		m.grant(t, asks)
-		waiting = slices.DeleteFunc(waiting, func(p *pb.Purchase) bool {
-			m.receive(t, m.home(p.GetUserId()), m.sale.Granted(m.home(p.GetUserId())))
-			if m.try(t, p) {
-				return true
-			}
-			soldOut := Judge(p.GetQuantity(), pb.Grant_complete, found) == NotThere
-			if soldOut {
-				require.Less(t, m.remaining(), p.GetQuantity(), "a false sold out")
-			}
-			return soldOut
+		waiting = slices.DeleteFunc(waiting, func(c *command) bool {
+			m.receive(t, m.home(c.user), m.sale.GrantedOf(m.home(c.user), m.allItems()))
+			return m.try(t, c) || m.soldOut(t, c, found, remaining)
 		})
-		require.Less(t, len(waiting), before, "a round must settle somebody")
+		require.Less(t, len(waiting), before, "a round must settle a cart")
 	}
 }
 
-func (m *market) step(t *rapid.T) {
-	if len(m.issued) == 0 {
-		t.Skip("nothing is reserved")
+// soldOut reports whether a round has refused the command. Its item must be short of what remained at the recall.
+func (m *market) soldOut(t *rapid.T, c *command, found domain.Cart, remaining counts) bool {
+	verdict, short := JudgeCart(c.wanted, pb.Grant_complete, found)
+	if verdict != NotThere {
+		return false
 	}
-	r := rapid.SampledFrom(m.issued).Draw(t, "reservation")
-	step := &pb.Step{
-		ReservationId: r.GetReservationId(),
-		Action:        pb.Step_Action(rapid.IntRange(0, 4).Draw(t, "action")),
-		ExpiresAtUs:   m.now.Add(12 * time.Second).UnixMicro(),
+	s, item := m.segments[m.home(c.user)], m.sale.Items().ID(short.Item)
+	decision, needs := s.DecideSoldOut(short), countsOf(c.purchase.GetItem(), c.purchase.GetQuantity(), c.purchase.GetLines())
+	if c.step != nil {
+		decision = m.decide(t, s, func() Decision { return s.DecideStepSoldOut(c.step, short) })
+		needs = countsOf(c.step.GetItem(), c.step.GetQuantity(), c.step.GetLines()).plus(c.order.has, -1)
+		requireTold(t, c.order, decision.Outcome.GetRefusal().GetReservation())
+		m.met["sold out for a "+c.step.GetAction().String()] = true
 	}
-	s := m.segments[m.home(r.GetUserId())]
-	require.NotNil(t, m.decide(t, s, func() Decision { return s.DecideStep(step, m.now) }))
+	if refusal := decision.Outcome.GetRefusal(); c.step.GetRetake() {
+		require.True(t, c.order.final && refusal.GetCode() == pb.Refusal_hold_expired)
+		needs = c.order.has
+	} else {
+		require.Equal(t, pb.Refusal_sold_out, refusal.GetCode())
+		require.Equal(t, counts{item: remaining[item]}, counts{refusal.GetItem(): refusal.GetRemaining()})
+	}
+	require.Less(t, remaining[item], needs[item], "a false sold out")
+	return true
+}
+
+func (m *market) rush(t *rapid.T) {
+	m.settle(t, rapid.SliceOfN(rapid.Custom(m.drawCommand), 1, 8).Draw(t, "commands")...)
+}
+
+// churn gives a buyer so many reservations that the book keeps their holdings.
+func (m *market) churn(t *rapid.T) {
+	user, item := anyBuyer.Draw(t, "buyer"), rapid.SampledFrom(m.ids()).Draw(t, "item")
+	for range longChain / 2 {
+		issued := len(m.orders)
+		if m.settle(t, &command{user: user, purchase: &pb.Purchase{UserId: user, Item: item, Quantity: 1}}); len(m.orders) == issued {
+			return
+		}
+		o := m.orders[issued]
+		m.settle(t, &command{user: user, order: o, step: &pb.Step{ReservationId: o.GetReservationId(), Action: pb.Step_cancel}})
+	}
 }
 
 func (m *market) adjust(t *rapid.T) {
-	a := &pb.Adjustment{Delta: rapid.Int64Range(-4, 4).Draw(t, "delta")}
+	a := &pb.Adjustment{Item: rapid.SampledFrom(m.ids()).Draw(t, "item"), Delta: rapid.Int64Range(-4, 4).Draw(t, "delta")}
 	adjusted, _ := m.sale.DecideAdjustment(a)
 	if adjusted == nil {
-		m.recall(t)
+		var item domain.ItemSet
+		item.AddCart(m.sale.Withdrawn(a))
+		m.recall(t, item)
 		adjusted, _ = m.sale.DecideAdjustment(a)
 	}
-	require.Equal(t, m.remaining()+a.GetDelta() >= 0, adjusted != nil)
+	require.Equal(t, m.remaining[a.GetItem()]+a.GetDelta() >= 0, adjusted != nil)
 	if adjusted != nil {
 		m.logSale(t, adjusted)
-		m.total += a.GetDelta()
+		m.remaining = m.remaining.plus(counts{a.GetItem(): a.GetDelta()}, +1)
 	}
 }
 
-func (m *market) check(t *rapid.T) {
-	require.GreaterOrEqual(t, m.remaining(), int64(0), "oversold")
-	located := m.sale.Pool()
-	for segment, s := range m.segments {
-		located += s.Free() + m.sale.Granted(segment) - s.received.Sum() + s.Returned() - m.sale.reclaimed[segment].Sum()
+func (m *market) patch(t *rapid.T) {
+	patch := &pb.TermsPatch{PerUserLimit: new(rapid.Int64Range(0, 5).Draw(t, "limit")), Limits: &pb.TermsPatch_Limits{Limits: m.drawLimits(t)}}
+	m.terms.PerUserLimit, m.terms.Limits = patch.GetPerUserLimit(), patch.GetLimits().GetLimits()
+	if count := len(m.terms.GetItems()); count > 0 && count < len(sizes) && rapid.Bool().Draw(t, "adds an item") {
+		patch.Items, m.terms.Items = []*pb.TermsPatch_ItemPatch{{Id: sizes[count]}}, append(m.terms.Items, &pb.Item{Id: sizes[count]})
 	}
-	require.Equal(t, m.remaining(), located, "every free unit is in one place")
-	for _, r := range m.live {
-		if limit := m.terms.GetPerUserLimit(); limit > 0 {
-			require.LessOrEqual(t, m.units(r.GetUserId()), limit)
-		}
+	changed, refusal := m.sale.DecidePatch(patch)
+	if require.Nil(t, refusal); changed == nil {
+		return
+	}
+	m.logSale(t, changed)
+	for _, s := range m.segments {
+		m.log(t, s, s.DecideAdopt(changed.GetTerms()))
 	}
 }
 
 func TestRandomCommandsAndBrokenMovesKeepThePromises(t *testing.T) {
+	met := map[string]bool{}
 	rapid.Check(t, func(t *rapid.T) {
-		m := newMarket(t)
+		m := newMarket(t, met)
 		segment := rapid.IntRange(0, len(m.segments)-1)
 		t.Repeat(map[string]func(*rapid.T){
 			"":       m.check,
 			"rush":   m.rush,
-			"step":   m.step,
+			"single": func(t *rapid.T) { m.settle(t, m.drawCommand(t)) },
+			"churn":  m.churn,
 			"adjust": m.adjust,
+			"patch":  m.patch,
 			"wait": func(t *rapid.T) {
 				m.now = m.now.Add(time.Duration(rapid.IntRange(1, 10).Draw(t, "seconds")) * time.Second)
 			},
-			"give back": func(t *rapid.T) { m.giveBack(t, segment.Draw(t, "segment")) },
+			"give back": func(t *rapid.T) { m.giveBack(t, segment.Draw(t, "segment"), m.allItems()) },
 			"grant": func(t *rapid.T) {
-				m.grant(t, []*pb.Ask{{Segment: int32(segment.Draw(t, "segment")), Quantities: []int64{rapid.Int64Range(1, 3).Draw(t, "units")}}})
+				item, quantity, lines := m.drawCart(t)
+				cart, _ := readCart(m.sale.Items(), item, quantity, lines)
+				m.grant(t, []*pb.Ask{m.segments[segment.Draw(t, "segment")].Ask([]domain.Cart{cart})})
 			},
 			"deliver": func(t *rapid.T) {
 				if len(m.mail) == 0 {
@@ -264,6 +329,10 @@ func TestRandomCommandsAndBrokenMovesKeepThePromises(t *testing.T) {
 				m.mail[rapid.IntRange(0, len(m.mail)-1).Draw(t, "report")](t)
 			},
 		})
-		m.recall(t)
+		m.recall(t, m.allItems())
+	})
+	require.Subset(t, slices.Collect(maps.Keys(met)), []string{
+		"ReservationChanged", "UnitsRefunded", "ReservationRetaken", "RetakeRuledOut",
+		"sold out for a change", "sold out for a confirm", "a group limit judged by kept holdings",
 	})
 }

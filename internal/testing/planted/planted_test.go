@@ -89,6 +89,21 @@ var bugs = []bug{
 		file: "actors/rules/agenda.go", right: "actors[slot.segment] = struct{}{}", wrong: "_ = slot",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `the end of every hold did not happen`,
 	},
+	{
+		name: "a cart is taken without its last line",
+		file: "actors/rules/purchase.go", right: "return s.decideReserve(p, cart, now, nonce)", wrong: "return s.decideReserve(p, cart[:max(1, len(cart)-1)], now, nonce)",
+		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `not whole: nobody asked for purchase`,
+	},
+	{
+		name: "a group limit forgets what the buyer has",
+		file: "actors/rules/limits.go", right: "l.count(holdings)+more > l.GetPerUser()", wrong: "more > l.GetPerUser()",
+		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `limit: buyer`,
+	},
+	{
+		name: "a failed retake can be tried again",
+		file: "actors/rules/retake.go", right: "if s.book.at(ordinal).has(retakeRuledOut) {", wrong: "if false {",
+		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `is retaken after that was ruled out|is ruled out twice`,
+	},
 }
 
 func TestEveryPlantedBugIsCaught(t *testing.T) {
