@@ -92,7 +92,9 @@ func (s *Segment) readRefund(has domain.Cart, step *pb.Step) (domain.Cart, *pb.R
 }
 
 func (s *Segment) sameRefund(earlier refund, step *pb.Step) bool {
-	if earlier.restock == step.GetNoRestock() || !namesUnits(step) && !earlier.last {
+	// Only lines can name a part that is of several items.
+	named := len(step.GetLines()) > 0 || step.GetQuantity() > 0 && len(earlier.units) == 1
+	if earlier.restock == step.GetNoRestock() || !named && !earlier.last {
 		return false
 	}
 	units, _ := s.readRefund(earlier.units, step)
