@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -51,6 +52,10 @@ func TestEveryRouteWithEveryCaller(t *testing.T) {
 		"GET /v1/sales/{sale}":                     {allowed: "shop analyst admin"},
 		"PUT /v1/sales/{sale}":                     {"admin", `{"stock":1000,"per_user_limit":0}`},
 		"PATCH /v1/sales/{sale}":                   {"admin", `{"name":"n"}`},
+		"POST /v1/sales/{sale}/pause":              {allowed: "admin"},
+		"POST /v1/sales/{sale}/resume":             {allowed: "admin"},
+		"POST /v1/sales/{sale}/end":                {allowed: "admin"},
+		"PATCH /v1/reservations/{id}":              {"buyer shop admin", `{"quantity":1}`},
 		"POST /v1/sales/{sale}/adjustments":        {"admin", `{"delta":1}`},
 		"GET /v1/sales/{sale}/stock":               {allowed: everyone},
 		"GET /v1/sales/{sale}/stock/live":          {allowed: everyone},
@@ -95,17 +100,17 @@ func TestEveryRouteWithEveryCaller(t *testing.T) {
 		{"a token of another algorithm", "stranger", sign(t, jwt.SigningMethodEdDSA, ed25519.NewKeyFromSeed([]byte(buyerSecret)[:ed25519.SeedSize]), nil)},
 	}
 	n := start(t, withKeys)
-	n.createSale("s", rules["PUT /v1/sales/{sale}"].body)
 	require.Len(t, n.server.routes, len(rules))
-	for _, r := range n.server.routes {
-		name := r.method + " " + r.path
+	for i, r := range n.server.routes {
+		name, sale := r.method+" "+r.path, strconv.Itoa(i)
+		n.createSale(sale, rules["PUT /v1/sales/{sale}"].body)
 		require.Contains(t, rules, name, "a new route needs a row here")
 		require.NotZero(t, r.rule, "%s has no rule", name)
-		reservation := n.reserve("s", "ann")
+		reservation := n.reserve(sale, "ann")
 		if strings.HasSuffix(name, "/refund") {
 			n.call("POST "+reservation+"/confirm", "").is(200)
 		}
-		line := strings.NewReplacer("{sale}", "s", "/v1/reservations/{id}", reservation, "{name}", "stock", "{file}", "product.html").Replace(name)
+		line := strings.NewReplacer("{sale}", sale, "/v1/reservations/{id}", reservation, "{name}", "stock", "{file}", "product.html").Replace(name)
 		for _, caller := range callers {
 			answer := n.as(caller.key).call(line, rules[name].body)
 			switch {

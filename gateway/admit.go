@@ -4,6 +4,7 @@ import (
 	"math"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/valyala/fasthttp"
 
@@ -80,17 +81,21 @@ func (s *Server) allowsOtherOrigins(r *route) bool {
 
 // answerPreflight answers a browser's question about a path, if pages of other origins may call one of its routes.
 func (s *Server) answerPreflight(x *exchange, routes []*route) bool {
+	var methods []string
 	for _, r := range routes {
 		if s.allowsOtherOrigins(r) {
-			x.header(fasthttp.HeaderAccessControlAllowOrigin, "*")
-			x.header(fasthttp.HeaderAccessControlAllowMethods, r.method)
-			x.header(fasthttp.HeaderAccessControlAllowHeaders, allowedHeaders(&x.http.Request.Header))
-			x.header(fasthttp.HeaderAccessControlMaxAge, "7200")
-			x.http.SetStatusCode(http.StatusNoContent)
-			return true
+			methods = append(methods, r.method)
 		}
 	}
-	return false
+	if methods == nil {
+		return false
+	}
+	x.header(fasthttp.HeaderAccessControlAllowOrigin, "*")
+	x.header(fasthttp.HeaderAccessControlAllowMethods, strings.Join(methods, ", "))
+	x.header(fasthttp.HeaderAccessControlAllowHeaders, allowedHeaders(&x.http.Request.Header))
+	x.header(fasthttp.HeaderAccessControlMaxAge, "7200")
+	x.http.SetStatusCode(http.StatusNoContent)
+	return true
 }
 
 // allowedHeaders has all that a page asks for, since tracing libraries add headers of their own to every request.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-faster/jx"
 	"github.com/valyala/fasthttp"
+	"google.golang.org/protobuf/proto"
 
 	"flashsale/gateway/access"
 	"flashsale/gateway/output"
@@ -70,6 +71,10 @@ func (x *exchange) refuse(refusal *pb.Refusal) {
 	if refusal == errTooSlow {
 		x.problem(output.RequestTimeout, refusal)
 		return
+	}
+	if visible := x.visible(refusal.GetReservation()); visible != refusal.GetReservation() {
+		refusal = proto.CloneOf(refusal)
+		refusal.Reservation = visible
 	}
 	x.problem(output.KindOf(refusal.GetCode()), refusal)
 }

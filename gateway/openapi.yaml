@@ -99,16 +99,82 @@ paths:
         "503": { $ref: "#/components/responses/Unavailable" }
     patch:
       operationId: changeTerms
-      summary: Rename, reschedule, pause or resume a sale
+      summary: Change a sale's terms
+      description: A change takes nothing back from anyone, and applies to what is decided afterwards.
       tags: [Sales]
       x-roles: [admin]
       requestBody:
         required: true
         content: { application/json: { schema: { $ref: "#/components/schemas/TermsPatch" } } }
       responses:
-        "200":
-          description: Every segment obeys the new terms.
-          content: { application/json: { schema: { $ref: "#/components/schemas/Sale" } } }
+        "200": { $ref: "#/components/responses/ChangedSale" }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "500": { $ref: "#/components/responses/Failed" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/sales/{sale}/pause:
+    parameters:
+      - $ref: "#/components/parameters/sale"
+    post:
+      operationId: pauseSale
+      summary: Stop new purchases for now
+      description: "Safe to repeat. Holds can still be confirmed."
+      tags: [Sales]
+      x-roles: [admin]
+      responses:
+        "200": { $ref: "#/components/responses/ChangedSale" }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "500": { $ref: "#/components/responses/Failed" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/sales/{sale}/resume:
+    parameters:
+      - $ref: "#/components/parameters/sale"
+    post:
+      operationId: resumeSale
+      summary: Take purchases again after a pause
+      description: "Safe to repeat."
+      tags: [Sales]
+      x-roles: [admin]
+      responses:
+        "200": { $ref: "#/components/responses/ChangedSale" }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "500": { $ref: "#/components/responses/Failed" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/sales/{sale}/end:
+    parameters:
+      - $ref: "#/components/parameters/sale"
+    post:
+      operationId: endSale
+      summary: End a sale now
+      description: "Sets `ends_at` to the present, unless it is earlier. Safe to repeat. Holds can still be confirmed."
+      tags: [Sales]
+      x-roles: [admin]
+      responses:
+        "200": { $ref: "#/components/responses/ChangedSale" }
         "400": { $ref: "#/components/responses/Malformed" }
         "401": { $ref: "#/components/responses/Unauthenticated" }
         "403": { $ref: "#/components/responses/Forbidden" }
@@ -325,6 +391,31 @@ paths:
         "431": { $ref: "#/components/responses/TooLarge" }
         "500": { $ref: "#/components/responses/Failed" }
         "503": { $ref: "#/components/responses/Unavailable" }
+    patch:
+      operationId: changeHold
+      summary: Give a hold other items or quantities
+      description: >-
+        All or nothing, and `expires_at` stays. Taking more is refused as a purchase would be, and leaves the hold as it
+        was; giving back always works. Safe to repeat. What is not held is 409 `hold_expired` or `wrong_status`.
+      tags: [Reservations]
+      x-roles: [buyer, shop, admin]
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/HoldChange" } } }
+      responses:
+        "200": { $ref: "#/components/responses/Reservation" }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "429": { $ref: "#/components/responses/RateLimited" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "500": { $ref: "#/components/responses/Failed" }
+        "503": { $ref: "#/components/responses/Unavailable" }
 
   /v1/reservations/{id}/confirm:
     parameters:
@@ -380,10 +471,16 @@ paths:
       - $ref: "#/components/parameters/reservation"
     post:
       operationId: refund
-      summary: Put sold units back on sale
-      description: "All of them: a `quantity` is 422. Safe to repeat. A reservation that was never confirmed is 409 `wrong_status`."
+      summary: Refund an order, or some of its units
+      description: >-
+        A refund that names its units needs an `Idempotency-Key`, and more than is left is 409 `exceeds_order`. A repeat
+        gets the reservation as it stands. A reservation that was never confirmed is 409 `wrong_status`.
       tags: [Reservations]
       x-roles: [shop, admin]
+      parameters:
+        - $ref: "#/components/parameters/idempotencyKey"
+      requestBody:
+        content: { application/json: { schema: { $ref: "#/components/schemas/Refund" } } }
       responses:
         "200": { $ref: "#/components/responses/Reservation" }
         "400": { $ref: "#/components/responses/Malformed" }
@@ -704,7 +801,7 @@ components:
       scheme: bearer
       description: >-
         An admin, shop or analyst key, or a buyer's token: a JWT signed with HS256, HS384 or HS512, with `sub`, `exp`,
-        `aud` `flashsale`, and an optional `sales` list that confines it.
+        `aud` `flashsale`, an optional `sales` list that confines it, and `early: true` for early access.
 
   parameters:
     sale:
@@ -742,6 +839,9 @@ components:
     Reservation:
       description: The reservation as it now stands.
       content: { application/json: { schema: { $ref: "#/components/schemas/Reservation" } } }
+    ChangedSale:
+      description: Every segment obeys the new terms.
+      content: { application/json: { schema: { $ref: "#/components/schemas/Sale" } } }
     NotModified:
       description: "It is what the tag in `If-None-Match` stands for."
     Malformed:
@@ -764,7 +864,7 @@ components:
     Conflict:
       description: >-
         `sold_out`, `limit_reached`, `not_started`, `ended`, `paused`, `hold_expired`, `wrong_status`,
-        `reference_mismatch`, `sale_exists`, `insufficient_stock`, `cursor_invalid` or `upgrade_required`.
+        `reference_mismatch`, `exceeds_order`, `sale_exists`, `insufficient_stock`, `cursor_invalid` or `upgrade_required`.
       content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
     TooLarge:
       description: "`too_large`: the body is over 1 MiB, or 4 KiB from a buyer (413), or the URL and headers are over 32 KiB (431)."
@@ -807,7 +907,7 @@ components:
       nullable: true
       additionalProperties: { type: string, maxLength: 1024, pattern: '^[^\x00]*$' }
     NewMetadata:
-      description: All of a sale's metadata, in place of what it had.
+      description: All the metadata, in place of what there was.
       type: object
       additionalProperties: { type: string, maxLength: 1024, pattern: '^[^\x00]*$' }
     UserId:
@@ -817,14 +917,83 @@ components:
       anyOf:
         - { type: string, nullable: true, minLength: 1, maxLength: 128, pattern: '^[^\x00-\x1f\x7f-\x9f]+$' }
         - { type: integer }
-    Quantity: { type: integer, nullable: true, minimum: 1, maximum: 1000000, default: 1 }
+    # With a default, generated clients would send it beside lines.
+    Quantity: { type: integer, nullable: true, minimum: 1, maximum: 1000000 }
+    ItemId:
+      description: 'Text without control characters, such as `US 9.5`, or an integer in plain digits: 42 and "42" are one item.'
+      anyOf:
+        - { type: string, minLength: 1, maxLength: 64, pattern: '^[^\x00-\x1f\x7f-\x9f]+$' }
+        - { type: integer }
+    NewLine:
+      description: "`quantity` is 1 if it is left out."
+      type: object
+      additionalProperties: false
+      required: [item]
+      properties:
+        item: { $ref: "#/components/schemas/ItemId" }
+        quantity: { $ref: "#/components/schemas/Quantity" }
+    Cart:
+      description: In place of `item` and `quantity`. Lines for one item are summed, and all may total 1,000,000.
+      type: array
+      minItems: 1
+      maxItems: 20
+      items: { $ref: "#/components/schemas/NewLine" }
+    NewItem:
+      type: object
+      additionalProperties: false
+      required: [id, stock]
+      properties:
+        id: { $ref: "#/components/schemas/ItemId" }
+        stock: { type: integer, minimum: 0, maximum: 1000000000 }
+        name: { $ref: "#/components/schemas/Name" }
+        metadata: { $ref: "#/components/schemas/Metadata" }
+    NewItems:
+      description: In place of `stock`, which is their sum. They keep this order.
+      type: array
+      minItems: 1
+      maxItems: 256
+      items: { $ref: "#/components/schemas/NewItem" }
+    ItemPatch:
+      type: object
+      additionalProperties: false
+      required: [id]
+      properties:
+        id: { $ref: "#/components/schemas/ItemId" }
+        name: { type: string, maxLength: 256, pattern: '^[^\x00]*$' }
+        metadata: { allOf: [{ $ref: "#/components/schemas/NewMetadata" }] }
+        stock: { type: integer, minimum: 0, maximum: 1000000000, description: "Only what the terms have, or 0 for a new item." }
+    ItemPatches:
+      description: Each changes the item with its id, or adds one with no stock at the end. Other items stay.
+      type: array
+      maxItems: 256
+      items: { $ref: "#/components/schemas/ItemPatch" }
+    NewLimit:
+      description: The most that one buyer may have of these items together.
+      type: object
+      additionalProperties: false
+      required: [items, per_user]
+      properties:
+        items: { type: array, minItems: 1, maxItems: 256, items: { $ref: "#/components/schemas/ItemId" } }
+        per_user: { type: integer, minimum: 1, maximum: 1000000000 }
+    NewLimits:
+      description: All the limits beside `per_user_limit`.
+      type: array
+      maxItems: 64
+      items: { $ref: "#/components/schemas/NewLimit" }
+    MaxHoldSeconds:
+      description: How long `extend` can make a hold in all. Without it, three times `hold_seconds`.
+      type: integer
+      minimum: 1
+      maximum: 94608000
+    Early: { type: boolean, description: "True lets the purchase in from `early_starts_at` on." }
     Outright: { type: boolean, nullable: true, default: false, description: "True buys outright, with no hold." }
     NextCursor: { type: string, nullable: true, description: Null on the last page. }
 
+    # Here and below, allOf keeps a generated Java client from starting with an empty list or map, and sending it.
     Terms:
+      description: It needs either `stock` or `items`.
       type: object
       additionalProperties: false
-      required: [stock]
       properties:
         stock: { type: integer, minimum: 0, maximum: 1000000000 }
         name: { $ref: "#/components/schemas/Name" }
@@ -835,23 +1004,34 @@ components:
         hold_seconds: { type: integer, nullable: true, minimum: 1, maximum: 31536000, default: 300 }
         starts_at: { $ref: "#/components/schemas/OptionalTime" }
         ends_at: { $ref: "#/components/schemas/OptionalTime" }
+        items: { allOf: [{ $ref: "#/components/schemas/NewItems" }] }
+        limits: { allOf: [{ $ref: "#/components/schemas/NewLimits" }] }
+        max_hold_seconds: { $ref: "#/components/schemas/MaxHoldSeconds" }
+        early_starts_at: { $ref: "#/components/schemas/Time" }
       example: { stock: 100, name: Sneakers, metadata: { sku: SN-42 } }
     TermsPatch:
       description: >-
-        A term that is left out stays as it is. `metadata` is replaced whole. The node also takes `null`, which clears
-        a time and leaves any other term alone. The schema does not say so, since generated clients would then send
-        `null` for fields that were never set: they clear a time with `clear_starts_at` or `clear_ends_at`.
+        A term that is left out stays as it is. `metadata` and `limits` are replaced whole. The node also takes `null`,
+        which clears a time, `limits` or `max_hold_seconds`, and leaves any other term alone. The schema does not say so,
+        since generated clients would then send `null` for fields that were never set: they use the `clear_` fields.
       type: object
       additionalProperties: false
       properties:
         name: { type: string, maxLength: 256, pattern: '^[^\x00]*$' }
-        # Without allOf, a generated Java client starts with an empty map, and sends it.
         metadata: { allOf: [{ $ref: "#/components/schemas/NewMetadata" }] }
         starts_at: { $ref: "#/components/schemas/Time" }
         ends_at: { $ref: "#/components/schemas/Time" }
         clear_starts_at: { type: boolean, description: "True removes the start, so the sale opens at once." }
         clear_ends_at: { type: boolean, description: True removes the end. }
         paused: { type: boolean }
+        per_user_limit: { type: integer, minimum: 0, maximum: 1000000000, description: 0 is no limit. }
+        hold_seconds: { type: integer, minimum: 1, maximum: 31536000 }
+        max_hold_seconds: { $ref: "#/components/schemas/MaxHoldSeconds" }
+        clear_max_hold_seconds: { type: boolean, description: "True goes back to three times `hold_seconds`." }
+        early_starts_at: { $ref: "#/components/schemas/Time" }
+        clear_early_starts_at: { type: boolean, description: True removes early access. }
+        items: { allOf: [{ $ref: "#/components/schemas/ItemPatches" }] }
+        limits: { allOf: [{ $ref: "#/components/schemas/NewLimits" }] }
       example: { paused: false }
     Adjustment:
       type: object
@@ -863,9 +1043,12 @@ components:
           oneOf:
             - { type: integer, minimum: 1, maximum: 1000000000 }
             - { type: integer, minimum: -1000000000, maximum: -1 }
+        item: { $ref: "#/components/schemas/ItemId" }
       example: { delta: 50 }
     Purchase:
-      description: A buyer's token may set neither `confirm` nor `reference`.
+      description: >-
+        `quantity` is 1 if it is left out, and `item` may be left out in a sale of one. A buyer's token may not set
+        `confirm`, `reference`, `metadata` or `early`.
       type: object
       additionalProperties: false
       properties:
@@ -873,6 +1056,10 @@ components:
         quantity: { $ref: "#/components/schemas/Quantity" }
         confirm: { $ref: "#/components/schemas/Outright" }
         reference: { $ref: "#/components/schemas/Reference" }
+        item: { $ref: "#/components/schemas/ItemId" }
+        lines: { allOf: [{ $ref: "#/components/schemas/Cart" }] }
+        metadata: { $ref: "#/components/schemas/Metadata" }
+        early: { $ref: "#/components/schemas/Early" }
       example: { user_id: u-1042 }
     BatchPurchase:
       type: object
@@ -883,6 +1070,10 @@ components:
         quantity: { $ref: "#/components/schemas/Quantity" }
         confirm: { $ref: "#/components/schemas/Outright" }
         reference: { $ref: "#/components/schemas/Reference" }
+        item: { $ref: "#/components/schemas/ItemId" }
+        lines: { allOf: [{ $ref: "#/components/schemas/Cart" }] }
+        metadata: { $ref: "#/components/schemas/Metadata" }
+        early: { $ref: "#/components/schemas/Early" }
         idempotency_key: { type: string, nullable: true, minLength: 1, maxLength: 255, pattern: '^[^\x00-\x1f\x7f-\x9f]+$' }
     Batch:
       type: object
@@ -897,8 +1088,32 @@ components:
       additionalProperties: false
       properties:
         reference: { $ref: "#/components/schemas/Reference" }
+        retake:
+          description: >-
+            True takes an expired hold's units again, if they are free and the limits allow, even in a paused or ended
+            sale. Otherwise the answer is `hold_expired`, and final.
+          type: boolean
+    HoldChange:
+      description: "What the hold is to be: `lines`, or else `item` and `quantity`, of which one that is left out stays."
+      type: object
+      additionalProperties: false
+      minProperties: 1
+      properties:
+        quantity: { type: integer, minimum: 1, maximum: 1000000 }
+        item: { $ref: "#/components/schemas/ItemId" }
+        lines: { allOf: [{ $ref: "#/components/schemas/Cart" }] }
+      example: { quantity: 2 }
+    Refund:
+      description: "The units to refund: `lines`, or `quantity` for an order of one item, or neither for all."
+      type: object
+      nullable: true
+      additionalProperties: false
+      properties:
+        quantity: { $ref: "#/components/schemas/Quantity" }
+        lines: { allOf: [{ $ref: "#/components/schemas/Cart" }] }
+        restock: { type: boolean, description: "False frees the buyer's limit, but the units stay sold. Left out, it is true." }
     Extension:
-      description: "The new end may be at most three times `hold_seconds` after `created_at`."
+      description: "The new end may be at most `max_hold_seconds` after `created_at`."
       type: object
       additionalProperties: false
       required: [expires_at]
@@ -918,8 +1133,26 @@ components:
         hold_seconds: { type: integer, minimum: 1 }
         starts_at: { $ref: "#/components/schemas/OptionalTime" }
         ends_at: { $ref: "#/components/schemas/OptionalTime" }
+        max_hold_seconds: { type: integer, minimum: 1 }
+        early_starts_at: { $ref: "#/components/schemas/OptionalTime" }
+        items: { type: array, description: Only in a sale with items., items: { $ref: "#/components/schemas/Item" } }
+        limits: { type: array, items: { $ref: "#/components/schemas/Limit" } }
         paused: { type: boolean }
         created_at: { $ref: "#/components/schemas/Time" }
+    Item:
+      type: object
+      required: [id, stock, name, metadata]
+      properties:
+        id: { type: string }
+        stock: { type: integer, minimum: 0, description: The opening amount. }
+        name: { type: string }
+        metadata: { type: object, additionalProperties: { type: string } }
+    Limit:
+      type: object
+      required: [items, per_user]
+      properties:
+        items: { type: array, items: { type: string } }
+        per_user: { type: integer, minimum: 1 }
     SalePage:
       type: object
       required: [sales, next_cursor]
@@ -947,6 +1180,17 @@ components:
         sold: { $ref: "#/components/schemas/Count" }
         starts_at: { $ref: "#/components/schemas/OptionalTime" }
         ends_at: { $ref: "#/components/schemas/OptionalTime" }
+        items: { type: array, description: "Only in a sale with items, in its order.", items: { $ref: "#/components/schemas/ItemStock" } }
+    ItemStock:
+      type: object
+      required: [id, name, total, remaining, held, sold]
+      properties:
+        id: { type: string }
+        name: { type: string }
+        total: { $ref: "#/components/schemas/Count" }
+        remaining: { $ref: "#/components/schemas/Count" }
+        held: { $ref: "#/components/schemas/Count" }
+        sold: { $ref: "#/components/schemas/Count" }
     Segments:
       type: object
       required: [sale_id, pool, segments]
@@ -982,6 +1226,15 @@ components:
         reference: { type: string, nullable: true }
         created_at: { $ref: "#/components/schemas/Time" }
         expires_at: { type: string, format: date-time, nullable: true, description: Null if it was bought outright. }
+        refunded_quantity: { type: integer, minimum: 0, description: "All that was refunded. After a part, `quantity` is what the buyer keeps." }
+        lines: { type: array, description: "Only in a sale with items, in its order. `quantity` is their sum.", items: { $ref: "#/components/schemas/Line" } }
+        metadata: { type: object, description: "Absent if there is none, and for buyers.", additionalProperties: { type: string } }
+    Line:
+      type: object
+      required: [item, quantity]
+      properties:
+        item: { type: string }
+        quantity: { type: integer, minimum: 1 }
     Results:
       type: object
       required: [results]
@@ -1003,6 +1256,7 @@ components:
                   code: { $ref: "#/components/schemas/Code" }
                   detail: { type: string }
                   remaining: { $ref: "#/components/schemas/Count" }
+                  item: { type: string }
     OrderPage:
       type: object
       required: [orders, next_cursor]
@@ -1100,7 +1354,7 @@ components:
       enum:
         [malformed_request, too_large, invalid_request, idempotency_key_reused, unauthenticated, forbidden, not_found,
          sold_out, limit_reached, not_started, ended, paused, hold_expired, wrong_status, reference_mismatch,
-         sale_exists, insufficient_stock, cursor_invalid, upgrade_required,
+         sale_exists, insufficient_stock, cursor_invalid, upgrade_required, exceeds_order,
          rate_limited, busy, outcome_unknown, method_not_allowed,
          request_timeout, internal_error, log_damaged]
     Problem:
@@ -1113,6 +1367,7 @@ components:
         code: { $ref: "#/components/schemas/Code" }
         detail: { type: string, description: "The cause, for people. Its wording may change." }
         remaining: { type: integer, minimum: 0, description: "With `sold_out`: the units that were free." }
+        item: { type: string, description: "With `sold_out` in a sale with items: the one that `remaining` counts." }
         reservation: { $ref: "#/components/schemas/Reservation" }
         ready: { type: boolean }
         checks: { $ref: "#/components/schemas/Checks" }

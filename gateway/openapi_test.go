@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -156,6 +157,9 @@ func requestSchemas() map[string]*openapi3.Schema {
 			return
 		}
 		add(ref.Value.Items)
+		for _, part := range ref.Value.AllOf {
+			add(part)
+		}
 		for _, property := range ref.Value.Properties {
 			found[ref.Ref] = ref.Value
 			add(property)
@@ -173,15 +177,25 @@ func requestSchemas() map[string]*openapi3.Schema {
 
 // In a PATCH, null clears a time, a default would overwrite a term, and an empty map would replace the metadata.
 func TestGeneratedClientsHaveNoValueToSendForAnUnsetTerm(t *testing.T) {
-	patch := described().Components.Schemas["TermsPatch"].Value
-	assert.Empty(t, patch.Required)
-	require.Contains(t, patch.Properties, "starts_at")
-	for name, property := range patch.Properties {
-		schema := property.Value
-		assert.False(t, schema.Type.Is("object") || schema.Type.Is("array"), "Java starts %s as empty, unless it is within allOf", name)
-		for _, part := range append(openapi3.SchemaRefs{property}, schema.AllOf...) {
-			assert.False(t, part.Value.Nullable, "Python's from_dict makes an absent %s null", name)
-			assert.Nil(t, part.Value.Default, name)
+	assert.Empty(t, described().Components.Schemas["TermsPatch"].Value.Required)
+	for _, patch := range []string{"TermsPatch", "ItemPatch", "HoldChange"} {
+		for name, property := range described().Components.Schemas[patch].Value.Properties {
+			schema := property.Value
+			assert.False(t, schema.Type.Is("object") || schema.Type.Is("array"), "Java starts %s as empty, unless it is within allOf", name)
+			for _, part := range append(openapi3.SchemaRefs{property}, schema.AllOf...) {
+				assert.False(t, part.Value.Nullable, "Python's from_dict makes an absent %s null", name)
+				assert.Nil(t, part.Value.Default, name)
+			}
+		}
+	}
+}
+
+// An empty list of lines or items is refused, and so is a quantity beside lines.
+func TestGeneratedClientsSendNeitherAnUnsetListNorAnUnsetQuantity(t *testing.T) {
+	for ref, schema := range requestSchemas() {
+		for name, property := range schema.Properties {
+			assert.False(t, property.Value.Type.Is("array") && !slices.Contains(schema.Required, name), "%s of %s needs allOf", name, ref)
+			assert.False(t, name == "quantity" && property.Value.Default != nil, "%s has a default quantity", ref)
 		}
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"net/http"
 
+	"google.golang.org/protobuf/proto"
+
 	"flashsale/gateway/access"
 	"flashsale/gateway/input"
 	"flashsale/gateway/output"
@@ -25,6 +27,7 @@ func (s *Server) reserve(x *exchange) error {
 		if refusal = checkBuyerPurchase(x.caller, x.parameter, purchase); refusal != nil {
 			return refusal
 		}
+		purchase.Early = x.caller.Early
 	}
 	outcomes, err := s.purchase(x.parameter, []*pb.Purchase{purchase})
 	if err != nil {
@@ -34,7 +37,7 @@ func (s *Server) reserve(x *exchange) error {
 		return refusal
 	}
 	x.markReplayed(outcomes[0].GetReplayed())
-	output.Reservation(x.json(http.StatusCreated), outcomes[0].GetReservation())
+	output.Reservation(x.json(http.StatusCreated), x.visible(outcomes[0].GetReservation()))
 	return nil
 }
 
@@ -42,8 +45,10 @@ func checkBuyerPurchase(buyer access.Caller, sale string, purchase *pb.Purchase)
 	switch {
 	case purchase.GetUserId() != buyer.UserID:
 		return pb.Refuse(pb.Refusal_forbidden, "user_id must be the token's sub, or be left out")
-	case purchase.GetConfirm() || purchase.GetReference() != "":
-		return pb.Refuse(pb.Refusal_forbidden, "only the shop may set confirm or reference")
+	case purchase.GetConfirm() || purchase.GetReference() != "" || len(purchase.GetMetadata()) > 0:
+		return pb.Refuse(pb.Refusal_forbidden, "only the shop may set confirm, reference or metadata")
+	case purchase.GetEarly():
+		return pb.Refuse(pb.Refusal_forbidden, "only the shop may set early: a buyer has it from the token's claim")
 	default:
 		return checkBuyerSale(buyer, sale)
 	}
@@ -93,11 +98,19 @@ func (s *Server) step(action pb.Step_Action) func(*exchange) error {
 		if refusal != nil {
 			return refusal
 		}
+		if action == pb.Step_refund {
+			// The refund of a whole order needs no key, and so is not refused for a bad one.
+			if key, refusal := x.idempotencyKey(); refusal == nil {
+				step.IdempotencyKey = key
+			} else if step.GetQuantity() > 0 {
+				return refusal
+			}
+		}
 		reservation, err := s.stepAs(x.caller, step)
 		if err != nil {
 			return err
 		}
-		output.Reservation(x.json(http.StatusOK), reservation)
+		output.Reservation(x.json(http.StatusOK), x.visible(reservation))
 		return nil
 	}
 }
@@ -124,6 +137,15 @@ func (s *Server) stepAs(caller access.Caller, step *pb.Step) (*pb.Reservation, e
 		return reservation, nil
 	}
 	return s.engine.Step(step)
+}
+
+// visible is a reservation as the caller may see it: its metadata is not for buyers.
+func (x *exchange) visible(reservation *pb.Reservation) *pb.Reservation {
+	if x.caller.Roles == access.Buyer && len(reservation.GetMetadata()) > 0 {
+		reservation = proto.CloneOf(reservation)
+		reservation.Metadata = nil
+	}
+	return reservation
 }
 
 func (x *exchange) idempotencyKey() (string, *pb.Refusal) {

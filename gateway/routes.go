@@ -47,20 +47,24 @@ func (s *Server) routeTable() []*route {
 	batches, queries, audits := &quota{most: s.limits.batches}, &quota{most: s.limits.queries}, &quota{most: s.limits.audits}
 	feeds, liveStreams := &quota{most: s.limits.feeds}, &quota{most: s.limits.liveStreams}
 	return []*route{
-		{method: "POST", path: "/v1/sales/{sale}/reservations", rule: buyers, serve: s.reserve, defaults: []string{"quantity", "1", "confirm", "false"}},
+		{method: "POST", path: "/v1/sales/{sale}/reservations", rule: buyers, serve: s.reserve, defaults: []string{"quantity", "1", "confirm", "false", "early", "false"}},
 		{method: "GET", path: "/v1/sales/{sale}/stock", rule: anyPage, serve: s.readStock},
 		{method: "POST", path: "/v1/sales/{sale}/reservations/batch", rule: shops, serve: s.reserveBatch, places: batches},
-		{method: "POST", path: "/v1/reservations/{id}/confirm", rule: shops, serve: s.step(pb.Step_confirm), settles: true},
+		{method: "POST", path: "/v1/reservations/{id}/confirm", rule: shops, serve: s.step(pb.Step_confirm), settles: true, defaults: []string{"retake", "false"}},
 		{method: "POST", path: "/v1/reservations/{id}/cancel", rule: buyers, serve: s.step(pb.Step_cancel), settles: true},
-		{method: "POST", path: "/v1/reservations/{id}/refund", rule: shops, serve: s.step(pb.Step_refund), settles: true},
+		{method: "POST", path: "/v1/reservations/{id}/refund", rule: shops, serve: s.step(pb.Step_refund), settles: true, defaults: []string{"restock", "true"}},
 		{method: "POST", path: "/v1/reservations/{id}/extend", rule: shops, serve: s.step(pb.Step_extend), settles: true},
 		{method: "GET", path: "/v1/reservations/{id}", rule: buyers, serve: s.step(pb.Step_read)},
+		{method: "PATCH", path: "/v1/reservations/{id}", rule: buyers, serve: s.step(pb.Step_change)},
 		{method: "GET", path: "/v1/sales/{sale}/stock/live", rule: anyPage, serve: s.streamStock, places: liveStreams},
 
 		{method: "GET", path: "/v1/sales", rule: anyKeyHolder, serve: s.listSales, places: queries},
 		{method: "GET", path: "/v1/sales/{sale}", rule: anyKeyHolder, serve: s.readSale},
 		{method: "PUT", path: "/v1/sales/{sale}", rule: admins, serve: s.createSale},
 		{method: "PATCH", path: "/v1/sales/{sale}", rule: admins, serve: s.changeTerms},
+		{method: "POST", path: "/v1/sales/{sale}/pause", rule: admins, serve: s.pause},
+		{method: "POST", path: "/v1/sales/{sale}/resume", rule: admins, serve: s.resume},
+		{method: "POST", path: "/v1/sales/{sale}/end", rule: admins, serve: s.end},
 		{method: "POST", path: "/v1/sales/{sale}/adjustments", rule: admins, serve: s.adjust},
 		{method: "GET", path: "/v1/sales/{sale}/segments", rule: anyKeyHolder, serve: s.readSegments},
 		{method: "GET", path: "/v1/sales/{sale}/activity", rule: anyKeyHolder, serve: s.readActivity},

@@ -19,7 +19,7 @@ func TestASaleIsCreatedChangedAndRestocked(t *testing.T) {
 	t.Parallel()
 	n := start(t)
 	created := n.call("PUT /v1/sales/s", `{"stock":5,"name":"<b>\"é\"</b>","metadata":{"sku":"1"},"starts_at":"2030-01-31T10:00:00+08:00"}`).is(201)
-	assert.JSONEq(t, `{"id":"s","name":"<b>\"é\"</b>","metadata":{"sku":"1"},"stock":5,"segments":10,"per_user_limit":1,"hold_seconds":300,
+	assert.JSONEq(t, `{"id":"s","name":"<b>\"é\"</b>","metadata":{"sku":"1"},"stock":5,"segments":10,"per_user_limit":1,"hold_seconds":300,"max_hold_seconds":900,"limits":[],"early_starts_at":null,
 		"starts_at":"2030-01-31T02:00:00.000000Z","ends_at":null,"paused":false,"created_at":"`+created.text("created_at")+`"}`, created.body)
 	n.call("GET /v1/sales/s/stock", "").is(200).has(`"total":5`)
 	again := n.call("PUT /v1/sales/s", `{"stock":5.0,"segments":10,"name":"<b>\"\u00e9\"</b>","metadata":{"sku":"1"},"starts_at":"2030-01-31T02:00:00Z"}`)
@@ -74,7 +74,7 @@ func TestAReservationGoesThroughItsSteps(t *testing.T) {
 	n.call("POST "+path+"/refund", "").refused(409, "wrong_status").has(`"reservation":{`)
 	n.call("POST "+path+"/confirm", `{"reference":"pay-1"}`).is(200).has(`"status":"confirmed"`, `"reference":"pay-1"`)
 	n.call("POST "+path+"/confirm", `{"reference":"pay-2"}`).refused(409, "reference_mismatch")
-	n.call("POST "+path+"/refund", `{"quantity":1}`).refused(422, "invalid_request")
+	n.call("POST "+path+"/refund", `{"quantity":2}`, headerKey, "k").refused(409, "exceeds_order")
 	n.call("POST "+path+"/refund", `{}`).is(200).has(`"status":"refunded"`)
 	n.call("POST /v1/sales/s/reservations", `{"user_id":"bob","quantity":3,"confirm":true}`).is(201).has(`"expires_at":null`)
 

@@ -3,9 +3,13 @@ package gateway
 import (
 	"context"
 	"net/http"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"flashsale/gateway/input"
 	"flashsale/gateway/output"
+	pb "flashsale/proto/flashsale/v1"
 )
 
 func (s *Server) createSale(x *exchange) error {
@@ -48,6 +52,27 @@ func (s *Server) listSales(x *exchange) error {
 func (s *Server) changeTerms(x *exchange) error {
 	patch, refusal := input.Patch(x.body)
 	if refusal != nil {
+		return refusal
+	}
+	sale, err := s.engine.ChangeTerms(x.parameter, patch)
+	return answer(x, output.Sale, sale, err)
+}
+
+func (s *Server) pause(x *exchange) error {
+	return s.changeWithoutBody(x, &pb.TermsPatch{Paused: new(true)})
+}
+
+func (s *Server) resume(x *exchange) error {
+	return s.changeWithoutBody(x, &pb.TermsPatch{Paused: new(false)})
+}
+
+func (s *Server) end(x *exchange) error {
+	now := timestamppb.New(time.Now().Truncate(time.Microsecond))
+	return s.changeWithoutBody(x, &pb.TermsPatch{End: new(true), EndsAt: &pb.TermsPatch_Time{Time: now}})
+}
+
+func (s *Server) changeWithoutBody(x *exchange, patch *pb.TermsPatch) error {
+	if refusal := input.Nothing(x.body); refusal != nil {
 		return refusal
 	}
 	sale, err := s.engine.ChangeTerms(x.parameter, patch)

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -16,25 +17,29 @@ func TestNoWriteIgnoresWhatWouldChangeIt(t *testing.T) {
 		"POST /v1/sales/{sale}/adjustments":        `{"delta":1}`,
 		"POST /v1/sales/{sale}/reservations":       `{"user_id":"ann"}`,
 		"POST /v1/sales/{sale}/reservations/batch": `{"purchases":[{"user_id":"ann"}]}`,
+		"PATCH /v1/reservations/{id}":              `{"quantity":1}`,
 		"POST /v1/reservations/{id}/extend":        `{"expires_at":"2001-01-01T00:00:00Z"}`,
 	}
-	queries := []string{"qty=1", "amount=5", "restock=false", "dry_run", "dryRun=true", "Quantity=2", "quantity[]=2", "idempotency-key=k"}
+	queries := []string{"qty=1", "amount=5", "restock=false", "dry_run", "retake", "early", "dryRun=true", "Quantity=2", "quantity[]=2", "idempotency-key=k"}
 	for _, schema := range requestSchemas() {
 		for field := range schema.Properties {
-			queries = append(queries, field+"=7")
+			if field != "id" { // An item's. Alone it asks for nothing, and trackers use the name.
+				queries = append(queries, field+"=7")
+			}
 		}
 	}
 	n := start(t)
-	n.createSale("s", bodies["PUT /v1/sales/{sale}"])
-	for _, r := range n.server.routes {
+	for i, r := range n.server.routes {
 		if r.method == http.MethodGet {
 			continue
 		}
-		name, reservation := r.method+" "+r.path, n.reserve("s", "ann")
+		sale := strconv.Itoa(i)
+		n.createSale(sale, bodies["PUT /v1/sales/{sale}"])
+		name, reservation := r.method+" "+r.path, n.reserve(sale, "ann")
 		if strings.HasSuffix(name, "/refund") {
 			n.call("POST "+reservation+"/confirm", "").is(200)
 		}
-		line := strings.NewReplacer("{sale}", "s", "/v1/reservations/{id}", reservation, "{name}", "stock").Replace(name)
+		line := strings.NewReplacer("{sale}", sale, "/v1/reservations/{id}", reservation, "{name}", "stock").Replace(name)
 		before := n.call("GET "+reservation, "").body
 		for _, query := range queries {
 			parameter, _, _ := strings.Cut(query, "=")

@@ -37,6 +37,8 @@ type Caller struct {
 	Roles Roles
 	// UserID is set for a buyer only.
 	UserID string
+	// Early is set for a buyer who has early access.
+	Early bool
 	// sales confines a buyer unless it is nil.
 	sales []string
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"strconv"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -36,6 +37,8 @@ type claims struct {
 	// Buyer takes the place of Subject, since shops write an integer there as they do in user_id.
 	Buyer json.RawMessage `json:"sub"`
 	Sales saleList        `json:"sales"`
+	// Early may be a string, since .NET writes every claim as one unless it is told the type.
+	Early json.RawMessage `json:"early"`
 	// These two are not used, so they may be of any type.
 	Issuer json.RawMessage `json:"iss"`
 	ID     json.RawMessage `json:"jti"`
@@ -90,7 +93,8 @@ func (t *tokens) verify(token string) (Caller, *pb.Refusal) {
 	if refusal != nil {
 		return Caller{}, badToken(refusal.GetDetail())
 	}
-	return Caller{Roles: Buyer, UserID: userID, sales: c.Sales}, nil
+	early, _ := strconv.ParseBool(string(bytes.Trim(c.Early, `"`))) // Any other value gives no early access.
+	return Caller{Roles: Buyer, UserID: userID, Early: early, sales: c.Sales}, nil
 }
 
 func badToken(cause string) *pb.Refusal {

@@ -2,6 +2,7 @@ package input_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"math/big"
 	"regexp"
@@ -30,6 +31,9 @@ func FuzzBodies(f *testing.F) {
 		`{"user_id":"a\u00e9","quantity":2.0,"confirm":true,"reference":"r"}`, `{"user_id":42}`, batchOf(2), `{"delta":-1e2}`,
 		`{"stock":5,"name":"n","metadata":{"k":"v"},"starts_at":"2030-01-01T00:00:00+08:00"}`, `{"paused":true,"ends_at":null}`,
 		`{"expires_at":"2030-01-01T00:00:00Z"}`, `{"x":[1,{"y":[null,false]}]}`, "\xef\xbb\xbf{}",
+		`{"user_id":"a","lines":[{"item":42,"quantity":2},{"item":"b"}],"metadata":{"k":"v"},"early":true}`, `{"item":"a","quantity":2}`,
+		`{"items":[{"id":"a","stock":2,"name":"n","metadata":{"k":"v"}}],"limits":[{"items":["a"],"per_user":1}],"max_hold_seconds":9}`,
+		`{"lines":[{"item":"a"}],"restock":false}`, `{"retake":true}`, `{"delta":1,"item":7}`,
 	} {
 		f.Add([]byte(seed))
 	}
@@ -40,16 +44,29 @@ func FuzzBodies(f *testing.F) {
 		_, patchRefusal := input.Patch(body)
 		_, adjustmentRefusal := input.Adjustment(body)
 		_, stepRefusal := input.Step("id", pb.Step_extend, body)
+		change, changeRefusal := input.Step("id", pb.Step_change, body)
+		refund, refundRefusal := input.Step("id", pb.Step_refund, body)
+		_, confirmRefusal := input.Step("id", pb.Step_confirm, body)
 
 		body = bytes.TrimPrefix(body, []byte("\xef\xbb\xbf"))
 		wellFormed := json.Valid(body) && utf8.Valid(body)
-		for _, refusal := range []*pb.Refusal{purchaseRefusal, batchRefusal, termsRefusal, patchRefusal, adjustmentRefusal, stepRefusal} {
+		refusals := []*pb.Refusal{purchaseRefusal, batchRefusal, termsRefusal, patchRefusal, adjustmentRefusal, stepRefusal, changeRefusal}
+		if len(bytes.TrimSpace(body)) > 0 {
+			refusals = append(refusals, refundRefusal, confirmRefusal)
+		}
+		for _, refusal := range refusals {
 			if !strings.Contains(refusal.GetDetail(), "nested more than") {
 				require.Equal(t, !wellFormed, refusal.GetCode() == pb.Refusal_malformed_request, "%v", refusal)
 			}
 		}
 		if purchaseRefusal == nil {
 			requirePurchaseAgrees(t, body, purchase)
+		}
+		if changeRefusal == nil {
+			requireUnitsAgree(t, body, 0, change)
+		}
+		if refundRefusal == nil && bytes.Contains(body, []byte("{")) {
+			requireUnitsAgree(t, body, 0, refund)
 		}
 		if batchRefusal == nil {
 			var sent struct{ Purchases []json.RawMessage }
@@ -64,38 +81,81 @@ func FuzzBodies(f *testing.F) {
 			require.Empty(t, batch.Valid)
 		}
 		if termsRefusal == nil {
-			requireStorable(t, terms.GetName())
-			for key, value := range terms.GetMetadata() {
-				requireStorable(t, key, value)
-			}
-			_, err := proto.Marshal(terms)
-			require.NoError(t, err)
+			requireSoundTerms(t, terms)
 		}
 	})
 }
 
+func requireSoundTerms(t *testing.T, terms *pb.Terms) {
+	t.Helper()
+	ids, sum := map[string]bool{}, int64(0)
+	for _, item := range terms.GetItems() {
+		ids[item.GetId()], sum = true, sum+item.GetStock()
+	}
+	require.Len(t, ids, len(terms.GetItems()))
+	require.True(t, (len(ids) == 0 || sum == terms.GetStock()) && terms.GetStock() <= pb.MaxStock)
+	for _, named := range append(terms.GetItems(), &pb.Item{Name: terms.GetName(), Metadata: terms.GetMetadata()}) {
+		requireStorable(t, named.GetId(), named.GetName())
+		for key, value := range named.GetMetadata() {
+			requireStorable(t, key, value)
+		}
+	}
+	_, err := proto.Marshal(terms)
+	require.NoError(t, err)
+}
+
+// sentText is a JSON string, or an integer's digits.
+type sentText string
+
+func (s *sentText) UnmarshalJSON(value []byte) error {
+	if json.Unmarshal(value, (*string)(s)) != nil {
+		*s = sentText(value)
+	}
+	return nil
+}
+
+type withUnits interface {
+	GetItem() string
+	GetQuantity() int64
+	GetLines() []*pb.Line
+}
+
+func requireUnitsAgree(t *testing.T, body []byte, defaultQuantity int64, got withUnits) {
+	t.Helper()
+	type line struct {
+		Item     sentText
+		Quantity float64
+	}
+	var sent struct {
+		line
+		Lines []line
+	}
+	require.NoError(t, json.Unmarshal(body, &sent))
+	require.Equal(t, string(sent.Item), got.GetItem())
+	require.Len(t, got.GetLines(), len(sent.Lines))
+	sum := int64(sent.Quantity)
+	for i, l := range sent.Lines {
+		want := &pb.Line{Item: string(l.Item), Quantity: cmp.Or(int64(l.Quantity), 1)}
+		require.True(t, proto.Equal(want, got.GetLines()[i]), "want %v, got %v", want, got.GetLines()[i])
+		requireStorable(t, want.GetItem())
+		sum += want.GetQuantity()
+	}
+	require.Equal(t, cmp.Or(sum, defaultQuantity), got.GetQuantity())
+	require.True(t, sum >= 0 && sum <= 1_000_000)
+}
+
 func requirePurchaseAgrees(t *testing.T, body []byte, got *pb.Purchase) {
 	t.Helper()
-	sent := struct {
-		UserID    json.RawMessage `json:"user_id"`
-		Quantity  float64
-		Confirm   bool
-		Reference json.RawMessage
-	}{Quantity: 1}
+	var sent struct {
+		UserID         sentText `json:"user_id"`
+		Confirm, Early bool
+		Reference      sentText
+	}
 	require.NoError(t, json.Unmarshal(body, &sent))
-	text := func(value json.RawMessage) (text string) {
-		if json.Unmarshal(value, &text) != nil {
-			return string(value) // An integer's digits.
-		}
-		return text
-	}
-	want := &pb.Purchase{
-		UserId: text(sent.UserID), Quantity: int64(sent.Quantity), Confirm: sent.Confirm, Reference: text(sent.Reference),
-		IdempotencyKey: got.GetIdempotencyKey(),
-	}
-	require.True(t, proto.Equal(want, got), "want %v, got %v", want, got)
-	require.True(t, got.GetQuantity() >= 1 && got.GetQuantity() <= 1_000_000)
-	requireStorable(t, got.GetUserId(), got.GetReference(), got.GetIdempotencyKey())
+	require.Equal(t, []string{string(sent.UserID), string(sent.Reference)}, []string{got.GetUserId(), got.GetReference()})
+	require.Equal(t, []bool{sent.Confirm, sent.Early}, []bool{got.GetConfirm(), got.GetEarly()})
+	requireUnitsAgree(t, body, 1, got)
+	requireStorable(t, got.GetUserId(), got.GetReference(), got.GetIdempotencyKey(), got.GetItem())
 }
 
 // FuzzWholeNumbers holds the reading of numbers against exact fractions.

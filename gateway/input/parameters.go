@@ -14,12 +14,12 @@ import (
 // Caches and trackers add parameters of any name, and those are ignored. So it is the meaningful ones that are listed.
 var (
 	// writeWords are the fields of every write, and what other shops' APIs call a part of an order or a condition.
-	writeWords = bareNames(termsFields, patchFields, batchItemFields, []string{
+	writeWords = bareNames(termsFields, patchFields, batchItemFields, limitFields, []string{
 		"purchases", "delta", "expires_at",
-		"qty", "count", "units", "amount", "item", "items", "lines", "ttl", "expires_in",
+		"qty", "count", "units", "amount", "ttl", "expires_in",
 	})
 	// writeSwitches mean something even without a value.
-	writeSwitches = bareNames([]string{"dry_run", "validate_only", "preview", "force", "partial", "restock"})
+	writeSwitches = bareNames([]string{"dry_run", "validate_only", "preview", "force", "partial", "restock", "retake", "early"})
 )
 
 func bareNames(lists ...[]string) map[string]bool {
@@ -73,6 +73,11 @@ func plainMembers(body []byte) map[string]string {
 				members[bareName(name)] = r.text(name, len(body))
 			case jx.Number, jx.Bool:
 				members[bareName(name)] = string(r.raw())
+			case jx.Array:
+				if name == "lines" {
+					members["quantity"] = "" // A cart has none, so the default does not hold.
+				}
+				r.skip(1)
 			default:
 				r.skip(1)
 			}

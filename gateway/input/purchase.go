@@ -2,6 +2,8 @@ package input
 
 import (
 	"bytes"
+	"cmp"
+	"slices"
 
 	"github.com/go-faster/jx"
 
@@ -10,14 +12,13 @@ import (
 
 const (
 	maxBatch          = 1000
-	maxQuantity       = 1_000_000
 	maxUserIDBytes    = 128
 	maxReferenceBytes = 128
 )
 
 var (
-	purchaseFields  = []string{"user_id", "quantity", "confirm", "reference"}
-	batchItemFields = []string{"user_id", "quantity", "confirm", "reference", "idempotency_key"}
+	purchaseFields  = []string{"user_id", "quantity", "confirm", "reference", "item", "lines", "metadata", "early"}
+	batchItemFields = slices.Concat(purchaseFields, []string{"idempotency_key"})
 )
 
 // Purchase reads one purchase. If the caller is a buyer, user_id defaults to theirs, so the body may be empty.
@@ -84,24 +85,27 @@ func (r *reader) batch(most int) Batch {
 }
 
 func (r *reader) purchase(p *pb.Purchase, fields []string) {
-	p.Quantity = 1
-	r.object("a purchase", fields, func(field string) {
-		if r.null() {
-			return
-		}
+	var u units
+	r.given("a purchase", fields, func(field string) {
 		switch field {
 		case "user_id":
 			p.UserId = r.identifier(field, maxUserIDBytes)
-		case "quantity":
-			p.Quantity = r.whole(field, 1, maxQuantity)
 		case "confirm":
 			p.Confirm = r.boolean(field)
 		case "reference":
 			p.Reference = r.textOrInteger(field, maxReferenceBytes)
 		case "idempotency_key":
 			p.IdempotencyKey = r.identifier(field, maxKeyBytes)
+		case "metadata":
+			p.Metadata = r.metadata()
+		case "early":
+			p.Early = r.boolean(field)
+		default:
+			r.units(&u, field)
 		}
 	})
+	r.sumLines(&u)
+	p.Item, p.Quantity, p.Lines = u.item, cmp.Or(u.quantity, 1), u.lines
 	if p.UserId == "" {
 		r.refuse("user_id is required")
 	}

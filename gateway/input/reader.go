@@ -128,6 +128,38 @@ func (r *reader) object(what string, fields []string, member func(field string))
 	}))
 }
 
+// given is object for the fields that are not null.
+func (r *reader) given(what string, fields []string, member func(field string)) {
+	r.object(what, fields, func(field string) {
+		if !r.null() {
+			member(field)
+		}
+	})
+}
+
+// list calls element, which must read one value, for each entry of a list. A broken rule names its entry.
+func (r *reader) list(field string, least, most int, element func()) {
+	if !r.expect(jx.Array, field, "a list") {
+		return
+	}
+	count := 0
+	r.check(r.json.Arr(func(*jx.Decoder) error {
+		if count == most {
+			r.refuse("%s[%d]: %s may hold at most %d", field, count, field, most)
+		}
+		if r.broken != nil {
+			r.skip(1)
+		} else if element(); r.broken != nil {
+			r.broken = invalid("%s[%d]: %s", field, count, r.broken.GetDetail())
+		}
+		count++
+		return r.syntax
+	}))
+	if count < least {
+		r.refuse("%s is empty, and must hold %d to %d", field, least, most)
+	}
+}
+
 func (r *reader) refuseUnknown(what string, name []byte, fields []string) {
 	if r.broken == nil {
 		r.refuse("unknown field %.64q: %s takes %s", string(name), what, cmp.Or(strings.Join(fields, ", "), "none"))

@@ -15,29 +15,33 @@ const (
 	maxNameBytes     = 256
 	maxMetadataBytes = 1024
 	maxHoldSeconds   = 365 * 24 * 60 * 60
+	// maxExtendedSeconds is the default of max_hold_seconds for the longest hold.
+	maxExtendedSeconds = 3 * maxHoldSeconds
 
 	defaultSegments     = 10
 	defaultPerUserLimit = 1
 	defaultHoldSeconds  = 300
 )
 
-var (
-	termsFields = []string{"stock", "name", "metadata", "segments", "per_user_limit", "hold_seconds", "starts_at", "ends_at"}
-	patchFields = []string{"name", "metadata", "starts_at", "ends_at", "paused", "clear_starts_at", "clear_ends_at"}
-)
+var termsFields = []string{
+	"stock", "items", "name", "metadata", "segments", "per_user_limit", "limits", "hold_seconds", "max_hold_seconds",
+	"starts_at", "early_starts_at", "ends_at",
+}
 
 // Terms reads the terms of a new sale. Two bodies that mean the same give equal terms.
 func Terms(body []byte) (*pb.Terms, *pb.Refusal) {
-	const unset = -1
-	terms := &pb.Terms{Stock: unset, Segments: defaultSegments, PerUserLimit: defaultPerUserLimit, HoldSeconds: defaultHoldSeconds}
+	terms := &pb.Terms{Segments: defaultSegments, PerUserLimit: defaultPerUserLimit, HoldSeconds: defaultHoldSeconds}
 	return terms, read(body, func(r *reader) {
-		r.object("a sale", termsFields, func(field string) {
-			if !r.null() {
-				r.term(terms, field)
-			}
+		hasStock := false
+		r.given("a sale", termsFields, func(field string) {
+			hasStock = hasStock || field == "stock"
+			r.term(terms, field)
 		})
-		if terms.Stock == unset {
-			r.refuse("stock is required")
+		switch hasItems := terms.GetItems() != nil; {
+		case hasStock && hasItems:
+			r.refuse("items takes the place of stock, which is their sum: leave stock out")
+		case !hasStock && !hasItems:
+			r.refuse("stock is required, or else items")
 		}
 	})
 }
@@ -60,52 +64,15 @@ func (r *reader) term(terms *pb.Terms, field string) {
 		terms.StartsAt = r.time(field)
 	case "ends_at":
 		terms.EndsAt = r.time(field)
+	case "early_starts_at":
+		terms.EarlyStartsAt = r.time(field)
+	case "max_hold_seconds":
+		terms.MaxHoldSeconds = r.whole(field, 1, maxExtendedSeconds)
+	case "items":
+		terms.Items, terms.Stock = r.items()
+	case "limits":
+		terms.Limits = r.limits()
 	}
-}
-
-// Patch reads a change of terms. Null clears a time and leaves any other term alone, so that a client which sends
-// null for what it has not set never resumes a paused sale. The clear_ fields are for generated clients, which are
-// not told of null.
-func Patch(body []byte) (*pb.TermsPatch, *pb.Refusal) {
-	patch := new(pb.TermsPatch)
-	if string(trim(body)) == phpEmptyObject {
-		return patch, nil
-	}
-	return patch, read(body, func(r *reader) {
-		var clearStart, clearEnd bool
-		r.object("a change of terms", patchFields, func(field string) {
-			switch {
-			case field == "starts_at":
-				patch.StartsAt = &pb.TermsPatch_Time{Time: r.time(field)}
-			case field == "ends_at":
-				patch.EndsAt = &pb.TermsPatch_Time{Time: r.time(field)}
-			case r.null():
-			case field == "name":
-				patch.Name = new(r.text(field, maxNameBytes))
-			case field == "metadata":
-				patch.Metadata = &pb.TermsPatch_Metadata{Entries: r.metadata()}
-			case field == "paused":
-				patch.Paused = new(r.boolean(field))
-			case field == "clear_starts_at":
-				clearStart = r.boolean(field)
-			case field == "clear_ends_at":
-				clearEnd = r.boolean(field)
-			}
-		})
-		if clearStart {
-			patch.StartsAt = r.cleared("starts_at", patch.StartsAt)
-		}
-		if clearEnd {
-			patch.EndsAt = r.cleared("ends_at", patch.EndsAt)
-		}
-	})
-}
-
-func (r *reader) cleared(field string, given *pb.TermsPatch_Time) *pb.TermsPatch_Time {
-	if given.GetTime() != nil {
-		r.refuse("%s cannot be both set and cleared", field)
-	}
-	return new(pb.TermsPatch_Time)
 }
 
 func (r *reader) metadata() map[string]string {
@@ -147,8 +114,12 @@ func (r *reader) metadata() map[string]string {
 func Adjustment(body []byte) (*pb.Adjustment, *pb.Refusal) {
 	adjustment := new(pb.Adjustment)
 	return adjustment, read(body, func(r *reader) {
-		r.object("an adjustment", []string{"delta"}, func(field string) {
-			adjustment.Delta = r.whole(field, -pb.MaxStock, pb.MaxStock)
+		r.object("an adjustment", []string{"delta", "item"}, func(field string) {
+			if field == "delta" {
+				adjustment.Delta = r.whole(field, -pb.MaxStock, pb.MaxStock)
+			} else if !r.null() {
+				adjustment.Item = r.itemID(field)
+			}
 		})
 		if adjustment.Delta == 0 {
 			r.refuse("delta is required, and must be positive or negative")

@@ -4,23 +4,49 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// Step reads the body of a step on a reservation. Only extend needs one.
+var (
+	confirmationFields = []string{"reference", "retake"}
+	changeFields       = []string{"quantity", "item", "lines"}
+	refundFields       = []string{"quantity", "lines", "restock"}
+)
+
+// Step reads the body of a step on a reservation. Only extend and change need one.
 func Step(id string, action pb.Step_Action, body []byte) (*pb.Step, *pb.Refusal) {
 	step := &pb.Step{ReservationId: id, Action: action, Source: pb.Source_http}
 	switch action {
 	case pb.Step_extend:
 		return step, read(body, func(r *reader) { r.extension(step) })
-	case pb.Step_confirm:
-		return step, readOptional(body, func(r *reader) {
-			r.object("a confirmation", []string{"reference"}, func(field string) {
-				if !r.null() {
-					step.Reference = r.textOrInteger(field, maxReferenceBytes)
-				}
-			})
+	case pb.Step_change:
+		return step, read(body, func(r *reader) {
+			if r.step(step, "a change", changeFields); step.GetItem() == "" && step.GetQuantity() == 0 {
+				r.refuse("quantity, item or lines is required")
+			}
 		})
+	case pb.Step_confirm:
+		return step, readOptional(body, func(r *reader) { r.step(step, "a confirmation", confirmationFields) })
+	case pb.Step_refund:
+		return step, readOptional(body, func(r *reader) { r.step(step, "a refund", refundFields) })
 	default:
 		return step, Nothing(body)
 	}
+}
+
+func (r *reader) step(step *pb.Step, what string, fields []string) {
+	var u units
+	r.given(what, fields, func(field string) {
+		switch field {
+		case "reference":
+			step.Reference = r.textOrInteger(field, maxReferenceBytes)
+		case "retake":
+			step.Retake = r.boolean(field)
+		case "restock":
+			step.NoRestock = !r.boolean(field)
+		default:
+			r.units(&u, field)
+		}
+	})
+	r.sumLines(&u)
+	step.Item, step.Quantity, step.Lines = u.item, u.quantity, u.lines
 }
 
 func (r *reader) extension(step *pb.Step) {

@@ -69,6 +69,9 @@ func reason(w *jx.Writer, kind Kind, refusal *pb.Refusal) {
 	text(w, `,"detail":`, strings.ToValidUTF8(refusal.GetDetail(), "\uFFFD"))
 	if refusal.GetCode() == pb.Refusal_sold_out {
 		whole(w, `,"remaining":`, refusal.GetRemaining())
+		if refusal.GetItem() != "" {
+			text(w, `,"item":`, refusal.GetItem())
+		}
 	}
 	if refusal.GetReservation() != nil {
 		w.RawStr(`,"reservation":`)

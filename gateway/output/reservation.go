@@ -18,6 +18,19 @@ func Reservation(w *jx.Writer, r *pb.Reservation) {
 	textOrNull(w, `,"reference":`, r.GetReference())
 	instant(w, `,"created_at":`, time.UnixMicro(r.GetCreatedAtUs()))
 	microsOrNull(w, `,"expires_at":`, r.GetExpiresAtUs())
+	whole(w, `,"refunded_quantity":`, r.GetRefundedQuantity())
+	if len(r.GetLines()) > 0 {
+		list(w, `,"lines":`, r.GetLines(), line)
+	}
+	if len(r.GetMetadata()) > 0 {
+		dictionary(w, `,"metadata":`, r.GetMetadata(), w.Str)
+	}
+	w.ObjEnd()
+}
+
+func line(w *jx.Writer, l *pb.Line) {
+	text(w, `{"item":`, l.GetItem())
+	whole(w, `,"quantity":`, l.GetQuantity())
 	w.ObjEnd()
 }
 

@@ -18,9 +18,29 @@ func Sale(w *jx.Writer, sale *pb.Sale) {
 	whole(w, `,"segments":`, int64(terms.GetSegments()))
 	whole(w, `,"per_user_limit":`, terms.GetPerUserLimit())
 	whole(w, `,"hold_seconds":`, terms.GetHoldSeconds())
+	whole(w, `,"max_hold_seconds":`, terms.LongestHoldSeconds())
+	if len(terms.GetItems()) > 0 {
+		list(w, `,"items":`, terms.GetItems(), item)
+	}
+	list(w, `,"limits":`, terms.GetLimits(), limit)
+	stampOrNull(w, `,"early_starts_at":`, terms.GetEarlyStartsAt())
 	window(w, terms)
 	boolean(w, `,"paused":`, terms.GetPaused())
 	instant(w, `,"created_at":`, time.UnixMicro(sale.GetCreatedAtUs()))
+	w.ObjEnd()
+}
+
+func item(w *jx.Writer, i *pb.Item) {
+	text(w, `{"id":`, i.GetId())
+	whole(w, `,"stock":`, i.GetStock())
+	text(w, `,"name":`, i.GetName())
+	dictionary(w, `,"metadata":`, i.GetMetadata(), w.Str)
+	w.ObjEnd()
+}
+
+func limit(w *jx.Writer, l *pb.Limit) {
+	list(w, `{"items":`, l.GetItems(), func(w *jx.Writer, id string) { w.Str(id) })
+	whole(w, `,"per_user":`, l.GetPerUser())
 	w.ObjEnd()
 }
 
@@ -49,6 +69,15 @@ func Stock(w *jx.Writer, stock *pb.Stock, state pb.Stock_State) {
 	text(w, `,"state":`, pb.Stock_State_name[int32(state)])
 	totals(w, stock.GetTotal(), stock.Remaining(), stock.GetHeld(), stock.GetSold())
 	window(w, stock.GetSale().GetTerms())
+	if items := stock.GetSale().GetTerms().GetItems(); len(stock.GetItems()) > 0 {
+		list(w, `,"items":`, stock.GetItems(), func(w *jx.Writer, counts *pb.ItemStock) {
+			text(w, `{"id":`, items[0].GetId())
+			text(w, `,"name":`, items[0].GetName())
+			totals(w, counts.GetTotal(), counts.Remaining(), counts.GetHeld(), counts.GetSold())
+			w.ObjEnd()
+			items = items[1:]
+		})
+	}
 	w.ObjEnd()
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"flashsale/actors/rules"
 	"flashsale/events"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -36,10 +37,17 @@ func newShop(t testing.TB) *shop {
 	terms := &pb.Terms{Version: 1, Stock: 1, Segments: 1, HoldSeconds: 60}
 	s := &shop{t: t, segment: rules.NewSegment("shoes", 0, terms), now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)}
 	s.handler = newHandler(Config{Engine: s, Logger: slog.New(slog.DiscardHandler)}, s)
-	decision := s.segment.DecidePurchase(&pb.Purchase{UserId: "ann", Quantity: 1}, s.now, 1)
-	require.NoError(t, s.segment.Evolve(events.New(decision.Event, s.now)))
-	s.id = decision.Outcome.GetReservation().GetId()
+	s.id = s.buy(&pb.Purchase{UserId: "ann", Quantity: 1}).GetId()
 	return s
+}
+
+// buy returns nil if the purchase takes nothing.
+func (s *shop) buy(purchase *pb.Purchase) *pb.Reservation {
+	decision := s.segment.DecidePurchase(purchase, s.now, 1)
+	if decision.Event != nil {
+		require.NoError(s.t, s.segment.Evolve(events.New(decision.Event, s.now)))
+	}
+	return decision.Outcome.GetReservation()
 }
 
 func (s *shop) Step(step *pb.Step) (*pb.Reservation, error) {
@@ -54,6 +62,9 @@ func (s *shop) Step(step *pb.Step) (*pb.Reservation, error) {
 func (s *shop) decide(step *pb.Step) (*pb.Reservation, error) {
 	for {
 		decision := s.segment.DecideStep(step, s.now)
+		if decision.Wanted != nil { // There is no other segment to ask.
+			decision = s.segment.DecideStepSoldOut(step, domain.Units{})
+		}
 		if decision.Event != nil {
 			s.events++
 			require.NoError(s.t, s.segment.Evolve(events.New(decision.Event, s.now)))
@@ -87,7 +98,8 @@ func (s *shop) send(payload string) error {
 	return s.handle(message.NewMessage("", []byte(strings.ReplaceAll(payload, "ID", s.id))))
 }
 
-// play delivers messages written as outcome or outcome:reference. The word "wait" lets the hold run out.
+// play delivers messages written as outcome or outcome:reference, perhaps with +retake. The word "wait" lets the hold
+// run out.
 func (s *shop) play(words ...string) {
 	for _, word := range words {
 		if word == "wait" {
@@ -95,8 +107,9 @@ func (s *shop) play(words ...string) {
 			s.reservation()
 			continue
 		}
+		word, retake := strings.CutSuffix(word, "+retake")
 		outcome, reference, _ := strings.Cut(word, ":")
-		require.NoError(s.t, s.send(fmt.Sprintf(`{"reservation_id": "ID", "outcome": %q, "reference": %q}`, outcome, reference)))
+		require.NoError(s.t, s.send(fmt.Sprintf(`{"reservation_id": "ID", "outcome": %q, "reference": %q, "retake": %t}`, outcome, reference, retake)))
 	}
 }
 
@@ -154,7 +167,7 @@ func TestRedeliveringAnyRunChangesNothing(t *testing.T) {
 			require.True(t, known[r.ID], "%v: a redelivery asks for another refund", history)
 		}
 		if len(history) < 4 {
-			for _, word := range []string{"paid", "paid:a", "paid:b", "failed", "refunded", "wait"} {
+			for _, word := range []string{"paid", "paid:a", "paid:b", "paid:a+retake", "failed", "refunded", "wait"} {
 				check(append(history, word))
 			}
 		}
@@ -240,6 +253,7 @@ func TestBadInputIsRejected(t *testing.T) {
 
 func FuzzNoMessageBlocksItsPartition(f *testing.F) {
 	f.Add(`{"reservation_id": "ID", "outcome": "paid", "reference": "a"}`)
+	f.Add(`{"reservation_id": "ID", "outcome": "refunded", "retake": "1", "lines": [{"quantity": 1}]}`)
 	f.Add(`{"reservation_id": 7, "outcome": "refunded", "reference": "\ud800"}`)
 	f.Fuzz(func(t *testing.T, payload string) {
 		s := newShop(t)

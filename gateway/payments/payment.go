@@ -31,8 +31,9 @@ type payment struct {
 	reservationID string
 	outcome       outcome
 	reference     string
-	// quantity is 0 unless the message has a number of units.
-	quantity float64
+	retake        bool
+	// These are 0 unless the message has a number of units, or lines.
+	quantity, unitsInLines float64
 }
 
 type paymentFields struct {
@@ -40,6 +41,8 @@ type paymentFields struct {
 	Outcome       jsontext.Value `json:"outcome"`
 	Reference     jsontext.Value `json:"reference"`
 	Quantity      jsontext.Value `json:"quantity"`
+	Lines         jsontext.Value `json:"lines"`
+	Retake        jsontext.Value `json:"retake"`
 }
 
 func readFields(data []byte, options ...json.Options) (fields *paymentFields, err error) {
@@ -47,7 +50,7 @@ func readFields(data []byte, options ...json.Options) (fields *paymentFields, er
 	return fields, err
 }
 
-// parsePayment is strict about its three fields, and lets any other hold anything.
+// parsePayment is strict about its four fields, and lets any other hold anything.
 func parsePayment(data []byte) (payment, *pb.Refusal) {
 	if len(data) > maxMessageBytes {
 		return payment{}, pb.Refuse(pb.Refusal_too_large, "the message has %d bytes; the limit is %d", len(data), maxMessageBytes)
@@ -74,22 +77,42 @@ func parsePayment(data []byte) (payment, *pb.Refusal) {
 	if !ok {
 		return payment{}, invalidText("reference")
 	}
-	quantity, _ := strconv.ParseFloat(strings.Trim(string(fields.Quantity), `"`), 64) // Anything else is no number of units.
-	return payment{reservationID: id, outcome: outcome(word), reference: reference, quantity: quantity}, nil
+	retake, ok := flag(fields.Retake)
+	if !ok {
+		return payment{}, pb.Refuse(pb.Refusal_invalid_request, "retake must be true or false")
+	}
+	return payment{
+		reservationID: id, outcome: outcome(word), reference: reference, retake: retake,
+		quantity: number(fields.Quantity), unitsInLines: unitsIn(fields.Lines),
+	}, nil
 }
 
-// checkWhole refuses the refund of a part, which would otherwise put all of the order's units back on sale.
-func (p payment) checkWhole(engine Engine) error {
-	if p.quantity > 0 {
-		reservation, err := engine.Step(&pb.Step{ReservationId: p.reservationID, Source: pb.Source_kafka})
-		if err != nil || p.quantity >= float64(reservation.GetQuantity()) {
-			return err
-		}
-		refusal := pb.Refuse(pb.Refusal_invalid_request, "quantity is %v, but a refund is of all %d units", p.quantity, reservation.GetQuantity())
-		refusal.Reservation = reservation
-		return refusal
+// flag reads a boolean, also as text or as 0 or 1, which is how a payment provider's own fields hold one.
+// A field that is absent or null is false.
+func flag(value jsontext.Value) (set, ok bool) {
+	if len(value) == 0 || string(value) == "null" {
+		return false, true
 	}
-	return nil
+	set, err := strconv.ParseBool(strings.Trim(string(value), `"`))
+	return set, err == nil
+}
+
+// number is 0 for what is not one.
+func number(value jsontext.Value) float64 {
+	n, _ := strconv.ParseFloat(strings.Trim(string(value), `"`), 64)
+	return n
+}
+
+// unitsIn is 0 for what is not a list of lines.
+func unitsIn(value jsontext.Value) (units float64) {
+	var lines []struct{ Quantity jsontext.Value }
+	if json.Unmarshal(value, &lines, json.MatchCaseInsensitiveNames(true), jsontext.AllowInvalidUTF8(true)) != nil {
+		return 0
+	}
+	for _, line := range lines {
+		units += max(1, number(line.Quantity))
+	}
+	return units
 }
 
 // text reads a short string, or the digits of an integer, since payment numbers are often sent as one.

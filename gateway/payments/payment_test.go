@@ -6,7 +6,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"flashsale/actors/rules"
-	"flashsale/events"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -37,9 +36,7 @@ func TestTheRefundOfAPartDoesNotRefundAll(t *testing.T) {
 	} {
 		s := newShop(t)
 		s.segment = rules.NewSegment("shoes", 0, &pb.Terms{Version: 1, Stock: 3, Segments: 1, HoldSeconds: 60})
-		decision := s.segment.DecidePurchase(&pb.Purchase{UserId: "ann", Quantity: 3, Confirm: true}, s.now, 1)
-		require.NoError(t, s.segment.Evolve(events.New(decision.Event, s.now)))
-		s.id = decision.Outcome.GetReservation().GetId()
+		s.id = s.buy(&pb.Purchase{UserId: "ann", Quantity: 3, Confirm: true}).GetId()
 		require.NoError(t, s.send(`{"reservation_id":"ID","outcome":"refunded","quantity":`+quantity+`}`))
 		require.Equal(t, want, s.summary(), quantity)
 	}

@@ -40,6 +40,15 @@ type reservation struct {
 	Reference string  `json:"reference"`
 	CreatedAt string  `json:"created_at"`
 	ExpiresAt *string `json:"expires_at"`
+
+	RefundedQuantity int64             `json:"refunded_quantity"`
+	Lines            []line            `json:"lines,omitempty"`
+	Metadata         map[string]string `json:"metadata,omitempty"`
+}
+
+type line struct {
+	Item     string `json:"item"`
+	Quantity int64  `json:"quantity"`
 }
 
 // rejectionID depends on what the message says, not on where it lies or why it was refused: a payment service
@@ -82,6 +91,10 @@ func describe(r *pb.Reservation) *reservation {
 	described := &reservation{
 		ID: r.GetId(), SaleID: r.GetSaleId(), UserID: r.GetUserId(), Quantity: r.GetQuantity(),
 		Status: r.GetStatus().String(), Reference: r.GetReference(), CreatedAt: events.FormatTime(time.UnixMicro(r.GetCreatedAtUs())),
+		RefundedQuantity: r.GetRefundedQuantity(), Metadata: r.GetMetadata(),
+	}
+	for _, l := range r.GetLines() {
+		described.Lines = append(described.Lines, line{l.GetItem(), l.GetQuantity()})
 	}
 	if r.GetExpiresAtUs() != 0 {
 		described.ExpiresAt = new(events.FormatTime(time.UnixMicro(r.GetExpiresAtUs())))
