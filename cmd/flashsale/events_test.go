@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/csv"
 	"fmt"
 	"os"
@@ -98,6 +99,85 @@ func TestExportsAndReplayAgreeWithTheStockRoute(t *testing.T) {
 	assert.Contains(t, node.succeeds(t, "replay", "--sale=s"), "3: 1 paid, 0 expired, 1 cancelled, 1 open")
 	assert.Contains(t, node.succeeds(t, "replay", "--sale=s", "--until", lastPurchase.Format(time.RFC3339Nano)),
 		"33 sold + 7 held + 0 remaining = 40")
+}
+
+// liveThroughADrop takes carts through every step that a sale with items has.
+func liveThroughADrop(t *testing.T, shop *client.Client) {
+	t.Helper()
+	ctx := t.Context()
+	_, _, err := shop.CreateSale(ctx, "drop", client.Terms{
+		Items: []client.Item{{ID: "S", Stock: 2}, {ID: "M", Stock: 1}, {ID: "cap", Stock: 9}}, Segments: 4, PerUserLimit: new(int64(0)),
+		Limits: []client.Limit{{Items: []string{"S", "M"}, PerUser: 1}},
+	})
+	require.NoError(t, err)
+	reserve := func(user, size string, caps int64) string {
+		reservation, _, err := shop.Reserve(ctx, "drop", client.Purchase{
+			UserID: user, Lines: []client.Line{{Item: "cap", Quantity: caps}, {Item: size}}, Metadata: map[string]string{"for": user},
+		})
+		require.NoError(t, err)
+		return reservation.ID
+	}
+	succeeded := func(_ client.Reservation, err error) { require.NoError(t, err) }
+	ada := reserve("ada", "S", 5)
+	succeeded(shop.Change(ctx, ada, client.Change{Lines: []client.Line{{Item: "M"}, {Item: "cap", Quantity: 4}}}))
+	succeeded(shop.Confirm(ctx, ada, "pay-1"))
+	succeeded(shop.RefundUnits(ctx, ada, client.Refund{Lines: []client.Line{{Item: "cap", Quantity: 2}}, IdempotencyKey: "1"}))
+	succeeded(shop.RefundUnits(ctx, ada, client.Refund{Lines: []client.Line{{Item: "M"}}, Restock: new(false), IdempotencyKey: "2"}))
+	succeeded(shop.Refund(ctx, ada))
+	reserve("ada", "S", 1)
+
+	_, err = shop.ChangeTerms(ctx, "drop", client.Patch{HoldSeconds: new(int64(1))})
+	require.NoError(t, err)
+	bob := reserve("bob", "S", 3)
+	rig.Await(t, "the hold to expire", func() error {
+		reservation, err := shop.Reservation(ctx, bob)
+		if err == nil && reservation.Status != "expired" {
+			err = fmt.Errorf("it is %s", reservation.Status)
+		}
+		return err
+	})
+	succeeded(shop.Retake(ctx, bob, "pay-2"))
+	_, _, err = shop.AdjustItem(ctx, "drop", "cap", -1, "")
+	require.NoError(t, err)
+}
+
+func TestADropIsAuditedExportedAndReplayedByItem(t *testing.T) {
+	t.Parallel()
+	url := rig.Serve(t).URL
+	node, want := tool(url), map[string][3]int64{"S": {2, 1, 1}, "M": {1, 0, 1}, "cap": {8, 1, 3}}
+	liveThroughADrop(t, client.New(url, ""))
+	node.succeeds(t, "audit", "--sale=drop")
+
+	path := filepath.Join(t.TempDir(), "events.parquet")
+	node.succeeds(t, "events", "--output", path)
+	rows, err := parquet.ReadFile[struct {
+		ItemChanges string `parquet:"item_changes,optional"`
+	}](path)
+	require.NoError(t, err)
+	exported := map[string][3]int64{}
+	for _, row := range rows {
+		for _, c := range decoded[[]struct {
+			Item  string `json:"item"`
+			Total int64  `json:"total_change"`
+			Held  int64  `json:"held_change"`
+			Sold  int64  `json:"sold_change"`
+		}](t, cmp.Or(row.ItemChanges, "[]")) {
+			sum := exported[c.Item]
+			exported[c.Item] = [3]int64{sum[0] + c.Total, sum[1] + c.Held, sum[2] + c.Sold}
+		}
+	}
+	assert.Equal(t, want, exported)
+
+	replayed := map[string][3]int64{}
+	for _, item := range decoded[replay.Report](t, node.succeeds(t, "replay", "--sale=drop", "--json")).Items {
+		replayed[item.ID] = [3]int64{item.Total, item.Held, item.Sold}
+	}
+	assert.Equal(t, want, replayed)
+	text := node.succeeds(t, "replay", "--sale=drop")
+	assert.Regexp(t, `(?m)^M +1 +0 +0 +1 +after `, text)
+	assert.Regexp(t, `(?m)^cap +8 +4 +1 +3 +no`, text)
+	assert.Contains(t, text, "5 units, of which 1 not restocked; 2 partial refunds")
+	assert.Contains(t, text, "1 hold paid after expiry")
 }
 
 func TestFollowHasNoGapOrRepeatWhenTheNodeIsKilled(t *testing.T) {
