@@ -34,6 +34,7 @@ func Samples() []events.Event {
 		PerUserLimit: 3, HoldSeconds: 600, StartsAt: soon, EndsAt: later, Paused: true,
 	}
 	cart, totals := []*pb.Line{{Item: "US 9.5", Quantity: 1}, {Item: "socks", Quantity: 2}}, []*pb.Line{{Item: "US 9.5", Quantity: 4}, {Item: "socks", Quantity: 9}}
+	seed := []byte("0123456789abcdef0123456789abcdef")
 	var samples []events.Event
 	for i, payload := range []events.Payload{
 		&pb.SaleCreated{Terms: terms},
@@ -80,6 +81,17 @@ func Samples() []events.Event {
 		&pb.UnitsRefunded{ReservationId: "r", UserId: "ann", Quantity: 1, Lines: cart[:1], RefundedTotal: 3},
 		&pb.ReservationRetaken{ReservationId: "r", UserId: "ann", Quantity: 3, Source: pb.Source_kafka, Lines: cart, Reference: "late", ReservedAt: soon},
 		&pb.RetakeRuledOut{ReservationId: "r", UserId: "ann", Quantity: 3, Source: pb.Source_kafka, Reason: pb.RetakeRuledOut_sold_out},
+		&pb.LineJoined{
+			ReservationId: "r", UserId: "ann", Quantity: 1, Source: pb.Source_http, Lines: cart[:1], Confirmed: true, Reference: "cart",
+			IdempotencyKey: "key", Metadata: map[string]string{"gift": "yes"}, Draw: true, QueuedAt: soon,
+		},
+		&pb.LineLeft{ReservationId: "r", UserId: "ann", Quantity: 1, Source: pb.Source_timer, Lines: cart[:1], Reason: pb.LineLeft_unserved},
+		&pb.SaleDrawn{Seed: seed, Terms: &pb.Terms{
+			Version: 2, StartsAt: later, WaitingList: true, DrawOpensAt: soon, LineHoldSeconds: 900, HasLine: true, HasDraw: true, Seed: seed, DrawnAt: later,
+		}},
+		&pb.LineStockGranted{Segment: 1, Quantity: 3, GrantedTotal: 13, Lines: cart, Totals: totals, Entries: []int64{7, 2}},
+		&pb.LineStockReceived{Quantity: 3, ReceivedTotal: 13, Lines: cart, Totals: totals},
+		&pb.StockReserved{ReservationId: "r", UserId: "ann", Quantity: 1, Source: pb.Source_line, ExpiresAt: soon, Lines: cart[:1]},
 	} {
 		samples = append(samples, events.Stamp(payload, at, 0, uint64(i)))
 	}

@@ -148,6 +148,12 @@ func (s *ItemSet) AddCart(cart Cart) {
 	}
 }
 
+// Remove takes an item out.
+func (s *ItemSet) Remove(item int) { s[item/64] &^= 1 << (item % 64) }
+
+// Empty reports whether no item is in.
+func (s ItemSet) Empty() bool { return s == ItemSet{} }
+
 // Has reports whether an item is in.
 func (s ItemSet) Has(item int) bool { return s[item/64]&(1<<(item%64)) != 0 }
 

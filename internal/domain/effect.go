@@ -103,3 +103,30 @@ func minus(lines, others []*pb.Line) []*pb.Line {
 func micros(t *timestamppb.Timestamp) int64 {
 	return t.GetSeconds()*1e6 + int64(t.GetNanos())/1e3
 }
+
+// Entries is what the event adds to the number of entries that wait, for the item of its only line.
+func (e *Effect) Entries() int64 {
+	switch pb.Reservation_waiting {
+	case e.Order.To:
+		return +1
+	case e.Order.From:
+		return -1
+	default:
+		return 0
+	}
+}
+
+type purchaseEvent interface {
+	stepEvent
+	GetUserId() string
+	GetMetadata() map[string]string
+}
+
+// purchase is the effect of an event that makes a reservation.
+func purchase(e purchaseEvent, reference *string, status pb.Reservation_Status) Effect {
+	effect := step(e, NoStatus, status)
+	order := &effect.Order
+	order.UserID, order.Reference, order.Metadata = e.GetUserId(), reference, e.GetMetadata()
+	order.Quantity, order.Lines = effect.Units, effect.Lines
+	return effect
+}

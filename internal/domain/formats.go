@@ -8,7 +8,8 @@ func FormatOf(payload Payload) int {
 	return max(EventTypeOf(payload).Format, formatOfTerms(effect.Terms), secondIf(len(effect.Lines) > 0 || len(effect.Order.Metadata) > 0))
 }
 
-// FormatForPurchase is FormatFor one purchase. Being early needs nothing: only terms of format 2 give it a meaning.
+// FormatForPurchase is FormatFor one purchase. Being early or willing to wait needs nothing: only terms of format 2 give
+// either a meaning.
 func FormatForPurchase(p *pb.Purchase) int {
 	return secondIf(p.GetItem() != "" || len(p.GetLines()) > 0 || len(p.GetMetadata()) > 0)
 }
@@ -22,7 +23,8 @@ func FormatFor(request *pb.Request) int {
 	case *pb.Request_Patch:
 		p := kind.Patch
 		return secondIf(p.PerUserLimit != nil || p.HoldSeconds != nil || p.GetMaxHoldSeconds() != 0 || p.GetEarlyStartsAt().GetTime() != nil ||
-			len(p.GetItems()) > 0 || len(p.GetLimits().GetLimits()) > 0)
+			len(p.GetItems()) > 0 || len(p.GetLimits().GetLimits()) > 0 ||
+			p.GetWaitingList() || p.GetDrawOpensAt().GetTime() != nil || p.GetLineHoldSeconds() != 0)
 	case *pb.Request_Adjustment:
 		return secondIf(kind.Adjustment.GetItem() != "")
 	case *pb.Request_Step:
@@ -34,7 +36,8 @@ func FormatFor(request *pb.Request) int {
 }
 
 func formatOfTerms(t *pb.Terms) int {
-	return secondIf(len(t.GetItems()) > 0 || len(t.GetLimits()) > 0 || t.GetMaxHoldSeconds() != 0 || t.GetEarlyStartsAt() != nil)
+	return secondIf(len(t.GetItems()) > 0 || len(t.GetLimits()) > 0 || t.GetMaxHoldSeconds() != 0 || t.GetEarlyStartsAt() != nil ||
+		t.GetWaitingList() || t.GetDrawOpensAt() != nil || t.GetLineHoldSeconds() != 0)
 }
 
 func secondIf(needed bool) int {

@@ -78,18 +78,28 @@ func (items Items) Pack(cart Cart) (plain int64, byItem *pb.Counts) {
 	if !items.Named() {
 		return cart.Sum(), nil
 	}
-	byItem = &pb.Counts{Items: make([]int32, len(cart)), Counts: make([]int64, len(cart))}
+	return 0, CountsOf(cart)
+}
+
+// CountsOf is a cart as a message.
+func CountsOf(cart Cart) *pb.Counts {
+	byItem := &pb.Counts{Items: make([]int32, len(cart)), Counts: make([]int64, len(cart))}
 	for i, u := range cart {
 		byItem.Items[i], byItem.Counts[i] = int32(u.Item), u.Count
 	}
-	return 0, byItem
+	return byItem
 }
 
-// Unpack is the inverse of Pack. It leaves out items that these terms do not have yet.
+// Unpack is the inverse of Pack.
 func (items Items) Unpack(plain int64, byItem *pb.Counts) Cart {
 	if !items.Named() {
 		return Cart{{0, plain}}
 	}
+	return items.CartOf(byItem)
+}
+
+// CartOf is the inverse of CountsOf. It leaves out items that these terms do not have yet.
+func (items Items) CartOf(byItem *pb.Counts) Cart {
 	cart := make(Cart, 0, len(byItem.GetItems()))
 	for i, item := range byItem.GetItems()[:min(len(byItem.GetItems()), len(byItem.GetCounts()))] {
 		if item >= 0 && int(item) < items.Len() {
@@ -97,4 +107,12 @@ func (items Items) Unpack(plain int64, byItem *pb.Counts) Cart {
 		}
 	}
 	return cart
+}
+
+// All is the set of the items.
+func (items Items) All() (all ItemSet) {
+	for item := range items.Len() {
+		all.Add(item)
+	}
+	return all
 }

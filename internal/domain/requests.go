@@ -23,7 +23,7 @@ func LaneOf(request *pb.Request) (lane Lane, commands int64) {
 	switch kind := request.GetKind().(type) {
 	case *pb.Request_Purchases:
 		return LanePurchases, max(1, int64(len(kind.Purchases.GetPurchases())))
-	case *pb.Request_Ask, *pb.Request_Recall, *pb.Request_Adopt, *pb.Request_Poke:
+	case *pb.Request_Ask, *pb.Request_Recall, *pb.Request_Adopt, *pb.Request_Poke, *pb.Request_LineNews:
 		return LaneActors, 1
 	default:
 		return LaneSteps, 1

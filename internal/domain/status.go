@@ -16,6 +16,11 @@ type Transition struct{ From, To pb.Reservation_Status }
 var Transitions = []Transition{
 	{NoStatus, pb.Reservation_held},
 	{NoStatus, pb.Reservation_confirmed},
+	{NoStatus, pb.Reservation_waiting},
+	{pb.Reservation_waiting, pb.Reservation_held},
+	{pb.Reservation_waiting, pb.Reservation_confirmed},
+	{pb.Reservation_waiting, pb.Reservation_cancelled},
+	{pb.Reservation_waiting, pb.Reservation_unserved},
 	{pb.Reservation_held, pb.Reservation_held},
 	{pb.Reservation_held, pb.Reservation_confirmed},
 	{pb.Reservation_held, pb.Reservation_cancelled},
@@ -41,6 +46,8 @@ func (t Transition) change() Change {
 // unitsIn says where a reservation of a status counts its units.
 func unitsIn(status pb.Reservation_Status) Change {
 	switch status {
+	case pb.Reservation_waiting:
+		return Change{Limit: 1}
 	case pb.Reservation_held:
 		return Change{Held: 1, Limit: 1}
 	case pb.Reservation_confirmed:

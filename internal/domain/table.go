@@ -30,10 +30,11 @@ var EventTypes = []*EventType{
 		if e.GetConfirmed() {
 			status, ends = pb.Reservation_confirmed, 0
 		}
-		effect := step(e, NoStatus, status)
-		order := &effect.Order
-		order.UserID, order.Reference, order.Metadata = e.GetUserId(), &e.Reference, e.GetMetadata()
-		order.Quantity, order.Lines, effect.Timer.Is = e.GetQuantity(), e.GetLines(), ends
+		effect := purchase(e, &e.Reference, status)
+		if e.GetSource() == pb.Source_line {
+			effect = step(e, pb.Reservation_waiting, status)
+		}
+		effect.Timer.Is = ends
 		return effect
 	}),
 	row(1, OfSegment, func(e *pb.ReservationConfirmed) Effect {
@@ -76,5 +77,15 @@ var EventTypes = []*EventType{
 		return effect
 	}),
 	row(2, OfSegment, func(e *pb.RetakeRuledOut) Effect { return note(e.GetReservationId(), pb.Reservation_expired) }),
+	row(2, OfSegment, func(e *pb.LineJoined) Effect { return purchase(e, &e.Reference, pb.Reservation_waiting) }),
+	row(2, OfSegment, func(e *pb.LineLeft) Effect {
+		if e.GetReason() == pb.LineLeft_unserved {
+			return step(e, pb.Reservation_waiting, pb.Reservation_unserved)
+		}
+		return step(e, pb.Reservation_waiting, pb.Reservation_cancelled)
+	}),
+	row(2, OfSale, func(e *pb.SaleDrawn) Effect { return Effect{Terms: e.GetTerms()} }),
+	row(2, OfSale, func(e *pb.LineStockGranted) Effect { return move(e, Change{Pool: -1}) }),
+	row(2, OfSegment, func(e *pb.LineStockReceived) Effect { return move(e, Change{Free: +1}) }),
 	row(1, OfLog, func(*pb.LogFormatRaised) Effect { return Effect{} }),
 }

@@ -33,6 +33,8 @@ const (
 	Reservation_cancelled          Reservation_Status = 3
 	Reservation_expired            Reservation_Status = 4
 	Reservation_refunded           Reservation_Status = 5
+	Reservation_waiting            Reservation_Status = 6
+	Reservation_unserved           Reservation_Status = 7
 )
 
 // Enum value maps for Reservation_Status.
@@ -44,6 +46,8 @@ var (
 		3: "cancelled",
 		4: "expired",
 		5: "refunded",
+		6: "waiting",
+		7: "unserved",
 	}
 	Reservation_Status_value = map[string]int32{
 		"status_unspecified": 0,
@@ -52,6 +56,8 @@ var (
 		"cancelled":          3,
 		"expired":            4,
 		"refunded":           5,
+		"waiting":            6,
+		"unserved":           7,
 	}
 )
 
@@ -113,6 +119,8 @@ const (
 	Refusal_log_damaged      Refusal_Code = 22
 	Refusal_upgrade_required Refusal_Code = 23
 	Refusal_exceeds_order    Refusal_Code = 24
+	Refusal_already_drawn    Refusal_Code = 25
+	Refusal_line_full        Refusal_Code = 26
 )
 
 // Enum value maps for Refusal_Code.
@@ -143,6 +151,8 @@ var (
 		22: "log_damaged",
 		23: "upgrade_required",
 		24: "exceeds_order",
+		25: "already_drawn",
+		26: "line_full",
 	}
 	Refusal_Code_value = map[string]int32{
 		"code_unspecified":       0,
@@ -170,6 +180,8 @@ var (
 		"log_damaged":            22,
 		"upgrade_required":       23,
 		"exceeds_order":          24,
+		"already_drawn":          25,
+		"line_full":              26,
 	}
 )
 
@@ -386,7 +398,7 @@ type Reservation struct {
 	Status      Reservation_Status     `protobuf:"varint,5,opt,name=status,proto3,enum=flashsale.v1.Reservation_Status" json:"status,omitempty"`
 	Reference   string                 `protobuf:"bytes,6,opt,name=reference,proto3" json:"reference,omitempty"`
 	CreatedAtUs int64                  `protobuf:"varint,7,opt,name=created_at_us,json=createdAtUs,proto3" json:"created_at_us,omitempty"`
-	// 0 for an outright sale.
+	// 0 for an outright sale, and for an entry that has not been served.
 	ExpiresAtUs int64 `protobuf:"varint,8,opt,name=expires_at_us,json=expiresAtUs,proto3" json:"expires_at_us,omitempty"`
 	// In a sale with items. Like quantity, it is what the buyer keeps after a partial refund. The step that ends a
 	// reservation leaves both as they were.
@@ -394,8 +406,10 @@ type Reservation struct {
 	Metadata map[string]string `protobuf:"bytes,10,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// All that has been refunded. Once the status is refunded, that includes quantity.
 	RefundedQuantity int64 `protobuf:"varint,11,opt,name=refunded_quantity,json=refundedQuantity,proto3" json:"refunded_quantity,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The entries before one that waits, once that is known. It comes from a view, so the engine never sets it.
+	Ahead         *int64 `protobuf:"varint,12,opt,name=ahead,proto3,oneof" json:"ahead,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Reservation) Reset() {
@@ -505,6 +519,13 @@ func (x *Reservation) GetRefundedQuantity() int64 {
 	return 0
 }
 
+func (x *Reservation) GetAhead() int64 {
+	if x != nil && x.Ahead != nil {
+		return *x.Ahead
+	}
+	return 0
+}
+
 // Refusal is a "no" with its reason. It is a Go error. One value may answer many callers: never change it.
 type Refusal struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -608,6 +629,7 @@ type Purchase struct {
 	Lines         []*Line           `protobuf:"bytes,7,rep,name=lines,proto3" json:"lines,omitempty"`
 	Metadata      map[string]string `protobuf:"bytes,8,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Early         bool              `protobuf:"varint,9,opt,name=early,proto3" json:"early,omitempty"`
+	Wait          bool              `protobuf:"varint,10,opt,name=wait,proto3" json:"wait,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -701,6 +723,13 @@ func (x *Purchase) GetMetadata() map[string]string {
 func (x *Purchase) GetEarly() bool {
 	if x != nil {
 		return x.Early
+	}
+	return false
+}
+
+func (x *Purchase) GetWait() bool {
+	if x != nil {
+		return x.Wait
 	}
 	return false
 }
@@ -961,9 +990,13 @@ type TermsPatch struct {
 	// They replace all the limits.
 	Limits *TermsPatch_Limits `protobuf:"bytes,12,opt,name=limits,proto3,oneof" json:"limits,omitempty"`
 	// ends_at is the present: it may be before starts_at, and an earlier end stays.
-	End           *bool `protobuf:"varint,13,opt,name=end,proto3,oneof" json:"end,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	End         *bool            `protobuf:"varint,13,opt,name=end,proto3,oneof" json:"end,omitempty"`
+	WaitingList *bool            `protobuf:"varint,14,opt,name=waiting_list,json=waitingList,proto3,oneof" json:"waiting_list,omitempty"`
+	DrawOpensAt *TermsPatch_Time `protobuf:"bytes,15,opt,name=draw_opens_at,json=drawOpensAt,proto3,oneof" json:"draw_opens_at,omitempty"`
+	// 0 clears it.
+	LineHoldSeconds *int64 `protobuf:"varint,16,opt,name=line_hold_seconds,json=lineHoldSeconds,proto3,oneof" json:"line_hold_seconds,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *TermsPatch) Reset() {
@@ -1085,6 +1118,27 @@ func (x *TermsPatch) GetEnd() bool {
 		return *x.End
 	}
 	return false
+}
+
+func (x *TermsPatch) GetWaitingList() bool {
+	if x != nil && x.WaitingList != nil {
+		return *x.WaitingList
+	}
+	return false
+}
+
+func (x *TermsPatch) GetDrawOpensAt() *TermsPatch_Time {
+	if x != nil {
+		return x.DrawOpensAt
+	}
+	return nil
+}
+
+func (x *TermsPatch) GetLineHoldSeconds() int64 {
+	if x != nil && x.LineHoldSeconds != nil {
+		return *x.LineHoldSeconds
+	}
+	return 0
 }
 
 // Adjustment restocks or withdraws.
@@ -1276,7 +1330,11 @@ type Grant struct {
 	NextExpiryUs  int64   `protobuf:"varint,4,opt,name=next_expiry_us,json=nextExpiryUs,proto3" json:"next_expiry_us,omitempty"`
 	GrantedTotals *Counts `protobuf:"bytes,5,opt,name=granted_totals,json=grantedTotals,proto3" json:"granted_totals,omitempty"`
 	// Of the items that were recalled.
-	FoundItems    *Counts `protobuf:"bytes,6,opt,name=found_items,json=foundItems,proto3" json:"found_items,omitempty"`
+	FoundItems *Counts `protobuf:"bytes,6,opt,name=found_items,json=foundItems,proto3" json:"found_items,omitempty"`
+	// The version of the terms by which the round was run.
+	TermsVersion int64 `protobuf:"varint,7,opt,name=terms_version,json=termsVersion,proto3" json:"terms_version,omitempty"`
+	// What was found leaves out units that the line has yet to take, and may not.
+	Provisional   bool `protobuf:"varint,8,opt,name=provisional,proto3" json:"provisional,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1353,13 +1411,29 @@ func (x *Grant) GetFoundItems() *Counts {
 	return nil
 }
 
+func (x *Grant) GetTermsVersion() int64 {
+	if x != nil {
+		return x.TermsVersion
+	}
+	return 0
+}
+
+func (x *Grant) GetProvisional() bool {
+	if x != nil {
+		return x.Provisional
+	}
+	return false
+}
+
 // Recall tells a segment to return its free stock.
 type Recall struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	GrantedTotal  int64                  `protobuf:"varint,1,opt,name=granted_total,json=grantedTotal,proto3" json:"granted_total,omitempty"`
 	GrantedTotals *Counts                `protobuf:"bytes,2,opt,name=granted_totals,json=grantedTotals,proto3" json:"granted_totals,omitempty"`
 	// The places of the items to return, in a sale with items.
-	Items         []int32 `protobuf:"varint,3,rep,packed,name=items,proto3" json:"items,omitempty"`
+	Items []int32 `protobuf:"varint,3,rep,packed,name=items,proto3" json:"items,omitempty"`
+	// Set in a sale with a line. Then items is given even if the sale has none.
+	Survey        *Survey `protobuf:"bytes,4,opt,name=survey,proto3" json:"survey,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1415,6 +1489,156 @@ func (x *Recall) GetItems() []int32 {
 	return nil
 }
 
+func (x *Recall) GetSurvey() *Survey {
+	if x != nil {
+		return x.Survey
+	}
+	return nil
+}
+
+// Survey brings a segment the last grant to its entries, and asks for those that are now first.
+type Survey struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The items to report on, each with what the pool can give in this round.
+	Available     *Counts `protobuf:"bytes,1,opt,name=available,proto3" json:"available,omitempty"`
+	GrantedTotals *Counts `protobuf:"bytes,2,opt,name=granted_totals,json=grantedTotals,proto3" json:"granted_totals,omitempty"`
+	Entries       []int64 `protobuf:"varint,3,rep,packed,name=entries,proto3" json:"entries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Survey) Reset() {
+	*x = Survey{}
+	mi := &file_flashsale_v1_commands_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Survey) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Survey) ProtoMessage() {}
+
+func (x *Survey) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_commands_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Survey.ProtoReflect.Descriptor instead.
+func (*Survey) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Survey) GetAvailable() *Counts {
+	if x != nil {
+		return x.Available
+	}
+	return nil
+}
+
+func (x *Survey) GetGrantedTotals() *Counts {
+	if x != nil {
+		return x.GrantedTotals
+	}
+	return nil
+}
+
+func (x *Survey) GetEntries() []int64 {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+// Front is the first entries of one item's line, in one segment.
+type Front struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Item  int32                  `protobuf:"varint,1,opt,name=item,proto3" json:"item,omitempty"`
+	// In order, of those that fit into what is available.
+	Entries []*Front_Entry `protobuf:"bytes,2,rep,name=entries,proto3" json:"entries,omitempty"`
+	// More of them follow.
+	Cut bool `protobuf:"varint,3,opt,name=cut,proto3" json:"cut,omitempty"`
+	// The smallest quantity of an entry that does not fit, or 0.
+	NextQuantity int64 `protobuf:"varint,4,opt,name=next_quantity,json=nextQuantity,proto3" json:"next_quantity,omitempty"`
+	// How many entries want one unit.
+	Singles       int64 `protobuf:"varint,5,opt,name=singles,proto3" json:"singles,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Front) Reset() {
+	*x = Front{}
+	mi := &file_flashsale_v1_commands_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Front) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Front) ProtoMessage() {}
+
+func (x *Front) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_commands_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Front.ProtoReflect.Descriptor instead.
+func (*Front) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Front) GetItem() int32 {
+	if x != nil {
+		return x.Item
+	}
+	return 0
+}
+
+func (x *Front) GetEntries() []*Front_Entry {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+func (x *Front) GetCut() bool {
+	if x != nil {
+		return x.Cut
+	}
+	return false
+}
+
+func (x *Front) GetNextQuantity() int64 {
+	if x != nil {
+		return x.NextQuantity
+	}
+	return 0
+}
+
+func (x *Front) GetSingles() int64 {
+	if x != nil {
+		return x.Singles
+	}
+	return 0
+}
+
 // Receipt names an event of the sender's stream that is durable, and that the message rests on. What the receiver logs
 // because of the message holds only if that event is still in the log.
 type Receipt struct {
@@ -1427,7 +1651,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[13]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1439,7 +1663,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[13]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1452,7 +1676,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{13}
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Receipt) GetRevision() int64 {
@@ -1478,7 +1702,7 @@ type Signal struct {
 
 func (x *Signal) Reset() {
 	*x = Signal{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[14]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1490,7 +1714,7 @@ func (x *Signal) String() string {
 func (*Signal) ProtoMessage() {}
 
 func (x *Signal) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[14]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1503,7 +1727,7 @@ func (x *Signal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Signal.ProtoReflect.Descriptor instead.
 func (*Signal) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{14}
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{16}
 }
 
 // Request is anything that an actor can be asked.
@@ -1521,6 +1745,7 @@ type Request struct {
 	//	*Request_Adjustment
 	//	*Request_Ask
 	//	*Request_Poke
+	//	*Request_LineNews
 	Kind isRequest_Kind `protobuf_oneof:"kind"`
 	// With recall and adopt.
 	Receipt *Receipt `protobuf:"bytes,11,opt,name=receipt,proto3" json:"receipt,omitempty"`
@@ -1532,7 +1757,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[15]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1544,7 +1769,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[15]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1557,7 +1782,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{15}
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Request) GetKind() isRequest_Kind {
@@ -1657,6 +1882,15 @@ func (x *Request) GetPoke() *Signal {
 	return nil
 }
 
+func (x *Request) GetLineNews() *Counts {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_LineNews); ok {
+			return x.LineNews
+		}
+	}
+	return nil
+}
+
 func (x *Request) GetReceipt() *Receipt {
 	if x != nil {
 		return x.Receipt
@@ -1718,6 +1952,11 @@ type Request_Poke struct {
 	Poke *Signal `protobuf:"bytes,10,opt,name=poke,proto3,oneof"`
 }
 
+type Request_LineNews struct {
+	// To a sale: for these items an entry has joined, or a unit has come free. The counts mean nothing.
+	LineNews *Counts `protobuf:"bytes,13,opt,name=line_news,json=lineNews,proto3,oneof"`
+}
+
 func (*Request_Purchases) isRequest_Kind() {}
 
 func (*Request_Step) isRequest_Kind() {}
@@ -1737,6 +1976,8 @@ func (*Request_Adjustment) isRequest_Kind() {}
 func (*Request_Ask) isRequest_Kind() {}
 
 func (*Request_Poke) isRequest_Kind() {}
+
+func (*Request_LineNews) isRequest_Kind() {}
 
 // Reply answers a Request. A refusal covers the whole request; otherwise the request's kind says what is set.
 type Reply struct {
@@ -1760,13 +2001,16 @@ type Reply struct {
 	Receipt *Receipt `protobuf:"bytes,9,opt,name=receipt,proto3" json:"receipt,omitempty"`
 	// For recall.
 	ReturnedTotals *Counts `protobuf:"bytes,10,opt,name=returned_totals,json=returnedTotals,proto3" json:"returned_totals,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// For a recall with a survey: of each item for which entries wait, and the terms that the segment obeys.
+	Fronts        []*Front `protobuf:"bytes,11,rep,name=fronts,proto3" json:"fronts,omitempty"`
+	TermsVersion  int64    `protobuf:"varint,12,opt,name=terms_version,json=termsVersion,proto3" json:"terms_version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[16]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1778,7 +2022,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[16]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1791,7 +2035,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{16}
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Reply) GetRefusal() *Refusal {
@@ -1864,6 +2108,20 @@ func (x *Reply) GetReturnedTotals() *Counts {
 	return nil
 }
 
+func (x *Reply) GetFronts() []*Front {
+	if x != nil {
+		return x.Fronts
+	}
+	return nil
+}
+
+func (x *Reply) GetTermsVersion() int64 {
+	if x != nil {
+		return x.TermsVersion
+	}
+	return 0
+}
+
 type TermsPatch_Metadata struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Entries       map[string]string      `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -1873,7 +2131,7 @@ type TermsPatch_Metadata struct {
 
 func (x *TermsPatch_Metadata) Reset() {
 	*x = TermsPatch_Metadata{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[19]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1885,7 +2143,7 @@ func (x *TermsPatch_Metadata) String() string {
 func (*TermsPatch_Metadata) ProtoMessage() {}
 
 func (x *TermsPatch_Metadata) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[19]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1918,7 +2176,7 @@ type TermsPatch_Time struct {
 
 func (x *TermsPatch_Time) Reset() {
 	*x = TermsPatch_Time{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[20]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1930,7 +2188,7 @@ func (x *TermsPatch_Time) String() string {
 func (*TermsPatch_Time) ProtoMessage() {}
 
 func (x *TermsPatch_Time) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[20]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1967,7 +2225,7 @@ type TermsPatch_ItemPatch struct {
 
 func (x *TermsPatch_ItemPatch) Reset() {
 	*x = TermsPatch_ItemPatch{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[21]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1979,7 +2237,7 @@ func (x *TermsPatch_ItemPatch) String() string {
 func (*TermsPatch_ItemPatch) ProtoMessage() {}
 
 func (x *TermsPatch_ItemPatch) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[21]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2032,7 +2290,7 @@ type TermsPatch_Limits struct {
 
 func (x *TermsPatch_Limits) Reset() {
 	*x = TermsPatch_Limits{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[22]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2044,7 +2302,7 @@ func (x *TermsPatch_Limits) String() string {
 func (*TermsPatch_Limits) ProtoMessage() {}
 
 func (x *TermsPatch_Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[22]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2067,6 +2325,67 @@ func (x *TermsPatch_Limits) GetLimits() []*Limit {
 	return nil
 }
 
+type Front_Entry struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Entries of all segments sort by this.
+	Rank          []byte `protobuf:"bytes,1,opt,name=rank,proto3" json:"rank,omitempty"`
+	Ordinal       int64  `protobuf:"varint,2,opt,name=ordinal,proto3" json:"ordinal,omitempty"`
+	Quantity      int64  `protobuf:"varint,3,opt,name=quantity,proto3" json:"quantity,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Front_Entry) Reset() {
+	*x = Front_Entry{}
+	mi := &file_flashsale_v1_commands_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Front_Entry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Front_Entry) ProtoMessage() {}
+
+func (x *Front_Entry) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_commands_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Front_Entry.ProtoReflect.Descriptor instead.
+func (*Front_Entry) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{14, 0}
+}
+
+func (x *Front_Entry) GetRank() []byte {
+	if x != nil {
+		return x.Rank
+	}
+	return nil
+}
+
+func (x *Front_Entry) GetOrdinal() int64 {
+	if x != nil {
+		return x.Ordinal
+	}
+	return 0
+}
+
+func (x *Front_Entry) GetQuantity() int64 {
+	if x != nil {
+		return x.Quantity
+	}
+	return 0
+}
+
 var File_flashsale_v1_commands_proto protoreflect.FileDescriptor
 
 const file_flashsale_v1_commands_proto_rawDesc = "" +
@@ -2075,7 +2394,7 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x04Sale\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12)\n" +
 	"\x05terms\x18\x02 \x01(\v2\x13.flashsale.v1.TermsR\x05terms\x12\"\n" +
-	"\rcreated_at_us\x18\x03 \x01(\x03R\vcreatedAtUs\"\xc9\x04\n" +
+	"\rcreated_at_us\x18\x03 \x01(\x03R\vcreatedAtUs\"\x89\x05\n" +
 	"\vReservation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x17\n" +
 	"\asale_id\x18\x02 \x01(\tR\x06saleId\x12\x17\n" +
@@ -2088,24 +2407,28 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x05lines\x18\t \x03(\v2\x12.flashsale.v1.LineR\x05lines\x12C\n" +
 	"\bmetadata\x18\n" +
 	" \x03(\v2'.flashsale.v1.Reservation.MetadataEntryR\bmetadata\x12+\n" +
-	"\x11refunded_quantity\x18\v \x01(\x03R\x10refundedQuantity\x1a;\n" +
+	"\x11refunded_quantity\x18\v \x01(\x03R\x10refundedQuantity\x12\x19\n" +
+	"\x05ahead\x18\f \x01(\x03H\x00R\x05ahead\x88\x01\x01\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"c\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"~\n" +
 	"\x06Status\x12\x16\n" +
 	"\x12status_unspecified\x10\x00\x12\b\n" +
 	"\x04held\x10\x01\x12\r\n" +
 	"\tconfirmed\x10\x02\x12\r\n" +
 	"\tcancelled\x10\x03\x12\v\n" +
 	"\aexpired\x10\x04\x12\f\n" +
-	"\brefunded\x10\x05\"\xae\x05\n" +
+	"\brefunded\x10\x05\x12\v\n" +
+	"\awaiting\x10\x06\x12\f\n" +
+	"\bunserved\x10\aB\b\n" +
+	"\x06_ahead\"\xd0\x05\n" +
 	"\aRefusal\x12.\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x1a.flashsale.v1.Refusal.CodeR\x04code\x12\x16\n" +
 	"\x06detail\x18\x02 \x01(\tR\x06detail\x12\x1c\n" +
 	"\tremaining\x18\x03 \x01(\x03R\tremaining\x12;\n" +
 	"\vreservation\x18\x04 \x01(\v2\x19.flashsale.v1.ReservationR\vreservation\x12\x16\n" +
 	"\x06resend\x18\x05 \x01(\bR\x06resend\x12\x12\n" +
-	"\x04item\x18\x06 \x01(\tR\x04item\"\xd3\x03\n" +
+	"\x04item\x18\x06 \x01(\tR\x04item\"\xf5\x03\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10code_unspecified\x10\x00\x12\x15\n" +
 	"\x11malformed_request\x10\x01\x12\r\n" +
@@ -2133,7 +2456,9 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x0foutcome_unknown\x10\x15\x12\x0f\n" +
 	"\vlog_damaged\x10\x16\x12\x14\n" +
 	"\x10upgrade_required\x10\x17\x12\x11\n" +
-	"\rexceeds_order\x10\x18\"\xf3\x02\n" +
+	"\rexceeds_order\x10\x18\x12\x11\n" +
+	"\ralready_drawn\x10\x19\x12\r\n" +
+	"\tline_full\x10\x1a\"\x87\x03\n" +
 	"\bPurchase\x12\x17\n" +
 	"\auser_id\x18\x01 \x01(\tR\x06userId\x12\x1a\n" +
 	"\bquantity\x18\x02 \x01(\x03R\bquantity\x12\x18\n" +
@@ -2143,7 +2468,9 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x04item\x18\x06 \x01(\tR\x04item\x12(\n" +
 	"\x05lines\x18\a \x03(\v2\x12.flashsale.v1.LineR\x05lines\x12@\n" +
 	"\bmetadata\x18\b \x03(\v2$.flashsale.v1.Purchase.MetadataEntryR\bmetadata\x12\x14\n" +
-	"\x05early\x18\t \x01(\bR\x05early\x1a;\n" +
+	"\x05early\x18\t \x01(\bR\x05early\x12\x12\n" +
+	"\x04wait\x18\n" +
+	" \x01(\bR\x04wait\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"A\n" +
@@ -2178,7 +2505,8 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x06extend\x10\x04\x12\n" +
 	"\n" +
 	"\x06change\x10\x05\x12\x13\n" +
-	"\x0frule_out_retake\x10\x06\"\x9f\t\n" +
+	"\x0frule_out_retake\x10\x06\"\xf9\n" +
+	"\n" +
 	"\n" +
 	"TermsPatch\x12\x17\n" +
 	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01\x12=\n" +
@@ -2195,7 +2523,11 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	" \x01(\v2\x1d.flashsale.v1.TermsPatch.TimeH\x06R\rearlyStartsAt\x88\x01\x01\x128\n" +
 	"\x05items\x18\v \x03(\v2\".flashsale.v1.TermsPatch.ItemPatchR\x05items\x12<\n" +
 	"\x06limits\x18\f \x01(\v2\x1f.flashsale.v1.TermsPatch.LimitsH\aR\x06limits\x88\x01\x01\x12\x15\n" +
-	"\x03end\x18\r \x01(\bH\bR\x03end\x88\x01\x01\x1a\x90\x01\n" +
+	"\x03end\x18\r \x01(\bH\bR\x03end\x88\x01\x01\x12&\n" +
+	"\fwaiting_list\x18\x0e \x01(\bH\tR\vwaitingList\x88\x01\x01\x12F\n" +
+	"\rdraw_opens_at\x18\x0f \x01(\v2\x1d.flashsale.v1.TermsPatch.TimeH\n" +
+	"R\vdrawOpensAt\x88\x01\x01\x12/\n" +
+	"\x11line_hold_seconds\x18\x10 \x01(\x03H\vR\x0flineHoldSeconds\x88\x01\x01\x1a\x90\x01\n" +
 	"\bMetadata\x12H\n" +
 	"\aentries\x18\x01 \x03(\v2..flashsale.v1.TermsPatch.Metadata.EntriesEntryR\aentries\x1a:\n" +
 	"\fEntriesEntry\x12\x10\n" +
@@ -2220,7 +2552,10 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x11_max_hold_secondsB\x12\n" +
 	"\x10_early_starts_atB\t\n" +
 	"\a_limitsB\x06\n" +
-	"\x04_end\"_\n" +
+	"\x04_endB\x0f\n" +
+	"\r_waiting_listB\x10\n" +
+	"\x0e_draw_opens_atB\x14\n" +
+	"\x12_line_hold_seconds\"_\n" +
 	"\n" +
 	"Adjustment\x12\x14\n" +
 	"\x05delta\x18\x01 \x01(\x03R\x05delta\x12'\n" +
@@ -2234,7 +2569,7 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\n" +
 	"quantities\x18\x02 \x03(\x03R\n" +
 	"quantities\x12*\n" +
-	"\x05carts\x18\x03 \x03(\v2\x14.flashsale.v1.CountsR\x05carts\"\xc2\x02\n" +
+	"\x05carts\x18\x03 \x03(\v2\x14.flashsale.v1.CountsR\x05carts\"\x89\x03\n" +
 	"\x05Grant\x12#\n" +
 	"\rgranted_total\x18\x01 \x01(\x03R\fgrantedTotal\x122\n" +
 	"\x06search\x18\x02 \x01(\x0e2\x1a.flashsale.v1.Grant.SearchR\x06search\x12\x14\n" +
@@ -2242,20 +2577,37 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x0enext_expiry_us\x18\x04 \x01(\x03R\fnextExpiryUs\x12;\n" +
 	"\x0egranted_totals\x18\x05 \x01(\v2\x14.flashsale.v1.CountsR\rgrantedTotals\x125\n" +
 	"\vfound_items\x18\x06 \x01(\v2\x14.flashsale.v1.CountsR\n" +
-	"foundItems\"0\n" +
+	"foundItems\x12#\n" +
+	"\rterms_version\x18\a \x01(\x03R\ftermsVersion\x12 \n" +
+	"\vprovisional\x18\b \x01(\bR\vprovisional\"0\n" +
 	"\x06Search\x12\b\n" +
 	"\x04none\x10\x00\x12\f\n" +
 	"\bcomplete\x10\x01\x12\x0e\n" +
 	"\n" +
-	"incomplete\x10\x02\"\x80\x01\n" +
+	"incomplete\x10\x02\"\xae\x01\n" +
 	"\x06Recall\x12#\n" +
 	"\rgranted_total\x18\x01 \x01(\x03R\fgrantedTotal\x12;\n" +
 	"\x0egranted_totals\x18\x02 \x01(\v2\x14.flashsale.v1.CountsR\rgrantedTotals\x12\x14\n" +
-	"\x05items\x18\x03 \x03(\x05R\x05items\"@\n" +
+	"\x05items\x18\x03 \x03(\x05R\x05items\x12,\n" +
+	"\x06survey\x18\x04 \x01(\v2\x14.flashsale.v1.SurveyR\x06survey\"\x93\x01\n" +
+	"\x06Survey\x122\n" +
+	"\tavailable\x18\x01 \x01(\v2\x14.flashsale.v1.CountsR\tavailable\x12;\n" +
+	"\x0egranted_totals\x18\x02 \x01(\v2\x14.flashsale.v1.CountsR\rgrantedTotals\x12\x18\n" +
+	"\aentries\x18\x03 \x03(\x03R\aentries\"\xf4\x01\n" +
+	"\x05Front\x12\x12\n" +
+	"\x04item\x18\x01 \x01(\x05R\x04item\x123\n" +
+	"\aentries\x18\x02 \x03(\v2\x19.flashsale.v1.Front.EntryR\aentries\x12\x10\n" +
+	"\x03cut\x18\x03 \x01(\bR\x03cut\x12#\n" +
+	"\rnext_quantity\x18\x04 \x01(\x03R\fnextQuantity\x12\x18\n" +
+	"\asingles\x18\x05 \x01(\x03R\asingles\x1aQ\n" +
+	"\x05Entry\x12\x12\n" +
+	"\x04rank\x18\x01 \x01(\fR\x04rank\x12\x18\n" +
+	"\aordinal\x18\x02 \x01(\x03R\aordinal\x12\x1a\n" +
+	"\bquantity\x18\x03 \x01(\x03R\bquantity\"@\n" +
 	"\aReceipt\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x03R\brevision\x12\x19\n" +
 	"\bevent_id\x18\x02 \x01(\fR\aeventId\"\b\n" +
-	"\x06Signal\"\xc7\x04\n" +
+	"\x06Signal\"\xfc\x04\n" +
 	"\aRequest\x127\n" +
 	"\tpurchases\x18\x01 \x01(\v2\x17.flashsale.v1.PurchasesH\x00R\tpurchases\x12(\n" +
 	"\x04step\x18\x02 \x01(\v2\x12.flashsale.v1.StepH\x00R\x04step\x12.\n" +
@@ -2269,11 +2621,12 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"adjustment\x12%\n" +
 	"\x03ask\x18\t \x01(\v2\x11.flashsale.v1.AskH\x00R\x03ask\x12*\n" +
 	"\x04poke\x18\n" +
-	" \x01(\v2\x14.flashsale.v1.SignalH\x00R\x04poke\x12/\n" +
+	" \x01(\v2\x14.flashsale.v1.SignalH\x00R\x04poke\x123\n" +
+	"\tline_news\x18\r \x01(\v2\x14.flashsale.v1.CountsH\x00R\blineNews\x12/\n" +
 	"\areceipt\x18\v \x01(\v2\x15.flashsale.v1.ReceiptR\areceipt\x12\x1f\n" +
 	"\vdeadline_us\x18\f \x01(\x03R\n" +
 	"deadlineUsB\x06\n" +
-	"\x04kind\"\xad\x03\n" +
+	"\x04kind\"\xff\x03\n" +
 	"\x05Reply\x12/\n" +
 	"\arefusal\x18\x01 \x01(\v2\x15.flashsale.v1.RefusalR\arefusal\x121\n" +
 	"\boutcomes\x18\x02 \x03(\v2\x15.flashsale.v1.OutcomeR\boutcomes\x12&\n" +
@@ -2285,7 +2638,9 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x0enext_expiry_us\x18\b \x01(\x03R\fnextExpiryUs\x12/\n" +
 	"\areceipt\x18\t \x01(\v2\x15.flashsale.v1.ReceiptR\areceipt\x12=\n" +
 	"\x0freturned_totals\x18\n" +
-	" \x01(\v2\x14.flashsale.v1.CountsR\x0ereturnedTotalsB*Z(flashsale/proto/flashsale/v1;flashsalev1b\x06proto3"
+	" \x01(\v2\x14.flashsale.v1.CountsR\x0ereturnedTotals\x12+\n" +
+	"\x06fronts\x18\v \x03(\v2\x13.flashsale.v1.FrontR\x06fronts\x12#\n" +
+	"\rterms_version\x18\f \x01(\x03R\ftermsVersionB*Z(flashsale/proto/flashsale/v1;flashsalev1b\x06proto3"
 
 var (
 	file_flashsale_v1_commands_proto_rawDescOnce sync.Once
@@ -2300,7 +2655,7 @@ func file_flashsale_v1_commands_proto_rawDescGZIP() []byte {
 }
 
 var file_flashsale_v1_commands_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_flashsale_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_flashsale_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_flashsale_v1_commands_proto_goTypes = []any{
 	(Reservation_Status)(0),       // 0: flashsale.v1.Reservation.Status
 	(Refusal_Code)(0),             // 1: flashsale.v1.Refusal.Code
@@ -2319,75 +2674,85 @@ var file_flashsale_v1_commands_proto_goTypes = []any{
 	(*Ask)(nil),                   // 14: flashsale.v1.Ask
 	(*Grant)(nil),                 // 15: flashsale.v1.Grant
 	(*Recall)(nil),                // 16: flashsale.v1.Recall
-	(*Receipt)(nil),               // 17: flashsale.v1.Receipt
-	(*Signal)(nil),                // 18: flashsale.v1.Signal
-	(*Request)(nil),               // 19: flashsale.v1.Request
-	(*Reply)(nil),                 // 20: flashsale.v1.Reply
-	nil,                           // 21: flashsale.v1.Reservation.MetadataEntry
-	nil,                           // 22: flashsale.v1.Purchase.MetadataEntry
-	(*TermsPatch_Metadata)(nil),   // 23: flashsale.v1.TermsPatch.Metadata
-	(*TermsPatch_Time)(nil),       // 24: flashsale.v1.TermsPatch.Time
-	(*TermsPatch_ItemPatch)(nil),  // 25: flashsale.v1.TermsPatch.ItemPatch
-	(*TermsPatch_Limits)(nil),     // 26: flashsale.v1.TermsPatch.Limits
-	nil,                           // 27: flashsale.v1.TermsPatch.Metadata.EntriesEntry
-	(*Terms)(nil),                 // 28: flashsale.v1.Terms
-	(*Line)(nil),                  // 29: flashsale.v1.Line
-	(Source)(0),                   // 30: flashsale.v1.Source
-	(*timestamppb.Timestamp)(nil), // 31: google.protobuf.Timestamp
-	(*Limit)(nil),                 // 32: flashsale.v1.Limit
+	(*Survey)(nil),                // 17: flashsale.v1.Survey
+	(*Front)(nil),                 // 18: flashsale.v1.Front
+	(*Receipt)(nil),               // 19: flashsale.v1.Receipt
+	(*Signal)(nil),                // 20: flashsale.v1.Signal
+	(*Request)(nil),               // 21: flashsale.v1.Request
+	(*Reply)(nil),                 // 22: flashsale.v1.Reply
+	nil,                           // 23: flashsale.v1.Reservation.MetadataEntry
+	nil,                           // 24: flashsale.v1.Purchase.MetadataEntry
+	(*TermsPatch_Metadata)(nil),   // 25: flashsale.v1.TermsPatch.Metadata
+	(*TermsPatch_Time)(nil),       // 26: flashsale.v1.TermsPatch.Time
+	(*TermsPatch_ItemPatch)(nil),  // 27: flashsale.v1.TermsPatch.ItemPatch
+	(*TermsPatch_Limits)(nil),     // 28: flashsale.v1.TermsPatch.Limits
+	nil,                           // 29: flashsale.v1.TermsPatch.Metadata.EntriesEntry
+	(*Front_Entry)(nil),           // 30: flashsale.v1.Front.Entry
+	(*Terms)(nil),                 // 31: flashsale.v1.Terms
+	(*Line)(nil),                  // 32: flashsale.v1.Line
+	(Source)(0),                   // 33: flashsale.v1.Source
+	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
+	(*Limit)(nil),                 // 35: flashsale.v1.Limit
 }
 var file_flashsale_v1_commands_proto_depIdxs = []int32{
-	28, // 0: flashsale.v1.Sale.terms:type_name -> flashsale.v1.Terms
+	31, // 0: flashsale.v1.Sale.terms:type_name -> flashsale.v1.Terms
 	0,  // 1: flashsale.v1.Reservation.status:type_name -> flashsale.v1.Reservation.Status
-	29, // 2: flashsale.v1.Reservation.lines:type_name -> flashsale.v1.Line
-	21, // 3: flashsale.v1.Reservation.metadata:type_name -> flashsale.v1.Reservation.MetadataEntry
+	32, // 2: flashsale.v1.Reservation.lines:type_name -> flashsale.v1.Line
+	23, // 3: flashsale.v1.Reservation.metadata:type_name -> flashsale.v1.Reservation.MetadataEntry
 	1,  // 4: flashsale.v1.Refusal.code:type_name -> flashsale.v1.Refusal.Code
 	5,  // 5: flashsale.v1.Refusal.reservation:type_name -> flashsale.v1.Reservation
-	29, // 6: flashsale.v1.Purchase.lines:type_name -> flashsale.v1.Line
-	22, // 7: flashsale.v1.Purchase.metadata:type_name -> flashsale.v1.Purchase.MetadataEntry
+	32, // 6: flashsale.v1.Purchase.lines:type_name -> flashsale.v1.Line
+	24, // 7: flashsale.v1.Purchase.metadata:type_name -> flashsale.v1.Purchase.MetadataEntry
 	7,  // 8: flashsale.v1.Purchases.purchases:type_name -> flashsale.v1.Purchase
 	5,  // 9: flashsale.v1.Outcome.reservation:type_name -> flashsale.v1.Reservation
 	6,  // 10: flashsale.v1.Outcome.refusal:type_name -> flashsale.v1.Refusal
 	2,  // 11: flashsale.v1.Step.action:type_name -> flashsale.v1.Step.Action
-	30, // 12: flashsale.v1.Step.source:type_name -> flashsale.v1.Source
-	29, // 13: flashsale.v1.Step.lines:type_name -> flashsale.v1.Line
-	23, // 14: flashsale.v1.TermsPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
-	24, // 15: flashsale.v1.TermsPatch.starts_at:type_name -> flashsale.v1.TermsPatch.Time
-	24, // 16: flashsale.v1.TermsPatch.ends_at:type_name -> flashsale.v1.TermsPatch.Time
-	24, // 17: flashsale.v1.TermsPatch.early_starts_at:type_name -> flashsale.v1.TermsPatch.Time
-	25, // 18: flashsale.v1.TermsPatch.items:type_name -> flashsale.v1.TermsPatch.ItemPatch
-	26, // 19: flashsale.v1.TermsPatch.limits:type_name -> flashsale.v1.TermsPatch.Limits
-	13, // 20: flashsale.v1.Ask.carts:type_name -> flashsale.v1.Counts
-	3,  // 21: flashsale.v1.Grant.search:type_name -> flashsale.v1.Grant.Search
-	13, // 22: flashsale.v1.Grant.granted_totals:type_name -> flashsale.v1.Counts
-	13, // 23: flashsale.v1.Grant.found_items:type_name -> flashsale.v1.Counts
-	13, // 24: flashsale.v1.Recall.granted_totals:type_name -> flashsale.v1.Counts
-	8,  // 25: flashsale.v1.Request.purchases:type_name -> flashsale.v1.Purchases
-	10, // 26: flashsale.v1.Request.step:type_name -> flashsale.v1.Step
-	16, // 27: flashsale.v1.Request.recall:type_name -> flashsale.v1.Recall
-	28, // 28: flashsale.v1.Request.adopt:type_name -> flashsale.v1.Terms
-	28, // 29: flashsale.v1.Request.create:type_name -> flashsale.v1.Terms
-	18, // 30: flashsale.v1.Request.describe:type_name -> flashsale.v1.Signal
-	11, // 31: flashsale.v1.Request.patch:type_name -> flashsale.v1.TermsPatch
-	12, // 32: flashsale.v1.Request.adjustment:type_name -> flashsale.v1.Adjustment
-	14, // 33: flashsale.v1.Request.ask:type_name -> flashsale.v1.Ask
-	18, // 34: flashsale.v1.Request.poke:type_name -> flashsale.v1.Signal
-	17, // 35: flashsale.v1.Request.receipt:type_name -> flashsale.v1.Receipt
-	6,  // 36: flashsale.v1.Reply.refusal:type_name -> flashsale.v1.Refusal
-	9,  // 37: flashsale.v1.Reply.outcomes:type_name -> flashsale.v1.Outcome
-	4,  // 38: flashsale.v1.Reply.sale:type_name -> flashsale.v1.Sale
-	15, // 39: flashsale.v1.Reply.grant:type_name -> flashsale.v1.Grant
-	17, // 40: flashsale.v1.Reply.receipt:type_name -> flashsale.v1.Receipt
-	13, // 41: flashsale.v1.Reply.returned_totals:type_name -> flashsale.v1.Counts
-	27, // 42: flashsale.v1.TermsPatch.Metadata.entries:type_name -> flashsale.v1.TermsPatch.Metadata.EntriesEntry
-	31, // 43: flashsale.v1.TermsPatch.Time.time:type_name -> google.protobuf.Timestamp
-	23, // 44: flashsale.v1.TermsPatch.ItemPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
-	32, // 45: flashsale.v1.TermsPatch.Limits.limits:type_name -> flashsale.v1.Limit
-	46, // [46:46] is the sub-list for method output_type
-	46, // [46:46] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	33, // 12: flashsale.v1.Step.source:type_name -> flashsale.v1.Source
+	32, // 13: flashsale.v1.Step.lines:type_name -> flashsale.v1.Line
+	25, // 14: flashsale.v1.TermsPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
+	26, // 15: flashsale.v1.TermsPatch.starts_at:type_name -> flashsale.v1.TermsPatch.Time
+	26, // 16: flashsale.v1.TermsPatch.ends_at:type_name -> flashsale.v1.TermsPatch.Time
+	26, // 17: flashsale.v1.TermsPatch.early_starts_at:type_name -> flashsale.v1.TermsPatch.Time
+	27, // 18: flashsale.v1.TermsPatch.items:type_name -> flashsale.v1.TermsPatch.ItemPatch
+	28, // 19: flashsale.v1.TermsPatch.limits:type_name -> flashsale.v1.TermsPatch.Limits
+	26, // 20: flashsale.v1.TermsPatch.draw_opens_at:type_name -> flashsale.v1.TermsPatch.Time
+	13, // 21: flashsale.v1.Ask.carts:type_name -> flashsale.v1.Counts
+	3,  // 22: flashsale.v1.Grant.search:type_name -> flashsale.v1.Grant.Search
+	13, // 23: flashsale.v1.Grant.granted_totals:type_name -> flashsale.v1.Counts
+	13, // 24: flashsale.v1.Grant.found_items:type_name -> flashsale.v1.Counts
+	13, // 25: flashsale.v1.Recall.granted_totals:type_name -> flashsale.v1.Counts
+	17, // 26: flashsale.v1.Recall.survey:type_name -> flashsale.v1.Survey
+	13, // 27: flashsale.v1.Survey.available:type_name -> flashsale.v1.Counts
+	13, // 28: flashsale.v1.Survey.granted_totals:type_name -> flashsale.v1.Counts
+	30, // 29: flashsale.v1.Front.entries:type_name -> flashsale.v1.Front.Entry
+	8,  // 30: flashsale.v1.Request.purchases:type_name -> flashsale.v1.Purchases
+	10, // 31: flashsale.v1.Request.step:type_name -> flashsale.v1.Step
+	16, // 32: flashsale.v1.Request.recall:type_name -> flashsale.v1.Recall
+	31, // 33: flashsale.v1.Request.adopt:type_name -> flashsale.v1.Terms
+	31, // 34: flashsale.v1.Request.create:type_name -> flashsale.v1.Terms
+	20, // 35: flashsale.v1.Request.describe:type_name -> flashsale.v1.Signal
+	11, // 36: flashsale.v1.Request.patch:type_name -> flashsale.v1.TermsPatch
+	12, // 37: flashsale.v1.Request.adjustment:type_name -> flashsale.v1.Adjustment
+	14, // 38: flashsale.v1.Request.ask:type_name -> flashsale.v1.Ask
+	20, // 39: flashsale.v1.Request.poke:type_name -> flashsale.v1.Signal
+	13, // 40: flashsale.v1.Request.line_news:type_name -> flashsale.v1.Counts
+	19, // 41: flashsale.v1.Request.receipt:type_name -> flashsale.v1.Receipt
+	6,  // 42: flashsale.v1.Reply.refusal:type_name -> flashsale.v1.Refusal
+	9,  // 43: flashsale.v1.Reply.outcomes:type_name -> flashsale.v1.Outcome
+	4,  // 44: flashsale.v1.Reply.sale:type_name -> flashsale.v1.Sale
+	15, // 45: flashsale.v1.Reply.grant:type_name -> flashsale.v1.Grant
+	19, // 46: flashsale.v1.Reply.receipt:type_name -> flashsale.v1.Receipt
+	13, // 47: flashsale.v1.Reply.returned_totals:type_name -> flashsale.v1.Counts
+	18, // 48: flashsale.v1.Reply.fronts:type_name -> flashsale.v1.Front
+	29, // 49: flashsale.v1.TermsPatch.Metadata.entries:type_name -> flashsale.v1.TermsPatch.Metadata.EntriesEntry
+	34, // 50: flashsale.v1.TermsPatch.Time.time:type_name -> google.protobuf.Timestamp
+	25, // 51: flashsale.v1.TermsPatch.ItemPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
+	35, // 52: flashsale.v1.TermsPatch.Limits.limits:type_name -> flashsale.v1.Limit
+	53, // [53:53] is the sub-list for method output_type
+	53, // [53:53] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_flashsale_v1_commands_proto_init() }
@@ -2396,8 +2761,9 @@ func file_flashsale_v1_commands_proto_init() {
 		return
 	}
 	file_flashsale_v1_events_proto_init()
+	file_flashsale_v1_commands_proto_msgTypes[1].OneofWrappers = []any{}
 	file_flashsale_v1_commands_proto_msgTypes[7].OneofWrappers = []any{}
-	file_flashsale_v1_commands_proto_msgTypes[15].OneofWrappers = []any{
+	file_flashsale_v1_commands_proto_msgTypes[17].OneofWrappers = []any{
 		(*Request_Purchases)(nil),
 		(*Request_Step)(nil),
 		(*Request_Recall)(nil),
@@ -2408,15 +2774,16 @@ func file_flashsale_v1_commands_proto_init() {
 		(*Request_Adjustment)(nil),
 		(*Request_Ask)(nil),
 		(*Request_Poke)(nil),
+		(*Request_LineNews)(nil),
 	}
-	file_flashsale_v1_commands_proto_msgTypes[21].OneofWrappers = []any{}
+	file_flashsale_v1_commands_proto_msgTypes[23].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flashsale_v1_commands_proto_rawDesc), len(file_flashsale_v1_commands_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   24,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -32,6 +32,8 @@ const (
 	Source_http               Source = 1
 	Source_kafka              Source = 2
 	Source_timer              Source = 3
+	// An entry was served.
+	Source_line Source = 4
 )
 
 // Enum value maps for Source.
@@ -41,12 +43,14 @@ var (
 		1: "http",
 		2: "kafka",
 		3: "timer",
+		4: "line",
 	}
 	Source_value = map[string]int32{
 		"source_unspecified": 0,
 		"http":               1,
 		"kafka":              2,
 		"timer":              3,
+		"line":               4,
 	}
 )
 
@@ -187,6 +191,56 @@ func (RetakeRuledOut_Reason) EnumDescriptor() ([]byte, []int) {
 	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{19, 0}
 }
 
+type LineLeft_Reason int32
+
+const (
+	LineLeft_reason_unspecified LineLeft_Reason = 0
+	LineLeft_cancelled          LineLeft_Reason = 1
+	// The sale ended.
+	LineLeft_unserved LineLeft_Reason = 2
+)
+
+// Enum value maps for LineLeft_Reason.
+var (
+	LineLeft_Reason_name = map[int32]string{
+		0: "reason_unspecified",
+		1: "cancelled",
+		2: "unserved",
+	}
+	LineLeft_Reason_value = map[string]int32{
+		"reason_unspecified": 0,
+		"cancelled":          1,
+		"unserved":           2,
+	}
+)
+
+func (x LineLeft_Reason) Enum() *LineLeft_Reason {
+	p := new(LineLeft_Reason)
+	*p = x
+	return p
+}
+
+func (x LineLeft_Reason) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (LineLeft_Reason) Descriptor() protoreflect.EnumDescriptor {
+	return file_flashsale_v1_events_proto_enumTypes[3].Descriptor()
+}
+
+func (LineLeft_Reason) Type() protoreflect.EnumType {
+	return &file_flashsale_v1_events_proto_enumTypes[3]
+}
+
+func (x LineLeft_Reason) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use LineLeft_Reason.Descriptor instead.
+func (LineLeft_Reason) EnumDescriptor() ([]byte, []int) {
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{21, 0}
+}
+
 // Terms are the rules of one sale.
 type Terms struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -210,6 +264,18 @@ type Terms struct {
 	MaxHoldSeconds int64 `protobuf:"varint,13,opt,name=max_hold_seconds,json=maxHoldSeconds,proto3" json:"max_hold_seconds,omitempty"`
 	// From then until starts_at, purchases that are marked early are taken.
 	EarlyStartsAt *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=early_starts_at,json=earlyStartsAt,proto3" json:"early_starts_at,omitempty"`
+	// A purchase may wait for stock. Turning it off stops new entries only.
+	WaitingList bool `protobuf:"varint,15,opt,name=waiting_list,json=waitingList,proto3" json:"waiting_list,omitempty"`
+	// From then until starts_at, purchases may enter the draw.
+	DrawOpensAt *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=draw_opens_at,json=drawOpensAt,proto3" json:"draw_opens_at,omitempty"`
+	// The hold that a served entry gets. 0 is hold_seconds.
+	LineHoldSeconds int64 `protobuf:"varint,17,opt,name=line_hold_seconds,json=lineHoldSeconds,proto3" json:"line_hold_seconds,omitempty"`
+	// The engine sets the rest, for good: these once waiting_list and draw_opens_at have been set, since entries may remain,
+	HasLine bool `protobuf:"varint,18,opt,name=has_line,json=hasLine,proto3" json:"has_line,omitempty"`
+	HasDraw bool `protobuf:"varint,19,opt,name=has_draw,json=hasDraw,proto3" json:"has_draw,omitempty"`
+	// and these with the draw.
+	Seed          []byte                 `protobuf:"bytes,20,opt,name=seed,proto3" json:"seed,omitempty"`
+	DrawnAt       *timestamppb.Timestamp `protobuf:"bytes,21,opt,name=drawn_at,json=drawnAt,proto3" json:"drawn_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -338,6 +404,55 @@ func (x *Terms) GetMaxHoldSeconds() int64 {
 func (x *Terms) GetEarlyStartsAt() *timestamppb.Timestamp {
 	if x != nil {
 		return x.EarlyStartsAt
+	}
+	return nil
+}
+
+func (x *Terms) GetWaitingList() bool {
+	if x != nil {
+		return x.WaitingList
+	}
+	return false
+}
+
+func (x *Terms) GetDrawOpensAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DrawOpensAt
+	}
+	return nil
+}
+
+func (x *Terms) GetLineHoldSeconds() int64 {
+	if x != nil {
+		return x.LineHoldSeconds
+	}
+	return 0
+}
+
+func (x *Terms) GetHasLine() bool {
+	if x != nil {
+		return x.HasLine
+	}
+	return false
+}
+
+func (x *Terms) GetHasDraw() bool {
+	if x != nil {
+		return x.HasDraw
+	}
+	return false
+}
+
+func (x *Terms) GetSeed() []byte {
+	if x != nil {
+		return x.Seed
+	}
+	return nil
+}
+
+func (x *Terms) GetDrawnAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DrawnAt
 	}
 	return nil
 }
@@ -1034,7 +1149,8 @@ func (x *StockReturned) GetTotals() []*Line {
 	return nil
 }
 
-// StockReserved is a purchase: a hold, or an outright sale if confirmed.
+// StockReserved is a purchase: a hold, or an outright sale if confirmed. With the source line it serves an entry,
+// under that entry's id.
 type StockReserved struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ReservationId string                 `protobuf:"bytes,1,opt,name=reservation_id,json=reservationId,proto3" json:"reservation_id,omitempty"`
@@ -1834,6 +1950,434 @@ func (x *RetakeRuledOut) GetReason() RetakeRuledOut_Reason {
 	return RetakeRuledOut_reason_unspecified
 }
 
+// LineJoined is a reservation that waits, for units of one item. They count towards the buyer's limits.
+//
+// An item's line has the entries of the draw first, by SHA-256(seed, user_id), and then the others, by queued_at.
+// Ties go to the lower segment, and then to the earlier reservation.
+type LineJoined struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ReservationId string                 `protobuf:"bytes,1,opt,name=reservation_id,json=reservationId,proto3" json:"reservation_id,omitempty"`
+	UserId        string                 `protobuf:"bytes,2,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	Quantity      int64                  `protobuf:"varint,3,opt,name=quantity,proto3" json:"quantity,omitempty"`
+	Source        Source                 `protobuf:"varint,4,opt,name=source,proto3,enum=flashsale.v1.Source" json:"source,omitempty"`
+	// In a sale with items, it has one.
+	Lines []*Line `protobuf:"bytes,5,rep,name=lines,proto3" json:"lines,omitempty"`
+	// When served, it becomes an outright sale.
+	Confirmed      bool              `protobuf:"varint,6,opt,name=confirmed,proto3" json:"confirmed,omitempty"`
+	Reference      string            `protobuf:"bytes,7,opt,name=reference,proto3" json:"reference,omitempty"`
+	IdempotencyKey string            `protobuf:"bytes,8,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	Metadata       map[string]string `protobuf:"bytes,9,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// It was made before the start of a sale with a draw.
+	Draw bool `protobuf:"varint,10,opt,name=draw,proto3" json:"draw,omitempty"`
+	// The event's time, unless the segment's clock was set back: it never falls within a stream.
+	QueuedAt      *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=queued_at,json=queuedAt,proto3" json:"queued_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LineJoined) Reset() {
+	*x = LineJoined{}
+	mi := &file_flashsale_v1_events_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LineJoined) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LineJoined) ProtoMessage() {}
+
+func (x *LineJoined) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_events_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LineJoined.ProtoReflect.Descriptor instead.
+func (*LineJoined) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *LineJoined) GetReservationId() string {
+	if x != nil {
+		return x.ReservationId
+	}
+	return ""
+}
+
+func (x *LineJoined) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+func (x *LineJoined) GetQuantity() int64 {
+	if x != nil {
+		return x.Quantity
+	}
+	return 0
+}
+
+func (x *LineJoined) GetSource() Source {
+	if x != nil {
+		return x.Source
+	}
+	return Source_source_unspecified
+}
+
+func (x *LineJoined) GetLines() []*Line {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+func (x *LineJoined) GetConfirmed() bool {
+	if x != nil {
+		return x.Confirmed
+	}
+	return false
+}
+
+func (x *LineJoined) GetReference() string {
+	if x != nil {
+		return x.Reference
+	}
+	return ""
+}
+
+func (x *LineJoined) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
+}
+
+func (x *LineJoined) GetMetadata() map[string]string {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
+func (x *LineJoined) GetDraw() bool {
+	if x != nil {
+		return x.Draw
+	}
+	return false
+}
+
+func (x *LineJoined) GetQueuedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.QueuedAt
+	}
+	return nil
+}
+
+// LineLeft ends an entry that was not served, and frees the buyer's limits.
+type LineLeft struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ReservationId string                 `protobuf:"bytes,1,opt,name=reservation_id,json=reservationId,proto3" json:"reservation_id,omitempty"`
+	UserId        string                 `protobuf:"bytes,2,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	Quantity      int64                  `protobuf:"varint,3,opt,name=quantity,proto3" json:"quantity,omitempty"`
+	Source        Source                 `protobuf:"varint,4,opt,name=source,proto3,enum=flashsale.v1.Source" json:"source,omitempty"`
+	Lines         []*Line                `protobuf:"bytes,5,rep,name=lines,proto3" json:"lines,omitempty"`
+	Reason        LineLeft_Reason        `protobuf:"varint,6,opt,name=reason,proto3,enum=flashsale.v1.LineLeft_Reason" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LineLeft) Reset() {
+	*x = LineLeft{}
+	mi := &file_flashsale_v1_events_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LineLeft) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LineLeft) ProtoMessage() {}
+
+func (x *LineLeft) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_events_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LineLeft.ProtoReflect.Descriptor instead.
+func (*LineLeft) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *LineLeft) GetReservationId() string {
+	if x != nil {
+		return x.ReservationId
+	}
+	return ""
+}
+
+func (x *LineLeft) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+func (x *LineLeft) GetQuantity() int64 {
+	if x != nil {
+		return x.Quantity
+	}
+	return 0
+}
+
+func (x *LineLeft) GetSource() Source {
+	if x != nil {
+		return x.Source
+	}
+	return Source_source_unspecified
+}
+
+func (x *LineLeft) GetLines() []*Line {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+func (x *LineLeft) GetReason() LineLeft_Reason {
+	if x != nil {
+		return x.Reason
+	}
+	return LineLeft_reason_unspecified
+}
+
+// SaleDrawn fixes the order of the draw, on the sale's stream. It is also a new version of the terms.
+type SaleDrawn struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Terms *Terms                 `protobuf:"bytes,1,opt,name=terms,proto3" json:"terms,omitempty"`
+	// 32 random bytes, chosen no earlier than starts_at.
+	Seed          []byte `protobuf:"bytes,2,opt,name=seed,proto3" json:"seed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SaleDrawn) Reset() {
+	*x = SaleDrawn{}
+	mi := &file_flashsale_v1_events_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SaleDrawn) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SaleDrawn) ProtoMessage() {}
+
+func (x *SaleDrawn) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_events_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SaleDrawn.ProtoReflect.Descriptor instead.
+func (*SaleDrawn) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *SaleDrawn) GetTerms() *Terms {
+	if x != nil {
+		return x.Terms
+	}
+	return nil
+}
+
+func (x *SaleDrawn) GetSeed() []byte {
+	if x != nil {
+		return x.Seed
+	}
+	return nil
+}
+
+// LineStockGranted gives units of the pool to some entries of one segment, on the sale's stream. Its running totals
+// are apart from those of StockGranted.
+type LineStockGranted struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Segment      int32                  `protobuf:"varint,1,opt,name=segment,proto3" json:"segment,omitempty"`
+	Quantity     int64                  `protobuf:"varint,2,opt,name=quantity,proto3" json:"quantity,omitempty"`
+	GrantedTotal int64                  `protobuf:"varint,3,opt,name=granted_total,json=grantedTotal,proto3" json:"granted_total,omitempty"`
+	Lines        []*Line                `protobuf:"bytes,4,rep,name=lines,proto3" json:"lines,omitempty"`
+	Totals       []*Line                `protobuf:"bytes,5,rep,name=totals,proto3" json:"totals,omitempty"`
+	// The entries, each by its ordinal: its number among the segment's reservations, which is part of its id.
+	Entries       []int64 `protobuf:"varint,6,rep,packed,name=entries,proto3" json:"entries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LineStockGranted) Reset() {
+	*x = LineStockGranted{}
+	mi := &file_flashsale_v1_events_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LineStockGranted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LineStockGranted) ProtoMessage() {}
+
+func (x *LineStockGranted) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_events_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LineStockGranted.ProtoReflect.Descriptor instead.
+func (*LineStockGranted) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *LineStockGranted) GetSegment() int32 {
+	if x != nil {
+		return x.Segment
+	}
+	return 0
+}
+
+func (x *LineStockGranted) GetQuantity() int64 {
+	if x != nil {
+		return x.Quantity
+	}
+	return 0
+}
+
+func (x *LineStockGranted) GetGrantedTotal() int64 {
+	if x != nil {
+		return x.GrantedTotal
+	}
+	return 0
+}
+
+func (x *LineStockGranted) GetLines() []*Line {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+func (x *LineStockGranted) GetTotals() []*Line {
+	if x != nil {
+		return x.Totals
+	}
+	return nil
+}
+
+func (x *LineStockGranted) GetEntries() []int64 {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+// LineStockReceived takes such units into a segment, on its stream. What the entries do not take, because they have
+// left or the sale has been paused, goes back to the pool.
+type LineStockReceived struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Quantity      int64                  `protobuf:"varint,1,opt,name=quantity,proto3" json:"quantity,omitempty"`
+	ReceivedTotal int64                  `protobuf:"varint,2,opt,name=received_total,json=receivedTotal,proto3" json:"received_total,omitempty"`
+	Lines         []*Line                `protobuf:"bytes,3,rep,name=lines,proto3" json:"lines,omitempty"`
+	Totals        []*Line                `protobuf:"bytes,4,rep,name=totals,proto3" json:"totals,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LineStockReceived) Reset() {
+	*x = LineStockReceived{}
+	mi := &file_flashsale_v1_events_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LineStockReceived) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LineStockReceived) ProtoMessage() {}
+
+func (x *LineStockReceived) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_events_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LineStockReceived.ProtoReflect.Descriptor instead.
+func (*LineStockReceived) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *LineStockReceived) GetQuantity() int64 {
+	if x != nil {
+		return x.Quantity
+	}
+	return 0
+}
+
+func (x *LineStockReceived) GetReceivedTotal() int64 {
+	if x != nil {
+		return x.ReceivedTotal
+	}
+	return 0
+}
+
+func (x *LineStockReceived) GetLines() []*Line {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+func (x *LineStockReceived) GetTotals() []*Line {
+	if x != nil {
+		return x.Totals
+	}
+	return nil
+}
+
 // LogFormatRaised lets nodes write what a later format adds, on the stream "format-log".
 // A log without one has format 1.
 type LogFormatRaised struct {
@@ -1845,7 +2389,7 @@ type LogFormatRaised struct {
 
 func (x *LogFormatRaised) Reset() {
 	*x = LogFormatRaised{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[20]
+	mi := &file_flashsale_v1_events_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1857,7 +2401,7 @@ func (x *LogFormatRaised) String() string {
 func (*LogFormatRaised) ProtoMessage() {}
 
 func (x *LogFormatRaised) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[20]
+	mi := &file_flashsale_v1_events_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1870,7 +2414,7 @@ func (x *LogFormatRaised) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogFormatRaised.ProtoReflect.Descriptor instead.
 func (*LogFormatRaised) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{20}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *LogFormatRaised) GetVersion() int32 {
@@ -1890,7 +2434,7 @@ type StoredAppend struct {
 
 func (x *StoredAppend) Reset() {
 	*x = StoredAppend{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[21]
+	mi := &file_flashsale_v1_events_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1902,7 +2446,7 @@ func (x *StoredAppend) String() string {
 func (*StoredAppend) ProtoMessage() {}
 
 func (x *StoredAppend) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[21]
+	mi := &file_flashsale_v1_events_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1915,7 +2459,7 @@ func (x *StoredAppend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredAppend.ProtoReflect.Descriptor instead.
 func (*StoredAppend) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{21}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *StoredAppend) GetEvents() []*StoredEvent {
@@ -1942,7 +2486,7 @@ type StoredEvent struct {
 
 func (x *StoredEvent) Reset() {
 	*x = StoredEvent{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[22]
+	mi := &file_flashsale_v1_events_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1954,7 +2498,7 @@ func (x *StoredEvent) String() string {
 func (*StoredEvent) ProtoMessage() {}
 
 func (x *StoredEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[22]
+	mi := &file_flashsale_v1_events_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1967,7 +2511,7 @@ func (x *StoredEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredEvent.ProtoReflect.Descriptor instead.
 func (*StoredEvent) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{22}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *StoredEvent) GetId() []byte {
@@ -2009,7 +2553,7 @@ var File_flashsale_v1_events_proto protoreflect.FileDescriptor
 
 const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\n" +
-	"\x19flashsale/v1/events.proto\x12\fflashsale.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf7\x04\n" +
+	"\x19flashsale/v1/events.proto\x12\fflashsale.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x87\a\n" +
 	"\x05Terms\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x03R\aversion\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12=\n" +
@@ -2025,7 +2569,14 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\x05items\x18\v \x03(\v2\x12.flashsale.v1.ItemR\x05items\x12+\n" +
 	"\x06limits\x18\f \x03(\v2\x13.flashsale.v1.LimitR\x06limits\x12(\n" +
 	"\x10max_hold_seconds\x18\r \x01(\x03R\x0emaxHoldSeconds\x12B\n" +
-	"\x0fearly_starts_at\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\rearlyStartsAt\x1a;\n" +
+	"\x0fearly_starts_at\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\rearlyStartsAt\x12!\n" +
+	"\fwaiting_list\x18\x0f \x01(\bR\vwaitingList\x12>\n" +
+	"\rdraw_opens_at\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\vdrawOpensAt\x12*\n" +
+	"\x11line_hold_seconds\x18\x11 \x01(\x03R\x0flineHoldSeconds\x12\x19\n" +
+	"\bhas_line\x18\x12 \x01(\bR\ahasLine\x12\x19\n" +
+	"\bhas_draw\x18\x13 \x01(\bR\ahasDraw\x12\x12\n" +
+	"\x04seed\x18\x14 \x01(\fR\x04seed\x125\n" +
+	"\bdrawn_at\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\adrawnAt\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbb\x01\n" +
@@ -2169,7 +2720,50 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\x12reason_unspecified\x10\x00\x12\f\n" +
 	"\bsold_out\x10\x01\x12\x11\n" +
 	"\rlimit_reached\x10\x02\x12\f\n" +
-	"\brefunded\x10\x03\"+\n" +
+	"\brefunded\x10\x03\"\xf3\x03\n" +
+	"\n" +
+	"LineJoined\x12%\n" +
+	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12\x17\n" +
+	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1a\n" +
+	"\bquantity\x18\x03 \x01(\x03R\bquantity\x12,\n" +
+	"\x06source\x18\x04 \x01(\x0e2\x14.flashsale.v1.SourceR\x06source\x12(\n" +
+	"\x05lines\x18\x05 \x03(\v2\x12.flashsale.v1.LineR\x05lines\x12\x1c\n" +
+	"\tconfirmed\x18\x06 \x01(\bR\tconfirmed\x12\x1c\n" +
+	"\treference\x18\a \x01(\tR\treference\x12'\n" +
+	"\x0fidempotency_key\x18\b \x01(\tR\x0eidempotencyKey\x12B\n" +
+	"\bmetadata\x18\t \x03(\v2&.flashsale.v1.LineJoined.MetadataEntryR\bmetadata\x12\x12\n" +
+	"\x04draw\x18\n" +
+	" \x01(\bR\x04draw\x127\n" +
+	"\tqueued_at\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\bqueuedAt\x1a;\n" +
+	"\rMetadataEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb4\x02\n" +
+	"\bLineLeft\x12%\n" +
+	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12\x17\n" +
+	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1a\n" +
+	"\bquantity\x18\x03 \x01(\x03R\bquantity\x12,\n" +
+	"\x06source\x18\x04 \x01(\x0e2\x14.flashsale.v1.SourceR\x06source\x12(\n" +
+	"\x05lines\x18\x05 \x03(\v2\x12.flashsale.v1.LineR\x05lines\x125\n" +
+	"\x06reason\x18\x06 \x01(\x0e2\x1d.flashsale.v1.LineLeft.ReasonR\x06reason\"=\n" +
+	"\x06Reason\x12\x16\n" +
+	"\x12reason_unspecified\x10\x00\x12\r\n" +
+	"\tcancelled\x10\x01\x12\f\n" +
+	"\bunserved\x10\x02\"J\n" +
+	"\tSaleDrawn\x12)\n" +
+	"\x05terms\x18\x01 \x01(\v2\x13.flashsale.v1.TermsR\x05terms\x12\x12\n" +
+	"\x04seed\x18\x02 \x01(\fR\x04seed\"\xdd\x01\n" +
+	"\x10LineStockGranted\x12\x18\n" +
+	"\asegment\x18\x01 \x01(\x05R\asegment\x12\x1a\n" +
+	"\bquantity\x18\x02 \x01(\x03R\bquantity\x12#\n" +
+	"\rgranted_total\x18\x03 \x01(\x03R\fgrantedTotal\x12(\n" +
+	"\x05lines\x18\x04 \x03(\v2\x12.flashsale.v1.LineR\x05lines\x12*\n" +
+	"\x06totals\x18\x05 \x03(\v2\x12.flashsale.v1.LineR\x06totals\x12\x18\n" +
+	"\aentries\x18\x06 \x03(\x03R\aentries\"\xac\x01\n" +
+	"\x11LineStockReceived\x12\x1a\n" +
+	"\bquantity\x18\x01 \x01(\x03R\bquantity\x12%\n" +
+	"\x0ereceived_total\x18\x02 \x01(\x03R\rreceivedTotal\x12(\n" +
+	"\x05lines\x18\x03 \x03(\v2\x12.flashsale.v1.LineR\x05lines\x12*\n" +
+	"\x06totals\x18\x04 \x03(\v2\x12.flashsale.v1.LineR\x06totals\"+\n" +
 	"\x0fLogFormatRaised\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x05R\aversion\"A\n" +
 	"\fStoredAppend\x121\n" +
@@ -2179,12 +2773,13 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\atime_us\x18\x02 \x01(\x03R\x06timeUs\x12\x12\n" +
 	"\x04type\x18\x03 \x01(\tR\x04type\x12\x12\n" +
 	"\x04data\x18\x04 \x01(\fR\x04data\x12#\n" +
-	"\roriginal_json\x18\x05 \x01(\fR\foriginalJson*@\n" +
+	"\roriginal_json\x18\x05 \x01(\fR\foriginalJson*J\n" +
 	"\x06Source\x12\x16\n" +
 	"\x12source_unspecified\x10\x00\x12\b\n" +
 	"\x04http\x10\x01\x12\t\n" +
 	"\x05kafka\x10\x02\x12\t\n" +
-	"\x05timer\x10\x03B*Z(flashsale/proto/flashsale/v1;flashsalev1b\x06proto3"
+	"\x05timer\x10\x03\x12\b\n" +
+	"\x04line\x10\x04B*Z(flashsale/proto/flashsale/v1;flashsalev1b\x06proto3"
 
 var (
 	file_flashsale_v1_events_proto_rawDescOnce sync.Once
@@ -2198,91 +2793,112 @@ func file_flashsale_v1_events_proto_rawDescGZIP() []byte {
 	return file_flashsale_v1_events_proto_rawDescData
 }
 
-var file_flashsale_v1_events_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_flashsale_v1_events_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_flashsale_v1_events_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_flashsale_v1_events_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_flashsale_v1_events_proto_goTypes = []any{
 	(Source)(0),                     // 0: flashsale.v1.Source
 	(ReservationReleased_Reason)(0), // 1: flashsale.v1.ReservationReleased.Reason
 	(RetakeRuledOut_Reason)(0),      // 2: flashsale.v1.RetakeRuledOut.Reason
-	(*Terms)(nil),                   // 3: flashsale.v1.Terms
-	(*Item)(nil),                    // 4: flashsale.v1.Item
-	(*Limit)(nil),                   // 5: flashsale.v1.Limit
-	(*Line)(nil),                    // 6: flashsale.v1.Line
-	(*SaleCreated)(nil),             // 7: flashsale.v1.SaleCreated
-	(*SaleTermsChanged)(nil),        // 8: flashsale.v1.SaleTermsChanged
-	(*StockAdjusted)(nil),           // 9: flashsale.v1.StockAdjusted
-	(*StockGranted)(nil),            // 10: flashsale.v1.StockGranted
-	(*StockReclaimed)(nil),          // 11: flashsale.v1.StockReclaimed
-	(*TermsAdopted)(nil),            // 12: flashsale.v1.TermsAdopted
-	(*StockReceived)(nil),           // 13: flashsale.v1.StockReceived
-	(*StockReturned)(nil),           // 14: flashsale.v1.StockReturned
-	(*StockReserved)(nil),           // 15: flashsale.v1.StockReserved
-	(*ReservationConfirmed)(nil),    // 16: flashsale.v1.ReservationConfirmed
-	(*ReservationExtended)(nil),     // 17: flashsale.v1.ReservationExtended
-	(*ReservationReleased)(nil),     // 18: flashsale.v1.ReservationReleased
-	(*ReservationChanged)(nil),      // 19: flashsale.v1.ReservationChanged
-	(*UnitsRefunded)(nil),           // 20: flashsale.v1.UnitsRefunded
-	(*ReservationRetaken)(nil),      // 21: flashsale.v1.ReservationRetaken
-	(*RetakeRuledOut)(nil),          // 22: flashsale.v1.RetakeRuledOut
-	(*LogFormatRaised)(nil),         // 23: flashsale.v1.LogFormatRaised
-	(*StoredAppend)(nil),            // 24: flashsale.v1.StoredAppend
-	(*StoredEvent)(nil),             // 25: flashsale.v1.StoredEvent
-	nil,                             // 26: flashsale.v1.Terms.MetadataEntry
-	nil,                             // 27: flashsale.v1.Item.MetadataEntry
-	nil,                             // 28: flashsale.v1.StockReserved.MetadataEntry
-	(*timestamppb.Timestamp)(nil),   // 29: google.protobuf.Timestamp
+	(LineLeft_Reason)(0),            // 3: flashsale.v1.LineLeft.Reason
+	(*Terms)(nil),                   // 4: flashsale.v1.Terms
+	(*Item)(nil),                    // 5: flashsale.v1.Item
+	(*Limit)(nil),                   // 6: flashsale.v1.Limit
+	(*Line)(nil),                    // 7: flashsale.v1.Line
+	(*SaleCreated)(nil),             // 8: flashsale.v1.SaleCreated
+	(*SaleTermsChanged)(nil),        // 9: flashsale.v1.SaleTermsChanged
+	(*StockAdjusted)(nil),           // 10: flashsale.v1.StockAdjusted
+	(*StockGranted)(nil),            // 11: flashsale.v1.StockGranted
+	(*StockReclaimed)(nil),          // 12: flashsale.v1.StockReclaimed
+	(*TermsAdopted)(nil),            // 13: flashsale.v1.TermsAdopted
+	(*StockReceived)(nil),           // 14: flashsale.v1.StockReceived
+	(*StockReturned)(nil),           // 15: flashsale.v1.StockReturned
+	(*StockReserved)(nil),           // 16: flashsale.v1.StockReserved
+	(*ReservationConfirmed)(nil),    // 17: flashsale.v1.ReservationConfirmed
+	(*ReservationExtended)(nil),     // 18: flashsale.v1.ReservationExtended
+	(*ReservationReleased)(nil),     // 19: flashsale.v1.ReservationReleased
+	(*ReservationChanged)(nil),      // 20: flashsale.v1.ReservationChanged
+	(*UnitsRefunded)(nil),           // 21: flashsale.v1.UnitsRefunded
+	(*ReservationRetaken)(nil),      // 22: flashsale.v1.ReservationRetaken
+	(*RetakeRuledOut)(nil),          // 23: flashsale.v1.RetakeRuledOut
+	(*LineJoined)(nil),              // 24: flashsale.v1.LineJoined
+	(*LineLeft)(nil),                // 25: flashsale.v1.LineLeft
+	(*SaleDrawn)(nil),               // 26: flashsale.v1.SaleDrawn
+	(*LineStockGranted)(nil),        // 27: flashsale.v1.LineStockGranted
+	(*LineStockReceived)(nil),       // 28: flashsale.v1.LineStockReceived
+	(*LogFormatRaised)(nil),         // 29: flashsale.v1.LogFormatRaised
+	(*StoredAppend)(nil),            // 30: flashsale.v1.StoredAppend
+	(*StoredEvent)(nil),             // 31: flashsale.v1.StoredEvent
+	nil,                             // 32: flashsale.v1.Terms.MetadataEntry
+	nil,                             // 33: flashsale.v1.Item.MetadataEntry
+	nil,                             // 34: flashsale.v1.StockReserved.MetadataEntry
+	nil,                             // 35: flashsale.v1.LineJoined.MetadataEntry
+	(*timestamppb.Timestamp)(nil),   // 36: google.protobuf.Timestamp
 }
 var file_flashsale_v1_events_proto_depIdxs = []int32{
-	26, // 0: flashsale.v1.Terms.metadata:type_name -> flashsale.v1.Terms.MetadataEntry
-	29, // 1: flashsale.v1.Terms.starts_at:type_name -> google.protobuf.Timestamp
-	29, // 2: flashsale.v1.Terms.ends_at:type_name -> google.protobuf.Timestamp
-	4,  // 3: flashsale.v1.Terms.items:type_name -> flashsale.v1.Item
-	5,  // 4: flashsale.v1.Terms.limits:type_name -> flashsale.v1.Limit
-	29, // 5: flashsale.v1.Terms.early_starts_at:type_name -> google.protobuf.Timestamp
-	27, // 6: flashsale.v1.Item.metadata:type_name -> flashsale.v1.Item.MetadataEntry
-	3,  // 7: flashsale.v1.SaleCreated.terms:type_name -> flashsale.v1.Terms
-	3,  // 8: flashsale.v1.SaleTermsChanged.terms:type_name -> flashsale.v1.Terms
-	6,  // 9: flashsale.v1.StockGranted.lines:type_name -> flashsale.v1.Line
-	6,  // 10: flashsale.v1.StockGranted.totals:type_name -> flashsale.v1.Line
-	6,  // 11: flashsale.v1.StockReclaimed.lines:type_name -> flashsale.v1.Line
-	6,  // 12: flashsale.v1.StockReclaimed.totals:type_name -> flashsale.v1.Line
-	3,  // 13: flashsale.v1.TermsAdopted.terms:type_name -> flashsale.v1.Terms
-	6,  // 14: flashsale.v1.StockReceived.lines:type_name -> flashsale.v1.Line
-	6,  // 15: flashsale.v1.StockReceived.totals:type_name -> flashsale.v1.Line
-	6,  // 16: flashsale.v1.StockReturned.lines:type_name -> flashsale.v1.Line
-	6,  // 17: flashsale.v1.StockReturned.totals:type_name -> flashsale.v1.Line
-	0,  // 18: flashsale.v1.StockReserved.source:type_name -> flashsale.v1.Source
-	29, // 19: flashsale.v1.StockReserved.expires_at:type_name -> google.protobuf.Timestamp
-	6,  // 20: flashsale.v1.StockReserved.lines:type_name -> flashsale.v1.Line
-	28, // 21: flashsale.v1.StockReserved.metadata:type_name -> flashsale.v1.StockReserved.MetadataEntry
-	0,  // 22: flashsale.v1.ReservationConfirmed.source:type_name -> flashsale.v1.Source
-	29, // 23: flashsale.v1.ReservationConfirmed.expires_at:type_name -> google.protobuf.Timestamp
-	29, // 24: flashsale.v1.ReservationConfirmed.reserved_at:type_name -> google.protobuf.Timestamp
-	6,  // 25: flashsale.v1.ReservationConfirmed.lines:type_name -> flashsale.v1.Line
-	0,  // 26: flashsale.v1.ReservationExtended.source:type_name -> flashsale.v1.Source
-	29, // 27: flashsale.v1.ReservationExtended.expires_at:type_name -> google.protobuf.Timestamp
-	29, // 28: flashsale.v1.ReservationExtended.previous_expires_at:type_name -> google.protobuf.Timestamp
-	0,  // 29: flashsale.v1.ReservationReleased.source:type_name -> flashsale.v1.Source
-	1,  // 30: flashsale.v1.ReservationReleased.reason:type_name -> flashsale.v1.ReservationReleased.Reason
-	29, // 31: flashsale.v1.ReservationReleased.expires_at:type_name -> google.protobuf.Timestamp
-	6,  // 32: flashsale.v1.ReservationReleased.lines:type_name -> flashsale.v1.Line
-	0,  // 33: flashsale.v1.ReservationChanged.source:type_name -> flashsale.v1.Source
-	6,  // 34: flashsale.v1.ReservationChanged.lines:type_name -> flashsale.v1.Line
-	6,  // 35: flashsale.v1.ReservationChanged.previous_lines:type_name -> flashsale.v1.Line
-	0,  // 36: flashsale.v1.UnitsRefunded.source:type_name -> flashsale.v1.Source
-	6,  // 37: flashsale.v1.UnitsRefunded.lines:type_name -> flashsale.v1.Line
-	6,  // 38: flashsale.v1.UnitsRefunded.kept_lines:type_name -> flashsale.v1.Line
-	0,  // 39: flashsale.v1.ReservationRetaken.source:type_name -> flashsale.v1.Source
-	6,  // 40: flashsale.v1.ReservationRetaken.lines:type_name -> flashsale.v1.Line
-	29, // 41: flashsale.v1.ReservationRetaken.reserved_at:type_name -> google.protobuf.Timestamp
-	0,  // 42: flashsale.v1.RetakeRuledOut.source:type_name -> flashsale.v1.Source
-	2,  // 43: flashsale.v1.RetakeRuledOut.reason:type_name -> flashsale.v1.RetakeRuledOut.Reason
-	25, // 44: flashsale.v1.StoredAppend.events:type_name -> flashsale.v1.StoredEvent
-	45, // [45:45] is the sub-list for method output_type
-	45, // [45:45] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	32, // 0: flashsale.v1.Terms.metadata:type_name -> flashsale.v1.Terms.MetadataEntry
+	36, // 1: flashsale.v1.Terms.starts_at:type_name -> google.protobuf.Timestamp
+	36, // 2: flashsale.v1.Terms.ends_at:type_name -> google.protobuf.Timestamp
+	5,  // 3: flashsale.v1.Terms.items:type_name -> flashsale.v1.Item
+	6,  // 4: flashsale.v1.Terms.limits:type_name -> flashsale.v1.Limit
+	36, // 5: flashsale.v1.Terms.early_starts_at:type_name -> google.protobuf.Timestamp
+	36, // 6: flashsale.v1.Terms.draw_opens_at:type_name -> google.protobuf.Timestamp
+	36, // 7: flashsale.v1.Terms.drawn_at:type_name -> google.protobuf.Timestamp
+	33, // 8: flashsale.v1.Item.metadata:type_name -> flashsale.v1.Item.MetadataEntry
+	4,  // 9: flashsale.v1.SaleCreated.terms:type_name -> flashsale.v1.Terms
+	4,  // 10: flashsale.v1.SaleTermsChanged.terms:type_name -> flashsale.v1.Terms
+	7,  // 11: flashsale.v1.StockGranted.lines:type_name -> flashsale.v1.Line
+	7,  // 12: flashsale.v1.StockGranted.totals:type_name -> flashsale.v1.Line
+	7,  // 13: flashsale.v1.StockReclaimed.lines:type_name -> flashsale.v1.Line
+	7,  // 14: flashsale.v1.StockReclaimed.totals:type_name -> flashsale.v1.Line
+	4,  // 15: flashsale.v1.TermsAdopted.terms:type_name -> flashsale.v1.Terms
+	7,  // 16: flashsale.v1.StockReceived.lines:type_name -> flashsale.v1.Line
+	7,  // 17: flashsale.v1.StockReceived.totals:type_name -> flashsale.v1.Line
+	7,  // 18: flashsale.v1.StockReturned.lines:type_name -> flashsale.v1.Line
+	7,  // 19: flashsale.v1.StockReturned.totals:type_name -> flashsale.v1.Line
+	0,  // 20: flashsale.v1.StockReserved.source:type_name -> flashsale.v1.Source
+	36, // 21: flashsale.v1.StockReserved.expires_at:type_name -> google.protobuf.Timestamp
+	7,  // 22: flashsale.v1.StockReserved.lines:type_name -> flashsale.v1.Line
+	34, // 23: flashsale.v1.StockReserved.metadata:type_name -> flashsale.v1.StockReserved.MetadataEntry
+	0,  // 24: flashsale.v1.ReservationConfirmed.source:type_name -> flashsale.v1.Source
+	36, // 25: flashsale.v1.ReservationConfirmed.expires_at:type_name -> google.protobuf.Timestamp
+	36, // 26: flashsale.v1.ReservationConfirmed.reserved_at:type_name -> google.protobuf.Timestamp
+	7,  // 27: flashsale.v1.ReservationConfirmed.lines:type_name -> flashsale.v1.Line
+	0,  // 28: flashsale.v1.ReservationExtended.source:type_name -> flashsale.v1.Source
+	36, // 29: flashsale.v1.ReservationExtended.expires_at:type_name -> google.protobuf.Timestamp
+	36, // 30: flashsale.v1.ReservationExtended.previous_expires_at:type_name -> google.protobuf.Timestamp
+	0,  // 31: flashsale.v1.ReservationReleased.source:type_name -> flashsale.v1.Source
+	1,  // 32: flashsale.v1.ReservationReleased.reason:type_name -> flashsale.v1.ReservationReleased.Reason
+	36, // 33: flashsale.v1.ReservationReleased.expires_at:type_name -> google.protobuf.Timestamp
+	7,  // 34: flashsale.v1.ReservationReleased.lines:type_name -> flashsale.v1.Line
+	0,  // 35: flashsale.v1.ReservationChanged.source:type_name -> flashsale.v1.Source
+	7,  // 36: flashsale.v1.ReservationChanged.lines:type_name -> flashsale.v1.Line
+	7,  // 37: flashsale.v1.ReservationChanged.previous_lines:type_name -> flashsale.v1.Line
+	0,  // 38: flashsale.v1.UnitsRefunded.source:type_name -> flashsale.v1.Source
+	7,  // 39: flashsale.v1.UnitsRefunded.lines:type_name -> flashsale.v1.Line
+	7,  // 40: flashsale.v1.UnitsRefunded.kept_lines:type_name -> flashsale.v1.Line
+	0,  // 41: flashsale.v1.ReservationRetaken.source:type_name -> flashsale.v1.Source
+	7,  // 42: flashsale.v1.ReservationRetaken.lines:type_name -> flashsale.v1.Line
+	36, // 43: flashsale.v1.ReservationRetaken.reserved_at:type_name -> google.protobuf.Timestamp
+	0,  // 44: flashsale.v1.RetakeRuledOut.source:type_name -> flashsale.v1.Source
+	2,  // 45: flashsale.v1.RetakeRuledOut.reason:type_name -> flashsale.v1.RetakeRuledOut.Reason
+	0,  // 46: flashsale.v1.LineJoined.source:type_name -> flashsale.v1.Source
+	7,  // 47: flashsale.v1.LineJoined.lines:type_name -> flashsale.v1.Line
+	35, // 48: flashsale.v1.LineJoined.metadata:type_name -> flashsale.v1.LineJoined.MetadataEntry
+	36, // 49: flashsale.v1.LineJoined.queued_at:type_name -> google.protobuf.Timestamp
+	0,  // 50: flashsale.v1.LineLeft.source:type_name -> flashsale.v1.Source
+	7,  // 51: flashsale.v1.LineLeft.lines:type_name -> flashsale.v1.Line
+	3,  // 52: flashsale.v1.LineLeft.reason:type_name -> flashsale.v1.LineLeft.Reason
+	4,  // 53: flashsale.v1.SaleDrawn.terms:type_name -> flashsale.v1.Terms
+	7,  // 54: flashsale.v1.LineStockGranted.lines:type_name -> flashsale.v1.Line
+	7,  // 55: flashsale.v1.LineStockGranted.totals:type_name -> flashsale.v1.Line
+	7,  // 56: flashsale.v1.LineStockReceived.lines:type_name -> flashsale.v1.Line
+	7,  // 57: flashsale.v1.LineStockReceived.totals:type_name -> flashsale.v1.Line
+	31, // 58: flashsale.v1.StoredAppend.events:type_name -> flashsale.v1.StoredEvent
+	59, // [59:59] is the sub-list for method output_type
+	59, // [59:59] is the sub-list for method input_type
+	59, // [59:59] is the sub-list for extension type_name
+	59, // [59:59] is the sub-list for extension extendee
+	0,  // [0:59] is the sub-list for field type_name
 }
 
 func init() { file_flashsale_v1_events_proto_init() }
@@ -2296,8 +2912,8 @@ func file_flashsale_v1_events_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flashsale_v1_events_proto_rawDesc), len(file_flashsale_v1_events_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   26,
+			NumEnums:      4,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -31,6 +31,27 @@ func (t *Terms) StateForEarlyBuyers(now time.Time) Stock_State {
 	return state
 }
 
+// AwaitsDraw reports whether the sale has a draw that has not been drawn.
+func (t *Terms) AwaitsDraw() bool {
+	return t.GetHasDraw() && len(t.GetSeed()) == 0
+}
+
+// DrawOpenAt reports whether the draw takes entries.
+func (t *Terms) DrawOpenAt(now time.Time) bool {
+	return t.GetDrawOpensAt() != nil && t.AwaitsDraw() && t.GetWaitingList() &&
+		t.StateAt(now) == Stock_scheduled && !now.Before(t.GetDrawOpensAt().AsTime())
+}
+
+// ServesLineAt reports whether entries that fit are given stock.
+func (t *Terms) ServesLineAt(now time.Time) bool {
+	return t.GetHasLine() && !t.AwaitsDraw() && t.StateForEarlyBuyers(now) == Stock_open
+}
+
+// ServedHoldSeconds is the hold that a served entry gets.
+func (t *Terms) ServedHoldSeconds() int64 {
+	return cmp.Or(t.GetLineHoldSeconds(), t.GetHoldSeconds())
+}
+
 // LongestHoldSeconds is how long extensions can make a hold in all.
 func (t *Terms) LongestHoldSeconds() int64 {
 	return cmp.Or(t.GetMaxHoldSeconds(), 3*t.GetHoldSeconds())
@@ -70,8 +91,12 @@ func (s *Stock) Remaining() int64 {
 // StateAt is the state that product pages show.
 func (s *Stock) StateAt(now time.Time) Stock_State {
 	state := s.GetSale().GetTerms().StateAt(now)
-	if state == Stock_open && s.Remaining() == 0 {
+	switch {
+	case state == Stock_open && s.Remaining() == 0:
 		return Stock_sold_out
+	case s.GetSale().GetTerms().DrawOpenAt(now):
+		return Stock_draw
+	default:
+		return state
 	}
-	return state
 }

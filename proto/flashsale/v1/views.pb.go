@@ -31,6 +31,8 @@ const (
 	Stock_scheduled         Stock_State = 3
 	Stock_paused            Stock_State = 4
 	Stock_ended             Stock_State = 5
+	// The draw takes entries.
+	Stock_draw Stock_State = 6
 )
 
 // Enum value maps for Stock_State.
@@ -42,6 +44,7 @@ var (
 		3: "scheduled",
 		4: "paused",
 		5: "ended",
+		6: "draw",
 	}
 	Stock_State_value = map[string]int32{
 		"state_unspecified": 0,
@@ -50,6 +53,7 @@ var (
 		"scheduled":         3,
 		"paused":            4,
 		"ended":             5,
+		"draw":              6,
 	}
 )
 
@@ -145,7 +149,11 @@ type Stock struct {
 	// By segment number. Units in the pool or on the move are in none.
 	Segments []*SegmentStock `protobuf:"bytes,5,rep,name=segments,proto3" json:"segments,omitempty"`
 	// In the order of the terms' items, and so empty in a sale without any.
-	Items         []*ItemStock `protobuf:"bytes,6,rep,name=items,proto3" json:"items,omitempty"`
+	Items []*ItemStock `protobuf:"bytes,6,rep,name=items,proto3" json:"items,omitempty"`
+	// The entries that wait.
+	Waiting int64 `protobuf:"varint,7,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	// The entries of the draw: those that wait for it or, once it is drawn, that did.
+	DrawEntries   int64 `protobuf:"varint,8,opt,name=draw_entries,json=drawEntries,proto3" json:"draw_entries,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -222,12 +230,27 @@ func (x *Stock) GetItems() []*ItemStock {
 	return nil
 }
 
+func (x *Stock) GetWaiting() int64 {
+	if x != nil {
+		return x.Waiting
+	}
+	return 0
+}
+
+func (x *Stock) GetDrawEntries() int64 {
+	if x != nil {
+		return x.DrawEntries
+	}
+	return 0
+}
+
 // ItemStock is one item's part of a sale's stock.
 type ItemStock struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Total         int64                  `protobuf:"varint,1,opt,name=total,proto3" json:"total,omitempty"`
 	Held          int64                  `protobuf:"varint,2,opt,name=held,proto3" json:"held,omitempty"`
 	Sold          int64                  `protobuf:"varint,3,opt,name=sold,proto3" json:"sold,omitempty"`
+	Waiting       int64                  `protobuf:"varint,4,opt,name=waiting,proto3" json:"waiting,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -279,6 +302,13 @@ func (x *ItemStock) GetHeld() int64 {
 func (x *ItemStock) GetSold() int64 {
 	if x != nil {
 		return x.Sold
+	}
+	return 0
+}
+
+func (x *ItemStock) GetWaiting() int64 {
+	if x != nil {
+		return x.Waiting
 	}
 	return 0
 }
@@ -911,14 +941,16 @@ var File_flashsale_v1_views_proto protoreflect.FileDescriptor
 
 const file_flashsale_v1_views_proto_rawDesc = "" +
 	"\n" +
-	"\x18flashsale/v1/views.proto\x12\fflashsale.v1\x1a\x1bflashsale/v1/commands.proto\"\xb2\x02\n" +
+	"\x18flashsale/v1/views.proto\x12\fflashsale.v1\x1a\x1bflashsale/v1/commands.proto\"\xf9\x02\n" +
 	"\x05Stock\x12&\n" +
 	"\x04sale\x18\x01 \x01(\v2\x12.flashsale.v1.SaleR\x04sale\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x03R\x05total\x12\x12\n" +
 	"\x04held\x18\x03 \x01(\x03R\x04held\x12\x12\n" +
 	"\x04sold\x18\x04 \x01(\x03R\x04sold\x126\n" +
 	"\bsegments\x18\x05 \x03(\v2\x1a.flashsale.v1.SegmentStockR\bsegments\x12-\n" +
-	"\x05items\x18\x06 \x03(\v2\x17.flashsale.v1.ItemStockR\x05items\"\\\n" +
+	"\x05items\x18\x06 \x03(\v2\x17.flashsale.v1.ItemStockR\x05items\x12\x18\n" +
+	"\awaiting\x18\a \x01(\x03R\awaiting\x12!\n" +
+	"\fdraw_entries\x18\b \x01(\x03R\vdrawEntries\"f\n" +
 	"\x05State\x12\x15\n" +
 	"\x11state_unspecified\x10\x00\x12\b\n" +
 	"\x04open\x10\x01\x12\f\n" +
@@ -926,11 +958,13 @@ const file_flashsale_v1_views_proto_rawDesc = "" +
 	"\tscheduled\x10\x03\x12\n" +
 	"\n" +
 	"\x06paused\x10\x04\x12\t\n" +
-	"\x05ended\x10\x05\"I\n" +
+	"\x05ended\x10\x05\x12\b\n" +
+	"\x04draw\x10\x06\"c\n" +
 	"\tItemStock\x12\x14\n" +
 	"\x05total\x18\x01 \x01(\x03R\x05total\x12\x12\n" +
 	"\x04held\x18\x02 \x01(\x03R\x04held\x12\x12\n" +
-	"\x04sold\x18\x03 \x01(\x03R\x04sold\"J\n" +
+	"\x04sold\x18\x03 \x01(\x03R\x04sold\x12\x18\n" +
+	"\awaiting\x18\x04 \x01(\x03R\awaiting\"J\n" +
 	"\fSegmentStock\x12\x12\n" +
 	"\x04free\x18\x01 \x01(\x03R\x04free\x12\x12\n" +
 	"\x04held\x18\x02 \x01(\x03R\x04held\x12\x12\n" +
