@@ -19,6 +19,9 @@ type round struct {
 	wanted   domain.Tally
 	recalled domain.ItemSet
 
+	// news has the items whose lines need a look. line is set in a sale with a line, once the round has begun.
+	news domain.ItemSet
+	line *lineRound
 	// awaited counts the segments that have not answered the recall, and missed is set if one could not.
 	awaited  int
 	missed   bool
@@ -40,7 +43,7 @@ type withdrawal struct {
 }
 
 func (r *round) empty() bool {
-	return len(r.wants) == 0 && len(r.withdrawals) == 0
+	return len(r.wants) == 0 && len(r.withdrawals) == 0 && r.news.Empty()
 }
 
 func (r *round) addAsk(want rules.Want, answer Answer) {
@@ -73,6 +76,9 @@ func (s *sale) adjust(w withdrawal, now time.Time) bool {
 	adjusted, reply := s.state.DecideAdjustment(w.adjustment)
 	if adjusted != nil {
 		s.record(adjusted, now)
+		var item domain.ItemSet
+		item.AddCart(s.state.Withdrawn(w.adjustment))
+		s.lookAtLine(item)
 	}
 	if reply != nil {
 		s.reply(w.answer, reply)
@@ -102,7 +108,7 @@ func (s *sale) advanceRounds(now time.Time) (deadline time.Time) {
 			s.next.recalled.Add(item)
 		}
 	}
-	covered := s.next.recalled == domain.ItemSet{}
+	covered := s.next.recalled.Empty() && !s.hasLine()
 	if !covered && now.Before(s.recallAt) {
 		return s.recallAt
 	}
@@ -111,6 +117,9 @@ func (s *sale) advanceRounds(now time.Time) (deadline time.Time) {
 	if covered {
 		s.endRound(&r, pb.Grant_none, now)
 		return time.Time{}
+	}
+	if s.hasLine() {
+		s.planSurvey(&r, pool)
 	}
 	s.recall(&r, now)
 	return r.deadline
@@ -126,26 +135,46 @@ func (s *sale) recall(r *round, now time.Time) {
 			return
 		}
 		for segment := range r.awaited {
-			stream, recall := events.SegmentStream(s.stream.Sale, segment), s.state.Recall(segment, r.recalled, s.untold[segment])
+			recall := s.state.Recall(segment, r.recalled, s.untold[segment])
+			if r.line != nil {
+				var surveyed domain.ItemSet
+				surveyed.AddCart(r.line.available)
+				recall = s.state.Recall(segment, r.recalled, s.untold[segment].Union(surveyed))
+				recall.Survey = s.state.Survey(segment, r.line.available, s.lineGrantArrived[segment])
+			}
 			request := &pb.Request{Kind: &pb.Request_Recall{Recall: recall}, Receipt: s.journal.receipt()}
-			s.call(stream, request, func(reply *pb.Reply, now time.Time) {
-				r.awaited--
-				r.missed = r.missed || reply.GetRefusal() != nil
-				if isDamage(reply.GetRefusal()) {
-					r.damage = reply.GetRefusal()
-				}
-				r.nextExpiry = earlier(r.nextExpiry, timeOf(reply.GetNextExpiryUs()))
-				if reply.GetRefusal() == nil && s.recalling == r {
-					delete(s.untold, segment)
-				}
-				returned := s.state.Items().Unpack(reply.GetReturnedTotal(), reply.GetReturnedTotals())
-				if reclaimed := s.state.DecideReclaimItems(segment, returned); reclaimed != nil {
-					s.record(reclaimed, now)
-					s.journal.need(stream, reply.GetReceipt())
-				}
+			s.call(events.SegmentStream(s.stream.Sale, segment), request, func(reply *pb.Reply, now time.Time) {
+				s.takeRecallReply(r, segment, reply, now)
 			})
 		}
 	})
+}
+
+func (s *sale) takeRecallReply(r *round, segment int, reply *pb.Reply, now time.Time) {
+	r.awaited--
+	if refusal := reply.GetRefusal(); refusal != nil {
+		if r.missed = true; isDamage(refusal) {
+			r.damage = refusal
+		}
+		return
+	}
+	r.nextExpiry = earlier(r.nextExpiry, timeOf(reply.GetNextExpiryUs()))
+	if s.recalling == r {
+		delete(s.untold, segment)
+		if r.line != nil {
+			r.line.take(segment, reply)
+			s.lineGrantArrived[segment] = true
+		}
+	}
+	returned := s.state.Items().Unpack(reply.GetReturnedTotal(), reply.GetReturnedTotals())
+	if reclaimed := s.state.DecideReclaimItems(segment, returned); reclaimed != nil {
+		s.record(reclaimed, now)
+		s.journal.need(events.SegmentStream(s.stream.Sale, segment), reply.GetReceipt())
+		if r.line != nil {
+			units, _ := s.state.Items().Cart(reclaimed.GetQuantity(), reclaimed.GetLines())
+			s.lookAtUnsurveyed(r, units)
+		}
+	}
 }
 
 func (s *sale) endRound(r *round, search pb.Grant_Search, now time.Time) {
@@ -173,12 +202,25 @@ func (s *sale) endRound(r *round, search pb.Grant_Search, now time.Time) {
 			w.answer(&pb.Reply{Refusal: errNotFound})
 		}
 	}
-	s.grant(r, search, pool, now)
+	switch {
+	case !s.hasLine():
+		s.grant(r, search, leftover{spare: s.state.PoolByItem(), found: pool}, now)
+	case r.line == nil || r.line.stale || r.line.version != s.state.Terms().GetVersion() || search != pb.Grant_complete:
+		s.repeatLineRound(r, search, now)
+	default:
+		s.grant(r, search, s.serveLine(r, now), now)
+	}
 }
 
-func (s *sale) grant(r *round, search pb.Grant_Search, found domain.Tally, now time.Time) {
+// leftover is what a round has for buyers: what it may grant, and what it found for them before any grant.
+type leftover struct {
+	spare, found domain.Tally
+	provisional  bool
+}
+
+func (s *sale) grant(r *round, search pb.Grant_Search, left leftover, now time.Time) {
 	items := s.state.Items()
-	for _, granted := range s.state.DecideCartGrants(r.wants, found) {
+	for _, granted := range s.state.DecideGrantsOf(left.spare, r.wants, left.found, s.awaited) {
 		s.record(granted, now)
 		units, _ := items.Cart(granted.GetQuantity(), granted.GetLines())
 		untold := s.untold[int(granted.GetSegment())]
@@ -190,9 +232,12 @@ func (s *sale) grant(r *round, search pb.Grant_Search, found domain.Tally, now t
 		for _, cart := range want.Carts {
 			told.AddCart(cart)
 		}
-		grant := &pb.Grant{Search: search, NextExpiryUs: microsOf(r.nextExpiry)}
+		grant := &pb.Grant{Search: search, NextExpiryUs: microsOf(r.nextExpiry), TermsVersion: s.state.Terms().GetVersion(), Provisional: left.provisional}
 		grant.GrantedTotal, grant.GrantedTotals = items.Pack(s.state.GrantedOf(want.Segment, told))
-		grant.Found, grant.FoundItems = items.Pack(found.Pick(r.recalled))
+		grant.Found, grant.FoundItems = items.Pack(left.found.Pick(r.recalled))
+		if r.recalled.Empty() {
+			grant.Search = pb.Grant_none
+		}
 		s.replyWithReceipt(r.answers[i], &pb.Reply{Grant: grant})
 	}
 }

@@ -25,6 +25,10 @@ type sale struct {
 	// untold has the items of the grants that each segment may not have heard of. A recall tells it of all of them,
 	// or it would receive one line of a cart, and have to return that before the others came.
 	untold map[int]domain.ItemSet
+	// awaited has the items that had entries when they were last surveyed.
+	awaited domain.ItemSet
+	// lineGrantArrived has the segments that are known to have the last grant to their entries.
+	lineGrantArrived map[int]bool
 }
 
 // push is new terms on their way to the segments.
@@ -35,7 +39,7 @@ type push struct {
 }
 
 func readSale(ctx context.Context, log events.StreamReader, a activation) (role, error) {
-	s := &sale{activation: a, state: rules.NewSale(a.stream.Sale), untold: map[int]domain.ItemSet{}}
+	s := &sale{activation: a, state: rules.NewSale(a.stream.Sale), untold: map[int]domain.ItemSet{}, lineGrantArrived: map[int]bool{}}
 	return s, s.replay(ctx, log, s.state.Evolve)
 }
 
@@ -44,6 +48,7 @@ func (s *sale) handle(request *pb.Request, answer Answer, now time.Time) {
 		s.reply(answer, &pb.Reply{Refusal: rules.NoSale(s.stream.Sale)})
 		return
 	}
+	s.drawIfDue(now) // A patch must not put off a draw that was due.
 	switch kind := request.GetKind().(type) {
 	case *pb.Request_Create:
 		created, refusal := s.state.DecideCreate(kind.Create)
@@ -57,6 +62,11 @@ func (s *sale) handle(request *pb.Request, answer Answer, now time.Time) {
 		s.patch(kind.Patch, answer, now)
 	case *pb.Request_Poke:
 		s.push(answer)
+	case *pb.Request_LineNews:
+		var items domain.ItemSet
+		items.AddCart(s.state.Items().CartOf(kind.LineNews))
+		s.lookAtLine(items)
+		answer(new(pb.Reply))
 	case *pb.Request_Adjustment:
 		w := withdrawal{adjustment: kind.Adjustment, answer: answer, deadline: now.Add(waitTimeout), lateAt: request.GetDeadlineUs()}
 		if !s.adjust(w, now) {
@@ -90,6 +100,7 @@ func (s *sale) patch(patch *pb.TermsPatch, answer Answer, now time.Time) {
 // push sends the current terms to every segment once they are durable, and answers when all have logged them.
 // If it breaks off, the log shows that, and the sale is poked.
 func (s *sale) push(answer Answer) {
+	s.lookAtLine(s.state.Items().All()) // The new terms may let entries be served.
 	described := s.state.Describe()
 	s.journal.whenCurrent(func(failure *pb.Refusal) {
 		if failure != nil {
@@ -124,7 +135,8 @@ func (s *sale) advance(now time.Time) time.Time {
 	for len(s.pushes) > 0 && !now.Before(s.pushes[0].deadline) {
 		s.endPush(s.pushes[0], &pb.Reply{Refusal: errUnpushed})
 	}
-	deadline := s.advanceRounds(now)
+	deadline := s.drawIfDue(now)
+	deadline = earlier(deadline, s.advanceRounds(now))
 	if len(s.pushes) > 0 {
 		deadline = earlier(deadline, s.pushes[0].deadline)
 	}

@@ -19,6 +19,9 @@ type segment struct {
 	short    shortQueue
 	// soldOut is by item.
 	soldOut map[int]soldOutCache
+	// news has the items whose lines the sale has yet to be told to look at, which it may be from newsAt on.
+	news   domain.ItemSet
+	newsAt time.Time
 }
 
 func readSegment(ctx context.Context, log events.StreamReader, a activation) (role, error) {
@@ -32,7 +35,9 @@ func readSegment(ctx context.Context, log events.StreamReader, a activation) (ro
 	}
 	s := &segment{activation: a, segments: int(opening.GetSegments()), state: rules.NewSegment(a.stream.Sale, a.stream.Segment, opening)}
 	s.short.least, s.soldOut = map[int]int64{}, map[int]soldOutCache{}
-	return s, s.replay(ctx, log, s.state.Evolve)
+	err = s.replay(ctx, log, s.state.Evolve)
+	s.news = s.state.Withheld()
+	return s, err
 }
 
 // ReadOpeningTerms returns the terms that a sale was created with, or nil if there is no such sale.
@@ -53,6 +58,9 @@ func (s *segment) record(payload events.Payload, now time.Time) {
 		payload = rules.PostponeExpiry(payload, s.keepHoldsUntil)
 	}
 	s.activation.record(payload, now)
+	if s.state.Terms().GetHasLine() {
+		s.noteForLine(payload)
+	}
 }
 
 func (s *segment) handle(request *pb.Request, answer Answer, now time.Time) {
@@ -95,6 +103,10 @@ func (s *segment) purchase(purchases []*pb.Purchase, lateAt int64, answer Answer
 
 // recall returns the free stock of some items, after the segment's own waiters have had their turn at it.
 func (s *segment) recall(recall *pb.Recall, receipt *pb.Receipt, answer Answer, now time.Time) {
+	if recall.GetSurvey() != nil {
+		s.answerSurvey(recall, receipt, answer, now)
+		return
+	}
 	recalled, grantedTotals := s.state.ReadRecall(recall)
 	s.receive(grantedTotals, receipt, now)
 	if !s.releaseDue(now) {
@@ -105,17 +117,26 @@ func (s *segment) recall(recall *pb.Recall, receipt *pb.Receipt, answer Answer, 
 	if returned := s.state.DecideReturnItems(recalled); returned != nil {
 		s.record(returned, now)
 	}
-	nextExpiry, _ := s.state.NextExpiry()
-	reply := &pb.Reply{NextExpiryUs: microsOf(nextExpiry)}
-	reply.ReturnedTotal, reply.ReturnedTotals = s.state.Items().Pack(s.state.ReturnedOf(recalled))
-	s.replyWithReceipt(answer, reply)
+	s.replyWithReceipt(answer, s.recallReply(recalled))
 }
 
-func (s *segment) receive(grantedTotals domain.Cart, receipt *pb.Receipt, now time.Time) {
-	if received := s.state.DecideReceiveItems(grantedTotals); received != nil {
-		s.record(received, now)
-		s.journal.need(events.SaleStream(s.stream.Sale), receipt)
+func (s *segment) recallReply(items domain.ItemSet) *pb.Reply {
+	nextExpiry, _ := s.state.NextExpiry()
+	reply := &pb.Reply{NextExpiryUs: microsOf(nextExpiry)}
+	reply.ReturnedTotal, reply.ReturnedTotals = s.state.Items().Pack(s.state.ReturnedOf(items))
+	return reply
+}
+
+// receive returns the units that were new.
+func (s *segment) receive(grantedTotals domain.Cart, receipt *pb.Receipt, now time.Time) domain.Cart {
+	received := s.state.DecideReceiveItems(grantedTotals)
+	if received == nil {
+		return nil
 	}
+	s.record(received, now)
+	s.journal.need(events.SaleStream(s.stream.Sale), receipt)
+	units, _ := s.state.Items().Cart(received.GetQuantity(), received.GetLines())
+	return units
 }
 
 // releaseDue reports whether it released every hold that is due; it stops while the store is far behind.
@@ -132,6 +153,7 @@ func (s *segment) releaseDue(now time.Time) bool {
 func (s *segment) advance(now time.Time) time.Time {
 	released := s.releaseDue(now)
 	deadline := s.advanceShortQueue(now)
+	deadline = earlier(deadline, s.advanceLine(now))
 	if next, holds := s.state.NextExpiry(); holds && released {
 		deadline = earlier(deadline, next.Truncate(expiryStep).Add(expiryStep))
 	}
@@ -146,5 +168,5 @@ func (s *segment) abandon(failure *pb.Refusal) {
 }
 
 func (s *segment) idle() bool {
-	return len(s.short.waiters) == 0
+	return len(s.short.waiters) == 0 && s.news.Empty()
 }

@@ -106,7 +106,9 @@ func (s *segment) askPool(now time.Time) {
 	q.ask, q.askAt = ask, now.Add(waitTimeout)
 	s.call(events.SaleStream(s.stream.Sale), &pb.Request{Kind: &pb.Request_Ask{Ask: ask}}, func(reply *pb.Reply, now time.Time) {
 		grant, items := reply.GetGrant(), s.state.Items()
-		granted := grant != nil && s.journal.failure == nil
+		// A round that was run by earlier terms may have known of no entries.
+		outdated := s.state.Terms().GetHasLine() && grant.GetTermsVersion() < s.state.Terms().GetVersion()
+		granted := grant != nil && !outdated && s.journal.failure == nil
 		if granted {
 			s.receive(items.Unpack(grant.GetGrantedTotal(), grant.GetGrantedTotals()), reply.GetReceipt(), now)
 			found := items.Unpack(grant.GetFound(), grant.GetFoundItems())

@@ -17,7 +17,7 @@ type soldOutCache struct {
 }
 
 func (s *segment) noteSoldOut(grant *pb.Grant, found domain.Cart, timesFreed uint64, now time.Time) {
-	if s.journal.shared || grant.GetSearch() != pb.Grant_complete {
+	if s.journal.shared || grant.GetSearch() != pb.Grant_complete || grant.GetProvisional() {
 		return
 	}
 	for _, u := range found {

@@ -70,9 +70,12 @@ func (s *segment) try(w *waiter, now time.Time) bool {
 	}
 }
 
+// refuseSoldOut has a purchase join the line instead, if it may.
 func (s *segment) refuseSoldOut(w *waiter, found domain.Units, now time.Time) {
 	if w.step != nil {
 		s.conclude(w, s.state.DecideStepSoldOut(w.step, found), now)
+	} else if entry, waits := s.state.DecideEntry(w.purchase, now, s.host.Random()); waits {
+		s.conclude(w, entry, now)
 	} else {
 		s.conclude(w, s.state.DecideSoldOut(found), now)
 	}

@@ -17,12 +17,13 @@ const (
 	pushGrace = time.Second
 )
 
-// Agenda folds the whole log into what sleeping actors owe: holds to release, and terms to push.
+// Agenda folds the whole log into what sleeping actors owe: holds to release, terms to push, and lines to serve.
 type Agenda struct {
 	holds    map[holdSlot]int
 	upcoming deadlines[events.Stream]
 	late     map[holdSlot]struct{}
 	pushes   map[string]*push
+	lines    lineAgenda
 }
 
 // holdSlot is a segment's holds that have all ended by a tick, in microseconds.
@@ -39,12 +40,16 @@ type push struct {
 
 // NewAgenda is the agenda of an empty log.
 func NewAgenda() *Agenda {
-	return &Agenda{holds: map[holdSlot]int{}, late: map[holdSlot]struct{}{}, pushes: map[string]*push{}}
+	return &Agenda{
+		holds: map[holdSlot]int{}, late: map[holdSlot]struct{}{}, pushes: map[string]*push{},
+		lines: lineAgenda{sales: map[string]*saleLines{}, watched: map[string]*saleLines{}},
+	}
 }
 
 // Evolve applies the log's next event.
 func (a *Agenda) Evolve(e *events.Recorded) {
 	effect := domain.EffectOf(e.Payload)
+	a.lines.evolve(e, &effect)
 	a.countHolds(e.Stream, effect.Timer.Was, -1)
 	a.countHolds(e.Stream, effect.Timer.Is, +1)
 	switch terms := effect.Terms; {
@@ -94,6 +99,7 @@ func (a *Agenda) Overdue(now time.Time) []events.Stream {
 			actors[events.SaleStream(sale)] = struct{}{}
 		}
 	}
+	a.lines.addOverdue(actors, now)
 	return slices.SortedFunc(maps.Keys(actors), func(a, b events.Stream) int {
 		return cmp.Or(cmp.Compare(a.Sale, b.Sale), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Segment, b.Segment))
 	})

@@ -38,7 +38,7 @@ const (
 type entry struct {
 	nonce     uint64
 	createdAt int64
-	// expiresAt is 0 for an outright sale.
+	// expiresAt is 0 for an outright sale. See line for an entry that waits.
 	expiresAt int64
 	// textAt is where the user id, the key the purchase's reference and any extras lie, in that order.
 	textAt uint64
@@ -60,6 +60,9 @@ const (
 	revised
 	early
 	retakeRuledOut
+	// outright is a purchase with confirm.
+	outright
+	inDraw
 )
 
 type revision struct {

@@ -35,7 +35,7 @@ func (s *Sale) ReadAsk(ask *pb.Ask) (want Want, known bool) {
 func (s *Sale) Recall(segment int, recalled, others domain.ItemSet) *pb.Recall {
 	recall := new(pb.Recall)
 	recall.GrantedTotal, recall.GrantedTotals = s.items.Pack(s.GrantedOf(segment, recalled.Union(others)))
-	if s.items.Named() {
+	if s.items.Named() || s.terms.GetHasLine() {
 		for item := range recalled.All {
 			recall.Items = append(recall.Items, int32(item))
 		}
@@ -43,9 +43,20 @@ func (s *Sale) Recall(segment int, recalled, others domain.ItemSet) *pb.Recall {
 	return recall
 }
 
+// Survey asks a segment for the fronts of some items' lines. It brings the last grant to its entries, unless that is
+// known to have arrived.
+func (s *Sale) Survey(segment int, available domain.Cart, arrived bool) *pb.Survey {
+	survey := &pb.Survey{Available: domain.CountsOf(available)}
+	if last := s.lastLineGrants[segment]; last != nil && !arrived {
+		totals, _ := s.items.Cart(last.GetGrantedTotal(), last.GetTotals())
+		survey.GrantedTotals, survey.Entries = domain.CountsOf(totals), last.GetEntries()
+	}
+	return survey
+}
+
 // ReadRecall is the inverse of Recall. Of an item that it does not know yet, the segment has nothing.
 func (s *Segment) ReadRecall(recall *pb.Recall) (recalled domain.ItemSet, grantedTotals domain.Cart) {
-	if !s.items.Named() {
+	if !s.items.Named() && recall.GetSurvey() == nil {
 		recalled.Add(0)
 	}
 	for _, item := range recall.GetItems() {

@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"slices"
+
 	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -20,7 +22,12 @@ func (s *Segment) DecideReceiveItems(grantedTotals domain.Cart) *pb.StockReceive
 
 // DecideReturnItems gives all free units of some items to the pool.
 func (s *Segment) DecideReturnItems(items domain.ItemSet) *pb.StockReturned {
-	m, moves := moveOf(s.items, s.returned, s.free.Pick(items).Positive())
+	return s.DecideReturnWithheld(items, domain.ItemSet{})
+}
+
+// DecideReturnWithheld is DecideReturnItems, and also gives the pool what is withheld of some other items.
+func (s *Segment) DecideReturnWithheld(items, others domain.ItemSet) *pb.StockReturned {
+	m, moves := moveOf(s.items, s.returned, s.free.Pick(items).Plus(s.withheld.Pick(items.Union(others)), +1))
 	if !moves {
 		return nil
 	}
@@ -62,9 +69,13 @@ type Want struct {
 // It grants whole carts, oldest ask first, so that no two segments each hold half of what the other needs. A segment
 // that gets some of an item for which nobody is left waiting also gets a share of its surplus, so that it need not
 // ask for every buyer.
-func (s *Sale) DecideCartGrants(wants []Want, found domain.Tally) (grants []*pb.StockGranted) {
-	pool, given := s.PoolByItem(), make([][]domain.Units, len(s.granted))
-	var awaited domain.ItemSet
+func (s *Sale) DecideCartGrants(wants []Want, found domain.Tally) []*pb.StockGranted {
+	return s.DecideGrantsOf(s.pool, wants, found, domain.ItemSet{})
+}
+
+// DecideGrantsOf is DecideCartGrants for a part of the pool, and with no surplus of the items that entries await.
+func (s *Sale) DecideGrantsOf(part domain.Tally, wants []Want, found domain.Tally, awaited domain.ItemSet) (grants []*pb.StockGranted) {
+	pool, given := slices.Clone(part), make([][]domain.Units, len(s.granted))
 	for _, want := range wants {
 		for _, cart := range want.Carts {
 			if _, short := pool.Short(cart); !short {

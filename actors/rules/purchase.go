@@ -43,8 +43,14 @@ func (s *Segment) DecidePurchase(p *pb.Purchase, now time.Time, nonce uint64) De
 		}
 	}
 	cart, refusal := readCart(s.items, p.GetItem(), p.GetQuantity(), p.GetLines())
+	if refusal == nil && p.GetWait() && len(cart) > 1 {
+		refusal = invalid("wait is for one item, and lines has %d", len(cart))
+	}
 	if refusal == nil {
 		refusal = s.closed(p.GetEarly(), now)
+	}
+	if refusal.GetCode() == pb.Refusal_not_started && p.GetWait() && s.terms.DrawOpenAt(now) {
+		return s.decideDrawEntry(p, cart, now, nonce)
 	}
 	if refusal != nil {
 		return refusedWith(refusal)
@@ -82,7 +88,8 @@ func (s *Segment) closed(isEarly bool, now time.Time) *pb.Refusal {
 // the way, a limit, or too little free stock.
 func (s *Segment) obstacle(user string, change domain.Cart, now time.Time) (obstacle Decision, found bool) {
 	refusal := s.overLimit(user, change)
-	if _, short := s.free.Short(change); refusal == nil && !short {
+	// Until the draw has been served, all stock is for its entries.
+	if _, short := s.free.Short(change); refusal == nil && !short && !drawIsDue(s.terms, now) {
 		return Decision{}, false
 	}
 	if expiry := s.DecideExpiry(now); expiry != nil {
@@ -114,25 +121,40 @@ func (s *Segment) decideRepeat(ordinal uint32, p *pb.Purchase, now time.Time) De
 		differs = "item or other lines"
 	case !maps.Equal(p.GetMetadata(), s.book.metadata(e)):
 		differs = "metadata"
-	case (e.expiresAt == 0) != p.GetConfirm():
+	case e.has(outright) != p.GetConfirm():
 		differs = "confirm"
 	case string(s.book.read(e.purchaseReference())) != p.GetReference():
 		differs = "reference"
-	case s.due(ordinal, now):
-		return Decision{Event: s.expiry(ordinal)}
 	default:
+		if overdue := s.overdue(ordinal, now); overdue != nil {
+			return Decision{Event: overdue}
+		}
 		return Decision{Outcome: &pb.Outcome{Reservation: s.reservation(ordinal), Replayed: true}}
 	}
 	return refuse(pb.Refusal_idempotency_key_reused, "this buyer has used the idempotency key with another %s", differs)
 }
 
+// newReservation has no status yet.
+func (s *Segment) newReservation(p *pb.Purchase, cart domain.Cart, now time.Time, nonce uint64) *pb.Reservation {
+	return &pb.Reservation{
+		Id:          ReservationID{Sale: s.sale, Segment: s.number, Ordinal: s.book.count, Nonce: nonce}.String(),
+		SaleId:      s.sale,
+		UserId:      p.GetUserId(),
+		Quantity:    cart.Sum(),
+		Lines:       s.items.Lines(cart),
+		Metadata:    p.GetMetadata(),
+		Reference:   p.GetReference(),
+		CreatedAtUs: now.UnixMicro(),
+	}
+}
+
 func (s *Segment) decideReserve(p *pb.Purchase, cart domain.Cart, now time.Time, nonce uint64) Decision {
-	id := ReservationID{Sale: s.sale, Segment: s.number, Ordinal: s.book.count, Nonce: nonce}.String()
+	r := s.newReservation(p, cart, now, nonce)
 	event := &pb.StockReserved{
-		ReservationId:  id,
+		ReservationId:  r.GetId(),
 		UserId:         p.GetUserId(),
-		Quantity:       cart.Sum(),
-		Lines:          s.items.Lines(cart),
+		Quantity:       r.GetQuantity(),
+		Lines:          r.GetLines(),
 		Metadata:       p.GetMetadata(),
 		Early:          p.GetEarly() && s.terms.StateAt(now) == pb.Stock_scheduled,
 		Source:         pb.Source_http,
@@ -140,22 +162,11 @@ func (s *Segment) decideReserve(p *pb.Purchase, cart domain.Cart, now time.Time,
 		Reference:      p.GetReference(),
 		IdempotencyKey: p.GetIdempotencyKey(),
 	}
-	reservation := &pb.Reservation{
-		Id:          id,
-		SaleId:      s.sale,
-		UserId:      p.GetUserId(),
-		Quantity:    event.GetQuantity(),
-		Lines:       event.GetLines(),
-		Metadata:    p.GetMetadata(),
-		Status:      pb.Reservation_confirmed,
-		Reference:   p.GetReference(),
-		CreatedAtUs: now.UnixMicro(),
+	if r.Status = pb.Reservation_confirmed; !p.GetConfirm() {
+		r.Status, r.ExpiresAtUs = pb.Reservation_held, now.UnixMicro()+s.holdMicros()
+		event.ExpiresAt = timestamp(r.GetExpiresAtUs())
 	}
-	if !p.GetConfirm() {
-		reservation.Status, reservation.ExpiresAtUs = pb.Reservation_held, now.UnixMicro()+s.holdMicros()
-		event.ExpiresAt = timestamp(reservation.ExpiresAtUs)
-	}
-	return Decision{Event: event, Outcome: &pb.Outcome{Reservation: reservation}}
+	return Decision{Event: event, Outcome: &pb.Outcome{Reservation: r}}
 }
 
 func (s *Segment) holdMicros() int64 {

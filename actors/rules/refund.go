@@ -103,10 +103,10 @@ func (s *Segment) sameRefund(earlier refund, step *pb.Step) bool {
 
 func (s *Segment) exceedsOrder(r *pb.Reservation, has, units domain.Cart, item int) Decision {
 	asked, _ := units.Find(item)
-	left, _ := has.Find(item)
+	remains, _ := has.Find(item)
 	what := "units"
 	if s.items.Named() {
 		what = fmt.Sprintf("units of item %q", s.items.ID(item))
 	}
-	return refuseStep(r, pb.Refusal_exceeds_order, fmt.Sprintf("the refund is of %d %s, and the buyer has %d", asked, what, left))
+	return refuseStep(r, pb.Refusal_exceeds_order, fmt.Sprintf("the refund is of %d %s, and the buyer has %d", asked, what, remains))
 }

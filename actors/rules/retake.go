@@ -20,7 +20,7 @@ func (s *Segment) decideRetake(ordinal uint32, r *pb.Reservation, step *pb.Step,
 	r.Status, r.Reference = pb.Reservation_confirmed, cmp.Or(step.GetReference(), r.GetReference())
 	return Decision{Outcome: &pb.Outcome{Reservation: r}, Event: &pb.ReservationRetaken{
 		ReservationId: r.GetId(), UserId: r.GetUserId(), Quantity: r.GetQuantity(), Lines: r.GetLines(), Source: step.GetSource(),
-		Reference: r.GetReference(), ReservedAt: timestamp(r.GetCreatedAtUs()),
+		Reference: r.GetReference(), ReservedAt: timestamp(s.heldSince(ordinal)),
 	}}
 }
 

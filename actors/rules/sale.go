@@ -19,8 +19,10 @@ type Sale struct {
 	total          int64
 	pool           domain.Tally
 	// granted and reclaimed are the running totals of moves to and from each segment.
-	granted, reclaimed []domain.Tally
-	adjustments        map[string]*pb.StockAdjusted
+	granted, lineGranted, reclaimed []domain.Tally
+	// lastLineGrants is by segment. Each earlier one has arrived, since only a complete round leads to the next.
+	lastLineGrants map[int]*pb.LineStockGranted
+	adjustments    map[string]*pb.StockAdjusted
 	// patches has the ids of the changes of terms that could be resent.
 	patches map[string]bool
 }
@@ -74,6 +76,10 @@ func (s *Sale) Evolve(e events.Event) error {
 	case *pb.SaleCreated:
 		s.opening, s.createdAt = s.terms, e.Time.UnixMicro()
 		s.granted, s.reclaimed = make([]domain.Tally, s.terms.GetSegments()), make([]domain.Tally, s.terms.GetSegments())
+		s.lineGranted, s.lastLineGrants = make([]domain.Tally, s.terms.GetSegments()), map[int]*pb.LineStockGranted{}
+	case *pb.LineStockGranted:
+		s.lineGranted[payload.GetSegment()].Add(units, +1)
+		s.lastLineGrants[int(payload.GetSegment())] = payload
 	case *pb.SaleTermsChanged:
 		if payload.CommandId != nil {
 			s.patches[payload.GetCommandId()] = true

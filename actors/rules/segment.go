@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -16,12 +17,14 @@ type Segment struct {
 	terms  *pb.Terms
 	items  domain.Items
 	limits []limit
-	free   domain.Tally
+	// free may be sold here. withheld is free too, but is for the line, and can only be served or go to the pool.
+	free, withheld domain.Tally
 	// gains counts the events that have added to free.
 	gains uint64
 	// received and returned are the running totals of moves from and to the pool.
-	received, returned domain.Tally
-	book               book
+	received, lineReceived, returned domain.Tally
+	lines                            lines
+	book                             book
 	// refunds has those that came with a key.
 	refunds map[refundKey]refund
 	// expiries has every hold's end. Its top is always current; ends that no longer apply leave when they get there.
@@ -31,6 +34,7 @@ type Segment struct {
 // NewSegment is a segment before its first event, given the terms that its sale was created with.
 func NewSegment(sale string, number int, opening *pb.Terms) *Segment {
 	s := &Segment{sale: sale, number: uint8(number), book: newBook(), refunds: map[refundKey]refund{}}
+	s.lines = lines{byItem: map[int]*line{}, servedAt: map[uint32]int64{}}
 	s.adopt(opening)
 	for item := range s.items.Len() {
 		s.free = append(s.free, opening.OpeningShareOf(item, number))
@@ -43,6 +47,19 @@ func (s *Segment) Free() int64 { return s.free.Sum() }
 
 // FreeOf is Free for the item at one place.
 func (s *Segment) FreeOf(item int) int64 { return s.free.Of(item) }
+
+// Withheld has the items of which it keeps units back for the line.
+func (s *Segment) Withheld() (items domain.ItemSet) {
+	for item, count := range s.withheld {
+		if count > 0 {
+			items.Add(item)
+		}
+	}
+	return items
+}
+
+// Terms are those that it obeys.
+func (s *Segment) Terms() *pb.Terms { return s.terms }
 
 // Gains rises whenever the segment has more free of any item.
 func (s *Segment) Gains() uint64 { return s.gains }
@@ -68,67 +85,121 @@ func (s *Segment) Evolve(e events.Event) error {
 	}
 	effect := domain.EffectOf(e.Payload)
 	units, applied := s.items.Cart(effect.Units, effect.Lines)
-	if !applied {
-		return misplaced(e)
-	}
-	switch payload := e.Payload.(type) {
-	case *pb.StockReserved:
-		applied = s.reserve(payload, &effect, units, e.Time)
-	case *pb.TermsAdopted:
-		s.adopt(payload.GetTerms())
-	case *pb.StockReceived:
-		s.received.Add(units, +1)
-	case *pb.StockReturned:
-		s.returned.Add(units, +1)
+	switch {
+	case !applied:
+	case effect.Terms != nil:
+		s.adopt(effect.Terms)
+	case effect.Order.ID == "":
+		applied = s.move(e.Payload, units)
+	case effect.Order.From == domain.NoStatus:
+		applied = s.reserve(e, &effect, units)
 	default:
-		applied = s.advance(e.Payload, &effect, units)
+		applied = s.advance(e, &effect, units)
 	}
 	if !applied {
 		return misplaced(e)
 	}
-	s.free.Add(units, int64(effect.Each.Free))
-	if effect.Each.Free > 0 || effect.FreesStock() {
-		s.gains++
+	if effect.Order.ID != "" && effect.Each.Free != 0 {
+		s.takeOrFree(&effect, units)
 	}
 	return nil
 }
 
+func (s *Segment) move(payload events.Payload, units domain.Cart) bool {
+	switch payload.(type) {
+	case *pb.StockReceived:
+		s.received.Add(units, +1)
+		s.free.Add(units, +1)
+		s.gains++
+	case *pb.LineStockReceived:
+		s.lineReceived.Add(units, +1)
+		s.withheld.Add(units, +1)
+	case *pb.StockReturned:
+		s.returned.Add(units, +1)
+		fromFree := s.withheld.Below(units)
+		s.free.Add(fromFree, -1)
+		s.withheld.Add(units.Plus(fromFree, -1), -1)
+	default:
+		return false
+	}
+	return true
+}
+
+// takeOrFree counts a reservation's units. In a sale with a line, those that it frees are for the line first.
+func (s *Segment) takeOrFree(effect *domain.Effect, units domain.Cart) {
+	for i, u := range units {
+		count, frees := &s.free, u.Count*int64(effect.Each.Free) > 0
+		if frees && s.terms.GetHasLine() || effect.Entries() < 0 {
+			count = &s.withheld
+		} else if frees {
+			s.gains++
+		}
+		count.Add(units[i:i+1], int64(effect.Each.Free))
+	}
+}
+
 func (s *Segment) adopt(terms *pb.Terms) {
+	drawn := len(terms.GetSeed()) > len(s.terms.GetSeed())
 	s.terms, s.items = terms, domain.ItemsOf(terms)
 	s.limits = limitsOf(terms, s.items)
+	if drawn {
+		s.sortDraw()
+		s.withheld.Add(s.free.Pick(s.items.All()), +1)
+		clear(s.free)
+	}
 }
 
 func misplaced(e events.Event) error {
 	return fmt.Errorf("%w: event %s, a %s, does not follow from those before it", events.ErrUnreadable, e.ID, e.Type())
 }
 
-func (s *Segment) reserve(e *pb.StockReserved, effect *domain.Effect, cart domain.Cart, at time.Time) bool {
-	id, ok := ParseReservationID(e.GetReservationId())
-	longest, extras := max(len(e.GetUserId()), len(e.GetIdempotencyKey()), len(e.GetReference())), encodeExtras(cart, e.GetMetadata())
-	if !ok || id.Ordinal != s.book.count || longest > maxTextBytes || len(cart) == 0 || len(extras) > maxExtrasBytes {
+// purchaseEvent is an event that makes a reservation.
+type purchaseEvent interface {
+	GetConfirmed() bool
+	GetIdempotencyKey() string
+}
+
+func (s *Segment) reserve(e events.Event, effect *domain.Effect, cart domain.Cart) bool {
+	order := &effect.Order
+	id, wellFormed := ParseReservationID(order.ID)
+	purchase, ok := e.Payload.(purchaseEvent)
+	if !wellFormed || !ok || id.Ordinal != s.book.count || len(cart) == 0 {
 		return false
 	}
-	reserved := entry{
+	key, extras := purchase.GetIdempotencyKey(), encodeExtras(cart, order.Metadata)
+	if max(len(order.UserID), len(key), len(*order.Reference)) > maxTextBytes || len(extras) > maxExtrasBytes {
+		return false
+	}
+	reserved, _ := e.Payload.(*pb.StockReserved)
+	joined, _ := e.Payload.(*pb.LineJoined)
+	ordinal := s.book.add(entry{
 		nonce:     id.Nonce,
-		createdAt: at.UnixMicro(),
+		createdAt: e.Time.UnixMicro(),
 		expiresAt: effect.Timer.Is,
-		quantity:  uint32(e.GetQuantity()),
+		quantity:  uint32(effect.Units),
 		item:      uint8(cart[0].Item),
-		status:    uint8(effect.Order.To),
-	}
-	if e.GetEarly() {
-		reserved.flags |= early
-	}
-	if reserved.is(pb.Reservation_held) {
-		s.expiries.push(reserved.expiresAt, id.Ordinal)
-	}
-	ordinal := s.book.add(reserved, e.GetUserId(), e.GetIdempotencyKey(), e.GetReference(), extras)
+		status:    uint8(order.To),
+		flags:     flagIf(purchase.GetConfirmed(), outright) | flagIf(reserved.GetEarly(), early) | flagIf(joined.GetDraw(), inDraw),
+	}, order.UserID, key, *order.Reference, extras)
 	s.book.charge(s.book.at(ordinal).first, cart, +1, len(s.limits) > 0)
+	switch order.To {
+	case pb.Reservation_held:
+		s.expiries.push(effect.Timer.Is, ordinal)
+	case pb.Reservation_waiting:
+		s.enqueue(ordinal, joined.GetQueuedAt().AsTime().UnixMicro())
+	}
 	return true
 }
 
+func flagIf(set bool, flag uint8) uint8 {
+	if set {
+		return flag
+	}
+	return 0
+}
+
 // advance applies any event about a reservation that exists.
-func (s *Segment) advance(payload events.Payload, effect *domain.Effect, units domain.Cart) bool {
+func (s *Segment) advance(event events.Event, effect *domain.Effect, units domain.Cart) bool {
 	order := &effect.Order
 	ordinal, found := s.find(order.ID)
 	contents, known := s.items.Cart(order.Quantity, order.Lines)
@@ -136,7 +207,9 @@ func (s *Segment) advance(payload events.Payload, effect *domain.Effect, units d
 		return false
 	}
 	e := s.book.at(ordinal)
-	e.status = uint8(order.To)
+	if e.status = uint8(order.To); order.From == pb.Reservation_waiting {
+		s.dequeue(e)
+	}
 	if order.Quantity > 0 {
 		e.flags |= revised
 		s.book.revisions[ordinal] = revision{contents, max(order.RefundedInPart, s.book.revisions[ordinal].refundedInPart)}
@@ -151,7 +224,9 @@ func (s *Segment) advance(payload events.Payload, effect *domain.Effect, units d
 		e.expiresAt = effect.Timer.Is
 		s.expiries.push(e.expiresAt, ordinal)
 	}
-	switch payload := payload.(type) {
+	switch payload := event.Payload.(type) {
+	case *pb.StockReserved:
+		s.lines.servedAt[ordinal] = event.Time.UnixMicro()
 	case *pb.RetakeRuledOut:
 		e.flags |= retakeRuledOut
 	case *pb.UnitsRefunded:
@@ -184,7 +259,10 @@ func (s *Segment) idOf(ordinal uint32) ReservationID {
 
 func (s *Segment) reservation(ordinal uint32) *pb.Reservation {
 	e, cart := s.book.at(ordinal), s.book.cart(ordinal)
-	status := pb.Reservation_Status(e.status)
+	status, expiresAt := pb.Reservation_Status(e.status), e.expiresAt
+	if status == pb.Reservation_waiting {
+		expiresAt = 0
+	}
 	return &pb.Reservation{
 		Id:          s.idOf(ordinal).String(),
 		SaleId:      s.sale,
@@ -195,8 +273,13 @@ func (s *Segment) reservation(ordinal uint32) *pb.Reservation {
 		Status:      status,
 		Reference:   s.book.reference(ordinal),
 		CreatedAtUs: e.createdAt,
-		ExpiresAtUs: e.expiresAt,
+		ExpiresAtUs: expiresAt,
 
 		RefundedQuantity: domain.RefundedQuantity(status, cart.Sum(), s.book.revisions[ordinal].refundedInPart),
 	}
+}
+
+// heldSince is when a reservation's hold began.
+func (s *Segment) heldSince(ordinal uint32) int64 {
+	return cmp.Or(s.lines.servedAt[ordinal], s.book.at(ordinal).createdAt)
 }

@@ -19,8 +19,8 @@ func (s *Segment) DecideStep(step *pb.Step, now time.Time) Decision {
 	if !found {
 		return Decision{Outcome: &pb.Outcome{Refusal: ErrNoReservation}}
 	}
-	if s.due(ordinal, now) {
-		return Decision{Event: s.expiry(ordinal)}
+	if overdue := s.overdue(ordinal, now); overdue != nil {
+		return Decision{Event: overdue}
 	}
 	r := s.reservation(ordinal)
 	switch step.GetAction() {
@@ -30,13 +30,13 @@ func (s *Segment) DecideStep(step *pb.Step, now time.Time) Decision {
 		if step.GetRetake() && r.GetStatus() == pb.Reservation_expired {
 			return s.decideRetake(ordinal, r, step, now)
 		}
-		return decideConfirm(r, step)
+		return decideConfirm(r, step, s.heldSince(ordinal))
 	case pb.Step_cancel:
 		return decideCancel(r, step)
 	case pb.Step_refund:
 		return s.decideRefund(ordinal, r, step)
 	case pb.Step_extend:
-		return decideExtend(r, step, s.terms.LongestHoldSeconds())
+		return decideExtend(r, step, s.heldSince(ordinal), s.terms.LongestHoldSeconds())
 	case pb.Step_change:
 		return s.decideChange(ordinal, r, step, now)
 	case pb.Step_rule_out_retake:
@@ -56,7 +56,7 @@ func (s *Segment) DecideStepSoldOut(step *pb.Step, found domain.Units) Decision 
 	return refusedAs(r, refusal)
 }
 
-func decideConfirm(r *pb.Reservation, step *pb.Step) Decision {
+func decideConfirm(r *pb.Reservation, step *pb.Step, heldSince int64) Decision {
 	switch r.GetStatus() {
 	case pb.Reservation_held:
 		r.Status = pb.Reservation_confirmed
@@ -70,7 +70,7 @@ func decideConfirm(r *pb.Reservation, step *pb.Step) Decision {
 			Source:        step.GetSource(),
 			Reference:     r.GetReference(),
 			ExpiresAt:     timestamp(r.GetExpiresAtUs()),
-			ReservedAt:    timestamp(r.GetCreatedAtUs()),
+			ReservedAt:    timestamp(heldSince),
 			Lines:         r.GetLines(),
 		}}
 	case pb.Reservation_confirmed, pb.Reservation_refunded:
@@ -92,6 +92,9 @@ func decideCancel(r *pb.Reservation, step *pb.Step) Decision {
 	case pb.Reservation_held:
 		r.Status = pb.Reservation_cancelled
 		return Decision{Outcome: &pb.Outcome{Reservation: r}, Event: released(r, pb.ReservationReleased_cancelled, step.GetSource())}
+	case pb.Reservation_waiting:
+		r.Status = pb.Reservation_cancelled
+		return Decision{Outcome: &pb.Outcome{Reservation: r}, Event: left(r, pb.LineLeft_cancelled, step.GetSource())}
 	case pb.Reservation_confirmed:
 		return wrongStatus(r, step)
 	default:
@@ -99,8 +102,8 @@ func decideCancel(r *pb.Reservation, step *pb.Step) Decision {
 	}
 }
 
-func decideExtend(r *pb.Reservation, step *pb.Step, longestSeconds int64) Decision {
-	latest := time.UnixMicro(r.GetCreatedAtUs()).Add(time.Duration(longestSeconds) * time.Second)
+func decideExtend(r *pb.Reservation, step *pb.Step, heldSince, longestSeconds int64) Decision {
+	latest := time.UnixMicro(heldSince).Add(time.Duration(longestSeconds) * time.Second)
 	switch {
 	case r.GetStatus() == pb.Reservation_expired:
 		return holdExpired(r)
@@ -145,6 +148,18 @@ func PostponeExpiry(payload events.Payload, until time.Time) events.Payload {
 		Source:            pb.Source_timer,
 		ExpiresAt:         timestamp(until.Add(time.Microsecond - 1).UnixMicro()), // Rounded down, it could be due again.
 		PreviousExpiresAt: expiry.GetExpiresAt(),
+	}
+}
+
+// overdue is the event that time has brought about for a reservation, and that is not logged yet. It is nil if none is.
+func (s *Segment) overdue(ordinal uint32, now time.Time) events.Payload {
+	switch {
+	case s.due(ordinal, now):
+		return s.expiry(ordinal)
+	case s.book.at(ordinal).is(pb.Reservation_waiting) && s.terms.StateAt(now) == pb.Stock_ended:
+		return left(s.reservation(ordinal), pb.LineLeft_unserved, pb.Source_timer)
+	default:
+		return nil
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"flashsale/events"
 	"flashsale/internal/domain"
@@ -24,10 +25,12 @@ func invalid(format string, args ...any) *pb.Refusal {
 // DecideCreate opens the sale. For the terms that it was opened with, it returns neither an event nor a refusal.
 func (s *Sale) DecideCreate(requested *pb.Terms) (*pb.SaleCreated, *pb.Refusal) {
 	terms := proto.CloneOf(requested)
-	terms.Version = 1
+	terms.Version, terms.WaitingList = 1, terms.GetWaitingList() || terms.GetDrawOpensAt() != nil
+	noteLine(terms)
 	switch {
 	case s.opening == nil:
-		if refusal := cmp.Or(checkWindow(terms), checkEarlyAccess(terms), checkTerms(terms)); refusal != nil {
+		refusal := cmp.Or(checkWindow(terms), checkEarlyAccess(terms), checkBeforeStart(terms, "draw_opens_at", terms.GetDrawOpensAt()), checkTerms(terms))
+		if refusal != nil {
 			return nil, refusal
 		}
 		return &pb.SaleCreated{Terms: terms}, nil
@@ -45,7 +48,8 @@ func (s *Sale) DecidePatch(patch *pb.TermsPatch) (*pb.SaleTermsChanged, *pb.Refu
 	}
 	terms := proto.CloneOf(s.terms)
 	patchValues(terms, patch)
-	if refusal := cmp.Or(patchTimes(terms, patch), patchItems(terms, patch.GetItems())); refusal != nil {
+	badTimes := patchTimes(terms, patch)
+	if refusal := cmp.Or(patchLine(terms, s.terms, patch), badTimes, patchItems(terms, patch.GetItems())); refusal != nil {
 		return nil, refusal
 	}
 	if refusal := checkTerms(terms); refusal != nil || proto.Equal(terms, s.terms) {
@@ -130,13 +134,17 @@ func checkWindow(terms *pb.Terms) *pb.Refusal {
 }
 
 func checkEarlyAccess(terms *pb.Terms) *pb.Refusal {
-	switch opens, starts := terms.GetEarlyStartsAt(), terms.GetStartsAt(); {
+	return checkBeforeStart(terms, "early_starts_at", terms.GetEarlyStartsAt())
+}
+
+func checkBeforeStart(terms *pb.Terms, name string, opens *timestamppb.Timestamp) *pb.Refusal {
+	switch starts := terms.GetStartsAt(); {
 	case opens == nil:
 		return nil
 	case starts == nil:
-		return invalid("early_starts_at needs a starts_at")
+		return invalid("%s needs a starts_at", name)
 	case !opens.AsTime().Before(starts.AsTime()):
-		return invalid("early_starts_at (%s) must be before starts_at (%s)", events.FormatTime(opens.AsTime()), events.FormatTime(starts.AsTime()))
+		return invalid("%s (%s) must be before starts_at (%s)", name, events.FormatTime(opens.AsTime()), events.FormatTime(starts.AsTime()))
 	default:
 		return nil
 	}

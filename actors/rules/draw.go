@@ -1,0 +1,52 @@
+package rules
+
+import (
+	"encoding/binary"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"flashsale/events"
+	"flashsale/internal/domain"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// drawIsDue reports whether terms await a draw whose time has come. A sale that ends first is never drawn.
+func drawIsDue(terms *pb.Terms, now time.Time) bool {
+	return terms.AwaitsDraw() && !now.Before(terms.GetStartsAt().AsTime()) && terms.StateAt(now) != pb.Stock_ended
+}
+
+// DecideDraw chooses the seed, if that is due. Nobody may be able to foresee what random returns.
+func (s *Sale) DecideDraw(now time.Time, random func() uint64) *pb.SaleDrawn {
+	if !drawIsDue(s.terms, now) {
+		return nil
+	}
+	terms := proto.CloneOf(s.terms)
+	for len(terms.GetSeed()) < domain.SeedBytes {
+		terms.Seed = binary.BigEndian.AppendUint64(terms.Seed, random())
+	}
+	terms.Version, terms.DrawnAt = terms.GetVersion()+1, timestamp(now.UnixMicro())
+	return &pb.SaleDrawn{Terms: terms, Seed: terms.GetSeed()}
+}
+
+// noteLine sets the terms that outlast waiting_list and draw_opens_at.
+func noteLine(terms *pb.Terms) {
+	terms.HasDraw = terms.GetHasDraw() || terms.GetDrawOpensAt() != nil
+	terms.HasLine = terms.GetHasLine() || terms.GetHasDraw() || terms.GetWaitingList()
+}
+
+func patchLine(terms, before *pb.Terms, patch *pb.TermsPatch) *pb.Refusal {
+	if patch.DrawOpensAt != nil {
+		terms.DrawOpensAt = patch.GetDrawOpensAt().GetTime()
+		terms.WaitingList = terms.GetWaitingList() || before.GetDrawOpensAt() == nil && terms.GetDrawOpensAt() != nil
+	}
+	setIfGiven(&terms.WaitingList, patch.WaitingList)
+	setIfGiven(&terms.LineHoldSeconds, patch.LineHoldSeconds)
+	noteLine(terms)
+	moved := !proto.Equal(terms.GetStartsAt(), before.GetStartsAt()) || !proto.Equal(terms.GetDrawOpensAt(), before.GetDrawOpensAt())
+	if moved && len(before.GetSeed()) > 0 {
+		return pb.Refuse(pb.Refusal_already_drawn, "the sale was drawn at %s, so starts_at and draw_opens_at cannot change",
+			events.FormatTime(before.GetDrawnAt().AsTime()))
+	}
+	return checkBeforeStart(terms, "draw_opens_at", terms.GetDrawOpensAt())
+}
