@@ -76,16 +76,16 @@ func (s *shop) tradeCarts(sale string, items []string, commands int) {
 		}
 		recent := ids[max(0, len(ids)-20):]
 		step := &pb.Step{ReservationId: recent[s.random.IntN(len(recent))], Action: actions[s.random.IntN(len(actions))]}
-		switch r := s.told[step.ReservationId]; {
-		case step.Action == pb.Step_confirm:
+		switch step.Action {
+		case pb.Step_confirm:
 			step.Retake, step.Reference = true, fmt.Sprint("payment", s.random.IntN(3))
-		case step.Action == pb.Step_change:
+		case pb.Step_change:
 			step.Quantity, step.Lines = s.cart(items, 5)
-		case step.Action == pb.Step_refund:
+		case pb.Step_refund:
 			step.NoRestock, step.IdempotencyKey = s.random.IntN(2) == 0, fmt.Sprint(s.random.Uint64())
 			if s.random.IntN(4) > 0 {
 				step.Quantity = 1
-				if lines := r.GetLines(); len(lines) > 0 {
+				if lines := s.told[step.ReservationId].GetLines(); len(lines) > 0 {
 					step.Lines = []*pb.Line{{Item: lines[s.random.IntN(len(lines))].GetItem(), Quantity: 1}}
 				}
 			}

@@ -32,13 +32,19 @@ func TestAnInterruptionAtAnyWriteNeitherLosesNorDoublesARow(t *testing.T) {
 			{"orders", "INSERT", "orders", "order_rows"},
 			{"orders", "INSERT", "order_buyers", "order_rows"},
 			{"orders", "UPDATE", "orders", "order_rows"},
+			{"orders", "UPDATE OF lines", "orders", "order_rows"},
 			{"stock", "INSERT", "stock", "stock_rows"},
+			{"stock", "UPDATE OF items", "stock", "stock_rows"},
 		} {
 			require.NoError(t, v.Close())
 			s.exec(fmt.Sprintf(`CREATE TRIGGER interrupt BEFORE %s ON %s BEGIN SELECT RAISE(FAIL, 'interruption %d'); END`, c.operation, c.sqlite, i),
 				fmt.Sprintf(`CREATE FUNCTION interrupt() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'interruption %d'; END $$;
 					CREATE TRIGGER interrupt BEFORE %s ON %s FOR EACH ROW EXECUTE FUNCTION interrupt()`, i, c.operation, c.postgres))
 			s.open(fmt.Sprint("sale", i), 50)
+			if i > 0 {
+				s.openItems(fmt.Sprint("items", i), 50)
+				s.tradeCarts("items1", sizes, 30)
+			}
 			v = s.start()
 			rig.Await(t, "the interruption", func() error {
 				for _, p := range v.projections {

@@ -96,13 +96,13 @@ func copyOrders(ctx context.Context, conn *pgx.Conn, to Copy, batch *orders.Batc
 	if hasMetadata {
 		columns = append(columns, "metadata", "metadata_bytes")
 	}
-	values := make([]any, 0, len(columns))
+	row := make([]any, 0, len(columns))
 	_, err := conn.CopyFrom(ctx, pgx.Identifier{"flashsale_views", to.of("order_rows")}, columns,
 		pgx.CopyFromSlice(len(batch.Rows), func(i int) ([]any, error) {
 			r := &batch.Rows[i]
 			saleID := batch.SaleIDs[r.Key.SaleNumber()]
 			reference, raw := splitReference(r.Reference)
-			row := append(values[:0], int64(r.Key), r.ID(saleID), saleID, asText(r.UserID), r.Quantity, statusName(r.Status),
+			row = append(row[:0], int64(r.Key), r.ID(saleID), saleID, asText(r.UserID), r.Quantity, statusName(r.Status),
 				reference, raw, time.UnixMicro(r.CreatedAt), timestamp(r.ExpiresAt))
 			if hasLines {
 				row = append(row, orNull(detailsOf(r).Lines))
