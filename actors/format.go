@@ -75,6 +75,9 @@ func (e *Engine) comingFormat(ctx context.Context) (format int, pending bool, er
 
 // formatForFirstSale gives an empty log the newest format.
 func (e *Engine) formatForFirstSale() *pb.Refusal {
+	if e.log.hasEvents.Load() {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(e.log.open, lookupTimeout)
 	defer cancel()
 	_, pending, err := e.comingFormat(ctx)
@@ -125,6 +128,16 @@ func (e *Engine) purchaseWhatFormatAllows(saleID string, purchases []*pb.Purchas
 		outcomes[allowed[n]] = outcome
 	}
 	return outcomes, err
+}
+
+// noteFormat learns from an event of the log, so that a node which is later cut from it can still pass commands on.
+func (l *eventLog) noteFormat(payload events.Payload) {
+	if raised, ok := payload.(*pb.LogFormatRaised); ok {
+		l.format.Store(raised.GetVersion())
+	}
+	if !l.hasEvents.Load() {
+		l.hasEvents.Store(true)
+	}
 }
 
 func (l *eventLog) readFormat(ctx context.Context) (int, error) {

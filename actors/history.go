@@ -26,6 +26,7 @@ func (e *Engine) followEachHistory(ctx context.Context, w *waker) {
 		}
 		e.log.logger.Warn("the event log was promoted, restored or wiped, and may lack its last events; loading every sale again")
 		e.log.format.Store(0)
+		e.log.hasEvents.Store(false)
 		e.catalog.forget()
 		e.registry.abandonAll()
 		w.forget()

@@ -38,7 +38,8 @@ type eventLog struct {
 
 	fatal chan error
 	// format is the log's when it was last read, or 0.
-	format atomic.Int32
+	format    atomic.Int32
+	hasEvents atomic.Bool
 	// failure is the last write's, if it failed.
 	failure              atomic.Pointer[writeFailure]
 	complain, reportLoss rate.Sometimes

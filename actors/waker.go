@@ -47,6 +47,7 @@ func (w *waker) follow(ctx context.Context) error {
 		defer w.mu.Unlock()
 		for i := range page {
 			w.agenda.Evolve(&page[i])
+			w.log.noteFormat(page[i].Payload)
 		}
 		w.caughtUp = page[len(page)-1].Position.Compare(*end) >= 0
 		return nil

@@ -185,6 +185,8 @@ func TestANodeCutFromTheLogGivesUpItsSegmentsAndRejoins(t *testing.T) {
 				stock, err := api.Stock(t.Context(), "holds")
 				return errors.Join(err, equal(200, stock.Remaining))
 			})
+			_, _, err = victim.api.CreateSale(t.Context(), "passed-on", client.Terms{Stock: 1, MaxHoldSeconds: 3600})
+			require.NoError(t, err)
 			victim.toPostgres.Heal()
 			s.awaitOwners(3, s.all()...)
 			c.sellOut()
