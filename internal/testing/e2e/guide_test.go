@@ -31,7 +31,7 @@ func TestTheShopGuideRunsAsWritten(t *testing.T) {
 		require.Contains(t, []string{"sh", "text"}, block[1], "a block of another kind would go unchecked")
 		blocks[block[1]] += block[2]
 	}
-	require.Contains(t, blocks["text"], "confirmed")
+	require.Contains(t, blocks["text"], "refunded_quantity")
 
 	address := rig.FreeAddress(t)
 	script := "set -euo pipefail\nexec >printed.txt\ntrap 'jobs -rp | xargs kill 2>/dev/null || true' EXIT\n" +
