@@ -64,9 +64,9 @@ func (s *stepWitness) check(outcome *pb.Outcome) {
 	}
 }
 
-// named is what a change asks a reservation to be, or what a refund asks of it. It is not clear if the step leaves
+// named is what a change asks a reservation to be, or what a refund asks of it. It is not complete if the step leaves
 // out what a reservation of several lines cannot supply.
-func (s *stepWitness) named(has units) (named units, clear bool) {
+func (s *stepWitness) named(has units) (named units, complete bool) {
 	item, single := has.only()
 	switch id, quantity := s.step.GetItem(), s.step.GetQuantity(); {
 	case len(s.step.GetLines()) > 0 || id != "" && quantity > 0:
@@ -87,14 +87,14 @@ func (s *stepWitness) refundIsStored() bool {
 }
 
 func (s *stepWitness) invalid(as standing) bool {
-	named, clear := s.named(as.has)
+	named, complete := s.named(as.has)
 	switch s.step.GetAction() {
 	case pb.Step_extend:
 		return true // It may be past the limit.
 	case pb.Step_change:
-		return !clear || s.lacksItem(named)
+		return !complete || s.lacksItem(named)
 	case pb.Step_refund:
-		return !clear || s.lacksItem(named) || named != as.has && s.step.GetIdempotencyKey() == ""
+		return !complete || s.lacksItem(named) || named != as.has && s.step.GetIdempotencyKey() == ""
 	default:
 		return false
 	}
@@ -106,8 +106,8 @@ func (s *stepWitness) done(as standing) bool {
 	case pb.Step_confirm:
 		return as.status == pb.Reservation_confirmed || as.status == pb.Reservation_refunded
 	case pb.Step_change:
-		named, clear := s.named(as.has)
-		return as.status == pb.Reservation_held && clear && named == as.has
+		named, complete := s.named(as.has)
+		return as.status == pb.Reservation_held && complete && named == as.has
 	case pb.Step_refund:
 		keyCounts := s.step.GetIdempotencyKey() != "" && namedUnits(s.step) != ""
 		return s.refundIsStored() && as.refunded > 0 || !keyCounts && as.status == pb.Reservation_refunded

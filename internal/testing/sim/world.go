@@ -124,6 +124,9 @@ func (w *world) countEvent(e events.Event) {
 		if len(p.GetLines()) > 1 {
 			what += ", several lines"
 		}
+		if lacksItem(w.ledger.terms[0], unitsIn(p)) {
+			what += ", of an added item"
+		}
 	case *pb.UnitsRefunded:
 		what += fmt.Sprintf(", part %t, restock %t", p.GetKeptQuantity() > 0, p.GetRestock())
 	case *pb.RetakeRuledOut:
