@@ -13,7 +13,7 @@ type Item struct {
 	ID       string            `json:"id"`
 	Stock    int64             `json:"stock"`
 	Name     string            `json:"name,omitzero"`
-	Metadata map[string]string `json:"metadata,omitempty"`
+	Metadata map[string]string `json:"metadata,omitzero"`
 }
 
 // Limit bounds what one buyer may have of some items together.
@@ -67,7 +67,7 @@ type Sale struct {
 	Paused       bool              `json:"paused"`
 	CreatedAt    time.Time         `json:"created_at"`
 	Items        []Item            `json:"items,omitempty"`
-	Limits       []Limit           `json:"limits,omitempty"`
+	Limits       []Limit           `json:"limits,omitzero"`
 	// MaxHoldSeconds is 0 only from a node that does not know the term.
 	MaxHoldSeconds int64      `json:"max_hold_seconds,omitzero"`
 	EarlyStartsAt  *time.Time `json:"early_starts_at,omitzero"`
