@@ -35,6 +35,18 @@ type answers struct {
 	Events    []json.RawMessage
 }
 
+// addLaterFields fills in what the first release did not show, with the values that it implied.
+func (a answers) addLaterFields() {
+	for i, sale := range a.Sales {
+		a.Sales[i].Limits, a.Sales[i].MaxHoldSeconds = []client.Limit{}, 3*sale.HoldSeconds
+	}
+	for i, order := range a.Orders {
+		if order.Status == "refunded" {
+			a.Orders[i].RefundedQuantity = order.Quantity
+		}
+	}
+}
+
 type purchase struct {
 	client.Purchase
 	Sale, ReservationID string
@@ -78,6 +90,9 @@ func TestEveryReleasedFormatOpensWhole(t *testing.T) {
 		text, err := os.ReadFile(filepath.Join(folder, "answers.json"))
 		require.NoError(t, err)
 		require.NoError(t, json.Unmarshal(text, &want))
+		if version == 1 {
+			want.addLaterFields()
+		}
 
 		node := rig.Serve(t, "--data", folder)
 		api := client.New(node.URL, "")

@@ -97,11 +97,51 @@ func playSales(t *testing.T, api *client.Client) (purchases []purchase) {
 	late := buy("paused", client.Purchase{UserID: "late"})
 	_, err := api.ChangeTerms(ctx, "paused", client.Patch{Paused: new(true)})
 	require.NoError(t, err)
+	awaitExpiry(t, api, late.ID)
+	playItems(t, api, buy)
+	return purchases
+}
+
+func playItems(t *testing.T, api *client.Client, buy func(string, client.Purchase) client.Reservation) {
+	ctx := t.Context()
+	must := func(_ client.Reservation, err error) { t.Helper(); require.NoError(t, err) }
+	change := func(patch client.Patch) {
+		_, err := api.ChangeTerms(ctx, "sizes", patch)
+		require.NoError(t, err)
+	}
+	start := time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
+	_, _, err := api.CreateSale(ctx, "sizes", client.Terms{
+		Segments: 3, PerUserLimit: new(int64(8)), HoldSeconds: 1, MaxHoldSeconds: 900, EarlyStartsAt: start, StartsAt: start.AddDate(200, 0, 0),
+		Items: []client.Item{
+			{ID: "US 9.5", Stock: 4, Name: "Nine and a half", Metadata: map[string]string{"sku": "S-95"}}, {ID: "42", Stock: 1}, {ID: "袜子", Stock: 9},
+		},
+		Limits: []client.Limit{{Items: []string{"US 9.5", "42"}, PerUser: 3}},
+	})
+	require.NoError(t, err)
+	retaken := buy("sizes", client.Purchase{UserID: "member", Item: "US 9.5", Early: true, Metadata: map[string]string{"tier": "gold"}})
+	lost := buy("sizes", client.Purchase{UserID: "unlucky", Item: "42", Early: true})
+	change(client.Patch{HoldSeconds: new(int64(300)), StartsAt: &client.Moment{At: start.Add(time.Hour)}, Items: []client.ItemPatch{{ID: "cap"}}})
+	_, _, err = api.AdjustItem(ctx, "sizes", "cap", 2, "caps")
+	require.NoError(t, err)
+	awaitExpiry(t, api, retaken.ID)
+	awaitExpiry(t, api, lost.ID)
+
+	cart := buy("sizes", client.Purchase{UserID: "family", Lines: []client.Line{{Item: "袜子", Quantity: 5}, {Item: "US 9.5", Quantity: 2}}})
+	must(api.Change(ctx, cart.ID, client.Change{Lines: []client.Line{{Item: "袜子", Quantity: 4}, {Item: "42"}, {Item: "cap", Quantity: 2}}}))
+	must(api.Confirm(ctx, cart.ID, "payment-3"))
+	must(api.RefundUnits(ctx, cart.ID, client.Refund{Lines: []client.Line{{Item: "袜子"}}, IdempotencyKey: "returned"}))
+	must(api.RefundUnits(ctx, cart.ID, client.Refund{Lines: []client.Line{{Item: "cap"}}, Restock: new(false), IdempotencyKey: "damaged"}))
+	must(api.RefundUnits(ctx, buy("sizes", client.Purchase{UserID: "42", Item: "袜子", Confirm: true}).ID, client.Refund{Restock: new(false)}))
+	must(api.Retake(ctx, retaken.ID, "payment-4"))
+	_, err = api.Retake(ctx, lost.ID, "payment-5")
+	require.Equal(t, "hold_expired", client.Code(err))
+}
+
+func awaitExpiry(t *testing.T, api *client.Client, id string) {
 	rig.Await(t, "the hold to expire", func() error {
-		if r, err := api.Reservation(ctx, late.ID); r.Status != "expired" {
+		if r, err := api.Reservation(t.Context(), id); r.Status != "expired" {
 			return fmt.Errorf("it is %s: %w", r.Status, err)
 		}
 		return nil
 	})
-	return purchases
 }
