@@ -24,10 +24,20 @@ type sale struct {
 	*testing.T
 	id  string
 	api *client.Client
+	// peers reach the other nodes of a cluster.
+	peers []*client.Client
 }
 
 func (s *shop) sale(t *testing.T, id string) *sale {
-	return &sale{T: t, id: id, api: s.api}
+	return &sale{T: t, id: id, api: s.api, peers: s.peers}
+}
+
+// via is the sale as seen through each node in turn.
+func (s *sale) via(turn int) *sale {
+	if turn %= len(s.peers) + 1; turn == 0 {
+		return s
+	}
+	return &sale{T: s.T, id: s.id, api: s.peers[turn-1]}
 }
 
 var noLimit = new(int64(0))

@@ -7,10 +7,31 @@ import (
 
 	"flashsale/internal/client"
 	"flashsale/internal/testing/rig"
-	pb "flashsale/proto/flashsale/v1"
 )
 
 type units struct{ remaining, held, sold int64 }
+
+type byItem map[string]units
+
+func (b byItem) add(item string, u units) {
+	b[item] = units{b[item].remaining + u.remaining, b[item].held + u.held, b[item].sold + u.sold}
+}
+
+func itemsOf(stock client.Stock) byItem {
+	if len(stock.Items) == 0 {
+		return byItem{"": {stock.Remaining, stock.Held, stock.Sold}}
+	}
+	items := byItem{}
+	for _, item := range stock.Items {
+		items[item.ID] = units{item.Remaining, item.Held, item.Sold}
+	}
+	return items
+}
+
+func (s *sale) awaitItems(expected byItem) {
+	s.Helper()
+	rig.Await(s, "the stock view", func() error { return want(expected, itemsOf(s.stock())) })
+}
 
 func (s *sale) stock() client.Stock {
 	s.Helper()
@@ -36,59 +57,29 @@ func (s *sale) orders(query client.OrderQuery) []client.Reservation {
 	return must(s, func() ([]client.Reservation, error) { return s.api.AllOrders(s.Context(), query) })
 }
 
-// ledger is what the feed says, folded here so that the node is not its own only witness.
-type ledger struct {
-	total    int64
-	units    units
-	statuses map[string]string
-}
-
-func (s *sale) ledger() ledger {
-	s.Helper()
-	l, quantities := ledger{statuses: map[string]string{}}, map[string]int64{}
-	for _, event := range s.events() {
-		switch e := event.Payload.(type) {
-		case *pb.SaleCreated:
-			l.total = e.GetTerms().GetStock()
-		case *pb.StockAdjusted:
-			l.total += e.GetDelta()
-		case *pb.StockReserved:
-			require.Empty(s, l.statuses[e.GetReservationId()], "an id was issued twice")
-			quantities[e.GetReservationId()] = e.GetQuantity()
-			l.statuses[e.GetReservationId()] = "held"
-			if e.GetConfirmed() {
-				l.statuses[e.GetReservationId()] = "confirmed"
-			}
-		case *pb.ReservationConfirmed:
-			l.statuses[e.GetReservationId()] = "confirmed"
-		case *pb.ReservationReleased:
-			l.statuses[e.GetReservationId()] = e.GetReason().String()
-		}
-	}
-	byStatus := map[string]int64{}
-	for id, status := range l.statuses {
-		byStatus[status] += quantities[id]
-	}
-	l.units = units{l.total - byStatus["held"] - byStatus["confirmed"], byStatus["held"], byStatus["confirmed"]}
-	return l
-}
-
-// requireSound ends every case: remaining + held + sold = total, both views agree with the log, and the audit passes.
+// requireSound ends every case: each item adds up, both views agree with the log, and the audit passes.
 func (s *sale) requireSound() {
 	s.Helper()
 	rig.Await(s, "the views to agree with the log", func() error {
 		log, stock := s.ledger(), s.stock()
-		require.GreaterOrEqual(s, log.units.remaining, int64(0), "oversold")
+		sum := byItem{}
+		for id, item := range log.items {
+			require.GreaterOrEqual(s, item.remaining, int64(0), "%q is oversold", id)
+			sum.add("", item)
+		}
 		require.Equal(s, stock.Total, stock.Remaining+stock.Held+stock.Sold)
-		statuses := map[string]string{}
-		orders := s.orders(client.OrderQuery{})
-		for _, order := range orders {
-			statuses[order.ID] = order.Status
+		for _, item := range stock.Items {
+			require.Equal(s, item.Total, item.Remaining+item.Held+item.Sold, item.ID)
+		}
+		orders, rows := map[string]*order{}, s.orders(client.OrderQuery{})
+		for _, row := range rows {
+			orders[row.ID] = orderOf(row)
 		}
 		return cmp.Or(
-			want(log.units, units{stock.Remaining, stock.Held, stock.Sold}),
-			want(len(log.statuses), len(orders)),
-			want(log.statuses, statuses))
+			want(sum[""], units{stock.Remaining, stock.Held, stock.Sold}),
+			want(log.items, itemsOf(stock)),
+			want(len(log.orders), len(rows)),
+			want(log.orders, orders))
 	})
 	audit := must(s, func() (client.Audit, error) { return s.api.Audit(s.Context(), s.id) })
 	require.Empty(s, audit.Findings)

@@ -1,9 +1,12 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	_ "github.com/jackc/pgx/v5/stdlib"
@@ -13,6 +16,7 @@ import (
 	"flashsale/internal/client"
 	"flashsale/internal/testing/rig"
 	"flashsale/internal/testing/rig/esdbdouble"
+	"flashsale/internal/testing/rig/etcdrig"
 	"flashsale/internal/testing/rig/pgrig"
 )
 
@@ -98,14 +102,35 @@ type shop struct {
 	*rig.Node
 	stores stores
 	api    *client.Client
+	// peers reach the other nodes of its cluster.
+	peers []*client.Client
 }
 
-func serve(t *testing.T, stores stores) *shop {
+func serve(t *testing.T, stores stores, flags ...string) *shop {
 	t.Helper()
-	node := rig.Serve(t, stores.flags()...)
+	node := rig.Serve(t, append(stores.flags(), flags...)...)
 	api := client.New(node.URL, "")
 	t.Cleanup(api.Close)
 	return &shop{Node: node, stores: stores, api: api}
+}
+
+// serveThree returns one node of a cluster of three, once they share the actors.
+func serveThree(t *testing.T, postgres *pgrig.Server, etcd *etcdrig.Server) *shop {
+	t.Helper()
+	database, name := postgres.Database(t), rand.Text()
+	var nodes []*shop
+	for range 3 {
+		nodes = append(nodes, serve(t, stores{events: database, views: database},
+			"--etcd", etcd.Address, "--cluster-name", name, "--cluster-listen", rig.FreeAddress(t)))
+	}
+	for _, node := range nodes {
+		rig.Await(t, "the cluster to form", func() error {
+			metrics, err := node.api.Metrics(t.Context())
+			return cmp.Or(err, want(true, strings.Contains(metrics, "\nflashsale_cluster_owners 3\n")))
+		})
+	}
+	nodes[0].peers = []*client.Client{nodes[1].api, nodes[2].api}
+	return nodes[0]
 }
 
 // serveFormatOne is serve on a log that the released binary has begun.

@@ -77,6 +77,8 @@ func (s *sale) checkStep(before client.Reservation, step, result string) {
 	case "done":
 	case "held":
 		expected.ExpiresAt, newEvents = later, 1
+	case "refunded":
+		expected.Status, expected.RefundedQuantity, newEvents = result, before.Quantity, 1
 	default:
 		expected.Status, newEvents = result, 1
 	}

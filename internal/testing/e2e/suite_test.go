@@ -3,8 +3,12 @@ package e2e
 import (
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
+
+	"flashsale/internal/testing/rig/etcdrig"
+	"flashsale/internal/testing/rig/pgrig"
 )
 
 // saleCases share one node, each with a sale of its own. After each, the sale must balance and pass the audit.
@@ -17,9 +21,17 @@ var saleCases = []func(*sale){
 	orderQueries, feed, followedFeed, liveStock,
 }
 
+// itemCases are sale cases that also run through the three nodes of a cluster.
+var itemCases = []func(*sale){
+	oneLimitOverEightSizes, cartsInEitherOrder, onlyTheShortItemIsSoldOut, groupLimits, cartsWithKeysAndInBatches, badCartsTakeNothing,
+	holdsChangeUnderACrowd, refusedChangeKeepsTheHold, partialRefunds, stepsInASaleWithoutItems, latePayments,
+	termsChangeInMidSale, earlyAccess,
+}
+
 // nodeCases stop, stall or damage their node, so each has its own.
 var nodeCases = []func(*testing.T, *shop){
 	holdsReturnAfterARestart, repeatedCallback, limitWithViewsStopped, killInMidSale, sigtermDrains, corruptRowIsFoundAndRebuilt,
+	killAmidEveryStep,
 }
 
 func TestSuite(t *testing.T) {
@@ -28,21 +40,30 @@ func TestSuite(t *testing.T) {
 		t.Run(stack.name, func(t *testing.T) {
 			t.Parallel()
 			newStores := stack.start(t)
-			shared := serve(t, newStores(t))
-			for _, run := range saleCases {
-				t.Run(nameOf(run), func(t *testing.T) {
-					t.Parallel()
-					s := shared.sale(t, nameOf(run))
-					run(s)
-					s.requireSound()
-				})
-			}
-			for _, run := range nodeCases {
-				t.Run(nameOf(run), func(t *testing.T) {
-					t.Parallel()
-					run(t, serve(t, newStores(t)))
-				})
-			}
+			runCases(t, func(t *testing.T) *shop { return serve(t, newStores(t)) }, slices.Concat(saleCases, itemCases), nodeCases)
+		})
+	}
+	t.Run("three_nodes", func(t *testing.T) {
+		t.Parallel()
+		postgres, etcd := pgrig.Start(t), etcdrig.Start(t)
+		runCases(t, func(t *testing.T) *shop { return serveThree(t, postgres, etcd) }, itemCases, []func(*testing.T, *shop){killAmidEveryStep})
+	})
+}
+
+func runCases(t *testing.T, newShop func(*testing.T) *shop, sharing []func(*sale), alone []func(*testing.T, *shop)) {
+	shared := newShop(t)
+	for _, run := range sharing {
+		t.Run(nameOf(run), func(t *testing.T) {
+			t.Parallel()
+			s := shared.sale(t, nameOf(run))
+			run(s)
+			s.requireSound()
+		})
+	}
+	for _, run := range alone {
+		t.Run(nameOf(run), func(t *testing.T) {
+			t.Parallel()
+			run(t, newShop(t))
 		})
 	}
 }

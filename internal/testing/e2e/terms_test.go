@@ -29,6 +29,7 @@ func creationIsRepeatable(s *sale) {
 	require.True(s, isNew)
 	require.Equal(s, client.Sale{
 		ID: s.id, Name: "Drop", Metadata: terms.Metadata, Stock: 5, Segments: 10, PerUserLimit: 1, HoldSeconds: 300, CreatedAt: created.CreatedAt,
+		Limits: []client.Limit{}, MaxHoldSeconds: 900,
 	}, created)
 	require.Equal(s, client.Stock{SaleID: s.id, State: "open", Total: 5, Remaining: 5}, s.stock(), "the view answers as soon as the PUT has")
 
@@ -99,4 +100,64 @@ func adjustments(s *sale) {
 	require.Len(s, logged[*pb.StockAdjusted](s), 2)
 	require.EqualValues(s, 20, must(s, func() (client.Sale, error) { return s.api.Sale(s.Context(), s.id) }).Stock, "the opening amount")
 	s.awaitStock(units{held: 3})
+}
+
+func termsChangeInMidSale(s *sale) {
+	s.open(client.Terms{Items: stocked(40, "9"), PerUserLimit: new(int64(3))})
+	everySegmentSays := func(code string, lines ...client.Line) {
+		s.Helper()
+		outcomes := atOnce(10, func(segment int) error { return s.via(segment).tryCart(buyersAt(segment, 1)[0], lines...) })
+		require.Equal(s, map[string]int{code: 10}, tally(outcomes))
+	}
+	before := s.buy(client.Purchase{UserID: "before", Quantity: 3}).Reservation
+	everySegmentSays("", line("9", 1))
+	everySegmentSays("invalid_request", line("10", 1))
+
+	changed := s.change(client.Patch{
+		PerUserLimit: new(int64(2)), HoldSeconds: new(int64(600)), MaxHoldSeconds: new(client.Seconds(700)),
+		Items:  []client.ItemPatch{{ID: "10"}, {ID: "9", Name: new("Nine")}},
+		Limits: []client.Limit{{Items: []string{"9"}, PerUser: 1}},
+	})
+	require.Equal(s, []string{"9", "Nine", "10"}, []string{changed.Items[0].ID, changed.Items[0].Name, changed.Items[1].ID})
+	require.Equal(s, before, s.read(before.ID), "nothing is taken back")
+	everySegmentSays("limit_reached", line("9", 1))
+	everySegmentSays("sold_out", line("10", 1))
+	s.restock("10", 11)
+	everySegmentSays("", line("10", 1))
+	everySegmentSays("limit_reached", line("10", 1))
+
+	after := s.holdCart("after", line("10", 1))
+	require.Equal(s, 600*time.Second, after.ExpiresAt.Sub(after.CreatedAt))
+	_, err := s.extend(after.ID, after.CreatedAt.Add(701*time.Second))
+	s.requireRefusal(err, 422, "invalid_request")
+	s.done(s.extend(after.ID, after.CreatedAt.Add(700*time.Second)))
+
+	s.change(client.Patch{PerUserLimit: noLimit, Limits: []client.Limit{}})
+	everySegmentSays("", line("9", 1))
+	end := func() (client.Sale, error) { return s.api.End(s.Context(), s.id) }
+	require.Equal(s, must(s, end), must(s, end), "a second end changes nothing")
+	everySegmentSays("ended", line("9", 1))
+	s.done(s.confirm(before.ID, ""))
+	s.awaitState("ended")
+	s.awaitItems(byItem{"9": {17, 20, 3}, "10": {0, 11, 0}})
+}
+
+func earlyAccess(s *sale) {
+	now := time.Now()
+	s.open(client.Terms{Items: stocked(5, "9", "10"), EarlyStartsAt: now.Add(time.Hour), StartsAt: now.Add(2 * time.Hour)})
+	member := client.Purchase{UserID: "member", Item: "9", Early: true}
+	_, err := s.try(member)
+	s.requireRefusal(err, 409, "not_started")
+
+	s.change(client.Patch{EarlyStartsAt: &client.Moment{At: now.Add(-time.Minute)}})
+	hold := s.buy(member)
+	s.done(s.changeHold(hold.ID, client.Change{Item: "10"}))
+	s.requireRefusal(s.tryCart("guest", line("9", 1)), 409, "not_started")
+	s.awaitItems(byItem{"9": {remaining: 5}, "10": {4, 1, 0}})
+	require.Equal(s, "scheduled", s.stock().State)
+
+	s.change(client.Patch{StartsAt: &client.Moment{At: now.Add(-time.Second)}})
+	s.holdCart("guest", line("9", 1))
+	_, err = s.try(member)
+	s.requireRefusal(err, 409, "limit_reached")
 }
