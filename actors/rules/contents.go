@@ -128,3 +128,12 @@ func (b *book) charge(first uint32, cart domain.Cart, times int64, byItem bool) 
 		b.holdings[first] = b.holdingsOf(first)
 	}
 }
+
+// keepHoldings starts to keep them for the buyers who had many reservations before there were limits by item.
+func (b *book) keepHoldings() {
+	for ordinal := range b.count {
+		if b.at(ordinal).chain == longChain {
+			b.holdings[ordinal] = b.holdingsOf(ordinal)
+		}
+	}
+}

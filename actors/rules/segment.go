@@ -95,6 +95,9 @@ func (s *Segment) Evolve(e events.Event) error {
 
 func (s *Segment) adopt(terms *pb.Terms) {
 	s.terms, s.items = terms, domain.ItemsOf(terms)
+	if len(s.limits) == 0 && len(terms.GetLimits()) > 0 {
+		s.book.keepHoldings()
+	}
 	s.limits = limitsOf(terms, s.items)
 }
 
