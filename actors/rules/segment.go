@@ -141,6 +141,9 @@ func (s *Segment) takeOrFree(effect *domain.Effect, units domain.Cart) {
 func (s *Segment) adopt(terms *pb.Terms) {
 	drawn := len(terms.GetSeed()) > len(s.terms.GetSeed())
 	s.terms, s.items = terms, domain.ItemsOf(terms)
+	if len(s.limits) == 0 && len(terms.GetLimits()) > 0 {
+		s.book.keepHoldings()
+	}
 	s.limits = limitsOf(terms, s.items)
 	if drawn {
 		s.sortDraw()
