@@ -19,8 +19,10 @@ type account struct {
 // share is one segment's part of an account.
 type share struct {
 	free, held, sold int64
+	// withheld is the part of free that only the line may have. It is kept for each item, or for a sale without any.
+	withheld int64
 	// moved has the running total of each kind of move.
-	moved [4]int64
+	moved [len(entryOf)]int64
 }
 
 // move is a step of stock between the pool and a segment.
@@ -31,12 +33,16 @@ const (
 	received
 	returned
 	reclaimed
+	lineGranted
+	lineReceived
 )
 
 // entry is what one unit adds to each count of an account. Free, held and sold are of the event's segment.
 type entry struct{ total, pool, free, held, sold int64 }
 
-var entryOf = [...]entry{granted: {pool: -1}, received: {free: +1}, returned: {free: -1}, reclaimed: {pool: +1}}
+var entryOf = [...]entry{
+	granted: {pool: -1}, received: {free: +1}, returned: {free: -1}, reclaimed: {pool: +1}, lineGranted: {pool: -1}, lineReceived: {free: +1},
+}
 
 // open splits opening stock among the segments.
 func (a *account) open(stock int64) {
@@ -52,6 +58,14 @@ func (s *sale) post(e *events.Recorded, c cart, each entry) {
 	s.postTo(e, &s.whole, c.quantity, each)
 	for _, l := range c.lines {
 		s.postTo(e, &s.items[l.place], l.quantity, each)
+	}
+	if each.pool > 0 {
+		s.fillPool(c)
+	}
+	if e.Stream.Kind == events.KindSegment && s.adopted[e.Stream.Segment].GetHasLine() {
+		for _, l := range s.perItem(c) {
+			s.withhold(e, s.accountOf(l.place), l.quantity*each.free)
+		}
 	}
 }
 
@@ -104,6 +118,14 @@ func (s *sale) move(e *events.Recorded, kind move, segment int, p moveEvent, sta
 		s.addToTotal(e, a, kind, segment, l.quantity, stated)
 	}
 	s.post(e, c, entryOf[kind])
+	switch p := p.(type) {
+	case *pb.StockGranted:
+		s.grantToOutsiders(e, segment, c)
+	case *pb.LineStockGranted:
+		s.grantToLine(e, p, c)
+	case *pb.LineStockReceived:
+		s.receiveForLine(segment)
+	}
 }
 
 func (s *sale) addToTotal(e *events.Recorded, a *account, kind move, segment int, quantity, stated int64) {
@@ -115,6 +137,8 @@ func (s *sale) addToTotal(e *events.Recorded, a *account, kind move, segment int
 	switch {
 	case kind == received && moved[received] > moved[granted]:
 		s.blameIn(a, e, CheckMoves, "the segment has received %d, but the pool has granted %d", moved[received], moved[granted])
+	case kind == lineReceived && moved[lineReceived] > moved[lineGranted]:
+		s.blameIn(a, e, CheckMoves, "the segment's entries have received %d, but the pool has granted %d", moved[lineReceived], moved[lineGranted])
 	case kind == reclaimed && moved[reclaimed] > moved[returned]:
 		s.blameIn(a, e, CheckMoves, "the pool has reclaimed %d, but the segment has returned %d", moved[reclaimed], moved[returned])
 	}

@@ -38,6 +38,10 @@ const (
 	// CheckTerms is that a segment sells and extends only as its terms allow, that their versions rise, and that they
 	// keep their items.
 	CheckTerms = "terms"
+	// CheckDraw is that a sale is drawn once, with 32 bytes and not before its start, among the entries from before then.
+	CheckDraw = "draw"
+	// CheckLine is that entries are served in order, and before anyone outside the line.
+	CheckLine = "line"
 	// CheckOrderTable is that the order table equals the log.
 	CheckOrderTable = "order_table"
 	// CheckStockTable is that the stored stock view equals the log.
@@ -52,7 +56,7 @@ const (
 const MaxFindings = 100
 
 // Auditor checks every prefix of a log. Give it the events of any sales, each sale's in the log's order.
-// Its cost is linear in the events. It is not safe for concurrent use.
+// Its cost is linear in the events, and n log n in entries. It is not safe for concurrent use.
 type Auditor struct {
 	sales map[string]*sale
 }

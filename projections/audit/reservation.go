@@ -43,11 +43,29 @@ func (r *reservation) state() pb.Reservation_Status { return pb.Reservation_Stat
 // narrow leaves every quantity that a reservation can have as it is, and turns no other into one of those.
 func narrow(quantity int64) int32 { return int32(min(max(quantity, math.MinInt32), math.MaxInt32)) }
 
-func (s *sale) reserve(e *events.Recorded, p *pb.StockReserved) {
-	r := reservation{
+// purchaseEvent is an event that makes a reservation.
+type purchaseEvent interface {
+	step
+	unitsEvent
+	GetReference() string
+	GetIdempotencyKey() string
+	GetMetadata() map[string]string
+}
+
+func newReservation(e *events.Recorded, p purchaseEvent) reservation {
+	return reservation{
 		user: digest(p.GetUserId()), reference: digest(p.GetReference()), createdAt: e.Time.UnixMicro(), quantity: p.GetQuantity(),
-		lines: digestLines(p.GetLines()), metadata: digestMetadata(p.GetMetadata()), early: p.GetEarly(),
+		lines: digestLines(p.GetLines()), metadata: digestMetadata(p.GetMetadata()),
 	}
+}
+
+func (s *sale) reserve(e *events.Recorded, p *pb.StockReserved) {
+	if p.GetSource() == pb.Source_line {
+		s.serve(e, p)
+		return
+	}
+	r := newReservation(e, p)
+	r.early = p.GetEarly()
 	c := s.cart(e, p.GetQuantity(), p.GetLines())
 	if p.GetConfirmed() {
 		r.status = uint8(pb.Reservation_confirmed)
@@ -56,10 +74,15 @@ func (s *sale) reserve(e *events.Recorded, p *pb.StockReserved) {
 		r.status, r.expiresAt = uint8(pb.Reservation_held), p.GetExpiresAt().AsTime().UnixMicro()
 		s.post(e, c, entry{free: -1, held: +1})
 	}
+	s.checkOpen(e, r.early)
+	s.enter(e, p, &r, c)
+}
+
+// enter counts a new reservation towards its buyer's limits, and keeps it unless its id is at fault.
+func (s *sale) enter(e *events.Recorded, p purchaseEvent, r *reservation, c cart) (kept bool) {
 	if r.quantity <= 0 {
 		s.blame(e, CheckConservation, "it reserves %d units", r.quantity)
 	}
-	s.checkOpen(e, r.early)
 	s.count(e, p.GetUserId(), c)
 	if s.purchaseKeys.repeats(p.GetUserId(), p.GetIdempotencyKey()) {
 		s.blame(e, CheckOnce, "buyer %q has an earlier reservation with the same idempotency key", p.GetUserId())
@@ -68,12 +91,15 @@ func (s *sale) reserve(e *events.Recorded, p *pb.StockReserved) {
 	var wellFormed bool
 	if r.id, wellFormed = parseID(s.id, p.GetReservationId()); !wellFormed || int(r.id.segment) != e.Stream.Segment {
 		s.blame(e, CheckStream, "%q is not a reservation id of this segment", p.GetReservationId())
-	} else if _, taken := s.numbers[r.id]; taken {
-		s.blame(e, CheckOnce, "reservation %s already exists", p.GetReservationId())
-	} else {
-		s.numbers[r.id] = len(s.reservations)
-		s.reservations = append(s.reservations, r)
+		return false
 	}
+	if _, taken := s.numbers[r.id]; taken {
+		s.blame(e, CheckOnce, "reservation %s already exists", p.GetReservationId())
+		return false
+	}
+	s.numbers[r.id] = len(s.reservations)
+	s.reservations = append(s.reservations, *r)
+	return true
 }
 
 func formatMicros(micros int64) string {

@@ -1,6 +1,8 @@
 package audit
 
 import (
+	"time"
+
 	"flashsale/events"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -28,6 +30,23 @@ type sale struct {
 	mixed                    map[fingerprint][]line
 	purchaseKeys, refundKeys keys
 
+	// waiters has every entry there has been, and waiting counts those that still wait.
+	waiters      []waiter
+	waiterPlaces map[entryKey]int
+	waiting      int64
+	// lines is by item, and grows as it is needed.
+	lines        []*itemLine
+	segmentLines []segmentLine
+	// round has the latest turns, until their order has been checked.
+	round []turn
+
+	// seed is nil until the draw, and entrants empty from then on.
+	seed         []byte
+	drawnVersion int64
+	drawnAt      time.Time
+	entrants     []entrant
+	drawEntries  int64
+
 	// revisions has what each stream's next should be.
 	revisions map[events.Stream]events.Revision
 	events    int64
@@ -39,7 +58,7 @@ func newSale(id string) *sale {
 	return &sale{
 		id: id, limits: map[int64]limits{}, places: map[string]int{}, adjustmentKeys: map[string]bool{},
 		numbers: map[reservationID]int{}, buyers: map[fingerprint]buyer{}, mixed: map[fingerprint][]line{},
-		purchaseKeys: keys{}, refundKeys: keys{}, revisions: map[events.Stream]events.Revision{},
+		purchaseKeys: keys{}, refundKeys: keys{}, revisions: map[events.Stream]events.Revision{}, waiterPlaces: map[entryKey]int{},
 	}
 }
 
@@ -72,7 +91,14 @@ func (s *sale) hasSegment(e *events.Recorded, number int) bool {
 }
 
 func (s *sale) applyToPool(e *events.Recorded) {
+	if p, ok := e.Payload.(*pb.LineStockGranted); ok {
+		s.move(e, lineGranted, int(p.GetSegment()), p, p.GetGrantedTotal())
+		return
+	}
+	s.closeRound()
 	switch p := e.Payload.(type) {
+	case *pb.SaleDrawn:
+		s.draw(e, p)
 	case *pb.SaleTermsChanged:
 		s.changeTerms(e, p.GetTerms())
 	case *pb.StockAdjusted:
@@ -123,6 +149,13 @@ func (s *sale) applyToSegment(e *events.Recorded) {
 		s.retake(e, p)
 	case *pb.RetakeRuledOut:
 		s.ruleOut(e, p)
+	case *pb.LineJoined:
+		s.join(e, p)
+	case *pb.LineLeft:
+		s.leave(e, p)
+	case *pb.LineStockReceived:
+		s.closeRound()
+		s.move(e, lineReceived, e.Stream.Segment, p, p.GetReceivedTotal())
 	case *pb.TermsAdopted:
 		s.adopt(e, p.GetTerms())
 	case *pb.StockReceived:

@@ -22,12 +22,13 @@ func (s *sale) subject(e *events.Recorded, p step, quantity int64, needs pb.Rese
 	r := &s.reservations[number]
 	_, releases := p.(*pb.ReservationReleased)
 	_, refunds := p.(*pb.UnitsRefunded)
+	active := r.state() == pb.Reservation_held || r.state() == pb.Reservation_confirmed || r.state() == pb.Reservation_waiting
 	switch {
 	case r.user != digest(p.GetUserId()) || r.quantity != quantity:
 		s.blame(e, CheckSteps, "its buyer or quantity is not that of reservation %s", p.GetReservationId())
 	case r.state() == needs:
 		return r
-	case (releases || refunds) && r.state() != pb.Reservation_held && r.state() != pb.Reservation_confirmed:
+	case (releases || refunds) && !active:
 		s.blame(e, CheckRelease, "reservation %s was already %s", p.GetReservationId(), r.state())
 	default:
 		s.blame(e, CheckSteps, "reservation %s was %s, not %s", p.GetReservationId(), r.state(), needs)
@@ -73,7 +74,7 @@ func (s *sale) extend(e *events.Recorded, p *pb.ReservationExtended) {
 	if until <= r.expiresAt {
 		s.blame(e, CheckSteps, "it does not lengthen hold %s", p.GetReservationId())
 	}
-	if latest := r.createdAt + longestHold(s.adopted[e.Stream.Segment]); until > latest && !byTimer {
+	if latest := s.heldSince(r) + longestHold(s.adopted[e.Stream.Segment]); until > latest && !byTimer {
 		s.blame(e, CheckTerms, "hold %s may run until %s at the latest", p.GetReservationId(), formatMicros(latest))
 	}
 	r.expiresAt = until

@@ -16,7 +16,8 @@ func (s *sale) create(e *events.Recorded, terms *pb.Terms) {
 		return
 	}
 	s.terms, s.createdAt, s.adopted = terms, e.Time.UnixMicro(), slices.Repeat([]*pb.Terms{terms}, count)
-	s.whole.segments = make([]share, count)
+	s.whole.segments, s.segmentLines = make([]share, count), make([]segmentLine, count)
+	s.checkLineTerms(e, nil, terms)
 	if len(terms.GetItems()) == 0 {
 		s.whole.open(terms.GetStock())
 	}
@@ -62,6 +63,9 @@ func (s *sale) changeTerms(e *events.Recorded, next *pb.Terms) {
 }
 
 func (s *sale) adopt(e *events.Recorded, terms *pb.Terms) {
+	if len(terms.GetSeed()) > 0 && len(s.adopted[e.Stream.Segment].GetSeed()) == 0 {
+		s.withholdAll(e.Stream.Segment)
+	}
 	s.replaceTerms(e, &s.adopted[e.Stream.Segment], terms)
 	if _, issued := s.limits[terms.GetVersion()]; !issued {
 		s.blame(e, CheckTerms, "the sale has no version %d of its terms", terms.GetVersion())
@@ -72,7 +76,7 @@ func (s *sale) replaceTerms(e *events.Recorded, current **pb.Terms, next *pb.Ter
 	if next.GetVersion() <= (*current).GetVersion() {
 		s.blame(e, CheckTerms, "version %d follows version %d", next.GetVersion(), (*current).GetVersion())
 	}
-	if next != nil {
+	if s.checkLineTerms(e, *current, next); next != nil {
 		*current = next
 	}
 }
@@ -97,14 +101,20 @@ func (s *sale) noteLimits(e *events.Recorded) {
 // checkOpen holds an event that takes units against the terms of its segment.
 func (s *sale) checkOpen(e *events.Recorded, early bool) {
 	terms := s.adopted[e.Stream.Segment]
-	open := func(at time.Time) bool {
-		state, from := terms.StateAt(at), terms.GetEarlyStartsAt()
-		return state == pb.Stock_open || state == pb.Stock_scheduled && early && from != nil && !at.Before(from.AsTime())
-	}
-	// An event's time is cut to the microsecond, and the terms' times are not.
-	if !open(e.Time) && !open(e.Time.Add(time.Microsecond-1)) {
+	if !possibly(e, func(at time.Time) bool { return isOpen(terms, at, early) }) {
 		s.blame(e, CheckTerms, "the sale was %s", terms.StateAt(e.Time))
 	}
+}
+
+func isOpen(terms *pb.Terms, at time.Time, early bool) bool {
+	state, from := terms.StateAt(at), terms.GetEarlyStartsAt()
+	return state == pb.Stock_open || state == pb.Stock_scheduled && early && from != nil && !at.Before(from.AsTime())
+}
+
+// possibly reports whether something may have held when an event was decided. An event's time is cut to the
+// microsecond, and the terms' times are not.
+func possibly(e *events.Recorded, holds func(at time.Time) bool) bool {
+	return holds(e.Time) || holds(e.Time.Add(time.Microsecond-1))
 }
 
 // longestHold is in microseconds.

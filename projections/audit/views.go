@@ -113,6 +113,8 @@ func (a *Auditor) CompareStock(check, saleID string, view *pb.Stock) {
 		compare(&d, "total", view.GetTotal(), s.whole.total)
 		compare(&d, "held", view.GetHeld(), s.whole.held)
 		compare(&d, "sold", view.GetSold(), s.whole.sold)
+		compare(&d, "waiting", view.GetWaiting(), s.waiting)
+		compare(&d, "draw_entries", view.GetDrawEntries(), s.drawEntries)
 		compare(&d, "created_at", formatMicros(view.GetSale().GetCreatedAtUs()), formatMicros(s.createdAt))
 		d.unless(proto.Equal(knownFields(view.GetSale().GetTerms()), knownFields(s.terms)), "the terms are not the log's")
 		compare(&d, "the number of segments", len(view.GetSegments()), len(s.whole.segments))
@@ -126,6 +128,7 @@ func (a *Auditor) CompareStock(check, saleID string, view *pb.Stock) {
 			shown := view.GetItems()[n]
 			compare(&d, fmt.Sprintf("[total held sold] of item %q", item.item),
 				[3]int64{shown.GetTotal(), shown.GetHeld(), shown.GetSold()}, [3]int64{item.total, item.held, item.sold})
+			compare(&d, fmt.Sprintf("waiting of item %q", item.item), shown.GetWaiting(), s.lineOf(n).waiting)
 		}
 	}
 	if len(d) > 0 {

@@ -1,0 +1,216 @@
+package audit
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// itemLine is one item's line, as far as the pool must have known it.
+//
+// The pool gives only units that it had before it asked the segments for their entries. So when it gives a unit, it
+// knows of every entry that the log has before that unit came in. It may know of later ones, which bind it to nothing.
+type itemLine struct {
+	ranking
+	// unranked has the later ones, in the log's order.
+	unranked []int
+	// lots has the pool's units, oldest first. It may have more than the pool, until the next grant.
+	lots    []lot
+	inLots  int64
+	waiting int64
+}
+
+// lot is units that came into the pool together. since counts the sale's events up to then.
+type lot struct{ units, since int64 }
+
+// segmentLine is what one segment has to do with the lines.
+type segmentLine struct {
+	queuedAt int64
+	// onTheWay has the ordinals that grants have named and the segment has not received, and arrived the last that it has.
+	onTheWay         []int64
+	arrived          map[int64]bool
+	grantedSinceDraw bool
+}
+
+// turn is an entry that a grant has named.
+type turn struct {
+	waiter int
+	grant  *events.Recorded
+}
+
+func (s *sale) lineOf(item int) *itemLine {
+	for len(s.lines) <= item {
+		s.lines = append(s.lines, &itemLine{ranking: newRanking()})
+	}
+	return s.lines[item]
+}
+
+// rerank brings the ranking up to date with an entry.
+func (s *sale) rerank(w *waiter) {
+	if !w.ranked {
+		return
+	}
+	quantity := int64(absent)
+	if r := &s.reservations[w.number]; r.state() == pb.Reservation_waiting && !w.named {
+		quantity = r.quantity
+	}
+	s.lineOf(int(w.item)).set(&w.rank, quantity)
+}
+
+// perItem is a cart's lines, or one line in a sale without items.
+func (s *sale) perItem(c cart) []line {
+	if len(s.items) == 0 {
+		return []line{{0, c.quantity}}
+	}
+	return c.lines
+}
+
+// fillPool notes when units came in. Those from before the sale had a line are older than any entry, and need no note.
+func (s *sale) fillPool(c cart) {
+	for _, units := range s.perItem(c) {
+		if units.quantity > 0 && s.terms.GetHasLine() {
+			l := s.lineOf(units.place)
+			if older := s.accountOf(units.place).pool - units.quantity - l.inLots; older > 0 {
+				l.lots, l.inLots = slices.Insert(l.lots, 0, lot{units: older}), l.inLots+older
+			}
+			l.lots, l.inLots = append(l.lots, lot{units.quantity, s.events}), l.inLots+units.quantity
+		}
+	}
+}
+
+// drainPool takes the oldest units, which have just been granted, and ranks the entries that joined before they came in.
+func (s *sale) drainPool(granted line) {
+	l := s.lineOf(granted.place)
+	// Units are alike, so a withdrawal counts as taking the newest, even one that came in after it.
+	for had := max(0, s.accountOf(granted.place).pool+granted.quantity); l.inLots > had; {
+		last := &l.lots[len(l.lots)-1]
+		withdrawn := min(last.units, l.inLots-had)
+		if last.units, l.inLots = last.units-withdrawn, l.inLots-withdrawn; last.units == 0 {
+			l.lots = l.lots[:len(l.lots)-1]
+		}
+	}
+	var since int64
+	for rest := granted.quantity; rest > 0 && len(l.lots) > 0; {
+		first := &l.lots[0]
+		taken := min(first.units, rest)
+		since, rest, l.inLots = first.since, rest-taken, l.inLots-taken
+		if first.units -= taken; first.units == 0 {
+			l.lots = l.lots[1:]
+		}
+	}
+	for ; len(l.unranked) > 0 && s.waiters[l.unranked[0]].joined < since; l.unranked = l.unranked[1:] {
+		w := &s.waiters[l.unranked[0]]
+		w.ranked = true
+		s.rerank(w)
+	}
+}
+
+// grantToOutsiders checks that a grant leaves the line what fits.
+func (s *sale) grantToOutsiders(e *events.Recorded, segment int, c cart) {
+	if !s.terms.GetHasLine() {
+		return
+	}
+	s.segmentLines[segment].grantedSinceDraw = s.seed != nil
+	binds := !awaitsDraw(s.terms) && !possibly(e, func(at time.Time) bool { return s.terms.StateAt(at) == pb.Stock_ended })
+	// A sale that serves nobody just now keeps the entries' units in the pool, and may grant the rest.
+	keeps := possibly(e, func(at time.Time) bool { return !isOpen(s.terms, at, true) })
+	for _, granted := range s.perItem(c) {
+		s.drainPool(granted)
+		a := s.accountOf(granted.place)
+		if passed := s.lineOf(granted.place).next(nil, a.pool+granted.quantity); passed != nil && binds && (!keeps || a.pool <= 0) {
+			s.blameIn(a, e, CheckLine, "it grants units outside the line, while entry %s waits and fits", s.idAt(&passed.rank))
+		}
+	}
+}
+
+// grantToLine notes whom a grant names. Their order is checked with the rest of the round, which goes segment by segment.
+func (s *sale) grantToLine(e *events.Recorded, p *pb.LineStockGranted, c cart) {
+	if awaitsDraw(s.terms) {
+		s.blame(e, CheckLine, "it serves the line before the draw")
+		return
+	}
+	if !possibly(e, func(at time.Time) bool { return isOpen(s.terms, at, true) }) {
+		s.blame(e, CheckTerms, "the sale was %s", s.terms.StateAt(e.Time))
+	}
+	unclaimed := map[int]int64{}
+	for _, granted := range s.perItem(c) {
+		s.drainPool(granted)
+		unclaimed[granted.place] = granted.quantity
+	}
+	g, grant := &s.segmentLines[p.GetSegment()], new(*e)
+	for _, ordinal := range p.GetEntries() {
+		at, found := s.waiterPlaces[entryKey{int(p.GetSegment()), ordinal}]
+		if !found || s.waiters[at].named || s.waiters[at].servedAt != 0 {
+			s.blame(e, CheckLine, "ordinal %d is no entry of the segment, or has been granted its units", ordinal)
+			return
+		}
+		w := &s.waiters[at]
+		w.named, g.onTheWay, s.round = true, append(g.onTheWay, ordinal), append(s.round, turn{at, grant})
+		unclaimed[int(w.item)] -= s.reservations[w.number].quantity
+		s.rerank(w)
+	}
+	if slices.ContainsFunc(slices.Collect(maps.Values(unclaimed)), func(units int64) bool { return units != 0 }) {
+		s.blame(e, CheckLine, "its units are not those of the entries that it names")
+	}
+}
+
+// receiveForLine lets the named entries be served. One that is not, as in a pause, has its place again.
+func (s *sale) receiveForLine(segment int) {
+	g := &s.segmentLines[segment]
+	g.arrived = make(map[int64]bool, len(g.onTheWay))
+	for _, ordinal := range g.onTheWay {
+		w := s.waiterAt(entryKey{segment, ordinal})
+		w.named, g.arrived[ordinal] = false, true
+		s.rerank(w)
+	}
+	g.onTheWay = nil
+}
+
+// closeRound checks the order of a round's grants to the line. They are all in the log once the sale logs anything
+// else, or a segment receives one, and so before anybody is served.
+func (s *sale) closeRound() {
+	if len(s.round) == 0 {
+		return
+	}
+	lastSegment := s.waiters[s.round[len(s.round)-1].waiter].segment
+	byItem := map[int][]turn{}
+	for _, t := range s.round {
+		item := int(s.waiters[t.waiter].item)
+		byItem[item] = append(byItem[item], t)
+	}
+	for _, item := range slices.Sorted(maps.Keys(byItem)) {
+		s.checkTurns(item, byItem[item], lastSegment)
+	}
+	s.round = nil
+}
+
+// checkTurns walks the line, and blames the first turn that is behind an entry which fits into what is left there.
+func (s *sale) checkTurns(item int, turns []turn, lastSegment uint8) {
+	slices.SortFunc(turns, func(a, b turn) int { return s.waiters[a.waiter].compare(&s.waiters[b.waiter].rank) })
+	quantityOf := func(t turn) int64 { return s.reservations[s.waiters[t.waiter].number].quantity }
+	a, l := s.accountOf(item), s.lineOf(item)
+	spare, granted := a.pool, int64(0)
+	for _, t := range turns {
+		granted += quantityOf(t)
+	}
+	var reached *rank
+	for _, t := range turns {
+		served := &s.waiters[t.waiter].rank
+		for passed := l.next(reached, spare+granted); passed != nil && passed.compare(served) < 0; passed = l.next(reached, spare+granted) {
+			// A crash can cut off the grants to a round's last segments. Their units are then still in the pool.
+			if passed.segment <= lastSegment || passed.quantity > spare {
+				s.blameIn(a, t.grant, CheckLine, "it serves entry %s out of turn: entry %s is ahead of it, and fits", s.idAt(served), s.idAt(&passed.rank))
+				return
+			}
+			reached, spare = &passed.rank, spare-passed.quantity
+		}
+		reached, granted = served, granted-quantityOf(t)
+	}
+}
+
+func (s *sale) idAt(r *rank) string {
+	return s.reservations[s.waiterAt(entryKey{int(r.segment), int64(r.ordinal)}).number].id.text(s.id)
+}
