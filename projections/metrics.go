@@ -15,6 +15,8 @@ var (
 		[]string{"projection"}, nil)
 	upMetric         = prometheus.NewDesc("flashsale_views_up", "Whether the views' database answers.", nil, nil)
 	projectingMetric = prometheus.NewDesc("flashsale_projecting", "Whether this node writes the views.", nil, nil)
+	waitingMetric    = prometheus.NewDesc("flashsale_line_waiting", "Entries that wait, in all sales of the log.", nil, nil)
+	servedMetric     = prometheus.NewDesc("flashsale_line_served_total", "Entries that were served, in all sales of the log.", nil, nil)
 )
 
 // collector measures when it is scraped.
@@ -24,6 +26,8 @@ func (collector) Describe(descriptions chan<- *prometheus.Desc) {
 	descriptions <- lagMetric
 	descriptions <- upMetric
 	descriptions <- projectingMetric
+	descriptions <- waitingMetric
+	descriptions <- servedMetric
 }
 
 func (c collector) Collect(metrics chan<- prometheus.Metric) {
@@ -32,6 +36,10 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	all, err := c.views.latestCheckpoints(ctx)
 	metrics <- flag(upMetric, err == nil)
 	metrics <- flag(projectingMetric, c.views.projecting.Load())
+	if waiting, served, known := c.views.memory.Entries(); known {
+		metrics <- prometheus.MustNewConstMetric(waitingMetric, prometheus.GaugeValue, float64(waiting))
+		metrics <- prometheus.MustNewConstMetric(servedMetric, prometheus.CounterValue, float64(served))
+	}
 
 	orders, _ := all.Of(tables.Orders, tables.Live)
 	stock, _ := all.Of(tables.Stock, tables.Live)

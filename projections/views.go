@@ -124,6 +124,10 @@ func (v *Views) Stock(ctx context.Context, saleID string) (*pb.Stock, error) {
 	return v.memory.Stock(ctx, saleID)
 }
 
+// Ahead counts the waiting entries before one, for its item, from memory. It is unknown before the sale's draw, and
+// while the line is being loaded or sorted. It waits up to a quarter of a second for an entry that has just been made.
+func (v *Views) Ahead(r *pb.Reservation) (ahead int64, known bool) { return v.memory.Ahead(r) }
+
 // Ready fails until the stock view has caught up since start-up, and while it is far behind or cut off from the log.
 func (v *Views) Ready() error { return v.memory.Ready() }
 

@@ -77,10 +77,12 @@ func (m *Memory) Run(ctx context.Context, from Snapshot) error {
 func (m *Memory) follow(ctx context.Context, from Snapshot) *follower {
 	ctx, end := context.WithCancelCause(ctx)
 	done := make(chan struct{})
-	f := &follower{replica: newReplica(from), from: from.Position, ended: ctx, end: end, stop: func() { end(nil); <-done }}
+	r := newReplica(ctx, from, m.store, m.logger)
+	f := &follower{replica: r, from: from.Position, ended: ctx, end: end, stop: func() { end(nil); <-done }}
 	fold := orphans.Skip(ctx, m.store, m.logger, ErrMismatch, f.tally.Apply)
 	go func() {
 		defer close(done)
+		defer r.places.Wait()
 		end(events.FollowThroughOutages(ctx, m.store, from.Position, func(page []events.Recorded) error {
 			err := f.apply(page, fold)
 			if err != nil {

@@ -28,7 +28,7 @@ func (c *itemCounts) adopt(terms *pb.Terms) {
 // to report.
 func (c *itemCounts) apply(effect *domain.Effect) (changed bool) {
 	each := effect.Each
-	if !c.items.Named() || each.Total == 0 && each.Held == 0 && each.Sold == 0 {
+	if !c.items.Named() || each.Total == 0 && each.Held == 0 && each.Sold == 0 && effect.Entries() == 0 {
 		return false
 	}
 	for _, line := range effect.Lines {
@@ -38,13 +38,14 @@ func (c *itemCounts) apply(effect *domain.Effect) (changed bool) {
 		}
 		item := c.counts[place]
 		if !c.unshared.Has(place) {
-			item = &pb.ItemStock{Total: item.GetTotal(), Held: item.GetHeld(), Sold: item.GetSold()}
+			item = &pb.ItemStock{Total: item.GetTotal(), Held: item.GetHeld(), Sold: item.GetSold(), Waiting: item.GetWaiting()}
 			c.counts[place] = item
 			c.unshared.Add(place)
 		}
 		item.Total += line.GetQuantity() * int64(each.Total)
 		item.Held += line.GetQuantity() * int64(each.Held)
 		item.Sold += line.GetQuantity() * int64(each.Sold)
+		item.Waiting += effect.Entries()
 		changed = true
 	}
 	return changed

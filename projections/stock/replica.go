@@ -2,11 +2,13 @@ package stock
 
 import (
 	"context"
+	"log/slog"
 	"sort"
 	"sync"
 	"sync/atomic"
 
 	"flashsale/events"
+	"flashsale/projections/internal/places"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -21,6 +23,8 @@ type Snapshot struct {
 
 type slot struct {
 	number int64
+	// served is guarded by the replica's lock.
+	served int64
 	stock  atomic.Pointer[pb.Stock]
 }
 
@@ -28,18 +32,26 @@ type slot struct {
 type replica struct {
 	generation int64
 	tally      *Tally
+	places     *places.View
 	// slots leads from a sale's id to its *slot, without the lock.
 	slots sync.Map
 
 	mu       sync.Mutex
 	listed   []*slot
 	position events.Position
+	// waiting and served count the entries of all sales.
+	waiting, served int64
 	// advanced is closed and replaced whenever the position changes.
 	advanced chan struct{}
 }
 
-func newReplica(from Snapshot) *replica {
+// newReplica loads the lines in the background, until ctx ends.
+func newReplica(ctx context.Context, from Snapshot, store events.StreamReader, logger *slog.Logger) *replica {
 	r := &replica{generation: from.Generation, tally: NewTally(from.Rows), advanced: make(chan struct{})}
+	r.places = places.New(store, logger, r.tally.seedOf)
+	for _, row := range from.Rows {
+		r.places.Resume(ctx, row.Stock, from.Position)
+	}
 	r.publish(from.Rows, from.Position)
 	return r
 }
@@ -49,6 +61,7 @@ func (r *replica) apply(page []events.Recorded, fold func(*events.Recorded) erro
 		if err := fold(&page[i]); err != nil {
 			return err
 		}
+		r.places.Apply(&page[i])
 	}
 	r.publish(r.tally.Cut(), page[len(page)-1].Position)
 	return nil
@@ -60,17 +73,24 @@ func (r *replica) publish(rows []Row, position events.Position) {
 	for _, row := range rows {
 		id := row.Stock.GetSale().GetId()
 		if known, ok := r.slots.Load(id); ok {
-			known.(*slot).stock.Store(row.Stock)
+			r.fill(known.(*slot), row)
 			continue
 		}
 		s := &slot{number: row.Number}
-		s.stock.Store(row.Stock)
+		r.fill(s, row)
 		r.slots.Store(id, s)
 		r.listed = append(r.listed, s)
 	}
 	r.position = position
 	close(r.advanced)
 	r.advanced = make(chan struct{})
+}
+
+func (r *replica) fill(s *slot, row Row) {
+	r.waiting += row.Stock.GetWaiting() - s.stock.Swap(row.Stock).GetWaiting()
+	if row.Line != nil {
+		r.served, s.served = r.served+row.Line.Served-s.served, row.Line.Served
+	}
 }
 
 func (r *replica) find(saleID string) *pb.Stock {

@@ -20,6 +20,8 @@ type Row struct {
 	Stock  *pb.Stock
 	// SameTerms is set in a cut if the terms are those of the sale's row before.
 	SameTerms bool
+	// Line is nil for a sale that has never had one.
+	Line *Line
 }
 
 type counts struct{ free, held, sold int64 }
@@ -30,6 +32,7 @@ type account struct {
 	total, held, sold int64
 	segments          []counts
 	items             itemCounts
+	line              lineCounts
 	changed, newTerms bool
 }
 
@@ -46,6 +49,7 @@ func NewTally(rows []Row) *Tally {
 	for _, row := range rows {
 		s := row.Stock
 		a := &account{number: row.Number, sale: s.GetSale(), total: s.GetTotal(), held: s.GetHeld(), sold: s.GetSold()}
+		a.line = lineCountsOf(row)
 		a.items.counts = slices.Clone(s.GetItems())
 		a.items.adopt(s.GetSale().GetTerms())
 		for _, segment := range s.GetSegments() {
@@ -110,7 +114,18 @@ func (a *account) apply(e *events.Recorded) bool {
 	segment := &a.segments[e.Stream.Segment]
 	a.total, a.held, a.sold = a.total+total, a.held+change.held, a.sold+change.sold
 	*segment = counts{segment.free + change.free, segment.held + change.held, segment.sold + change.sold}
-	return a.items.apply(&effect) || total != 0 || change != counts{}
+	if effect.Entries() != 0 {
+		a.line.apply(e, &effect, len(a.sale.GetTerms().GetSeed()) > 0)
+	}
+	return a.items.apply(&effect) || effect.Entries() != 0 || total != 0 || change != counts{}
+}
+
+// seedOf is empty until the sale is drawn.
+func (t *Tally) seedOf(saleID string) []byte {
+	if a := t.accounts[saleID]; a != nil {
+		return a.sale.GetTerms().GetSeed()
+	}
+	return nil
 }
 
 // Cut returns the rows that have changed since the last cut. New sales come in the order of their numbers.
@@ -123,8 +138,8 @@ func (t *Tally) Cut() []Row {
 			segments[n].Free, segments[n].Held, segments[n].Sold = c.free, c.held, c.sold
 			s.Segments[n] = &segments[n]
 		}
-		s.Items = a.items.cut()
-		rows[i] = Row{Number: a.number, Stock: s, SameTerms: !a.newTerms}
+		s.Items, s.Waiting, s.DrawEntries = a.items.cut(), a.line.waiting, a.line.drawEntries
+		rows[i] = Row{Number: a.number, Stock: s, SameTerms: !a.newTerms, Line: a.line.cut(a.sale.GetTerms())}
 		a.changed, a.newTerms = false, false
 	}
 	t.changed = t.changed[:0]

@@ -36,6 +36,7 @@ var sqliteLayout = layout{
 			"lines, metadata, refunded_in_part"),
 		twins(Stock, "stock", "sale_id, number, total, held, sold, created_at_us, terms, segments, items"),
 	),
+	twins(Stock, "stock", "sale_id, number, total, held, sold, created_at_us, terms, segments, items, line"), // 003
 }
 
 var postgresLayout = layout{
@@ -55,6 +56,11 @@ var postgresLayout = layout{
 		sqlView(Orders, "orders", "id, refunded_quantity"),
 		sqlView(Orders, "order_lines", "id"),
 		sqlView(Stock, "stock_items", "sale_id"),
+	),
+	slices.Concat( // 003
+		twins(Stock, "stock_rows", "sale_id, number, total, held, sold, created_at_us, terms, segments, items, line"),
+		sqlView(Stock, "stock", "sale_id, waiting"),
+		sqlView(Stock, "stock_items", "sale_id, waiting"),
 	),
 }
 

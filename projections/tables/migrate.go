@@ -17,6 +17,8 @@ const (
 	firstVersion = 1
 	// itemsVersion adds the columns for items, metadata and refunds in part.
 	itemsVersion = 2
+	// lineVersion adds the stock's column for the line.
+	lineVersion  = 3
 	versionTable = "migrations"
 
 	// upgradeTimeout allows for indexing a large order table.

@@ -24,10 +24,11 @@ type segmentJSON struct {
 
 // itemJSON repeats the id, since SQL cannot look into terms that have a NUL anywhere.
 type itemJSON struct {
-	ID    string `json:"id"`
-	Total int64  `json:"total"`
-	Held  int64  `json:"held"`
-	Sold  int64  `json:"sold"`
+	ID      string `json:"id"`
+	Total   int64  `json:"total"`
+	Held    int64  `json:"held"`
+	Sold    int64  `json:"sold"`
+	Waiting int64  `json:"waiting,omitempty"`
 }
 
 // LoadStock returns all of a copy of the stock view. With ErrDamaged it still returns the checkpoint.
@@ -53,13 +54,16 @@ func (db *DB) selectStock(ctx context.Context, from Copy, clause string, args ..
 		if at, err = db.checkpoint(ctx, tx, Stock, from); err != nil {
 			return err
 		}
-		items := `NULL`
-		if hasItems, err := db.migrations.hasItems(ctx, tx); err != nil {
+		later := `NULL, NULL`
+		switch version, err := db.migrations.version(ctx, tx); {
+		case err != nil:
 			return err
-		} else if hasItems {
-			items = `items`
+		case version >= lineVersion:
+			later = `items, line`
+		case version >= itemsVersion:
+			later = `items, NULL`
 		}
-		return eachRow(ctx, tx, `SELECT `+stockColumns+`, `+items+` FROM `+from.of(db.names.stock)+` `+clause, args, func(rows *sql.Rows) error {
+		return eachRow(ctx, tx, `SELECT `+stockColumns+`, `+later+` FROM `+from.of(db.names.stock)+` `+clause, args, func(rows *sql.Rows) error {
 			row, err := scanStock(rows)
 			found = append(found, row)
 			return err
@@ -71,14 +75,14 @@ func (db *DB) selectStock(ctx context.Context, from Copy, clause string, args ..
 func scanStock(rows *sql.Rows) (stock.Row, error) {
 	s := &pb.Stock{Sale: &pb.Sale{Terms: &pb.Terms{}}}
 	row := stock.Row{Stock: s}
-	var terms, segmentsJSON, items []byte
+	var terms, segmentsJSON, items, line []byte
 	var segments []segmentJSON
-	err := rows.Scan(&s.Sale.Id, &row.Number, &s.Total, &s.Held, &s.Sold, &s.Sale.CreatedAtUs, &terms, &segmentsJSON, &items)
+	err := rows.Scan(&s.Sale.Id, &row.Number, &s.Total, &s.Held, &s.Sold, &s.Sale.CreatedAtUs, &terms, &segmentsJSON, &items, &line)
 	if err == nil {
 		err = errors.Join(protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(terms, s.Sale.Terms), json.Unmarshal(segmentsJSON, &segments))
 	}
 	if err == nil {
-		err = scanItems(items, s)
+		err = errors.Join(scanItems(items, s), scanLine(line, &row))
 	}
 	if err != nil {
 		return row, fmt.Errorf("%w: the stock of %s cannot be read: %w", ErrDamaged, s.Sale.Id, err)
@@ -101,7 +105,7 @@ func scanItems(text []byte, s *pb.Stock) error {
 		return errors.New("its items are not those of its terms")
 	}
 	for _, item := range items {
-		s.Items = append(s.Items, &pb.ItemStock{Total: item.Total, Held: item.Held, Sold: item.Sold})
+		s.Items = append(s.Items, &pb.ItemStock{Total: item.Total, Held: item.Held, Sold: item.Sold, Waiting: item.Waiting})
 	}
 	return nil
 }
@@ -114,7 +118,7 @@ func (db *DB) CommitStock(ctx context.Context, a Advance, rows []stock.Row) erro
 		for _, row := range rows {
 			// Terms with items can be far longer than the counts.
 			if row.SameTerms && len(row.Stock.GetItems()) > 0 {
-				switch err := updateCounts(ctx, tx.Tx, table, row.Stock); {
+				switch err := updateCounts(ctx, tx.Tx, table, row); {
 				case err == nil:
 					continue
 				case !errors.Is(err, ErrMoved):
@@ -128,17 +132,19 @@ func (db *DB) CommitStock(ctx context.Context, a Advance, rows []stock.Row) erro
 }
 
 // updateCounts fails with ErrMoved if the row is gone.
-func updateCounts(ctx context.Context, tx *sql.Tx, table string, s *pb.Stock) error {
-	return changeOne(tx.ExecContext(ctx, `UPDATE `+table+` SET total = $1, held = $2, sold = $3, segments = $4, items = $5 WHERE sale_id = $6`,
-		s.GetTotal(), s.GetHeld(), s.GetSold(), segmentsText(s), itemsText(s), s.GetSale().GetId()))
+func updateCounts(ctx context.Context, tx *sql.Tx, table string, row stock.Row) error {
+	s := row.Stock
+	return changeOne(tx.ExecContext(ctx, `UPDATE `+table+` SET total = $1, held = $2, sold = $3, segments = $4, items = $5, line = $6
+		WHERE sale_id = $7`,
+		s.GetTotal(), s.GetHeld(), s.GetSold(), segmentsText(s), itemsText(s), orNull(lineText(row)), s.GetSale().GetId()))
 }
 
 func upsertStock(ctx context.Context, tx *sql.Tx, table string, rows []stock.Row) error {
 	columns, changes := stockColumns, `total = excluded.total, held = excluded.held, sold = excluded.sold,
 		terms = excluded.terms, segments = excluded.segments`
-	hasItems := slices.ContainsFunc(rows, func(row stock.Row) bool { return len(row.Stock.GetItems()) > 0 })
-	if hasItems {
-		columns, changes = columns+`, items`, changes+`, items = excluded.items`
+	ofFormat2 := slices.ContainsFunc(rows, func(row stock.Row) bool { return len(row.Stock.GetItems()) > 0 || row.Line != nil })
+	if ofFormat2 {
+		columns, changes = columns+`, items, line`, changes+`, items = excluded.items, line = excluded.line`
 	}
 	encoded := make([][]any, len(rows))
 	for i, row := range rows {
@@ -151,8 +157,8 @@ func upsertStock(ctx context.Context, tx *sql.Tx, table string, rows []stock.Row
 			s.GetSale().GetId(), row.Number, s.GetTotal(), s.GetHeld(), s.GetSold(), s.GetSale().GetCreatedAtUs(),
 			string(terms), segmentsText(s),
 		}
-		if hasItems {
-			encoded[i] = append(encoded[i], orNull(itemsText(s)))
+		if ofFormat2 {
+			encoded[i] = append(encoded[i], orNull(itemsText(s)), orNull(lineText(row)))
 		}
 	}
 	return insertAll(ctx, tx, `INSERT INTO `+table+` (`+columns+`)`, `ON CONFLICT (sale_id) DO UPDATE SET `+changes,
@@ -175,7 +181,8 @@ func itemsText(s *pb.Stock) string {
 	}
 	items := make([]itemJSON, len(s.GetItems()))
 	for n, item := range s.GetItems() {
-		items[n] = itemJSON{asText(s.GetSale().GetTerms().GetItems()[n].GetId()), item.GetTotal(), item.GetHeld(), item.GetSold()}
+		id := asText(s.GetSale().GetTerms().GetItems()[n].GetId())
+		items[n] = itemJSON{id, item.GetTotal(), item.GetHeld(), item.GetSold(), item.GetWaiting()}
 	}
 	text, _ := json.Marshal(items) // Strings and integers always encode.
 	return string(text)
