@@ -9,9 +9,10 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// activity counts what this node has answered to one sale's purchases. Replays are in neither count.
+// activity counts what this node has answered to one sale's purchases. Replays are in no count.
 type activity struct {
 	reserved atomic.Int64
+	entered  atomic.Int64
 	refused  [domain.RefusalCodes]atomic.Int64
 }
 
@@ -30,17 +31,21 @@ func (s *Server) purchase(sale string, purchases []*pb.Purchase) ([]*pb.Outcome,
 			start = next
 		}
 	}
+	s.placeReplays(outcomes)
 	return outcomes, nil
 }
 
 func alike(a, b *pb.Outcome) bool {
-	return a.GetReplayed() == b.GetReplayed() && a.GetRefusal().GetCode() == b.GetRefusal().GetCode()
+	return a.GetReplayed() == b.GetReplayed() && a.GetRefusal().GetCode() == b.GetRefusal().GetCode() && isEntry(a) == isEntry(b)
 }
 
 func (s *Server) count(sale string, outcome *pb.Outcome, times int) {
 	switch refusal := outcome.GetRefusal(); {
 	case outcome.GetReplayed():
 		s.metrics.purchases.add("replayed", times)
+	case isEntry(outcome):
+		s.metrics.purchases.add("entered", times)
+		s.activity.ensure(sale).entered.Add(int64(times))
 	case refusal == nil:
 		s.metrics.purchases.add("reserved", times)
 		s.activity.ensure(sale).reserved.Add(int64(times))
@@ -66,6 +71,6 @@ func (s *Server) readActivity(x *exchange) error {
 			refused[pb.Refusal_Code(code).String()] = times
 		}
 	}
-	output.Activity(x.json(http.StatusOK), x.parameter, counts.reserved.Load(), refused)
+	output.ActivityWithEntries(x.json(http.StatusOK), x.parameter, counts.reserved.Load(), counts.entered.Load(), refused)
 	return nil
 }

@@ -100,7 +100,9 @@ paths:
     patch:
       operationId: changeTerms
       summary: Change a sale's terms
-      description: A change takes nothing back from anyone, and applies to what is decided afterwards.
+      description: >-
+        A change takes nothing back from anyone, and applies to what is decided afterwards. Once the sale is drawn, a change
+        of `starts_at` or `draw_opens_at` is 409 `already_drawn`.
       tags: [Sales]
       x-roles: [admin]
       requestBody:
@@ -267,6 +269,27 @@ paths:
         "431": { $ref: "#/components/responses/TooLarge" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
+  /v1/sales/{sale}/draw:
+    parameters:
+      - $ref: "#/components/parameters/sale"
+    get:
+      operationId: readDraw
+      summary: Read the seed of a sale's draw
+      description: From memory, and slightly behind. Any page may read it. A sale without a draw has no seed and no entries.
+      tags: [Sales]
+      x-roles: [anyone]
+      security: []
+      responses:
+        "200":
+          description: The draw.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Draw" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
   /v1/sales/{sale}/segments:
     parameters:
       - $ref: "#/components/parameters/sale"
@@ -312,9 +335,10 @@ paths:
       - $ref: "#/components/parameters/sale"
     post:
       operationId: reserve
-      summary: Hold units, or buy them outright
+      summary: Hold units, buy them outright, or wait for them
       description: >-
         Refused with 409 `ended`, `paused`, `not_started`, `limit_reached` or `sold_out`, the first that applies.
+        With `wait` it may become an entry, whose status is `waiting`, or be 409 `line_full`.
         A key belongs to one buyer in one sale. Refusals are not remembered.
       tags: [Reservations]
       x-roles: [buyer, shop, admin]
@@ -447,7 +471,7 @@ paths:
       - $ref: "#/components/parameters/reservation"
     post:
       operationId: cancel
-      summary: Give up a hold
+      summary: Give up a hold, or leave the line
       description: "Safe to repeat. A confirmed reservation is 409 `wrong_status`."
       tags: [Reservations]
       x-roles: [buyer, shop, admin]
@@ -534,7 +558,7 @@ paths:
         - name: status
           in: query
           allowEmptyValue: true
-          schema: { type: string, enum: [held, confirmed, cancelled, expired, refunded, ""] }
+          schema: { type: string, enum: [held, confirmed, cancelled, expired, refunded, waiting, unserved, ""] }
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
       responses:
@@ -864,7 +888,8 @@ components:
     Conflict:
       description: >-
         `sold_out`, `limit_reached`, `not_started`, `ended`, `paused`, `hold_expired`, `wrong_status`,
-        `reference_mismatch`, `exceeds_order`, `sale_exists`, `insufficient_stock`, `cursor_invalid` or `upgrade_required`.
+        `reference_mismatch`, `exceeds_order`, `sale_exists`, `insufficient_stock`, `cursor_invalid`, `upgrade_required`,
+        `already_drawn` or `line_full`.
       content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
     TooLarge:
       description: "`too_large`: the body is over 1 MiB, or 4 KiB from a buyer (413), or the URL and headers are over 32 KiB (431)."
@@ -986,6 +1011,21 @@ components:
       minimum: 1
       maximum: 94608000
     Early: { type: boolean, description: "True lets the purchase in from `early_starts_at` on." }
+    Wait:
+      description: >-
+        True joins the line where the answer would be `sold_out`, or the draw while it is open. For one item only.
+        In a sale without a line it changes nothing.
+      type: boolean
+    WaitingList: { type: boolean, description: "True lets a purchase wait for stock. Turning it off stops new entries only." }
+    DrawOpensAt:
+      description: From then until `starts_at`, which it needs, purchases may enter a draw. It implies `waiting_list`.
+      type: string
+      format: date-time
+    LineHoldSeconds:
+      description: The hold that a served entry gets. Without it, `hold_seconds`.
+      type: integer
+      minimum: 1
+      maximum: 31536000
     Outright: { type: boolean, nullable: true, default: false, description: "True buys outright, with no hold." }
     NextCursor: { type: string, nullable: true, description: Null on the last page. }
 
@@ -1008,12 +1048,16 @@ components:
         limits: { allOf: [{ $ref: "#/components/schemas/NewLimits" }] }
         max_hold_seconds: { $ref: "#/components/schemas/MaxHoldSeconds" }
         early_starts_at: { $ref: "#/components/schemas/Time" }
+        waiting_list: { $ref: "#/components/schemas/WaitingList" }
+        draw_opens_at: { $ref: "#/components/schemas/DrawOpensAt" }
+        line_hold_seconds: { $ref: "#/components/schemas/LineHoldSeconds" }
       example: { stock: 100, name: Sneakers, metadata: { sku: SN-42 } }
     TermsPatch:
       description: >-
         A term that is left out stays as it is. `metadata` and `limits` are replaced whole. The node also takes `null`,
-        which clears a time, `limits` or `max_hold_seconds`, and leaves any other term alone. The schema does not say so,
-        since generated clients would then send `null` for fields that were never set: they use the `clear_` fields.
+        which clears a time, `limits`, `max_hold_seconds` or `line_hold_seconds`, and leaves any other term alone.
+        The schema does not say so, since generated clients would then send `null` for fields that were never set:
+        they use the `clear_` fields.
       type: object
       additionalProperties: false
       properties:
@@ -1029,7 +1073,12 @@ components:
         max_hold_seconds: { $ref: "#/components/schemas/MaxHoldSeconds" }
         clear_max_hold_seconds: { type: boolean, description: "True goes back to three times `hold_seconds`." }
         early_starts_at: { $ref: "#/components/schemas/Time" }
+        waiting_list: { $ref: "#/components/schemas/WaitingList" }
+        draw_opens_at: { $ref: "#/components/schemas/DrawOpensAt" }
+        line_hold_seconds: { $ref: "#/components/schemas/LineHoldSeconds" }
         clear_early_starts_at: { type: boolean, description: True removes early access. }
+        clear_draw_opens_at: { type: boolean, description: "True closes the draw to new entries. Those that it has are still drawn." }
+        clear_line_hold_seconds: { type: boolean, description: "True goes back to `hold_seconds`." }
         items: { allOf: [{ $ref: "#/components/schemas/ItemPatches" }] }
         limits: { allOf: [{ $ref: "#/components/schemas/NewLimits" }] }
       example: { paused: false }
@@ -1060,6 +1109,7 @@ components:
         lines: { allOf: [{ $ref: "#/components/schemas/Cart" }] }
         metadata: { $ref: "#/components/schemas/Metadata" }
         early: { $ref: "#/components/schemas/Early" }
+        wait: { $ref: "#/components/schemas/Wait" }
       example: { user_id: u-1042 }
     BatchPurchase:
       type: object
@@ -1074,6 +1124,7 @@ components:
         lines: { allOf: [{ $ref: "#/components/schemas/Cart" }] }
         metadata: { $ref: "#/components/schemas/Metadata" }
         early: { $ref: "#/components/schemas/Early" }
+        wait: { $ref: "#/components/schemas/Wait" }
         idempotency_key: { type: string, nullable: true, minLength: 1, maxLength: 255, pattern: '^[^\x00-\x1f\x7f-\x9f]+$' }
     Batch:
       type: object
@@ -1113,7 +1164,7 @@ components:
         lines: { allOf: [{ $ref: "#/components/schemas/Cart" }] }
         restock: { type: boolean, description: "False frees the buyer's limit, but the units stay sold. Left out, it is true." }
     Extension:
-      description: "The new end may be at most `max_hold_seconds` after `created_at`."
+      description: "The new end may be at most `max_hold_seconds` after the hold began: at `created_at`, or when the entry was served."
       type: object
       additionalProperties: false
       required: [expires_at]
@@ -1135,6 +1186,9 @@ components:
         ends_at: { $ref: "#/components/schemas/OptionalTime" }
         max_hold_seconds: { type: integer, minimum: 1 }
         early_starts_at: { $ref: "#/components/schemas/OptionalTime" }
+        waiting_list: { type: boolean }
+        draw_opens_at: { $ref: "#/components/schemas/OptionalTime" }
+        line_hold_seconds: { type: integer, minimum: 1 }
         items: { type: array, description: Only in a sale with items., items: { $ref: "#/components/schemas/Item" } }
         limits: { type: array, items: { $ref: "#/components/schemas/Limit" } }
         paused: { type: boolean }
@@ -1171,13 +1225,14 @@ components:
       properties:
         sale_id: { $ref: "#/components/schemas/SaleId" }
         state:
-          description: "The first that applies. `sold_out` means that `remaining` is 0, and can revert."
+          description: "The first that applies. `draw` means that a draw takes entries. `sold_out` means that `remaining` is 0, and can revert."
           type: string
-          enum: [ended, paused, scheduled, sold_out, open]
+          enum: [ended, paused, draw, scheduled, sold_out, open]
         total: { $ref: "#/components/schemas/Count" }
         remaining: { $ref: "#/components/schemas/Count" }
         held: { $ref: "#/components/schemas/Count" }
         sold: { $ref: "#/components/schemas/Count" }
+        waiting: { $ref: "#/components/schemas/Waiting" }
         starts_at: { $ref: "#/components/schemas/OptionalTime" }
         ends_at: { $ref: "#/components/schemas/OptionalTime" }
         items: { type: array, description: "Only in a sale with items, in its order.", items: { $ref: "#/components/schemas/ItemStock" } }
@@ -1191,6 +1246,21 @@ components:
         remaining: { $ref: "#/components/schemas/Count" }
         held: { $ref: "#/components/schemas/Count" }
         sold: { $ref: "#/components/schemas/Count" }
+        waiting: { $ref: "#/components/schemas/Waiting" }
+    Waiting: { type: integer, format: int64, minimum: 0, description: "The entries that wait, whatever their quantities." }
+    Draw:
+      type: object
+      required: [seed, drawn_at, entries]
+      properties:
+        seed:
+          description: >-
+            32 bytes in hex, and null until it is drawn. Entries rank by the SHA-256 of those bytes followed by the
+            `user_id` in UTF-8, lowest first.
+          type: string
+          nullable: true
+          pattern: "^[0-9a-f]{64}$"
+        drawn_at: { $ref: "#/components/schemas/OptionalTime" }
+        entries: { type: integer, format: int64, minimum: 0, description: "Those that wait for the draw or, once it is drawn, that did." }
     Segments:
       type: object
       required: [sale_id, pool, segments]
@@ -1213,6 +1283,7 @@ components:
       properties:
         sale_id: { $ref: "#/components/schemas/SaleId" }
         reserved: { $ref: "#/components/schemas/Count" }
+        entered: { type: integer, format: int64, minimum: 0, description: "Purchases that joined the line. They are not in `reserved`." }
         refused: { type: object, description: By code., additionalProperties: { $ref: "#/components/schemas/Count" } }
     Reservation:
       type: object
@@ -1222,10 +1293,18 @@ components:
         sale_id: { $ref: "#/components/schemas/SaleId" }
         user_id: { type: string }
         quantity: { type: integer, minimum: 1 }
-        status: { type: string, enum: [held, confirmed, cancelled, expired, refunded] }
+        status: { type: string, enum: [held, confirmed, cancelled, expired, refunded, waiting, unserved] }
         reference: { type: string, nullable: true }
         created_at: { $ref: "#/components/schemas/Time" }
-        expires_at: { type: string, format: date-time, nullable: true, description: Null if it was bought outright. }
+        expires_at: { type: string, format: date-time, nullable: true, description: "Null if it was bought outright, or is an entry that was not served." }
+        ahead:
+          description: >-
+            Only while it waits: the entries before it for its item. It may trail by a second. It is null before the draw,
+            while it is not yet known, in the first answer to the purchase, and in lists and problems.
+          type: integer
+          format: int64
+          minimum: 0
+          nullable: true
         refunded_quantity: { type: integer, minimum: 0, description: "All that was refunded. After a part, `quantity` is what the buyer keeps." }
         lines: { type: array, description: "Only in a sale with items, in its order. `quantity` is their sum.", items: { $ref: "#/components/schemas/Line" } }
         metadata: { type: object, description: "Absent if there is none, and for buyers.", additionalProperties: { type: string } }
@@ -1354,7 +1433,7 @@ components:
       enum:
         [malformed_request, too_large, invalid_request, idempotency_key_reused, unauthenticated, forbidden, not_found,
          sold_out, limit_reached, not_started, ended, paused, hold_expired, wrong_status, reference_mismatch,
-         sale_exists, insufficient_stock, cursor_invalid, upgrade_required, exceeds_order,
+         sale_exists, insufficient_stock, cursor_invalid, upgrade_required, exceeds_order, already_drawn, line_full,
          rate_limited, busy, outcome_unknown, method_not_allowed,
          request_timeout, internal_error, log_damaged]
     Problem:

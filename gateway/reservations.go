@@ -110,7 +110,7 @@ func (s *Server) step(action pb.Step_Action) func(*exchange) error {
 		if err != nil {
 			return err
 		}
-		output.Reservation(x.json(http.StatusOK), x.visible(reservation))
+		output.Reservation(x.json(http.StatusOK), x.visible(s.placed(reservation)))
 		return nil
 	}
 }

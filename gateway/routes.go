@@ -46,8 +46,9 @@ type route struct {
 func (s *Server) routeTable() []*route {
 	batches, queries, audits := &quota{most: s.limits.batches}, &quota{most: s.limits.queries}, &quota{most: s.limits.audits}
 	feeds, liveStreams := &quota{most: s.limits.feeds}, &quota{most: s.limits.liveStreams}
+	purchaseDefaults := []string{"quantity", "1", "confirm", "false", "early", "false", "wait", "false"}
 	return []*route{
-		{method: "POST", path: "/v1/sales/{sale}/reservations", rule: buyers, serve: s.reserve, defaults: []string{"quantity", "1", "confirm", "false", "early", "false"}},
+		{method: "POST", path: "/v1/sales/{sale}/reservations", rule: buyers, serve: s.reserve, defaults: purchaseDefaults},
 		{method: "GET", path: "/v1/sales/{sale}/stock", rule: anyPage, serve: s.readStock},
 		{method: "POST", path: "/v1/sales/{sale}/reservations/batch", rule: shops, serve: s.reserveBatch, places: batches},
 		{method: "POST", path: "/v1/reservations/{id}/confirm", rule: shops, serve: s.step(pb.Step_confirm), settles: true, defaults: []string{"retake", "false"}},
@@ -57,6 +58,7 @@ func (s *Server) routeTable() []*route {
 		{method: "GET", path: "/v1/reservations/{id}", rule: buyers, serve: s.step(pb.Step_read)},
 		{method: "PATCH", path: "/v1/reservations/{id}", rule: buyers, serve: s.step(pb.Step_change)},
 		{method: "GET", path: "/v1/sales/{sale}/stock/live", rule: anyPage, serve: s.streamStock, places: liveStreams},
+		{method: "GET", path: "/v1/sales/{sale}/draw", rule: anyPage, serve: s.readDraw},
 
 		{method: "GET", path: "/v1/sales", rule: anyKeyHolder, serve: s.listSales, places: queries},
 		{method: "GET", path: "/v1/sales/{sale}", rule: anyKeyHolder, serve: s.readSale},

@@ -19,7 +19,9 @@ var (
 		"qty", "count", "units", "amount", "ttl", "expires_in",
 	})
 	// writeSwitches mean something even without a value.
-	writeSwitches = bareNames([]string{"dry_run", "validate_only", "preview", "force", "partial", "restock", "retake", "early"})
+	writeSwitches = bareNames([]string{
+		"dry_run", "validate_only", "preview", "force", "partial", "restock", "retake", "early", "wait", "waiting_list",
+	})
 )
 
 func bareNames(lists ...[]string) map[string]bool {

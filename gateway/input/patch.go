@@ -9,7 +9,8 @@ import (
 
 var patchFields = []string{
 	"name", "metadata", "starts_at", "ends_at", "paused", "per_user_limit", "hold_seconds", "max_hold_seconds", "early_starts_at",
-	"items", "limits", "clear_starts_at", "clear_ends_at", "clear_early_starts_at", "clear_max_hold_seconds",
+	"items", "limits", "waiting_list", "draw_opens_at", "line_hold_seconds",
+	"clear_starts_at", "clear_ends_at", "clear_early_starts_at", "clear_max_hold_seconds", "clear_draw_opens_at", "clear_line_hold_seconds",
 }
 
 // Patch reads a change of terms. Null clears a term that a sale can be without and leaves any other alone, so that a
@@ -54,6 +55,10 @@ func clearTerm(patch *pb.TermsPatch, field string) {
 		patch.MaxHoldSeconds = new(int64)
 	case "limits":
 		patch.Limits = new(pb.TermsPatch_Limits)
+	case "draw_opens_at":
+		patch.DrawOpensAt = new(pb.TermsPatch_Time)
+	case "line_hold_seconds":
+		patch.LineHoldSeconds = new(int64)
 	}
 }
 
@@ -87,5 +92,11 @@ func (r *reader) patchTerm(patch *pb.TermsPatch, field string) {
 		patch.MaxHoldSeconds = new(terms.GetMaxHoldSeconds())
 	case "limits":
 		patch.Limits = &pb.TermsPatch_Limits{Limits: terms.GetLimits()}
+	case "waiting_list":
+		patch.WaitingList = new(terms.GetWaitingList())
+	case "draw_opens_at":
+		patch.DrawOpensAt = &pb.TermsPatch_Time{Time: terms.GetDrawOpensAt()}
+	case "line_hold_seconds":
+		patch.LineHoldSeconds = new(terms.GetLineHoldSeconds())
 	}
 }

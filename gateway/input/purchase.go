@@ -17,7 +17,7 @@ const (
 )
 
 var (
-	purchaseFields  = []string{"user_id", "quantity", "confirm", "reference", "item", "lines", "metadata", "early"}
+	purchaseFields  = []string{"user_id", "quantity", "confirm", "reference", "item", "lines", "metadata", "early", "wait"}
 	batchItemFields = slices.Concat(purchaseFields, []string{"idempotency_key"})
 )
 
@@ -100,6 +100,8 @@ func (r *reader) purchase(p *pb.Purchase, fields []string) {
 			p.Metadata = r.metadata()
 		case "early":
 			p.Early = r.boolean(field)
+		case "wait":
+			p.Wait = r.boolean(field)
 		default:
 			r.units(&u, field)
 		}

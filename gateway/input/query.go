@@ -79,7 +79,7 @@ func Orders(args *fasthttp.Args) (*pb.OrderQuery, *pb.Refusal) {
 	if status := q.text("status", maxCursorBytes); status != "" {
 		orders.Status = pb.Reservation_Status(pb.Reservation_Status_value[strings.ToLower(status)])
 		if orders.Status == pb.Reservation_status_unspecified {
-			q.check(invalid("status must be held, confirmed, cancelled, expired or refunded, not %.40q", status))
+			q.check(invalid("status must be held, confirmed, cancelled, expired, refunded, waiting or unserved, not %.40q", status))
 		}
 	}
 	return orders, q.broken

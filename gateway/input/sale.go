@@ -25,18 +25,25 @@ const (
 
 var termsFields = []string{
 	"stock", "items", "name", "metadata", "segments", "per_user_limit", "limits", "hold_seconds", "max_hold_seconds",
-	"starts_at", "early_starts_at", "ends_at",
+	"starts_at", "early_starts_at", "ends_at", "waiting_list", "draw_opens_at", "line_hold_seconds",
 }
 
 // Terms reads the terms of a new sale. Two bodies that mean the same give equal terms.
 func Terms(body []byte) (*pb.Terms, *pb.Refusal) {
 	terms := &pb.Terms{Segments: defaultSegments, PerUserLimit: defaultPerUserLimit, HoldSeconds: defaultHoldSeconds}
 	return terms, read(body, func(r *reader) {
-		hasStock := false
+		hasStock, hasWaitingList := false, false
 		r.given("a sale", termsFields, func(field string) {
 			hasStock = hasStock || field == "stock"
+			hasWaitingList = hasWaitingList || field == "waiting_list"
 			r.term(terms, field)
 		})
+		if terms.GetDrawOpensAt() != nil {
+			if hasWaitingList && !terms.GetWaitingList() {
+				r.refuse("draw_opens_at implies waiting_list, which cannot then be false")
+			}
+			terms.WaitingList = true
+		}
 		switch hasItems := terms.GetItems() != nil; {
 		case hasStock && hasItems:
 			r.refuse("items takes the place of stock, which is their sum: leave stock out")
@@ -72,6 +79,12 @@ func (r *reader) term(terms *pb.Terms, field string) {
 		terms.Items, terms.Stock = r.items()
 	case "limits":
 		terms.Limits = r.limits()
+	case "waiting_list":
+		terms.WaitingList = r.boolean(field)
+	case "draw_opens_at":
+		terms.DrawOpensAt = r.time(field)
+	case "line_hold_seconds":
+		terms.LineHoldSeconds = r.whole(field, 1, maxHoldSeconds)
 	}
 }
 

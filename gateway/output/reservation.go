@@ -19,6 +19,13 @@ func Reservation(w *jx.Writer, r *pb.Reservation) {
 	instant(w, `,"created_at":`, time.UnixMicro(r.GetCreatedAtUs()))
 	microsOrNull(w, `,"expires_at":`, r.GetExpiresAtUs())
 	whole(w, `,"refunded_quantity":`, r.GetRefundedQuantity())
+	if r.GetStatus() == pb.Reservation_waiting {
+		if r.Ahead == nil {
+			null(w, `,"ahead":`)
+		} else {
+			whole(w, `,"ahead":`, r.GetAhead())
+		}
+	}
 	if len(r.GetLines()) > 0 {
 		list(w, `,"lines":`, r.GetLines(), line)
 	}

@@ -1,6 +1,7 @@
 package output
 
 import (
+	"encoding/hex"
 	"time"
 
 	"github.com/go-faster/jx"
@@ -24,6 +25,9 @@ func Sale(w *jx.Writer, sale *pb.Sale) {
 	}
 	list(w, `,"limits":`, terms.GetLimits(), limit)
 	stampOrNull(w, `,"early_starts_at":`, terms.GetEarlyStartsAt())
+	boolean(w, `,"waiting_list":`, terms.GetWaitingList())
+	stampOrNull(w, `,"draw_opens_at":`, terms.GetDrawOpensAt())
+	whole(w, `,"line_hold_seconds":`, terms.ServedHoldSeconds())
 	window(w, terms)
 	boolean(w, `,"paused":`, terms.GetPaused())
 	instant(w, `,"created_at":`, time.UnixMicro(sale.GetCreatedAtUs()))
@@ -68,16 +72,27 @@ func Stock(w *jx.Writer, stock *pb.Stock, state pb.Stock_State) {
 	text(w, `{"sale_id":`, stock.GetSale().GetId())
 	text(w, `,"state":`, pb.Stock_State_name[int32(state)])
 	totals(w, stock.GetTotal(), stock.Remaining(), stock.GetHeld(), stock.GetSold())
+	whole(w, `,"waiting":`, stock.GetWaiting())
 	window(w, stock.GetSale().GetTerms())
 	if items := stock.GetSale().GetTerms().GetItems(); len(stock.GetItems()) > 0 {
 		list(w, `,"items":`, stock.GetItems(), func(w *jx.Writer, counts *pb.ItemStock) {
 			text(w, `{"id":`, items[0].GetId())
 			text(w, `,"name":`, items[0].GetName())
 			totals(w, counts.GetTotal(), counts.Remaining(), counts.GetHeld(), counts.GetSold())
+			whole(w, `,"waiting":`, counts.GetWaiting())
 			w.ObjEnd()
 			items = items[1:]
 		})
 	}
+	w.ObjEnd()
+}
+
+// Draw writes what anyone needs to check a sale's draw.
+func Draw(w *jx.Writer, stock *pb.Stock) {
+	terms := stock.GetSale().GetTerms()
+	textOrNull(w, `{"seed":`, hex.EncodeToString(terms.GetSeed()))
+	stampOrNull(w, `,"drawn_at":`, terms.GetDrawnAt())
+	whole(w, `,"entries":`, stock.GetDrawEntries())
 	w.ObjEnd()
 }
 
@@ -105,10 +120,16 @@ func Segments(w *jx.Writer, stock *pb.Stock) {
 	w.ObjEnd()
 }
 
-// Activity writes how many purchases were accepted, and how many were refused with each code.
+// Activity is ActivityWithEntries for a sale without a line.
 func Activity(w *jx.Writer, saleID string, reserved int64, refused map[string]int64) {
+	ActivityWithEntries(w, saleID, reserved, 0, refused)
+}
+
+// ActivityWithEntries writes how many purchases took stock, how many joined the line, and how many were refused with each code.
+func ActivityWithEntries(w *jx.Writer, saleID string, reserved, entered int64, refused map[string]int64) {
 	text(w, `{"sale_id":`, saleID)
 	whole(w, `,"reserved":`, reserved)
+	whole(w, `,"entered":`, entered)
 	dictionary(w, `,"refused":`, refused, w.Int64)
 	w.ObjEnd()
 }

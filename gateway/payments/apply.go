@@ -41,10 +41,10 @@ func (p payment) step(action pb.Step_Action) *pb.Step {
 }
 
 // refund leaves the buyer with nothing, for good. Between any two of its steps the reservation may expire, or be
-// confirmed or retaken, so each goes by what the one before it found.
+// served, confirmed or retaken, so each goes by what the one before it found.
 func refund(engine Engine, p payment) error {
 	reservation, err := engine.Step(p.step(pb.Step_refund))
-	if refusedAs(err, pb.Reservation_held) {
+	if refusedAs(err, pb.Reservation_held) || refusedAs(err, pb.Reservation_waiting) {
 		reservation, err = engine.Step(p.step(pb.Step_cancel))
 	}
 	if refusedAs(err, pb.Reservation_expired) || reservation.GetStatus() == pb.Reservation_expired {
@@ -53,8 +53,8 @@ func refund(engine Engine, p payment) error {
 	if refusedAs(err, pb.Reservation_confirmed) || reservation.GetStatus() == pb.Reservation_confirmed {
 		_, err = engine.Step(p.step(pb.Step_refund))
 	}
-	if refusedAs(err, pb.Reservation_cancelled) {
-		return nil // The units are free already.
+	if refusedAs(err, pb.Reservation_cancelled) || refusedAs(err, pb.Reservation_unserved) {
+		return nil // It has no units to free.
 	}
 	return err
 }

@@ -1,0 +1,46 @@
+package gateway
+
+import (
+	"google.golang.org/protobuf/proto"
+
+	"flashsale/gateway/output"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// lineViews are Views that know places in line. With others, a place is never known.
+type lineViews interface {
+	Ahead(entry *pb.Reservation) (ahead int64, known bool)
+}
+
+// placed is a reservation with its place in line, if it waits and the views know that place.
+func (s *Server) placed(reservation *pb.Reservation) *pb.Reservation {
+	if reservation.GetStatus() != pb.Reservation_waiting {
+		return reservation
+	}
+	if views, ok := s.views.(lineViews); ok {
+		if ahead, known := views.Ahead(reservation); known {
+			reservation = proto.CloneOf(reservation)
+			reservation.Ahead = &ahead
+		}
+	}
+	return reservation
+}
+
+// placeReplays gives repeated purchases their places. A new entry is left alone: the views trail the log, so asking
+// them would slow every entry for an answer that they seldom have.
+func (s *Server) placeReplays(outcomes []*pb.Outcome) {
+	for i, outcome := range outcomes {
+		if outcome.GetReplayed() && isEntry(outcome) {
+			outcomes[i] = &pb.Outcome{Reservation: s.placed(outcome.GetReservation()), Replayed: true}
+		}
+	}
+}
+
+func isEntry(outcome *pb.Outcome) bool {
+	return outcome.GetReservation().GetStatus() == pb.Reservation_waiting
+}
+
+func (s *Server) readDraw(x *exchange) error {
+	stock, err := s.views.Stock(s.working, x.parameter)
+	return answer(x, output.Draw, stock, err)
+}
