@@ -101,13 +101,13 @@ func (s *sale) patch(patch *pb.TermsPatch, answer Answer, now time.Time) {
 // If it breaks off, the log shows that, and the sale is poked.
 func (s *sale) push(answer Answer) {
 	s.lookAtLine(s.state.Items().All()) // The new terms may let entries be served.
-	described := s.state.Describe()
+	described, terms := s.state.Describe(), s.state.TermsForSegments()
 	s.journal.whenCurrent(func(failure *pb.Refusal) {
 		if failure != nil {
 			answer(&pb.Reply{Refusal: failure})
 			return
 		}
-		request := &pb.Request{Kind: &pb.Request_Adopt{Adopt: described.GetTerms()}, Receipt: s.journal.receipt()}
+		request := &pb.Request{Kind: &pb.Request_Adopt{Adopt: terms}, Receipt: s.journal.receipt()}
 		p := &push{answer: answer, awaited: int(described.GetTerms().GetSegments()), deadline: s.host.Now().Add(waitTimeout)}
 		s.pushes = append(s.pushes, p)
 		for segment := range p.awaited {

@@ -59,7 +59,8 @@ func (s *Segment) refundUnits(r *pb.Reservation, step *pb.Step, units, kept doma
 	r.RefundedQuantity += units.Sum()
 	decision := done(r)
 	if plain {
-		decision.Event = released(r, pb.ReservationReleased_refunded, step.GetSource())
+		event := released(r, pb.ReservationReleased_refunded, step.GetSource())
+		decision.Event, event.IdempotencyKey = event, step.GetIdempotencyKey()
 	} else {
 		decision.Event = &pb.UnitsRefunded{
 			ReservationId: r.GetId(), UserId: r.GetUserId(), Source: step.GetSource(), Quantity: units.Sum(), Lines: s.items.Lines(units),

@@ -232,6 +232,10 @@ func (s *Segment) advance(event events.Event, effect *domain.Effect, units domai
 		s.lines.servedAt[ordinal] = event.Time.UnixMicro()
 	case *pb.RetakeRuledOut:
 		e.flags |= retakeRuledOut
+	case *pb.ReservationReleased:
+		if key := payload.GetIdempotencyKey(); key != "" {
+			s.refunds[refundKey{ordinal, key}] = refund{units, true, true}
+		}
 	case *pb.UnitsRefunded:
 		if key := payload.GetIdempotencyKey(); key != "" {
 			s.refunds[refundKey{ordinal, key}] = refund{units, payload.GetRestock(), payload.GetKeptQuantity() == 0}

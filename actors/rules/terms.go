@@ -34,11 +34,18 @@ func (s *Sale) DecideCreate(requested *pb.Terms) (*pb.SaleCreated, *pb.Refusal) 
 			return nil, refusal
 		}
 		return &pb.SaleCreated{Terms: terms}, nil
-	case proto.Equal(terms, s.opening):
+	case proto.Equal(withDefaults(terms), withDefaults(s.opening)):
 		return nil, nil
 	default:
 		return nil, pb.Refuse(pb.Refusal_sale_exists, "sale %q was created with other terms", s.id)
 	}
+}
+
+// withDefaults spells out the terms whose default is another term's value.
+func withDefaults(terms *pb.Terms) *pb.Terms {
+	full := proto.CloneOf(terms)
+	full.MaxHoldSeconds, full.LineHoldSeconds = terms.LongestHoldSeconds(), terms.ServedHoldSeconds()
+	return full
 }
 
 // DecidePatch changes the terms. For a patch that changes nothing, it returns neither an event nor a refusal.
@@ -88,7 +95,9 @@ func patchTimes(terms *pb.Terms, patch *pb.TermsPatch) (refusal *pb.Refusal) {
 		return nil
 	}
 	if patch.StartsAt != nil {
-		terms.StartsAt = patch.GetStartsAt().GetTime()
+		if terms.StartsAt = patch.GetStartsAt().GetTime(); terms.GetStartsAt() == nil {
+			terms.EarlyStartsAt = nil // The sale is open to all.
+		}
 	}
 	if patch.EndsAt != nil {
 		terms.EndsAt = patch.GetEndsAt().GetTime()
@@ -172,6 +181,15 @@ func checkTerms(terms *pb.Terms) *pb.Refusal {
 		return invalid("the terms would take %d bytes, and the most is %d; shorten the items' names or metadata, or the limits", size, maxTermsBytes)
 	}
 	return nil
+}
+
+// TermsForSegments leaves out the items' names and metadata, which every segment would log with every change.
+func (s *Sale) TermsForSegments() *pb.Terms {
+	terms := proto.CloneOf(s.terms)
+	for _, item := range terms.GetItems() {
+		item.Name, item.Metadata = "", nil
+	}
+	return terms
 }
 
 // DecideAdopt takes on terms that are newer than the segment's. It is nil for any others.

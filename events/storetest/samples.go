@@ -92,6 +92,7 @@ func Samples() []events.Event {
 		&pb.LineStockGranted{Segment: 1, Quantity: 3, GrantedTotal: 13, Lines: cart, Totals: totals, Entries: []int64{7, 2}},
 		&pb.LineStockReceived{Quantity: 3, ReceivedTotal: 13, Lines: cart, Totals: totals},
 		&pb.StockReserved{ReservationId: "r", UserId: "ann", Quantity: 1, Source: pb.Source_line, ExpiresAt: soon, Lines: cart[:1]},
+		&pb.ReservationReleased{ReservationId: "r", UserId: "ann", Quantity: 1, Reason: pb.ReservationReleased_refunded, IdempotencyKey: "key"},
 	} {
 		samples = append(samples, events.Stamp(payload, at, 0, uint64(i)))
 	}

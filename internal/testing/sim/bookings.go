@@ -139,6 +139,9 @@ func (l *ledger) release(e *events.Recorded, p *pb.ReservationReleased) *booking
 	l.buyer(b.user).has = l.buyer(b.user).has.minus(b.has)
 	if to == pb.Reservation_refunded {
 		b.refunded += b.has.sum()
+		if key := p.GetIdempotencyKey(); key != "" && b.refunds != nil {
+			b.refunds[key] = &pb.UnitsRefunded{ReservationId: b.id, Quantity: p.GetQuantity(), Lines: p.GetLines(), Restock: true, IdempotencyKey: key}
+		}
 	}
 	return b
 }

@@ -42,7 +42,7 @@ func stepNames(step *pb.Step) []string {
 	case step.GetAction() == pb.Step_refund && step.GetNoRestock():
 		return []string{refundName(step)}
 	case step.GetAction() == pb.Step_refund:
-		return []string{refundName(step), name + namedUnits(step)} // A release has no key.
+		return []string{refundName(step), name + namedUnits(step)} // A release is known without its key.
 	default:
 		return []string{name + namedUnits(step)}
 	}

@@ -1479,9 +1479,11 @@ type ReservationReleased struct {
 	// When the hold ended or would have; absent for a refund.
 	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	// In a sale with items: quantity, item by item.
-	Lines         []*Line `protobuf:"bytes,7,rep,name=lines,proto3" json:"lines,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Lines []*Line `protobuf:"bytes,7,rep,name=lines,proto3" json:"lines,omitempty"`
+	// Of a refund, if it had one.
+	IdempotencyKey string `protobuf:"bytes,8,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ReservationReleased) Reset() {
@@ -1561,6 +1563,13 @@ func (x *ReservationReleased) GetLines() []*Line {
 		return x.Lines
 	}
 	return nil
+}
+
+func (x *ReservationReleased) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
 }
 
 // ReservationChanged gives a hold other contents. It takes and frees the difference, and keeps the hold's end.
@@ -2665,7 +2674,7 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\x06source\x18\x04 \x01(\x0e2\x14.flashsale.v1.SourceR\x06source\x129\n" +
 	"\n" +
 	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12J\n" +
-	"\x13previous_expires_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x11previousExpiresAt\"\x92\x03\n" +
+	"\x13previous_expires_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x11previousExpiresAt\"\xbb\x03\n" +
 	"\x13ReservationReleased\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1a\n" +
@@ -2674,7 +2683,8 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\x06reason\x18\x05 \x01(\x0e2(.flashsale.v1.ReservationReleased.ReasonR\x06reason\x129\n" +
 	"\n" +
 	"expires_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12(\n" +
-	"\x05lines\x18\a \x03(\v2\x12.flashsale.v1.LineR\x05lines\"J\n" +
+	"\x05lines\x18\a \x03(\v2\x12.flashsale.v1.LineR\x05lines\x12'\n" +
+	"\x0fidempotency_key\x18\b \x01(\tR\x0eidempotencyKey\"J\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12reason_unspecified\x10\x00\x12\r\n" +
 	"\tcancelled\x10\x01\x12\v\n" +
