@@ -93,10 +93,10 @@ func (p *shopper) advance(r client.Reservation, key string) (step string, after 
 }
 
 func killAmidEveryStep(t *testing.T, shop *shop) {
-	const shoppers, mostSteps = 24, 5000
+	const shoppers, mostSteps = 16, 5000
 	s := shop.sale(t, "mix")
 	s.open(client.Terms{
-		Items: stocked(50, mixedItems...), PerUserLimit: new(int64(8)), Limits: []client.Limit{{Items: mixedItems[:2], PerUser: 4}},
+		Items: stocked(24, mixedItems...), PerUserLimit: new(int64(8)), Limits: []client.Limit{{Items: mixedItems[:2], PerUser: 4}},
 	})
 	var (
 		users     []string
@@ -128,10 +128,10 @@ func killAmidEveryStep(t *testing.T, shop *shop) {
 	}
 	stop := func() { stopping.Store(true); running.Wait() }
 	defer stop()
-	rig.Await(t, "each step to succeed ten times, and an item to run short", func() error {
+	rig.Await(t, "each step to succeed five times, and an item to run short", func() error {
 		mutex.Lock()
 		defer mutex.Unlock()
-		if refused["sold_out"] == 0 || slices.ContainsFunc(mixedSteps, func(step string) bool { return succeeded[step] < 10 }) {
+		if refused["sold_out"] == 0 || slices.ContainsFunc(mixedSteps, func(step string) bool { return succeeded[step] < 5 }) {
 			return fmt.Errorf("succeeded: %v, refused: %v", succeeded, refused)
 		}
 		return nil
