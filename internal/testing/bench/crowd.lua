@@ -1,5 +1,5 @@
 -- wrk's script. Every purchase is a new buyer, with a scattered 16-byte id and a 36-byte key.
--- Arguments: batch size (0 reads the stock), number of sales, largest quantity, first buyer.
+-- Arguments: batch size (0 reads the stock), number of sales, largest quantity, first buyer, items, lines in a cart.
 
 local threads = 0
 function setup(thread)
@@ -11,6 +11,16 @@ function setup(thread)
 end
 
 local hex, batch, sales, largest, buyer, host, suffix
+-- What a purchase asks for, in a sale with items. Buyers take these in turn.
+local wishes = {}
+
+local function wish(first, items, lines)
+  local cart = {}
+  for i = 1, lines do
+    cart[i] = '"item":"size-' .. (first + i * 37) % items .. '","quantity":1'
+  end
+  return lines == 1 and cart[1] or '"lines":[{' .. table.concat(cart, "},{") .. "}]"
+end
 
 local function next_buyer()
   buyer = buyer + 1
@@ -24,6 +34,9 @@ end
 
 local function single()
   local user, key = next_buyer()
+  if #wishes > 0 then
+    return post("/reservations", "Idempotency-Key: " .. key .. "\r\n", '{"user_id":"' .. user .. '",' .. wishes[1 + buyer % #wishes] .. "}")
+  end
   return post("/reservations", "Idempotency-Key: " .. key .. "\r\n",
     '{"user_id":"' .. user .. '","quantity":' .. 1 + buyer % largest .. "}")
 end
@@ -40,6 +53,7 @@ end
 function init(args)
   hex, batch, sales, largest = bit.tohex, tonumber(args[1]), tonumber(args[2]), tonumber(args[3])
   buyer, suffix = tonumber(args[4]) + lane * 2 ^ 24, "-5e1f-4a0b-9c3d-07b2"
+  for first = 1, tonumber(args[5]) do wishes[first] = wish(first, tonumber(args[5]), tonumber(args[6])) end
   host = " HTTP/1.1\r\nHost: " .. wrk.headers["Host"] .. "\r\nContent-Type: application/json\r\n"
 end
 

@@ -26,7 +26,7 @@ func BenchmarkGrowth(b *testing.B) {
 	s.create(b, "s0", client.Terms{Stock: plenty})
 	for millions := 1; millions <= 10; millions++ {
 		began := time.Now()
-		s.sellAMillion(b)
+		s.sellInBatches(b, million, 0)
 		selling := time.Since(began)
 		s.awaitOrders(b)
 		fmt.Printf("million %2d: %.0f sold/s, %.0f until the order table is complete, at most %d bytes resident for each\n",
@@ -45,18 +45,22 @@ func BenchmarkGrowth(b *testing.B) {
 	}
 }
 
-// sellAMillion is not wrk, which cannot stop at a count.
-func (s *stack) sellAMillion(b *testing.B) {
+// sellInBatches is not wrk, which cannot stop at a count. Each buyer takes one of the items, if there are any.
+func (s *stack) sellInBatches(b *testing.B, purchases int64, items int) {
 	const batch, connections = 500, 16
 	var sent atomic.Int64
 	var buyers errgroup.Group
 	for range connections {
 		buyers.Go(func() error {
 			var answer bytes.Buffer
-			for sent.Add(batch) <= million {
+			for sent.Add(batch) <= purchases {
 				body := []byte(`{"purchases":[`)
 				for range batch {
-					body = fmt.Appendf(body, `{"user_id":"%016x","idempotency_key":"%036x"},`, rand.Uint64(), rand.Uint64())
+					body = fmt.Appendf(body, `{"user_id":"%016x","idempotency_key":"%036x"`, rand.Uint64(), rand.Uint64())
+					if items > 0 {
+						body = fmt.Appendf(body, `,"item":%q`, itemID(rand.IntN(items)))
+					}
+					body = append(body, "},"...)
 				}
 				body = append(body[:len(body)-1], "]}"...)
 				response, err := s.api.Open(b.Context(), client.Request{Method: "POST", Path: "/v1/sales/s0/reservations/batch", Body: body})

@@ -24,7 +24,13 @@ type stack struct {
 }
 
 func newStack(b *testing.B, nodes ...*rig.Node) *stack {
-	s := &stack{nodes: nodes, api: client.New(nodes[0].URL, "")}
+	s := stackAt(b, nodes[0].URL)
+	s.nodes = nodes
+	return s
+}
+
+func stackAt(b *testing.B, url string) *stack {
+	s := &stack{api: client.New(url, "")}
 	b.Cleanup(s.api.Close)
 	s.create(b, "probe", client.Terms{Stock: plenty, Segments: 1})
 	return s
@@ -130,7 +136,7 @@ func (s *stack) sell(b *testing.B, c crowd, terms client.Terms) figures {
 	f, tail := c.figures(t), time.Since(ended)
 	f[stockLag], f[ordersLag] = lag.Seconds()*1000, tail.Seconds()
 	f[settledRate] = float64(c.sold(t)) / (t.elapsed() + tail).Seconds()
-	if terms.Stock == plenty {
+	if terms.Stock == plenty || terms.Items != nil {
 		require.Zero(b, t.Refused)
 	}
 	require.GreaterOrEqual(b, s.audit(b, sales), c.sold(t), "more were counted than the log has")

@@ -22,6 +22,8 @@ type crowd struct {
 	sales       int
 	// largest is the largest quantity; purchases cycle from 1 up to it.
 	largest int
+	// In a sale with items, a purchase has so many lines, of one unit each.
+	items, lines int
 }
 
 // tally is what wrk counted. Times are in microseconds.
@@ -49,7 +51,7 @@ func (c crowd) rush(b *testing.B, urls ...string) (t tally) {
 	cmd := exec.CommandContext(b.Context(), "wrk", "--script", "crowd.lua", "--timeout", "60s",
 		fmt.Sprint("--threads=", len(urls)), fmt.Sprint("--connections=", cmp.Or(c.connections, 1000)),
 		fmt.Sprint("--duration=", cmp.Or(c.seconds, *seconds)), urls[0], "--",
-		fmt.Sprint(batch), fmt.Sprint(cmp.Or(c.sales, 1)), fmt.Sprint(cmp.Or(c.largest, 1)), fmt.Sprint(crowds%16<<26))
+		fmt.Sprint(batch), fmt.Sprint(cmp.Or(c.sales, 1)), fmt.Sprint(cmp.Or(c.largest, 1)), fmt.Sprint(crowds%16<<26), fmt.Sprint(c.items), fmt.Sprint(c.lines))
 	cmd.Env = append(cmd.Environ(), "PORTS="+strings.Join(ports, " "))
 	output, err := cmd.CombinedOutput()
 	require.NoError(b, err, "%s", output)
