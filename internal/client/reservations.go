@@ -24,6 +24,8 @@ type Purchase struct {
 	Lines          []Line            `json:"lines,omitzero"`
 	Metadata       map[string]string `json:"metadata,omitzero"`
 	Early          bool              `json:"early,omitzero"`
+	// Wait joins the line, in a sale that has one, if the units cannot be had now.
+	Wait bool `json:"wait,omitzero"`
 }
 
 // Change is what a hold is to be.
@@ -42,7 +44,7 @@ type Refund struct {
 	IdempotencyKey string `json:"-"`
 }
 
-// Reservation is a reservation as it now stands. ExpiresAt is zero for an outright sale.
+// Reservation is a reservation as it now stands. ExpiresAt is zero for an outright sale and for an entry.
 type Reservation struct {
 	ID               string            `json:"id"`
 	SaleID           string            `json:"sale_id"`
@@ -55,6 +57,8 @@ type Reservation struct {
 	Lines            []Line            `json:"lines,omitempty"`
 	RefundedQuantity int64             `json:"refunded_quantity"`
 	Metadata         map[string]string `json:"metadata,omitempty"`
+	// Ahead counts the entries before a waiting one. It is nil while that is not known, as before a draw.
+	Ahead *int64 `json:"ahead,omitzero"`
 }
 
 // Result answers one purchase of a batch: status 201 and a reservation, or a refusal.
@@ -119,7 +123,7 @@ func (c *Client) Change(ctx context.Context, id string, change Change) (Reservat
 	return a.body, err
 }
 
-// Cancel gives up a hold.
+// Cancel gives up a hold, or leaves the line.
 func (c *Client) Cancel(ctx context.Context, id string) (Reservation, error) {
 	return c.step(ctx, id, "cancel")
 }

@@ -38,6 +38,10 @@ type Terms struct {
 	Limits         []Limit   `json:"limits,omitzero"`
 	MaxHoldSeconds int64     `json:"max_hold_seconds,omitzero"`
 	EarlyStartsAt  time.Time `json:"early_starts_at,omitzero"`
+	WaitingList    bool      `json:"waiting_list,omitzero"`
+	// DrawOpensAt needs StartsAt, and implies WaitingList.
+	DrawOpensAt     time.Time `json:"draw_opens_at,omitzero"`
+	LineHoldSeconds int64     `json:"line_hold_seconds,omitzero"`
 }
 
 // MarshalJSON leaves out a stock of 0 beside items, and only there.
@@ -69,21 +73,27 @@ type Sale struct {
 	Items        []Item            `json:"items,omitempty"`
 	Limits       []Limit           `json:"limits,omitzero"`
 	// MaxHoldSeconds is 0 only from a node that does not know the term.
-	MaxHoldSeconds int64      `json:"max_hold_seconds,omitzero"`
-	EarlyStartsAt  *time.Time `json:"early_starts_at,omitzero"`
+	MaxHoldSeconds  int64      `json:"max_hold_seconds,omitzero"`
+	EarlyStartsAt   *time.Time `json:"early_starts_at,omitzero"`
+	WaitingList     bool       `json:"waiting_list"`
+	DrawOpensAt     *time.Time `json:"draw_opens_at,omitzero"`
+	LineHoldSeconds int64      `json:"line_hold_seconds,omitzero"`
 }
 
 // Patch changes the terms that it has.
 type Patch struct {
-	Name           *string           `json:"name,omitzero"`
-	Metadata       map[string]string `json:"metadata,omitzero"`
-	StartsAt       *Moment           `json:"starts_at,omitzero"`
-	EndsAt         *Moment           `json:"ends_at,omitzero"`
-	Paused         *bool             `json:"paused,omitzero"`
-	PerUserLimit   *int64            `json:"per_user_limit,omitzero"`
-	HoldSeconds    *int64            `json:"hold_seconds,omitzero"`
-	MaxHoldSeconds *Seconds          `json:"max_hold_seconds,omitzero"`
-	EarlyStartsAt  *Moment           `json:"early_starts_at,omitzero"`
+	Name            *string           `json:"name,omitzero"`
+	Metadata        map[string]string `json:"metadata,omitzero"`
+	StartsAt        *Moment           `json:"starts_at,omitzero"`
+	EndsAt          *Moment           `json:"ends_at,omitzero"`
+	Paused          *bool             `json:"paused,omitzero"`
+	PerUserLimit    *int64            `json:"per_user_limit,omitzero"`
+	HoldSeconds     *int64            `json:"hold_seconds,omitzero"`
+	MaxHoldSeconds  *Seconds          `json:"max_hold_seconds,omitzero"`
+	EarlyStartsAt   *Moment           `json:"early_starts_at,omitzero"`
+	WaitingList     *bool             `json:"waiting_list,omitzero"`
+	DrawOpensAt     *Moment           `json:"draw_opens_at,omitzero"`
+	LineHoldSeconds *Seconds          `json:"line_hold_seconds,omitzero"`
 	// Items are merged by id.
 	Items []ItemPatch `json:"items,omitzero"`
 	// Limits replace the sale's; an empty list that is not nil clears them.

@@ -14,6 +14,7 @@ type Stock struct {
 	Remaining int64       `json:"remaining"`
 	Held      int64       `json:"held"`
 	Sold      int64       `json:"sold"`
+	Waiting   int64       `json:"waiting"`
 	StartsAt  *time.Time  `json:"starts_at"`
 	EndsAt    *time.Time  `json:"ends_at"`
 	Items     []ItemStock `json:"items,omitempty"`
@@ -27,6 +28,7 @@ type ItemStock struct {
 	Remaining int64  `json:"remaining"`
 	Held      int64  `json:"held"`
 	Sold      int64  `json:"sold"`
+	Waiting   int64  `json:"waiting"`
 }
 
 // Item is the part of one item. It is all zero for an item that the view does not have.
@@ -37,6 +39,13 @@ func (s Stock) Item(id string) ItemStock {
 		}
 	}
 	return ItemStock{}
+}
+
+// Draw is a sale's draw. Seed is 32 bytes in hex, and empty until the sale is drawn.
+type Draw struct {
+	Seed    string     `json:"seed"`
+	DrawnAt *time.Time `json:"drawn_at"`
+	Entries int64      `json:"entries"`
 }
 
 // Segments says where a sale's stock lies.
@@ -58,6 +67,7 @@ type SegmentStock struct {
 type Activity struct {
 	SaleID   string           `json:"sale_id"`
 	Reserved int64            `json:"reserved"`
+	Entered  int64            `json:"entered"`
 	Refused  map[string]int64 `json:"refused"`
 }
 
@@ -76,6 +86,11 @@ type OrderPage struct {
 // Stock reads a sale's stock.
 func (c *Client) Stock(ctx context.Context, sale string) (Stock, error) {
 	return get[Stock](ctx, c, salePath(sale)+"/stock", nil)
+}
+
+// Draw reads a sale's draw.
+func (c *Client) Draw(ctx context.Context, sale string) (Draw, error) {
+	return get[Draw](ctx, c, salePath(sale)+"/draw", nil)
 }
 
 // Segments reads a sale's stock by segment.
