@@ -59,6 +59,7 @@ func TestEveryRouteWithEveryCaller(t *testing.T) {
 		"POST /v1/sales/{sale}/adjustments":        {"admin", `{"delta":1}`},
 		"GET /v1/sales/{sale}/stock":               {allowed: everyone},
 		"GET /v1/sales/{sale}/stock/live":          {allowed: everyone},
+		"GET /v1/sales/{sale}/draw":                {allowed: everyone},
 		"GET /v1/sales/{sale}/segments":            {allowed: "shop analyst admin"},
 		"GET /v1/sales/{sale}/activity":            {allowed: "shop analyst admin"},
 		"GET /v1/sales/{sale}/audit":               {allowed: "analyst admin"},

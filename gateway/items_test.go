@@ -41,8 +41,8 @@ func TestACartIsTakenWholeOrNotAtAll(t *testing.T) {
 		has(`"lines":[{"item":"US 9.5","quantity":1},{"item":"socks","quantity":1}]`, `"remaining":1,"item":"42"`, "lines[1]: item is required")
 	n.call("POST /v1/sales/drop/adjustments", `{"item":42,"delta":5}`).is(200).has(`"total":19`)
 
-	const items = `"items":[{"id":"US 9.5","name":"Nine and a half","total":3,"remaining":2,"held":0,"sold":1},` +
-		`{"id":"42","name":"","total":7,"remaining":6,"held":1,"sold":0},{"id":"socks","name":"","total":9,"remaining":5,"held":3,"sold":1}]`
+	const items = `"items":[{"id":"US 9.5","name":"Nine and a half","total":3,"remaining":2,"held":0,"sold":1,"waiting":0},` +
+		`{"id":"42","name":"","total":7,"remaining":6,"held":1,"sold":0,"waiting":0},{"id":"socks","name":"","total":9,"remaining":5,"held":3,"sold":1,"waiting":0}]`
 	n.await("/v1/sales/drop/stock", items)
 	for message := ""; !strings.Contains(message, items); {
 		var err error

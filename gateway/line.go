@@ -1,11 +1,16 @@
 package gateway
 
 import (
+	"time"
+
 	"google.golang.org/protobuf/proto"
 
 	"flashsale/gateway/output"
 	pb "flashsale/proto/flashsale/v1"
 )
+
+// placingTime is how long a batch may go on asking for places, since views that are behind wait for each.
+const placingTime = 50 * time.Millisecond
 
 // lineViews are Views that know places in line. With others, a place is never known.
 type lineViews interface {
@@ -29,9 +34,12 @@ func (s *Server) placed(reservation *pb.Reservation) *pb.Reservation {
 // placeReplays gives repeated purchases their places. A new entry is left alone: the views trail the log, so asking
 // them would slow every entry for an answer that they seldom have.
 func (s *Server) placeReplays(outcomes []*pb.Outcome) {
+	var spent time.Duration
 	for i, outcome := range outcomes {
-		if outcome.GetReplayed() && isEntry(outcome) {
+		if outcome.GetReplayed() && isEntry(outcome) && spent < placingTime {
+			began := time.Now()
 			outcomes[i] = &pb.Outcome{Reservation: s.placed(outcome.GetReservation()), Replayed: true}
+			spent += time.Since(began)
 		}
 	}
 }

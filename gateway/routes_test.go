@@ -19,7 +19,8 @@ func TestASaleIsCreatedChangedAndRestocked(t *testing.T) {
 	t.Parallel()
 	n := start(t)
 	created := n.call("PUT /v1/sales/s", `{"stock":5,"name":"<b>\"é\"</b>","metadata":{"sku":"1"},"starts_at":"2030-01-31T10:00:00+08:00"}`).is(201)
-	assert.JSONEq(t, `{"id":"s","name":"<b>\"é\"</b>","metadata":{"sku":"1"},"stock":5,"segments":10,"per_user_limit":1,"hold_seconds":300,"max_hold_seconds":900,"limits":[],"early_starts_at":null,
+	assert.JSONEq(t, `{"id":"s","name":"<b>\"é\"</b>","metadata":{"sku":"1"},"stock":5,"segments":10,"per_user_limit":1,"hold_seconds":300,"max_hold_seconds":900,
+		"waiting_list":false,"draw_opens_at":null,"line_hold_seconds":300,"limits":[],"early_starts_at":null,
 		"starts_at":"2030-01-31T02:00:00.000000Z","ends_at":null,"paused":false,"created_at":"`+created.text("created_at")+`"}`, created.body)
 	n.call("GET /v1/sales/s/stock", "").is(200).has(`"total":5`)
 	again := n.call("PUT /v1/sales/s", `{"stock":5.0,"segments":10,"name":"<b>\"\u00e9\"</b>","metadata":{"sku":"1"},"starts_at":"2030-01-31T02:00:00Z"}`)
@@ -108,7 +109,7 @@ func TestAKeyIsOneReservationBareQuotedOrInABatch(t *testing.T) {
 	assert.Contains(t, string(answer.Results[3]), `"user_id":"b"`)
 	n.call(buy+"/batch", `{"purchases":[{"user_id":"c"},{"user_id":"d"}]}`).has(`"code":"sold_out"`, `"remaining":0`)
 
-	assert.JSONEq(t, `{"sale_id":"s","reserved":2,"refused":{"idempotency_key_reused":1,"limit_reached":1,"sold_out":2}}`,
+	assert.JSONEq(t, `{"sale_id":"s","reserved":2,"entered":0,"refused":{"idempotency_key_reused":1,"limit_reached":1,"sold_out":2}}`,
 		n.call("GET /v1/sales/s/activity", "").body)
 	n.call("GET /metrics", "").has(
 		`flashsale_http_purchases_total{outcome="replayed"} 2`,

@@ -5,7 +5,14 @@ const sale = settings.sale || new URLSearchParams(location.search).get("sale");
 const gateway = settings.gateway.replace(/\/$/, "") || "..";
 const saleURL = `${gateway}/v1/sales/${encodeURIComponent(sale)}`;
 
-const phases = { scheduled: "Starts in", open: "On sale now", paused: "Paused for a moment", sold_out: "Sold out", ended: "This sale has ended" };
+const phases = {
+  scheduled: "Starts in",
+  draw: "The draw is in",
+  open: "On sale now",
+  paused: "Paused for a moment",
+  sold_out: "Sold out",
+  ended: "This sale has ended",
+};
 const refusals = {
   sold_out: "Sorry, it has sold out. Units return if someone does not pay.",
   limit_reached: "You already have as many as one buyer may.",
@@ -43,7 +50,7 @@ function render() {
 
 function tick() {
   if (!stock) return;
-  const deadline = { scheduled: stock.starts_at, open: stock.ends_at }[stock.state];
+  const deadline = { scheduled: stock.starts_at, draw: stock.starts_at, open: stock.ends_at }[stock.state];
   byId("phase").textContent = stock.state === "open" && deadline ? "On sale now. Ends in" : (phases[stock.state] ?? "Not on sale");
   byId("countdown").textContent = deadline ? timeUntil(deadline) : "";
   // The gateway's clock opens the sale, not this device's. A purchase in doubt may always be asked about again.

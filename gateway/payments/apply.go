@@ -15,6 +15,7 @@ type Engine interface {
 //
 // Applying it again, at any later time, changes nothing. Every outcome ends a hold. From there only a retake or a
 // refund moves a reservation on: a retake that fails is final, and a refund leaves a status that nothing moves it from.
+// The exception is paid for an entry that waits: it is refused, and the buyer keeps their place.
 func apply(engine Engine, p payment) error {
 	switch p.outcome {
 	case paid:

@@ -16,14 +16,19 @@ import (
 
 var fencedBlock = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$")
 
-// The guide's sh blocks run as one script, and must print exactly its text blocks.
-func TestTheShopGuideRunsAsWritten(t *testing.T) {
-	t.Parallel()
-	for _, program := range []string{"bash", "curl", "jq", "openssl"} {
+func needPrograms(t *testing.T, programs ...string) {
+	t.Helper()
+	for _, program := range programs {
 		if _, err := exec.LookPath(program); err != nil {
 			rig.Missing(t, program)
 		}
 	}
+}
+
+// The guide's sh blocks run as one script, and must print exactly its text blocks.
+func TestTheShopGuideRunsAsWritten(t *testing.T) {
+	t.Parallel()
+	needPrograms(t, "bash", "curl", "jq", "openssl")
 	guide, err := os.ReadFile(filepath.Join(rig.Root(t), "docs", "shop-guide.md"))
 	require.NoError(t, err)
 	blocks := map[string]string{}
