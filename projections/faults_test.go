@@ -197,7 +197,10 @@ func gauges(t *testing.T, metrics prometheus.Gatherer) map[string]float64 {
 	values := map[string]float64{}
 	for _, family := range families {
 		for _, metric := range family.GetMetric() {
-			name := short[family.GetName()]
+			name, wanted := short[family.GetName()]
+			if !wanted {
+				continue
+			}
 			for _, label := range metric.GetLabel() {
 				name += " " + label.GetValue()
 			}
