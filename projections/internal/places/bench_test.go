@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -64,7 +65,7 @@ func newCrowd(b *testing.B, size int) *crowd {
 	return c
 }
 
-const batch = 1000
+const batch = 500
 
 // read times the places of random entries.
 func (c *crowd) read(b *testing.B) time.Duration {
@@ -96,26 +97,32 @@ func (c *crowd) update(*testing.B) time.Duration {
 	return time.Since(began)
 }
 
+// median leaves out the batches that other work on the machine interrupted.
+func median(batches []time.Duration) float64 {
+	slices.Sort(batches)
+	return float64(batches[len(batches)/2])
+}
+
 // BenchmarkPlaces takes turns between 10,000 entries and a million, and reports the ratio of their costs.
 func BenchmarkPlaces(b *testing.B) {
 	small, large := newCrowd(b, 10_000), newCrowd(b, 1_000_000)
 	compare := func(work func(*crowd, *testing.B) time.Duration) func(*testing.B) {
 		return func(b *testing.B) {
-			// A turn is long enough for the small line to have the caches to itself.
-			const turn = 20
-			var few, many time.Duration
+			// A turn is long enough for each line to have the caches to itself.
+			const turn = 1000
+			var few, many []time.Duration
 			for b.Loop() {
 				for range turn {
-					few += work(small, b)
+					few = append(few, work(small, b))
 				}
 				for range turn {
-					many += work(large, b)
+					many = append(many, work(large, b))
 				}
 			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(few)/float64(b.N*turn*batch), "ns/op-of-10k")
-			b.ReportMetric(float64(many)/float64(b.N*turn*batch), "ns/op-of-1M")
-			b.ReportMetric(float64(many)/float64(few), "ratio")
+			b.ReportMetric(median(few)/batch, "ns/op-of-10k")
+			b.ReportMetric(median(many)/batch, "ns/op-of-1M")
+			b.ReportMetric(median(many)/median(few), "ratio")
 		}
 	}
 	b.Run("read", compare((*crowd).read))

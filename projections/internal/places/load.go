@@ -54,6 +54,7 @@ func (v *View) load(ctx context.Context, stock *pb.Stock, at events.Position) (*
 		return nil, ctx.Err()
 	}
 	o := newOrder(nil)
+	o.loading = true
 	for segment := range stock.GetSegments() {
 		err := v.store.ReadStream(ctx, events.SegmentStream(stock.GetSale().GetId(), segment), 0, func(page []events.Recorded) error {
 			for i := range page {
@@ -68,6 +69,6 @@ func (v *View) load(ctx context.Context, stock *pb.Stock, at events.Position) (*
 			return nil, err
 		}
 	}
-	o.draw(stock.GetSale().GetTerms().GetSeed())
+	o.sort(stock.GetSale().GetTerms().GetSeed())
 	return o, nil
 }

@@ -1,6 +1,7 @@
 package places
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"math/bits"
 	"slices"
@@ -20,26 +21,21 @@ func idOf(reservationID string) (entryID, bool) {
 	return entryID(id.Segment)<<32 | entryID(id.Ordinal), ok
 }
 
-// entry is an item and the part of a key that the id does not give. While it is undrawn, high and low are the offset
-// and the length of the buyer's id in the page.
-type entry struct {
-	high    uint64
-	low     uint32
-	item    uint16
-	undrawn bool
+func keyOf(id entryID, draw bool, rank []byte) key {
+	k := key{binary.BigEndian.Uint64(rank) >> 1, uint64(binary.BigEndian.Uint32(rank[7:])<<7>>8)<<idBits | uint64(id)}
+	if !draw {
+		k.high |= 1 << 63
+	}
+	return k
 }
 
-func (e *entry) key(id entryID) key { return key{e.high, uint64(e.low)<<idBits | uint64(id)} }
-
-func (e *entry) draw(hash [32]byte) {
-	e.high, e.low, e.undrawn = binary.BigEndian.Uint64(hash[:])>>1, binary.BigEndian.Uint32(hash[7:])<<7>>8, false
-}
+// unsorted marks an entry that is in no tree yet. The rest of its cell is the offset of its note.
+const unsorted cell = 1 << 31
 
 // page has the entries among pageSize consecutive ids, one for each bit of present.
 type page struct {
 	present uint64
-	entries []entry
-	users   []byte
+	cells   []cell
 }
 
 func (p *page) find(id entryID) (index int, found bool) {
@@ -47,18 +43,59 @@ func (p *page) find(id entryID) (index int, found bool) {
 	return bits.OnesCount64(p.present & (bit - 1)), p.present&bit != 0
 }
 
+// note is what it takes to put an entry in line. Its text is the buyer's id in the draw, and otherwise the time.
+type note struct {
+	item int
+	draw bool
+	text []byte
+}
+
+func (n note) appendTo(notes []byte) []byte {
+	kind := uint64(n.item) << 1
+	if n.draw {
+		kind++
+	}
+	return append(binary.AppendUvarint(binary.AppendUvarint(notes, kind), uint64(len(n.text))), n.text...)
+}
+
+func readNote(notes []byte) note {
+	kind, first := binary.Uvarint(notes)
+	length, second := binary.Uvarint(notes[first:])
+	return note{int(kind >> 1), kind&1 == 1, notes[first+second:][:length]}
+}
+
+func (n note) key(id entryID, seed []byte) key {
+	var rank [sha256.Size]byte
+	if copy(rank[:], n.text); n.draw {
+		rank = domain.DrawHash(seed, n.text)
+	}
+	return keyOf(id, n.draw, rank[:])
+}
+
 // order is the entries that wait in one sale. It passes over events that do not fit, which are for the audit to report.
 type order struct {
 	seed  []byte
 	pages map[entryID]page
-	items map[string]uint16
-	// lines has a tree for each of items, of the entries that are not undrawn.
-	lines   []node
-	undrawn int
+	// notes has those of each page's unsorted entries.
+	notes    map[entryID][]byte
+	unsorted int
+	// loading leaves every entry unsorted, since sorting them all at once is quicker.
+	loading bool
+	// items leads to an index into roots.
+	items map[string]int
+	roots []nodeID
+	trees forest
 }
 
 func newOrder(seed []byte) *order {
-	return &order{seed: seed, pages: map[entryID]page{}, items: map[string]uint16{}}
+	o := &order{seed: seed, pages: map[entryID]page{}, notes: map[entryID][]byte{}, items: map[string]int{}}
+	o.trees = newForest(func(k key, c cell) {
+		id := entryID(k.low % (1 << idBits))
+		p := o.pages[id/pageSize]
+		index, _ := p.find(id)
+		p.cells[index] = c
+	})
+	return o
 }
 
 // entries is what an event adds to the number that wait.
@@ -81,7 +118,7 @@ func (o *order) apply(payload events.Payload) {
 	case *pb.LineJoined:
 		o.join(e)
 	case *pb.SaleDrawn:
-		o.draw(e.GetSeed())
+		o.sort(e.GetSeed())
 	case interface{ GetReservationId() string }:
 		if entries(payload) < 0 {
 			o.leave(e.GetReservationId())
@@ -96,36 +133,34 @@ func (o *order) join(joined *pb.LineJoined) {
 	if !ok || known {
 		return
 	}
-	e := entry{item: o.itemOf(joined.GetLines())}
-	switch {
-	case !joined.GetDraw():
-		e.high = 1<<63 | uint64(joined.GetQueuedAt().AsTime().UnixMicro())
-	case len(o.seed) > 0:
-		e.draw(domain.DrawHash(o.seed, joined.GetUserId()))
-	default:
-		e.high, e.low, e.undrawn = uint64(len(p.users)), uint32(len(joined.GetUserId())), true
-		if p.users = append(p.users, joined.GetUserId()...); id%pageSize == pageSize-1 {
-			p.users = slices.Clone(p.users) // The page needs no more room.
-		}
-	}
-	p.present, p.entries = p.present|1<<(id%pageSize), slices.Insert(p.entries, index, e)
+	p.present, p.cells = p.present|1<<(id%pageSize), slices.Insert(p.cells, index, 0)
 	o.pages[id/pageSize] = p
-	if e.undrawn {
-		o.undrawn++
-	} else {
-		o.lines[e.item].insert(e.key(id))
+	n := note{o.itemOf(joined.GetLines()), joined.GetDraw(), []byte(joined.GetUserId())}
+	if !n.draw {
+		n.text = binary.BigEndian.AppendUint64(n.text[:0], uint64(joined.GetQueuedAt().AsTime().UnixMicro()))
 	}
+	if !o.loading && (!n.draw || len(o.seed) > 0) {
+		o.roots[n.item] = o.trees.insert(o.roots[n.item], n.key(id, o.seed))
+		return
+	}
+	notes := o.notes[id/pageSize]
+	p.cells[index] = unsorted | cell(len(notes))
+	if notes = n.appendTo(notes); id%pageSize == pageSize-1 {
+		notes = slices.Clone(notes) // The page needs no more room.
+	}
+	o.notes[id/pageSize] = notes
+	o.unsorted++
 }
 
-func (o *order) itemOf(lines []*pb.Line) uint16 {
+func (o *order) itemOf(lines []*pb.Line) int {
 	var name string
 	if len(lines) > 0 {
 		name = lines[0].GetItem()
 	}
 	item, known := o.items[name]
 	if !known {
-		item = uint16(len(o.lines))
-		o.items[name], o.lines = item, append(o.lines, node{})
+		item = len(o.roots)
+		o.items[name], o.roots = item, append(o.roots, o.trees.newLeaf())
 	}
 	return item
 }
@@ -137,50 +172,52 @@ func (o *order) leave(reservationID string) {
 	if !ok || !known {
 		return
 	}
-	if e := &p.entries[index]; e.undrawn {
-		o.undrawn--
+	if c := p.cells[index]; c >= unsorted {
+		o.unsorted--
 	} else {
-		o.lines[e.item].remove(e.key(id))
+		o.trees.remove(c)
 	}
 	if p.present &^= 1 << (id % pageSize); p.present == 0 {
 		delete(o.pages, id/pageSize)
+		delete(o.notes, id/pageSize)
 		return
 	}
-	p.entries = without(p.entries, index)
+	p.cells = without(p.cells, index)
 	o.pages[id/pageSize] = p
 }
 
-// draw puts the undrawn entries in line. It is the one step that takes more than logarithmic time.
-func (o *order) draw(seed []byte) {
-	if len(seed) == 0 {
-		return
-	}
-	drawn := make([][]key, len(o.lines))
-	for number, p := range o.pages {
+// sort puts the unsorted entries in line, but for those of the draw while there is no seed. It is the one step that
+// takes more than logarithmic time.
+func (o *order) sort(seed []byte) {
+	lines := make([][]key, len(o.roots))
+	for number, notes := range o.notes {
+		p := o.pages[number]
 		for i, rest := 0, p.present; rest != 0; i, rest = i+1, rest&(rest-1) {
-			if e := &p.entries[i]; e.undrawn {
-				e.draw(domain.DrawHash(seed, p.users[e.high:][:e.low]))
-				drawn[e.item] = append(drawn[e.item], e.key(number*pageSize+entryID(bits.TrailingZeros64(rest))))
+			if p.cells[i] < unsorted {
+				continue
+			}
+			if n := readNote(notes[p.cells[i]-unsorted:]); !n.draw || len(seed) > 0 {
+				lines[n.item] = append(lines[n.item], n.key(number*pageSize+entryID(bits.TrailingZeros64(rest)), seed))
+				o.unsorted--
 			}
 		}
-		p.users = nil
-		o.pages[number] = p
 	}
-	for item, keys := range drawn {
-		slices.SortFunc(keys, key.compare) // Inserted in order, they leave no spare room.
+	if o.seed, o.loading = seed, false; o.unsorted == 0 {
+		o.notes = map[entryID][]byte{}
+	}
+	for item, keys := range lines {
+		slices.SortFunc(keys, key.compare)
 		for _, k := range keys {
-			o.lines[item].insert(k)
+			o.roots[item] = o.trees.insert(o.roots[item], k)
 		}
 	}
-	o.seed, o.undrawn = seed, 0
 }
 
 func (o *order) ahead(id entryID) (int64, bool) {
 	p := o.pages[id/pageSize]
 	index, found := p.find(id)
-	if !found || o.undrawn > 0 {
+	if !found || o.unsorted > 0 {
 		return 0, false
 	}
-	e := &p.entries[index]
-	return o.lines[e.item].before(e.key(id)), true
+	return o.trees.before(p.cells[index]), true
 }

@@ -130,8 +130,8 @@ func (m *model) check(t *testing.T) {
 
 func TestPlacesAreThoseOfASortedList(t *testing.T) {
 	t.Parallel()
-	// The largest makes a tree of three levels.
-	for number, size := range []int{3, 3, 3, 10, 10, 10, 100, 100, 500, 500, 3000} {
+	// The largest make trees of three levels.
+	for number, size := range []int{3, 3, 3, 10, 10, 10, 100, 100, 500, 500, 3000, 3000} {
 		t.Run(fmt.Sprint(number), func(t *testing.T) {
 			m := newModel(uint64(number))
 			drawn := m.random.IntN(5)
