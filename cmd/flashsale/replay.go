@@ -32,6 +32,7 @@ func (c *replayCommand) Run(ctx context.Context) error {
 	return printResult(c.jsonFlag, report, func(p *page, r replay.Report) {
 		describeCourse(p, r)
 		describeHolds(p, r.Holds)
+		describeReplayedLine(p, r.Line)
 		describeReplayedItems(p, r.Items)
 		drawRates(p, r)
 		describeSegments(p, r)
@@ -81,6 +82,19 @@ func describeHolds(p *page, h replay.Holds) {
 	}
 	if h.Changes > 0 {
 		p.row("Changes", count(h.Changes))
+	}
+}
+
+func describeReplayedLine(p *page, l *replay.Line) {
+	if l == nil {
+		return
+	}
+	p.row("Entries", say("%d: %d served, %d left, %d unserved, %d waiting", l.Entries, l.Served, l.Left, l.Unserved, l.Waiting))
+	if l.Seed != nil {
+		p.row("Draw", say("%d joined it; drawn at %s", l.JoinedDraw, instant(*l.DrawnAt)))
+		p.row("Seed", *l.Seed)
+	} else if l.JoinedDraw > 0 {
+		p.row("Draw", say("%d joined it; not drawn", l.JoinedDraw))
 	}
 }
 

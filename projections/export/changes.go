@@ -80,7 +80,8 @@ func (r *Row) perUnit() (each perUnit, known bool) {
 	case "ReservationRetaken":
 		each.sold = +1
 	case "ReservationExtended", "RetakeRuledOut", "SaleTermsChanged", "TermsAdopted", "LogFormatRaised",
-		"StockGranted", "StockReceived", "StockReturned", "StockReclaimed":
+		"StockGranted", "StockReceived", "StockReturned", "StockReclaimed",
+		"LineJoined", "LineLeft", "SaleDrawn", "LineStockGranted", "LineStockReceived":
 	default:
 		return each, false
 	}

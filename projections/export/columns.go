@@ -61,6 +61,16 @@ const (
 	MaxHoldSeconds
 	EarlyStartsAt
 	CommandID
+	WaitingList
+	DrawOpensAt
+	LineHoldSeconds
+	HasLine
+	HasDraw
+	Seed
+	DrawnAt
+	Draw
+	QueuedAt
+	Entries
 	columnCount
 )
 
@@ -146,6 +156,16 @@ var columns = [columnCount]struct {
 	MaxHoldSeconds:    {"max_hold_seconds", integer, data},
 	EarlyStartsAt:     {"early_starts_at", instant, data},
 	CommandID:         {"command_id", text, data},
+	WaitingList:       {"waiting_list", boolean, data},
+	DrawOpensAt:       {"draw_opens_at", instant, data},
+	LineHoldSeconds:   {"line_hold_seconds", integer, data},
+	HasLine:           {"has_line", boolean, data},
+	HasDraw:           {"has_draw", boolean, data},
+	Seed:              {"seed", text, data},
+	DrawnAt:           {"drawn_at", instant, data},
+	Draw:              {"draw", boolean, data},
+	QueuedAt:          {"queued_at", instant, data},
+	Entries:           {"entries", document, data},
 }
 
 var envelopeColumns, dataColumns = columnsFrom(envelope), columnsFrom(data)

@@ -16,8 +16,8 @@ type clock struct {
 }
 
 type segmentClock struct {
-	now             time.Time
-	grants, returns moves
+	now                         time.Time
+	grants, lineGrants, returns moves
 }
 
 // moves are those that a giver has logged and the taker has not, oldest first. They are kept by item, since a taker
@@ -63,7 +63,7 @@ func runningTotals(row *export.Row) ([]export.Line, error) {
 func newClock(created time.Time, segments int) clock {
 	c := clock{sale: created, segments: make([]segmentClock, segments)}
 	for i := range c.segments {
-		c.segments[i] = segmentClock{now: created, grants: moves{}, returns: moves{}}
+		c.segments[i] = segmentClock{now: created, grants: moves{}, lineGrants: moves{}, returns: moves{}}
 	}
 	return c
 }
@@ -81,11 +81,17 @@ func (c *clock) place(eventType string, row *export.Row, totals []export.Line) t
 		c.sale = later(c.sale, at)
 		segment.grants.give(totals, c.sale)
 		return c.sale
+	case "LineStockGranted":
+		c.sale = later(c.sale, at)
+		segment.lineGrants.give(totals, c.sale)
+		return c.sale
 	case "StockReclaimed":
 		c.sale = later(later(c.sale, at), segment.returns.take(totals))
 		return c.sale
 	case "StockReceived":
 		at = later(at, segment.grants.take(totals))
+	case "LineStockReceived":
+		at = later(at, segment.lineGrants.take(totals))
 	case "StockReturned":
 		segment.returns.give(totals, later(segment.now, at))
 	}

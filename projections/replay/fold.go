@@ -78,6 +78,7 @@ func (f *Fold) Add(line []byte) error {
 		return nil // A later event may still have an earlier time, so this does not end the fold.
 	}
 	f.countStock(row, at)
+	f.countLine(eventType, row, at)
 	if eventType == "SaleCreated" || eventType == "SaleTermsChanged" {
 		return f.noteTerms(row, at)
 	}
@@ -150,7 +151,7 @@ func (f *Fold) countEvent(eventType string, row *export.Row, at time.Time) {
 		default:
 			r.Holds.Cancelled++
 		}
-	case "StockReceived":
+	case "StockReceived", "LineStockReceived":
 		segment.Received += quantity
 	case "StockReturned":
 		segment.Returned += quantity
@@ -180,6 +181,9 @@ func (f *Fold) Report() (Report, error) {
 		return Report{}, errors.New("the log has no such sale")
 	case r.Events == 0:
 		return Report{}, fmt.Errorf("sale %s was not created until %s", r.SaleID, events.FormatTime(f.createdAt))
+	}
+	if r.Line != nil {
+		r.Line = new(*r.Line) // Later events must not change this report.
 	}
 	if !f.until.IsZero() {
 		r.Until = new(f.until.UTC())

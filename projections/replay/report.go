@@ -38,6 +38,8 @@ type Report struct {
 	Segments  []Segment `json:"segments"`
 	// Items is in the sale's order, and nil in a sale without any.
 	Items []Item `json:"items,omitempty"`
+	// Line is nil in a sale that has had neither a waiting list nor a draw.
+	Line *Line `json:"line,omitempty"`
 
 	// PerTick is PerSecond in periods of Tick, for drawing a sale that was over in moments. It is nil for a long one.
 	PerTick []Period `json:"-"`
@@ -61,6 +63,22 @@ type Holds struct {
 	// PaymentRate is the share of the ended holds that were paid or retaken, from 0 to 1.
 	PaymentRate  *float64 `json:"payment_rate"`
 	SecondsToPay *Spread  `json:"seconds_to_pay"`
+}
+
+// Line says what became of the entries. One counts among the report's reservations once it is served.
+type Line struct {
+	Entries     int64 `json:"entries"`
+	Served      int64 `json:"served"`
+	ServedUnits int64 `json:"served_units"`
+	// Left are those that were cancelled, and Unserved those that the sale's end found waiting.
+	Left     int64 `json:"left"`
+	Unserved int64 `json:"unserved"`
+	Waiting  int64 `json:"waiting"`
+	// JoinedDraw are those of Entries that were made for the draw, even if they left before it.
+	JoinedDraw int64 `json:"joined_draw"`
+	// Seed, in hex, and DrawnAt are nil until the sale is drawn.
+	Seed    *string    `json:"seed"`
+	DrawnAt *time.Time `json:"drawn_at"`
 }
 
 // Spread sums up durations, in seconds, to three digits.
