@@ -24,6 +24,7 @@ type commandLine struct {
 	Events  eventsCommand  `cmd:"" help:"Print or export the event log."`
 	Replay  replayCommand  `cmd:"" help:"Report how a sale went, from its events."`
 	Audit   auditCommand   `cmd:"" help:"Check the promises against the log. A finding exits 1."`
+	Draw    drawCommand    `cmd:"" help:"Verify a draw or a waiting list, from the events alone."`
 	Rebuild rebuildCommand `cmd:"" help:"Rebuild projections while selling goes on."`
 	Copy    copyCommand    `cmd:"" help:"Copy an event log, for a backup or a move."`
 	Upgrade upgradeCommand `cmd:"" help:"Raise the event log to the newest format. Earlier releases then refuse it."`

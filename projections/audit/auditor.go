@@ -97,14 +97,18 @@ func (a *Auditor) Report(saleID string) *pb.AuditReport {
 	if !seen {
 		return &pb.AuditReport{SaleId: saleID}
 	}
+	return s.report()
+}
+
+func (s *sale) report() *pb.AuditReport {
 	report := &pb.AuditReport{
-		SaleId: saleID, Findings: slices.Clone(s.findings),
+		SaleId: s.id, Findings: slices.Clone(s.findings),
 		Total: s.whole.total, Remaining: s.whole.total - s.whole.held - s.whole.sold, Held: s.whole.held, Sold: s.whole.sold,
 		Reservations: int64(len(s.reservations)), Events: s.events,
 	}
 	if s.dropped > 0 {
 		report.Findings = append(report.Findings,
-			&pb.Finding{Check: CheckTruncated, Subject: "sale " + saleID, Detail: fmt.Sprintf("%d more findings are not shown", s.dropped)})
+			&pb.Finding{Check: CheckTruncated, Subject: "sale " + s.id, Detail: fmt.Sprintf("%d more findings are not shown", s.dropped)})
 	}
 	return report
 }

@@ -13,6 +13,7 @@ type waiter struct {
 	// number is its reservation's, and joined counts the sale's events up to its own.
 	number   int
 	joined   int64
+	quantity int64
 	servedAt int64
 	item     int32
 	outright bool
@@ -50,7 +51,7 @@ func (s *sale) join(e *events.Recorded, p *pb.LineJoined) {
 	}
 	w := waiter{
 		rank:   rank{ordinal: r.id.ordinal, segment: r.id.segment, later: !p.GetDraw()},
-		number: len(s.reservations) - 1, joined: s.events, outright: p.GetConfirmed(),
+		number: len(s.reservations) - 1, joined: s.events, quantity: r.quantity, outright: p.GetConfirmed(),
 	}
 	if len(c.lines) > 0 {
 		w.item = int32(c.lines[0].place)

@@ -45,6 +45,9 @@ func (s *sale) addItem(e *events.Recorded, id string) *account {
 
 func (s *sale) changeTerms(e *events.Recorded, next *pb.Terms) {
 	before, after := s.terms.GetItems(), next.GetItems()
+	if next.GetHasLine() && !s.terms.GetHasLine() {
+		s.beginLines()
+	}
 	s.replaceTerms(e, &s.terms, next)
 	same := func(a, b *pb.Item) bool { return a.GetId() == b.GetId() && a.GetStock() == b.GetStock() }
 	switch {

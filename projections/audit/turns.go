@@ -54,8 +54,8 @@ func (s *sale) rerank(w *waiter) {
 		return
 	}
 	quantity := int64(absent)
-	if r := &s.reservations[w.number]; r.state() == pb.Reservation_waiting && !w.named {
-		quantity = r.quantity
+	if s.reservations[w.number].state() == pb.Reservation_waiting && !w.named {
+		quantity = w.quantity
 	}
 	s.lineOf(int(w.item)).set(&w.rank, quantity)
 }
@@ -68,14 +68,19 @@ func (s *sale) perItem(c cart) []line {
 	return c.lines
 }
 
-// fillPool notes when units came in. Those from before the sale had a line are older than any entry, and need no note.
+// beginLines notes what the pool has when a sale is given a line. That is older than any entry.
+func (s *sale) beginLines() {
+	for item := range max(1, len(s.items)) {
+		l, units := s.lineOf(item), max(0, s.accountOf(item).pool)
+		l.lots, l.inLots = []lot{{units: units}}, units
+	}
+}
+
+// fillPool notes when units came in.
 func (s *sale) fillPool(c cart) {
 	for _, units := range s.perItem(c) {
 		if units.quantity > 0 && s.terms.GetHasLine() {
 			l := s.lineOf(units.place)
-			if older := s.accountOf(units.place).pool - units.quantity - l.inLots; older > 0 {
-				l.lots, l.inLots = slices.Insert(l.lots, 0, lot{units: older}), l.inLots+older
-			}
 			l.lots, l.inLots = append(l.lots, lot{units.quantity, s.events}), l.inLots+units.quantity
 		}
 	}
@@ -149,7 +154,7 @@ func (s *sale) grantToLine(e *events.Recorded, p *pb.LineStockGranted, c cart) {
 		}
 		w := &s.waiters[at]
 		w.named, g.onTheWay, s.round = true, append(g.onTheWay, ordinal), append(s.round, turn{at, grant})
-		unclaimed[int(w.item)] -= s.reservations[w.number].quantity
+		unclaimed[int(w.item)] -= w.quantity
 		s.rerank(w)
 	}
 	if slices.ContainsFunc(slices.Collect(maps.Values(unclaimed)), func(units int64) bool { return units != 0 }) {
@@ -190,11 +195,10 @@ func (s *sale) closeRound() {
 // checkTurns walks the line, and blames the first turn that is behind an entry which fits into what is left there.
 func (s *sale) checkTurns(item int, turns []turn, lastSegment uint8) {
 	slices.SortFunc(turns, func(a, b turn) int { return s.waiters[a.waiter].compare(&s.waiters[b.waiter].rank) })
-	quantityOf := func(t turn) int64 { return s.reservations[s.waiters[t.waiter].number].quantity }
 	a, l := s.accountOf(item), s.lineOf(item)
 	spare, granted := a.pool, int64(0)
 	for _, t := range turns {
-		granted += quantityOf(t)
+		granted += s.waiters[t.waiter].quantity
 	}
 	var reached *rank
 	for _, t := range turns {
@@ -207,7 +211,7 @@ func (s *sale) checkTurns(item int, turns []turn, lastSegment uint8) {
 			}
 			reached, spare = &passed.rank, spare-passed.quantity
 		}
-		reached, granted = served, granted-quantityOf(t)
+		reached, granted = served, granted-s.waiters[t.waiter].quantity
 	}
 }
 
