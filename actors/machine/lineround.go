@@ -80,9 +80,12 @@ func (l *lineRound) take(segment int, reply *pb.Reply) {
 
 // repeatLineRound gives nothing to anybody, since a round that has not seen every entry cannot tell whose turn it is.
 func (s *sale) repeatLineRound(r *round, search pb.Grant_Search, now time.Time) {
-	for _, answer := range r.answers {
-		answer(&pb.Reply{Refusal: errNotFound})
-	}
+	// The wait exposes a stale state, which may be why the round failed.
+	s.journal.whenCurrent(func(*pb.Refusal) {
+		for _, answer := range r.answers {
+			answer(&pb.Reply{Refusal: errNotFound})
+		}
+	})
 	if s.recallAt = now.Add(termsPause); search != pb.Grant_complete {
 		s.recallAt = now.Add(retryPause)
 	}

@@ -17,11 +17,16 @@ func (s *segment) answerSurvey(recall *pb.Recall, receipt *pb.Receipt, answer An
 	items, survey := s.state.Items(), recall.GetSurvey()
 	recalled, grantedTotals := s.state.ReadRecall(recall)
 	available, lineTotals := items.CartOf(survey.GetAvailable()), items.CartOf(survey.GetGrantedTotals())
+	received := s.state.DecideLineReceive(lineTotals)
+	if received != nil && len(survey.GetEntries()) == 0 {
+		answer(&pb.Reply{Refusal: errNotFound}) // The next survey names the entries again.
+		return
+	}
 	recalled.AddCart(s.receive(grantedTotals, receipt, now))
 	reported := recalled
 	reported.AddCart(available)
 	reported.AddCart(lineTotals)
-	if received := s.state.DecideLineReceive(lineTotals); received != nil {
+	if received != nil {
 		s.record(received, now)
 		s.journal.need(events.SaleStream(s.stream.Sale), receipt)
 		for _, ordinal := range survey.GetEntries() {

@@ -43,13 +43,15 @@ func (s *Sale) Recall(segment int, recalled, others domain.ItemSet) *pb.Recall {
 	return recall
 }
 
-// Survey asks a segment for the fronts of some items' lines. It brings the last grant to its entries, unless that is
-// known to have arrived.
+// Survey asks a segment for the fronts of some items' lines. It brings the last grant to its entries, or only its
+// totals if it has arrived before: by them a segment can tell that the log has lost the arrival.
 func (s *Sale) Survey(segment int, available domain.Cart, arrived bool) *pb.Survey {
 	survey := &pb.Survey{Available: domain.CountsOf(available)}
-	if last := s.lastLineGrants[segment]; last != nil && !arrived {
+	if last := s.lastLineGrants[segment]; last != nil {
 		totals, _ := s.items.Cart(last.GetGrantedTotal(), last.GetTotals())
-		survey.GrantedTotals, survey.Entries = domain.CountsOf(totals), last.GetEntries()
+		if survey.GrantedTotals = domain.CountsOf(totals); !arrived {
+			survey.Entries = last.GetEntries()
+		}
 	}
 	return survey
 }
