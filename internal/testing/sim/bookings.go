@@ -20,6 +20,9 @@ type booking struct {
 	refunds map[string]*pb.UnitsRefunded
 	// final is set once it can no longer be retaken.
 	final bool
+	// early is set if it was bought before the start, and entry if it has waited.
+	early bool
+	entry *entry
 }
 
 // standing is what the steps change of a reservation, and what an answer tells of it.
@@ -47,7 +50,15 @@ func (l *ledger) book(e *events.Recorded) {
 	var b *booking
 	switch p := e.Payload.(type) {
 	case *pb.StockReserved:
-		b = l.reserve(e, p)
+		if p.GetSource() == pb.Source_line {
+			b = l.serve(e, p)
+		} else {
+			b = l.reserve(e, p)
+		}
+	case *pb.LineJoined:
+		b = l.join(e, p)
+	case *pb.LineLeft:
+		b = l.leave(e, p)
 	case *pb.ReservationConfirmed:
 		b = l.advance(e, p.GetReservationId(), pb.Reservation_held, pb.Reservation_confirmed)
 		move(&l.held, &l.sold, l.whole(b, l.read(p)))
@@ -64,7 +75,7 @@ func (l *ledger) book(e *events.Recorded) {
 		if b = l.advance(e, p.GetReservationId(), pb.Reservation_expired, pb.Reservation_confirmed); b.final {
 			l.w.violate("not final: %s is retaken after that was ruled out", b.id)
 		}
-		l.take(b, &l.sold, l.whole(b, l.read(p)))
+		l.take(e, b, &l.sold, l.whole(b, l.read(p)))
 	case *pb.RetakeRuledOut:
 		if b = l.advance(e, p.GetReservationId(), pb.Reservation_expired, pb.Reservation_expired); b.final {
 			l.w.violate("once: a retake of %s is ruled out twice", b.id)
@@ -85,36 +96,63 @@ func (l *ledger) whole(b *booking, inEvent units) units {
 	return b.has
 }
 
-// take is promise 5. It moves a change of what a buyer has, which may also give units back, from the free stock.
-func (l *ledger) take(b *booking, into *units, change units) {
+// charge is promise 5, for a change of what a buyer has or waits for.
+func (l *ledger) charge(b *booking, change units) {
 	who := l.buyer(b.user)
 	if terms := l.termsOf(b); overLimit(terms, who.has, change) {
 		l.w.violate("limit: %s has %v and takes %v, under %v", b.user, who.has, change, terms)
 	}
-	move(&l.free[b.segment], into, change)
-	who.has, who.taken, l.taken = who.has.plus(change), who.taken.plus(change.gains()), l.taken.plus(change.gains())
+	who.has, who.taken = who.has.plus(change), who.taken.plus(change.gains())
+}
+
+// take moves a change of what a buyer outside the line has, which may also give units back, from the free stock.
+func (l *ledger) take(e *events.Recorded, b *booking, into *units, change units) {
+	l.charge(b, change)
+	if terms := l.termsOf(b); change.gains().sum() > 0 && undrawn(terms) && started(terms, false, e.Time) && !ended(terms, e.Time) {
+		l.w.violate("out of turn: %s takes units between the start and the draw", b.id)
+	}
+	move(&l.segments[b.segment].free, into, change.gains())
+	move(into, l.freed(b.segment), change.gains().minus(change))
+	l.taken = l.taken.plus(change.gains())
 }
 
 func (l *ledger) termsOf(b *booking) *pb.Terms { return l.terms[l.adopted[b.segment]-1] }
 
-func (l *ledger) hold(b *booking, into *units, change units) {
-	if l.take(b, into, change); l.termsOf(b).GetPaused() && change.gains().sum() > 0 {
-		l.w.violate("segment %d sells while paused", b.segment)
+func (l *ledger) hold(e *events.Recorded, b *booking, into *units, change units) {
+	l.take(e, b, into, change)
+	if terms := l.termsOf(b); change.gains().sum() > 0 && (stopped(terms, e.Time) || !started(terms, b.early, e.Time)) {
+		l.w.violate("segment %d sells at %s, while closed: %v", b.segment, e.Time, terms)
 	}
 }
 
-func (l *ledger) reserve(e *events.Recorded, p *pb.StockReserved) *booking {
+// opening is an event that makes a reservation.
+type opening interface {
+	counted
+	GetReservationId() string
+	GetUserId() string
+	GetReference() string
+	GetMetadata() map[string]string
+}
+
+func (l *ledger) open(e *events.Recorded, p opening) *booking {
 	b := &booking{id: p.GetReservationId(), user: p.GetUserId(), segment: e.Stream.Segment, metadata: p.GetMetadata()}
 	if l.bookings[b.id] != nil || l.byReference[p.GetReference()] != nil {
 		l.w.violate("once: purchase %s is reserved twice", p.GetReference())
 	}
 	l.bookings[b.id], l.byReference[p.GetReference()] = b, b
-	b.status, b.has, b.refunds = pb.Reservation_confirmed, l.read(p), map[string]*pb.UnitsRefunded{}
+	b.has, b.refunds = l.read(p), map[string]*pb.UnitsRefunded{}
+	l.segments[b.segment].reservations++
+	return b
+}
+
+func (l *ledger) reserve(e *events.Recorded, p *pb.StockReserved) *booking {
+	b := l.open(e, p)
+	b.status, b.early = pb.Reservation_confirmed, p.GetEarly()
 	into := &l.sold
 	if !p.GetConfirmed() {
 		b.status, b.expiresAt, into = pb.Reservation_held, p.GetExpiresAt().AsTime(), &l.held
 	}
-	l.hold(b, into, b.has)
+	l.hold(e, b, into, b.has)
 	return b
 }
 
@@ -122,7 +160,7 @@ func (l *ledger) change(e *events.Recorded, p *pb.ReservationChanged) *booking {
 	b := l.advance(e, p.GetReservationId(), pb.Reservation_held, pb.Reservation_held)
 	had := l.whole(b, unitsOf("", p.GetPreviousQuantity(), p.GetPreviousLines()))
 	b.has = l.read(p)
-	l.hold(b, &l.held, b.has.minus(had))
+	l.hold(e, b, &l.held, b.has.minus(had))
 	return b
 }
 
@@ -135,7 +173,7 @@ func (l *ledger) release(e *events.Recorded, p *pb.ReservationReleased) *booking
 		from, to, source = pb.Reservation_confirmed, pb.Reservation_refunded, &l.sold
 	}
 	b := l.advance(e, p.GetReservationId(), from, to)
-	move(source, &l.free[b.segment], l.whole(b, l.read(p)))
+	move(source, l.freed(b.segment), l.whole(b, l.read(p)))
 	l.buyer(b.user).has = l.buyer(b.user).has.minus(b.has)
 	if to == pb.Reservation_refunded {
 		b.refunded += b.has.sum()
@@ -160,7 +198,7 @@ func (l *ledger) refund(e *events.Recorded, p *pb.UnitsRefunded) *booking {
 		b.refunds[key] = p
 	}
 	if p.GetRestock() {
-		move(&l.sold, &l.free[b.segment], refunded)
+		move(&l.sold, l.freed(b.segment), refunded)
 	}
 	l.buyer(b.user).has = l.buyer(b.user).has.minus(refunded)
 	if kept.sum() == 0 {

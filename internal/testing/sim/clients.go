@@ -51,10 +51,20 @@ func (w *world) patch(patch *pb.TermsPatch, answered func()) {
 	patch.CommandId = new(w.unique())
 	request := &pb.Request{Kind: &pb.Request_Patch{Patch: patch}}
 	witness := func() func(*pb.Reply) { return w.ledger.witnessPatch(patch) }
-	w.client(message{events.SaleStream(saleID), request, false, witness}, func(*pb.Reply) bool {
+	w.client(message{events.SaleStream(saleID), request, false, witness}, func(reply *pb.Reply) bool {
+		if refusal := reply.GetRefusal(); refusal != nil {
+			w.result.Counts["refused patch: "+refusal.GetCode().String()]++
+		}
 		answered()
 		return true
 	})
+}
+
+// mustPatch is for when the faults are over.
+func (w *world) mustPatch(patch *pb.TermsPatch) {
+	patch.CommandId = new(w.unique())
+	w.command(&pb.Request{Kind: &pb.Request_Patch{Patch: patch}}, nil)
+	w.settle()
 }
 
 // addItem has buyers ask for the item at once, so that some meet a segment that does not know it yet.
@@ -70,7 +80,7 @@ func (w *world) unique() string {
 }
 
 func (w *world) homeOf(user string) events.Stream {
-	return events.SegmentStream(saleID, rules.HomeSegment(user, len(w.ledger.free)))
+	return events.SegmentStream(saleID, rules.HomeSegment(user, len(w.ledger.segments)))
 }
 
 // buy sends one buyer's purchases together. Keyed ones are retried until none is refused for a passing reason.

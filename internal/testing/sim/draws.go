@@ -3,6 +3,8 @@ package sim
 import (
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -13,23 +15,67 @@ type catalog struct {
 	opening int
 	// largest bounds a quantity.
 	largest int64
+	// line is set if the sale has one, or is going to.
+	line bool
 }
 
 func (w *world) drawTerms() *pb.Terms {
 	terms := &pb.Terms{Segments: 1 + w.random.Int32N(5), PerUserLimit: w.drawLimit(), HoldSeconds: 1 + w.random.Int64N(2)}
 	w.catalog.largest = 1 + w.random.Int64N(5)
+	scarcity := int64(1)
+	if w.catalog.line = w.chance(0.5); w.catalog.line {
+		w.drawLine(terms)
+		scarcity += w.random.Int64N(4)
+	}
 	if w.random.IntN(3) == 0 {
-		terms.Stock = w.random.Int64N(30)
+		terms.Stock = w.random.Int64N(30) / scarcity
 		return terms
 	}
 	w.catalog.opening = 1 + w.random.IntN(4)
 	w.catalog.items = w.catalog.opening
 	for _, id := range itemIDs[:w.catalog.items] {
-		item := &pb.Item{Id: id, Stock: w.random.Int64N(8 + 24/int64(w.catalog.items))}
+		item := &pb.Item{Id: id, Stock: w.random.Int64N(8+24/int64(w.catalog.items)) / scarcity}
 		terms.Items, terms.Stock = append(terms.Items, item), terms.GetStock()+item.GetStock()
 	}
 	terms.Limits = w.drawLimits()
 	return terms
+}
+
+// drawLine leaves some sales to get their waiting list later.
+func (w *world) drawLine(terms *pb.Terms) {
+	terms.LineHoldSeconds, terms.WaitingList = w.random.Int64N(3), w.chance(0.7)
+	hasDraw := w.chance(0.5)
+	if hasDraw || w.chance(0.2) {
+		terms.StartsAt = w.drawStart()
+		if w.chance(0.4) {
+			terms.EarlyStartsAt = drawTime(w.upTo(time.Second / 2))
+		}
+	}
+	if hasDraw {
+		terms.DrawOpensAt = drawTime(w.upTo(time.Second / 2))
+	}
+	if w.chance(0.25) {
+		terms.EndsAt = drawTime(faultPeriod*2/3 + w.upTo(faultPeriod/2))
+	}
+}
+
+func drawTime(sinceEpoch time.Duration) *timestamppb.Timestamp {
+	return timestamppb.New(epoch.Add(sinceEpoch).Truncate(time.Millisecond))
+}
+
+func (w *world) drawStart() *timestamppb.Timestamp {
+	return drawTime(time.Second + w.upTo(faultPeriod/2-time.Second))
+}
+
+func (w *world) drawLinePatch() *pb.TermsPatch {
+	switch die := w.random.IntN(8); {
+	case die == 0:
+		return &pb.TermsPatch{End: new(true), EndsAt: &pb.TermsPatch_Time{Time: drawTime(w.now.Sub(epoch))}}
+	case die < 4 && w.ledger.terms[0].GetStartsAt() != nil:
+		return &pb.TermsPatch{StartsAt: &pb.TermsPatch_Time{Time: w.drawStart()}}
+	default:
+		return &pb.TermsPatch{WaitingList: new(w.chance(0.5))}
+	}
 }
 
 func (w *world) drawLimit() int64 { return w.random.Int64N(3) * (1 + w.random.Int64N(3)) }
@@ -71,6 +117,9 @@ func (w *world) drawPurchase(user string) *pb.Purchase {
 	if p.Item, p.Quantity, p.Lines = w.drawCart(); w.catalog.opening == 1 && p.GetItem() == itemIDs[0] && w.chance(0.5) {
 		p.Item = ""
 	}
+	if _, single := cartOf(p).only(); w.catalog.line {
+		p.Wait, p.Early = w.chance(0.7) && (single || w.chance(0.1)), w.chance(0.3)
+	}
 	if w.chance(0.2) {
 		p.Metadata = map[string]string{"cart": w.unique(), "note": ""}
 	}
@@ -79,6 +128,8 @@ func (w *world) drawPurchase(user string) *pb.Purchase {
 
 func (w *world) drawPatch() *pb.TermsPatch {
 	switch die := w.random.IntN(4); {
+	case w.catalog.line && w.chance(0.4):
+		return w.drawLinePatch()
 	case die == 0:
 		return &pb.TermsPatch{PerUserLimit: new(w.drawLimit())}
 	case die == 1 && w.catalog.items > 0:
@@ -92,6 +143,10 @@ func (w *world) drawPatch() *pb.TermsPatch {
 func (w *world) drawStep(r *pb.Reservation) (*pb.Step, time.Duration) {
 	step := &pb.Step{ReservationId: r.GetId(), Source: pb.Source_http}
 	delay := w.upTo(2500 * time.Millisecond)
+	if r.GetStatus() == pb.Reservation_waiting && w.chance(0.1) {
+		step.Action = pb.Step_cancel
+		return step, delay
+	}
 	switch w.random.IntN(5) {
 	case 0:
 		step.Action = pb.Step_change

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"slices"
+	"time"
 
 	"flashsale/events"
 	pb "flashsale/proto/flashsale/v1"
@@ -17,11 +18,12 @@ type ledger struct {
 
 	total, held, sold units
 	// taken counts every unit that was ever reserved or withdrawn.
-	taken units
-	pool  units
-	free  []units
-	// outbound and inbound are the units on their way to and from each segment.
-	outbound, inbound []units
+	taken    units
+	pool     units
+	segments []*segmentStock
+	line     line
+	// events counts those that it has entered.
+	events int
 
 	bookings    map[string]*booking
 	buyers      map[string]*buyer
@@ -29,6 +31,20 @@ type ledger struct {
 	adjustments map[string]*pb.StockAdjusted
 	patches     map[string]bool
 }
+
+// segmentStock is a segment's unsold units.
+type segmentStock struct {
+	// withheld is free too, but may only go to the pool or to an entry.
+	free, withheld units
+	// outbound, lineOutbound and inbound are on their way to it, to its entries, and from it.
+	outbound, lineOutbound, inbound units
+	// fromBeforeDraw is the part of outbound that was granted before the draw, and so is the draw's.
+	fromBeforeDraw units
+	reservations   int64
+	queuedAt       time.Time
+}
+
+func (s *segmentStock) moving() units { return s.outbound.plus(s.lineOutbound).plus(s.inbound) }
 
 func newLedger(w *world) *ledger {
 	return &ledger{
@@ -42,13 +58,19 @@ func (l *ledger) remaining() units { return l.total.minus(l.held).minus(l.sold) 
 func (l *ledger) lastTerms() *pb.Terms { return l.terms[len(l.terms)-1] }
 
 func (l *ledger) moving() (count int64) {
-	for segment := range l.outbound {
-		count += l.outbound[segment].sum() + l.inbound[segment].sum()
+	for _, s := range l.segments {
+		count += s.moving().sum()
 	}
 	return count
 }
 
 func (l *ledger) enter(e *events.Recorded) {
+	switch e.Payload.(type) {
+	case *pb.StockGranted, *pb.LineStockGranted:
+	default:
+		l.endRound()
+	}
+	l.events++
 	segment := e.Stream.Segment
 	switch p := e.Payload.(type) {
 	case *pb.SaleCreated:
@@ -57,27 +79,65 @@ func (l *ledger) enter(e *events.Recorded) {
 		if l.patches[p.GetCommandId()] {
 			l.w.violate("once: patch %s is applied twice", p.GetCommandId())
 		}
-		l.terms, l.patches[p.GetCommandId()] = append(l.terms, p.GetTerms()), true
+		l.patches[p.GetCommandId()] = true
+		l.addTerms(p.GetTerms())
+	case *pb.SaleDrawn:
+		l.draw(e, p)
 	case *pb.TermsAdopted:
-		if version := p.GetTerms().GetVersion(); version <= l.adopted[segment] || version > int64(len(l.terms)) {
-			l.w.violate("%s adopts version %d of the terms, out of order", e.Stream, version)
-			return
-		}
-		l.adopted[segment] = p.GetTerms().GetVersion()
+		l.adopt(segment, p.GetTerms().GetVersion())
 	case *pb.StockAdjusted:
 		l.adjust(p)
 	case *pb.StockGranted:
-		move(&l.pool, &l.outbound[p.GetSegment()], l.read(p))
+		l.grant(e, p)
+	case *pb.LineStockGranted:
+		l.grantToLine(e, p)
 	case *pb.StockReceived:
-		move(&l.outbound[segment], &l.free[segment], l.read(p))
+		l.receive(segment, l.read(p))
+	case *pb.LineStockReceived:
+		l.receiveForLine(e, p)
 	case *pb.StockReturned:
-		move(&l.free[segment], &l.inbound[segment], l.read(p))
+		s, returned := l.segments[segment], l.read(p)
+		move(&s.free, &s.withheld, returned.minus(s.withheld).gains())
+		move(&s.withheld, &s.inbound, returned)
 	case *pb.StockReclaimed:
-		move(&l.inbound[p.GetSegment()], &l.pool, l.read(p))
+		move(&l.segments[p.GetSegment()].inbound, &l.pool, l.read(p))
 	default:
 		l.book(e)
 	}
-	l.checkStock()
+	if l.checkStock(); l.line.exists {
+		l.age(e)
+	}
+}
+
+func (l *ledger) knowsSeed(segment int) bool { return l.terms[l.adopted[segment]-1].GetSeed() != nil }
+
+func (l *ledger) adopt(segment int, version int64) {
+	if version <= l.adopted[segment] || version > int64(len(l.terms)) {
+		l.w.violate("segment %d adopts version %d of the terms, out of order", segment, version)
+		return
+	}
+	knew, s := l.knowsSeed(segment), l.segments[segment]
+	if l.adopted[segment] = version; l.knowsSeed(segment) && !knew {
+		move(&s.free, &s.withheld, s.free)
+	}
+}
+
+func (l *ledger) receive(segment int, received units) {
+	s := l.segments[segment]
+	move(&s.outbound, &s.free, received)
+	rest := s.fromBeforeDraw.minus(received).gains()
+	if l.knowsSeed(segment) {
+		move(&s.free, &s.withheld, s.fromBeforeDraw.minus(rest))
+	}
+	s.fromBeforeDraw = rest
+}
+
+// freed is where the units go that a segment's buyers give back.
+func (l *ledger) freed(segment int) *units {
+	if l.line.exists && l.adopted[segment] >= l.line.since {
+		return &l.segments[segment].withheld
+	}
+	return &l.segments[segment].free
 }
 
 // read also checks the form: lines only in a sale with items, in its order, and adding up to the quantity.
@@ -98,12 +158,15 @@ func (l *ledger) checkStock() {
 	if l.remaining().negative() {
 		l.w.violate("oversell: %d held and %d sold of %d", l.held, l.sold, l.total)
 	}
-	negative := l.pool.negative()
-	for segment := range l.free {
-		negative = negative || l.free[segment].negative() || l.outbound[segment].negative() || l.inbound[segment].negative()
+	if l.pool.negative() {
+		l.w.violate("stock from nowhere: the pool has %d", l.pool)
 	}
-	if negative {
-		l.w.violate("stock from nowhere: pool %d, free %v, outbound %v, inbound %v", l.pool, l.free, l.outbound, l.inbound)
+	for i, s := range l.segments {
+		if slices.ContainsFunc([]units{s.free.plus(s.withheld), s.withheld, s.outbound, s.lineOutbound, s.inbound}, units.negative) {
+			l.w.violate("stock from nowhere: segment %d has %+v", i, *s)
+		} else if s.free.negative() {
+			l.w.violate("out of turn: segment %d sells a unit that the line has not been offered: %+v", i, *s)
+		}
 	}
 }
 
@@ -111,7 +174,8 @@ func (l *ledger) create(terms *pb.Terms) {
 	if l.terms != nil {
 		l.w.violate("the sale is created twice")
 	}
-	l.terms, l.total = []*pb.Terms{terms}, units{terms.GetStock()}
+	l.addTerms(terms)
+	l.total = units{terms.GetStock()}
 	for place, item := range terms.GetItems() {
 		l.total[place] = item.GetStock()
 	}
@@ -120,8 +184,7 @@ func (l *ledger) create(terms *pb.Terms) {
 		for item := range itemsIn(terms) {
 			share[item] = terms.OpeningShareOf(item, segment)
 		}
-		l.free, l.adopted = append(l.free, share), append(l.adopted, 1)
-		l.outbound, l.inbound = append(l.outbound, units{}), append(l.inbound, units{})
+		l.segments, l.adopted = append(l.segments, &segmentStock{free: share}), append(l.adopted, 1)
 	}
 }
 

@@ -13,7 +13,14 @@ func commandsIn(request *pb.Request) (names []string) {
 	switch kind := request.GetKind().(type) {
 	case *pb.Request_Purchases:
 		for _, p := range kind.Purchases.GetPurchases() {
-			names = append(names, purchaseName(p.GetReference(), cartOf(p), p.GetMetadata()))
+			name := purchaseName(p.GetReference(), cartOf(p), p.GetMetadata())
+			names = append(names, name)
+			if p.GetWait() {
+				names = append(names, "waiting "+name)
+			}
+			if p.GetEarly() {
+				names = append(names, "early "+name)
+			}
 		}
 	case *pb.Request_Step:
 		return stepNames(kind.Step)
@@ -74,7 +81,13 @@ func keyedRefund(id, key string, restock bool) string {
 func commandsOf(payload events.Payload) []string {
 	switch p := payload.(type) {
 	case *pb.StockReserved:
-		return []string{purchaseName(p.GetReference(), unitsIn(p), p.GetMetadata())}
+		return purchasesOf(p)
+	case *pb.LineJoined:
+		return []string{"waiting " + purchaseName(p.GetReference(), unitsIn(p), p.GetMetadata())}
+	case *pb.LineLeft:
+		if p.GetReason() == pb.LineLeft_cancelled {
+			return []string{"cancel " + p.GetReservationId()}
+		}
 	case *pb.ReservationConfirmed:
 		return []string{"confirm " + p.GetReservationId()}
 	case *pb.ReservationExtended:
@@ -103,6 +116,17 @@ func commandsOf(payload events.Payload) []string {
 		return []string{"patch " + p.GetCommandId()}
 	}
 	return nil
+}
+
+func purchasesOf(p *pb.StockReserved) []string {
+	switch name := purchaseName(p.GetReference(), unitsIn(p), p.GetMetadata()); {
+	case p.GetSource() == pb.Source_line:
+		return nil
+	case p.GetEarly():
+		return []string{"early " + name}
+	default:
+		return []string{name}
+	}
 }
 
 func refundsOf(name string, refunded units, all bool) []string {

@@ -39,10 +39,16 @@ func (w *world) sellUnderFaults() {
 	if w.catalog.items > 0 && w.chance(0.4) {
 		w.after(w.upTo(faultPeriod/2), w.addItem)
 	}
+	if w.catalog.line {
+		w.planLine(answered)
+	}
 	w.runFor(faultPeriod)
 
 	w.conditions.faulty = false
 	w.runFor(2 * callTimeout) // The longest injected delay runs out.
+	if w.catalog.line {
+		w.watchLine(nil)
+	}
 	w.settle()
 	for _, p := range refused {
 		if w.ledger.byReference[p.GetReference()] != nil {
@@ -100,17 +106,17 @@ func (w *world) recover() {
 	w.runFor(time.Second)
 	w.awaitHolds()
 	w.runUntil("every segment obeying the last terms", 5*time.Second, func() bool { return slices.Min(l.adopted) == int64(len(l.terms)) })
-	w.command(&pb.Request{Kind: &pb.Request_Patch{Patch: &pb.TermsPatch{Paused: new(false), CommandId: new(w.unique())}}}, nil)
-	w.settle()
+	if w.catalog.line {
+		w.closeLine()
+	}
+	w.mustPatch(&pb.TermsPatch{Paused: new(false)})
 	w.adjust(w.nameOf(0), 1)
 	w.settle()
 
 	// One hold is left to a node that has just started, and gets no request.
 	w.mustBuy(units{1}, false, pb.Refusal_code_unspecified)
 	w.settle()
-	for _, n := range w.nodes {
-		n.restart()
-	}
+	w.restartAll()
 	w.awaitHolds()
 
 	for unsold := l.remaining(); unsold.sum() > 0; {
@@ -128,11 +134,21 @@ func (w *world) recover() {
 	}
 }
 
+func (w *world) restartAll() {
+	for _, n := range w.nodes {
+		n.restart()
+	}
+}
+
 // awaitHolds is promise 6: each hold is released within a second of its end, by its node's clock.
 func (w *world) awaitHolds() {
 	last := w.now
+	var holds []*booking
 	for _, b := range w.ledger.bookings {
-		if b.status == pb.Reservation_held && b.expiresAt.After(last) {
+		if b.status != pb.Reservation_held {
+			continue
+		}
+		if holds = append(holds, b); b.expiresAt.After(last) {
 			last = b.expiresAt
 		}
 	}
@@ -140,7 +156,9 @@ func (w *world) awaitHolds() {
 	for _, n := range w.nodes {
 		behind = max(behind, -n.skew)
 	}
-	w.runUntil("the end of every hold", last.Sub(w.now)+behind+time.Second, func() bool { return w.ledger.held == units{} })
+	w.runUntil("the end of every hold", last.Sub(w.now)+behind+time.Second, func() bool {
+		return !slices.ContainsFunc(holds, func(b *booking) bool { return b.status == pb.Reservation_held })
+	})
 }
 
 // drawAllowedCart is some of the unsold units, and within a new buyer's limits.

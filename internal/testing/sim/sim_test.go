@@ -30,6 +30,11 @@ var mustHappen = []string{
 	"event: UnitsRefunded, part true, restock true", "event: UnitsRefunded, part true, restock false",
 	"event: UnitsRefunded, part false, restock true", "event: UnitsRefunded, part false, restock false",
 	"event: RetakeRuledOut, sold_out", "event: RetakeRuledOut, limit_reached", "event: RetakeRuledOut, refunded",
+	"answer: not_started", "answer: ended", "refused patch: already_drawn", "event: StockReserved, early", "event: SaleDrawn",
+	"event: LineJoined, draw true", "event: LineJoined, draw false", "event: LineLeft, cancelled", "event: LineLeft, unserved",
+	"event: StockReserved, served, draw true", "event: StockReserved, served, draw false",
+	"an entry passes one that does not fit", "an outsider passes an entry that does not fit", "a grant names an entry that has left",
+	"a front is cut off, after 16 entries or more true", "a front is cut off, after 16 entries or more false",
 }
 
 func TestPromises(t *testing.T) {

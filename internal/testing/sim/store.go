@@ -59,6 +59,7 @@ func (s *store) append(stream events.Stream, expected events.Revision, batch []e
 		s.w.finality.check(e)
 		s.w.countEvent(e)
 	}
+	s.w.ledger.endAppend()
 	s.appendEnds = append(s.appendEnds, len(s.log))
 	return nil
 }
@@ -79,7 +80,9 @@ func (s *store) loseSuffix() {
 	*s.w.ledger = *newLedger(s.w)
 	for i, e := range s.log {
 		s.streams[e.Stream] = append(s.streams[e.Stream], e)
-		s.w.ledger.enter(&s.log[i])
+		if s.w.ledger.enter(&s.log[i]); slices.Contains(s.appendEnds, i+1) {
+			s.w.ledger.endAppend()
+		}
 	}
 	for _, n := range s.w.nodes {
 		n.agenda, n.followed = rules.NewAgenda(), 0

@@ -3,6 +3,7 @@ package sim
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -21,6 +22,9 @@ func (l *ledger) stockAtArrival() (untaken func() units) {
 type arrival struct {
 	l       *ledger
 	untaken func() units
+	// owed is what of that an outsider may be refused, since it is the line's.
+	owed    func() units
+	at      time.Time
 	user    string
 	buyer   buyer
 	segment int
@@ -29,13 +33,16 @@ type arrival struct {
 }
 
 func (l *ledger) noteArrival(segment int, user string) *arrival {
-	return &arrival{l, l.stockAtArrival(), user, *l.buyer(user), segment, l.adopted[segment], l.w.store.losses}
+	return &arrival{l, l.stockAtArrival(), l.owedSinceArrival(), l.w.now, user, *l.buyer(user), segment, l.adopted[segment], l.w.store.losses}
 }
 
 // underTerms reports whether something is so under any of the terms that the segment has obeyed since.
 func (a *arrival) underTerms(so func(*pb.Terms) bool) bool {
 	return slices.ContainsFunc(a.l.terms[a.version-1:a.l.adopted[a.segment]], so)
 }
+
+// forOutsiders is the stock that promise 2 keeps for a buyer outside the line.
+func (a *arrival) forOutsiders() units { return a.untaken().minus(a.owed()) }
 
 // mostHad is at least what the buyer has had at any time since.
 func (a *arrival) mostHad() units {
@@ -55,18 +62,38 @@ func (a *arrival) bearsOut(refusal *pb.Refusal, change units) bool {
 	switch refusal.GetCode() {
 	case pb.Refusal_sold_out:
 		item, named := placeOf(refusal.GetItem()), len(a.l.terms[0].GetItems()) > 0
-		return named == (refusal.GetItem() != "") && a.untaken()[item] <= refusal.GetRemaining() && refusal.GetRemaining() < change[item]
+		return named == (refusal.GetItem() != "") && a.forOutsiders()[item] <= refusal.GetRemaining() && refusal.GetRemaining() < change[item]
 	case pb.Refusal_limit_reached:
 		return a.overLimit(change)
 	case pb.Refusal_paused:
 		return change.gains().sum() > 0 && a.underTerms((*pb.Terms).GetPaused)
+	case pb.Refusal_not_started:
+		return change.gains().sum() > 0 && a.underTerms(func(terms *pb.Terms) bool { return !started(terms, false, a.at.Add(-maxSkew)) })
+	case pb.Refusal_ended:
+		return change.gains().sum() > 0 && a.underTerms(func(terms *pb.Terms) bool { return ended(terms, a.l.w.now.Add(maxSkew)) })
 	default:
 		return false
 	}
 }
 
+// mayRefuse is false if the purchase should have been let in early, or have become an entry.
+func (a *arrival) mayRefuse(refusal *pb.Refusal, p *pb.Purchase) bool {
+	earliest := a.at.Add(-maxSkew)
+	return a.underTerms(func(terms *pb.Terms) bool {
+		switch refusal.GetCode() {
+		case pb.Refusal_sold_out:
+			return !p.GetWait() || !terms.GetWaitingList()
+		case pb.Refusal_not_started:
+			return !started(terms, p.GetEarly(), earliest) && (!p.GetWait() || !drawHasOpened(terms, earliest))
+		default:
+			return true
+		}
+	})
+}
+
 func (a *arrival) violate(refusal *pb.Refusal, command proto.Message) {
-	a.l.w.violate("false %s: %v is told %v, with %d untaken and at most %d the buyer's", refusal.GetCode(), command, refusal, a.untaken(), a.mostHad())
+	a.l.w.violate("false %s: %v is told %v, with %d untaken, %d owed to the line and at most %d the buyer's",
+		refusal.GetCode(), command, refusal, a.untaken(), a.owed(), a.mostHad())
 }
 
 func (l *ledger) witnessPurchases(segment int, purchases []*pb.Purchase) func(*pb.Reply) {
@@ -81,6 +108,7 @@ func (l *ledger) witnessPurchases(segment int, purchases []*pb.Purchase) func(*p
 	return func(reply *pb.Reply) {
 		for i, outcome := range reply.GetOutcomes() {
 			p, refusal := purchases[i], outcome.GetRefusal()
+			_, single := cartOf(p).only()
 			unnamed := p.GetItem() == "" && len(p.GetLines()) == 0
 			switch {
 			case refusal == nil:
@@ -89,7 +117,8 @@ func (l *ledger) witnessPurchases(segment int, purchases []*pb.Purchase) func(*p
 			case logged[i] > 0:
 				l.w.violate("once: purchase %s is in the log, and its repeat is told %v", p.GetReference(), refusal)
 			case refusal.GetCode() == pb.Refusal_invalid_request && (a.lacksItem(cartOf(p)) || unnamed && a.underTerms(several)):
-			case !a.bearsOut(refusal, cartOf(p)):
+			case refusal.GetCode() == pb.Refusal_invalid_request && p.GetWait() && !single:
+			case !a.bearsOut(refusal, cartOf(p)) || !a.mayRefuse(refusal, p):
 				a.violate(refusal, p)
 			}
 		}
@@ -139,6 +168,8 @@ func (l *ledger) witnessPatch(patch *pb.TermsPatch) func(*pb.Reply) {
 
 func obeys(terms *pb.Terms, patch *pb.TermsPatch) bool {
 	return (patch.Paused == nil || terms.GetPaused() == patch.GetPaused()) &&
+		(patch.WaitingList == nil || terms.GetWaitingList() == patch.GetWaitingList()) &&
+		(patch.StartsAt == nil || proto.Equal(terms.GetStartsAt(), patch.GetStartsAt().GetTime())) &&
 		(patch.PerUserLimit == nil || terms.GetPerUserLimit() == patch.GetPerUserLimit()) &&
 		(patch.Limits == nil || proto.Equal(patch.GetLimits(), &pb.TermsPatch_Limits{Limits: terms.GetLimits()})) &&
 		(patch.Items == nil || placeOf(patch.GetItems()[0].GetId()) < itemsIn(terms))

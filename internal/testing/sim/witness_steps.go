@@ -105,6 +105,8 @@ func (s *stepWitness) done(as standing) bool {
 	switch s.step.GetAction() {
 	case pb.Step_confirm:
 		return as.status == pb.Reservation_confirmed || as.status == pb.Reservation_refunded
+	case pb.Step_cancel:
+		return as.status != pb.Reservation_held && as.status != pb.Reservation_waiting
 	case pb.Step_change:
 		named, complete := s.named(as.has)
 		return as.status == pb.Reservation_held && complete && named == as.has
@@ -128,7 +130,7 @@ func (s *stepWitness) refused(refusal *pb.Refusal, as standing) bool {
 		if action == pb.Step_refund {
 			return as.status != pb.Reservation_confirmed && as.status != pb.Reservation_refunded
 		}
-		return as.status != pb.Reservation_held
+		return as.status != pb.Reservation_held && (action != pb.Step_cancel || as.status == pb.Reservation_confirmed)
 	case pb.Refusal_exceeds_order:
 		return action == pb.Step_refund && (as.status == pb.Reservation_refunded || as.has.minus(named).negative())
 	default:
@@ -150,7 +152,7 @@ func (l *ledger) checkFailedRetake(e events.Event) {
 		case p.GetReason() == pb.RetakeRuledOut_limit_reached:
 			return a.overLimit(cart)
 		default:
-			return a.untaken().gains().minus(cart).negative()
+			return a.forOutsiders().gains().minus(cart).negative()
 		}
 	}) {
 		l.w.violate("false %s: a retake of %v fails, with %d remaining: %v", p.GetReason(), cart, l.remaining(), p)

@@ -127,6 +127,16 @@ func (w *world) countEvent(e events.Event) {
 		if lacksItem(w.ledger.terms[0], unitsIn(p)) {
 			what += ", of an added item"
 		}
+		if p.GetEarly() {
+			what += ", early"
+		}
+		if served := w.ledger.bookings[p.GetReservationId()]; served != nil && served.entry != nil {
+			what += fmt.Sprint(", served, draw ", served.entry.draw)
+		}
+	case *pb.LineJoined:
+		what += fmt.Sprint(", draw ", p.GetDraw())
+	case *pb.LineLeft:
+		what += ", " + p.GetReason().String()
 	case *pb.UnitsRefunded:
 		what += fmt.Sprintf(", part %t, restock %t", p.GetKeptQuantity() > 0, p.GetRestock())
 	case *pb.RetakeRuledOut:
