@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,15 +17,26 @@ import (
 const demoSale = "demo"
 
 type demoCommand struct {
-	Stock       int64 `default:"10000" help:"The units on sale."`
-	Buyers      int64 `default:"100000" help:"The size of the crowd. Each buyer wants one unit."`
-	Connections int   `default:"256" help:"The requests in flight at once; fewer if the limit on open files is low."`
-	Stay        bool  `help:"Keep serving afterwards, until interrupted."`
+	Drop        bool   `help:"Run a drop instead: sizes, fast bots, slower people, and a draw."`
+	Stock       *int64 `placeholder:"UNITS" help:"The units on sale. Without it 10000, or 300 in a drop."`
+	Buyers      *int64 `placeholder:"N" help:"The size of the crowd, each wanting one unit. Without it 100000, or 1500 in a drop."`
+	Connections int    `default:"256" help:"The requests in flight at once; fewer if the limit on open files is low."`
+	Stay        bool   `help:"Keep serving afterwards, until interrupted."`
+}
+
+// size gives the flags, or else the defaults of the kind of sale.
+func (c *demoCommand) size() (stock, buyers int64) {
+	stock, buyers = 10_000, 100_000
+	if c.Drop {
+		stock, buyers = 300, 1500
+	}
+	return *cmp.Or(c.Stock, &stock), *cmp.Or(c.Buyers, &buyers)
 }
 
 func (c *demoCommand) Run(ctx context.Context) (err error) {
+	stock, buyers := c.size()
 	plan := load.Plan{
-		Sale: demoSale, Buyers: c.Buyers, Batch: 1, Quantity: 1, Patience: time.Minute,
+		Sale: demoSale, Buyers: buyers, Batch: 1, Quantity: 1, Patience: time.Minute,
 		// Both ends of each connection are in this process.
 		Connections: min(c.Connections, max(1, (openFileLimit()-spareFiles)/2)),
 	}
@@ -46,14 +58,18 @@ func (c *demoCommand) Run(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, running.Close()) }()
 
 	plan.URL = running.URL()
-	if err := c.sell(ctx, plan); err != nil {
+	play := playRush
+	if c.Drop {
+		play = playDrop
+	}
+	if err := play(ctx, plan, stock); err != nil {
 		return err
 	}
 	if !c.Stay {
 		note("Run it with --stay to look around in the dashboard.")
 		return nil
 	}
-	if err := describeStay(plan.URL).print(); err != nil {
+	if err := describeStay(plan.URL, c.Drop).print(); err != nil {
 		return err
 	}
 	select {
@@ -64,12 +80,12 @@ func (c *demoCommand) Run(ctx context.Context) (err error) {
 	}
 }
 
-// sell runs the sale, prints how it went, and fails unless the buyers and the log agree on the right result.
-func (c *demoCommand) sell(ctx context.Context, plan load.Plan) error {
+// playRush runs the sale, prints how it went, and fails unless the buyers and the log agree on the right result.
+func playRush(ctx context.Context, plan load.Plan, stock int64) error {
 	shop := client.New(plan.URL, "")
 	defer shop.Close()
 	_, err := persist(ctx, func(ctx context.Context) (client.Sale, error) {
-		sale, _, err := shop.CreateSale(ctx, demoSale, client.Terms{Stock: c.Stock, Name: "Demo sale"})
+		sale, _, err := shop.CreateSale(ctx, demoSale, client.Terms{Stock: stock, Name: "Demo sale"})
 		return sale, err
 	})
 	if err != nil {
@@ -79,7 +95,7 @@ func (c *demoCommand) sell(ctx context.Context, plan load.Plan) error {
 	if err != nil {
 		return err
 	}
-	note("%s, %s on sale, one each.", counted(c.Buyers, "buyer"), counted(c.Stock, "unit"))
+	note("%s, %s on sale, one each.", counted(plan.Buyers, "buyer"), counted(stock, "unit"))
 	note("They come over %s, and each sale is on disk before it is answered.", counted(int64(plan.Connections), "HTTP connection"))
 	note("")
 	report, err := runCrowd(ctx, crowd, plan.Buyers)
@@ -94,7 +110,7 @@ func (c *demoCommand) sell(ctx context.Context, plan load.Plan) error {
 	var p page
 	describeCrowd(&p, plan, report)
 	describeAudit(&p, "Audit", audit)
-	failure := judgeDemo(min(c.Stock, c.Buyers), report, audit)
+	failure := judgeDemo(min(stock, plan.Buyers), report, audit)
 	if failure == nil {
 		p.row()
 		p.row(say("Exactly %s won. Nothing was oversold, and the log agrees.", counted(report.Won, "buyer")))
@@ -117,13 +133,18 @@ func judgeDemo(winners int64, report load.Report, audit client.Audit) error {
 	}
 }
 
-func describeStay(url string) *page {
+func describeStay(url string, drop bool) *page {
 	p := new(page)
 	p.row()
 	p.row("Dashboard", url+"/")
 	p.row("Replay", say("flashsale replay --sale %s --url %s", demoSale, url))
-	p.row("Restock", say("flashsale sale restock %s 5000 --url %s", demoSale, url))
-	p.row("New crowd", say("flashsale load --sale %s --rate 500 --buyers 10000 --url %s", demoSale, url))
+	if drop {
+		p.row("Verify", say("flashsale draw verify --sale %s --url %s", demoSale, url))
+		p.row("Serve more", say("flashsale sale restock %s 50 --item %s --url %s", demoSale, dropSizes[0], url))
+	} else {
+		p.row("Restock", say("flashsale sale restock %s 5000 --url %s", demoSale, url))
+		p.row("New crowd", say("flashsale load --sale %s --rate 500 --buyers 10000 --url %s", demoSale, url))
+	}
 	p.row()
 	p.row("Still serving. Ctrl-C stops the node and deletes its data.")
 	return p

@@ -34,6 +34,24 @@ func TestDemoSellsExactlyTheStockAndCleansUp(t *testing.T) {
 	assertNothingIn(t, cmd.Dir)
 }
 
+func TestDemoDrawsADrop(t *testing.T) {
+	t.Parallel()
+	result := runToEnd(t, rig.Command(t, "demo", "--drop", "--stock=100", "--buyers=250"))
+
+	require.Zero(t, result.exit, result.stderr)
+	assert.Regexp(t, `Bots +10 \(4.0%\) +\d+ \(\S+\) +10 \(10.0%\)\nPeople +240 \(96.0%\)`, result.stdout)
+	assert.Regexp(t, `Seed +[0-9a-f]{64}\n`, result.stdout)
+	assert.Contains(t, result.stdout, "passed: 100 sold + 0 held + 0 remaining = 100")
+}
+
+func TestADropFailsOnAnyWrongResult(t *testing.T) {
+	due, logged := map[string]bool{"ann": true, "bob": true}, client.Audit{OK: true, Sold: 2}
+	require.NoError(t, judgeDrop(due, due, logged))
+	assert.Error(t, judgeDrop(due, map[string]bool{"ann": true, "bot": true}, logged))
+	assert.Error(t, judgeDrop(due, due, client.Audit{OK: true, Sold: 3}))
+	assert.Error(t, judgeDrop(due, due, client.Audit{Sold: 2}))
+}
+
 func TestDemoFitsInFewOpenFiles(t *testing.T) {
 	t.Parallel()
 	cmd := rig.Command(t, "demo", "--stock=300", "--buyers=2000")

@@ -63,7 +63,7 @@ func TestAChangeTouchesOnlyTheTermsThatItNames(t *testing.T) {
 
 	cmd := node.command(t, "sale", "change", "s", "--json", "--per-user-limit=0", "--hold-seconds=060")
 	cmd.Env = append(cmd.Env, "FLASHSALE_NAME=meant for another sale")
-	want.PerUserLimit, want.HoldSeconds = 0, 60
+	want.PerUserLimit, want.HoldSeconds, want.LineHoldSeconds = 0, 60, 60
 	assert.Equal(t, want, decoded[client.Sale](t, runToEnd(t, cmd).stdout))
 
 	want.Metadata, want.Limits, want.MaxHoldSeconds = map[string]string{}, []client.Limit{}, 180

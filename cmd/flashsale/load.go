@@ -25,6 +25,7 @@ type loadCommand struct {
 	Item        []string      `sep:"none" placeholder:"ID" help:"An item to spread the buyers over. Repeat it for more. Without it, all the sale's."`
 	Cart        int           `default:"1" help:"The different items that each buyer asks for, all or nothing."`
 	Hold        bool          `help:"Only reserve, instead of buying outright."`
+	Wait        bool          `help:"Join the line or the draw, in a sale that has one, instead of hearing sold_out."`
 	Patience    time.Duration `default:"30s" help:"How long to retry a request before giving up the run."`
 	remoteFlags
 	jsonFlag
@@ -33,7 +34,7 @@ type loadCommand struct {
 func (c *loadCommand) Run(ctx context.Context) error {
 	plan := load.Plan{
 		URL: string(c.URL), Key: string(c.Key), Sale: string(c.Sale), Buyers: c.Buyers, Connections: c.Connections,
-		Rate: c.Rate, Batch: c.Batch, Quantity: c.Quantity, Hold: c.Hold, Patience: c.Patience,
+		Rate: c.Rate, Batch: c.Batch, Quantity: c.Quantity, Hold: c.Hold, Wait: c.Wait, Patience: c.Patience,
 	}
 	if err := plan.Validate(); err != nil {
 		return err
@@ -100,6 +101,11 @@ func describeCrowd(p *page, plan load.Plan, r load.Report) {
 		sales += say(" in %s (%.0f purchases a second)", span(r.SellingSeconds), float64(r.Won)/r.SellingSeconds)
 	}
 	p.row(label, sales)
+	answers := "sales and refusals"
+	if plan.Wait {
+		answers = "sales, entries and refusals"
+		p.row("Entered", counted(r.Entered, "buyer")+" joined the line")
+	}
 	p.row("Refused", counted(refused, "buyer")+describeRefusals(r.Refused))
 	if r.Unanswered > 0 {
 		p.row("Unanswered", counted(r.Unanswered, "buyer")+", who may have won")
@@ -107,10 +113,10 @@ func describeCrowd(p *page, plan load.Plan, r load.Report) {
 	if r.Retries > 0 {
 		p.row("Retried", counted(r.Retries, "request")+", with the same keys")
 	}
-	p.row("Rate", say("%.0f answers a second for %s, sales and refusals together", float64(r.Won+refused)/r.Seconds, span(r.Seconds)))
+	p.row("Rate", say("%.0f answers a second for %s, %s together", float64(r.Won+r.Entered+refused)/r.Seconds, span(r.Seconds), answers))
 	p.row("Latency", say("median %s, p90 %s, p99 %s, max %s",
 		span(r.Latency.P50/1000), span(r.Latency.P90/1000), span(r.Latency.P99/1000), span(r.Latency.Max/1000)))
-	describeItemsWon(p, strings.ToUpper(label), r.Items)
+	describeItemsWon(p, strings.ToUpper(label), r.Items, plan.Wait)
 }
 
 func describeRefusals(byCode map[string]int64) string {

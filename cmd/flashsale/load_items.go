@@ -29,14 +29,14 @@ func chooseItems(asked []string, stock client.Stock) ([]string, error) {
 	return all, nil
 }
 
-func describeItemsWon(p *page, label string, items []load.ItemReport) {
+func describeItemsWon(p *page, label string, items []load.ItemReport, waited bool) {
 	if len(items) == 0 {
 		return
 	}
 	p.row()
-	p.row("ITEM", "UNITS "+label, "TOLD SOLD OUT")
+	p.row(slices.Concat([]string{"ITEM", "UNITS " + label, "TOLD SOLD OUT"}, cellIf(waited, "ENTERED"))...)
 	for _, item := range items {
-		p.row(item.ID, count(item.Units), count(item.SoldOut))
+		p.row(slices.Concat([]string{item.ID, count(item.Units), count(item.SoldOut)}, cellIf(waited, count(item.Entered)))...)
 	}
 }
 

@@ -57,6 +57,14 @@ func (p *page) row(cells ...string) {
 	p.text.WriteByte('\n')
 }
 
+// cellIf is for a column that only some tables have.
+func cellIf(shown bool, cell string) []string {
+	if !shown {
+		return nil
+	}
+	return []string{cell}
+}
+
 func (p *page) print() error {
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	if _, err := out.Write([]byte(p.text.String())); err != nil {

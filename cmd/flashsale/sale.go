@@ -36,19 +36,22 @@ func (c oneSale) read(ctx context.Context) (client.Sale, error) {
 }
 
 type saleCreateCommand struct {
-	Stock          int64             `required:"" xor:"stock" placeholder:"UNITS" help:"The units on sale."`
-	Item           []itemFlag        `required:"" xor:"stock" sep:"none" placeholder:"ID=UNITS" help:"In place of --stock: an item, such as a size, and its units. Repeat it for more."`
-	ItemName       []itemNameFlag    `sep:"none" placeholder:"ID=NAME" help:"A name to show for an item. Repeat it for more."`
-	Name           string            `placeholder:"TEXT" help:"A name to show."`
-	Metadata       map[string]string `mapsep:"none" placeholder:"KEY=VALUE" help:"Text to keep with the sale, such as its SKU. Repeat it for more."`
-	Segments       int               `default:"10" help:"The parts that sell side by side."`
-	PerUserLimit   int64             `default:"1" help:"The units that one buyer may have; 0 is no limit."`
-	Limit          []limitFlag       `sep:"none" placeholder:"ID,ID=UNITS" help:"The units that one buyer may have of these items together. Repeat it for more."`
-	HoldSeconds    int64             `default:"300" help:"How long an unpaid reservation lasts."`
-	MaxHoldSeconds int64             `placeholder:"N" help:"How long extensions can make a hold in all. Without it, three times --hold-seconds."`
-	EarlyStartsAt  moment            `placeholder:"TIME" help:"From then until --starts-at, only purchases marked early are taken."`
-	StartsAt       moment            `placeholder:"TIME" help:"When it opens, with an offset: 2030-11-11T10:00:00+08:00."`
-	EndsAt         moment            `placeholder:"TIME" help:"When it ends."`
+	Stock           int64             `required:"" xor:"stock" placeholder:"UNITS" help:"The units on sale."`
+	Item            []itemFlag        `required:"" xor:"stock" sep:"none" placeholder:"ID=UNITS" help:"In place of --stock: an item, such as a size, and its units. Repeat it for more."`
+	ItemName        []itemNameFlag    `sep:"none" placeholder:"ID=NAME" help:"A name to show for an item. Repeat it for more."`
+	Name            string            `placeholder:"TEXT" help:"A name to show."`
+	Metadata        map[string]string `mapsep:"none" placeholder:"KEY=VALUE" help:"Text to keep with the sale, such as its SKU. Repeat it for more."`
+	Segments        int               `default:"10" help:"The parts that sell side by side."`
+	PerUserLimit    int64             `default:"1" help:"The units that one buyer may have; 0 is no limit."`
+	Limit           []limitFlag       `sep:"none" placeholder:"ID,ID=UNITS" help:"The units that one buyer may have of these items together. Repeat it for more."`
+	HoldSeconds     int64             `default:"300" help:"How long an unpaid reservation lasts."`
+	MaxHoldSeconds  int64             `placeholder:"N" help:"How long extensions can make a hold in all. Without it, three times --hold-seconds."`
+	EarlyStartsAt   moment            `placeholder:"TIME" help:"From then until --starts-at, only purchases marked early are taken."`
+	StartsAt        moment            `placeholder:"TIME" help:"When it opens, with an offset: 2030-11-11T10:00:00+08:00."`
+	EndsAt          moment            `placeholder:"TIME" help:"When it ends."`
+	WaitingList     bool              `help:"Let purchases wait for stock, and serve them in order."`
+	DrawOpensAt     moment            `placeholder:"TIME" help:"From then until --starts-at, purchases may enter a draw. It implies --waiting-list."`
+	LineHoldSeconds int64             `placeholder:"N" help:"The hold that a served entry gets. Without it, --hold-seconds."`
 	oneSale
 }
 
@@ -66,6 +69,7 @@ func (c *saleCreateCommand) Run(ctx context.Context) error {
 			Stock: c.Stock, Name: c.Name, Metadata: c.Metadata, Segments: c.Segments,
 			PerUserLimit: &c.PerUserLimit, HoldSeconds: c.HoldSeconds, StartsAt: c.StartsAt.at, EndsAt: c.EndsAt.at,
 			Items: items, Limits: limitsOf(c.Limit), MaxHoldSeconds: c.MaxHoldSeconds, EarlyStartsAt: c.EarlyStartsAt.at,
+			WaitingList: c.WaitingList, DrawOpensAt: c.DrawOpensAt.at, LineHoldSeconds: c.LineHoldSeconds,
 		})
 		return sale, err
 	})

@@ -12,18 +12,21 @@ import (
 
 // saleChangeCommand reads no term from a variable: one that was set for sale create would change a running sale unasked.
 type saleChangeCommand struct {
-	Name           *string           `env:"-" placeholder:"TEXT" help:"A name to show."`
-	Metadata       map[string]string `env:"-" mapsep:"none" placeholder:"KEY=VALUE" help:"Replaces all the metadata. Repeat it for more."`
-	AddItem        []string          `env:"-" sep:"none" placeholder:"ID" help:"A new item, with no stock until it is restocked. Repeat it for more."`
-	ItemName       []itemNameFlag    `env:"-" sep:"none" placeholder:"ID=NAME" help:"A name to show for an item. Repeat it for more."`
-	PerUserLimit   *int64            `env:"-" placeholder:"UNITS" help:"The units that one buyer may have; 0 is no limit."`
-	Limit          []limitFlag       `env:"-" sep:"none" placeholder:"ID,ID=UNITS" help:"Replaces all the limits over items. Repeat it for more."`
-	HoldSeconds    *int64            `env:"-" placeholder:"N" help:"How long a new unpaid reservation lasts."`
-	MaxHoldSeconds *int64            `env:"-" placeholder:"N" help:"How long extensions can make a hold in all."`
-	EarlyStartsAt  moment            `env:"-" placeholder:"TIME" help:"When early access opens."`
-	StartsAt       moment            `env:"-" placeholder:"TIME" help:"When it opens, with an offset: 2030-11-11T10:00:00+08:00."`
-	EndsAt         moment            `env:"-" placeholder:"TIME" help:"When it ends."`
-	Clear          []string          `env:"-" enum:"metadata,limits,max-hold-seconds,early-starts-at,starts-at,ends-at" placeholder:"TERM" help:"Terms to remove, of: ${enum}."`
+	Name            *string           `env:"-" placeholder:"TEXT" help:"A name to show."`
+	Metadata        map[string]string `env:"-" mapsep:"none" placeholder:"KEY=VALUE" help:"Replaces all the metadata. Repeat it for more."`
+	AddItem         []string          `env:"-" sep:"none" placeholder:"ID" help:"A new item, with no stock until it is restocked. Repeat it for more."`
+	ItemName        []itemNameFlag    `env:"-" sep:"none" placeholder:"ID=NAME" help:"A name to show for an item. Repeat it for more."`
+	PerUserLimit    *int64            `env:"-" placeholder:"UNITS" help:"The units that one buyer may have; 0 is no limit."`
+	Limit           []limitFlag       `env:"-" sep:"none" placeholder:"ID,ID=UNITS" help:"Replaces all the limits over items. Repeat it for more."`
+	HoldSeconds     *int64            `env:"-" placeholder:"N" help:"How long a new unpaid reservation lasts."`
+	MaxHoldSeconds  *int64            `env:"-" placeholder:"N" help:"How long extensions can make a hold in all."`
+	EarlyStartsAt   moment            `env:"-" placeholder:"TIME" help:"When early access opens."`
+	StartsAt        moment            `env:"-" placeholder:"TIME" help:"When it opens, with an offset: 2030-11-11T10:00:00+08:00."`
+	EndsAt          moment            `env:"-" placeholder:"TIME" help:"When it ends."`
+	WaitingList     *bool             `env:"-" negatable:"" help:"Let purchases wait for stock. Turning it off stops new entries only."`
+	DrawOpensAt     moment            `env:"-" placeholder:"TIME" help:"When the draw opens."`
+	LineHoldSeconds *int64            `env:"-" placeholder:"N" help:"The hold that a served entry gets."`
+	Clear           []string          `env:"-" enum:"metadata,limits,max-hold-seconds,early-starts-at,starts-at,ends-at,draw-opens-at,line-hold-seconds" placeholder:"TERM" help:"Terms to remove, of: ${enum}."`
 	oneSale
 }
 
@@ -50,6 +53,7 @@ func (c *saleChangeCommand) patch() (client.Patch, error) {
 		Name: c.Name, PerUserLimit: c.PerUserLimit, Limits: limitsOf(c.Limit),
 		HoldSeconds: c.HoldSeconds, MaxHoldSeconds: (*client.Seconds)(c.MaxHoldSeconds),
 		EarlyStartsAt: c.EarlyStartsAt.inPatch(), StartsAt: c.StartsAt.inPatch(), EndsAt: c.EndsAt.inPatch(),
+		WaitingList: c.WaitingList, DrawOpensAt: c.DrawOpensAt.inPatch(), LineHoldSeconds: (*client.Seconds)(c.LineHoldSeconds),
 	}
 	if len(c.Metadata) > 0 {
 		patch.Metadata = c.Metadata
@@ -70,6 +74,10 @@ func (c *saleChangeCommand) patch() (client.Patch, error) {
 			set, patch.StartsAt = given.StartsAt != nil, new(client.Moment)
 		case "ends-at":
 			set, patch.EndsAt = given.EndsAt != nil, new(client.Moment)
+		case "draw-opens-at":
+			set, patch.DrawOpensAt = given.DrawOpensAt != nil, new(client.Moment)
+		case "line-hold-seconds":
+			set, patch.LineHoldSeconds = given.LineHoldSeconds != nil, new(client.Seconds)
 		}
 		if set {
 			return patch, fmt.Errorf("%s cannot be both set and cleared", term)

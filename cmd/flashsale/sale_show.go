@@ -17,6 +17,9 @@ type standing struct {
 	Remaining int64  `json:"remaining"`
 	Held      int64  `json:"held"`
 	Sold      int64  `json:"sold"`
+	Waiting   int64  `json:"waiting"`
+	// Draw is read only for one sale that has a draw.
+	Draw *client.Draw `json:"draw,omitzero"`
 	// Items hides the sale's own list, whose fields it has too.
 	Items []itemStanding `json:"items,omitempty"`
 }
@@ -27,6 +30,7 @@ type itemStanding struct {
 	Remaining int64 `json:"remaining"`
 	Held      int64 `json:"held"`
 	Sold      int64 `json:"sold"`
+	Waiting   int64 `json:"waiting"`
 }
 
 func readStanding(ctx context.Context, node *client.Client, sale client.Sale) (standing, error) {
@@ -34,9 +38,9 @@ func readStanding(ctx context.Context, node *client.Client, sale client.Sale) (s
 	var items []itemStanding
 	for _, item := range sale.Items {
 		units := stock.Item(item.ID)
-		items = append(items, itemStanding{item, units.Total, units.Remaining, units.Held, units.Sold})
+		items = append(items, itemStanding{item, units.Total, units.Remaining, units.Held, units.Sold, units.Waiting})
 	}
-	return standing{sale, stock.State, stock.Total, stock.Remaining, stock.Held, stock.Sold, items}, err
+	return standing{sale, stock.State, stock.Total, stock.Remaining, stock.Held, stock.Sold, stock.Waiting, nil, items}, err
 }
 
 type saleShowCommand struct{ oneSale }
@@ -50,18 +54,49 @@ func (c *saleShowCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return printResult(c.jsonFlag, now, func(p *page, s standing) {
-		describeTerms(p, s.Sale)
-		p.row("State", s.State)
-		p.row("Stock", describeStock(s.Total, s.Remaining, s.Held, s.Sold))
-		if len(s.Items) > 0 {
-			p.row()
-			p.row("ITEM", "TOTAL", "REMAINING", "HELD", "SOLD", "NAME")
+	if sale.DrawOpensAt != nil {
+		draw, err := readDraw(ctx, c.client(), sale.ID)
+		if err != nil {
+			return err
 		}
-		for _, item := range s.Items {
-			p.row(item.ID, count(item.Total), count(item.Remaining), count(item.Held), count(item.Sold), item.Name)
-		}
-	})
+		now.Draw = &draw
+	}
+	return printResult(c.jsonFlag, now, describeStanding)
+}
+
+func describeStanding(p *page, s standing) {
+	describeTerms(p, s.Sale)
+	p.row("State", s.State)
+	p.row("Stock", describeStock(s.Total, s.Remaining, s.Held, s.Sold))
+	hasLine := s.WaitingList || s.Waiting > 0
+	if hasLine {
+		p.row("Entries waiting", count(s.Waiting))
+	}
+	if s.Draw != nil {
+		describeDrawn(p, *s.Draw)
+	}
+	if len(s.Items) > 0 {
+		p.row()
+		p.row(slices.Concat([]string{"ITEM", "TOTAL", "REMAINING", "HELD", "SOLD"}, cellIf(hasLine, "WAITING"), []string{"NAME"})...)
+	}
+	for _, item := range s.Items {
+		units := []string{item.ID, count(item.Total), count(item.Remaining), count(item.Held), count(item.Sold)}
+		p.row(slices.Concat(units, cellIf(hasLine, count(item.Waiting)), []string{item.Name})...)
+	}
+}
+
+func readDraw(ctx context.Context, node *client.Client, sale string) (client.Draw, error) {
+	return persist(ctx, func(ctx context.Context) (client.Draw, error) { return node.Draw(ctx, sale) })
+}
+
+func describeDrawn(p *page, draw client.Draw) {
+	p.row("Entries in the draw", count(draw.Entries))
+	if draw.DrawnAt == nil {
+		p.row("Drawn", "not yet")
+		return
+	}
+	p.row("Drawn", instant(*draw.DrawnAt))
+	p.row("Seed", draw.Seed)
 }
 
 // describeSale is for when only the terms are at hand.
@@ -96,6 +131,12 @@ func describeTerms(p *page, sale client.Sale) {
 	p.row("Hold", counted(sale.HoldSeconds, "second"))
 	if sale.MaxHoldSeconds != 0 {
 		p.row("Longest hold", counted(sale.MaxHoldSeconds, "second"))
+	}
+	if sale.WaitingList {
+		p.row("Waiting list", "on, with a hold of "+counted(sale.LineHoldSeconds, "second")+" once served")
+	}
+	if sale.DrawOpensAt != nil {
+		p.row("Draw opens", instant(*sale.DrawOpensAt))
 	}
 	if sale.EarlyStartsAt != nil {
 		p.row("Early access", instant(*sale.EarlyStartsAt))

@@ -34,7 +34,7 @@ type connection struct {
 }
 
 func newConnection(crowd *Crowd, to target) *connection {
-	c := &connection{Crowd: crowd, host: to.host, reader: resultReader{decoder: new(jx.Decoder)}}
+	c := &connection{Crowd: crowd, host: to.host, reader: resultReader{decoder: new(jx.Decoder), entries: crowd.plan.Wait}}
 	c.request.SetRequestURI(to.url)
 	c.request.Header.SetMethod(http.MethodPost)
 	c.request.Header.SetContentType("application/json")
@@ -115,6 +115,9 @@ func (c *connection) compose() {
 func (c *connection) appendPurchase(dst []byte, buyer int64) []byte {
 	dst = c.appendUser(append(dst, `{"user_id":"`...), buyer)
 	dst = append(append(dst, `",`...), c.wishes[buyer%int64(len(c.wishes))]...)
+	if c.plan.Wait {
+		dst = append(dst, `,"wait":true`...)
+	}
 	return strconv.AppendBool(append(dst, `,"confirm":`...), !c.plan.Hold)
 }
 

@@ -38,6 +38,8 @@ type Plan struct {
 	Cart int
 	// Hold reserves without confirming.
 	Hold bool
+	// Wait has a buyer join the sale's line, if it has one, instead of hearing sold_out.
+	Wait bool
 	// Patience is how long a request is retried before the run is given up.
 	Patience time.Duration
 }
@@ -56,6 +58,8 @@ func (p Plan) Validate() error {
 		return errors.New("quantity must be at least 1")
 	case p.Cart > domain.MaxCartLines:
 		return fmt.Errorf("cart must be at most %d", domain.MaxCartLines)
+	case p.Wait && p.Cart > 1:
+		return errors.New("a buyer can wait for one item only, and not for a cart")
 	case p.Cart > max(len(p.Items), 1):
 		return fmt.Errorf("a cart of %d needs as many items, and there are %d", p.Cart, len(p.Items))
 	case len(slices.Compact(slices.Sorted(slices.Values(p.Items)))) < len(p.Items):

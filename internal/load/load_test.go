@@ -111,7 +111,7 @@ func TestItemsAreCountedAsTheNodeSoldThem(t *testing.T) {
 
 		require.NoError(t, err)
 		assert.EqualValues(t, 20*shape.cart-5, short, "the demand is even")
-		assert.Equal(t, []ItemReport{{"US 9.5", sold["US 9.5"], 0}, {scarce, 10, short}, {"买", sold["买"], 0}}, report.Items)
+		assert.Equal(t, []ItemReport{{ID: "US 9.5", Units: sold["US 9.5"], SoldOut: 0}, {ID: scarce, Units: 10, SoldOut: short}, {ID: "买", Units: sold["买"], SoldOut: 0}}, report.Items)
 	}
 }
 

@@ -16,6 +16,8 @@ type result struct {
 	detail []byte
 	// item is the one that was short.
 	item []byte
+	// entered says that the reservation waits in line.
+	entered bool
 }
 
 // final reports whether the sale itself decided. Anything else is a fault of the moment, or of the plan.
@@ -31,6 +33,8 @@ func (r result) problem() *client.Problem {
 type resultReader struct {
 	decoder *jx.Decoder
 	results []result
+	// entries says that a reservation may be an entry, and so must be read.
+	entries bool
 	// lastCode spares an allocation for each of a run of equal refusals.
 	lastCode string
 }
@@ -40,8 +44,14 @@ func (r *resultReader) read(status int, body []byte, batch bool, purchases int) 
 	r.decoder.ResetBytes(body)
 	r.results = r.results[:0]
 	switch {
-	case !batch && status == http.StatusCreated:
+	case !batch && status == http.StatusCreated && !r.entries:
 		r.results = append(r.results, result{status: status})
+	case !batch && status == http.StatusCreated:
+		entered, err := r.readEntered()
+		if err != nil {
+			return nil, fmt.Errorf("read a reservation: %w", err)
+		}
+		r.results = append(r.results, result{status: status, entered: entered})
 	case batch && status == http.StatusOK:
 		if err := r.readBatch(); err != nil {
 			return nil, fmt.Errorf("read a batch's answer: %w", err)
@@ -73,6 +83,19 @@ func (r *resultReader) readBatch() error {
 	})
 }
 
+// readEntered reads a reservation, and reports whether it waits.
+func (r *resultReader) readEntered() (entered bool, err error) {
+	err = r.decoder.ObjBytes(func(d *jx.Decoder, name []byte) error {
+		if string(name) != "status" {
+			return d.Skip()
+		}
+		status, err := d.StrBytes()
+		entered = string(status) == "waiting"
+		return err
+	})
+	return entered, err
+}
+
 func (r *resultReader) readResult() (one result, err error) {
 	err = r.decoder.ObjBytes(func(d *jx.Decoder, name []byte) (err error) {
 		switch string(name) {
@@ -82,6 +105,11 @@ func (r *resultReader) readResult() (one result, err error) {
 			one.detail, err = d.StrBytes()
 		case "item":
 			one.item, err = d.StrBytes()
+		case "reservation":
+			if !r.entries {
+				return d.Skip()
+			}
+			one.entered, err = r.readEntered()
 		case "code":
 			var code []byte
 			if code, err = d.StrBytes(); string(code) != r.lastCode {

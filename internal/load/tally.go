@@ -10,8 +10,10 @@ import (
 
 // Report is what a crowd was told.
 type Report struct {
-	// Won counts the buyers who got a reservation.
+	// Won counts the buyers who got their units.
 	Won int64 `json:"won"`
+	// Entered counts the buyers who joined the line. They may have been served since.
+	Entered int64 `json:"entered"`
 	// Refused counts the buyers who were told no, by the refusal's code.
 	Refused map[string]int64 `json:"refused"`
 	// Unanswered counts the buyers who had asked when the run stopped early. They may have won.
@@ -33,6 +35,8 @@ type ItemReport struct {
 	Units int64 `json:"units"`
 	// SoldOut counts the buyers who were told that this item was short.
 	SoldOut int64 `json:"sold_out"`
+	// Entered counts the buyers who joined its line.
+	Entered int64 `json:"entered"`
 }
 
 // Latency is how long buyers waited for their final answer, retries included, in milliseconds.
@@ -67,6 +71,7 @@ type tally struct {
 
 	mutex   sync.Mutex
 	byCode  map[string]int64
+	entered int64
 	items   []ItemReport
 	byItem  map[string]*ItemReport
 	lastWin time.Time
@@ -94,6 +99,13 @@ func (t *tally) record(answers []answer, due, answered time.Time) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	for _, a := range answers {
+		if a.entered {
+			t.entered++
+			if len(t.items) > 0 {
+				t.items[t.plan.place(a.buyer, 0)].Entered++
+			}
+			continue
+		}
 		if t.byCode[a.code]++; a.code != won {
 			if short := t.byItem[string(a.item)]; short != nil {
 				short.SoldOut++
@@ -118,6 +130,7 @@ func (t *tally) report(start time.Time) Report {
 	delete(t.byCode, won)
 	return Report{
 		Won:            winners,
+		Entered:        t.entered,
 		Refused:        t.byCode,
 		Unanswered:     t.unanswered.Load(),
 		Retries:        t.retries.Load(),
