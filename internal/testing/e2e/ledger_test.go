@@ -60,8 +60,18 @@ func (s *sale) ledger() ledger {
 			l.adopt(e.GetTerms())
 		case *pb.StockAdjusted:
 			l.items.add(e.GetItem(), units{remaining: e.GetDelta()})
-		case *pb.StockReserved:
+		case *pb.LineJoined:
 			require.Nil(s, l.orders[e.GetReservationId()], "an id was issued twice")
+			l.orders[e.GetReservationId()] = &order{"waiting", countsOf(e)}
+		case *pb.LineLeft:
+			require.Equal(s, &order{"waiting", countsOf(e)}, l.orders[e.GetReservationId()])
+			l.orders[e.GetReservationId()].status = e.GetReason().String()
+		case *pb.StockReserved:
+			if e.GetSource() == pb.Source_line {
+				require.Equal(s, &order{"waiting", countsOf(e)}, l.orders[e.GetReservationId()])
+			} else {
+				require.Nil(s, l.orders[e.GetReservationId()], "an id was issued twice")
+			}
 			l.orders[e.GetReservationId()] = &order{"held", countsOf(e)}
 			if e.GetConfirmed() {
 				l.orders[e.GetReservationId()].status = "confirmed"
@@ -84,6 +94,15 @@ func (s *sale) ledger() ledger {
 		}
 	}
 	return l
+}
+
+func (l ledger) waiting() (entries int64) {
+	for _, o := range l.orders {
+		if o.status == "waiting" {
+			entries++
+		}
+	}
+	return entries
 }
 
 // adopt opens the items that are new.

@@ -78,6 +78,7 @@ func (s *sale) requireSound() {
 		return cmp.Or(
 			want(sum[""], units{stock.Remaining, stock.Held, stock.Sold}),
 			want(log.items, itemsOf(stock)),
+			want(log.waiting(), stock.Waiting),
 			want(len(log.orders), len(rows)),
 			want(log.orders, orders))
 	})

@@ -25,7 +25,7 @@ var saleCases = []func(*sale){
 var itemCases = []func(*sale){
 	oneLimitOverEightSizes, cartsInEitherOrder, onlyTheShortItemIsSoldOut, groupLimits, cartsWithKeysAndInBatches, badCartsTakeNothing,
 	holdsChangeUnderACrowd, refusedChangeKeepsTheHold, partialRefunds, stepsInASaleWithoutItems, latePayments,
-	termsChangeInMidSale, earlyAccess,
+	termsChangeInMidSale, earlyAccess, lineIsServedInOrderUnderACrowd, quietLine,
 }
 
 // nodeCases stop, stall or damage their node, so each has its own.
@@ -40,13 +40,17 @@ func TestSuite(t *testing.T) {
 		t.Run(stack.name, func(t *testing.T) {
 			t.Parallel()
 			newStores := stack.start(t)
-			runCases(t, func(t *testing.T) *shop { return serve(t, newStores(t)) }, slices.Concat(saleCases, itemCases), nodeCases)
+			alone := nodeCases
+			if stack.name == "embedded" {
+				alone = append(slices.Clone(alone), killInMidDraw)
+			}
+			runCases(t, func(t *testing.T) *shop { return serve(t, newStores(t)) }, slices.Concat(saleCases, itemCases), alone)
 		})
 	}
 	t.Run("three_nodes", func(t *testing.T) {
 		t.Parallel()
 		postgres, etcd := pgrig.Start(t), etcdrig.Start(t)
-		runCases(t, func(t *testing.T) *shop { return serveThree(t, postgres, etcd) }, itemCases, []func(*testing.T, *shop){killAmidEveryStep})
+		runCases(t, func(t *testing.T) *shop { return serveThree(t, postgres, etcd) }, itemCases, []func(*testing.T, *shop){killAmidEveryStep, killInMidDraw})
 	})
 }
 
