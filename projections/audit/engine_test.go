@@ -101,7 +101,12 @@ func runCrowd(t *testing.T, terms *pb.Terms) events.Store {
 	if len(terms.GetItems()) > 0 {
 		c.items = []string{"S", "M"}
 	}
-	for i := range 30 {
+	// The draw's line stays long, so that segments list only a part of it. The other runs dry, and lets outsiders in.
+	entrants := 30
+	if terms.GetDrawOpensAt() != nil {
+		entrants = 400
+	}
+	for i := range entrants {
 		c.purchase(rand.New(rand.NewPCG(1, uint64(i))), true)
 	}
 	if terms.GetDrawOpensAt() != nil {
