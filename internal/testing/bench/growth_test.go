@@ -45,33 +45,41 @@ func BenchmarkGrowth(b *testing.B) {
 	}
 }
 
-// sellInBatches is not wrk, which cannot stop at a count. Each buyer takes one of the items, if there are any.
+// sellInBatches has each buyer take one of the items, if there are any.
 func (s *stack) sellInBatches(b *testing.B, purchases int64, items int) {
+	s.inBatches(b, "s0", purchases, "held", func(body []byte, _ int64) []byte {
+		body = fmt.Appendf(body, `"user_id":"%016x","idempotency_key":"%036x"`, rand.Uint64(), rand.Uint64())
+		if items > 0 {
+			body = fmt.Appendf(body, `,"item":%q`, itemID(rand.IntN(items)))
+		}
+		return body
+	})
+}
+
+// inBatches is not wrk, which cannot stop at a count. Each purchase has the members that are appended for its number,
+// and must give a reservation of this status.
+func (s *stack) inBatches(b *testing.B, sale string, purchases int64, status string, members func([]byte, int64) []byte) {
 	const batch, connections = 500, 16
 	var sent atomic.Int64
 	var buyers errgroup.Group
 	for range connections {
 		buyers.Go(func() error {
 			var answer bytes.Buffer
-			for sent.Add(batch) <= purchases {
-				body := []byte(`{"purchases":[`)
-				for range batch {
-					body = fmt.Appendf(body, `{"user_id":"%016x","idempotency_key":"%036x"`, rand.Uint64(), rand.Uint64())
-					if items > 0 {
-						body = fmt.Appendf(body, `,"item":%q`, itemID(rand.IntN(items)))
-					}
-					body = append(body, "},"...)
+			for first := sent.Add(batch) - batch; first < purchases; first = sent.Add(batch) - batch {
+				body, count := []byte(`{"purchases":[`), min(batch, purchases-first)
+				for n := range count {
+					body = append(members(append(body, '{'), first+n), "},"...)
 				}
 				body = append(body[:len(body)-1], "]}"...)
-				response, err := s.api.Open(b.Context(), client.Request{Method: "POST", Path: "/v1/sales/s0/reservations/batch", Body: body})
+				response, err := s.api.Open(b.Context(), client.Request{Method: "POST", Path: "/v1/sales/" + sale + "/reservations/batch", Body: body})
 				if err != nil {
 					return err
 				}
 				answer.Reset()
 				_, err = io.Copy(&answer, response.Body)
 				_ = response.Body.Close()
-				if sold := bytes.Count(answer.Bytes(), []byte(`"status":201`)); err != nil || sold != batch {
-					return fmt.Errorf("%d of a batch were sold: %w", sold, err)
+				if good := bytes.Count(answer.Bytes(), []byte(`"status":"`+status+`"`)); err != nil || int64(good) != count {
+					return fmt.Errorf("%d of a batch of %d are %s: %w", good, count, status, err)
 				}
 			}
 			return nil

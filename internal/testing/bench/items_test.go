@@ -54,14 +54,11 @@ func BenchmarkItems(b *testing.B) {
 
 // The node runs in this process, where a collection can be forced: resident memory varies by more than the target.
 // Only the second half of the purchases counts, so that buffers and caches are full before.
-func BenchmarkLineMemory(b *testing.B) {
+func BenchmarkCartLineMemory(b *testing.B) {
 	half := int64(*seconds) * 50_000
 	holding := func(name string, items int) entrant {
 		return entrant{name, func(b *testing.B) figures {
-			running, err := node.Start(b.Context(), node.Config{Listen: "127.0.0.1:0", Data: b.TempDir(), Logger: slog.New(slog.DiscardHandler)})
-			require.NoError(b, err)
-			b.Cleanup(func() { require.NoError(b, running.Close()) })
-			s := stackAt(b, running.URL())
+			s := inProcess(b)
 			s.create(b, "s0", termsWith(items))
 			var live [2]float64
 			for i := range live {
@@ -78,6 +75,13 @@ func BenchmarkLineMemory(b *testing.B) {
 	if without, with := r.median(plain.name, liveHeap), r.median(lined.name, liveHeap); without != 0 && with != 0 {
 		fmt.Printf("%s, with one line less without: %.1f (target: 16 or less)\n", liveHeap, with-without)
 	}
+}
+
+func inProcess(b *testing.B) *stack {
+	running, err := node.Start(b.Context(), node.Config{Listen: "127.0.0.1:0", Data: b.TempDir(), Logger: slog.New(slog.DiscardHandler)})
+	require.NoError(b, err)
+	b.Cleanup(func() { require.NoError(b, running.Close()) })
+	return stackAt(b, running.URL())
 }
 
 func liveBytes() float64 {

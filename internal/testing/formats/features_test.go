@@ -46,18 +46,24 @@ func secondFormatCalls(t *testing.T, api *client.Client) map[string]func() error
 	expired, held, plain := buy(1, false), buy(3600, false), open(client.Terms{Stock: 1, Segments: 1})
 	defer awaitExpiry(t, api, expired)
 	return map[string]func() error{
-		"items":                       creating(client.Terms{Items: []client.Item{{ID: "9", Stock: 1}}}),
-		"limits":                      creating(client.Terms{Items: []client.Item{{ID: "9", Stock: 1}}, Limits: []client.Limit{{Items: []string{"9"}, PerUser: 1}}}),
-		"max_hold_seconds":            creating(client.Terms{Stock: 1, MaxHoldSeconds: 1000}),
-		"early access":                creating(client.Terms{Stock: 1, StartsAt: start, EarlyStartsAt: start.Add(-time.Hour)}),
-		"a patch of per_user_limit":   patching(client.Patch{PerUserLimit: new(int64(2))}),
-		"a patch of hold_seconds":     patching(client.Patch{HoldSeconds: new(int64(60))}),
-		"a patch of max_hold_seconds": patching(client.Patch{MaxHoldSeconds: new(client.Seconds(1000))}),
-		"a patch of early access":     patching(client.Patch{EarlyStartsAt: &client.Moment{At: start.Add(-time.Hour)}}),
-		"a partial refund":            refunding(client.Refund{Quantity: 1, IdempotencyKey: "k"}),
-		"a refund without restock":    refunding(client.Refund{Restock: new(false)}),
-		"a changed hold":              func() error { _, err := api.Change(ctx, held, client.Change{Quantity: 1}); return err },
-		"a retake":                    func() error { _, err := api.Retake(ctx, expired, ""); return err },
+		"items":                        creating(client.Terms{Items: []client.Item{{ID: "9", Stock: 1}}}),
+		"limits":                       creating(client.Terms{Items: []client.Item{{ID: "9", Stock: 1}}, Limits: []client.Limit{{Items: []string{"9"}, PerUser: 1}}}),
+		"max_hold_seconds":             creating(client.Terms{Stock: 1, MaxHoldSeconds: 1000}),
+		"early access":                 creating(client.Terms{Stock: 1, StartsAt: start, EarlyStartsAt: start.Add(-time.Hour)}),
+		"a patch of per_user_limit":    patching(client.Patch{PerUserLimit: new(int64(2))}),
+		"a patch of hold_seconds":      patching(client.Patch{HoldSeconds: new(int64(60))}),
+		"a patch of max_hold_seconds":  patching(client.Patch{MaxHoldSeconds: new(client.Seconds(1000))}),
+		"a patch of early access":      patching(client.Patch{EarlyStartsAt: &client.Moment{At: start.Add(-time.Hour)}}),
+		"a waiting list":               creating(client.Terms{Stock: 1, WaitingList: true}),
+		"a draw":                       creating(client.Terms{Stock: 1, StartsAt: start, DrawOpensAt: start.Add(-time.Hour)}),
+		"line_hold_seconds":            creating(client.Terms{Stock: 1, LineHoldSeconds: 60}),
+		"a patch of waiting_list":      patching(client.Patch{WaitingList: new(true)}),
+		"a patch of draw_opens_at":     patching(client.Patch{DrawOpensAt: &client.Moment{At: start.Add(-time.Hour)}}),
+		"a patch of line_hold_seconds": patching(client.Patch{LineHoldSeconds: new(client.Seconds(60))}),
+		"a partial refund":             refunding(client.Refund{Quantity: 1, IdempotencyKey: "k"}),
+		"a refund without restock":     refunding(client.Refund{Restock: new(false)}),
+		"a changed hold":               func() error { _, err := api.Change(ctx, held, client.Change{Quantity: 1}); return err },
+		"a retake":                     func() error { _, err := api.Retake(ctx, expired, ""); return err },
 		"a purchase's metadata": func() error {
 			_, _, err := api.Reserve(ctx, plain, client.Purchase{UserID: "ann", Metadata: map[string]string{"channel": "app"}})
 			return err
@@ -93,7 +99,7 @@ func TestWhatFormatOneCanRecordNeedsNoUpgrade(t *testing.T) {
 	node := rig.Serve(t, "--data", copyOf(t, 1))
 	api, ctx := client.New(node.URL, ""), t.Context()
 	t.Cleanup(api.Close)
-	hold, _, err := api.Reserve(ctx, "open", client.Purchase{UserID: "in time"})
+	hold, _, err := api.Reserve(ctx, "open", client.Purchase{UserID: "in time", Wait: true})
 	require.NoError(t, err)
 	for _, control := range []func(context.Context, string) (client.Sale, error){api.Pause, api.Resume, api.End} {
 		_, err = control(ctx, "open")

@@ -30,6 +30,7 @@ var record = flag.Bool("record", false, "write the folder of the current format 
 type answers struct {
 	Sales     []client.Sale
 	Stock     []client.Stock
+	Draws     []client.Draw
 	Orders    []client.Reservation
 	Purchases []purchase
 	Events    []json.RawMessage
@@ -39,6 +40,7 @@ type answers struct {
 func (a answers) addLaterFields() {
 	for i, sale := range a.Sales {
 		a.Sales[i].Limits, a.Sales[i].MaxHoldSeconds = []client.Limit{}, 3*sale.HoldSeconds
+		a.Sales[i].LineHoldSeconds = sale.HoldSeconds
 	}
 	for i, order := range a.Orders {
 		if order.Status == "refunded" {
@@ -60,6 +62,11 @@ func observe(t *testing.T, api *client.Client) (a answers) {
 		stock, err := api.Stock(t.Context(), sale.ID)
 		require.NoError(t, err)
 		a.Stock = append(a.Stock, stock)
+		if sale.DrawOpensAt != nil {
+			draw, err := api.Draw(t.Context(), sale.ID)
+			require.NoError(t, err)
+			a.Draws = append(a.Draws, draw)
+		}
 		report, err := api.Audit(t.Context(), sale.ID)
 		require.NoError(t, err)
 		require.True(t, report.OK, report.Findings)
@@ -101,6 +108,7 @@ func TestEveryReleasedFormatOpensWhole(t *testing.T) {
 		require.NotContains(t, node.Output(), "rebuild", "the stored views must open too")
 		require.Equal(t, want.Sales, got.Sales)
 		require.Equal(t, want.Stock, got.Stock)
+		require.Equal(t, want.Draws, got.Draws)
 		require.Equal(t, want.Orders, got.Orders)
 		require.Len(t, got.Events, len(want.Events))
 		for i, line := range want.Events {
@@ -114,6 +122,7 @@ func TestEveryReleasedFormatOpensWhole(t *testing.T) {
 			require.Equal(t, p.ReservationID, again.ID)
 			own, err := api.AllOrders(t.Context(), client.OrderQuery{SaleID: p.Sale, UserID: p.UserID})
 			require.NoError(t, err)
+			again.Ahead = nil // An order has no place in line.
 			require.Contains(t, own, again)
 		}
 		open := want.Stock[slices.IndexFunc(want.Stock, func(s client.Stock) bool { return s.SaleID == "open" })]

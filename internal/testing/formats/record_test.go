@@ -99,6 +99,7 @@ func playSales(t *testing.T, api *client.Client) (purchases []purchase) {
 	require.NoError(t, err)
 	awaitExpiry(t, api, late.ID)
 	playItems(t, api, buy)
+	playLines(t, api, buy)
 	return purchases
 }
 
@@ -135,6 +136,48 @@ func playItems(t *testing.T, api *client.Client, buy func(string, client.Purchas
 	must(api.Retake(ctx, retaken.ID, "payment-4"))
 	_, err = api.Retake(ctx, lost.ID, "payment-5")
 	require.Equal(t, "hold_expired", client.Code(err))
+}
+
+// playLines leaves entries that were served, that left, that went unserved, and that still wait.
+func playLines(t *testing.T, api *client.Client, buy func(string, client.Purchase) client.Reservation) {
+	ctx := t.Context()
+	must := func(_ client.Reservation, err error) { t.Helper(); require.NoError(t, err) }
+	awaitStock := func(sale string, sold, waiting int64) {
+		rig.Await(t, "the line of "+sale, func() error {
+			if stock, err := api.Stock(ctx, sale); stock.Sold != sold || stock.Waiting != waiting {
+				return fmt.Errorf("%d are sold and %d wait: %w", stock.Sold, stock.Waiting, err)
+			}
+			return nil
+		})
+	}
+	opens := time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
+	for id, terms := range map[string]client.Terms{
+		"draw":  {Segments: 3, Items: []client.Item{{ID: "9", Stock: 2}, {ID: "10", Stock: 1}}, DrawOpensAt: opens, StartsAt: opens.AddDate(200, 0, 0)},
+		"queue": {Segments: 2, Stock: 2, PerUserLimit: new(int64(2)), WaitingList: true, LineHoldSeconds: 900},
+	} {
+		_, _, err := api.CreateSale(ctx, id, terms)
+		require.NoError(t, err)
+	}
+
+	for i, size := range []string{"9", "9", "9", "9", "10", "10"} {
+		buy("draw", client.Purchase{UserID: fmt.Sprint("抽签-", i), Item: size, Wait: true, Confirm: true, Metadata: map[string]string{"channel": "app"}})
+	}
+	must(api.Cancel(ctx, buy("draw", client.Purchase{UserID: "leaver", Item: "9", Wait: true}).ID))
+	_, err := api.ChangeTerms(ctx, "draw", client.Patch{StartsAt: &client.Moment{At: time.Now()}})
+	require.NoError(t, err)
+	awaitStock("draw", 3, 3)
+	buy("draw", client.Purchase{UserID: "after the draw", Item: "9", Wait: true})
+
+	first := buy("queue", client.Purchase{UserID: "first", Quantity: 2})
+	next := buy("queue", client.Purchase{UserID: "next", Quantity: 2, Wait: true})
+	buy("queue", client.Purchase{UserID: "last", Wait: true})
+	awaitStock("queue", 0, 2)
+	must(api.Cancel(ctx, first.ID))
+	awaitStock("queue", 0, 1)
+	must(api.Confirm(ctx, next.ID, "payment-6"))
+	_, err = api.End(ctx, "queue")
+	require.NoError(t, err)
+	awaitStock("queue", 2, 0)
 }
 
 func awaitExpiry(t *testing.T, api *client.Client, id string) {
