@@ -71,6 +71,13 @@ func (s *sale) planSurvey(r *round, pool domain.Tally) {
 	}
 }
 
+// limitTo keeps a restock from standing in for available units that have been withdrawn meanwhile.
+func (l *lineRound) limitTo(pool domain.Tally) {
+	for i, u := range l.available {
+		l.available[i].Count = min(u.Count, pool.Of(u.Item))
+	}
+}
+
 func (l *lineRound) take(segment int, reply *pb.Reply) {
 	l.stale, l.receipts[segment] = l.stale || reply.GetTermsVersion() != l.version, reply.GetReceipt()
 	for _, front := range reply.GetFronts() {

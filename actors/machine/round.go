@@ -79,6 +79,9 @@ func (s *sale) adjust(w withdrawal, now time.Time) bool {
 		var item domain.ItemSet
 		item.AddCart(s.state.Withdrawn(w.adjustment))
 		s.lookAtLine(item)
+		if r := s.recalling; r != nil && r.line != nil {
+			r.line.limitTo(s.state.PoolByItem())
+		}
 	}
 	if reply != nil {
 		s.reply(w.answer, reply)
