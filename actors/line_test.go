@@ -136,3 +136,19 @@ func TestADrawIsHeldByANodeThatHasJustStarted(t *testing.T) {
 		require.Equal(t, pb.Refusal_already_drawn, codeOf(err))
 	})
 }
+
+func TestARetakeInAPausedSaleGetsWhatNoEntryFitsInto(t *testing.T) {
+	e := start(t, Config{Store: openStore(t)})
+	create(t, e, &pb.Terms{Stock: 1, Segments: 1, HoldSeconds: 1, WaitingList: true})
+	late := wish(t, e, "late", 1)
+	for i := range 3 {
+		wish(t, e, fmt.Sprint("pair", i), 2)
+	}
+	_, err := e.ChangeTerms("s", &pb.TermsPatch{Paused: new(true)})
+	require.NoError(t, err)
+	_, _, err = e.Adjust("s", &pb.Adjustment{Delta: 2})
+	require.NoError(t, err)
+	awaitStatus(t, e, late, pb.Reservation_expired)
+	_, err = e.Step(&pb.Step{ReservationId: late.GetId(), Action: pb.Step_confirm, Retake: true})
+	require.NoError(t, err)
+}

@@ -128,7 +128,10 @@ func (s *Segment) Fronts(available domain.Cart) (fronts []*pb.Front) {
 }
 
 func (s *Segment) front(l *line, available domain.Units, most int64) *pb.Front {
-	front := &pb.Front{Item: int32(available.Item), NextQuantity: l.quantities.above(available.Count), Singles: l.quantities.of(1)}
+	front := &pb.Front{
+		Item: int32(available.Item), Singles: l.quantities.of(1),
+		LeastQuantity: l.quantities.above(0), NextQuantity: l.quantities.above(available.Count),
+	}
 	var listed int64
 	for _, q := range []*queue{&l.draw, &l.later} {
 		for slot, found := q.next(0, available.Count); found; slot, found = q.next(slot+1, available.Count) {

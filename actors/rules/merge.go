@@ -59,7 +59,8 @@ func MergeFronts(fronts []SegmentFront, found, available int64) (share Share) {
 			share.Turns, share.Taken, share.Due = append(share.Turns, turn), total, max(share.Due, total)
 		}
 	}
-	share.Settled = whole || share.Taken == found
+	mayFit := func(f SegmentFront) bool { return max(1, f.GetLeastQuantity()) <= found-share.Taken }
+	share.Settled = whole || !slices.ContainsFunc(fronts, mayFit)
 	return share
 }
 

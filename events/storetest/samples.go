@@ -33,10 +33,8 @@ func Samples() []events.Event {
 		Version: 2, Name: "Lamps", Metadata: map[string]string{"sku": "L-1"}, Stock: beyondFloats, Segments: 10,
 		PerUserLimit: 3, HoldSeconds: 600, StartsAt: soon, EndsAt: later, Paused: true,
 	}
-	cart, totals := []*pb.Line{{Item: "US 9.5", Quantity: 1}, {Item: "socks", Quantity: 2}}, []*pb.Line{{Item: "US 9.5", Quantity: 4}, {Item: "socks", Quantity: 9}}
-	seed := []byte("0123456789abcdef0123456789abcdef")
 	var samples []events.Event
-	for i, payload := range []events.Payload{
+	for i, payload := range append([]events.Payload{
 		&pb.SaleCreated{Terms: terms},
 		&pb.SaleTermsChanged{Terms: terms},
 		&pb.StockAdjusted{Delta: -5, Total: 95, IdempotencyKey: "key"},
@@ -58,6 +56,16 @@ func Samples() []events.Event {
 		},
 		&pb.LogFormatRaised{Version: 1},
 		&pb.SaleTermsChanged{Terms: &pb.Terms{Version: 3}, CommandId: new("minted-1")},
+	}, secondFormatSamples(soon, later)...) {
+		samples = append(samples, events.Stamp(payload, at, 0, uint64(i)))
+	}
+	return samples
+}
+
+func secondFormatSamples(soon, later *timestamppb.Timestamp) []events.Payload {
+	cart, totals := []*pb.Line{{Item: "US 9.5", Quantity: 1}, {Item: "socks", Quantity: 2}}, []*pb.Line{{Item: "US 9.5", Quantity: 4}, {Item: "socks", Quantity: 9}}
+	seed := []byte("0123456789abcdef0123456789abcdef")
+	return []events.Payload{
 		&pb.SaleCreated{Terms: &pb.Terms{
 			Version: 1, Stock: 12, Segments: 2, MaxHoldSeconds: 900, EarlyStartsAt: soon,
 			Items:  []*pb.Item{{Id: "US 9.5", Stock: 5, Name: "Runner", Metadata: map[string]string{"sku": "R-95"}}, {Id: "socks", Stock: 7}},
@@ -93,10 +101,7 @@ func Samples() []events.Event {
 		&pb.LineStockReceived{Quantity: 3, ReceivedTotal: 13, Lines: cart, Totals: totals},
 		&pb.StockReserved{ReservationId: "r", UserId: "ann", Quantity: 1, Source: pb.Source_line, ExpiresAt: soon, Lines: cart[:1]},
 		&pb.ReservationReleased{ReservationId: "r", UserId: "ann", Quantity: 1, Reason: pb.ReservationReleased_refunded, IdempotencyKey: "key"},
-	} {
-		samples = append(samples, events.Stamp(payload, at, 0, uint64(i)))
 	}
-	return samples
 }
 
 // WithUnknownMember returns an event as a later release might have written it in JSON.

@@ -1569,7 +1569,9 @@ type Front struct {
 	// The smallest quantity of an entry that does not fit, or 0.
 	NextQuantity int64 `protobuf:"varint,4,opt,name=next_quantity,json=nextQuantity,proto3" json:"next_quantity,omitempty"`
 	// How many entries want one unit.
-	Singles       int64 `protobuf:"varint,5,opt,name=singles,proto3" json:"singles,omitempty"`
+	Singles int64 `protobuf:"varint,5,opt,name=singles,proto3" json:"singles,omitempty"`
+	// The smallest quantity of any entry.
+	LeastQuantity int64 `protobuf:"varint,6,opt,name=least_quantity,json=leastQuantity,proto3" json:"least_quantity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1635,6 +1637,13 @@ func (x *Front) GetNextQuantity() int64 {
 func (x *Front) GetSingles() int64 {
 	if x != nil {
 		return x.Singles
+	}
+	return 0
+}
+
+func (x *Front) GetLeastQuantity() int64 {
+	if x != nil {
+		return x.LeastQuantity
 	}
 	return 0
 }
@@ -2593,13 +2602,14 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x06Survey\x122\n" +
 	"\tavailable\x18\x01 \x01(\v2\x14.flashsale.v1.CountsR\tavailable\x12;\n" +
 	"\x0egranted_totals\x18\x02 \x01(\v2\x14.flashsale.v1.CountsR\rgrantedTotals\x12\x18\n" +
-	"\aentries\x18\x03 \x03(\x03R\aentries\"\xf4\x01\n" +
+	"\aentries\x18\x03 \x03(\x03R\aentries\"\x9b\x02\n" +
 	"\x05Front\x12\x12\n" +
 	"\x04item\x18\x01 \x01(\x05R\x04item\x123\n" +
 	"\aentries\x18\x02 \x03(\v2\x19.flashsale.v1.Front.EntryR\aentries\x12\x10\n" +
 	"\x03cut\x18\x03 \x01(\bR\x03cut\x12#\n" +
 	"\rnext_quantity\x18\x04 \x01(\x03R\fnextQuantity\x12\x18\n" +
-	"\asingles\x18\x05 \x01(\x03R\asingles\x1aQ\n" +
+	"\asingles\x18\x05 \x01(\x03R\asingles\x12%\n" +
+	"\x0eleast_quantity\x18\x06 \x01(\x03R\rleastQuantity\x1aQ\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04rank\x18\x01 \x01(\fR\x04rank\x12\x18\n" +
 	"\aordinal\x18\x02 \x01(\x03R\aordinal\x12\x1a\n" +
