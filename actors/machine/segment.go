@@ -107,6 +107,11 @@ func (s *segment) recall(recall *pb.Recall, receipt *pb.Receipt, answer Answer, 
 		s.answerSurvey(recall, receipt, answer, now)
 		return
 	}
+	if terms := s.state.Terms(); terms.GetHasLine() && !terms.AwaitsDraw() {
+		// It is from before the line or its draw, and what it brings would be sold past the entries.
+		answer(&pb.Reply{Refusal: errNotFound})
+		return
+	}
 	recalled, grantedTotals := s.state.ReadRecall(recall)
 	s.receive(grantedTotals, receipt, now)
 	if !s.releaseDue(now) {
