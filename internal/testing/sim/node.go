@@ -147,7 +147,7 @@ func (a *activation) HeadEvent(done func(events.Ref, error)) {
 
 func (a *activation) Call(actor events.Stream, request *pb.Request, done func(*pb.Reply)) {
 	a.node.w.call(message{to: actor, request: request}, func(reply *pb.Reply) {
-		a.node.w.countCuts(reply)
+		a.node.w.seeFronts(reply)
 		a.turn(func() { done(reply) })
 	})
 }

@@ -52,11 +52,17 @@ func (w *world) planLine(answered func(*pb.Purchase, *pb.Outcome)) {
 	}
 }
 
-// countCuts notes the fronts that leave out entries which fit.
-func (w *world) countCuts(reply *pb.Reply) {
+// seeFronts counts those that leave out entries which fit. It also has entries leave just as their turn comes.
+func (w *world) seeFronts(reply *pb.Reply) {
 	for _, front := range reply.GetFronts() {
 		if front.GetCut() {
 			w.result.Counts[fmt.Sprint("a front is cut off, after 16 entries or more ", len(front.GetEntries()) >= 16)]++
+		}
+		if len(front.GetEntries()) == 0 || !w.conditions.faulty || !w.chance(0.05) {
+			continue
+		}
+		if fitting := w.ledger.fitting(); len(fitting) > 0 {
+			w.step(fitting[0].user, &pb.Step{ReservationId: fitting[0].id, Action: pb.Step_cancel, Source: pb.Source_http})
 		}
 	}
 }
