@@ -104,6 +104,31 @@ var bugs = []bug{
 		file: "actors/rules/retake.go", right: "if s.book.at(ordinal).has(retakeRuledOut) {", wrong: "if false {",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `is retaken after that was ruled out|is ruled out twice`,
 	},
+	{
+		name: "a released unit is sold at home",
+		file: "actors/rules/segment.go", right: "frees && s.terms.GetHasLine() || effect.Entries() < 0", wrong: "effect.Entries() < 0",
+		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `out of turn: segment \d+ sells a unit`,
+	},
+	{
+		name: "a merge goes past a list that was cut off",
+		file: "actors/rules/merge.go", right: "return turns[:last+1], false", wrong: "return turns[:max(last, len(turns))], false",
+		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `out of turn: sim\S+ passes`,
+	},
+	{
+		name: "a draw's order ignores the seed",
+		file: "actors/rules/line.go", right: "domain.DrawHash(s.terms.GetSeed(), ", wrong: "domain.DrawHash(nil, ",
+		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `out of turn: sim\S+ passes .*draw: true`,
+	},
+	{
+		name: "a round grants units that came into the pool while it ran",
+		file: "actors/machine/lineround.go", right: "min(u.Count, found), rules.Share", wrong: "found, rules.Share",
+		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `out of turn: .* passes`,
+	},
+	{
+		name: "nobody wakes a sale whose line could be served",
+		file: "actors/rules/lineagenda.go", right: "fits && now.Sub(s.fitsSince) >= serveGrace", wrong: "false",
+		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `liveness: \S+ still waits`,
+	},
 }
 
 func TestEveryPlantedBugIsCaught(t *testing.T) {
