@@ -99,7 +99,9 @@ func (l *ledger) join(e *events.Recorded, p *pb.LineJoined) *booking {
 	item, single := b.has.only()
 	terms := l.termsOf(b)
 	inTime := drawHasOpened(terms, e.Time) || started(terms, true, e.Time)
-	if !single || !terms.GetWaitingList() || stopped(terms, e.Time) || !inTime || slices.Min(l.adopted) < l.line.since {
+	// Every segment must know of the line by now, unless the log may have lost that it did.
+	known := slices.Min(l.adopted) >= l.line.since || l.w.store.losses > 0
+	if !single || !terms.GetWaitingList() || stopped(terms, e.Time) || !inTime || !known {
 		l.w.violate("line: %v joins at %s, under %v, while the segments have versions %v", p, e.Time, terms, l.adopted)
 		return b
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"flashsale/events"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -64,6 +65,14 @@ func (w *world) seeFronts(reply *pb.Reply) {
 		if fitting := w.ledger.fitting(); len(fitting) > 0 {
 			w.step(fitting[0].user, &pb.Step{ReservationId: fitting[0].id, Action: pb.Step_cancel, Source: pb.Source_http})
 		}
+	}
+}
+
+// restockBehind adds units just after an entry has joined, so that they meet a round which has not seen it.
+func (w *world) restockBehind(e events.Event) {
+	if p, joined := e.Payload.(*pb.LineJoined); joined && !p.GetDraw() && w.conditions.faulty && w.chance(0.3) {
+		item, _ := unitsIn(p).only()
+		w.adjust(w.nameOf(max(0, item)), p.GetQuantity())
 	}
 }
 

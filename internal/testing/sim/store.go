@@ -58,6 +58,7 @@ func (s *store) append(stream events.Stream, expected events.Revision, batch []e
 		s.w.ledger.checkFailedRetake(e)
 		s.w.finality.check(e)
 		s.w.countEvent(e)
+		s.w.restockBehind(e)
 	}
 	s.w.ledger.endAppend()
 	s.appendEnds = append(s.appendEnds, len(s.log))
