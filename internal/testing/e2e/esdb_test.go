@@ -12,6 +12,7 @@ import (
 	"flashsale/internal/client"
 	"flashsale/internal/testing/rig"
 	"flashsale/internal/testing/rig/esdbdouble"
+	pb "flashsale/proto/flashsale/v1"
 )
 
 func serveOnDouble(t *testing.T) (*shop, *esdbdouble.Double) {
@@ -64,7 +65,7 @@ func TestADeletedSegmentIsNotSoldAgain(t *testing.T) {
 	}) {
 		s.requireDamaged(err, segment)
 	}
-	_, err := s.refund(s.orders(client.OrderQuery{})[0].ID)
+	_, err := s.refund(before[len(before)-1].Payload.(*pb.StockReserved).GetReservationId())
 	s.requireDamaged(err, segment)
 	require.Len(t, s.wholeFeed(), len(before))
 	shop.requireOthersSell(t, "other")
