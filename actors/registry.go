@@ -53,8 +53,9 @@ func newRegistry(log *eventLog, logger *slog.Logger, owns func(events.Stream) bo
 	// Process ids otherwise repeat after a restart, and a late reply could reach another caller.
 	system.ProcessRegistry.SequenceID = uint64(time.Now().UnixNano())
 	var kinds []*cluster.Kind
+	workers := actor.WithDispatcher(&dispatcher{work: make(chan func()), done: log.open.Done()})
 	for _, name := range kindNames {
-		kinds = append(kinds, cluster.NewKind(name, actor.PropsFromProducer(func() actor.Actor { return new(grain) })))
+		kinds = append(kinds, cluster.NewKind(name, actor.PropsFromProducer(func() actor.Actor { return new(grain) }, workers)))
 	}
 	reg.member = cluster.New(system, cluster.Configure("flashsale", nil, reg, nil, cluster.WithKinds(kinds...)))
 	reg.member.IdentityLookup = reg
