@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"flashsale/actors/rules"
+	"flashsale/events"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -19,6 +21,16 @@ func TestEveryFilterFindsJustItsOrdersInAStableOrder(t *testing.T) {
 			s.trade("b", 10)
 		}
 		s.verify(v)
+		d := s.openDrop(nil)
+		d.join(5)
+		d.now = d.owner.Terms().GetEndsAt().AsTime()
+		for n, segment := range d.sales[dropID] {
+			if left := segment.DecideUnserved(d.now); left != nil {
+				d.record(events.SegmentStream(dropID, n), rules.Decision{Event: left})
+			}
+		}
+		d.flush()
+		s.settle(v)
 		all := allOrders(t, v, &pb.OrderQuery{Limit: maxPageSize})
 		for status := range pb.Reservation_Status(len(pb.Reservation_Status_name)) {
 			require.NotEmpty(t, allOrders(t, v, &pb.OrderQuery{Status: status, Limit: maxPageSize}), "no order is %s", status)

@@ -22,6 +22,8 @@ type segment struct {
 	// news has the items whose lines the sale has yet to be told to look at, which it may be from newsAt on.
 	news   domain.ItemSet
 	newsAt time.Time
+	// closeAt is when more entries of a sale that has ended may be closed.
+	closeAt time.Time
 }
 
 func readSegment(ctx context.Context, log events.StreamReader, a activation) (role, error) {

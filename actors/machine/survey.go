@@ -8,8 +8,12 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// closingBacklog paces the end of a line, so that a million entries leave room in the log's commits for other sales.
-const closingBacklog = 256
+// The end of a line is paced, so that a million entries leave the log and the processors to other sales.
+const (
+	closingBatch = 128
+	// closingRate is entries a second, of all the sale's segments together.
+	closingRate = 40_000
+)
 
 // answerSurvey is a recall in a sale with a line. It serves the entries that the last round chose, and gives the pool
 // all else that it brings: a grant for buyers that arrives this way may be from before there were entries.
@@ -51,6 +55,9 @@ func (s *segment) answerSurvey(recall *pb.Recall, receipt *pb.Receipt, answer An
 // noteForLine has the sale told of an event that may let an entry be served. A new entry counts too, or a unit that
 // was freed just before it would lie unsold.
 func (s *segment) noteForLine(payload events.Payload) {
+	if joined, ok := payload.(*pb.LineJoined); ok && joined.GetDraw() {
+		return
+	}
 	effect := domain.EffectOf(payload)
 	if effect.Terms != nil {
 		clear(s.soldOut) // Nobody may join on the word of a round that knew of no line.
@@ -67,14 +74,7 @@ func (s *segment) advanceLine(now time.Time) (deadline time.Time) {
 	if !s.state.Terms().GetHasLine() {
 		return time.Time{}
 	}
-	for s.journal.decided-s.journal.durable < closingBacklog {
-		unserved := s.state.DecideUnserved(now)
-		if unserved == nil {
-			break
-		}
-		s.record(unserved, now)
-	}
-	deadline = s.state.LineDeadline(now)
+	deadline = earlier(s.closeLine(now), s.state.LineDeadline(now))
 	switch {
 	case s.news.Empty() || s.state.Terms().AwaitsDraw():
 	case now.Before(s.newsAt):
@@ -86,4 +86,21 @@ func (s *segment) advanceLine(now time.Time) (deadline time.Time) {
 	}
 	s.news = domain.ItemSet{}
 	return deadline
+}
+
+// closeLine ends some of the entries of a sale that has ended, and returns when the next are due.
+func (s *segment) closeLine(now time.Time) (deadline time.Time) {
+	if s.state.DecideUnserved(now) == nil || s.journal.decided-s.journal.durable >= closingBatch {
+		return time.Time{} // The end of the append brings the next turn.
+	}
+	if now.Before(s.closeAt) {
+		return s.closeAt
+	}
+	for range closingBatch {
+		if unserved := s.state.DecideUnserved(now); unserved != nil {
+			s.record(unserved, now)
+		}
+	}
+	s.closeAt = now.Add(time.Duration(closingBatch*s.segments) * time.Second / closingRate)
+	return s.closeAt
 }

@@ -21,7 +21,8 @@ func (s *Segment) DecideEntry(p *pb.Purchase, now time.Time, nonce uint64) (deci
 
 // decideDrawEntry needs no stock, and so no round.
 func (s *Segment) decideDrawEntry(p *pb.Purchase, cart domain.Cart, now time.Time, nonce uint64) Decision {
-	if obstacle, found := s.obstacle(p.GetUserId(), cart, now); found && obstacle.Wanted == nil {
+	if s.overLimit(p.GetUserId(), cart) != nil {
+		obstacle, _ := s.obstacle(p.GetUserId(), cart, now)
 		return obstacle
 	}
 	return s.decideJoin(p, cart, now, nonce)

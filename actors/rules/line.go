@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/sha256"
+	"encoding/binary"
 	"math"
 	"slices"
 
@@ -73,18 +74,24 @@ func (s *Segment) drawHash(e *entry) [sha256.Size]byte {
 // sortDraw puts the entries of the draw into the order that the seed gives them.
 func (s *Segment) sortDraw() {
 	type ranked struct {
-		hash    [sha256.Size]byte
+		// prefix is the start of the hash, which nearly always decides.
+		prefix  uint64
 		ordinal uint32
 	}
 	for _, l := range s.lines.byItem {
 		order := make([]ranked, 0, len(l.draw.ordinals))
 		for _, ordinal := range l.draw.ordinals {
 			if e := s.book.at(ordinal); e.is(pb.Reservation_waiting) {
-				order = append(order, ranked{s.drawHash(e), ordinal})
+				hash := s.drawHash(e)
+				order = append(order, ranked{binary.BigEndian.Uint64(hash[:]), ordinal})
 			}
 		}
 		slices.SortFunc(order, func(a, b ranked) int {
-			return cmp.Or(bytes.Compare(a.hash[:], b.hash[:]), cmp.Compare(a.ordinal, b.ordinal))
+			if a.prefix != b.prefix {
+				return cmp.Compare(a.prefix, b.prefix)
+			}
+			first, second := s.drawHash(s.book.at(a.ordinal)), s.drawHash(s.book.at(b.ordinal))
+			return cmp.Or(bytes.Compare(first[:], second[:]), cmp.Compare(a.ordinal, b.ordinal))
 		})
 		l.draw = queue{}
 		for _, r := range order {

@@ -52,8 +52,8 @@ func row[T any, P interface {
 }
 
 var (
-	byName, byMessage = indexEventTypes()
-	stockReserved     = byName["StockReserved"]
+	byName, byMessage         = indexEventTypes()
+	stockReserved, lineJoined = byName["StockReserved"], byName["LineJoined"]
 )
 
 func indexEventTypes() (map[string]*EventType, map[reflect.Type]*EventType) {
@@ -71,10 +71,14 @@ func EventTypeNamed(name string) *EventType {
 
 // EventTypeOf is nil for a message that has no row.
 func EventTypeOf(payload Payload) *EventType {
-	if _, ok := payload.(*pb.StockReserved); ok {
-		return stockReserved // Nearly every event is one.
+	switch payload.(type) { // Nearly every event is one of the first two.
+	case *pb.StockReserved:
+		return stockReserved
+	case *pb.LineJoined:
+		return lineJoined
+	default:
+		return byMessage[reflect.TypeOf(payload)]
 	}
-	return byMessage[reflect.TypeOf(payload)]
 }
 
 // EffectOf panics for a message that has no row, which no store can return.

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -118,11 +117,12 @@ func awaitTopic(t *testing.T, broker *kafkarig.Broker, log []events.Recorded) (r
 		next, distinct := map[string]events.Revision{}, 0
 		repeats = 0
 		for _, record := range broker.Records(t, "flashsale.events") {
-			if !strings.Contains(record.Payload, log[0].Stream.Sale) {
-				continue
-			}
 			var got cloudEvent
 			require.NoError(t, json.Unmarshal([]byte(record.Payload), &got))
+			// The topic also has the other tests' logs, each of which may begin with its format.
+			if _, own := want[got.ID]; !own && got.SaleID != log[len(log)-1].Stream.Sale {
+				continue
+			}
 			require.Equal(t, want[got.ID], got)
 			require.Equal(t, got.Stream, record.Key)
 			require.Contains(t, record.Headers, "application/cloudevents+json; charset=UTF-8")

@@ -29,7 +29,7 @@ func creationIsRepeatable(s *sale) {
 	require.True(s, isNew)
 	require.Equal(s, client.Sale{
 		ID: s.id, Name: "Drop", Metadata: terms.Metadata, Stock: 5, Segments: 10, PerUserLimit: 1, HoldSeconds: 300, CreatedAt: created.CreatedAt,
-		Limits: []client.Limit{}, MaxHoldSeconds: 900,
+		Limits: []client.Limit{}, MaxHoldSeconds: 900, LineHoldSeconds: 300,
 	}, created)
 	require.Equal(s, client.Stock{SaleID: s.id, State: "open", Total: 5, Remaining: 5}, s.stock(), "the view answers as soon as the PUT has")
 
