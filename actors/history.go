@@ -24,12 +24,16 @@ func (e *Engine) followEachHistory(ctx context.Context, w *waker) {
 			e.log.notice(fmt.Errorf("the event log was wiped or restored under this node, which must start again: %w", err))
 			return
 		}
-		e.log.logger.Warn("the event log was promoted, restored or wiped, and may lack its last events; loading every sale again")
 		e.log.format.Store(0)
 		e.log.hasEvents.Store(false)
 		e.catalog.forget()
 		e.registry.abandonAll()
 		w.forget()
+		if e.log.peers != nil {
+			// Until they hear of it, the others may sell from the former history.
+			e.log.peers.AwaitInformed(ctx, e.log.epochs.State())
+		}
+		e.log.logger.Warn("the event log was promoted, restored or wiped, and may lack its last events; loading every sale again")
 	}
 }
 
