@@ -11,10 +11,7 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-var (
-	errFormatUnread    = pb.Refuse(pb.Refusal_busy, "the event log is not answering")
-	errUpgradeRequired = pb.Refuse(pb.Refusal_upgrade_required, "this needs a newer format of the event log; run flashsale upgrade")
-)
+var errUpgradeRequired = pb.Refuse(pb.Refusal_upgrade_required, "this needs a newer format of the event log; run flashsale upgrade")
 
 // FormatPeers are Peers that know which formats of the log each of them reads.
 type FormatPeers interface {
@@ -29,7 +26,7 @@ func (e *Engine) LogFormat() (*pb.LogFormat, error) {
 	defer cancel()
 	format, _, err := e.comingFormat(ctx)
 	if err != nil {
-		return nil, errFormatUnread
+		return nil, errLookupFails
 	}
 	return &pb.LogFormat{Format: int32(format), NewestFormat: domain.NewestFormat}, nil
 }
@@ -58,7 +55,7 @@ func (e *Engine) membersBelow(format int) []string {
 
 // comingFormat also reports whether the log has yet to be raised to it.
 func (e *Engine) comingFormat(ctx context.Context) (format int, pending bool, err error) {
-	if int(e.log.format.Load()) == domain.NewestFormat {
+	if e.log.knownToHave(domain.NewestFormat) {
 		return domain.NewestFormat, false, nil
 	}
 	// The end comes first: an empty log may be raised between the two reads, but not the other way round.
@@ -86,20 +83,20 @@ func (e *Engine) formatForFirstSale() *pb.Refusal {
 	}
 	if err != nil {
 		e.log.notice(err)
-		return errFormatUnread
+		return errLookupFails
 	}
 	return nil
 }
 
 func (e *Engine) requireFormat(needed int) *pb.Refusal {
-	if needed <= max(1, int(e.log.format.Load())) {
+	if e.log.knownToHave(needed) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(e.log.open, lookupTimeout)
 	defer cancel()
 	switch has, err := e.log.hasFormat(ctx, needed); {
 	case err != nil:
-		return errFormatUnread
+		return errLookupFails
 	case !has:
 		return errUpgradeRequired
 	default:
@@ -148,9 +145,14 @@ func (l *eventLog) readFormat(ctx context.Context) (int, error) {
 	return format, err
 }
 
+// knownToHave does not ask the store.
+func (l *eventLog) knownToHave(format int) bool {
+	return format <= max(1, int(l.format.Load()))
+}
+
 // hasFormat asks the store only if the format that was last read is too low, since it may have been raised.
 func (l *eventLog) hasFormat(ctx context.Context, needed int) (bool, error) {
-	if needed <= max(1, int(l.format.Load())) {
+	if l.knownToHave(needed) {
 		return true, nil
 	}
 	format, err := l.readFormat(ctx)
@@ -160,7 +162,7 @@ func (l *eventLog) hasFormat(ctx context.Context, needed int) (bool, error) {
 // checkFormat keeps an event out of a log whose readers may not know it. Commands are checked before they are
 // decided, so only a bug gets this far.
 func (l *eventLog) checkFormat(ctx context.Context, batch []events.Event) error {
-	if int(l.format.Load()) == domain.NewestFormat {
+	if l.knownToHave(domain.NewestFormat) {
 		return nil
 	}
 	for _, e := range batch {

@@ -137,12 +137,13 @@ func (s *sale) recall(r *round, now time.Time) {
 		if failure != nil || s.recalling != r {
 			return
 		}
+		var surveyed domain.ItemSet
+		if r.line != nil {
+			surveyed.AddCart(r.line.available)
+		}
 		for segment := range r.awaited {
-			recall := s.state.Recall(segment, r.recalled, s.untold[segment])
+			recall := s.state.Recall(segment, r.recalled, s.untold[segment].Union(surveyed))
 			if r.line != nil {
-				var surveyed domain.ItemSet
-				surveyed.AddCart(r.line.available)
-				recall = s.state.Recall(segment, r.recalled, s.untold[segment].Union(surveyed))
 				recall.Survey = s.state.Survey(segment, r.line.available, s.lineGrantArrived[segment])
 			}
 			request := &pb.Request{Kind: &pb.Request_Recall{Recall: recall}, Receipt: s.journal.receipt()}
