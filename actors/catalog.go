@@ -44,10 +44,7 @@ func newCatalog(log *eventLog) *catalog {
 func (c *catalog) segmentsOf(sale string) (int, *pb.Refusal) {
 	// A read that was already under way may have missed the sale's creation; the one after it cannot.
 	for misses := 0; ; misses++ {
-		c.mu.RLock()
-		segments := c.segments[sale]
-		c.mu.RUnlock()
-		if segments > 0 {
+		if segments := c.known(sale); segments > 0 {
 			return segments, nil
 		}
 		if misses == 2 || !events.ValidSaleID(sale) {
@@ -61,6 +58,13 @@ func (c *catalog) segmentsOf(sale string) (int, *pb.Refusal) {
 			misses = 1
 		}
 	}
+}
+
+// known is 0 for a sale that has not been looked up.
+func (c *catalog) known(sale string) (segments int) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.segments[sale]
 }
 
 // lookUp reads the sale's first event, or waits for another caller who is doing so.

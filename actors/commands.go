@@ -92,6 +92,20 @@ func (e *Engine) Step(step *pb.Step) (*pb.Reservation, error) {
 	}
 }
 
+// Reservations is a page of one buyer's, newest first, as their home segment has them.
+func (e *Engine) Reservations(saleID string, query *pb.BuyerQuery) (*pb.ReservationPage, error) {
+	segments, refusal := e.catalog.segmentsOf(saleID)
+	if refusal != nil {
+		return nil, refusal
+	}
+	home := events.SegmentStream(saleID, rules.HomeSegment(query.GetUserId(), segments))
+	reply := e.ask(home, &pb.Request{Kind: &pb.Request_BuyerQuery{BuyerQuery: query}})
+	if reply.GetRefusal() != nil {
+		return nil, afterRead(reply.GetRefusal())
+	}
+	return reply.GetPage(), nil
+}
+
 // askStep lets payment news through on a log of the first format, as far as it needs no other.
 func (e *Engine) askStep(segment events.Stream, step *pb.Step) *pb.Outcome {
 	outcome := outcomeOf(e.askIfFormatAllows(segment, &pb.Request{Kind: &pb.Request_Step{Step: step}}), 0)

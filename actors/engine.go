@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"flashsale/events"
+	"flashsale/internal/demand"
 	"flashsale/internal/wait"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -30,6 +31,8 @@ type Config struct {
 	// KeepHoldsUntil holds back expiry: a hold that comes due before then is extended to that time. After a restore,
 	// it gives the shop time to replay its payments.
 	KeepHoldsUntil time.Time
+	// DemandInterval is how often the node logs the purchases that it has refused. Without it they are not counted.
+	DemandInterval time.Duration
 }
 
 // Engine takes commands for any sale, wherever its actors live. Its methods expect valid input with the defaults
@@ -39,6 +42,8 @@ type Engine struct {
 	catalog  *catalog
 	registry *registry
 	peers    Peers
+	// demand is nil unless refusals are counted.
+	demand *demand.Counter
 
 	stopTasks context.CancelFunc
 	tasks     sync.WaitGroup
@@ -74,6 +79,10 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	w := newWaker(e.log, e.owns, e.registry)
 	e.tasks.Go(func() { e.followEachHistory(ctx, w) })
 	e.tasks.Go(func() { wait.Every(ctx, pokeInterval, w.poke) })
+	if config.DemandInterval > 0 {
+		e.demand = demand.NewCounter()
+		e.tasks.Go(func() { e.keepLoggingDemand(ctx, config.DemandInterval) })
+	}
 	idleTime := cmp.Or(config.IdleTime, 5*time.Minute)
 	e.tasks.Go(func() { wait.Every(ctx, idleTime, e.registry.sweep) })
 	return e, nil

@@ -37,6 +37,7 @@ func (e *Engine) Purchase(saleID string, purchases []*pb.Purchase) ([]*pb.Outcom
 			outcomes[i] = &pb.Outcome{Reservation: outcome.GetReservation()}
 		}
 	}
+	e.countRefusals(saleID, purchases, outcomes)
 	return outcomes, nil
 }
 

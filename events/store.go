@@ -46,6 +46,8 @@ func listsItems(payload Payload) bool {
 		return len(event.GetLines()) > domain.MaxCartLines
 	case interface{ GetTerms() *pb.Terms }:
 		return len(event.GetTerms().GetItems()) > 0
+	case *pb.RefusalsCounted:
+		return len(event.GetItemRefusals()) > domain.MaxCartLines
 	default:
 		return false
 	}

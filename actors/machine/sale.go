@@ -58,6 +58,13 @@ func (s *sale) handle(request *pb.Request, answer Answer, now time.Time) {
 		s.reply(answer, &pb.Reply{Refusal: refusal, Sale: s.state.Describe(), Replayed: created == nil})
 	case *pb.Request_Describe:
 		s.reply(answer, &pb.Reply{Sale: s.state.Describe()})
+	case *pb.Request_CountRefusals:
+		if counted := s.state.DecideRefusals(kind.CountRefusals); counted != nil {
+			s.record(counted, now)
+		}
+		s.reply(answer, new(pb.Reply))
+	case *pb.Request_ReadDemand:
+		s.reply(answer, &pb.Reply{Demand: s.state.Demand()})
 	case *pb.Request_Patch:
 		s.patch(kind.Patch, answer, now)
 	case *pb.Request_Poke:

@@ -71,6 +71,8 @@ func (s *segment) handle(request *pb.Request, answer Answer, now time.Time) {
 		s.purchase(kind.Purchases.GetPurchases(), request.GetDeadlineUs(), answer, now)
 	case *pb.Request_Step:
 		s.admit(waiter{order: newStepOrder(s.journal, answer), step: kind.Step, lateAt: request.GetDeadlineUs()}, now)
+	case *pb.Request_BuyerQuery:
+		s.list(kind.BuyerQuery, answer, now)
 	case *pb.Request_Recall:
 		s.recall(kind.Recall, request.GetReceipt(), answer, now)
 	case *pb.Request_Adopt:
@@ -101,6 +103,15 @@ func (s *segment) purchase(purchases []*pb.Purchase, lateAt int64, answer Answer
 			s.admit(w, now)
 		}
 	}
+}
+
+func (s *segment) list(query *pb.BuyerQuery, answer Answer, now time.Time) {
+	if !s.releaseDue(now) {
+		answer(&pb.Reply{Refusal: errExpiring})
+		return
+	}
+	page, refusal := s.state.ReservationsOf(query)
+	s.reply(answer, &pb.Reply{Page: page, Refusal: refusal})
 }
 
 // recall returns the free stock of some items, after the segment's own waiters have had their turn at it.

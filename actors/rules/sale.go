@@ -25,6 +25,8 @@ type Sale struct {
 	adjustments    map[string]*pb.StockAdjusted
 	// patches has the ids of the changes of terms that could be resent.
 	patches map[string]bool
+	// demand is nil until a purchase has been refused.
+	demand *demand
 }
 
 // NewSale is a sale before its first event.
@@ -88,6 +90,11 @@ func (s *Sale) Evolve(e events.Event) error {
 		if payload.GetIdempotencyKey() != "" {
 			s.adjustments[payload.GetIdempotencyKey()] = payload
 		}
+	case *pb.RefusalsCounted:
+		if s.demand == nil {
+			s.demand = newDemand()
+		}
+		s.demand.add(payload)
 	case *pb.StockGranted:
 		s.granted[payload.GetSegment()].Add(units, +1)
 	case *pb.StockReclaimed:

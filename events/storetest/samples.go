@@ -101,6 +101,10 @@ func secondFormatSamples(soon, later *timestamppb.Timestamp) []events.Payload {
 		&pb.LineStockReceived{Quantity: 3, ReceivedTotal: 13, Lines: cart, Totals: totals},
 		&pb.StockReserved{ReservationId: "r", UserId: "ann", Quantity: 1, Source: pb.Source_line, ExpiresAt: soon, Lines: cart[:1]},
 		&pb.ReservationReleased{ReservationId: "r", UserId: "ann", Quantity: 1, Reason: pb.ReservationReleased_refunded, IdempotencyKey: "key"},
+		&pb.RefusalsCounted{
+			Node: "N", Sequence: 2, Since: soon, Refusals: map[string]int64{"sold_out": 7},
+			ItemRefusals: []*pb.ItemRefusals{{Item: "socks", Refusals: map[string]int64{"sold_out": 7}}},
+		},
 	}
 }
 

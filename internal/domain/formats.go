@@ -30,6 +30,8 @@ func FormatFor(request *pb.Request) int {
 	case *pb.Request_Step:
 		s := kind.Step
 		return secondIf(s.GetAction() > pb.Step_extend || s.GetRetake() || s.GetNoRestock() || s.GetQuantity() != 0 || len(s.GetLines()) > 0)
+	case *pb.Request_CountRefusals, *pb.Request_ReadDemand:
+		return 2
 	default:
 		return 1
 	}

@@ -32,7 +32,14 @@ func LaneOf(request *pb.Request) (lane Lane, commands int64) {
 
 // OnlyReads reports whether a request leaves nothing behind, whatever becomes of it.
 func OnlyReads(request *pb.Request) bool {
-	return request.GetDescribe() != nil || request.GetStep() != nil && request.GetStep().GetAction() == pb.Step_read
+	switch kind := request.GetKind().(type) {
+	case *pb.Request_Describe, *pb.Request_BuyerQuery, *pb.Request_ReadDemand:
+		return true
+	case *pb.Request_Step:
+		return kind.Step.GetAction() == pb.Step_read
+	default:
+		return false
+	}
 }
 
 // Overwrites reports whether a late copy of a request that has succeeded could undo a later one.
@@ -46,4 +53,15 @@ const RefusalCodes = 32
 // ShowsThatSaleExists reports whether a purchase can meet this refusal only in a sale that was created.
 func ShowsThatSaleExists(refusal *pb.Refusal) bool {
 	return !refusal.Transient() && refusal.GetCode() != pb.Refusal_not_found
+}
+
+// CountsAsDemand reports whether a purchase that got this code was turned away, as against taken or mistaken.
+func CountsAsDemand(code pb.Refusal_Code) bool {
+	switch code {
+	case pb.Refusal_sold_out, pb.Refusal_limit_reached, pb.Refusal_not_started, pb.Refusal_ended, pb.Refusal_paused,
+		pb.Refusal_line_full, pb.Refusal_rate_limited, pb.Refusal_busy, pb.Refusal_outcome_unknown:
+		return true
+	default:
+		return false
+	}
 }

@@ -87,5 +87,7 @@ var EventTypes = []*EventType{
 	row(2, OfSale, func(e *pb.SaleDrawn) Effect { return Effect{Terms: e.GetTerms()} }),
 	row(2, OfSale, func(e *pb.LineStockGranted) Effect { return move(e, Change{Pool: -1}) }),
 	row(2, OfSegment, func(e *pb.LineStockReceived) Effect { return move(e, Change{Free: +1}) }),
+	row(2, OfSale, func(*pb.RefusalsCounted) Effect { return Effect{} }),
+
 	row(1, OfLog, func(*pb.LogFormatRaised) Effect { return Effect{} }),
 }

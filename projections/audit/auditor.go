@@ -29,7 +29,7 @@ const (
 	CheckLimit = "limit"
 	// CheckCart is that an event's lines are of the sale's items and add up, and that a step's are all its reservation's.
 	CheckCart = "cart"
-	// CheckOnce is that an idempotency key, or a reservation id, is used once.
+	// CheckOnce is that an idempotency key, a reservation id or a count of refusals is used once.
 	CheckOnce = "once"
 	// CheckRelease is that a reservation is released at most once.
 	CheckRelease = "release"

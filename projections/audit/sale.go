@@ -22,6 +22,8 @@ type sale struct {
 	items          []account
 	places         map[string]int
 	adjustmentKeys map[string]bool
+	// demandSequences has the latest of each node that has logged refusals.
+	demandSequences map[string]int64
 
 	reservations []reservation
 	numbers      map[reservationID]int
@@ -56,7 +58,7 @@ type sale struct {
 
 func newSale(id string) *sale {
 	return &sale{
-		id: id, limits: map[int64]limits{}, places: map[string]int{}, adjustmentKeys: map[string]bool{},
+		id: id, limits: map[int64]limits{}, places: map[string]int{}, adjustmentKeys: map[string]bool{}, demandSequences: map[string]int64{},
 		numbers: map[reservationID]int{}, buyers: map[fingerprint]buyer{}, mixed: map[fingerprint][]line{},
 		purchaseKeys: keys{}, refundKeys: keys{}, revisions: map[events.Stream]events.Revision{}, waiterPlaces: map[entryKey]int{},
 	}
@@ -95,6 +97,10 @@ func (s *sale) applyToPool(e *events.Recorded) {
 		s.move(e, lineGranted, int(p.GetSegment()), p, p.GetGrantedTotal())
 		return
 	}
+	if p, ok := e.Payload.(*pb.RefusalsCounted); ok {
+		s.countRefusals(e, p)
+		return
+	}
 	s.closeRound()
 	switch p := e.Payload.(type) {
 	case *pb.SaleDrawn:
@@ -128,6 +134,18 @@ func (s *sale) adjust(e *events.Recorded, p *pb.StockAdjusted) {
 			s.blame(e, CheckOnce, "an earlier adjustment has the same idempotency key")
 		}
 		s.adjustmentKeys[key] = true
+	}
+}
+
+func (s *sale) countRefusals(e *events.Recorded, p *pb.RefusalsCounted) {
+	if p.GetSequence() <= s.demandSequences[p.GetNode()] {
+		s.blame(e, CheckOnce, "that node's count %d has been logged before", p.GetSequence())
+	}
+	s.demandSequences[p.GetNode()] = p.GetSequence()
+	for _, item := range p.GetItemRefusals() {
+		if _, known := s.places[item.GetItem()]; !known {
+			s.blame(e, CheckCart, "the sale has no item %q", item.GetItem())
+		}
 	}
 }
 

@@ -98,7 +98,9 @@ func (n *Node) startViews(ctx context.Context) (err error) {
 }
 
 func (n *Node) startActors(ctx context.Context) (err error) {
-	config := actors.Config{Store: n.log, Logger: n.config.Logger, Metrics: n.metrics, KeepHoldsUntil: n.config.KeepHoldsUntil}
+	config := actors.Config{
+		Store: n.log, Logger: n.config.Logger, Metrics: n.metrics, KeepHoldsUntil: n.config.KeepHoldsUntil, DemandInterval: actors.DemandInterval,
+	}
 	if n.config.clustered() {
 		n.config.Cluster.Log, n.config.Cluster.Logger, n.config.Cluster.Metrics = n.log, n.config.Logger, n.metrics
 		peers, err := cluster.New(n.config.Cluster)

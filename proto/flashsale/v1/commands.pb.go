@@ -1702,6 +1702,201 @@ func (x *Receipt) GetEventId() []byte {
 	return nil
 }
 
+// BuyerQuery asks a home segment for one buyer's reservations, newest first.
+type BuyerQuery struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	UserId string                 `protobuf:"bytes,1,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	Limit  int32                  `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
+	// The id of the last reservation of the page before.
+	Cursor        string `protobuf:"bytes,3,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BuyerQuery) Reset() {
+	*x = BuyerQuery{}
+	mi := &file_flashsale_v1_commands_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BuyerQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BuyerQuery) ProtoMessage() {}
+
+func (x *BuyerQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_commands_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BuyerQuery.ProtoReflect.Descriptor instead.
+func (*BuyerQuery) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *BuyerQuery) GetUserId() string {
+	if x != nil {
+		return x.UserId
+	}
+	return ""
+}
+
+func (x *BuyerQuery) GetLimit() int32 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *BuyerQuery) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+// ReservationPage is a page of one buyer's reservations.
+type ReservationPage struct {
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Reservations []*Reservation         `protobuf:"bytes,1,rep,name=reservations,proto3" json:"reservations,omitempty"`
+	// Empty at the end.
+	NextCursor    string `protobuf:"bytes,2,opt,name=next_cursor,json=nextCursor,proto3" json:"next_cursor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReservationPage) Reset() {
+	*x = ReservationPage{}
+	mi := &file_flashsale_v1_commands_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReservationPage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReservationPage) ProtoMessage() {}
+
+func (x *ReservationPage) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_commands_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReservationPage.ProtoReflect.Descriptor instead.
+func (*ReservationPage) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ReservationPage) GetReservations() []*Reservation {
+	if x != nil {
+		return x.Reservations
+	}
+	return nil
+}
+
+func (x *ReservationPage) GetNextCursor() string {
+	if x != nil {
+		return x.NextCursor
+	}
+	return ""
+}
+
+// Demand is the refused purchases of a sale, as all nodes have logged them.
+type Demand struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	SaleId   string                 `protobuf:"bytes,1,opt,name=sale_id,json=saleId,proto3" json:"sale_id,omitempty"`
+	Refusals map[string]int64       `protobuf:"bytes,2,rep,name=refusals,proto3" json:"refusals,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// One for each of the sale's items, in their order.
+	Items       []*ItemRefusals `protobuf:"bytes,3,rep,name=items,proto3" json:"items,omitempty"`
+	StepSeconds int64           `protobuf:"varint,4,opt,name=step_seconds,json=stepSeconds,proto3" json:"step_seconds,omitempty"`
+	// Oldest first, without the steps that had none.
+	Series        []*Demand_Step `protobuf:"bytes,5,rep,name=series,proto3" json:"series,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Demand) Reset() {
+	*x = Demand{}
+	mi := &file_flashsale_v1_commands_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Demand) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Demand) ProtoMessage() {}
+
+func (x *Demand) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_commands_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Demand.ProtoReflect.Descriptor instead.
+func (*Demand) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Demand) GetSaleId() string {
+	if x != nil {
+		return x.SaleId
+	}
+	return ""
+}
+
+func (x *Demand) GetRefusals() map[string]int64 {
+	if x != nil {
+		return x.Refusals
+	}
+	return nil
+}
+
+func (x *Demand) GetItems() []*ItemRefusals {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+func (x *Demand) GetStepSeconds() int64 {
+	if x != nil {
+		return x.StepSeconds
+	}
+	return 0
+}
+
+func (x *Demand) GetSeries() []*Demand_Step {
+	if x != nil {
+		return x.Series
+	}
+	return nil
+}
+
 // Signal is a request without arguments.
 type Signal struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1711,7 +1906,7 @@ type Signal struct {
 
 func (x *Signal) Reset() {
 	*x = Signal{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[16]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1723,7 +1918,7 @@ func (x *Signal) String() string {
 func (*Signal) ProtoMessage() {}
 
 func (x *Signal) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[16]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1736,7 +1931,7 @@ func (x *Signal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Signal.ProtoReflect.Descriptor instead.
 func (*Signal) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{16}
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{19}
 }
 
 // Request is anything that an actor can be asked.
@@ -1755,6 +1950,9 @@ type Request struct {
 	//	*Request_Ask
 	//	*Request_Poke
 	//	*Request_LineNews
+	//	*Request_BuyerQuery
+	//	*Request_CountRefusals
+	//	*Request_ReadDemand
 	Kind isRequest_Kind `protobuf_oneof:"kind"`
 	// With recall and adopt.
 	Receipt *Receipt `protobuf:"bytes,11,opt,name=receipt,proto3" json:"receipt,omitempty"`
@@ -1766,7 +1964,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[17]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1778,7 +1976,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[17]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1791,7 +1989,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{17}
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Request) GetKind() isRequest_Kind {
@@ -1900,6 +2098,33 @@ func (x *Request) GetLineNews() *Counts {
 	return nil
 }
 
+func (x *Request) GetBuyerQuery() *BuyerQuery {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_BuyerQuery); ok {
+			return x.BuyerQuery
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetCountRefusals() *RefusalsCounted {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_CountRefusals); ok {
+			return x.CountRefusals
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetReadDemand() *Signal {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_ReadDemand); ok {
+			return x.ReadDemand
+		}
+	}
+	return nil
+}
+
 func (x *Request) GetReceipt() *Receipt {
 	if x != nil {
 		return x.Receipt
@@ -1966,6 +2191,20 @@ type Request_LineNews struct {
 	LineNews *Counts `protobuf:"bytes,13,opt,name=line_news,json=lineNews,proto3,oneof"`
 }
 
+type Request_BuyerQuery struct {
+	// To a segment.
+	BuyerQuery *BuyerQuery `protobuf:"bytes,14,opt,name=buyer_query,json=buyerQuery,proto3,oneof"`
+}
+
+type Request_CountRefusals struct {
+	// To a sale.
+	CountRefusals *RefusalsCounted `protobuf:"bytes,15,opt,name=count_refusals,json=countRefusals,proto3,oneof"`
+}
+
+type Request_ReadDemand struct {
+	ReadDemand *Signal `protobuf:"bytes,16,opt,name=read_demand,json=readDemand,proto3,oneof"`
+}
+
 func (*Request_Purchases) isRequest_Kind() {}
 
 func (*Request_Step) isRequest_Kind() {}
@@ -1987,6 +2226,12 @@ func (*Request_Ask) isRequest_Kind() {}
 func (*Request_Poke) isRequest_Kind() {}
 
 func (*Request_LineNews) isRequest_Kind() {}
+
+func (*Request_BuyerQuery) isRequest_Kind() {}
+
+func (*Request_CountRefusals) isRequest_Kind() {}
+
+func (*Request_ReadDemand) isRequest_Kind() {}
 
 // Reply answers a Request. A refusal covers the whole request; otherwise the request's kind says what is set.
 type Reply struct {
@@ -2011,15 +2256,19 @@ type Reply struct {
 	// For recall.
 	ReturnedTotals *Counts `protobuf:"bytes,10,opt,name=returned_totals,json=returnedTotals,proto3" json:"returned_totals,omitempty"`
 	// For a recall with a survey: of each item for which entries wait, and the terms that the segment obeys.
-	Fronts        []*Front `protobuf:"bytes,11,rep,name=fronts,proto3" json:"fronts,omitempty"`
-	TermsVersion  int64    `protobuf:"varint,12,opt,name=terms_version,json=termsVersion,proto3" json:"terms_version,omitempty"`
+	Fronts       []*Front `protobuf:"bytes,11,rep,name=fronts,proto3" json:"fronts,omitempty"`
+	TermsVersion int64    `protobuf:"varint,12,opt,name=terms_version,json=termsVersion,proto3" json:"terms_version,omitempty"`
+	// For buyer_query.
+	Page *ReservationPage `protobuf:"bytes,13,opt,name=page,proto3" json:"page,omitempty"`
+	// For read_demand.
+	Demand        *Demand `protobuf:"bytes,14,opt,name=demand,proto3" json:"demand,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[18]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2031,7 +2280,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[18]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2044,7 +2293,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{18}
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Reply) GetRefusal() *Refusal {
@@ -2131,6 +2380,20 @@ func (x *Reply) GetTermsVersion() int64 {
 	return 0
 }
 
+func (x *Reply) GetPage() *ReservationPage {
+	if x != nil {
+		return x.Page
+	}
+	return nil
+}
+
+func (x *Reply) GetDemand() *Demand {
+	if x != nil {
+		return x.Demand
+	}
+	return nil
+}
+
 type TermsPatch_Metadata struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Entries       map[string]string      `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -2140,7 +2403,7 @@ type TermsPatch_Metadata struct {
 
 func (x *TermsPatch_Metadata) Reset() {
 	*x = TermsPatch_Metadata{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[21]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2152,7 +2415,7 @@ func (x *TermsPatch_Metadata) String() string {
 func (*TermsPatch_Metadata) ProtoMessage() {}
 
 func (x *TermsPatch_Metadata) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[21]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2185,7 +2448,7 @@ type TermsPatch_Time struct {
 
 func (x *TermsPatch_Time) Reset() {
 	*x = TermsPatch_Time{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[22]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2197,7 +2460,7 @@ func (x *TermsPatch_Time) String() string {
 func (*TermsPatch_Time) ProtoMessage() {}
 
 func (x *TermsPatch_Time) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[22]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2234,7 +2497,7 @@ type TermsPatch_ItemPatch struct {
 
 func (x *TermsPatch_ItemPatch) Reset() {
 	*x = TermsPatch_ItemPatch{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[23]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2246,7 +2509,7 @@ func (x *TermsPatch_ItemPatch) String() string {
 func (*TermsPatch_ItemPatch) ProtoMessage() {}
 
 func (x *TermsPatch_ItemPatch) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[23]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2299,7 +2562,7 @@ type TermsPatch_Limits struct {
 
 func (x *TermsPatch_Limits) Reset() {
 	*x = TermsPatch_Limits{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[24]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2311,7 +2574,7 @@ func (x *TermsPatch_Limits) String() string {
 func (*TermsPatch_Limits) ProtoMessage() {}
 
 func (x *TermsPatch_Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[24]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2346,7 +2609,7 @@ type Front_Entry struct {
 
 func (x *Front_Entry) Reset() {
 	*x = Front_Entry{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[26]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2358,7 +2621,7 @@ func (x *Front_Entry) String() string {
 func (*Front_Entry) ProtoMessage() {}
 
 func (x *Front_Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[26]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2393,6 +2656,59 @@ func (x *Front_Entry) GetQuantity() int64 {
 		return x.Quantity
 	}
 	return 0
+}
+
+// Step has those that were refused in step_seconds from at_us on.
+type Demand_Step struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	AtUs          int64                  `protobuf:"varint,1,opt,name=at_us,json=atUs,proto3" json:"at_us,omitempty"`
+	Refusals      map[string]int64       `protobuf:"bytes,2,rep,name=refusals,proto3" json:"refusals,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Demand_Step) Reset() {
+	*x = Demand_Step{}
+	mi := &file_flashsale_v1_commands_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Demand_Step) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Demand_Step) ProtoMessage() {}
+
+func (x *Demand_Step) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_commands_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Demand_Step.ProtoReflect.Descriptor instead.
+func (*Demand_Step) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{18, 0}
+}
+
+func (x *Demand_Step) GetAtUs() int64 {
+	if x != nil {
+		return x.AtUs
+	}
+	return 0
+}
+
+func (x *Demand_Step) GetRefusals() map[string]int64 {
+	if x != nil {
+		return x.Refusals
+	}
+	return nil
 }
 
 var File_flashsale_v1_commands_proto protoreflect.FileDescriptor
@@ -2616,8 +2932,32 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\bquantity\x18\x03 \x01(\x03R\bquantity\"@\n" +
 	"\aReceipt\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x03R\brevision\x12\x19\n" +
-	"\bevent_id\x18\x02 \x01(\fR\aeventId\"\b\n" +
-	"\x06Signal\"\xfc\x04\n" +
+	"\bevent_id\x18\x02 \x01(\fR\aeventId\"S\n" +
+	"\n" +
+	"BuyerQuery\x12\x17\n" +
+	"\auser_id\x18\x01 \x01(\tR\x06userId\x12\x14\n" +
+	"\x05limit\x18\x02 \x01(\x05R\x05limit\x12\x16\n" +
+	"\x06cursor\x18\x03 \x01(\tR\x06cursor\"q\n" +
+	"\x0fReservationPage\x12=\n" +
+	"\freservations\x18\x01 \x03(\v2\x19.flashsale.v1.ReservationR\freservations\x12\x1f\n" +
+	"\vnext_cursor\x18\x02 \x01(\tR\n" +
+	"nextCursor\"\xc6\x03\n" +
+	"\x06Demand\x12\x17\n" +
+	"\asale_id\x18\x01 \x01(\tR\x06saleId\x12>\n" +
+	"\brefusals\x18\x02 \x03(\v2\".flashsale.v1.Demand.RefusalsEntryR\brefusals\x120\n" +
+	"\x05items\x18\x03 \x03(\v2\x1a.flashsale.v1.ItemRefusalsR\x05items\x12!\n" +
+	"\fstep_seconds\x18\x04 \x01(\x03R\vstepSeconds\x121\n" +
+	"\x06series\x18\x05 \x03(\v2\x19.flashsale.v1.Demand.StepR\x06series\x1a\x9d\x01\n" +
+	"\x04Step\x12\x13\n" +
+	"\x05at_us\x18\x01 \x01(\x03R\x04atUs\x12C\n" +
+	"\brefusals\x18\x02 \x03(\v2'.flashsale.v1.Demand.Step.RefusalsEntryR\brefusals\x1a;\n" +
+	"\rRefusalsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a;\n" +
+	"\rRefusalsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\b\n" +
+	"\x06Signal\"\xba\x06\n" +
 	"\aRequest\x127\n" +
 	"\tpurchases\x18\x01 \x01(\v2\x17.flashsale.v1.PurchasesH\x00R\tpurchases\x12(\n" +
 	"\x04step\x18\x02 \x01(\v2\x12.flashsale.v1.StepH\x00R\x04step\x12.\n" +
@@ -2632,11 +2972,16 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x03ask\x18\t \x01(\v2\x11.flashsale.v1.AskH\x00R\x03ask\x12*\n" +
 	"\x04poke\x18\n" +
 	" \x01(\v2\x14.flashsale.v1.SignalH\x00R\x04poke\x123\n" +
-	"\tline_news\x18\r \x01(\v2\x14.flashsale.v1.CountsH\x00R\blineNews\x12/\n" +
+	"\tline_news\x18\r \x01(\v2\x14.flashsale.v1.CountsH\x00R\blineNews\x12;\n" +
+	"\vbuyer_query\x18\x0e \x01(\v2\x18.flashsale.v1.BuyerQueryH\x00R\n" +
+	"buyerQuery\x12F\n" +
+	"\x0ecount_refusals\x18\x0f \x01(\v2\x1d.flashsale.v1.RefusalsCountedH\x00R\rcountRefusals\x127\n" +
+	"\vread_demand\x18\x10 \x01(\v2\x14.flashsale.v1.SignalH\x00R\n" +
+	"readDemand\x12/\n" +
 	"\areceipt\x18\v \x01(\v2\x15.flashsale.v1.ReceiptR\areceipt\x12\x1f\n" +
 	"\vdeadline_us\x18\f \x01(\x03R\n" +
 	"deadlineUsB\x06\n" +
-	"\x04kind\"\xff\x03\n" +
+	"\x04kind\"\xe0\x04\n" +
 	"\x05Reply\x12/\n" +
 	"\arefusal\x18\x01 \x01(\v2\x15.flashsale.v1.RefusalR\arefusal\x121\n" +
 	"\boutcomes\x18\x02 \x03(\v2\x15.flashsale.v1.OutcomeR\boutcomes\x12&\n" +
@@ -2650,7 +2995,9 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x0freturned_totals\x18\n" +
 	" \x01(\v2\x14.flashsale.v1.CountsR\x0ereturnedTotals\x12+\n" +
 	"\x06fronts\x18\v \x03(\v2\x13.flashsale.v1.FrontR\x06fronts\x12#\n" +
-	"\rterms_version\x18\f \x01(\x03R\ftermsVersionB*Z(flashsale/proto/flashsale/v1;flashsalev1b\x06proto3"
+	"\rterms_version\x18\f \x01(\x03R\ftermsVersion\x121\n" +
+	"\x04page\x18\r \x01(\v2\x1d.flashsale.v1.ReservationPageR\x04page\x12,\n" +
+	"\x06demand\x18\x0e \x01(\v2\x14.flashsale.v1.DemandR\x06demandB*Z(flashsale/proto/flashsale/v1;flashsalev1b\x06proto3"
 
 var (
 	file_flashsale_v1_commands_proto_rawDescOnce sync.Once
@@ -2665,7 +3012,7 @@ func file_flashsale_v1_commands_proto_rawDescGZIP() []byte {
 }
 
 var file_flashsale_v1_commands_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_flashsale_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_flashsale_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_flashsale_v1_commands_proto_goTypes = []any{
 	(Reservation_Status)(0),       // 0: flashsale.v1.Reservation.Status
 	(Refusal_Code)(0),             // 1: flashsale.v1.Refusal.Code
@@ -2687,45 +3034,53 @@ var file_flashsale_v1_commands_proto_goTypes = []any{
 	(*Survey)(nil),                // 17: flashsale.v1.Survey
 	(*Front)(nil),                 // 18: flashsale.v1.Front
 	(*Receipt)(nil),               // 19: flashsale.v1.Receipt
-	(*Signal)(nil),                // 20: flashsale.v1.Signal
-	(*Request)(nil),               // 21: flashsale.v1.Request
-	(*Reply)(nil),                 // 22: flashsale.v1.Reply
-	nil,                           // 23: flashsale.v1.Reservation.MetadataEntry
-	nil,                           // 24: flashsale.v1.Purchase.MetadataEntry
-	(*TermsPatch_Metadata)(nil),   // 25: flashsale.v1.TermsPatch.Metadata
-	(*TermsPatch_Time)(nil),       // 26: flashsale.v1.TermsPatch.Time
-	(*TermsPatch_ItemPatch)(nil),  // 27: flashsale.v1.TermsPatch.ItemPatch
-	(*TermsPatch_Limits)(nil),     // 28: flashsale.v1.TermsPatch.Limits
-	nil,                           // 29: flashsale.v1.TermsPatch.Metadata.EntriesEntry
-	(*Front_Entry)(nil),           // 30: flashsale.v1.Front.Entry
-	(*Terms)(nil),                 // 31: flashsale.v1.Terms
-	(*Line)(nil),                  // 32: flashsale.v1.Line
-	(Source)(0),                   // 33: flashsale.v1.Source
-	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
-	(*Limit)(nil),                 // 35: flashsale.v1.Limit
+	(*BuyerQuery)(nil),            // 20: flashsale.v1.BuyerQuery
+	(*ReservationPage)(nil),       // 21: flashsale.v1.ReservationPage
+	(*Demand)(nil),                // 22: flashsale.v1.Demand
+	(*Signal)(nil),                // 23: flashsale.v1.Signal
+	(*Request)(nil),               // 24: flashsale.v1.Request
+	(*Reply)(nil),                 // 25: flashsale.v1.Reply
+	nil,                           // 26: flashsale.v1.Reservation.MetadataEntry
+	nil,                           // 27: flashsale.v1.Purchase.MetadataEntry
+	(*TermsPatch_Metadata)(nil),   // 28: flashsale.v1.TermsPatch.Metadata
+	(*TermsPatch_Time)(nil),       // 29: flashsale.v1.TermsPatch.Time
+	(*TermsPatch_ItemPatch)(nil),  // 30: flashsale.v1.TermsPatch.ItemPatch
+	(*TermsPatch_Limits)(nil),     // 31: flashsale.v1.TermsPatch.Limits
+	nil,                           // 32: flashsale.v1.TermsPatch.Metadata.EntriesEntry
+	(*Front_Entry)(nil),           // 33: flashsale.v1.Front.Entry
+	(*Demand_Step)(nil),           // 34: flashsale.v1.Demand.Step
+	nil,                           // 35: flashsale.v1.Demand.RefusalsEntry
+	nil,                           // 36: flashsale.v1.Demand.Step.RefusalsEntry
+	(*Terms)(nil),                 // 37: flashsale.v1.Terms
+	(*Line)(nil),                  // 38: flashsale.v1.Line
+	(Source)(0),                   // 39: flashsale.v1.Source
+	(*ItemRefusals)(nil),          // 40: flashsale.v1.ItemRefusals
+	(*RefusalsCounted)(nil),       // 41: flashsale.v1.RefusalsCounted
+	(*timestamppb.Timestamp)(nil), // 42: google.protobuf.Timestamp
+	(*Limit)(nil),                 // 43: flashsale.v1.Limit
 }
 var file_flashsale_v1_commands_proto_depIdxs = []int32{
-	31, // 0: flashsale.v1.Sale.terms:type_name -> flashsale.v1.Terms
+	37, // 0: flashsale.v1.Sale.terms:type_name -> flashsale.v1.Terms
 	0,  // 1: flashsale.v1.Reservation.status:type_name -> flashsale.v1.Reservation.Status
-	32, // 2: flashsale.v1.Reservation.lines:type_name -> flashsale.v1.Line
-	23, // 3: flashsale.v1.Reservation.metadata:type_name -> flashsale.v1.Reservation.MetadataEntry
+	38, // 2: flashsale.v1.Reservation.lines:type_name -> flashsale.v1.Line
+	26, // 3: flashsale.v1.Reservation.metadata:type_name -> flashsale.v1.Reservation.MetadataEntry
 	1,  // 4: flashsale.v1.Refusal.code:type_name -> flashsale.v1.Refusal.Code
 	5,  // 5: flashsale.v1.Refusal.reservation:type_name -> flashsale.v1.Reservation
-	32, // 6: flashsale.v1.Purchase.lines:type_name -> flashsale.v1.Line
-	24, // 7: flashsale.v1.Purchase.metadata:type_name -> flashsale.v1.Purchase.MetadataEntry
+	38, // 6: flashsale.v1.Purchase.lines:type_name -> flashsale.v1.Line
+	27, // 7: flashsale.v1.Purchase.metadata:type_name -> flashsale.v1.Purchase.MetadataEntry
 	7,  // 8: flashsale.v1.Purchases.purchases:type_name -> flashsale.v1.Purchase
 	5,  // 9: flashsale.v1.Outcome.reservation:type_name -> flashsale.v1.Reservation
 	6,  // 10: flashsale.v1.Outcome.refusal:type_name -> flashsale.v1.Refusal
 	2,  // 11: flashsale.v1.Step.action:type_name -> flashsale.v1.Step.Action
-	33, // 12: flashsale.v1.Step.source:type_name -> flashsale.v1.Source
-	32, // 13: flashsale.v1.Step.lines:type_name -> flashsale.v1.Line
-	25, // 14: flashsale.v1.TermsPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
-	26, // 15: flashsale.v1.TermsPatch.starts_at:type_name -> flashsale.v1.TermsPatch.Time
-	26, // 16: flashsale.v1.TermsPatch.ends_at:type_name -> flashsale.v1.TermsPatch.Time
-	26, // 17: flashsale.v1.TermsPatch.early_starts_at:type_name -> flashsale.v1.TermsPatch.Time
-	27, // 18: flashsale.v1.TermsPatch.items:type_name -> flashsale.v1.TermsPatch.ItemPatch
-	28, // 19: flashsale.v1.TermsPatch.limits:type_name -> flashsale.v1.TermsPatch.Limits
-	26, // 20: flashsale.v1.TermsPatch.draw_opens_at:type_name -> flashsale.v1.TermsPatch.Time
+	39, // 12: flashsale.v1.Step.source:type_name -> flashsale.v1.Source
+	38, // 13: flashsale.v1.Step.lines:type_name -> flashsale.v1.Line
+	28, // 14: flashsale.v1.TermsPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
+	29, // 15: flashsale.v1.TermsPatch.starts_at:type_name -> flashsale.v1.TermsPatch.Time
+	29, // 16: flashsale.v1.TermsPatch.ends_at:type_name -> flashsale.v1.TermsPatch.Time
+	29, // 17: flashsale.v1.TermsPatch.early_starts_at:type_name -> flashsale.v1.TermsPatch.Time
+	30, // 18: flashsale.v1.TermsPatch.items:type_name -> flashsale.v1.TermsPatch.ItemPatch
+	31, // 19: flashsale.v1.TermsPatch.limits:type_name -> flashsale.v1.TermsPatch.Limits
+	29, // 20: flashsale.v1.TermsPatch.draw_opens_at:type_name -> flashsale.v1.TermsPatch.Time
 	13, // 21: flashsale.v1.Ask.carts:type_name -> flashsale.v1.Counts
 	3,  // 22: flashsale.v1.Grant.search:type_name -> flashsale.v1.Grant.Search
 	13, // 23: flashsale.v1.Grant.granted_totals:type_name -> flashsale.v1.Counts
@@ -2734,35 +3089,45 @@ var file_flashsale_v1_commands_proto_depIdxs = []int32{
 	17, // 26: flashsale.v1.Recall.survey:type_name -> flashsale.v1.Survey
 	13, // 27: flashsale.v1.Survey.available:type_name -> flashsale.v1.Counts
 	13, // 28: flashsale.v1.Survey.granted_totals:type_name -> flashsale.v1.Counts
-	30, // 29: flashsale.v1.Front.entries:type_name -> flashsale.v1.Front.Entry
-	8,  // 30: flashsale.v1.Request.purchases:type_name -> flashsale.v1.Purchases
-	10, // 31: flashsale.v1.Request.step:type_name -> flashsale.v1.Step
-	16, // 32: flashsale.v1.Request.recall:type_name -> flashsale.v1.Recall
-	31, // 33: flashsale.v1.Request.adopt:type_name -> flashsale.v1.Terms
-	31, // 34: flashsale.v1.Request.create:type_name -> flashsale.v1.Terms
-	20, // 35: flashsale.v1.Request.describe:type_name -> flashsale.v1.Signal
-	11, // 36: flashsale.v1.Request.patch:type_name -> flashsale.v1.TermsPatch
-	12, // 37: flashsale.v1.Request.adjustment:type_name -> flashsale.v1.Adjustment
-	14, // 38: flashsale.v1.Request.ask:type_name -> flashsale.v1.Ask
-	20, // 39: flashsale.v1.Request.poke:type_name -> flashsale.v1.Signal
-	13, // 40: flashsale.v1.Request.line_news:type_name -> flashsale.v1.Counts
-	19, // 41: flashsale.v1.Request.receipt:type_name -> flashsale.v1.Receipt
-	6,  // 42: flashsale.v1.Reply.refusal:type_name -> flashsale.v1.Refusal
-	9,  // 43: flashsale.v1.Reply.outcomes:type_name -> flashsale.v1.Outcome
-	4,  // 44: flashsale.v1.Reply.sale:type_name -> flashsale.v1.Sale
-	15, // 45: flashsale.v1.Reply.grant:type_name -> flashsale.v1.Grant
-	19, // 46: flashsale.v1.Reply.receipt:type_name -> flashsale.v1.Receipt
-	13, // 47: flashsale.v1.Reply.returned_totals:type_name -> flashsale.v1.Counts
-	18, // 48: flashsale.v1.Reply.fronts:type_name -> flashsale.v1.Front
-	29, // 49: flashsale.v1.TermsPatch.Metadata.entries:type_name -> flashsale.v1.TermsPatch.Metadata.EntriesEntry
-	34, // 50: flashsale.v1.TermsPatch.Time.time:type_name -> google.protobuf.Timestamp
-	25, // 51: flashsale.v1.TermsPatch.ItemPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
-	35, // 52: flashsale.v1.TermsPatch.Limits.limits:type_name -> flashsale.v1.Limit
-	53, // [53:53] is the sub-list for method output_type
-	53, // [53:53] is the sub-list for method input_type
-	53, // [53:53] is the sub-list for extension type_name
-	53, // [53:53] is the sub-list for extension extendee
-	0,  // [0:53] is the sub-list for field type_name
+	33, // 29: flashsale.v1.Front.entries:type_name -> flashsale.v1.Front.Entry
+	5,  // 30: flashsale.v1.ReservationPage.reservations:type_name -> flashsale.v1.Reservation
+	35, // 31: flashsale.v1.Demand.refusals:type_name -> flashsale.v1.Demand.RefusalsEntry
+	40, // 32: flashsale.v1.Demand.items:type_name -> flashsale.v1.ItemRefusals
+	34, // 33: flashsale.v1.Demand.series:type_name -> flashsale.v1.Demand.Step
+	8,  // 34: flashsale.v1.Request.purchases:type_name -> flashsale.v1.Purchases
+	10, // 35: flashsale.v1.Request.step:type_name -> flashsale.v1.Step
+	16, // 36: flashsale.v1.Request.recall:type_name -> flashsale.v1.Recall
+	37, // 37: flashsale.v1.Request.adopt:type_name -> flashsale.v1.Terms
+	37, // 38: flashsale.v1.Request.create:type_name -> flashsale.v1.Terms
+	23, // 39: flashsale.v1.Request.describe:type_name -> flashsale.v1.Signal
+	11, // 40: flashsale.v1.Request.patch:type_name -> flashsale.v1.TermsPatch
+	12, // 41: flashsale.v1.Request.adjustment:type_name -> flashsale.v1.Adjustment
+	14, // 42: flashsale.v1.Request.ask:type_name -> flashsale.v1.Ask
+	23, // 43: flashsale.v1.Request.poke:type_name -> flashsale.v1.Signal
+	13, // 44: flashsale.v1.Request.line_news:type_name -> flashsale.v1.Counts
+	20, // 45: flashsale.v1.Request.buyer_query:type_name -> flashsale.v1.BuyerQuery
+	41, // 46: flashsale.v1.Request.count_refusals:type_name -> flashsale.v1.RefusalsCounted
+	23, // 47: flashsale.v1.Request.read_demand:type_name -> flashsale.v1.Signal
+	19, // 48: flashsale.v1.Request.receipt:type_name -> flashsale.v1.Receipt
+	6,  // 49: flashsale.v1.Reply.refusal:type_name -> flashsale.v1.Refusal
+	9,  // 50: flashsale.v1.Reply.outcomes:type_name -> flashsale.v1.Outcome
+	4,  // 51: flashsale.v1.Reply.sale:type_name -> flashsale.v1.Sale
+	15, // 52: flashsale.v1.Reply.grant:type_name -> flashsale.v1.Grant
+	19, // 53: flashsale.v1.Reply.receipt:type_name -> flashsale.v1.Receipt
+	13, // 54: flashsale.v1.Reply.returned_totals:type_name -> flashsale.v1.Counts
+	18, // 55: flashsale.v1.Reply.fronts:type_name -> flashsale.v1.Front
+	21, // 56: flashsale.v1.Reply.page:type_name -> flashsale.v1.ReservationPage
+	22, // 57: flashsale.v1.Reply.demand:type_name -> flashsale.v1.Demand
+	32, // 58: flashsale.v1.TermsPatch.Metadata.entries:type_name -> flashsale.v1.TermsPatch.Metadata.EntriesEntry
+	42, // 59: flashsale.v1.TermsPatch.Time.time:type_name -> google.protobuf.Timestamp
+	28, // 60: flashsale.v1.TermsPatch.ItemPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
+	43, // 61: flashsale.v1.TermsPatch.Limits.limits:type_name -> flashsale.v1.Limit
+	36, // 62: flashsale.v1.Demand.Step.refusals:type_name -> flashsale.v1.Demand.Step.RefusalsEntry
+	63, // [63:63] is the sub-list for method output_type
+	63, // [63:63] is the sub-list for method input_type
+	63, // [63:63] is the sub-list for extension type_name
+	63, // [63:63] is the sub-list for extension extendee
+	0,  // [0:63] is the sub-list for field type_name
 }
 
 func init() { file_flashsale_v1_commands_proto_init() }
@@ -2773,7 +3138,7 @@ func file_flashsale_v1_commands_proto_init() {
 	file_flashsale_v1_events_proto_init()
 	file_flashsale_v1_commands_proto_msgTypes[1].OneofWrappers = []any{}
 	file_flashsale_v1_commands_proto_msgTypes[7].OneofWrappers = []any{}
-	file_flashsale_v1_commands_proto_msgTypes[17].OneofWrappers = []any{
+	file_flashsale_v1_commands_proto_msgTypes[20].OneofWrappers = []any{
 		(*Request_Purchases)(nil),
 		(*Request_Step)(nil),
 		(*Request_Recall)(nil),
@@ -2785,15 +3150,18 @@ func file_flashsale_v1_commands_proto_init() {
 		(*Request_Ask)(nil),
 		(*Request_Poke)(nil),
 		(*Request_LineNews)(nil),
+		(*Request_BuyerQuery)(nil),
+		(*Request_CountRefusals)(nil),
+		(*Request_ReadDemand)(nil),
 	}
-	file_flashsale_v1_commands_proto_msgTypes[23].OneofWrappers = []any{}
+	file_flashsale_v1_commands_proto_msgTypes[26].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flashsale_v1_commands_proto_rawDesc), len(file_flashsale_v1_commands_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   27,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

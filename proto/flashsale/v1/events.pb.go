@@ -2387,6 +2387,142 @@ func (x *LineStockReceived) GetTotals() []*Line {
 	return nil
 }
 
+// RefusalsCounted has the purchases that one node has refused since it last logged any, on the sale's stream.
+type RefusalsCounted struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Random, and new each time that the node starts.
+	Node string `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// It rises with each of that node's counts, so that one which is resent is logged once.
+	Sequence int64 `protobuf:"varint,2,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	// When the first of them was refused.
+	Since *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
+	// By code.
+	Refusals map[string]int64 `protobuf:"bytes,4,rep,name=refusals,proto3" json:"refusals,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// In a sale with items.
+	ItemRefusals  []*ItemRefusals `protobuf:"bytes,5,rep,name=item_refusals,json=itemRefusals,proto3" json:"item_refusals,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RefusalsCounted) Reset() {
+	*x = RefusalsCounted{}
+	mi := &file_flashsale_v1_events_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RefusalsCounted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RefusalsCounted) ProtoMessage() {}
+
+func (x *RefusalsCounted) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_events_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RefusalsCounted.ProtoReflect.Descriptor instead.
+func (*RefusalsCounted) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *RefusalsCounted) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *RefusalsCounted) GetSequence() int64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *RefusalsCounted) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *RefusalsCounted) GetRefusals() map[string]int64 {
+	if x != nil {
+		return x.Refusals
+	}
+	return nil
+}
+
+func (x *RefusalsCounted) GetItemRefusals() []*ItemRefusals {
+	if x != nil {
+		return x.ItemRefusals
+	}
+	return nil
+}
+
+// ItemRefusals counts the refused purchases of one item, by code. A cart that is sold out counts for the item that was
+// short, and any other for each of its items.
+type ItemRefusals struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Item          string                 `protobuf:"bytes,1,opt,name=item,proto3" json:"item,omitempty"`
+	Refusals      map[string]int64       `protobuf:"bytes,2,rep,name=refusals,proto3" json:"refusals,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ItemRefusals) Reset() {
+	*x = ItemRefusals{}
+	mi := &file_flashsale_v1_events_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ItemRefusals) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ItemRefusals) ProtoMessage() {}
+
+func (x *ItemRefusals) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_events_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ItemRefusals.ProtoReflect.Descriptor instead.
+func (*ItemRefusals) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *ItemRefusals) GetItem() string {
+	if x != nil {
+		return x.Item
+	}
+	return ""
+}
+
+func (x *ItemRefusals) GetRefusals() map[string]int64 {
+	if x != nil {
+		return x.Refusals
+	}
+	return nil
+}
+
 // LogFormatRaised lets nodes write what a later format adds, on the stream "format-log".
 // A log without one has format 1.
 type LogFormatRaised struct {
@@ -2398,7 +2534,7 @@ type LogFormatRaised struct {
 
 func (x *LogFormatRaised) Reset() {
 	*x = LogFormatRaised{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[25]
+	mi := &file_flashsale_v1_events_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2410,7 +2546,7 @@ func (x *LogFormatRaised) String() string {
 func (*LogFormatRaised) ProtoMessage() {}
 
 func (x *LogFormatRaised) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[25]
+	mi := &file_flashsale_v1_events_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2423,7 +2559,7 @@ func (x *LogFormatRaised) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogFormatRaised.ProtoReflect.Descriptor instead.
 func (*LogFormatRaised) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{25}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *LogFormatRaised) GetVersion() int32 {
@@ -2443,7 +2579,7 @@ type StoredAppend struct {
 
 func (x *StoredAppend) Reset() {
 	*x = StoredAppend{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[26]
+	mi := &file_flashsale_v1_events_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2455,7 +2591,7 @@ func (x *StoredAppend) String() string {
 func (*StoredAppend) ProtoMessage() {}
 
 func (x *StoredAppend) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[26]
+	mi := &file_flashsale_v1_events_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2468,7 +2604,7 @@ func (x *StoredAppend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredAppend.ProtoReflect.Descriptor instead.
 func (*StoredAppend) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{26}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *StoredAppend) GetEvents() []*StoredEvent {
@@ -2495,7 +2631,7 @@ type StoredEvent struct {
 
 func (x *StoredEvent) Reset() {
 	*x = StoredEvent{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[27]
+	mi := &file_flashsale_v1_events_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2507,7 +2643,7 @@ func (x *StoredEvent) String() string {
 func (*StoredEvent) ProtoMessage() {}
 
 func (x *StoredEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[27]
+	mi := &file_flashsale_v1_events_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2520,7 +2656,7 @@ func (x *StoredEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredEvent.ProtoReflect.Descriptor instead.
 func (*StoredEvent) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{27}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *StoredEvent) GetId() []byte {
@@ -2773,7 +2909,22 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\bquantity\x18\x01 \x01(\x03R\bquantity\x12%\n" +
 	"\x0ereceived_total\x18\x02 \x01(\x03R\rreceivedTotal\x12(\n" +
 	"\x05lines\x18\x03 \x03(\v2\x12.flashsale.v1.LineR\x05lines\x12*\n" +
-	"\x06totals\x18\x04 \x03(\v2\x12.flashsale.v1.LineR\x06totals\"+\n" +
+	"\x06totals\x18\x04 \x03(\v2\x12.flashsale.v1.LineR\x06totals\"\xba\x02\n" +
+	"\x0fRefusalsCounted\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1a\n" +
+	"\bsequence\x18\x02 \x01(\x03R\bsequence\x120\n" +
+	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12G\n" +
+	"\brefusals\x18\x04 \x03(\v2+.flashsale.v1.RefusalsCounted.RefusalsEntryR\brefusals\x12?\n" +
+	"\ritem_refusals\x18\x05 \x03(\v2\x1a.flashsale.v1.ItemRefusalsR\fitemRefusals\x1a;\n" +
+	"\rRefusalsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xa5\x01\n" +
+	"\fItemRefusals\x12\x12\n" +
+	"\x04item\x18\x01 \x01(\tR\x04item\x12D\n" +
+	"\brefusals\x18\x02 \x03(\v2(.flashsale.v1.ItemRefusals.RefusalsEntryR\brefusals\x1a;\n" +
+	"\rRefusalsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"+\n" +
 	"\x0fLogFormatRaised\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x05R\aversion\"A\n" +
 	"\fStoredAppend\x121\n" +
@@ -2804,7 +2955,7 @@ func file_flashsale_v1_events_proto_rawDescGZIP() []byte {
 }
 
 var file_flashsale_v1_events_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_flashsale_v1_events_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_flashsale_v1_events_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_flashsale_v1_events_proto_goTypes = []any{
 	(Source)(0),                     // 0: flashsale.v1.Source
 	(ReservationReleased_Reason)(0), // 1: flashsale.v1.ReservationReleased.Reason
@@ -2835,25 +2986,29 @@ var file_flashsale_v1_events_proto_goTypes = []any{
 	(*SaleDrawn)(nil),               // 26: flashsale.v1.SaleDrawn
 	(*LineStockGranted)(nil),        // 27: flashsale.v1.LineStockGranted
 	(*LineStockReceived)(nil),       // 28: flashsale.v1.LineStockReceived
-	(*LogFormatRaised)(nil),         // 29: flashsale.v1.LogFormatRaised
-	(*StoredAppend)(nil),            // 30: flashsale.v1.StoredAppend
-	(*StoredEvent)(nil),             // 31: flashsale.v1.StoredEvent
-	nil,                             // 32: flashsale.v1.Terms.MetadataEntry
-	nil,                             // 33: flashsale.v1.Item.MetadataEntry
-	nil,                             // 34: flashsale.v1.StockReserved.MetadataEntry
-	nil,                             // 35: flashsale.v1.LineJoined.MetadataEntry
-	(*timestamppb.Timestamp)(nil),   // 36: google.protobuf.Timestamp
+	(*RefusalsCounted)(nil),         // 29: flashsale.v1.RefusalsCounted
+	(*ItemRefusals)(nil),            // 30: flashsale.v1.ItemRefusals
+	(*LogFormatRaised)(nil),         // 31: flashsale.v1.LogFormatRaised
+	(*StoredAppend)(nil),            // 32: flashsale.v1.StoredAppend
+	(*StoredEvent)(nil),             // 33: flashsale.v1.StoredEvent
+	nil,                             // 34: flashsale.v1.Terms.MetadataEntry
+	nil,                             // 35: flashsale.v1.Item.MetadataEntry
+	nil,                             // 36: flashsale.v1.StockReserved.MetadataEntry
+	nil,                             // 37: flashsale.v1.LineJoined.MetadataEntry
+	nil,                             // 38: flashsale.v1.RefusalsCounted.RefusalsEntry
+	nil,                             // 39: flashsale.v1.ItemRefusals.RefusalsEntry
+	(*timestamppb.Timestamp)(nil),   // 40: google.protobuf.Timestamp
 }
 var file_flashsale_v1_events_proto_depIdxs = []int32{
-	32, // 0: flashsale.v1.Terms.metadata:type_name -> flashsale.v1.Terms.MetadataEntry
-	36, // 1: flashsale.v1.Terms.starts_at:type_name -> google.protobuf.Timestamp
-	36, // 2: flashsale.v1.Terms.ends_at:type_name -> google.protobuf.Timestamp
+	34, // 0: flashsale.v1.Terms.metadata:type_name -> flashsale.v1.Terms.MetadataEntry
+	40, // 1: flashsale.v1.Terms.starts_at:type_name -> google.protobuf.Timestamp
+	40, // 2: flashsale.v1.Terms.ends_at:type_name -> google.protobuf.Timestamp
 	5,  // 3: flashsale.v1.Terms.items:type_name -> flashsale.v1.Item
 	6,  // 4: flashsale.v1.Terms.limits:type_name -> flashsale.v1.Limit
-	36, // 5: flashsale.v1.Terms.early_starts_at:type_name -> google.protobuf.Timestamp
-	36, // 6: flashsale.v1.Terms.draw_opens_at:type_name -> google.protobuf.Timestamp
-	36, // 7: flashsale.v1.Terms.drawn_at:type_name -> google.protobuf.Timestamp
-	33, // 8: flashsale.v1.Item.metadata:type_name -> flashsale.v1.Item.MetadataEntry
+	40, // 5: flashsale.v1.Terms.early_starts_at:type_name -> google.protobuf.Timestamp
+	40, // 6: flashsale.v1.Terms.draw_opens_at:type_name -> google.protobuf.Timestamp
+	40, // 7: flashsale.v1.Terms.drawn_at:type_name -> google.protobuf.Timestamp
+	35, // 8: flashsale.v1.Item.metadata:type_name -> flashsale.v1.Item.MetadataEntry
 	4,  // 9: flashsale.v1.SaleCreated.terms:type_name -> flashsale.v1.Terms
 	4,  // 10: flashsale.v1.SaleTermsChanged.terms:type_name -> flashsale.v1.Terms
 	7,  // 11: flashsale.v1.StockGranted.lines:type_name -> flashsale.v1.Line
@@ -2866,19 +3021,19 @@ var file_flashsale_v1_events_proto_depIdxs = []int32{
 	7,  // 18: flashsale.v1.StockReturned.lines:type_name -> flashsale.v1.Line
 	7,  // 19: flashsale.v1.StockReturned.totals:type_name -> flashsale.v1.Line
 	0,  // 20: flashsale.v1.StockReserved.source:type_name -> flashsale.v1.Source
-	36, // 21: flashsale.v1.StockReserved.expires_at:type_name -> google.protobuf.Timestamp
+	40, // 21: flashsale.v1.StockReserved.expires_at:type_name -> google.protobuf.Timestamp
 	7,  // 22: flashsale.v1.StockReserved.lines:type_name -> flashsale.v1.Line
-	34, // 23: flashsale.v1.StockReserved.metadata:type_name -> flashsale.v1.StockReserved.MetadataEntry
+	36, // 23: flashsale.v1.StockReserved.metadata:type_name -> flashsale.v1.StockReserved.MetadataEntry
 	0,  // 24: flashsale.v1.ReservationConfirmed.source:type_name -> flashsale.v1.Source
-	36, // 25: flashsale.v1.ReservationConfirmed.expires_at:type_name -> google.protobuf.Timestamp
-	36, // 26: flashsale.v1.ReservationConfirmed.reserved_at:type_name -> google.protobuf.Timestamp
+	40, // 25: flashsale.v1.ReservationConfirmed.expires_at:type_name -> google.protobuf.Timestamp
+	40, // 26: flashsale.v1.ReservationConfirmed.reserved_at:type_name -> google.protobuf.Timestamp
 	7,  // 27: flashsale.v1.ReservationConfirmed.lines:type_name -> flashsale.v1.Line
 	0,  // 28: flashsale.v1.ReservationExtended.source:type_name -> flashsale.v1.Source
-	36, // 29: flashsale.v1.ReservationExtended.expires_at:type_name -> google.protobuf.Timestamp
-	36, // 30: flashsale.v1.ReservationExtended.previous_expires_at:type_name -> google.protobuf.Timestamp
+	40, // 29: flashsale.v1.ReservationExtended.expires_at:type_name -> google.protobuf.Timestamp
+	40, // 30: flashsale.v1.ReservationExtended.previous_expires_at:type_name -> google.protobuf.Timestamp
 	0,  // 31: flashsale.v1.ReservationReleased.source:type_name -> flashsale.v1.Source
 	1,  // 32: flashsale.v1.ReservationReleased.reason:type_name -> flashsale.v1.ReservationReleased.Reason
-	36, // 33: flashsale.v1.ReservationReleased.expires_at:type_name -> google.protobuf.Timestamp
+	40, // 33: flashsale.v1.ReservationReleased.expires_at:type_name -> google.protobuf.Timestamp
 	7,  // 34: flashsale.v1.ReservationReleased.lines:type_name -> flashsale.v1.Line
 	0,  // 35: flashsale.v1.ReservationChanged.source:type_name -> flashsale.v1.Source
 	7,  // 36: flashsale.v1.ReservationChanged.lines:type_name -> flashsale.v1.Line
@@ -2888,13 +3043,13 @@ var file_flashsale_v1_events_proto_depIdxs = []int32{
 	7,  // 40: flashsale.v1.UnitsRefunded.kept_lines:type_name -> flashsale.v1.Line
 	0,  // 41: flashsale.v1.ReservationRetaken.source:type_name -> flashsale.v1.Source
 	7,  // 42: flashsale.v1.ReservationRetaken.lines:type_name -> flashsale.v1.Line
-	36, // 43: flashsale.v1.ReservationRetaken.reserved_at:type_name -> google.protobuf.Timestamp
+	40, // 43: flashsale.v1.ReservationRetaken.reserved_at:type_name -> google.protobuf.Timestamp
 	0,  // 44: flashsale.v1.RetakeRuledOut.source:type_name -> flashsale.v1.Source
 	2,  // 45: flashsale.v1.RetakeRuledOut.reason:type_name -> flashsale.v1.RetakeRuledOut.Reason
 	0,  // 46: flashsale.v1.LineJoined.source:type_name -> flashsale.v1.Source
 	7,  // 47: flashsale.v1.LineJoined.lines:type_name -> flashsale.v1.Line
-	35, // 48: flashsale.v1.LineJoined.metadata:type_name -> flashsale.v1.LineJoined.MetadataEntry
-	36, // 49: flashsale.v1.LineJoined.queued_at:type_name -> google.protobuf.Timestamp
+	37, // 48: flashsale.v1.LineJoined.metadata:type_name -> flashsale.v1.LineJoined.MetadataEntry
+	40, // 49: flashsale.v1.LineJoined.queued_at:type_name -> google.protobuf.Timestamp
 	0,  // 50: flashsale.v1.LineLeft.source:type_name -> flashsale.v1.Source
 	7,  // 51: flashsale.v1.LineLeft.lines:type_name -> flashsale.v1.Line
 	3,  // 52: flashsale.v1.LineLeft.reason:type_name -> flashsale.v1.LineLeft.Reason
@@ -2903,12 +3058,16 @@ var file_flashsale_v1_events_proto_depIdxs = []int32{
 	7,  // 55: flashsale.v1.LineStockGranted.totals:type_name -> flashsale.v1.Line
 	7,  // 56: flashsale.v1.LineStockReceived.lines:type_name -> flashsale.v1.Line
 	7,  // 57: flashsale.v1.LineStockReceived.totals:type_name -> flashsale.v1.Line
-	31, // 58: flashsale.v1.StoredAppend.events:type_name -> flashsale.v1.StoredEvent
-	59, // [59:59] is the sub-list for method output_type
-	59, // [59:59] is the sub-list for method input_type
-	59, // [59:59] is the sub-list for extension type_name
-	59, // [59:59] is the sub-list for extension extendee
-	0,  // [0:59] is the sub-list for field type_name
+	40, // 58: flashsale.v1.RefusalsCounted.since:type_name -> google.protobuf.Timestamp
+	38, // 59: flashsale.v1.RefusalsCounted.refusals:type_name -> flashsale.v1.RefusalsCounted.RefusalsEntry
+	30, // 60: flashsale.v1.RefusalsCounted.item_refusals:type_name -> flashsale.v1.ItemRefusals
+	39, // 61: flashsale.v1.ItemRefusals.refusals:type_name -> flashsale.v1.ItemRefusals.RefusalsEntry
+	33, // 62: flashsale.v1.StoredAppend.events:type_name -> flashsale.v1.StoredEvent
+	63, // [63:63] is the sub-list for method output_type
+	63, // [63:63] is the sub-list for method input_type
+	63, // [63:63] is the sub-list for extension type_name
+	63, // [63:63] is the sub-list for extension extendee
+	0,  // [0:63] is the sub-list for field type_name
 }
 
 func init() { file_flashsale_v1_events_proto_init() }
@@ -2923,7 +3082,7 @@ func file_flashsale_v1_events_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flashsale_v1_events_proto_rawDesc), len(file_flashsale_v1_events_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   32,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

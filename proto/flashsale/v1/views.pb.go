@@ -430,12 +430,17 @@ func (x *SalePage) GetNextCursor() string {
 
 // OrderQuery selects rows of the order table. An empty filter selects all.
 type OrderQuery struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	SaleId        string                 `protobuf:"bytes,1,opt,name=sale_id,json=saleId,proto3" json:"sale_id,omitempty"`
-	UserId        string                 `protobuf:"bytes,2,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
-	Status        Reservation_Status     `protobuf:"varint,3,opt,name=status,proto3,enum=flashsale.v1.Reservation_Status" json:"status,omitempty"`
-	Limit         int32                  `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
-	Cursor        string                 `protobuf:"bytes,5,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	SaleId    string                 `protobuf:"bytes,1,opt,name=sale_id,json=saleId,proto3" json:"sale_id,omitempty"`
+	UserId    string                 `protobuf:"bytes,2,opt,name=user_id,json=userId,proto3" json:"user_id,omitempty"`
+	Status    Reservation_Status     `protobuf:"varint,3,opt,name=status,proto3,enum=flashsale.v1.Reservation_Status" json:"status,omitempty"`
+	Limit     int32                  `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
+	Cursor    string                 `protobuf:"bytes,5,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	Reference string                 `protobuf:"bytes,6,opt,name=reference,proto3" json:"reference,omitempty"`
+	// An item that the order has, or had when it ended.
+	Item string `protobuf:"bytes,7,opt,name=item,proto3" json:"item,omitempty"`
+	// The reservation's.
+	Id            string `protobuf:"bytes,8,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -501,6 +506,27 @@ func (x *OrderQuery) GetLimit() int32 {
 func (x *OrderQuery) GetCursor() string {
 	if x != nil {
 		return x.Cursor
+	}
+	return ""
+}
+
+func (x *OrderQuery) GetReference() string {
+	if x != nil {
+		return x.Reference
+	}
+	return ""
+}
+
+func (x *OrderQuery) GetItem() string {
+	if x != nil {
+		return x.Item
+	}
+	return ""
+}
+
+func (x *OrderQuery) GetId() string {
+	if x != nil {
+		return x.Id
 	}
 	return ""
 }
@@ -972,14 +998,17 @@ const file_flashsale_v1_views_proto_rawDesc = "" +
 	"\bSalePage\x12(\n" +
 	"\x05sales\x18\x01 \x03(\v2\x12.flashsale.v1.SaleR\x05sales\x12\x1f\n" +
 	"\vnext_cursor\x18\x02 \x01(\tR\n" +
-	"nextCursor\"\xa6\x01\n" +
+	"nextCursor\"\xe8\x01\n" +
 	"\n" +
 	"OrderQuery\x12\x17\n" +
 	"\asale_id\x18\x01 \x01(\tR\x06saleId\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\tR\x06userId\x128\n" +
 	"\x06status\x18\x03 \x01(\x0e2 .flashsale.v1.Reservation.StatusR\x06status\x12\x14\n" +
 	"\x05limit\x18\x04 \x01(\x05R\x05limit\x12\x16\n" +
-	"\x06cursor\x18\x05 \x01(\tR\x06cursor\"_\n" +
+	"\x06cursor\x18\x05 \x01(\tR\x06cursor\x12\x1c\n" +
+	"\treference\x18\x06 \x01(\tR\treference\x12\x12\n" +
+	"\x04item\x18\a \x01(\tR\x04item\x12\x0e\n" +
+	"\x02id\x18\b \x01(\tR\x02id\"_\n" +
 	"\tOrderPage\x121\n" +
 	"\x06orders\x18\x01 \x03(\v2\x19.flashsale.v1.ReservationR\x06orders\x12\x1f\n" +
 	"\vnext_cursor\x18\x02 \x01(\tR\n" +
