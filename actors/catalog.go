@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -12,12 +13,17 @@ import (
 	"flashsale/actors/machine"
 	"flashsale/actors/rules"
 	"flashsale/events"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
 const (
 	maxLookups    = 1024
 	lookupTimeout = 2500 * time.Millisecond
+	// catalogTime is how long the catalog keeps a sale that nobody asks for, at least.
+	catalogTime = 15 * time.Minute
+	// purged takes the place of a sale's number of segments.
+	purged = -1
 )
 
 var (
@@ -25,12 +31,13 @@ var (
 	errLookupFails = pb.Refuse(pb.Refusal_busy, "the event log is not answering")
 )
 
-// catalog knows how many segments each sale has, which never changes. It remembers only sales that exist, and
-// commands pass it before they reach an actor, so an unknown id leaves nothing behind.
+// catalog knows how many segments each sale has, or that it has been purged. It remembers only sales that have
+// existed, and commands pass it before they reach an actor, so an unknown id leaves nothing behind.
 type catalog struct {
-	log      *eventLog
-	mu       sync.RWMutex
-	segments map[string]int
+	log *eventLog
+	mu  sync.RWMutex
+	// segments has the sales that were asked for since the last sweep, and unused those from before it.
+	segments, unused map[string]int
 	// resets counts the calls of forget.
 	resets  int
 	flights singleflight.Group
@@ -44,7 +51,11 @@ func newCatalog(log *eventLog) *catalog {
 func (c *catalog) segmentsOf(sale string) (int, *pb.Refusal) {
 	// A read that was already under way may have missed the sale's creation; the one after it cannot.
 	for misses := 0; ; misses++ {
-		if segments := c.known(sale); segments > 0 {
+		switch segments := c.known(sale); segments {
+		case 0:
+		case purged:
+			return 0, domain.ErrGone
+		default:
 			return segments, nil
 		}
 		if misses == 2 || !events.ValidSaleID(sale) {
@@ -63,11 +74,20 @@ func (c *catalog) segmentsOf(sale string) (int, *pb.Refusal) {
 // known is 0 for a sale that has not been looked up.
 func (c *catalog) known(sale string) (segments int) {
 	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return c.segments[sale]
+	if segments = c.segments[sale]; segments != 0 || c.unused[sale] == 0 {
+		c.mu.RUnlock()
+		return segments
+	}
+	c.mu.RUnlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if segments = cmp.Or(c.segments[sale], c.unused[sale]); segments != 0 {
+		c.segments[sale] = segments
+	}
+	return segments
 }
 
-// lookUp reads the sale's first event, or waits for another caller who is doing so.
+// lookUp reads the sale's first and last events, or waits for another caller who is doing so.
 func (c *catalog) lookUp(sale string) (own bool, refusal *pb.Refusal) {
 	_, err, _ := c.flights.Do(sale, func() (any, error) {
 		own = true
@@ -81,9 +101,9 @@ func (c *catalog) lookUp(sale string) (own bool, refusal *pb.Refusal) {
 		c.mu.RLock()
 		resets := c.resets
 		c.mu.RUnlock()
-		terms, err := machine.ReadOpeningTerms(ctx, c.log.store, sale)
+		segments, err := c.read(ctx, sale)
 		c.log.notice(err)
-		c.remember(sale, terms, resets)
+		c.remember(sale, segments, resets)
 		return nil, err
 	})
 	switch {
@@ -95,18 +115,47 @@ func (c *catalog) lookUp(sale string) (own bool, refusal *pb.Refusal) {
 	return own, refusal
 }
 
-func (c *catalog) remember(sale string, terms *pb.Terms, resets int) {
+func (c *catalog) read(ctx context.Context, sale string) (segments int, err error) {
+	terms, err := machine.ReadOpeningTerms(ctx, c.log.store, sale)
+	gone := errors.Is(err, events.ErrPurged)
+	if terms != nil {
+		_, gone, err = events.ReadPurge(ctx, c.log.store, sale)
+	}
+	switch {
+	case gone:
+		return purged, nil
+	case err != nil:
+		return 0, err
+	default:
+		return int(terms.GetSegments()), nil
+	}
+}
+
+func (c *catalog) remember(sale string, segments, resets int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if terms != nil && resets == c.resets {
-		c.segments[sale] = int(terms.GetSegments())
+	if segments != 0 && resets == c.resets && c.segments[sale] != purged {
+		c.segments[sale] = segments
 	}
+}
+
+func (c *catalog) notePurged(sale string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.segments[sale] = purged
+}
+
+// sweep drops the sales that nobody has asked for since the last sweep.
+func (c *catalog) sweep() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.segments, c.unused = map[string]int{}, c.segments
 }
 
 // forget empties the catalog, after the log has gone back in time.
 func (c *catalog) forget() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	clear(c.segments)
+	c.segments, c.unused = map[string]int{}, nil
 	c.resets++
 }

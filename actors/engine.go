@@ -33,6 +33,8 @@ type Config struct {
 	KeepHoldsUntil time.Time
 	// DemandInterval is how often the node logs the purchases that it has refused. Without it they are not counted.
 	DemandInterval time.Duration
+	// Followers, if set, hold back the removal of a purged sale's events.
+	Followers Followers
 }
 
 // Engine takes commands for any sale, wherever its actors live. Its methods expect valid input with the defaults
@@ -63,8 +65,9 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	e.catalog = newCatalog(e.log)
 	e.registry = newRegistry(e.log, logger, e.owns, e.send)
 	e.registry.keepHoldsUntil = config.KeepHoldsUntil
+	w := newWaker(e.log, e.owns, e.registry, e.catalog)
 	if config.Metrics != nil {
-		if err := config.Metrics.Register(collector{e.log, e.registry}); err != nil {
+		if err := config.Metrics.Register(collector{e.log, e.registry, w}); err != nil {
 			return nil, fmt.Errorf("register the actors' metrics: %w", err)
 		}
 	}
@@ -76,15 +79,19 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	}
 
 	ctx, e.stopTasks = context.WithCancel(context.WithoutCancel(ctx))
-	w := newWaker(e.log, e.owns, e.registry)
 	e.tasks.Go(func() { e.followEachHistory(ctx, w) })
 	e.tasks.Go(func() { wait.Every(ctx, pokeInterval, w.poke) })
+	e.tasks.Go(func() { w.keepSaving(ctx) })
+	if store, ok := config.Store.(events.PurgeStore); ok {
+		e.tasks.Go(func() { (&remover{log: e.log, store: store, waker: w, followers: config.Followers}).run(ctx) })
+	}
 	if config.DemandInterval > 0 {
 		e.demand = demand.NewCounter()
 		e.tasks.Go(func() { e.keepLoggingDemand(ctx, config.DemandInterval) })
 	}
 	idleTime := cmp.Or(config.IdleTime, 5*time.Minute)
 	e.tasks.Go(func() { wait.Every(ctx, idleTime, e.registry.sweep) })
+	e.tasks.Go(func() { wait.Every(ctx, catalogTime, e.catalog.sweep) })
 	return e, nil
 }
 

@@ -126,7 +126,7 @@ func (l *eventLog) load(ctx context.Context, read func(context.Context, events.S
 // notice logs a passing error now and then, and reports a lasting one as fatal.
 func (l *eventLog) notice(err error) {
 	switch {
-	case err == nil, errors.Is(err, context.Canceled):
+	case err == nil, errors.Is(err, context.Canceled), errors.Is(err, events.ErrPurged):
 	case errors.Is(err, events.ErrUnreadable), errors.Is(err, events.ErrForeignPosition):
 		select {
 		case l.fatal <- err:

@@ -11,6 +11,7 @@ var (
 	activeDesc = prometheus.NewDesc("flashsale_actors", "Actors in memory on this node.", []string{"kind"}, nil)
 	depthDesc  = prometheus.NewDesc("flashsale_mailbox_depth",
 		"Commands that this node's actors have taken and not yet answered.", []string{"lane"}, nil)
+	purgesDesc = prometheus.NewDesc("flashsale_purges_pending", "Purged sales whose events have not all been removed from the log.", nil, nil)
 )
 
 func newBatchHistogram() prometheus.Histogram {
@@ -32,6 +33,7 @@ func newConflictCounter() prometheus.Counter {
 type collector struct {
 	log      *eventLog
 	registry *registry
+	waker    *waker
 }
 
 func (c collector) Describe(descs chan<- *prometheus.Desc) {
@@ -53,6 +55,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	for l := range depth {
 		metrics <- prometheus.MustNewConstMetric(depthDesc, prometheus.GaugeValue, float64(depth[l]), domain.Lane(l).String())
 	}
+	metrics <- prometheus.MustNewConstMetric(purgesDesc, prometheus.GaugeValue, float64(len(c.waker.purges())))
 	metrics <- c.log.batches
 	metrics <- c.log.conflicts
 }

@@ -9,7 +9,10 @@ import (
 	"flashsale/internal/wait"
 )
 
-var errReachedEnd = errors.New("reached the end of the range")
+var (
+	errReachedEnd = errors.New("reached the end of the range")
+	errFoundNext  = errors.New("found the next event")
+)
 
 // ReadRange visits the events after one position, up to and including the one at through.
 func ReadRange(ctx context.Context, store Store, after, through Position, visit Visitor) error {
@@ -45,6 +48,17 @@ func ReadAll(ctx context.Context, store Store, after Position, visit Visitor) er
 		return err
 	}
 	return ReadRange(ctx, store, after, last, visit)
+}
+
+// CheckPosition fails with ErrForeignPosition unless the log can be read after a position.
+func CheckPosition(ctx context.Context, store Store, position Position) error {
+	if position.IsZero() {
+		return nil
+	}
+	if err := ReadAll(ctx, store, position, func([]Recorded) error { return errFoundNext }); !errors.Is(err, errFoundNext) {
+		return err
+	}
+	return nil
 }
 
 // FollowThroughOutages is Follow for as long as ctx lasts. After a transient error, the store's or the visitor's,

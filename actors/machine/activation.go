@@ -25,6 +25,9 @@ func (a *activation) replay(ctx context.Context, log events.StreamReader, evolve
 	a.evolve = evolve
 	err := log.ReadStream(ctx, a.stream, 0, func(page []events.Recorded) error {
 		for i := range page {
+			if _, purged := page[i].Payload.(*pb.SalePurged); purged {
+				return events.ErrPurged
+			}
 			if a.journal.durable++; page[i].Revision != a.journal.durable {
 				return fmt.Errorf("%w: %s has no revision %d", events.ErrUnreadable, a.stream, a.journal.durable)
 			}

@@ -24,6 +24,8 @@ type Machine struct {
 	loadAt  time.Time
 	// damage answers every request until loadAt, if the stream has lost events.
 	damage *pb.Refusal
+	// gone is set for good once the sale is known to be purged.
+	gone bool
 	// early is the requests that wait for the load, oldest first.
 	early []earlyRequest
 
@@ -65,6 +67,11 @@ func (m *Machine) KeepHoldsUntil(until time.Time) {
 func (m *Machine) Handle(request *pb.Request, answer Answer) {
 	now := m.host.Now()
 	switch {
+	case request.GetForget() != nil:
+		m.forget()
+		answer(new(pb.Reply))
+	case m.gone:
+		answer(replyGone)
 	case m.damage != nil && now.Before(m.loadAt):
 		answer(m.refuseDamaged(request))
 	case m.role == nil:
@@ -106,7 +113,7 @@ func (m *Machine) refuseWhileDown(request *pb.Request) *pb.Reply {
 			reply.Outcomes = append(reply.Outcomes, outcome)
 		}
 		return reply
-	case *pb.Request_Step, *pb.Request_Create, *pb.Request_Patch, *pb.Request_Adjustment:
+	case *pb.Request_Step, *pb.Request_Create, *pb.Request_Patch, *pb.Request_Adjustment, *pb.Request_Purge:
 		return &pb.Reply{Refusal: errUnanswered}
 	default:
 		return &pb.Reply{Refusal: errLogDown}
@@ -139,6 +146,9 @@ func (m *Machine) advance(now time.Time) {
 			m.damage = failure
 		}
 		m.role.abandon(failure)
+		m.role, m.journal = nil, nil
+	}
+	if m.gone && m.Idle() {
 		m.role, m.journal = nil, nil
 	}
 	var deadline time.Time
@@ -194,6 +204,8 @@ func (m *Machine) load() {
 		now := m.host.Now()
 		m.loading = false
 		switch {
+		case m.gone, errors.Is(err, events.ErrPurged):
+			m.forget()
 		case errors.Is(err, events.ErrEventsLost):
 			m.damage, m.loadAt = Damaged(err), now.Add(damagePause)
 			for _, e := range m.early {

@@ -155,7 +155,9 @@ func (s *sale) recall(r *round, now time.Time) {
 }
 
 func (s *sale) takeRecallReply(r *round, segment int, reply *pb.Reply, now time.Time) {
-	r.awaited--
+	if r.awaited--; s.state.Purged() {
+		return
+	}
 	if refusal := reply.GetRefusal(); refusal != nil {
 		delete(s.lineGrantArrived, segment)
 		if r.missed = true; isDamage(refusal) {

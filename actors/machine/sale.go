@@ -31,11 +31,13 @@ type sale struct {
 	lineGrantArrived map[int]bool
 }
 
-// push is new terms on their way to the segments.
+// push is a request on its way to all the segments.
 type push struct {
-	answer   Answer
-	awaited  int
-	deadline time.Time
+	done func(*pb.Refusal)
+	// unanswered is how it ends if a segment does not answer.
+	unanswered *pb.Refusal
+	awaited    int
+	deadline   time.Time
 }
 
 func readSale(ctx context.Context, log events.StreamReader, a activation) (role, error) {
@@ -44,6 +46,10 @@ func readSale(ctx context.Context, log events.StreamReader, a activation) (role,
 }
 
 func (s *sale) handle(request *pb.Request, answer Answer, now time.Time) {
+	if s.state.Purged() {
+		s.reply(answer, replyGone)
+		return
+	}
 	if s.state.Terms() == nil && request.GetCreate() == nil {
 		s.reply(answer, &pb.Reply{Refusal: rules.NoSale(s.stream.Sale)})
 		return
@@ -65,6 +71,8 @@ func (s *sale) handle(request *pb.Request, answer Answer, now time.Time) {
 		s.reply(answer, new(pb.Reply))
 	case *pb.Request_ReadDemand:
 		s.reply(answer, &pb.Reply{Demand: s.state.Demand()})
+	case *pb.Request_Purge:
+		s.purge(request.GetDeadlineUs(), answer, now)
 	case *pb.Request_Patch:
 		s.patch(kind.Patch, answer, now)
 	case *pb.Request_Poke:
@@ -108,42 +116,55 @@ func (s *sale) patch(patch *pb.TermsPatch, answer Answer, now time.Time) {
 // If it breaks off, the log shows that, and the sale is poked.
 func (s *sale) push(answer Answer) {
 	s.lookAtLine(s.state.Items().All()) // The new terms may let entries be served.
-	described, terms := s.state.Describe(), s.state.TermsForSegments()
+	described, request := s.state.Describe(), &pb.Request{Kind: &pb.Request_Adopt{Adopt: s.state.TermsForSegments()}}
+	s.tellSegments(request, errUnpushed, func(refusal *pb.Refusal) {
+		if refusal != nil {
+			answer(&pb.Reply{Refusal: refusal})
+		} else {
+			answer(&pb.Reply{Sale: described})
+		}
+	})
+}
+
+// tellSegments sends a request to every segment once all that is decided is durable. It ends with the journal's
+// failure, with the first lasting refusal, with unanswered, or with nil.
+func (s *sale) tellSegments(request *pb.Request, unanswered *pb.Refusal, done func(*pb.Refusal)) {
 	s.journal.whenCurrent(func(failure *pb.Refusal) {
 		if failure != nil {
-			answer(&pb.Reply{Refusal: failure})
+			done(failure)
 			return
 		}
-		request := &pb.Request{Kind: &pb.Request_Adopt{Adopt: terms}, Receipt: s.journal.receipt()}
-		p := &push{answer: answer, awaited: int(described.GetTerms().GetSegments()), deadline: s.host.Now().Add(waitTimeout)}
+		request.Receipt = s.journal.receipt()
+		p := &push{done: done, unanswered: unanswered, awaited: int(s.state.Terms().GetSegments()), deadline: s.host.Now().Add(waitTimeout)}
 		s.pushes = append(s.pushes, p)
 		for segment := range p.awaited {
 			s.call(events.SegmentStream(s.stream.Sale, segment), request, func(reply *pb.Reply, _ time.Time) {
-				if isDamage(reply.GetRefusal()) {
-					s.endPush(p, reply)
-				} else if reply.GetRefusal() != nil {
-					s.endPush(p, &pb.Reply{Refusal: errUnpushed})
-				} else if p.awaited--; p.awaited == 0 {
-					s.endPush(p, &pb.Reply{Sale: described})
+				if refusal := reply.GetRefusal(); refusal.Transient() {
+					s.endPush(p, unanswered)
+				} else if p.awaited--; p.awaited == 0 || refusal != nil {
+					s.endPush(p, refusal)
 				}
 			})
 		}
 	})
 }
 
-func (s *sale) endPush(p *push, reply *pb.Reply) {
+func (s *sale) endPush(p *push, refusal *pb.Refusal) {
 	if i := slices.Index(s.pushes, p); i >= 0 {
 		s.pushes = slices.Delete(s.pushes, i, i+1)
-		p.answer(reply)
+		p.done(refusal)
 	}
 }
 
 func (s *sale) advance(now time.Time) time.Time {
 	for len(s.pushes) > 0 && !now.Before(s.pushes[0].deadline) {
-		s.endPush(s.pushes[0], &pb.Reply{Refusal: errUnpushed})
+		s.endPush(s.pushes[0], s.pushes[0].unanswered)
 	}
-	deadline := s.drawIfDue(now)
-	deadline = earlier(deadline, s.advanceRounds(now))
+	var deadline time.Time
+	if !s.state.Purged() {
+		deadline = s.drawIfDue(now)
+		deadline = earlier(deadline, s.advanceRounds(now))
+	}
 	if len(s.pushes) > 0 {
 		deadline = earlier(deadline, s.pushes[0].deadline)
 	}
@@ -152,7 +173,7 @@ func (s *sale) advance(now time.Time) time.Time {
 
 func (s *sale) abandon(failure *pb.Refusal) {
 	for _, p := range s.pushes {
-		p.answer(&pb.Reply{Refusal: errUnpushed})
+		p.done(p.unanswered)
 	}
 	s.next.refuse(failure)
 	if s.recalling != nil {

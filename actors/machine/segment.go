@@ -37,12 +37,15 @@ func readSegment(ctx context.Context, log events.StreamReader, a activation) (ro
 	}
 	s := &segment{activation: a, segments: int(opening.GetSegments()), state: rules.NewSegment(a.stream.Sale, a.stream.Segment, opening)}
 	s.short.least, s.soldOut = map[int]int64{}, map[int]soldOutCache{}
-	err = s.replay(ctx, log, s.state.Evolve)
+	if err = s.replay(ctx, log, s.state.Evolve); err == nil && s.journal.durable == events.NoStream && s.journal.shared {
+		_, _, err = readOpening(ctx, log, a.stream.Sale) // A purge may have emptied the stream since.
+	}
 	s.news = s.state.Withheld()
 	return s, err
 }
 
-// ReadOpeningTerms returns the terms that a sale was created with, or nil if there is no such sale.
+// ReadOpeningTerms returns the terms that a sale was created with, or nil if there is no such sale. It fails with
+// events.ErrPurged once that event has been removed.
 func ReadOpeningTerms(ctx context.Context, log events.StreamReader, sale string) (*pb.Terms, error) {
 	_, terms, err := readOpening(ctx, log, sale)
 	return terms, err
@@ -50,6 +53,9 @@ func ReadOpeningTerms(ctx context.Context, log events.StreamReader, sale string)
 
 func readOpening(ctx context.Context, log events.StreamReader, sale string) (events.Recorded, *pb.Terms, error) {
 	first, _, err := events.ReadFirst(ctx, log, events.SaleStream(sale))
+	if _, purged := first.Payload.(*pb.SalePurged); purged {
+		return first, nil, events.ErrPurged
+	}
 	created, _ := first.Payload.(*pb.SaleCreated)
 	return first, created.GetTerms(), err
 }
@@ -76,16 +82,23 @@ func (s *segment) handle(request *pb.Request, answer Answer, now time.Time) {
 	case *pb.Request_Recall:
 		s.recall(kind.Recall, request.GetReceipt(), answer, now)
 	case *pb.Request_Adopt:
-		if adopted := s.state.DecideAdopt(kind.Adopt); adopted != nil {
-			s.record(adopted, now)
-			s.journal.need(events.SaleStream(s.stream.Sale), request.GetReceipt())
-		}
+		s.adopt(kind.Adopt, request.GetReceipt(), now)
 		s.reply(answer, new(pb.Reply))
+	case *pb.Request_CheckFinished:
+		s.adopt(kind.CheckFinished, request.GetReceipt(), now)
+		s.checkFinished(answer, now)
 	case *pb.Request_Poke:
 		// Ending the turn releases what is due, and the reply's wait exposes a stale state.
 		s.reply(answer, new(pb.Reply))
 	default:
 		answer(&pb.Reply{Refusal: errNewRequest})
+	}
+}
+
+func (s *segment) adopt(terms *pb.Terms, receipt *pb.Receipt, now time.Time) {
+	if adopted := s.state.DecideAdopt(terms); adopted != nil {
+		s.record(adopted, now)
+		s.journal.need(events.SaleStream(s.stream.Sale), receipt)
 	}
 }
 

@@ -17,13 +17,17 @@ const (
 	pushGrace = time.Second
 )
 
-// Agenda folds the whole log into what sleeping actors owe: holds to release, terms to push, and lines to serve.
+// Agenda folds the log into what sleeping actors owe: holds to release, terms to push, lines to serve, and purges to
+// carry out. It keeps nothing of a sale that has finished.
 type Agenda struct {
 	holds    map[holdSlot]int
 	upcoming deadlines[events.Stream]
 	late     map[holdSlot]struct{}
 	pushes   map[string]*push
 	lines    lineAgenda
+	purges   map[string]events.Purge
+	// purgedSince has the sales whose holds are yet to be dropped.
+	purgedSince []string
 }
 
 // holdSlot is a segment's holds that have all ended by a tick, in microseconds.
@@ -41,7 +45,7 @@ type push struct {
 // NewAgenda is the agenda of an empty log.
 func NewAgenda() *Agenda {
 	return &Agenda{
-		holds: map[holdSlot]int{}, late: map[holdSlot]struct{}{}, pushes: map[string]*push{},
+		holds: map[holdSlot]int{}, late: map[holdSlot]struct{}{}, pushes: map[string]*push{}, purges: map[string]events.Purge{},
 		lines: lineAgenda{sales: map[string]*saleLines{}, watched: map[string]*saleLines{}},
 	}
 }
@@ -49,6 +53,10 @@ func NewAgenda() *Agenda {
 // Evolve applies the log's next event.
 func (a *Agenda) Evolve(e *events.Recorded) {
 	effect := domain.EffectOf(e.Payload)
+	if effect.Purges {
+		a.purge(e)
+		return
+	}
 	a.lines.evolve(e, &effect)
 	a.countHolds(e.Stream, effect.Timer.Was, -1)
 	a.countHolds(e.Stream, effect.Timer.Is, +1)
@@ -62,6 +70,44 @@ func (a *Agenda) Evolve(e *events.Recorded) {
 				delete(a.pushes, e.Stream.Sale)
 			}
 		}
+	}
+}
+
+// purge also drops the counts that are left wrong if some of the sale's events have been removed already.
+func (a *Agenda) purge(e *events.Recorded) {
+	sale := e.Stream.Sale
+	a.purges[sale], _ = events.PurgeOf(e)
+	if len(a.holds) > 0 {
+		a.purgedSince = append(a.purgedSince, sale)
+	}
+	delete(a.pushes, sale)
+	a.lines.forget(sale)
+}
+
+// dropPurgedHolds takes one pass over the holds for any number of purges.
+func (a *Agenda) dropPurgedHolds() {
+	if len(a.purgedSince) == 0 {
+		return
+	}
+	slices.Sort(a.purgedSince)
+	for slot := range a.holds {
+		if _, purged := slices.BinarySearch(a.purgedSince, slot.segment.Sale); purged {
+			delete(a.holds, slot)
+			delete(a.late, slot)
+		}
+	}
+	a.purgedSince = nil
+}
+
+// Purges lists those whose sales may still have events, in the log's order.
+func (a *Agenda) Purges() []events.Purge {
+	return slices.SortedFunc(maps.Values(a.purges), func(a, b events.Purge) int { return a.Position.Compare(b.Position) })
+}
+
+// Removed takes a purge off the list, once it is carried out. The log does not show that.
+func (a *Agenda) Removed(purge events.Purge) {
+	if a.purges[purge.Sale] == purge {
+		delete(a.purges, purge.Sale)
 	}
 }
 
@@ -79,11 +125,19 @@ func (a *Agenda) countHolds(segment events.Stream, end int64, change int) {
 	case change:
 		a.upcoming.push(slot.endedBy, segment)
 	}
+	// Until Overdue is asked, the slots of holds that ended long ago would pile up.
+	if len(a.upcoming) > 2*len(a.holds)+1024 {
+		a.upcoming = nil
+		for slot := range a.holds {
+			a.upcoming.push(slot.endedBy, slot.segment)
+		}
+	}
 }
 
 // Overdue lists the actors that should have acted by now, in a fixed order. They stay on it until the log shows
 // that they have.
 func (a *Agenda) Overdue(now time.Time) []events.Stream {
+	a.dropPurgedHolds()
 	for len(a.upcoming) > 0 && a.upcoming[0].at <= now.UnixMicro() {
 		if slot := (holdSlot{a.upcoming[0].item, a.upcoming[0].at}); a.holds[slot] > 0 {
 			a.late[slot] = struct{}{}

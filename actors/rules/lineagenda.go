@@ -8,45 +8,56 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// serveGrace is how long a sale has to serve an entry that fits, unprompted.
-const serveGrace = 300 * time.Millisecond
+const (
+	// serveGrace is how long a sale has to serve an entry that fits, unprompted.
+	serveGrace = 300 * time.Millisecond
+	// blindPause is between the pokes of a sale that has entries, and whose free units the agenda does not know.
+	blindPause = time.Second
+)
 
 // lineAgenda is the part of the agenda that sees free units beside waiting entries, draws that are due, and lines
 // that must close.
 type lineAgenda struct {
-	// sales has them all, since any may be given a line later.
+	// sales has those with a line, until they have ended and it is empty.
 	sales map[string]*saleLines
 	// watched has those with a draw to come or with entries.
 	watched map[string]*saleLines
 }
 
 type saleLines struct {
-	// remaining is by item id. In a sale without items it is nil, and plain has the count.
+	// terms is nil if the sale was forgotten just before a segment with a slower clock logged an entry.
+	terms *pb.Terms
+	// remaining is by item id, which is empty in a sale without items. It is nil unless the agenda has followed the
+	// sale from its creation: to count every sale that may be given a line later would keep them all.
 	remaining map[string]int64
-	plain     int64
-	// The rest is set once the sale has a line.
-	terms     *pb.Terms
 	waiting   map[string]*quantities
 	bySegment map[int]int64
 	// fitsSince is when an entry was first seen to fit, since one was last served.
 	fitsSince time.Time
 }
 
+func newSaleLines() *saleLines {
+	return &saleLines{waiting: map[string]*quantities{}, bySegment: map[int]int64{}}
+}
+
 func (a *lineAgenda) evolve(e *events.Recorded, effect *domain.Effect) {
-	s := a.sales[e.Stream.Sale]
+	id, entries := e.Stream.Sale, effect.Entries()
+	newTerms := effect.Terms.GetHasLine() && e.Stream.Kind == events.KindSale
+	s := a.sales[id]
 	if s == nil {
-		s = new(saleLines)
-		a.sales[e.Stream.Sale] = s
+		if !newTerms && entries <= 0 {
+			return
+		}
+		s = newSaleLines()
+		if a.sales[id] = s; effect.Terms.GetVersion() == 1 {
+			s.remaining = map[string]int64{}
+		}
 	}
 	s.count(effect)
-	if effect.Terms.GetHasLine() && e.Stream.Kind == events.KindSale {
-		if s.terms == nil {
-			s.waiting, s.bySegment = map[string]*quantities{}, map[int]int64{}
-		}
-		s.terms, a.watched[e.Stream.Sale] = effect.Terms, s
+	if newTerms {
+		s.terms, a.watched[id] = lineTerms(effect.Terms), s
 	}
-	entries := effect.Entries()
-	if entries == 0 || s.terms == nil {
+	if entries == 0 {
 		return
 	}
 	var item string
@@ -54,42 +65,70 @@ func (a *lineAgenda) evolve(e *events.Recorded, effect *domain.Effect) {
 		item = effect.Lines[0].GetItem()
 	}
 	if s.waiting[item] == nil {
-		s.waiting[item], a.watched[e.Stream.Sale] = new(quantities), s
+		a.watched[id] = s
 	}
-	if s.waiting[item].add(effect.Units, entries); len(*s.waiting[item]) == 0 {
-		delete(s.waiting, item)
-	}
+	s.addEntries(item, effect.Units, entries)
 	if s.bySegment[e.Stream.Segment] += entries; effect.Each.Free < 0 {
 		s.fitsSince = time.Time{}
 	}
 }
 
+// lineTerms is the terms that say when a line is served.
+func lineTerms(t *pb.Terms) *pb.Terms {
+	return &pb.Terms{
+		StartsAt: t.GetStartsAt(), EndsAt: t.GetEndsAt(), EarlyStartsAt: t.GetEarlyStartsAt(), Paused: t.GetPaused(),
+		HasLine: t.GetHasLine(), HasDraw: t.GetHasDraw(), Seed: t.GetSeed(),
+	}
+}
+
+func (s *saleLines) addEntries(item string, quantity, entries int64) {
+	if s.waiting[item] == nil {
+		s.waiting[item] = new(quantities)
+	}
+	if s.waiting[item].add(quantity, entries); len(*s.waiting[item]) == 0 {
+		delete(s.waiting, item)
+	}
+}
+
 func (s *saleLines) count(effect *domain.Effect) {
 	each := int64(effect.Each.Total - effect.Each.Held - effect.Each.Sold)
-	if each == 0 {
+	if each == 0 || s.remaining == nil {
 		return
 	}
-	s.plain += each * effect.Units
-	if s.remaining == nil && len(effect.Lines) > 0 {
-		s.remaining = map[string]int64{}
+	if len(effect.Lines) == 0 {
+		s.remaining[""] += each * effect.Units
 	}
 	for _, line := range effect.Lines {
 		s.remaining[line.GetItem()] += each * line.GetQuantity()
 	}
 }
 
-func (s *saleLines) anyFits() bool {
+func (s *saleLines) anyMayFit() bool {
 	for item, waiting := range s.waiting {
-		if least := waiting.above(0); least <= s.remaining[item] || item == "" && least <= s.plain {
+		if s.remaining == nil || waiting.above(0) <= s.remaining[item] {
 			return true
 		}
 	}
 	return false
 }
 
+func (a *lineAgenda) forget(id string) {
+	delete(a.sales, id)
+	delete(a.watched, id)
+}
+
+// forgetFinished drops the sales that have ended and have no entries.
+func (a *lineAgenda) forgetFinished(now time.Time) {
+	for id, s := range a.sales {
+		if len(s.waiting) == 0 && (s.terms == nil || s.terms.StateAt(now) == pb.Stock_ended) {
+			a.forget(id)
+		}
+	}
+}
+
 func (a *lineAgenda) addOverdue(actors map[events.Stream]struct{}, now time.Time) {
 	for id, s := range a.watched {
-		ended, fits := s.terms.StateAt(now) == pb.Stock_ended, s.terms.ServesLineAt(now) && s.anyFits()
+		ended, fits := s.terms.StateAt(now) == pb.Stock_ended, (s.terms == nil || s.terms.ServesLineAt(now)) && s.anyMayFit()
 		if !fits {
 			s.fitsSince = time.Time{}
 		} else if s.fitsSince.IsZero() {
@@ -97,7 +136,10 @@ func (a *lineAgenda) addOverdue(actors map[events.Stream]struct{}, now time.Time
 		}
 		switch {
 		case drawIsDue(s.terms, now), fits && now.Sub(s.fitsSince) >= serveGrace:
-			actors[events.SaleStream(id)] = struct{}{}
+			actors[events.SaleStream(id)] = struct{}{} // Its poke reaches the segments too.
+			if s.remaining == nil {
+				s.fitsSince = now.Add(blindPause - serveGrace)
+			}
 		case len(s.waiting) == 0 && (ended || !s.terms.AwaitsDraw()):
 			delete(a.watched, id)
 		case ended:

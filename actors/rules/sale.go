@@ -27,6 +27,7 @@ type Sale struct {
 	patches map[string]bool
 	// demand is nil until a purchase has been refused.
 	demand *demand
+	purged bool
 }
 
 // NewSale is a sale before its first event.
@@ -61,7 +62,11 @@ func (s *Sale) Describe() *pb.Sale {
 
 // Evolve applies the next event of the sale's stream. It fails for one that no decision could have led to.
 func (s *Sale) Evolve(e events.Event) error {
-	if _, creates := e.Payload.(*pb.SaleCreated); creates != (s.terms == nil) || domain.EventTypeOf(e.Payload).Writer != domain.OfSale {
+	if _, purges := e.Payload.(*pb.SalePurged); purges {
+		s.purged = true
+		return nil
+	}
+	if _, creates := e.Payload.(*pb.SaleCreated); s.purged || creates != (s.terms == nil) || domain.EventTypeOf(e.Payload).Writer != domain.OfSale {
 		return misplaced(e)
 	}
 	effect := domain.EffectOf(e.Payload)

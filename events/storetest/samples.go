@@ -105,6 +105,7 @@ func secondFormatSamples(soon, later *timestamppb.Timestamp) []events.Payload {
 			Node: "N", Sequence: 2, Since: soon, Refusals: map[string]int64{"sold_out": 7},
 			ItemRefusals: []*pb.ItemRefusals{{Item: "socks", Refusals: map[string]int64{"sold_out": 7}}},
 		},
+		&pb.SalePurged{Segments: 10},
 	}
 }
 

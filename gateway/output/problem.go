@@ -40,6 +40,8 @@ func KindOf(code pb.Refusal_Code) Kind {
 		status = http.StatusForbidden
 	case pb.Refusal_not_found:
 		status = http.StatusNotFound
+	case pb.Refusal_gone:
+		status = http.StatusGone
 	case pb.Refusal_rate_limited:
 		status = http.StatusTooManyRequests
 	case pb.Refusal_log_damaged:

@@ -21,6 +21,9 @@ type Effect struct {
 	Order OrderChange
 	// Terms are set if they take effect in the event's stream.
 	Terms *pb.Terms
+	// Purges is set if nothing of the sale is to be kept but its id. Any of the sale's events before it may be missing,
+	// and any after it mean nothing.
+	Purges bool
 }
 
 // Change is what one unit adds to each count: 1, 0 or -1. Units on the move between the pool and a segment are in

@@ -30,7 +30,7 @@ func FormatFor(request *pb.Request) int {
 	case *pb.Request_Step:
 		s := kind.Step
 		return secondIf(s.GetAction() > pb.Step_extend || s.GetRetake() || s.GetNoRestock() || s.GetQuantity() != 0 || len(s.GetLines()) > 0)
-	case *pb.Request_CountRefusals, *pb.Request_ReadDemand:
+	case *pb.Request_CountRefusals, *pb.Request_ReadDemand, *pb.Request_Purge:
 		return 2
 	default:
 		return 1

@@ -23,7 +23,7 @@ func LaneOf(request *pb.Request) (lane Lane, commands int64) {
 	switch kind := request.GetKind().(type) {
 	case *pb.Request_Purchases:
 		return LanePurchases, max(1, int64(len(kind.Purchases.GetPurchases())))
-	case *pb.Request_Ask, *pb.Request_Recall, *pb.Request_Adopt, *pb.Request_Poke, *pb.Request_LineNews:
+	case *pb.Request_Ask, *pb.Request_Recall, *pb.Request_Adopt, *pb.Request_Poke, *pb.Request_LineNews, *pb.Request_CheckFinished, *pb.Request_Forget:
 		return LaneActors, 1
 	default:
 		return LaneSteps, 1
@@ -52,7 +52,7 @@ const RefusalCodes = 32
 
 // ShowsThatSaleExists reports whether a purchase can meet this refusal only in a sale that was created.
 func ShowsThatSaleExists(refusal *pb.Refusal) bool {
-	return !refusal.Transient() && refusal.GetCode() != pb.Refusal_not_found
+	return !refusal.Transient() && refusal.GetCode() != pb.Refusal_not_found && refusal.GetCode() != pb.Refusal_gone
 }
 
 // CountsAsDemand reports whether a purchase that got this code was turned away, as against taken or mistaken.
@@ -65,3 +65,6 @@ func CountsAsDemand(code pb.Refusal_Code) bool {
 		return false
 	}
 }
+
+// ErrGone is the answer to anything about a sale that has been purged.
+var ErrGone = pb.Refuse(pb.Refusal_gone, "the sale has been purged, and its id cannot be used again")

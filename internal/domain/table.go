@@ -88,6 +88,7 @@ var EventTypes = []*EventType{
 	row(2, OfSale, func(e *pb.LineStockGranted) Effect { return move(e, Change{Pool: -1}) }),
 	row(2, OfSegment, func(e *pb.LineStockReceived) Effect { return move(e, Change{Free: +1}) }),
 	row(2, OfSale, func(*pb.RefusalsCounted) Effect { return Effect{} }),
+	row(2, OfSale, func(*pb.SalePurged) Effect { return Effect{Purges: true} }),
 
 	row(1, OfLog, func(*pb.LogFormatRaised) Effect { return Effect{} }),
 }

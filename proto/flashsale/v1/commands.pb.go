@@ -121,6 +121,9 @@ const (
 	Refusal_exceeds_order    Refusal_Code = 24
 	Refusal_already_drawn    Refusal_Code = 25
 	Refusal_line_full        Refusal_Code = 26
+	Refusal_sale_in_use      Refusal_Code = 27
+	// The sale has been purged.
+	Refusal_gone Refusal_Code = 28
 )
 
 // Enum value maps for Refusal_Code.
@@ -153,6 +156,8 @@ var (
 		24: "exceeds_order",
 		25: "already_drawn",
 		26: "line_full",
+		27: "sale_in_use",
+		28: "gone",
 	}
 	Refusal_Code_value = map[string]int32{
 		"code_unspecified":       0,
@@ -182,6 +187,8 @@ var (
 		"exceeds_order":          24,
 		"already_drawn":          25,
 		"line_full":              26,
+		"sale_in_use":            27,
+		"gone":                   28,
 	}
 )
 
@@ -1953,8 +1960,11 @@ type Request struct {
 	//	*Request_BuyerQuery
 	//	*Request_CountRefusals
 	//	*Request_ReadDemand
+	//	*Request_Purge
+	//	*Request_CheckFinished
+	//	*Request_Forget
 	Kind isRequest_Kind `protobuf_oneof:"kind"`
-	// With recall and adopt.
+	// With recall, adopt and check_finished.
 	Receipt *Receipt `protobuf:"bytes,11,opt,name=receipt,proto3" json:"receipt,omitempty"`
 	// If set, nothing is decided for this copy from then on. The receiving node sets it, by its own clock.
 	DeadlineUs    int64 `protobuf:"varint,12,opt,name=deadline_us,json=deadlineUs,proto3" json:"deadline_us,omitempty"`
@@ -2125,6 +2135,33 @@ func (x *Request) GetReadDemand() *Signal {
 	return nil
 }
 
+func (x *Request) GetPurge() *Signal {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_Purge); ok {
+			return x.Purge
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetCheckFinished() *Terms {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_CheckFinished); ok {
+			return x.CheckFinished
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetForget() *Signal {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_Forget); ok {
+			return x.Forget
+		}
+	}
+	return nil
+}
+
 func (x *Request) GetReceipt() *Receipt {
 	if x != nil {
 		return x.Receipt
@@ -2205,6 +2242,20 @@ type Request_ReadDemand struct {
 	ReadDemand *Signal `protobuf:"bytes,16,opt,name=read_demand,json=readDemand,proto3,oneof"`
 }
 
+type Request_Purge struct {
+	Purge *Signal `protobuf:"bytes,17,opt,name=purge,proto3,oneof"`
+}
+
+type Request_CheckFinished struct {
+	// To a segment: adopt these terms, and refuse with sale_in_use unless nothing is left open under them.
+	CheckFinished *Terms `protobuf:"bytes,18,opt,name=check_finished,json=checkFinished,proto3,oneof"`
+}
+
+type Request_Forget struct {
+	// To a segment: its sale has been purged.
+	Forget *Signal `protobuf:"bytes,19,opt,name=forget,proto3,oneof"`
+}
+
 func (*Request_Purchases) isRequest_Kind() {}
 
 func (*Request_Step) isRequest_Kind() {}
@@ -2232,6 +2283,12 @@ func (*Request_BuyerQuery) isRequest_Kind() {}
 func (*Request_CountRefusals) isRequest_Kind() {}
 
 func (*Request_ReadDemand) isRequest_Kind() {}
+
+func (*Request_Purge) isRequest_Kind() {}
+
+func (*Request_CheckFinished) isRequest_Kind() {}
+
+func (*Request_Forget) isRequest_Kind() {}
 
 // Reply answers a Request. A refusal covers the whole request; otherwise the request's kind says what is set.
 type Reply struct {
@@ -2746,14 +2803,14 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\brefunded\x10\x05\x12\v\n" +
 	"\awaiting\x10\x06\x12\f\n" +
 	"\bunserved\x10\aB\b\n" +
-	"\x06_ahead\"\xd0\x05\n" +
+	"\x06_ahead\"\xeb\x05\n" +
 	"\aRefusal\x12.\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x1a.flashsale.v1.Refusal.CodeR\x04code\x12\x16\n" +
 	"\x06detail\x18\x02 \x01(\tR\x06detail\x12\x1c\n" +
 	"\tremaining\x18\x03 \x01(\x03R\tremaining\x12;\n" +
 	"\vreservation\x18\x04 \x01(\v2\x19.flashsale.v1.ReservationR\vreservation\x12\x16\n" +
 	"\x06resend\x18\x05 \x01(\bR\x06resend\x12\x12\n" +
-	"\x04item\x18\x06 \x01(\tR\x04item\"\xf5\x03\n" +
+	"\x04item\x18\x06 \x01(\tR\x04item\"\x90\x04\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10code_unspecified\x10\x00\x12\x15\n" +
 	"\x11malformed_request\x10\x01\x12\r\n" +
@@ -2783,7 +2840,9 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x10upgrade_required\x10\x17\x12\x11\n" +
 	"\rexceeds_order\x10\x18\x12\x11\n" +
 	"\ralready_drawn\x10\x19\x12\r\n" +
-	"\tline_full\x10\x1a\"\x87\x03\n" +
+	"\tline_full\x10\x1a\x12\x0f\n" +
+	"\vsale_in_use\x10\x1b\x12\b\n" +
+	"\x04gone\x10\x1c\"\x87\x03\n" +
 	"\bPurchase\x12\x17\n" +
 	"\auser_id\x18\x01 \x01(\tR\x06userId\x12\x1a\n" +
 	"\bquantity\x18\x02 \x01(\x03R\bquantity\x12\x18\n" +
@@ -2957,7 +3016,7 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\rRefusalsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\b\n" +
-	"\x06Signal\"\xba\x06\n" +
+	"\x06Signal\"\xd6\a\n" +
 	"\aRequest\x127\n" +
 	"\tpurchases\x18\x01 \x01(\v2\x17.flashsale.v1.PurchasesH\x00R\tpurchases\x12(\n" +
 	"\x04step\x18\x02 \x01(\v2\x12.flashsale.v1.StepH\x00R\x04step\x12.\n" +
@@ -2977,7 +3036,10 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"buyerQuery\x12F\n" +
 	"\x0ecount_refusals\x18\x0f \x01(\v2\x1d.flashsale.v1.RefusalsCountedH\x00R\rcountRefusals\x127\n" +
 	"\vread_demand\x18\x10 \x01(\v2\x14.flashsale.v1.SignalH\x00R\n" +
-	"readDemand\x12/\n" +
+	"readDemand\x12,\n" +
+	"\x05purge\x18\x11 \x01(\v2\x14.flashsale.v1.SignalH\x00R\x05purge\x12<\n" +
+	"\x0echeck_finished\x18\x12 \x01(\v2\x13.flashsale.v1.TermsH\x00R\rcheckFinished\x12.\n" +
+	"\x06forget\x18\x13 \x01(\v2\x14.flashsale.v1.SignalH\x00R\x06forget\x12/\n" +
 	"\areceipt\x18\v \x01(\v2\x15.flashsale.v1.ReceiptR\areceipt\x12\x1f\n" +
 	"\vdeadline_us\x18\f \x01(\x03R\n" +
 	"deadlineUsB\x06\n" +
@@ -3108,26 +3170,29 @@ var file_flashsale_v1_commands_proto_depIdxs = []int32{
 	20, // 45: flashsale.v1.Request.buyer_query:type_name -> flashsale.v1.BuyerQuery
 	41, // 46: flashsale.v1.Request.count_refusals:type_name -> flashsale.v1.RefusalsCounted
 	23, // 47: flashsale.v1.Request.read_demand:type_name -> flashsale.v1.Signal
-	19, // 48: flashsale.v1.Request.receipt:type_name -> flashsale.v1.Receipt
-	6,  // 49: flashsale.v1.Reply.refusal:type_name -> flashsale.v1.Refusal
-	9,  // 50: flashsale.v1.Reply.outcomes:type_name -> flashsale.v1.Outcome
-	4,  // 51: flashsale.v1.Reply.sale:type_name -> flashsale.v1.Sale
-	15, // 52: flashsale.v1.Reply.grant:type_name -> flashsale.v1.Grant
-	19, // 53: flashsale.v1.Reply.receipt:type_name -> flashsale.v1.Receipt
-	13, // 54: flashsale.v1.Reply.returned_totals:type_name -> flashsale.v1.Counts
-	18, // 55: flashsale.v1.Reply.fronts:type_name -> flashsale.v1.Front
-	21, // 56: flashsale.v1.Reply.page:type_name -> flashsale.v1.ReservationPage
-	22, // 57: flashsale.v1.Reply.demand:type_name -> flashsale.v1.Demand
-	32, // 58: flashsale.v1.TermsPatch.Metadata.entries:type_name -> flashsale.v1.TermsPatch.Metadata.EntriesEntry
-	42, // 59: flashsale.v1.TermsPatch.Time.time:type_name -> google.protobuf.Timestamp
-	28, // 60: flashsale.v1.TermsPatch.ItemPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
-	43, // 61: flashsale.v1.TermsPatch.Limits.limits:type_name -> flashsale.v1.Limit
-	36, // 62: flashsale.v1.Demand.Step.refusals:type_name -> flashsale.v1.Demand.Step.RefusalsEntry
-	63, // [63:63] is the sub-list for method output_type
-	63, // [63:63] is the sub-list for method input_type
-	63, // [63:63] is the sub-list for extension type_name
-	63, // [63:63] is the sub-list for extension extendee
-	0,  // [0:63] is the sub-list for field type_name
+	23, // 48: flashsale.v1.Request.purge:type_name -> flashsale.v1.Signal
+	37, // 49: flashsale.v1.Request.check_finished:type_name -> flashsale.v1.Terms
+	23, // 50: flashsale.v1.Request.forget:type_name -> flashsale.v1.Signal
+	19, // 51: flashsale.v1.Request.receipt:type_name -> flashsale.v1.Receipt
+	6,  // 52: flashsale.v1.Reply.refusal:type_name -> flashsale.v1.Refusal
+	9,  // 53: flashsale.v1.Reply.outcomes:type_name -> flashsale.v1.Outcome
+	4,  // 54: flashsale.v1.Reply.sale:type_name -> flashsale.v1.Sale
+	15, // 55: flashsale.v1.Reply.grant:type_name -> flashsale.v1.Grant
+	19, // 56: flashsale.v1.Reply.receipt:type_name -> flashsale.v1.Receipt
+	13, // 57: flashsale.v1.Reply.returned_totals:type_name -> flashsale.v1.Counts
+	18, // 58: flashsale.v1.Reply.fronts:type_name -> flashsale.v1.Front
+	21, // 59: flashsale.v1.Reply.page:type_name -> flashsale.v1.ReservationPage
+	22, // 60: flashsale.v1.Reply.demand:type_name -> flashsale.v1.Demand
+	32, // 61: flashsale.v1.TermsPatch.Metadata.entries:type_name -> flashsale.v1.TermsPatch.Metadata.EntriesEntry
+	42, // 62: flashsale.v1.TermsPatch.Time.time:type_name -> google.protobuf.Timestamp
+	28, // 63: flashsale.v1.TermsPatch.ItemPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
+	43, // 64: flashsale.v1.TermsPatch.Limits.limits:type_name -> flashsale.v1.Limit
+	36, // 65: flashsale.v1.Demand.Step.refusals:type_name -> flashsale.v1.Demand.Step.RefusalsEntry
+	66, // [66:66] is the sub-list for method output_type
+	66, // [66:66] is the sub-list for method input_type
+	66, // [66:66] is the sub-list for extension type_name
+	66, // [66:66] is the sub-list for extension extendee
+	0,  // [0:66] is the sub-list for field type_name
 }
 
 func init() { file_flashsale_v1_commands_proto_init() }
@@ -3153,6 +3218,9 @@ func file_flashsale_v1_commands_proto_init() {
 		(*Request_BuyerQuery)(nil),
 		(*Request_CountRefusals)(nil),
 		(*Request_ReadDemand)(nil),
+		(*Request_Purge)(nil),
+		(*Request_CheckFinished)(nil),
+		(*Request_Forget)(nil),
 	}
 	file_flashsale_v1_commands_proto_msgTypes[26].OneofWrappers = []any{}
 	type x struct{}

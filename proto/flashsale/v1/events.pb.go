@@ -2523,6 +2523,52 @@ func (x *ItemRefusals) GetRefusals() map[string]int64 {
 	return nil
 }
 
+// SalePurged ends a sale's life, on its stream. It stays there, so that the id is never used again, and all the sale's
+// other events are then removed. It is logged again if a segment's last append landed after it.
+type SalePurged struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Segments      int32                  `protobuf:"varint,1,opt,name=segments,proto3" json:"segments,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SalePurged) Reset() {
+	*x = SalePurged{}
+	mi := &file_flashsale_v1_events_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SalePurged) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SalePurged) ProtoMessage() {}
+
+func (x *SalePurged) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_events_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SalePurged.ProtoReflect.Descriptor instead.
+func (*SalePurged) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *SalePurged) GetSegments() int32 {
+	if x != nil {
+		return x.Segments
+	}
+	return 0
+}
+
 // LogFormatRaised lets nodes write what a later format adds, on the stream "format-log".
 // A log without one has format 1.
 type LogFormatRaised struct {
@@ -2534,7 +2580,7 @@ type LogFormatRaised struct {
 
 func (x *LogFormatRaised) Reset() {
 	*x = LogFormatRaised{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[27]
+	mi := &file_flashsale_v1_events_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2546,7 +2592,7 @@ func (x *LogFormatRaised) String() string {
 func (*LogFormatRaised) ProtoMessage() {}
 
 func (x *LogFormatRaised) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[27]
+	mi := &file_flashsale_v1_events_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2559,7 +2605,7 @@ func (x *LogFormatRaised) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogFormatRaised.ProtoReflect.Descriptor instead.
 func (*LogFormatRaised) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{27}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *LogFormatRaised) GetVersion() int32 {
@@ -2579,7 +2625,7 @@ type StoredAppend struct {
 
 func (x *StoredAppend) Reset() {
 	*x = StoredAppend{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[28]
+	mi := &file_flashsale_v1_events_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2591,7 +2637,7 @@ func (x *StoredAppend) String() string {
 func (*StoredAppend) ProtoMessage() {}
 
 func (x *StoredAppend) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[28]
+	mi := &file_flashsale_v1_events_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2604,7 +2650,7 @@ func (x *StoredAppend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredAppend.ProtoReflect.Descriptor instead.
 func (*StoredAppend) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{28}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *StoredAppend) GetEvents() []*StoredEvent {
@@ -2631,7 +2677,7 @@ type StoredEvent struct {
 
 func (x *StoredEvent) Reset() {
 	*x = StoredEvent{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[29]
+	mi := &file_flashsale_v1_events_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2643,7 +2689,7 @@ func (x *StoredEvent) String() string {
 func (*StoredEvent) ProtoMessage() {}
 
 func (x *StoredEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[29]
+	mi := &file_flashsale_v1_events_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2656,7 +2702,7 @@ func (x *StoredEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredEvent.ProtoReflect.Descriptor instead.
 func (*StoredEvent) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{29}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *StoredEvent) GetId() []byte {
@@ -2924,7 +2970,10 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\brefusals\x18\x02 \x03(\v2(.flashsale.v1.ItemRefusals.RefusalsEntryR\brefusals\x1a;\n" +
 	"\rRefusalsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"+\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"(\n" +
+	"\n" +
+	"SalePurged\x12\x1a\n" +
+	"\bsegments\x18\x01 \x01(\x05R\bsegments\"+\n" +
 	"\x0fLogFormatRaised\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x05R\aversion\"A\n" +
 	"\fStoredAppend\x121\n" +
@@ -2955,7 +3004,7 @@ func file_flashsale_v1_events_proto_rawDescGZIP() []byte {
 }
 
 var file_flashsale_v1_events_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_flashsale_v1_events_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_flashsale_v1_events_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_flashsale_v1_events_proto_goTypes = []any{
 	(Source)(0),                     // 0: flashsale.v1.Source
 	(ReservationReleased_Reason)(0), // 1: flashsale.v1.ReservationReleased.Reason
@@ -2988,27 +3037,28 @@ var file_flashsale_v1_events_proto_goTypes = []any{
 	(*LineStockReceived)(nil),       // 28: flashsale.v1.LineStockReceived
 	(*RefusalsCounted)(nil),         // 29: flashsale.v1.RefusalsCounted
 	(*ItemRefusals)(nil),            // 30: flashsale.v1.ItemRefusals
-	(*LogFormatRaised)(nil),         // 31: flashsale.v1.LogFormatRaised
-	(*StoredAppend)(nil),            // 32: flashsale.v1.StoredAppend
-	(*StoredEvent)(nil),             // 33: flashsale.v1.StoredEvent
-	nil,                             // 34: flashsale.v1.Terms.MetadataEntry
-	nil,                             // 35: flashsale.v1.Item.MetadataEntry
-	nil,                             // 36: flashsale.v1.StockReserved.MetadataEntry
-	nil,                             // 37: flashsale.v1.LineJoined.MetadataEntry
-	nil,                             // 38: flashsale.v1.RefusalsCounted.RefusalsEntry
-	nil,                             // 39: flashsale.v1.ItemRefusals.RefusalsEntry
-	(*timestamppb.Timestamp)(nil),   // 40: google.protobuf.Timestamp
+	(*SalePurged)(nil),              // 31: flashsale.v1.SalePurged
+	(*LogFormatRaised)(nil),         // 32: flashsale.v1.LogFormatRaised
+	(*StoredAppend)(nil),            // 33: flashsale.v1.StoredAppend
+	(*StoredEvent)(nil),             // 34: flashsale.v1.StoredEvent
+	nil,                             // 35: flashsale.v1.Terms.MetadataEntry
+	nil,                             // 36: flashsale.v1.Item.MetadataEntry
+	nil,                             // 37: flashsale.v1.StockReserved.MetadataEntry
+	nil,                             // 38: flashsale.v1.LineJoined.MetadataEntry
+	nil,                             // 39: flashsale.v1.RefusalsCounted.RefusalsEntry
+	nil,                             // 40: flashsale.v1.ItemRefusals.RefusalsEntry
+	(*timestamppb.Timestamp)(nil),   // 41: google.protobuf.Timestamp
 }
 var file_flashsale_v1_events_proto_depIdxs = []int32{
-	34, // 0: flashsale.v1.Terms.metadata:type_name -> flashsale.v1.Terms.MetadataEntry
-	40, // 1: flashsale.v1.Terms.starts_at:type_name -> google.protobuf.Timestamp
-	40, // 2: flashsale.v1.Terms.ends_at:type_name -> google.protobuf.Timestamp
+	35, // 0: flashsale.v1.Terms.metadata:type_name -> flashsale.v1.Terms.MetadataEntry
+	41, // 1: flashsale.v1.Terms.starts_at:type_name -> google.protobuf.Timestamp
+	41, // 2: flashsale.v1.Terms.ends_at:type_name -> google.protobuf.Timestamp
 	5,  // 3: flashsale.v1.Terms.items:type_name -> flashsale.v1.Item
 	6,  // 4: flashsale.v1.Terms.limits:type_name -> flashsale.v1.Limit
-	40, // 5: flashsale.v1.Terms.early_starts_at:type_name -> google.protobuf.Timestamp
-	40, // 6: flashsale.v1.Terms.draw_opens_at:type_name -> google.protobuf.Timestamp
-	40, // 7: flashsale.v1.Terms.drawn_at:type_name -> google.protobuf.Timestamp
-	35, // 8: flashsale.v1.Item.metadata:type_name -> flashsale.v1.Item.MetadataEntry
+	41, // 5: flashsale.v1.Terms.early_starts_at:type_name -> google.protobuf.Timestamp
+	41, // 6: flashsale.v1.Terms.draw_opens_at:type_name -> google.protobuf.Timestamp
+	41, // 7: flashsale.v1.Terms.drawn_at:type_name -> google.protobuf.Timestamp
+	36, // 8: flashsale.v1.Item.metadata:type_name -> flashsale.v1.Item.MetadataEntry
 	4,  // 9: flashsale.v1.SaleCreated.terms:type_name -> flashsale.v1.Terms
 	4,  // 10: flashsale.v1.SaleTermsChanged.terms:type_name -> flashsale.v1.Terms
 	7,  // 11: flashsale.v1.StockGranted.lines:type_name -> flashsale.v1.Line
@@ -3021,19 +3071,19 @@ var file_flashsale_v1_events_proto_depIdxs = []int32{
 	7,  // 18: flashsale.v1.StockReturned.lines:type_name -> flashsale.v1.Line
 	7,  // 19: flashsale.v1.StockReturned.totals:type_name -> flashsale.v1.Line
 	0,  // 20: flashsale.v1.StockReserved.source:type_name -> flashsale.v1.Source
-	40, // 21: flashsale.v1.StockReserved.expires_at:type_name -> google.protobuf.Timestamp
+	41, // 21: flashsale.v1.StockReserved.expires_at:type_name -> google.protobuf.Timestamp
 	7,  // 22: flashsale.v1.StockReserved.lines:type_name -> flashsale.v1.Line
-	36, // 23: flashsale.v1.StockReserved.metadata:type_name -> flashsale.v1.StockReserved.MetadataEntry
+	37, // 23: flashsale.v1.StockReserved.metadata:type_name -> flashsale.v1.StockReserved.MetadataEntry
 	0,  // 24: flashsale.v1.ReservationConfirmed.source:type_name -> flashsale.v1.Source
-	40, // 25: flashsale.v1.ReservationConfirmed.expires_at:type_name -> google.protobuf.Timestamp
-	40, // 26: flashsale.v1.ReservationConfirmed.reserved_at:type_name -> google.protobuf.Timestamp
+	41, // 25: flashsale.v1.ReservationConfirmed.expires_at:type_name -> google.protobuf.Timestamp
+	41, // 26: flashsale.v1.ReservationConfirmed.reserved_at:type_name -> google.protobuf.Timestamp
 	7,  // 27: flashsale.v1.ReservationConfirmed.lines:type_name -> flashsale.v1.Line
 	0,  // 28: flashsale.v1.ReservationExtended.source:type_name -> flashsale.v1.Source
-	40, // 29: flashsale.v1.ReservationExtended.expires_at:type_name -> google.protobuf.Timestamp
-	40, // 30: flashsale.v1.ReservationExtended.previous_expires_at:type_name -> google.protobuf.Timestamp
+	41, // 29: flashsale.v1.ReservationExtended.expires_at:type_name -> google.protobuf.Timestamp
+	41, // 30: flashsale.v1.ReservationExtended.previous_expires_at:type_name -> google.protobuf.Timestamp
 	0,  // 31: flashsale.v1.ReservationReleased.source:type_name -> flashsale.v1.Source
 	1,  // 32: flashsale.v1.ReservationReleased.reason:type_name -> flashsale.v1.ReservationReleased.Reason
-	40, // 33: flashsale.v1.ReservationReleased.expires_at:type_name -> google.protobuf.Timestamp
+	41, // 33: flashsale.v1.ReservationReleased.expires_at:type_name -> google.protobuf.Timestamp
 	7,  // 34: flashsale.v1.ReservationReleased.lines:type_name -> flashsale.v1.Line
 	0,  // 35: flashsale.v1.ReservationChanged.source:type_name -> flashsale.v1.Source
 	7,  // 36: flashsale.v1.ReservationChanged.lines:type_name -> flashsale.v1.Line
@@ -3043,13 +3093,13 @@ var file_flashsale_v1_events_proto_depIdxs = []int32{
 	7,  // 40: flashsale.v1.UnitsRefunded.kept_lines:type_name -> flashsale.v1.Line
 	0,  // 41: flashsale.v1.ReservationRetaken.source:type_name -> flashsale.v1.Source
 	7,  // 42: flashsale.v1.ReservationRetaken.lines:type_name -> flashsale.v1.Line
-	40, // 43: flashsale.v1.ReservationRetaken.reserved_at:type_name -> google.protobuf.Timestamp
+	41, // 43: flashsale.v1.ReservationRetaken.reserved_at:type_name -> google.protobuf.Timestamp
 	0,  // 44: flashsale.v1.RetakeRuledOut.source:type_name -> flashsale.v1.Source
 	2,  // 45: flashsale.v1.RetakeRuledOut.reason:type_name -> flashsale.v1.RetakeRuledOut.Reason
 	0,  // 46: flashsale.v1.LineJoined.source:type_name -> flashsale.v1.Source
 	7,  // 47: flashsale.v1.LineJoined.lines:type_name -> flashsale.v1.Line
-	37, // 48: flashsale.v1.LineJoined.metadata:type_name -> flashsale.v1.LineJoined.MetadataEntry
-	40, // 49: flashsale.v1.LineJoined.queued_at:type_name -> google.protobuf.Timestamp
+	38, // 48: flashsale.v1.LineJoined.metadata:type_name -> flashsale.v1.LineJoined.MetadataEntry
+	41, // 49: flashsale.v1.LineJoined.queued_at:type_name -> google.protobuf.Timestamp
 	0,  // 50: flashsale.v1.LineLeft.source:type_name -> flashsale.v1.Source
 	7,  // 51: flashsale.v1.LineLeft.lines:type_name -> flashsale.v1.Line
 	3,  // 52: flashsale.v1.LineLeft.reason:type_name -> flashsale.v1.LineLeft.Reason
@@ -3058,11 +3108,11 @@ var file_flashsale_v1_events_proto_depIdxs = []int32{
 	7,  // 55: flashsale.v1.LineStockGranted.totals:type_name -> flashsale.v1.Line
 	7,  // 56: flashsale.v1.LineStockReceived.lines:type_name -> flashsale.v1.Line
 	7,  // 57: flashsale.v1.LineStockReceived.totals:type_name -> flashsale.v1.Line
-	40, // 58: flashsale.v1.RefusalsCounted.since:type_name -> google.protobuf.Timestamp
-	38, // 59: flashsale.v1.RefusalsCounted.refusals:type_name -> flashsale.v1.RefusalsCounted.RefusalsEntry
+	41, // 58: flashsale.v1.RefusalsCounted.since:type_name -> google.protobuf.Timestamp
+	39, // 59: flashsale.v1.RefusalsCounted.refusals:type_name -> flashsale.v1.RefusalsCounted.RefusalsEntry
 	30, // 60: flashsale.v1.RefusalsCounted.item_refusals:type_name -> flashsale.v1.ItemRefusals
-	39, // 61: flashsale.v1.ItemRefusals.refusals:type_name -> flashsale.v1.ItemRefusals.RefusalsEntry
-	33, // 62: flashsale.v1.StoredAppend.events:type_name -> flashsale.v1.StoredEvent
+	40, // 61: flashsale.v1.ItemRefusals.refusals:type_name -> flashsale.v1.ItemRefusals.RefusalsEntry
+	34, // 62: flashsale.v1.StoredAppend.events:type_name -> flashsale.v1.StoredEvent
 	63, // [63:63] is the sub-list for method output_type
 	63, // [63:63] is the sub-list for method input_type
 	63, // [63:63] is the sub-list for extension type_name
@@ -3082,7 +3132,7 @@ func file_flashsale_v1_events_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flashsale_v1_events_proto_rawDesc), len(file_flashsale_v1_events_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   36,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,82 @@
+package machine
+
+import (
+	"time"
+
+	"flashsale/internal/domain"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+var (
+	replyGone    = &pb.Reply{Refusal: domain.ErrGone}
+	errUnchecked = pb.Refuse(pb.Refusal_busy, "not every segment has said that it has no holds; ask again")
+)
+
+// purge logs SalePurged once every segment obeys the sale's end and has no holds, since none can then get one.
+func (s *sale) purge(lateAt int64, answer Answer, now time.Time) {
+	if refusal := s.state.CheckEnded(now); refusal != nil {
+		s.reply(answer, &pb.Reply{Refusal: refusal})
+		return
+	}
+	terms := s.state.TermsForSegments()
+	check := &pb.Request{Kind: &pb.Request_CheckFinished{CheckFinished: terms}}
+	s.tellSegments(check, errUnchecked, func(refusal *pb.Refusal) {
+		now := s.host.Now()
+		switch {
+		case refusal != nil:
+		case s.state.Purged():
+			refusal = domain.ErrGone
+		case late(lateAt, now):
+			refusal = errLate
+		case s.journal.failure != nil:
+			refusal = errLogDown
+		default:
+			var purged *pb.SalePurged
+			if purged, refusal = s.state.DecidePurge(terms.GetVersion()); purged != nil {
+				s.record(purged, now)
+				s.endLife(answer)
+				return
+			}
+		}
+		s.reply(answer, &pb.Reply{Refusal: refusal})
+	})
+}
+
+// endLife follows SalePurged. A segment that misses the news is out of reach as soon as the nodes have read that event.
+func (s *sale) endLife(answer Answer) {
+	waiting, recalling := s.next, s.recalling
+	s.next, s.recalling = round{}, nil
+	s.journal.whenDurable(func(failure *pb.Refusal) {
+		refusal := domain.ErrGone
+		if failure != nil {
+			refusal = errLogDown
+		}
+		if waiting.refuse(refusal); recalling != nil {
+			recalling.refuse(refusal)
+		}
+	})
+	s.tellSegments(&pb.Request{Kind: &pb.Request_Forget{Forget: new(pb.Signal)}}, errUnchecked, func(refusal *pb.Refusal) {
+		if refusal == errUnchecked {
+			refusal = nil
+		}
+		answer(&pb.Reply{Refusal: refusal})
+	})
+}
+
+func (s *segment) checkFinished(answer Answer, now time.Time) {
+	if !s.releaseDue(now) {
+		answer(&pb.Reply{Refusal: errExpiring})
+		return
+	}
+	s.closeLine(now)
+	s.reply(answer, &pb.Reply{Refusal: s.state.CheckFinished(now)})
+}
+
+// forget makes the machine one of a purged sale. It keeps its state only until it owes nothing.
+func (m *Machine) forget() {
+	m.gone = true
+	for _, e := range m.early {
+		e.answer(replyGone)
+	}
+	m.early = nil
+}

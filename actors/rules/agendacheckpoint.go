@@ -1,0 +1,113 @@
+package rules
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// agendaVersion must change with whatever makes the agenda of the same log differ.
+const agendaVersion = 1
+
+// Checkpoint is the agenda as it stands, given the position of its last event. It also forgets the sales that have
+// finished by now.
+func (a *Agenda) Checkpoint(at events.Position, now time.Time) *pb.AgendaCheckpoint {
+	a.dropPurgedHolds()
+	a.lines.forgetFinished(now)
+	c := &pb.AgendaCheckpoint{Version: agendaVersion, Position: at.String(), Holds: a.holdsBySegment()}
+	for sale, p := range a.pushes {
+		c.Pushes = append(c.Pushes, &pb.AgendaCheckpoint_Push{Sale: sale, Version: p.version, Awaited: p.awaited, DeadlineUs: p.deadline.UnixMicro()})
+	}
+	for sale, s := range a.lines.sales {
+		c.Lines = append(c.Lines, s.checkpoint(sale))
+	}
+	for sale, p := range a.purges {
+		c.Purges = append(c.Purges,
+			&pb.AgendaCheckpoint_Purge{Sale: sale, Revision: int64(p.Revision), Position: p.Position.String(), Segments: int32(p.Segments)})
+	}
+	return c
+}
+
+func (a *Agenda) holdsBySegment() (all []*pb.AgendaCheckpoint_Holds) {
+	ends := map[events.Stream][]int64{}
+	for slot := range a.holds {
+		ends[slot.segment] = append(ends[slot.segment], slot.endedBy)
+	}
+	for segment, own := range ends {
+		slices.Sort(own)
+		holds, before := &pb.AgendaCheckpoint_Holds{Sale: segment.Sale, Segment: int32(segment.Segment)}, int64(0)
+		for _, end := range own {
+			holds.TickGaps = append(holds.TickGaps, (end-before)/agendaTick.Microseconds())
+			holds.Counts, before = append(holds.Counts, int64(a.holds[holdSlot{segment, end}])), end
+		}
+		all = append(all, holds)
+	}
+	return all
+}
+
+func (s *saleLines) checkpoint(sale string) *pb.AgendaCheckpoint_Lines {
+	c := &pb.AgendaCheckpoint_Lines{
+		Sale: sale, Terms: s.terms, Counted: s.remaining != nil, Remaining: maps.Clone(s.remaining), BySegment: map[int32]int64{},
+	}
+	for item, waiting := range s.waiting {
+		for _, same := range *waiting {
+			c.Waiting = append(c.Waiting, &pb.AgendaCheckpoint_Entries{Item: item, Quantity: same.quantity, Count: same.entries})
+		}
+	}
+	for segment, entries := range s.bySegment {
+		if entries != 0 {
+			c.BySegment[int32(segment)] = entries
+		}
+	}
+	return c
+}
+
+// RestoreAgenda is the inverse of Checkpoint.
+func RestoreAgenda(c *pb.AgendaCheckpoint) (a *Agenda, at events.Position, err error) {
+	if c.GetVersion() != agendaVersion {
+		return nil, at, fmt.Errorf("it is of version %d, and this release writes %d", c.GetVersion(), agendaVersion)
+	}
+	a = NewAgenda()
+	for _, holds := range c.GetHolds() {
+		slot := holdSlot{segment: events.SegmentStream(holds.GetSale(), int(holds.GetSegment()))}
+		for i := range min(len(holds.GetTickGaps()), len(holds.GetCounts())) {
+			slot.endedBy += holds.GetTickGaps()[i] * agendaTick.Microseconds()
+			a.holds[slot] = int(holds.GetCounts()[i])
+			a.upcoming.push(slot.endedBy, slot.segment)
+		}
+	}
+	for _, p := range c.GetPushes() {
+		a.pushes[p.GetSale()] = &push{version: p.GetVersion(), awaited: p.GetAwaited(), deadline: time.UnixMicro(p.GetDeadlineUs())}
+	}
+	for _, lines := range c.GetLines() {
+		s := restoreLines(lines)
+		a.lines.sales[lines.GetSale()], a.lines.watched[lines.GetSale()] = s, s
+	}
+	for _, p := range c.GetPurges() {
+		if at, err = events.ParsePosition(p.GetPosition()); err != nil {
+			return nil, at, err
+		}
+		a.purges[p.GetSale()] = events.Purge{Sale: p.GetSale(), Segments: int(p.GetSegments()), Revision: events.Revision(p.GetRevision()), Position: at}
+	}
+	at, err = events.ParsePosition(c.GetPosition())
+	return a, at, err
+}
+
+func restoreLines(c *pb.AgendaCheckpoint_Lines) *saleLines {
+	s := newSaleLines()
+	if s.terms = c.GetTerms(); c.GetCounted() {
+		s.remaining = map[string]int64{}
+		maps.Copy(s.remaining, c.GetRemaining())
+	}
+	for _, same := range c.GetWaiting() {
+		s.addEntries(same.GetItem(), same.GetQuantity(), same.GetCount())
+	}
+	for segment, entries := range c.GetBySegment() {
+		s.bySegment[int(segment)] = entries
+	}
+	return s
+}

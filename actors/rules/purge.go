@@ -1,0 +1,49 @@
+package rules
+
+import (
+	"time"
+
+	pb "flashsale/proto/flashsale/v1"
+)
+
+var (
+	errNotEnded   = pb.Refuse(pb.Refusal_sale_in_use, "the sale has not ended")
+	errHasHolds   = pb.Refuse(pb.Refusal_sale_in_use, "the sale still has holds; confirm or cancel them, or let them expire")
+	errHasEntries = pb.Refuse(pb.Refusal_sale_in_use, "the sale's line is still being closed")
+	errChanged    = pb.Refuse(pb.Refusal_sale_in_use, "the sale's terms have just been changed")
+)
+
+// Purged reports whether the sale's life is over.
+func (s *Sale) Purged() bool { return s.purged }
+
+// CheckEnded refuses the purge of a sale that may yet sell.
+func (s *Sale) CheckEnded(now time.Time) *pb.Refusal {
+	if s.terms.StateAt(now) != pb.Stock_ended {
+		return errNotEnded
+	}
+	return nil
+}
+
+// DecidePurge follows the word of every segment that it has finished under a version of the terms.
+func (s *Sale) DecidePurge(checkedVersion int64) (*pb.SalePurged, *pb.Refusal) {
+	if s.terms.GetVersion() != checkedVersion {
+		return nil, errChanged
+	}
+	return &pb.SalePurged{Segments: s.terms.GetSegments()}, nil
+}
+
+// CheckFinished refuses unless the segment has no hold, and under its terms can get none.
+func (s *Segment) CheckFinished(now time.Time) *pb.Refusal {
+	_, holds := s.NextExpiry()
+	_, entries := s.anyEntry()
+	switch {
+	case s.terms.StateAt(now) != pb.Stock_ended:
+		return errNotEnded
+	case holds:
+		return errHasHolds
+	case entries:
+		return errHasEntries
+	default:
+		return nil
+	}
+}

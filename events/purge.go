@@ -1,0 +1,75 @@
+package events
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// ErrPurged ends the read of a stream whose events a purge has removed meanwhile.
+var ErrPurged = errors.New("the sale has been purged")
+
+// Purge is a SalePurged event in its place.
+type Purge struct {
+	Sale     string
+	Segments int
+	Revision Revision
+	Position Position
+}
+
+// PurgeOf reports whether an event is a SalePurged.
+func PurgeOf(e *Recorded) (Purge, bool) {
+	purged, ok := e.Payload.(*pb.SalePurged)
+	return Purge{Sale: e.Stream.Sale, Segments: int(purged.GetSegments()), Revision: e.Revision, Position: e.Position}, ok
+}
+
+// PurgeStore is a Store that can remove the events of a purged sale.
+//
+// The sale's own stream goes first, from then on beginning with the SalePurged, whatever revision a read asks for below
+// it. Only then do the segments' streams lose events. A read of one of those brings nothing, or fails with ErrPurged.
+// Follow passes over removed events, also when it starts at one, though a store may go on bringing them for a time.
+type PurgeStore interface {
+	Store
+	// RemoveSale takes one short step, and reports whether nothing is left to do. It is safe to repeat, also after a
+	// crash and from two processes. It fails with ErrConflict if a segment has an event after the purge.
+	RemoveSale(ctx context.Context, purge Purge) (done bool, err error)
+}
+
+// ReadPurge returns the last event of a sale's stream, if that is a SalePurged.
+func ReadPurge(ctx context.Context, store Store, sale string) (purge Purge, found bool, err error) {
+	head, err := store.Head(ctx, SaleStream(sale))
+	if err != nil || head == NoStream {
+		return Purge{}, false, err
+	}
+	err = store.ReadStream(ctx, SaleStream(sale), head, func(page []Recorded) error {
+		purge, found = PurgeOf(&page[len(page)-1])
+		return nil
+	})
+	return purge, found, err
+}
+
+// RepeatPurge logs a sale's purge again, so that it follows what a segment appended late. It does nothing if that has
+// been done.
+func RepeatPurge(ctx context.Context, store Store, purge Purge) error {
+	again := New(&pb.SalePurged{Segments: int32(purge.Segments)}, time.Now())
+	if err := store.Append(ctx, SaleStream(purge.Sale), purge.Revision, []Event{again}); !errors.Is(err, ErrConflict) {
+		return err
+	}
+	return nil
+}
+
+// Removed reports whether a sale's streams have nothing but its purge.
+func Removed(ctx context.Context, store Store, purge Purge) (bool, error) {
+	first, _, err := ReadFirst(ctx, store, SaleStream(purge.Sale))
+	if err != nil || first.Revision < purge.Revision {
+		return false, err
+	}
+	for segment := range purge.Segments {
+		if head, err := store.Head(ctx, SegmentStream(purge.Sale, segment)); err != nil || head != NoStream {
+			return false, err
+		}
+	}
+	return true, nil
+}
