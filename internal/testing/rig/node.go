@@ -12,6 +12,7 @@ import (
 )
 
 // Command is flashsale with arguments, in an empty folder and without the FLASHSALE_ variables of this shell.
+// A node stops without draining unless it is given --drain-time.
 func Command(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
 	cmd := command(t, Binary(t), args)
@@ -35,6 +36,7 @@ func command(t testing.TB, path string, args []string) *exec.Cmd {
 			cmd.Env = append(cmd.Env, variable)
 		}
 	}
+	cmd.Env = append(cmd.Env, "FLASHSALE_DRAIN_TIME=0") // The released binary would refuse the flag.
 	return cmd
 }
 
