@@ -1,11 +1,11 @@
 .DEFAULT_GOAL := help
-.PHONY: help build test lint compat generate bench soak dist
+.PHONY: help build test lint lint-pages compat generate bench soak dist
 
 LINT_VERSION := v2.15.0
 BENCH := .
 
 help: ## Print this help
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-9s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/flashsale
 	CGO_ENABLED=0 go build -o bin/flashsale ./cmd/flashsale
@@ -16,9 +16,15 @@ RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 test: ## Run every test, and name those that were skipped for want of a server
 	go tool gotestsum --format pkgname -- $(RACE) -count 1 -timeout 20m ./...
 
-lint: bin/golangci-lint-$(LINT_VERSION) ## Run go vet and golangci-lint
+lint: bin/golangci-lint-$(LINT_VERSION) lint-pages ## Run go vet, golangci-lint and lint-pages
 	go vet ./...
 	$< run ./...
+
+lint-pages: node_modules/.package-lock.json ## Lint and type-check the pages' scripts (needs Node.js)
+	npm run --silent lint
+
+node_modules/.package-lock.json: package.json package-lock.json
+	npm ci --no-audit --no-fund
 
 bin/golangci-lint-$(LINT_VERSION):
 	GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

@@ -2,6 +2,9 @@ module flashsale
 
 go 1.26.0
 
+// Some npm packages ship Go files.
+ignore ./node_modules
+
 require (
 	github.com/EventStore/EventStore-Client-Go/v4 v4.2.0
 	github.com/HdrHistogram/hdrhistogram-go v1.4.0
