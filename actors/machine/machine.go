@@ -24,8 +24,8 @@ type Machine struct {
 	loadAt  time.Time
 	// damage answers every request until loadAt, if the stream has lost events.
 	damage *pb.Refusal
-	// gone is set for good once the sale is known to be purged.
-	gone bool
+	// goneUntil is set once the sale is known to be purged. That lapses, since the log may yet lose the purge.
+	goneUntil time.Time
 	// early is the requests that wait for the load, oldest first.
 	early []earlyRequest
 
@@ -68,9 +68,9 @@ func (m *Machine) Handle(request *pb.Request, answer Answer) {
 	now := m.host.Now()
 	switch {
 	case request.GetForget() != nil:
-		m.forget()
+		m.forget(now)
 		answer(new(pb.Reply))
-	case m.gone:
+	case now.Before(m.goneUntil):
 		answer(replyGone)
 	case m.damage != nil && now.Before(m.loadAt):
 		answer(m.refuseDamaged(request))
@@ -148,7 +148,7 @@ func (m *Machine) advance(now time.Time) {
 		m.role.abandon(failure)
 		m.role, m.journal = nil, nil
 	}
-	if m.gone && m.Idle() {
+	if m.role != nil && now.Before(m.goneUntil) && m.Idle() {
 		m.role, m.journal = nil, nil
 	}
 	var deadline time.Time
@@ -204,8 +204,8 @@ func (m *Machine) load() {
 		now := m.host.Now()
 		m.loading = false
 		switch {
-		case m.gone, errors.Is(err, events.ErrPurged):
-			m.forget()
+		case now.Before(m.goneUntil), errors.Is(err, events.ErrPurged):
+			m.forget(now)
 		case errors.Is(err, events.ErrEventsLost):
 			m.damage, m.loadAt = Damaged(err), now.Add(damagePause)
 			for _, e := range m.early {

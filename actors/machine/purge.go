@@ -72,9 +72,9 @@ func (s *segment) checkFinished(answer Answer, now time.Time) {
 	s.reply(answer, &pb.Reply{Refusal: s.state.CheckFinished(now)})
 }
 
-// forget makes the machine one of a purged sale. It keeps its state only until it owes nothing.
-func (m *Machine) forget() {
-	m.gone = true
+// forget has the machine answer gone until the nodes have read of the purge, and drop its state once it owes nothing.
+func (m *Machine) forget(now time.Time) {
+	m.goneUntil = now.Add(waitTimeout)
 	for _, e := range m.early {
 		e.answer(replyGone)
 	}

@@ -49,7 +49,8 @@ func (a *lineAgenda) evolve(e *events.Recorded, effect *domain.Effect) {
 			return
 		}
 		s = newSaleLines()
-		if a.sales[id] = s; effect.Terms.GetVersion() == 1 {
+		a.sales[id] = s
+		if _, creates := e.Payload.(*pb.SaleCreated); creates {
 			s.remaining = map[string]int64{}
 		}
 	}

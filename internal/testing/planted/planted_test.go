@@ -129,6 +129,16 @@ var bugs = []bug{
 		file: "actors/rules/lineagenda.go", right: "fits && now.Sub(s.fitsSince) >= serveGrace", wrong: "false",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `liveness: \S+ still waits`,
 	},
+	{
+		name: "a sale is purged while it has holds",
+		file: "actors/rules/purge.go", right: "case holds:", wrong: "case holds && false:",
+		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `purged in use`,
+	},
+	{
+		name: "the agenda's checkpoint leaves out the holds",
+		file: "actors/rules/agendacheckpoint.go", right: ", Holds: a.holdsBySegment()}", wrong: "}",
+		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `liveness: the end of every hold`,
+	},
 }
 
 func TestEveryPlantedBugIsCaught(t *testing.T) {

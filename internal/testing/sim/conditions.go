@@ -63,11 +63,14 @@ type conditions struct {
 	latency time.Duration
 	odds    [faultCount]float64
 	faulty  bool
+	// checkpoints is how likely a node is to save its agenda, each time that it looks at it.
+	checkpoints float64
 }
 
 func drawConditions(random *rand.Rand) conditions {
 	w := conditions{nodes: 1 + random.IntN(3), latency: time.Millisecond << random.IntN(6)}
 	w.shared = w.nodes > 1 || random.IntN(3) == 0
+	w.checkpoints = float64(random.IntN(3)) * 0.1
 	for f, worst := range worstOdds {
 		if random.IntN(2) == 0 {
 			w.odds[f] = worst * random.Float64()

@@ -24,6 +24,10 @@ type ledger struct {
 	line     line
 	// events counts those that it has entered.
 	events int
+	// purgedAt is the number of SalePurged among them, or 0.
+	purgedAt int
+	// refusals has the counts of refusals, by node and sequence.
+	refusals map[string]int64
 
 	bookings    map[string]*booking
 	buyers      map[string]*buyer
@@ -49,7 +53,7 @@ func (s *segmentStock) moving() units { return s.outbound.plus(s.lineOutbound).p
 func newLedger(w *world) *ledger {
 	return &ledger{
 		w: w, bookings: map[string]*booking{}, buyers: map[string]*buyer{},
-		byReference: map[string]*booking{}, adjustments: map[string]*pb.StockAdjusted{}, patches: map[string]bool{},
+		byReference: map[string]*booking{}, adjustments: map[string]*pb.StockAdjusted{}, patches: map[string]bool{}, refusals: map[string]int64{},
 	}
 }
 
@@ -66,11 +70,12 @@ func (l *ledger) moving() (count int64) {
 
 func (l *ledger) enter(e *events.Recorded) {
 	switch e.Payload.(type) {
-	case *pb.StockGranted, *pb.LineStockGranted:
+	case *pb.StockGranted, *pb.LineStockGranted, *pb.RefusalsCounted:
 	default:
 		l.endRound()
 	}
 	l.events++
+	l.checkAfterPurge(e)
 	segment := e.Stream.Segment
 	switch p := e.Payload.(type) {
 	case *pb.SaleCreated:
@@ -83,6 +88,10 @@ func (l *ledger) enter(e *events.Recorded) {
 		l.addTerms(p.GetTerms())
 	case *pb.SaleDrawn:
 		l.draw(e, p)
+	case *pb.RefusalsCounted:
+		l.countRefusals(p)
+	case *pb.SalePurged:
+		l.purge(e)
 	case *pb.TermsAdopted:
 		l.adopt(segment, p.GetTerms().GetVersion())
 	case *pb.StockAdjusted:

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"flashsale/actors/machine"
@@ -33,7 +34,8 @@ func startNode(w *world, number int) *node {
 
 func (n *node) restart() {
 	n.life++
-	n.activations, n.agenda, n.followed = map[events.Stream]*activation{}, rules.NewAgenda(), 0
+	n.activations = map[events.Stream]*activation{}
+	n.restoreAgenda()
 }
 
 func (n *node) now() time.Time {
@@ -47,6 +49,9 @@ func (n *node) wakeSleepers() {
 	}
 	for ; n.followed < len(w.store.log); n.followed++ {
 		n.agenda.Evolve(&w.store.log[n.followed])
+	}
+	if w.chance(w.conditions.checkpoints) {
+		n.saveAgenda()
 	}
 	for _, actor := range n.agenda.Overdue(n.now()) {
 		if w.owner(actor) == n {
@@ -107,7 +112,7 @@ func (a *activation) Load(read func(context.Context, events.StreamReader) error,
 	w := a.node.w
 	w.after(w.latency(), func() {
 		err := read(context.Background(), w.store)
-		if err != nil && err != errStore { //nolint:errorlint // The store's own error is never wrapped.
+		if err != nil && !errors.Is(err, errStore) && (w.ledger.purgedAt == 0 || !errors.Is(err, events.ErrPurged)) {
 			w.violate("%s cannot be loaded: %v", a.stream, err)
 		}
 		w.after(w.latency(), func() { a.turn(func() { done(err) }) })

@@ -8,7 +8,7 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// A run has three parts: the sale opens, a crowd buys while faults occur, and the sale recovers without them.
+// A run has three parts: the sale opens, a crowd buys while faults occur, and the sale recovers without them. Some go on to a purge.
 
 func (w *world) openSale() {
 	terms := w.drawTerms()
@@ -35,6 +35,12 @@ func (w *world) sellUnderFaults() {
 		for range 1 + w.random.IntN(10) {
 			w.after(rush+w.upTo(spread), func() { w.arrive(fmt.Sprint("buyer-", w.random.IntN(buyers)), answered) })
 		}
+	}
+	for range w.random.IntN(4) {
+		w.after(w.upTo(faultPeriod), func() { w.listReservations(fmt.Sprint("buyer-", w.random.IntN(buyers))) })
+	}
+	for node := range w.random.IntN(3) {
+		w.after(w.upTo(faultPeriod), func() { w.logRefusals(fmt.Sprint("node-", node), 1, 3) })
 	}
 	if w.catalog.items > 0 && w.chance(0.4) {
 		w.after(w.upTo(faultPeriod/2), w.addItem)
@@ -109,6 +115,7 @@ func (w *world) recover() {
 	if w.catalog.line {
 		w.closeLine()
 	}
+	w.checkDemand()
 	w.mustPatch(&pb.TermsPatch{Paused: new(false)})
 	w.adjust(w.nameOf(0), 1)
 	w.settle()

@@ -19,6 +19,8 @@ var (
 )
 
 var mustHappen = []string{
+	"a node starts from a checkpoint", "a buyer's list has several", "event: RefusalsCounted",
+	"a purge succeeds under faults", "answer: sale_in_use", "answer: gone",
 	"append refused by the fence", "append refused by its guard",
 	"answer: ok", "answer: sold_out", "answer: limit_reached", "answer: paused", "answer: hold_expired",
 	"answer: insufficient_stock", "answer: busy", "answer: outcome_unknown", "answer: invalid_request",

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"flashsale/actors/rules"
 	"flashsale/events"
 )
 
@@ -22,10 +21,14 @@ type store struct {
 	appendEnds []int
 	// losses counts the times that it has gone back in time. It hides them, as a managed server may.
 	losses int
+	// checkpoint is the agenda's, and outlasts a loss of the log.
+	checkpoint []byte
+	// removed has how many of a stream's first events a purge has taken.
+	removed map[events.Stream]events.Revision
 }
 
 func newStore(w *world) *store {
-	return &store{w: w, streams: map[events.Stream][]events.Recorded{}}
+	return &store{w: w, streams: map[events.Stream][]events.Recorded{}, removed: map[events.Stream]events.Revision{}}
 }
 
 func (s *store) head(stream events.Stream) events.Revision {
@@ -86,7 +89,7 @@ func (s *store) loseSuffix() {
 		}
 	}
 	for _, n := range s.w.nodes {
-		n.agenda, n.followed = rules.NewAgenda(), 0
+		n.restoreAgenda()
 	}
 }
 
@@ -95,7 +98,10 @@ func (s *store) ReadStream(_ context.Context, stream events.Stream, from events.
 	if s.w.strikes(failRead) {
 		return errStore
 	}
-	if from > s.head(stream) {
+	if stream.Kind == events.KindSegment && from < s.removed[stream] {
+		return events.ErrPurged
+	}
+	if from = max(from, s.removed[stream]); from > s.head(stream) {
 		return nil
 	}
 	return visit(s.streams[stream][from:])

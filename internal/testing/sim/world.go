@@ -72,6 +72,9 @@ func Run(seed uint64, trace io.Writer) Result {
 	w.openSale()
 	w.sellUnderFaults()
 	w.recover()
+	if w.chance(0.4) {
+		w.endLife()
+	}
 	w.result.Digest = w.digest.Sum64()
 	return w.result
 }

@@ -1,0 +1,126 @@
+package sim
+
+import (
+	"time"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// purgePeriod is how long a purge races with buyers and with changes of the sale's end.
+const purgePeriod = 3 * time.Second
+
+// endLife has the sale ended, opened again and purged under faults, and then sees that it can be purged and stays so.
+func (w *world) endLife() {
+	if w.result.Violation != nil {
+		return
+	}
+	w.adjust(w.nameOf(0), 5)
+	w.settle()
+	w.conditions.faulty = true
+	for range 4 + w.random.IntN(12) {
+		at := w.upTo(purgePeriod)
+		for range 1 + w.random.IntN(4) {
+			w.after(at+w.upTo(8*w.conditions.latency), w.raceWithPurge)
+		}
+	}
+	w.runFor(purgePeriod + 8*w.conditions.latency)
+	w.conditions.faulty = false
+	w.runFor(2 * callTimeout)
+	w.settle()
+	if w.ledger.purgedAt > 0 {
+		w.result.Counts["a purge succeeds under faults"]++
+	} else {
+		w.mustPatch(w.endNow())
+		w.awaitHolds()
+		w.runFor(2*maxSkew + time.Second)
+		w.purge(func(refusal *pb.Refusal) bool { return !refusal.Transient() })
+		if w.settle(); w.ledger.purgedAt == 0 {
+			w.violate("liveness: a sale that has ended and has no holds cannot be purged")
+			return
+		}
+	}
+	w.mustBeGone(events.SaleStream(saleID))
+	w.removeEvents()
+}
+
+func (w *world) endNow() *pb.TermsPatch {
+	return &pb.TermsPatch{End: new(true), EndsAt: &pb.TermsPatch_Time{Time: drawTime(w.now.Sub(epoch))}}
+}
+
+func (w *world) raceWithPurge() {
+	switch w.random.IntN(8) {
+	case 0, 1:
+		w.patch(w.endNow(), func() {})
+	case 2:
+		w.patch(&pb.TermsPatch{EndsAt: new(pb.TermsPatch_Time)}, func() {})
+	case 3, 4:
+		name := w.unique()
+		p := &pb.Purchase{UserId: name, Item: w.nameOf(0), Quantity: 1, Reference: name, IdempotencyKey: name}
+		request := &pb.Request{Kind: &pb.Request_Purchases{Purchases: &pb.Purchases{Purchases: []*pb.Purchase{p}}}}
+		w.client(message{to: w.homeOf(name), request: request}, func(*pb.Reply) bool { return true })
+	default:
+		w.purge(func(*pb.Refusal) bool { return true })
+	}
+}
+
+func (w *world) purge(settled func(*pb.Refusal) bool) {
+	witness := func() func(*pb.Reply) {
+		return func(reply *pb.Reply) {
+			if refusal := reply.GetRefusal(); (refusal == nil || refusal.GetCode() == pb.Refusal_gone) && w.ledger.purgedAt == 0 && w.store.losses == 0 {
+				w.violate("told but not stored: the purge")
+			}
+		}
+	}
+	w.client(message{events.SaleStream(saleID), &pb.Request{Kind: &pb.Request_Purge{Purge: new(pb.Signal)}}, false, witness}, func(reply *pb.Reply) bool {
+		w.countAnswer(reply.GetRefusal())
+		return settled(reply.GetRefusal())
+	})
+}
+
+// removeEvents takes the sale's own first, as the stores do, and has every actor load from what is left.
+func (w *world) removeEvents() {
+	sale := events.SaleStream(saleID)
+	w.store.removed[sale] = w.store.head(sale)
+	w.restartAll()
+	w.mustBeGone(sale)
+	for segment := range w.ledger.segments {
+		stream := events.SegmentStream(saleID, segment)
+		w.store.removed[stream] = events.Revision(w.random.Int64N(int64(w.store.head(stream)) + 2))
+		w.mustBeGone(stream)
+	}
+	w.runFor(2 * pokeInterval)
+	for _, n := range w.nodes {
+		left := n.agenda.Checkpoint(events.Position{}, n.now())
+		if len(left.GetHolds())+len(left.GetPushes())+len(left.GetLines()) > 0 || len(left.GetPurges()) != 1 {
+			w.violate("history is not free: after the purge, the agenda has %v", left)
+		}
+	}
+}
+
+func (w *world) mustBeGone(actor events.Stream) {
+	request := &pb.Request{Kind: &pb.Request_Create{Create: w.ledger.terms[0]}}
+	if actor.Kind == events.KindSegment {
+		request.Kind = &pb.Request_BuyerQuery{BuyerQuery: &pb.BuyerQuery{UserId: "buyer-0", Limit: 1}}
+	}
+	w.client(message{to: actor, request: request}, func(reply *pb.Reply) bool {
+		refusal := reply.GetRefusal()
+		if !refusal.Transient() && refusal.GetCode() != pb.Refusal_gone {
+			w.violate("%s has been purged, and answers %v", actor, reply)
+		}
+		return !refusal.Transient()
+	})
+	w.settle()
+}
+
+func (l *ledger) purge(e *events.Recorded) {
+	if l.purgedAt = l.events; l.held.sum() > 0 || !ended(l.lastTerms(), e.Time.Add(2*maxSkew)) {
+		l.w.violate("purged in use: %d are held, under %v", l.held, l.lastTerms())
+	}
+}
+
+func (l *ledger) checkAfterPurge(e *events.Recorded) {
+	if _, takes := e.Payload.(*pb.StockReserved); l.purgedAt > 0 && (takes || e.Stream.Kind == events.KindSale) {
+		l.w.violate("purged in use: a %s follows the purge", e.Type())
+	}
+}
