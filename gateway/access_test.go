@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -70,6 +71,11 @@ func TestEveryRouteWithEveryCaller(t *testing.T) {
 		"POST /v1/reservations/{id}/confirm":       {allowed: "shop admin"},
 		"POST /v1/reservations/{id}/refund":        {allowed: "shop admin"},
 		"POST /v1/reservations/{id}/extend":        {"shop admin", `{"expires_at":"2001-01-01T00:00:00Z"}`},
+		"DELETE /v1/sales/{sale}":                  {allowed: "admin"},
+		"GET /v1/sales/{sale}/demand":              {allowed: "shop analyst admin"},
+		"GET /v1/sales/{sale}/reservations":        {allowed: "buyer shop admin"},
+		"POST /v1/payments":                        {"shop admin", `{"reservation_id":"{id}","outcome":"paid"}`},
+		"GET /v1/me":                               {allowed: "buyer shop analyst admin"},
 		"GET /v1/orders":                           {allowed: "shop analyst admin"},
 		"GET /v1/events":                           {allowed: "analyst admin"},
 		"GET /v1/log":                              {allowed: "shop analyst admin"},
@@ -112,8 +118,14 @@ func TestEveryRouteWithEveryCaller(t *testing.T) {
 			n.call("POST "+reservation+"/confirm", "").is(200)
 		}
 		line := strings.NewReplacer("{sale}", sale, "/v1/reservations/{id}", reservation, "{name}", "stock", "{file}", "product.html").Replace(name)
+		switch name {
+		case "DELETE /v1/sales/{sale}":
+			n.finish(sale, reservation)
+		case "GET /v1/sales/{sale}/reservations":
+			line += "?user_id=ann"
+		}
 		for _, caller := range callers {
-			answer := n.as(caller.key).call(line, rules[name].body)
+			answer := n.as(caller.key).call(line, strings.ReplaceAll(rules[name].body, "{id}", path.Base(reservation)))
 			switch {
 			case slices.Contains(strings.Fields(rules[name].allowed), caller.role):
 				assert.Less(t, answer.status, 300, "%s with %s: %s", name, caller.name, answer.body)
@@ -176,12 +188,12 @@ func TestPagesOfOtherOriginsReachStockAndBuyersRoutes(t *testing.T) {
 	}
 	preflight := n.as("").call("OPTIONS /v1/sales/s/reservations", "", page...).is(204).header
 	assert.Equal(t, "*", preflight.Get(allowOrigin))
-	assert.Equal(t, "POST", preflight.Get("Access-Control-Allow-Methods"))
+	assert.Equal(t, "POST, GET", preflight.Get("Access-Control-Allow-Methods"))
 	assert.Subset(t, strings.Split(preflight.Get("Access-Control-Allow-Headers"), ", "), []string{"Authorization", "Content-Type", "Idempotency-Key"})
 	for key, status := range map[string]int{token(t, nil): 201, "": 401} {
 		header := n.as(key).call("POST /v1/sales/s/reservations", `{}`, page...).is(status).header
 		assert.Equal(t, "*", header.Get(allowOrigin))
-		assert.Equal(t, "Retry-After, Idempotent-Replayed", header.Get("Access-Control-Expose-Headers"))
+		assert.Equal(t, "Date, Age, Retry-After, Idempotent-Replayed", header.Get("Access-Control-Expose-Headers"))
 	}
 	for _, line := range []string{"OPTIONS /v1/sales/s", "OPTIONS /v1/sales/s/reservations/batch", "GET /v1/orders"} {
 		assert.Empty(t, n.call(line, "", page...).header.Get(allowOrigin), line)

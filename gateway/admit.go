@@ -12,6 +12,9 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
+// exposedHeaders has Date and Age so that a page can tell the time by the server, even behind a cache.
+const exposedHeaders = "Date, Age, Retry-After, " + headerReplayed
+
 var (
 	errForeignHost = pb.Refuse(pb.Refusal_forbidden,
 		"this node has no keys, so it answers only when Host is localhost or a loopback address")
@@ -32,9 +35,7 @@ func (s *Server) checkHost(x *exchange) *pb.Refusal {
 func (s *Server) admit(x *exchange, r *route) (refusal *pb.Refusal) {
 	if s.allowsOtherOrigins(r) {
 		x.header(fasthttp.HeaderAccessControlAllowOrigin, "*")
-		if !r.rule.public {
-			x.header(fasthttp.HeaderAccessControlExposeHeaders, "Retry-After, "+headerReplayed)
-		}
+		x.header(fasthttp.HeaderAccessControlExposeHeaders, exposedHeaders)
 	}
 	if r.rule.public {
 		return nil
@@ -46,7 +47,7 @@ func (s *Server) admit(x *exchange, r *route) (refusal *pb.Refusal) {
 	case x.caller.Roles&r.rule.roles == 0:
 		return pb.Refuse(pb.Refusal_forbidden, "this route is for the role %s, not %s", r.rule.roles, x.caller.Roles)
 	case x.caller.Roles == access.Buyer:
-		return s.limitRate(x)
+		return s.limitRate(x, r)
 	case s.keyring.Open() && (r.method != http.MethodGet || s.allowsOtherOrigins(r)) && crossOrigin(&x.http.Request.Header):
 		// Only a token earns a page the access that CORS gives to buyers' routes.
 		return errCrossOrigin
@@ -63,7 +64,7 @@ func crossOrigin(header *fasthttp.RequestHeader) bool {
 	return access.CrossOrigin(header.Host(), header.Peek(fasthttp.HeaderOrigin), header.Peek("Sec-Fetch-Site"))
 }
 
-func (s *Server) limitRate(x *exchange) *pb.Refusal {
+func (s *Server) limitRate(x *exchange, r *route) *pb.Refusal {
 	if s.limiter == nil {
 		return nil
 	}
@@ -72,6 +73,9 @@ func (s *Server) limitRate(x *exchange) *pb.Refusal {
 		return nil
 	}
 	x.header(fasthttp.HeaderRetryAfter, strconv.Itoa(max(1, int(math.Ceil(wait.Seconds())))))
+	if r.sells {
+		s.countRateLimited(x)
+	}
 	return errRateLimited
 }
 

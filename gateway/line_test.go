@@ -84,7 +84,11 @@ func TestADrawOpensByTheClockAndPublishesItsSeed(t *testing.T) {
 	live := stranger.open("/v1/sales/drop/stock/live")
 	require.Contains(t, nextData(t, live), `"state":"scheduled"`)
 	n.call("PATCH /v1/sales/drop", `{"draw_opens_at":`+timeIn(time.Second)+`}`).is(200)
-	require.Contains(t, nextData(t, live), `"state":"draw"`)
+	next := nextData(t, live)
+	if strings.Contains(next, `"state":"scheduled"`) { // The new term, shown before its time has come.
+		next = nextData(t, live)
+	}
+	require.Contains(t, next, `"state":"draw"`)
 	stranger.call("GET /v1/sales/drop/stock", "").has(`"state":"draw"`)
 
 	n.call(buyInDrop, `{"user_id":"ann"}`).refused(409, "not_started")

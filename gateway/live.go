@@ -112,7 +112,9 @@ func (s *Server) watch(ctx context.Context, sale string, w *watcher) {
 	}
 	for wait.For(ctx, liveInterval/2) {
 		if err := withoutPanic(refresh); err != nil {
-			s.complain("live stock cannot be refreshed", err)
+			if !isGone(err) {
+				s.complain("live stock cannot be refreshed", err)
+			}
 			close(w.latest.Swap(&frame{failure: err}).stale)
 			return
 		}

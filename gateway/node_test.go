@@ -141,6 +141,13 @@ func (n node) reserve(sale, user string) string {
 	return "/v1/reservations/" + n.call("POST /v1/sales/"+sale+"/reservations", `{"user_id":"`+user+`"}`).is(http.StatusCreated).text("id")
 }
 
+// finish leaves a sale with one hold ready to be purged.
+func (n node) finish(sale, hold string) {
+	n.t.Helper()
+	n.call("POST "+hold+"/cancel", "").is(http.StatusOK)
+	n.call("POST /v1/sales/"+sale+"/end", "").is(http.StatusOK)
+}
+
 // await waits until a view shows something.
 func (n node) await(path, part string) {
 	n.t.Helper()

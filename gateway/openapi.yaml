@@ -37,6 +37,16 @@ paths:
       parameters:
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
+        - name: q
+          in: query
+          description: Part of the id or the name, in any case. Spaces around it are ignored.
+          allowEmptyValue: true
+          schema: { type: string }
+        - name: order
+          in: query
+          description: By creation. Left out, the oldest comes first.
+          allowEmptyValue: true
+          schema: { type: string, enum: [oldest, newest] }
       responses:
         "200":
           description: A page of sales, in a stable order.
@@ -75,6 +85,7 @@ paths:
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
         "409": { $ref: "#/components/responses/Conflict" }
+        "410": { $ref: "#/components/responses/Gone" }
         "413": { $ref: "#/components/responses/TooLarge" }
         "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
@@ -94,6 +105,7 @@ paths:
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
+        "410": { $ref: "#/components/responses/Gone" }
         "431": { $ref: "#/components/responses/TooLarge" }
         "500": { $ref: "#/components/responses/Failed" }
         "503": { $ref: "#/components/responses/Unavailable" }
@@ -116,6 +128,31 @@ paths:
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
         "409": { $ref: "#/components/responses/Conflict" }
+        "410": { $ref: "#/components/responses/Gone" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "500": { $ref: "#/components/responses/Failed" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+    delete:
+      operationId: purgeSale
+      summary: Remove a sale for good
+      description: >-
+        Refused with 409 `sale_in_use` unless the sale has ended and has no holds. From then on its routes, its reservations
+        and a new sale with its id are 410 `gone`, and so is a repeat. It cannot be undone.
+      tags: [Sales]
+      x-roles: [admin]
+      responses:
+        "202":
+          description: The sale is gone. Its events and rows are removed in the background.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Purging" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "410": { $ref: "#/components/responses/Gone" }
         "413": { $ref: "#/components/responses/TooLarge" }
         "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
@@ -138,6 +175,7 @@ paths:
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
+        "410": { $ref: "#/components/responses/Gone" }
         "413": { $ref: "#/components/responses/TooLarge" }
         "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
@@ -160,6 +198,7 @@ paths:
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
+        "410": { $ref: "#/components/responses/Gone" }
         "413": { $ref: "#/components/responses/TooLarge" }
         "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
@@ -182,6 +221,7 @@ paths:
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
+        "410": { $ref: "#/components/responses/Gone" }
         "413": { $ref: "#/components/responses/TooLarge" }
         "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
@@ -214,6 +254,7 @@ paths:
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
         "409": { $ref: "#/components/responses/Conflict" }
+        "410": { $ref: "#/components/responses/Gone" }
         "413": { $ref: "#/components/responses/TooLarge" }
         "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
@@ -244,6 +285,7 @@ paths:
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
+        "410": { $ref: "#/components/responses/Gone" }
         "431": { $ref: "#/components/responses/TooLarge" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
@@ -266,6 +308,7 @@ paths:
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
+        "410": { $ref: "#/components/responses/Gone" }
         "431": { $ref: "#/components/responses/TooLarge" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
@@ -287,6 +330,7 @@ paths:
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
+        "410": { $ref: "#/components/responses/Gone" }
         "431": { $ref: "#/components/responses/TooLarge" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
@@ -307,6 +351,7 @@ paths:
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
+        "410": { $ref: "#/components/responses/Gone" }
         "431": { $ref: "#/components/responses/TooLarge" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
@@ -327,12 +372,69 @@ paths:
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
+        "410": { $ref: "#/components/responses/Gone" }
         "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/sales/{sale}/demand:
+    parameters:
+      - $ref: "#/components/parameters/sale"
+    get:
+      operationId: readDemand
+      summary: Count the purchases that were turned away
+      description: >-
+        For all nodes together and across restarts. Each node logs its counts every 5 seconds, so they trail by that much,
+        and a crash may lose that much. A log of format 1 has none, which is 409 `upgrade_required`.
+      tags: [Reports]
+      x-roles: [shop, analyst, admin]
+      responses:
+        "200":
+          description: The refusals, by code.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Demand" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "410": { $ref: "#/components/responses/Gone" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "500": { $ref: "#/components/responses/Failed" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
   /v1/sales/{sale}/reservations:
     parameters:
       - $ref: "#/components/parameters/sale"
+    get:
+      operationId: listReservations
+      summary: List one buyer's reservations
+      description: Newest first, whatever their status, and never behind.
+      tags: [Reservations]
+      x-roles: [buyer, shop, admin]
+      parameters:
+        - name: user_id
+          in: query
+          description: "Required, except with a buyer's token, where it defaults to `sub`."
+          allowEmptyValue: true
+          schema: { type: string, maxLength: 128 }
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+      responses:
+        "200":
+          description: A page of reservations.
+          content: { application/json: { schema: { $ref: "#/components/schemas/ReservationPage" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "410": { $ref: "#/components/responses/Gone" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "429": { $ref: "#/components/responses/RateLimited" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "500": { $ref: "#/components/responses/Failed" }
+        "503": { $ref: "#/components/responses/Unavailable" }
     post:
       operationId: reserve
       summary: Hold units, buy them outright, or wait for them
@@ -359,6 +461,7 @@ paths:
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
         "409": { $ref: "#/components/responses/Conflict" }
+        "410": { $ref: "#/components/responses/Gone" }
         "413": { $ref: "#/components/responses/TooLarge" }
         "422": { $ref: "#/components/responses/Invalid" }
         "429": { $ref: "#/components/responses/RateLimited" }
@@ -389,6 +492,7 @@ paths:
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
+        "410": { $ref: "#/components/responses/Gone" }
         "413": { $ref: "#/components/responses/TooLarge" }
         "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
@@ -411,6 +515,7 @@ paths:
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
+        "410": { $ref: "#/components/responses/Gone" }
         "429": { $ref: "#/components/responses/RateLimited" }
         "431": { $ref: "#/components/responses/TooLarge" }
         "500": { $ref: "#/components/responses/Failed" }
@@ -434,6 +539,7 @@ paths:
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
         "409": { $ref: "#/components/responses/Conflict" }
+        "410": { $ref: "#/components/responses/Gone" }
         "413": { $ref: "#/components/responses/TooLarge" }
         "422": { $ref: "#/components/responses/Invalid" }
         "429": { $ref: "#/components/responses/RateLimited" }
@@ -460,6 +566,7 @@ paths:
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
         "409": { $ref: "#/components/responses/Conflict" }
+        "410": { $ref: "#/components/responses/Gone" }
         "413": { $ref: "#/components/responses/TooLarge" }
         "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
@@ -483,6 +590,7 @@ paths:
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
         "409": { $ref: "#/components/responses/Conflict" }
+        "410": { $ref: "#/components/responses/Gone" }
         "413": { $ref: "#/components/responses/TooLarge" }
         "422": { $ref: "#/components/responses/Invalid" }
         "429": { $ref: "#/components/responses/RateLimited" }
@@ -513,6 +621,7 @@ paths:
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
         "409": { $ref: "#/components/responses/Conflict" }
+        "410": { $ref: "#/components/responses/Gone" }
         "413": { $ref: "#/components/responses/TooLarge" }
         "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
@@ -539,6 +648,36 @@ paths:
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
         "409": { $ref: "#/components/responses/Conflict" }
+        "410": { $ref: "#/components/responses/Gone" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "500": { $ref: "#/components/responses/Failed" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/payments:
+    post:
+      operationId: reportPayment
+      summary: Report what became of a payment
+      description: >-
+        It does what the same message does on Kafka, and is safe to repeat. `paid` confirms, `failed` cancels what is not
+        confirmed, and `refunded` leaves the buyer with nothing. Go by the answer's `status`: a late `paid` for an order that
+        has been refunded is 200 too. Only `paid` is refused with 409: `hold_expired`, `wrong_status`, `reference_mismatch` or,
+        for a retake, `upgrade_required`.
+      tags: [Reservations]
+      x-roles: [shop, admin]
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/Payment" } } }
+      responses:
+        "200": { $ref: "#/components/responses/Reservation" }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "410": { $ref: "#/components/responses/Gone" }
         "413": { $ref: "#/components/responses/TooLarge" }
         "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
@@ -561,6 +700,13 @@ paths:
           schema: { type: string, enum: [held, confirmed, cancelled, expired, refunded, waiting, unserved, ""] }
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/cursor"
+        - { name: id, in: query, description: The reservation's., allowEmptyValue: true, schema: { type: string } }
+        - { name: reference, in: query, allowEmptyValue: true, schema: { type: string, maxLength: 128 } }
+        - name: item
+          in: query
+          description: An item that the order has, or had when it ended.
+          allowEmptyValue: true
+          schema: { type: string, maxLength: 64 }
       responses:
         "200":
           description: A page of orders, in a stable order.
@@ -570,6 +716,7 @@ paths:
         "403": { $ref: "#/components/responses/Forbidden" }
         "408": { $ref: "#/components/responses/TooSlow" }
         "409": { $ref: "#/components/responses/Conflict" }
+        "410": { $ref: "#/components/responses/Gone" }
         "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
         "503": { $ref: "#/components/responses/Unavailable" }
@@ -624,6 +771,7 @@ paths:
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
+        "410": { $ref: "#/components/responses/Gone" }
         "431": { $ref: "#/components/responses/TooLarge" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
@@ -663,6 +811,24 @@ paths:
         "408": { $ref: "#/components/responses/TooSlow" }
         "413": { $ref: "#/components/responses/TooLarge" }
         "422": { $ref: "#/components/responses/Invalid" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/me:
+    get:
+      operationId: readCaller
+      summary: See what a key or token may do
+      tags: [Operations]
+      x-roles: [buyer, shop, analyst, admin]
+      responses:
+        "200":
+          description: The caller's roles.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Caller" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "429": { $ref: "#/components/responses/RateLimited" }
         "431": { $ref: "#/components/responses/TooLarge" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
@@ -889,7 +1055,10 @@ components:
       description: >-
         `sold_out`, `limit_reached`, `not_started`, `ended`, `paused`, `hold_expired`, `wrong_status`,
         `reference_mismatch`, `exceeds_order`, `sale_exists`, `insufficient_stock`, `cursor_invalid`, `upgrade_required`,
-        `already_drawn` or `line_full`.
+        `already_drawn`, `line_full` or `sale_in_use`.
+      content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
+    Gone:
+      description: "`gone`: the sale has been purged."
       content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
     TooLarge:
       description: "`too_large`: the body is over 1 MiB, or 4 KiB from a buyer (413), or the URL and headers are over 32 KiB (431)."
@@ -1163,6 +1332,23 @@ components:
         quantity: { $ref: "#/components/schemas/Quantity" }
         lines: { allOf: [{ $ref: "#/components/schemas/Cart" }] }
         restock: { type: boolean, description: "False frees the buyer's limit, but the units stay sold. Left out, it is true." }
+    Payment:
+      description: Other fields are ignored, so that a payment service's own message can be passed on.
+      type: object
+      required: [reservation_id, outcome]
+      properties:
+        reservation_id: { $ref: "#/components/schemas/ReservationId" }
+        outcome:
+          description: "Send `failed` only when no further attempt will be made. `refunded` is for the whole order."
+          type: string
+          enum: [paid, failed, refunded]
+        reference:
+          description: "The payment's number, which `paid` stores. Give every charge its own."
+          type: string
+          nullable: true
+          maxLength: 128
+          pattern: '^[^\x00-\x1f\x7f-\x9f]*$'
+        retake: { type: boolean, description: "True lets `paid` take an expired hold's units again, as in a confirmation." }
     Extension:
       description: "The new end may be at most `max_hold_seconds` after the hold began: at `created_at`, or when the entry was served."
       type: object
@@ -1235,6 +1421,12 @@ components:
         waiting: { $ref: "#/components/schemas/Waiting" }
         starts_at: { $ref: "#/components/schemas/OptionalTime" }
         ends_at: { $ref: "#/components/schemas/OptionalTime" }
+        name: { type: string }
+        per_user_limit: { type: integer, format: int64, minimum: 0, description: 0 is no limit. }
+        limits: { type: array, items: { $ref: "#/components/schemas/Limit" } }
+        early_starts_at: { $ref: "#/components/schemas/OptionalTime" }
+        waiting_list: { type: boolean }
+        draw_opens_at: { $ref: "#/components/schemas/OptionalTime" }
         items: { type: array, description: "Only in a sale with items, in its order.", items: { $ref: "#/components/schemas/ItemStock" } }
     ItemStock:
       type: object
@@ -1285,6 +1477,40 @@ components:
         reserved: { $ref: "#/components/schemas/Count" }
         entered: { type: integer, format: int64, minimum: 0, description: "Purchases that joined the line. They are not in `reserved`." }
         refused: { type: object, description: By code., additionalProperties: { $ref: "#/components/schemas/Count" } }
+    Refusals: { type: object, description: By code. A code that nobody got is absent., additionalProperties: { $ref: "#/components/schemas/Count" } }
+    Demand:
+      type: object
+      required: [sale_id, refusals, items, step_seconds, series]
+      properties:
+        sale_id: { $ref: "#/components/schemas/SaleId" }
+        refusals: { $ref: "#/components/schemas/Refusals" }
+        items: { type: array, description: "One for each of the sale's items, in its order.", items: { $ref: "#/components/schemas/ItemDemand" } }
+        step_seconds: { type: integer, minimum: 1, description: "5, doubled as often as keeps the series within 720 steps." }
+        series: { type: array, description: "Oldest first, without the steps that had no refusal.", items: { $ref: "#/components/schemas/DemandStep" } }
+    ItemDemand:
+      description: A cart that is sold out counts for the item that was short, and any other for each of its items.
+      type: object
+      required: [id, refusals]
+      properties:
+        id: { type: string }
+        refusals: { $ref: "#/components/schemas/Refusals" }
+    DemandStep:
+      type: object
+      required: [at, refusals]
+      properties:
+        at: { $ref: "#/components/schemas/Time" }
+        refusals: { $ref: "#/components/schemas/Refusals" }
+    Purging:
+      type: object
+      required: [sale_id]
+      properties:
+        sale_id: { $ref: "#/components/schemas/SaleId" }
+    Caller:
+      type: object
+      required: [roles, user_id]
+      properties:
+        roles: { type: array, items: { type: string, enum: [buyer, shop, analyst, admin] } }
+        user_id: { type: string, nullable: true, description: "A token's `sub`. Null for a key." }
     Reservation:
       type: object
       required: [id, sale_id, user_id, quantity, status, reference, created_at, expires_at]
@@ -1300,7 +1526,7 @@ components:
         ahead:
           description: >-
             Only while it waits: the entries before it for its item. It may trail by a second. It is null before the draw,
-            while it is not yet known, in the first answer to the purchase, and in lists and problems.
+            while it is not yet known, in the first answer to the purchase, in the order table and in problems.
           type: integer
           format: int64
           minimum: 0
@@ -1336,6 +1562,12 @@ components:
                   detail: { type: string }
                   remaining: { $ref: "#/components/schemas/Count" }
                   item: { type: string }
+    ReservationPage:
+      type: object
+      required: [reservations, next_cursor]
+      properties:
+        reservations: { type: array, items: { $ref: "#/components/schemas/Reservation" } }
+        next_cursor: { $ref: "#/components/schemas/NextCursor" }
     OrderPage:
       type: object
       required: [orders, next_cursor]
@@ -1435,7 +1667,7 @@ components:
          sold_out, limit_reached, not_started, ended, paused, hold_expired, wrong_status, reference_mismatch,
          sale_exists, insufficient_stock, cursor_invalid, upgrade_required, exceeds_order, already_drawn, line_full,
          rate_limited, busy, outcome_unknown, method_not_allowed,
-         request_timeout, internal_error, log_damaged]
+         request_timeout, internal_error, log_damaged, sale_in_use, gone]
     Problem:
       type: object
       required: [type, title, status, code, detail]

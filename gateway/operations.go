@@ -15,6 +15,11 @@ func (s *Server) listOrders(x *exchange) error {
 	}
 	ctx, cancel := context.WithTimeout(s.working, queryTimeout)
 	defer cancel()
+	if query.GetSaleId() != "" {
+		if err := s.checkNotGone(ctx, query.GetSaleId()); err != nil {
+			return err
+		}
+	}
 	page, err := s.views.Orders(ctx, query)
 	return answer(x, output.Orders, page, err)
 }

@@ -23,7 +23,7 @@ func TestEveryErrorOfHTTPIsAProblem(t *testing.T) {
 	t.Parallel()
 	n := start(t)
 	n.call("GET /v2/sales", "").refused(404, "not_found")
-	assert.Equal(t, "GET, HEAD, PUT, PATCH", n.call("DELETE /v1/sales/s", "").refused(405, "method_not_allowed").header.Get("Allow"))
+	assert.Equal(t, "GET, HEAD, PUT, PATCH, DELETE", n.call("POST /v1/sales/s", "").refused(405, "method_not_allowed").header.Get("Allow"))
 	n.call("GET /healthz", "", "Cookie", strings.Repeat("x", 100_000)).refused(431, "too_large")
 	const put = "PUT /v1/sales/s HTTP/1.1\r\nHost: localhost\r\n"
 	for _, text := range []string{

@@ -9,6 +9,7 @@ import (
 	"flashsale/gateway/access"
 	"flashsale/gateway/input"
 	"flashsale/gateway/output"
+	"flashsale/gateway/payments"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -42,9 +43,10 @@ func (s *Server) reserve(x *exchange) error {
 }
 
 func checkBuyerPurchase(buyer access.Caller, sale string, purchase *pb.Purchase) *pb.Refusal {
+	if refusal := checkBuyerID(buyer, purchase.GetUserId()); refusal != nil {
+		return refusal
+	}
 	switch {
-	case purchase.GetUserId() != buyer.UserID:
-		return pb.Refuse(pb.Refusal_forbidden, "user_id must be the token's sub, or be left out")
 	case purchase.GetConfirm() || purchase.GetReference() != "" || len(purchase.GetMetadata()) > 0:
 		return pb.Refuse(pb.Refusal_forbidden, "only the shop may set confirm, reference or metadata")
 	case purchase.GetEarly():
@@ -52,6 +54,13 @@ func checkBuyerPurchase(buyer access.Caller, sale string, purchase *pb.Purchase)
 	default:
 		return checkBuyerSale(buyer, sale)
 	}
+}
+
+func checkBuyerID(buyer access.Caller, userID string) *pb.Refusal {
+	if userID == buyer.UserID {
+		return nil
+	}
+	return pb.Refuse(pb.Refusal_forbidden, "user_id must be the token's sub, or be left out")
 }
 
 func checkBuyerSale(buyer access.Caller, sale string) *pb.Refusal {
@@ -113,6 +122,11 @@ func (s *Server) step(action pb.Step_Action) func(*exchange) error {
 		output.Reservation(x.json(http.StatusOK), x.visible(s.placed(reservation)))
 		return nil
 	}
+}
+
+func (s *Server) takePayment(x *exchange) error {
+	reservation, err := payments.Apply(s.engine, x.body, pb.Source_http)
+	return answer(x, output.Reservation, reservation, err)
 }
 
 // stepAs makes a buyer's step only after a read has shown the reservation to be theirs, which never changes.

@@ -23,6 +23,7 @@ var (
 	shops        = rule{roles: access.Shop | access.Admin}
 	analysts     = rule{roles: access.Analyst | access.Admin}
 	anyKeyHolder = rule{roles: access.Shop | access.Analyst | access.Admin}
+	anyCaller    = rule{roles: access.Buyer | access.Shop | access.Analyst | access.Admin}
 	admins       = rule{roles: access.Admin}
 )
 
@@ -35,6 +36,8 @@ type route struct {
 	places *quota
 	// settles marks a step that ends or prolongs a hold. Its connection is kept even when the node is crowded.
 	settles bool
+	// sells marks the route of a single purchase, which counts as demand even if it is refused unread.
+	sells bool
 	// defaults are the fields, and their values in turn, that a body may leave out.
 	defaults []string
 
@@ -47,14 +50,17 @@ func (s *Server) routeTable() []*route {
 	batches, queries, audits := &quota{most: s.limits.batches}, &quota{most: s.limits.queries}, &quota{most: s.limits.audits}
 	feeds, liveStreams := &quota{most: s.limits.feeds}, &quota{most: s.limits.liveStreams}
 	purchaseDefaults := []string{"quantity", "1", "confirm", "false", "early", "false", "wait", "false"}
+	paymentDefaults := []string{"reservation_id", "", "outcome", "", "retake", "false", "restock", "true"}
 	return []*route{
-		{method: "POST", path: "/v1/sales/{sale}/reservations", rule: buyers, serve: s.reserve, defaults: purchaseDefaults},
+		{method: "POST", path: "/v1/sales/{sale}/reservations", rule: buyers, serve: s.reserve, sells: true, defaults: purchaseDefaults},
 		{method: "GET", path: "/v1/sales/{sale}/stock", rule: anyPage, serve: s.readStock},
 		{method: "POST", path: "/v1/sales/{sale}/reservations/batch", rule: shops, serve: s.reserveBatch, places: batches},
 		{method: "POST", path: "/v1/reservations/{id}/confirm", rule: shops, serve: s.step(pb.Step_confirm), settles: true, defaults: []string{"retake", "false"}},
 		{method: "POST", path: "/v1/reservations/{id}/cancel", rule: buyers, serve: s.step(pb.Step_cancel), settles: true},
 		{method: "POST", path: "/v1/reservations/{id}/refund", rule: shops, serve: s.step(pb.Step_refund), settles: true, defaults: []string{"restock", "true"}},
 		{method: "POST", path: "/v1/reservations/{id}/extend", rule: shops, serve: s.step(pb.Step_extend), settles: true},
+		{method: "POST", path: "/v1/payments", rule: shops, serve: s.takePayment, settles: true, defaults: paymentDefaults},
+		{method: "GET", path: "/v1/sales/{sale}/reservations", rule: buyers, serve: s.listReservations},
 		{method: "GET", path: "/v1/reservations/{id}", rule: buyers, serve: s.step(pb.Step_read)},
 		{method: "PATCH", path: "/v1/reservations/{id}", rule: buyers, serve: s.step(pb.Step_change)},
 		{method: "GET", path: "/v1/sales/{sale}/stock/live", rule: anyPage, serve: s.streamStock, places: liveStreams},
@@ -64,12 +70,14 @@ func (s *Server) routeTable() []*route {
 		{method: "GET", path: "/v1/sales/{sale}", rule: anyKeyHolder, serve: s.readSale},
 		{method: "PUT", path: "/v1/sales/{sale}", rule: admins, serve: s.createSale},
 		{method: "PATCH", path: "/v1/sales/{sale}", rule: admins, serve: s.changeTerms},
+		{method: "DELETE", path: "/v1/sales/{sale}", rule: admins, serve: s.purge},
 		{method: "POST", path: "/v1/sales/{sale}/pause", rule: admins, serve: s.pause},
 		{method: "POST", path: "/v1/sales/{sale}/resume", rule: admins, serve: s.resume},
 		{method: "POST", path: "/v1/sales/{sale}/end", rule: admins, serve: s.end},
 		{method: "POST", path: "/v1/sales/{sale}/adjustments", rule: admins, serve: s.adjust},
 		{method: "GET", path: "/v1/sales/{sale}/segments", rule: anyKeyHolder, serve: s.readSegments},
 		{method: "GET", path: "/v1/sales/{sale}/activity", rule: anyKeyHolder, serve: s.readActivity},
+		{method: "GET", path: "/v1/sales/{sale}/demand", rule: anyKeyHolder, serve: s.readDemand, places: queries},
 
 		{method: "GET", path: "/v1/orders", rule: anyKeyHolder, serve: s.listOrders, places: queries},
 		{method: "GET", path: "/v1/events", rule: analysts, serve: s.streamEvents, places: feeds},
@@ -77,6 +85,7 @@ func (s *Server) routeTable() []*route {
 		{method: "GET", path: "/v1/projections", rule: analysts, serve: s.listProjections, places: queries},
 		{method: "POST", path: "/v1/projections/{name}/rebuild", rule: admins, serve: s.rebuild},
 
+		{method: "GET", path: "/v1/me", rule: anyCaller, serve: s.readCaller},
 		{method: "GET", path: "/v1/log", rule: anyKeyHolder, serve: s.readLogFormat, places: queries},
 		{method: "POST", path: "/v1/log/upgrade", rule: admins, serve: s.upgradeLog},
 		{method: "GET", path: "/healthz", rule: anyone, serve: s.health},

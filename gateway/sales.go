@@ -38,14 +38,27 @@ func (s *Server) readSale(x *exchange) error {
 	return answer(x, output.Sale, sale, err)
 }
 
+// searchableViews are Views that can find sales, and list the newest first.
+type searchableViews interface {
+	SearchSales(ctx context.Context, text string, newestFirst bool, cursor string, limit int) (*pb.SalePage, error)
+}
+
 func (s *Server) listSales(x *exchange) error {
-	cursor, limit, refusal := input.Page(x.http.QueryArgs())
+	query, refusal := input.Sales(x.http.QueryArgs())
 	if refusal != nil {
 		return refusal
 	}
 	ctx, cancel := context.WithTimeout(s.working, queryTimeout)
 	defer cancel()
-	page, err := s.views.Sales(ctx, cursor, limit)
+	if query.Text == "" && !query.NewestFirst {
+		page, err := s.views.Sales(ctx, query.Cursor, query.Limit)
+		return answer(x, output.Sales, page, err)
+	}
+	views, ok := s.views.(searchableViews)
+	if !ok {
+		return errUnsupported
+	}
+	page, err := views.SearchSales(ctx, query.Text, query.NewestFirst, query.Cursor, query.Limit)
 	return answer(x, output.Sales, page, err)
 }
 

@@ -33,7 +33,7 @@ func (s *Server) stockPage(sale string, now time.Time) (*stockPage, error) {
 	slot, state := s.stockPages.ensure(sale), stock.StateAt(now)
 	page := slot.Load()
 	if page == nil || page.stock != stock || page.state != state {
-		const saleBytes, itemBytes = 272, 112
+		const saleBytes, itemBytes = 448, 112
 		w := jx.Writer{Buf: make([]byte, 0, saleBytes+itemBytes*len(stock.GetItems()))}
 		output.Stock(&w, stock, state)
 		page = &stockPage{stock: stock, state: state, body: w.Buf, etag: etagOf(w.Buf)}

@@ -21,16 +21,16 @@ func TestNoWriteIgnoresWhatWouldChangeIt(t *testing.T) {
 		"POST /v1/reservations/{id}/extend":        `{"expires_at":"2001-01-01T00:00:00Z"}`,
 	}
 	queries := []string{"qty=1", "amount=5", "restock=false", "dry_run", "retake", "early", "dryRun=true", "Quantity=2", "quantity[]=2", "idempotency-key=k"}
-	for _, schema := range requestSchemas() {
+	for ref, schema := range requestSchemas() {
 		for field := range schema.Properties {
-			if field != "id" { // An item's. Alone it asks for nothing, and trackers use the name.
+			if field != "id" && !strings.HasSuffix(ref, "/Payment") { // An item's. Alone it asks for nothing, and trackers use the name.
 				queries = append(queries, field+"=7")
 			}
 		}
 	}
 	n := start(t)
 	for i, r := range n.server.routes {
-		if r.method == http.MethodGet {
+		if r.method == http.MethodGet || r.path == "/v1/payments" { // That one takes other fields, and has a test of its own.
 			continue
 		}
 		sale := strconv.Itoa(i)
@@ -38,6 +38,9 @@ func TestNoWriteIgnoresWhatWouldChangeIt(t *testing.T) {
 		name, reservation := r.method+" "+r.path, n.reserve(sale, "ann")
 		if strings.HasSuffix(name, "/refund") {
 			n.call("POST "+reservation+"/confirm", "").is(200)
+		}
+		if r.method == http.MethodDelete {
+			n.finish(sale, reservation)
 		}
 		line := strings.NewReplacer("{sale}", sale, "/v1/reservations/{id}", reservation, "{name}", "stock").Replace(name)
 		before := n.call("GET "+reservation, "").body

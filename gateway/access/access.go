@@ -23,13 +23,17 @@ const (
 )
 
 func (r Roles) String() string {
-	var names []string
+	return strings.Join(r.Names(), " or ")
+}
+
+// Names lists the roles, the weakest first.
+func (r Roles) Names() (names []string) {
 	for i, name := range []string{"buyer", "shop", "analyst", "admin"} {
 		if r&(1<<i) != 0 {
 			names = append(names, name)
 		}
 	}
-	return strings.Join(names, " or ")
+	return names
 }
 
 // Caller is whoever sent a request.

@@ -42,12 +42,12 @@ func bareName(name string) string {
 
 // WriteQuery checks the query string of a write, which takes all that it does from its body. A parameter that asks
 // for something is refused, unless the body says the same, or the write does that anyway: implied has names and
-// values in turn.
+// values in turn. Its names count as asking for something, whatever other writes make of them.
 func WriteQuery(args *fasthttp.Args, body []byte, implied ...string) *pb.Refusal {
 	var members map[string]string
 	for key, value := range args.All() {
 		name := bareName(string(key))
-		if !writeSwitches[name] && (!writeWords[name] || len(value) == 0) {
+		if !writeSwitches[name] && (!writeWords[name] && !hasName(implied, name) || len(value) == 0) {
 			continue
 		}
 		if members == nil {
@@ -62,6 +62,15 @@ func WriteQuery(args *fasthttp.Args, body []byte, implied ...string) *pb.Refusal
 		}
 	}
 	return nil
+}
+
+func hasName(implied []string, name string) bool {
+	for pair := range slices.Chunk(implied, 2) {
+		if bareName(pair[0]) == name {
+			return true
+		}
+	}
+	return false
 }
 
 // plainMembers has the strings, numbers and booleans of a JSON object, as a query would spell them.

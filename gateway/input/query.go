@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/valyala/fasthttp"
 
 	"flashsale/events"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -27,7 +29,8 @@ func (q *query) check(refusal *pb.Refusal) {
 	q.broken = cmp.Or(q.broken, refusal)
 }
 
-func (q *query) text(name string, maxBytes int) string {
+// value is a parameter as it was sent.
+func (q *query) value(name string) string {
 	if len(q.args.PeekMulti(name)) > 1 {
 		q.check(invalid("%s is given twice", name))
 	}
@@ -37,9 +40,30 @@ func (q *query) text(name string, maxBytes int) string {
 			q.check(invalid("%.64q must be spelt %s, and have one value", key, name))
 		}
 	}
-	text := string(q.args.Peek(name))
+	return string(q.args.Peek(name))
+}
+
+func (q *query) text(name string, maxBytes int) string {
+	return q.checked(name, q.value(name), maxBytes)
+}
+
+// pasted is text without the spaces around it.
+func (q *query) pasted(name string, maxBytes int) string {
+	return q.checked(name, strings.TrimSpace(q.value(name)), maxBytes)
+}
+
+func (q *query) checked(name, text string, maxBytes int) string {
 	if text != "" {
 		q.check(checkIdentifier(name, text, maxBytes))
+	}
+	return text
+}
+
+// reference may have control characters, as it may in a purchase.
+func (q *query) reference() string {
+	text := q.value("reference")
+	if len(text) > maxReferenceBytes || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+		q.check(invalid("reference must be UTF-8 text of at most %d bytes, without NUL", maxReferenceBytes))
 	}
 	return text
 }
@@ -71,11 +95,49 @@ func Page(args *fasthttp.Args) (cursor string, limit int, refusal *pb.Refusal) {
 	return cursor, limit, q.broken
 }
 
+// SaleQuery selects sales.
+type SaleQuery struct {
+	// Text is part of an id or a name, or empty for all.
+	Text        string
+	NewestFirst bool
+	Cursor      string
+	Limit       int
+}
+
+// Sales reads a query of the list of sales.
+func Sales(args *fasthttp.Args) (SaleQuery, *pb.Refusal) {
+	q := query{args: args}
+	sales := SaleQuery{Text: q.pasted("q", maxNameBytes)}
+	sales.Cursor, sales.Limit = q.page()
+	switch order := q.text("order", maxCursorBytes); strings.ToLower(order) {
+	case "newest":
+		sales.NewestFirst = true
+	case "oldest", "":
+	default:
+		q.check(invalid("order must be oldest or newest, not %.40q", order))
+	}
+	return sales, q.broken
+}
+
+// Buyer reads a query of one buyer's reservations. defaultUser is empty unless a token names the buyer.
+func Buyer(args *fasthttp.Args, defaultUser string) (*pb.BuyerQuery, *pb.Refusal) {
+	q := query{args: args}
+	cursor, limit := q.page()
+	user := cmp.Or(q.text("user_id", maxUserIDBytes), defaultUser)
+	if user == "" {
+		q.check(invalid("user_id is required: this route lists one buyer's reservations, and /v1/orders everyone's"))
+	}
+	return &pb.BuyerQuery{UserId: user, Cursor: cursor, Limit: int32(limit)}, q.broken
+}
+
 // Orders reads a query of the order table.
 func Orders(args *fasthttp.Args) (*pb.OrderQuery, *pb.Refusal) {
 	q := query{args: args}
 	cursor, limit := q.page()
-	orders := &pb.OrderQuery{SaleId: q.saleID(), UserId: q.text("user_id", maxUserIDBytes), Cursor: cursor, Limit: int32(limit)}
+	orders := &pb.OrderQuery{
+		SaleId: q.saleID(), UserId: q.text("user_id", maxUserIDBytes), Id: q.pasted("id", maxReservationIDBytes),
+		Reference: q.reference(), Item: q.text("item", domain.MaxItemIDBytes), Cursor: cursor, Limit: int32(limit),
+	}
 	if status := q.text("status", maxCursorBytes); status != "" {
 		orders.Status = pb.Reservation_Status(pb.Reservation_Status_value[strings.ToLower(status)])
 		if orders.Status == pb.Reservation_status_unspecified {

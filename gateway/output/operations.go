@@ -86,3 +86,10 @@ func LogFormat(w *jx.Writer, format *pb.LogFormat) {
 	whole(w, `,"newest_format":`, int64(format.GetNewestFormat()))
 	w.ObjEnd()
 }
+
+// Caller writes who the node takes the sender of a request for.
+func Caller(w *jx.Writer, roles []string, userID string) {
+	texts(w, `{"roles":`, roles)
+	textOrNull(w, `,"user_id":`, userID)
+	w.ObjEnd()
+}

@@ -75,6 +75,10 @@ func list[T any](w *jx.Writer, lead string, items []T, write func(*jx.Writer, T)
 	w.ArrEnd()
 }
 
+func texts(w *jx.Writer, lead string, values []string) {
+	list(w, lead, values, func(w *jx.Writer, value string) { w.Str(value) })
+}
+
 // dictionary writes a map in the order of its keys.
 func dictionary[T any](w *jx.Writer, lead string, entries map[string]T, write func(T) bool) {
 	w.RawStr(lead)

@@ -48,6 +48,13 @@ func Orders(w *jx.Writer, page *pb.OrderPage) {
 	w.ObjEnd()
 }
 
+// Reservations writes a page of one buyer's reservations.
+func Reservations(w *jx.Writer, page *pb.ReservationPage) {
+	list(w, `{"reservations":`, page.GetReservations(), Reservation)
+	textOrNull(w, `,"next_cursor":`, page.GetNextCursor())
+	w.ObjEnd()
+}
+
 // Results writes the answer to a batch. Each nil among the refusals stands for the next of the outcomes.
 func Results(w *jx.Writer, refusals []*pb.Refusal, outcomes []*pb.Outcome) {
 	list(w, `{"results":`, refusals, func(w *jx.Writer, refusal *pb.Refusal) {

@@ -23,10 +23,7 @@ func Sale(w *jx.Writer, sale *pb.Sale) {
 	if len(terms.GetItems()) > 0 {
 		list(w, `,"items":`, terms.GetItems(), item)
 	}
-	list(w, `,"limits":`, terms.GetLimits(), limit)
-	stampOrNull(w, `,"early_starts_at":`, terms.GetEarlyStartsAt())
-	boolean(w, `,"waiting_list":`, terms.GetWaitingList())
-	stampOrNull(w, `,"draw_opens_at":`, terms.GetDrawOpensAt())
+	admission(w, terms)
 	whole(w, `,"line_hold_seconds":`, terms.ServedHoldSeconds())
 	window(w, terms)
 	boolean(w, `,"paused":`, terms.GetPaused())
@@ -43,9 +40,17 @@ func item(w *jx.Writer, i *pb.Item) {
 }
 
 func limit(w *jx.Writer, l *pb.Limit) {
-	list(w, `{"items":`, l.GetItems(), func(w *jx.Writer, id string) { w.Str(id) })
+	texts(w, `{"items":`, l.GetItems())
 	whole(w, `,"per_user":`, l.GetPerUser())
 	w.ObjEnd()
+}
+
+// admission writes the terms that say who may have what, and who may wait.
+func admission(w *jx.Writer, terms *pb.Terms) {
+	list(w, `,"limits":`, terms.GetLimits(), limit)
+	stampOrNull(w, `,"early_starts_at":`, terms.GetEarlyStartsAt())
+	boolean(w, `,"waiting_list":`, terms.GetWaitingList())
+	stampOrNull(w, `,"draw_opens_at":`, terms.GetDrawOpensAt())
 }
 
 func window(w *jx.Writer, terms *pb.Terms) {
@@ -67,14 +72,24 @@ func Total(w *jx.Writer, saleID string, total int64) {
 	w.ObjEnd()
 }
 
+// Purging writes the answer to a purge.
+func Purging(w *jx.Writer, saleID string) {
+	text(w, `{"sale_id":`, saleID)
+	w.ObjEnd()
+}
+
 // Stock writes what product pages show.
 func Stock(w *jx.Writer, stock *pb.Stock, state pb.Stock_State) {
 	text(w, `{"sale_id":`, stock.GetSale().GetId())
 	text(w, `,"state":`, pb.Stock_State_name[int32(state)])
 	totals(w, stock.GetTotal(), stock.Remaining(), stock.GetHeld(), stock.GetSold())
 	whole(w, `,"waiting":`, stock.GetWaiting())
-	window(w, stock.GetSale().GetTerms())
-	if items := stock.GetSale().GetTerms().GetItems(); len(stock.GetItems()) > 0 {
+	terms := stock.GetSale().GetTerms()
+	window(w, terms)
+	text(w, `,"name":`, terms.GetName())
+	whole(w, `,"per_user_limit":`, terms.GetPerUserLimit())
+	admission(w, terms)
+	if items := terms.GetItems(); len(stock.GetItems()) > 0 {
 		list(w, `,"items":`, stock.GetItems(), func(w *jx.Writer, counts *pb.ItemStock) {
 			text(w, `{"id":`, items[0].GetId())
 			text(w, `,"name":`, items[0].GetName())

@@ -7,6 +7,8 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	pb "flashsale/proto/flashsale/v1"
 )
 
 type handler struct {
@@ -39,7 +41,7 @@ func (h *handler) handle(m *message.Message) error {
 func (h *handler) settle(m *message.Message) (result string, err error) {
 	p, refusal := parsePayment(m.Payload)
 	if refusal == nil {
-		err := apply(h.engine, p)
+		_, err := applier{h.engine, pb.Source_kafka, p}.apply()
 		if !errors.As(err, &refusal) || refusal.Transient() {
 			return "accepted", err
 		}

@@ -26,7 +26,7 @@ const (
 	refunded outcome = "refunded"
 )
 
-// payment is a message of the payments topic.
+// payment is a message of the payments topic, or the body of POST /v1/payments.
 type payment struct {
 	reservationID string
 	outcome       outcome
