@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"flashsale/events"
+	"flashsale/internal/domain"
 	"flashsale/internal/wait"
 	"flashsale/projections/audit"
 	"flashsale/projections/tables"
@@ -62,7 +64,7 @@ type comparison struct {
 }
 
 // Audit checks one sale's events, and the views against them. Each view is read first, and compared with the log
-// as it was at that view's own position, so a sale in progress raises no alarm.
+// as it was at that view's own position, so a sale in progress raises no alarm. A purged sale is domain.ErrGone.
 func (v *Views) Audit(ctx context.Context, saleID string) (*pb.AuditReport, error) {
 	ctx, cancel := context.WithTimeout(ctx, auditTimeout)
 	defer cancel()
@@ -71,6 +73,32 @@ func (v *Views) Audit(ctx context.Context, saleID string) (*pb.AuditReport, erro
 		return nil, err
 	}
 	defer leave()
+	if err := v.checkNotPurged(ctx, saleID); err != nil {
+		return nil, err
+	}
+	report, err := v.auditSale(ctx, saleID)
+	// A purge that began meanwhile has taken events and rows from under the audit.
+	if err := cmp.Or(v.checkNotPurged(ctx, saleID), err); err != nil {
+		return nil, err
+	}
+	return report, nil
+}
+
+func (v *Views) checkNotPurged(ctx context.Context, saleID string) error {
+	if !events.ValidSaleID(saleID) {
+		return nil
+	}
+	switch _, purged, err := events.ReadPurge(ctx, v.store, saleID); {
+	case purged:
+		return domain.ErrGone
+	case err != nil && !errors.Is(err, events.ErrEventsLost): // Lost events are a finding.
+		return fmt.Errorf("read the event log: %w", err)
+	default:
+		return nil
+	}
+}
+
+func (v *Views) auditSale(ctx context.Context, saleID string) (*pb.AuditReport, error) {
 	inLog := func(saleID string) (found bool, err error) {
 		if events.ValidSaleID(saleID) {
 			_, found, err = events.ReadFirst(ctx, v.store, events.SaleStream(saleID))

@@ -1,11 +1,11 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+
+	"github.com/go-faster/jx"
 
 	"flashsale/internal/client"
 	checks "flashsale/projections/audit"
@@ -17,18 +17,29 @@ type auditCommand struct {
 	jsonFlag
 }
 
+// saleAudit is the audit route's answer, or a pass for a purged sale.
+type saleAudit struct {
+	client.Audit
+	Purged bool `json:"purged,omitempty"`
+}
+
+// listedSale is a sale to be checked, and what the log has of it.
+type listedSale struct {
+	id string
+	// invented is set if only the stock view has it.
+	logged, invented, purged bool
+}
+
 func (c *auditCommand) Run(ctx context.Context) error {
 	node := c.client()
-	sales := []string{string(c.Sale)}
-	var invented []client.Audit
+	sales := []listedSale{{id: string(c.Sale)}}
 	if c.Sale == "" {
 		var err error
-		if sales, invented, err = listSales(ctx, node); err != nil {
+		if sales, err = listSales(ctx, node); err != nil {
 			return err
 		}
 	}
 	audits, unchecked := auditEach(ctx, node, sales)
-	audits = append(audits, invented...)
 	if len(audits) == 0 && unchecked != nil {
 		return unchecked
 	}
@@ -46,66 +57,118 @@ func (c *auditCommand) Run(ctx context.Context) error {
 }
 
 // listSales takes the sales from the log, since the stock view is one of the things under audit.
-// A sale that only the view has comes as a failed audit.
-func listSales(ctx context.Context, node *client.Client) (sales []string, invented []client.Audit, err error) {
-	shown, err := persist(ctx, node.AllSales) // First, or a new sale could be in the view alone.
+func listSales(ctx context.Context, node *client.Client) (sales []listedSale, err error) {
+	// First, or a new sale could be in the view alone.
+	shown, err := persist(ctx, func(ctx context.Context) ([]string, error) { return shownSaleIDs(ctx, node) })
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	logged := map[string]bool{}
+	places := map[string]int{}
+	var decoder jx.Decoder
 	_, err = readFeed(ctx, node, client.EventQuery{}, true, func(line []byte) error {
-		const creation = "SaleCreated"
-		if !bytes.Contains(line, []byte(creation)) {
-			return nil
+		decoder.ResetBytes(line)
+		eventType, id, err := readTypeAndSale(&decoder)
+		if err != nil || len(id) == 0 {
+			return err
 		}
-		var event struct {
-			Type   string `json:"type"`
-			SaleID string `json:"sale_id"`
+		place, listed := places[string(id)]
+		if !listed {
+			place, sales = len(sales), append(sales, listedSale{id: string(id), logged: true})
+			places[sales[place].id] = place
 		}
-		err := json.Unmarshal(line, &event)
-		if err == nil && event.Type == creation {
-			sales, logged[event.SaleID] = append(sales, event.SaleID), true
+		sales[place].purged = sales[place].purged || string(eventType) == "SalePurged"
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("list the log's sales: %w", err)
+	}
+	for _, id := range shown {
+		if _, listed := places[id]; !listed {
+			sales = append(sales, listedSale{id: id, invented: true})
+		}
+	}
+	return sales, nil
+}
+
+func shownSaleIDs(ctx context.Context, node *client.Client) (ids []string, err error) {
+	for cursor := ""; ; {
+		page, err := node.Sales(ctx, cursor)
+		if err != nil {
+			return nil, err
+		}
+		for _, sale := range page.Sales {
+			ids = append(ids, sale.ID)
+		}
+		if cursor = page.NextCursor; cursor == "" {
+			return ids, nil
+		}
+	}
+}
+
+func readTypeAndSale(event *jx.Decoder) (eventType, id []byte, err error) {
+	err = event.ObjBytes(func(d *jx.Decoder, name []byte) (err error) {
+		switch {
+		case string(name) == "type":
+			eventType, err = d.StrBytes()
+		case string(name) == "sale_id" && d.Next() == jx.String:
+			id, err = d.StrBytes()
+		default:
+			err = d.Skip()
 		}
 		return err
 	})
-	if err != nil {
-		return nil, nil, fmt.Errorf("list the log's sales: %w", err)
-	}
-	for _, sale := range shown {
-		if !logged[sale.ID] {
-			invented = append(invented, client.Audit{SaleID: sale.ID, Findings: []client.Finding{
-				{Check: checks.CheckStockMemory, Subject: "stock of " + sale.ID, Detail: "the log has no such sale"},
-			}})
-		}
-	}
-	return sales, invented, nil
+	return eventType, id, err
 }
 
 // auditEach stops at the first sale that cannot be checked, and still returns the audits before it.
-func auditEach(ctx context.Context, node *client.Client, sales []string) ([]client.Audit, error) {
+func auditEach(ctx context.Context, node *client.Client, sales []listedSale) ([]saleAudit, error) {
 	progress := newBar(int64(len(sales)) + 1)
 	defer progress.erase()
-	audits := []client.Audit{}
+	audits := []saleAudit{}
 	for i, sale := range sales {
-		progress.set(int64(i), "Auditing "+sale)
-		audit, err := node.Audit(ctx, sale)
-		if err == nil && !audit.OK && len(audit.Findings) == 0 {
-			err = errors.New("the answer is neither a pass nor a finding")
-		}
+		progress.set(int64(i), "Auditing "+sale.id)
+		audit, err := sale.audit(ctx, node)
 		if err != nil {
-			return audits, fmt.Errorf("audit %s: %w", sale, err)
+			return audits, fmt.Errorf("audit %s: %w", sale.id, err)
 		}
 		audits = append(audits, audit)
 	}
 	return audits, nil
 }
 
-func describeAudits(p *page, audits []client.Audit) {
+// audit asks the node even about an invented sale, whose events a purge may have removed while the log was being read.
+func (s listedSale) audit(ctx context.Context, node *client.Client) (saleAudit, error) {
+	purged := saleAudit{Audit: client.Audit{SaleID: s.id, OK: true, Findings: []client.Finding{}}, Purged: true}
+	if s.purged {
+		return purged, nil
+	}
+	failed := func(check, subject, detail string) (saleAudit, error) {
+		return saleAudit{Audit: client.Audit{SaleID: s.id, Findings: []client.Finding{{Check: check, Subject: subject, Detail: detail}}}}, nil
+	}
+	switch audit, err := node.Audit(ctx, s.id); {
+	case client.Code(err) == "gone":
+		return purged, nil
+	case s.invented:
+		return failed(checks.CheckStockMemory, "stock of "+s.id, "the log has no such sale")
+	case s.logged && client.Code(err) == "not_found":
+		return failed(checks.CheckStream, "sale "+s.id, "the log has events of it, but neither its creation nor a purge")
+	case err == nil && !audit.OK && len(audit.Findings) == 0:
+		return saleAudit{}, errors.New("the answer is neither a pass nor a finding")
+	default:
+		return saleAudit{Audit: audit}, err
+	}
+}
+
+func describeAudits(p *page, audits []saleAudit) {
 	if len(audits) == 0 {
 		p.row("There are no sales to audit.")
 	}
 	for _, audit := range audits {
-		describeAudit(p, audit.SaleID, audit)
+		if audit.Purged {
+			p.row(audit.SaleID, "purged")
+		} else {
+			describeAudit(p, audit.SaleID, audit.Audit)
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,7 +35,8 @@ func (c *replayCommand) Run(ctx context.Context) error {
 		describeHolds(p, r.Holds)
 		describeReplayedLine(p, r.Line)
 		describeReplayedItems(p, r.Items)
-		drawRates(p, r)
+		drawRates(p, "Units reserved", r.Rates)
+		describeReplayedDemand(p, r.Demand)
 		describeSegments(p, r)
 	})
 }
@@ -113,9 +115,30 @@ func describeReplayedItems(p *page, items []replay.Item) {
 	}
 }
 
-func drawRates(p *page, r replay.Report) {
+func describeReplayedDemand(p *page, d *replay.Demand) {
+	if d == nil {
+		return
+	}
+	codes := slices.Sorted(maps.Keys(d.Refusals))
+	row := func(label string, refusals map[string]int64) {
+		cells := []string{label}
+		for _, code := range codes {
+			cells = append(cells, count(refusals[code]))
+		}
+		p.row(cells...)
+	}
+	p.row()
+	p.row(append([]string{"REFUSED"}, codes...)...)
+	row("In all", d.Refusals)
+	for _, item := range d.Items {
+		row(item.ID, item.Refusals)
+	}
+	drawRates(p, "Purchases refused", d.Rates)
+}
+
+func drawRates(p *page, what string, ratesIn func(steps int) ([]float64, time.Time, time.Duration)) {
 	const width, height = 60, 8
-	rates, start, step := r.Rates(width)
+	rates, start, step := ratesIn(width)
 	if len(rates) == 0 {
 		return
 	}
@@ -129,7 +152,7 @@ func drawRates(p *page, r replay.Report) {
 		label = "%.3f"
 	}
 	p.row()
-	p.row(say("Units reserved a second, from %s, in steps of %s", instant(start), span(step.Seconds())))
+	p.row(say("%s a second, from %s, in steps of %s", what, instant(start), span(step.Seconds())))
 	chart := asciigraph.Plot(columns, asciigraph.Height(height), asciigraph.LowerBound(0),
 		asciigraph.YAxisValueFormatter(func(rate float64) string { return say(label, rate) }),
 		asciigraph.XAxisRange(0, (time.Duration(len(rates))*step).Seconds()),

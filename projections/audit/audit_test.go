@@ -25,6 +25,7 @@ type script struct {
 	now       time.Time
 	revisions map[int]events.Revision
 	last      events.Recorded
+	logged    []events.Recorded
 	found     []*pb.Finding
 }
 
@@ -46,6 +47,7 @@ func (s *script) log(segment int, payload events.Payload) {
 		s.last.Stream = events.SaleStream("a")
 	}
 	s.revisions[segment]++
+	s.logged = append(s.logged, s.last)
 	s.found = append(s.found, s.Apply(s.last)...)
 }
 
@@ -76,6 +78,11 @@ func (s *script) extend(by time.Duration) *script {
 
 func (s *script) release(reason pb.ReservationReleased_Reason) *script {
 	s.log(0, &pb.ReservationReleased{ReservationId: id(0, 0), UserId: "ada", Quantity: 1, Reason: reason})
+	return s
+}
+
+func (s *script) refuse(node string, sequence, soldOut int64, items ...*pb.ItemRefusals) *script {
+	s.log(pool, &pb.RefusalsCounted{Node: node, Sequence: sequence, Refusals: map[string]int64{"sold_out": soldOut}, ItemRefusals: items})
 	return s
 }
 
@@ -137,18 +144,24 @@ func TestEveryKindOfFaultIsCaughtAndItsEventNamed(t *testing.T) {
 			s.log(pool, &pb.StockAdjusted{Delta: 1, Total: 6, IdempotencyKey: "key"})
 			s.log(pool, &pb.StockAdjusted{Delta: 1, Total: 7, IdempotencyKey: "key"})
 		}},
-		"a double release":       {audit.CheckRelease, func(s *script) { s.ada().release(cancelled).wait(time.Hour).release(expired) }},
-		"no such reservation":    {audit.CheckSteps, func(s *script) { s.confirm() }},
-		"another's reservation":  {audit.CheckSteps, func(s *script) { s.hold(0, 0, "bob", 1, ""); s.confirm() }},
-		"a double confirmation":  {audit.CheckSteps, func(s *script) { s.ada().confirm().confirm() }},
-		"a refund of a hold":     {audit.CheckSteps, func(s *script) { s.ada().release(refunded) }},
-		"a cancelled sale":       {audit.CheckSteps, func(s *script) { s.ada().confirm().release(cancelled) }},
-		"a release for no cause": {audit.CheckSteps, func(s *script) { s.ada().release(0) }},
-		"a late confirmation":    {audit.CheckSteps, func(s *script) { s.ada().wait(time.Minute).confirm() }},
-		"an early expiry":        {audit.CheckSteps, func(s *script) { s.ada().wait(time.Minute - time.Microsecond).release(expired) }},
-		"a shortened hold":       {audit.CheckSteps, func(s *script) { s.ada().extend(-time.Second) }},
-		"terms that go back":     {audit.CheckTerms, func(s *script) { s.log(pool, &pb.SaleTermsChanged{Terms: terms(1, true)}) }},
-		"terms never issued":     {audit.CheckTerms, func(s *script) { s.log(0, &pb.TermsAdopted{Terms: terms(2, false)}) }},
+		"a double release":        {audit.CheckRelease, func(s *script) { s.ada().release(cancelled).wait(time.Hour).release(expired) }},
+		"no such reservation":     {audit.CheckSteps, func(s *script) { s.confirm() }},
+		"another's reservation":   {audit.CheckSteps, func(s *script) { s.hold(0, 0, "bob", 1, ""); s.confirm() }},
+		"a double confirmation":   {audit.CheckSteps, func(s *script) { s.ada().confirm().confirm() }},
+		"a refund of a hold":      {audit.CheckSteps, func(s *script) { s.ada().release(refunded) }},
+		"a cancelled sale":        {audit.CheckSteps, func(s *script) { s.ada().confirm().release(cancelled) }},
+		"a release for no cause":  {audit.CheckSteps, func(s *script) { s.ada().release(0) }},
+		"a late confirmation":     {audit.CheckSteps, func(s *script) { s.ada().wait(time.Minute).confirm() }},
+		"an early expiry":         {audit.CheckSteps, func(s *script) { s.ada().wait(time.Minute - time.Microsecond).release(expired) }},
+		"a shortened hold":        {audit.CheckSteps, func(s *script) { s.ada().extend(-time.Second) }},
+		"a count resent":          {audit.CheckOnce, func(s *script) { s.refuse("n", 1, 3).refuse("m", 1, 3).refuse("n", 4, 3).refuse("n", 4, 3) }},
+		"a negative count":        {audit.CheckDemand, func(s *script) { s.refuse("n", 1, -3) }},
+		"an unknown item refused": {audit.CheckCart, func(s *script) { s.refuse("n", 1, 3, &pb.ItemRefusals{Item: "M"}) }},
+		"an item refused too often": {audit.CheckDemand, func(s *script) {
+			s.refuse("n", 1, 3, &pb.ItemRefusals{Item: "M", Refusals: map[string]int64{"sold_out": 4}})
+		}},
+		"terms that go back": {audit.CheckTerms, func(s *script) { s.log(pool, &pb.SaleTermsChanged{Terms: terms(1, true)}) }},
+		"terms never issued": {audit.CheckTerms, func(s *script) { s.log(0, &pb.TermsAdopted{Terms: terms(2, false)}) }},
 		"a sale while paused": {audit.CheckTerms, func(s *script) {
 			s.log(pool, &pb.SaleTermsChanged{Terms: terms(2, true)})
 			s.log(0, &pb.TermsAdopted{Terms: terms(2, true)})

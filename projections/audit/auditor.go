@@ -42,6 +42,10 @@ const (
 	CheckDraw = "draw"
 	// CheckLine is that entries are served in order, and before anyone outside the line.
 	CheckLine = "line"
+	// CheckPurge is that a sale is purged only once it has ended, and has neither holds nor waiting entries.
+	CheckPurge = "purge"
+	// CheckDemand is that counts of refusals are above 0, and that an item's are within the sale's.
+	CheckDemand = "demand"
 	// CheckOrderTable is that the order table equals the log.
 	CheckOrderTable = "order_table"
 	// CheckStockTable is that the stored stock view equals the log.
@@ -58,12 +62,20 @@ const MaxFindings = 100
 // Auditor checks every prefix of a log. Give it the events of any sales, each sale's in the log's order.
 // Its cost is linear in the events, and n log n in entries. It is not safe for concurrent use.
 type Auditor struct {
-	sales map[string]*sale
+	sales    map[string]*sale
+	complete bool
 }
 
-// New is an Auditor that has seen nothing.
+// New is an Auditor that has seen nothing. A purge removes events while they are being read, so a SalePurged withdraws
+// the findings of its sale.
 func New() *Auditor {
 	return &Auditor{sales: map[string]*sale{}}
+}
+
+// NewComplete is an Auditor that will be given every event, also those that a purge later removes. It keeps the
+// findings of a purged sale, and can tell whether that had holds.
+func NewComplete() *Auditor {
+	return &Auditor{sales: map[string]*sale{}, complete: true}
 }
 
 // Apply checks the next event, and returns the findings that it adds.
@@ -72,6 +84,9 @@ func (a *Auditor) Apply(e events.Recorded) []*pb.Finding {
 		return nil
 	}
 	s := a.sale(e.Stream.Sale)
+	if isPurge(&e) && !s.purged && !a.complete {
+		s.withdrawFindings()
+	}
 	before := len(s.findings)
 	s.apply(&e)
 	return slices.Clip(s.findings[before:])
@@ -80,6 +95,12 @@ func (a *Auditor) Apply(e events.Recorded) []*pb.Finding {
 // Sales lists the sales that it has seen, sorted.
 func (a *Auditor) Sales() []string {
 	return slices.Sorted(maps.Keys(a.sales))
+}
+
+// Purged reports whether it has seen a sale's purge.
+func (a *Auditor) Purged(saleID string) bool {
+	s, seen := a.sales[saleID]
+	return seen && s.purged
 }
 
 // Findings has those of every sale.
@@ -117,6 +138,7 @@ func (a *Auditor) sale(id string) *sale {
 	s := a.sales[id]
 	if s == nil {
 		s = newSale(id)
+		s.complete = a.complete
 		a.sales[id] = s
 	}
 	return s

@@ -49,6 +49,9 @@ type sale struct {
 	entrants     []entrant
 	drawEntries  int64
 
+	// complete is set if no event can have been removed before it was read, and poolGap once one of the sale's own has.
+	complete, poolGap, purged bool
+
 	// revisions has what each stream's next should be.
 	revisions map[events.Stream]events.Revision
 	events    int64
@@ -65,14 +68,21 @@ func newSale(id string) *sale {
 }
 
 func (s *sale) apply(e *events.Recorded) {
-	s.events++
+	if s.events++; s.purged {
+		return // A segment's last append may land after the purge, which is then logged again.
+	}
 	if expected := s.revisions[e.Stream]; e.Revision != expected {
-		s.blame(e, CheckRevisions, "revision %d was expected", expected)
+		s.poolGap = s.poolGap || e.Stream.Kind == events.KindSale
+		if s.complete || !isPurge(e) {
+			s.blame(e, CheckRevisions, "revision %d was expected", expected)
+		}
 	}
 	s.revisions[e.Stream] = e.Revision + 1
 
 	created, creates := e.Payload.(*pb.SaleCreated)
 	switch {
+	case isPurge(e):
+		s.purge(e)
 	case creates && s.terms == nil && e.Stream.Kind == events.KindSale:
 		s.create(e, created.GetTerms())
 	case s.terms == nil:
@@ -134,18 +144,6 @@ func (s *sale) adjust(e *events.Recorded, p *pb.StockAdjusted) {
 			s.blame(e, CheckOnce, "an earlier adjustment has the same idempotency key")
 		}
 		s.adjustmentKeys[key] = true
-	}
-}
-
-func (s *sale) countRefusals(e *events.Recorded, p *pb.RefusalsCounted) {
-	if p.GetSequence() <= s.demandSequences[p.GetNode()] {
-		s.blame(e, CheckOnce, "that node's count %d has been logged before", p.GetSequence())
-	}
-	s.demandSequences[p.GetNode()] = p.GetSequence()
-	for _, item := range p.GetItemRefusals() {
-		if _, known := s.places[item.GetItem()]; !known {
-			s.blame(e, CheckCart, "the sale has no item %q", item.GetItem())
-		}
 	}
 }
 

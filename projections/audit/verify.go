@@ -82,6 +82,8 @@ func (v *Verifier) Apply(e events.Recorded) {
 func (v *Verifier) Verdict() (Verdict, error) {
 	s := v.sale
 	switch {
+	case s.purged:
+		return Verdict{}, fmt.Errorf("verify %s: %w", s.id, events.ErrPurged)
 	case s.terms == nil:
 		return Verdict{}, fmt.Errorf("the events do not have the creation of sale %s", s.id)
 	case !s.terms.GetHasLine() && len(s.findings) == 0:

@@ -54,6 +54,9 @@ func (o *Orders) Fault(subject, detail string) {
 // CompareOrders holds the rows against the events so far, which must be just those up to the table's checkpoint.
 func (a *Auditor) CompareOrders(table *Orders) {
 	s := a.sale(table.saleID)
+	if s.purged {
+		return // Its rows are removed in the background.
+	}
 	find := func(id, detail string) { s.find(CheckOrderTable, "order "+id, "%s", detail) }
 	for _, id := range table.strays {
 		find(id, "the row's id or sale_id is not of this sale")
@@ -105,6 +108,8 @@ func (a *Auditor) CompareStock(check, saleID string, view *pb.Stock) {
 	s := a.sale(saleID)
 	var d differences
 	switch {
+	case s.purged:
+		d.unless(view == nil, "the sale has been purged")
 	case s.terms == nil:
 		d.unless(view == nil, "the log has no such sale")
 	case view == nil:

@@ -81,7 +81,7 @@ func (r *Row) perUnit() (each perUnit, known bool) {
 		each.sold = +1
 	case "ReservationExtended", "RetakeRuledOut", "SaleTermsChanged", "TermsAdopted", "LogFormatRaised",
 		"StockGranted", "StockReceived", "StockReturned", "StockReclaimed",
-		"LineJoined", "LineLeft", "SaleDrawn", "LineStockGranted", "LineStockReceived":
+		"LineJoined", "LineLeft", "SaleDrawn", "LineStockGranted", "LineStockReceived", "RefusalsCounted", "SalePurged":
 	default:
 		return each, false
 	}

@@ -71,6 +71,12 @@ const (
 	Draw
 	QueuedAt
 	Entries
+	Node
+	Sequence
+	Since
+	Refusals
+	ItemRefusals
+	Refused
 	columnCount
 )
 
@@ -166,6 +172,12 @@ var columns = [columnCount]struct {
 	Draw:              {"draw", boolean, data},
 	QueuedAt:          {"queued_at", instant, data},
 	Entries:           {"entries", document, data},
+	Node:              {"node", word, data},
+	Sequence:          {"sequence", integer, data},
+	Since:             {"since", instant, data},
+	Refusals:          {"refusals", document, data},
+	ItemRefusals:      {"item_refusals", document, data},
+	Refused:           {"refused", integer, derived},
 }
 
 var envelopeColumns, dataColumns = columnsFrom(envelope), columnsFrom(data)

@@ -234,3 +234,18 @@ func TestLinesThatCannotBeReadAreAnError(t *testing.T) {
 	line := `{"position":"p","type":"StockReserved","time":"2030-11-11T12:00:00Z","data":{"quantity":1,"lines":[{"quantity":"one"}]}}`
 	assert.ErrorContains(t, new(Row).Parse([]byte(line)), "read an event: lines")
 }
+
+func TestRefusalsAndAPurgeHaveTheirColumns(t *testing.T) {
+	rows := csvRows(t,
+		feedLine(events.SaleStream("s"), &pb.RefusalsCounted{
+			Node: "n", Sequence: 2, Since: timestamppb.New(noon), Refusals: map[string]int64{"sold_out": 7, "busy": 2},
+			ItemRefusals: []*pb.ItemRefusals{{Item: "M", Refusals: map[string]int64{"sold_out": 7}}},
+		}),
+		feedLine(events.SaleStream("s"), &pb.SalePurged{Segments: 4}))
+
+	counted, purged := rows[0], rows[1]
+	assert.Equal(t, []string{"n", "2", events.FormatTime(noon), "9"}, []string{counted[Node], counted[Sequence], counted[Since], counted[Refused]})
+	assert.JSONEq(t, `{"sold_out":7,"busy":2}`, counted[Refusals])
+	assert.JSONEq(t, `[{"item":"M","refusals":{"sold_out":7}}]`, counted[ItemRefusals])
+	assert.Equal(t, []string{"SalePurged", "s", "4", ""}, []string{purged[Type], purged[SaleID], purged[Segments], purged[Refused]})
+}

@@ -69,6 +69,9 @@ func (r *Row) Parse(line []byte) error {
 			r.setInt(Segment, int64(segment))
 		}
 	}
+	if err := r.deriveRefused(); err != nil {
+		return err
+	}
 	return r.deriveChanges()
 }
 

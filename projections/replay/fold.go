@@ -21,6 +21,7 @@ type Fold struct {
 	stock    level
 	items    items
 	timeline timeline
+	demand   demand
 	// waits are the milliseconds from hold to payment.
 	waits *hdrhistogram.Histogram
 
@@ -28,6 +29,9 @@ type Fold struct {
 	// The sale opened as it did for early buyers, if any came.
 	opening, earlyOpening opening
 	boughtEarly           bool
+
+	// incomplete says that events are missing. Only the end of the feed tells whether a purge explains it.
+	incomplete, purged error
 }
 
 // opening is when the terms so far let buyers in; paused says that they do not yet.
@@ -48,7 +52,7 @@ func (o *opening) note(at, startsAt time.Time, paused bool) {
 func New(until time.Time) *Fold {
 	const digits, longestWait = 3, 10 * 365 * 24 * time.Hour
 	return &Fold{
-		until: until, items: items{levels: map[string]*level{}}, timeline: newTimeline(),
+		until: until, items: items{levels: map[string]*level{}}, timeline: newTimeline(), demand: newDemand(),
 		waits: hdrhistogram.New(1, longestWait.Milliseconds(), digits),
 	}
 }
@@ -63,11 +67,18 @@ func (f *Fold) Add(line []byte) error {
 	if !row.Has(export.TotalChange) {
 		return fmt.Errorf("unknown event type %q; a later release wrote it, so upgrade this one", eventType)
 	}
-	if eventType == "SaleCreated" {
+	switch eventType {
+	case "SaleCreated":
 		f.begin(row)
+	case "SalePurged":
+		f.purged = cmp.Or(f.purged, fmt.Errorf("%w, at %s, so it cannot be replayed", events.ErrPurged, events.FormatTime(row.Time(export.Time))))
+		return nil
 	}
 	if segment := row.Int(export.Segment); segment < 0 || segment >= int64(len(f.report.Segments)) {
-		return fmt.Errorf("event %s belongs to no sale or segment created before it", row.Text(export.ID))
+		if f.incomplete == nil {
+			f.incomplete = fmt.Errorf("event %s belongs to no sale or segment created before it", row.Text(export.ID))
+		}
+		return nil
 	}
 	totals, err := runningTotals(row)
 	if err != nil {
@@ -79,8 +90,11 @@ func (f *Fold) Add(line []byte) error {
 	}
 	f.countStock(row, at)
 	f.countLine(eventType, row, at)
-	if eventType == "SaleCreated" || eventType == "SaleTermsChanged" {
+	switch eventType {
+	case "SaleCreated", "SaleTermsChanged":
 		return f.noteTerms(row, at)
+	case "RefusalsCounted":
+		return f.demand.add(row)
 	}
 	f.countEvent(eventType, row, at)
 	return nil
@@ -173,10 +187,12 @@ func (f *Fold) noteTerms(row *export.Row, at time.Time) error {
 	return f.items.list(row)
 }
 
-// Report sums up the events so far.
+// Report sums up the events so far. For a purged sale it fails with events.ErrPurged, whatever the instant.
 func (f *Fold) Report() (Report, error) {
 	r := f.report
 	switch {
+	case f.purged != nil || f.incomplete != nil:
+		return Report{}, cmp.Or(f.purged, f.incomplete)
 	case f.createdAt.IsZero():
 		return Report{}, errors.New("the log has no such sale")
 	case r.Events == 0:
@@ -210,5 +226,6 @@ func (f *Fold) Report() (Report, error) {
 		r.Holds.SecondsToPay = &Spread{P50: at(50), P90: at(90), P99: at(99), Max: at(100)}
 	}
 	r.PerSecond, r.PerTick = f.timeline.periods()
+	r.Demand = f.demand.report(r.Items)
 	return r, nil
 }

@@ -40,6 +40,8 @@ type Report struct {
 	Items []Item `json:"items,omitempty"`
 	// Line is nil in a sale that has had neither a waiting list nor a draw.
 	Line *Line `json:"line,omitempty"`
+	// Demand is nil until the log has a refusal.
+	Demand *Demand `json:"demand,omitempty"`
 
 	// PerTick is PerSecond in periods of Tick, for drawing a sale that was over in moments. It is nil for a long one.
 	PerTick []Period `json:"-"`

@@ -43,10 +43,13 @@ func inOrder(units map[int64]int64) []Period {
 // Rates cuts the time from the first purchase to the last into at most count equal steps,
 // and gives the units a second in each.
 func (r Report) Rates(count int) (rates []float64, start time.Time, step time.Duration) {
-	periods, length := r.PerTick, Tick
-	if periods == nil {
-		periods, length = r.PerSecond, time.Second
+	if r.PerTick == nil {
+		return ratesOf(r.PerSecond, time.Second, count)
 	}
+	return ratesOf(r.PerTick, Tick, count)
+}
+
+func ratesOf(periods []Period, length time.Duration, count int) (rates []float64, start time.Time, step time.Duration) {
 	if len(periods) == 0 {
 		return nil, time.Time{}, 0
 	}
