@@ -82,6 +82,7 @@ func TestEveryRouteWithEveryCaller(t *testing.T) {
 		"POST /v1/log/upgrade":                     {allowed: "admin"},
 		"GET /v1/projections":                      {allowed: "analyst admin"},
 		"POST /v1/projections/{name}/rebuild":      {allowed: "admin"},
+		"GET /v1/webhooks":                         {allowed: "analyst admin"},
 		"GET /metrics":                             {allowed: "analyst admin"},
 		"GET /healthz":                             {allowed: everyone},
 		"GET /readyz":                              {allowed: everyone},

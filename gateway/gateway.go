@@ -62,4 +62,6 @@ type Config struct {
 	Logger *slog.Logger
 	// Metrics takes the gateway's own metrics, and is served at /metrics.
 	Metrics *prometheus.Registry
+	// Webhooks reports on the webhooks, without waiting. It may be nil.
+	Webhooks func() []WebhookStatus
 }

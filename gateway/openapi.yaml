@@ -792,6 +792,23 @@ paths:
         "431": { $ref: "#/components/responses/TooLarge" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
+  /v1/webhooks:
+    get:
+      operationId: listWebhooks
+      summary: See how delivery to this node's webhooks stands
+      tags: [Operations]
+      x-roles: [analyst, admin]
+      responses:
+        "200":
+          description: One entry for each URL that the node was started with, whichever node delivers to it.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Webhooks" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
   /v1/projections/{name}/rebuild:
     post:
       operationId: rebuild
@@ -1632,6 +1649,26 @@ components:
                   fraction: { type: number, minimum: 0, maximum: 1 }
                   events: { $ref: "#/components/schemas/Count" }
                   started_at: { $ref: "#/components/schemas/OptionalTime" }
+    Webhooks:
+      type: object
+      required: [webhooks]
+      properties:
+        webhooks: { type: array, items: { $ref: "#/components/schemas/Webhook" } }
+    Webhook:
+      type: object
+      required: [name, url, state, lag_seconds, failures, error]
+      properties:
+        name: { type: string, description: "The same on every node, and the label of its metrics." }
+        url: { type: string, description: "The scheme, host and port only." }
+        state:
+          type: string
+          enum: [live, standby, retrying, failing]
+          description: >-
+            `live`: this node delivers. `standby`: another does. `retrying`: the receiver did not accept the last attempt,
+            whichever node made it. `failing`: this node cannot read the log or save the progress.
+        lag_seconds: { type: number, minimum: 0, description: The age of the oldest event that has not been accepted. }
+        failures: { type: integer, format: int64, minimum: 0, description: Attempts that have failed since one was accepted. }
+        error: { type: string, nullable: true, description: Why it is retrying or failing. }
     LogFormat:
       type: object
       required: [format, newest_format]

@@ -29,6 +29,8 @@ type Server struct {
 	checks []Check
 	logger *slog.Logger
 	limits limits
+	// webhooks may be nil.
+	webhooks func() []WebhookStatus
 
 	keyring *access.Keyring
 	// limiter and tls may be nil.
@@ -66,6 +68,7 @@ func newServer(config Config, limits limits) (*Server, error) {
 		views:       config.Views,
 		log:         config.Log,
 		checks:      config.Checks,
+		webhooks:    config.Webhooks,
 		logger:      cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
 		limits:      limits,
 		largeBodies: quota{most: limits.largeBodyBytes},
