@@ -3,6 +3,8 @@ package events
 import (
 	"context"
 	"errors"
+	"fmt"
+	"regexp"
 )
 
 // MaxCheckpointBytes bounds the value of a Checkpoint.
@@ -31,4 +33,19 @@ type CheckpointStore interface {
 	WriteCheckpoint(ctx context.Context, c Checkpoint) (version int64, err error)
 	// CheckpointNames lists those that have been written, sorted.
 	CheckpointNames(ctx context.Context) ([]string, error)
+}
+
+var checkpointName = regexp.MustCompile(`^[a-z0-9-]{1,100}$`)
+
+// Check fails unless every store takes the checkpoint's name and value.
+func (c Checkpoint) Check() error {
+	switch {
+	case !checkpointName.MatchString(c.Name):
+		return fmt.Errorf("the name of a checkpoint must match %s, and %.100q does not", checkpointName, c.Name)
+	case len(c.Value) > MaxCheckpointBytes:
+		return fmt.Errorf("the checkpoint %s has %d bytes, and at most %d are kept", c.Name, len(c.Value), MaxCheckpointBytes)
+	case c.Version < 0:
+		return ErrConflict
+	}
+	return nil
 }

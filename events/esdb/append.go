@@ -27,7 +27,7 @@ func (s *Store) Append(ctx context.Context, stream events.Stream, expected event
 			return err
 		}
 	}
-	result, err := s.send(ctx, stream, expected, encoded)
+	result, err := s.send(ctx, stream.String(), expecting(expected), encoded)
 	if errors.Is(err, io.EOF) {
 		if rejection := s.findRejection(ctx, stream, encoded); rejection != nil {
 			err = rejection
@@ -48,13 +48,16 @@ func (s *Store) Append(ctx context.Context, stream events.Stream, expected event
 	return nil
 }
 
-func (s *Store) send(ctx context.Context, stream events.Stream, expected events.Revision, batch []client.EventData) (*client.WriteResult, error) {
-	options := client.AppendToStreamOptions{ExpectedRevision: client.NoStream{}}
-	if expected != events.NoStream {
-		options.ExpectedRevision = client.Revision(uint64(expected))
+func expecting(revision events.Revision) client.ExpectedRevision {
+	if revision == events.NoStream {
+		return client.NoStream{}
 	}
+	return client.Revision(uint64(revision))
+}
+
+func (s *Store) send(ctx context.Context, name string, expected client.ExpectedRevision, batch []client.EventData) (*client.WriteResult, error) {
 	return call(ctx, s.pool, func(ctx context.Context, c *client.Client) (*client.WriteResult, error) {
-		return c.AppendToStream(ctx, stream.String(), options, batch...)
+		return c.AppendToStream(ctx, name, client.AppendToStreamOptions{ExpectedRevision: expected}, batch...)
 	})
 }
 
@@ -65,7 +68,7 @@ func (s *Store) findRejection(ctx context.Context, stream events.Stream, batch [
 	const impossible = math.MaxInt64 / 2
 	for valid, brokenOff := 0, len(batch); brokenOff-valid > 1; {
 		middle := (valid + brokenOff) / 2
-		switch _, err := s.send(ctx, stream, impossible, batch[:middle]); {
+		switch _, err := s.send(ctx, stream.String(), expecting(impossible), batch[:middle]); {
 		case invalid(err):
 			return err
 		case errors.Is(err, io.EOF):

@@ -99,9 +99,7 @@ func (s *Store) ReadStream(ctx context.Context, stream events.Stream, from event
 func (s *Store) readPage(
 	ctx context.Context, prefix string, stream events.Stream, options client.ReadStreamOptions, count uint64,
 ) (page []*client.RecordedEvent, exists bool, err error) {
-	page, err = call(ctx, s.pool, func(ctx context.Context, c *client.Client) ([]*client.RecordedEvent, error) {
-		return collect(c.ReadStream(ctx, prefix+stream.String(), options, count))
-	})
+	page, err = s.read(ctx, prefix+stream.String(), options, count)
 	switch {
 	case err == nil, noSuchStream(err):
 		return page, err == nil, nil
@@ -110,6 +108,12 @@ func (s *Store) readPage(
 	default:
 		return nil, false, s.failed("read from", err)
 	}
+}
+
+func (s *Store) read(ctx context.Context, name string, options client.ReadStreamOptions, count uint64) ([]*client.RecordedEvent, error) {
+	return call(ctx, s.pool, func(ctx context.Context, c *client.Client) ([]*client.RecordedEvent, error) {
+		return collect(c.ReadStream(ctx, name, options, count))
+	})
 }
 
 // Shared is true: other nodes may use the same servers.

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,6 +75,21 @@ func (t *table) call(ctx context.Context, exchange func(context.Context) error) 
 		t.reads.Reset()
 	}
 	return pgconfig.OneLine(err)
+}
+
+// change calls a procedure that commits by itself, and answers with whether it has written and with the epoch.
+func (t *table) change(ctx context.Context, procedure string, arguments ...any) (written bool, err error) {
+	if t.readOnly {
+		return false, rowlog.ErrReadOnly
+	}
+	err = t.call(ctx, func(ctx context.Context) error {
+		return t.urgent.AcquireFunc(ctx, func(connection *pgxpool.Conn) error {
+			var found epochColumns
+			err := connection.QueryRow(ctx, procedure, arguments...).Scan(&written, &found.system, &found.timeline)
+			return cmp.Or(err, checkReplicated(connection.Conn().PgConn()), t.epochs.Meet(found.epoch()))
+		})
+	})
+	return written, err
 }
 
 func (t *table) Last(ctx context.Context) (events.Position, error) {

@@ -26,6 +26,7 @@ const (
 // Store is an events.Store.
 type Store struct {
 	*rowlog.Log
+	table *table
 }
 
 // Open opens the log in folder for writing, and creates both if need be. It fails if another Store is writing there.
@@ -34,7 +35,7 @@ func Open(ctx context.Context, folder string) (*Store, error) {
 	if err := t.openForWriting(ctx, folder); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the event log in %s: %w", folder, sqlitefile.Explain(err)), t.Close())
 	}
-	return &Store{rowlog.New(t, rowlog.Options{})}, nil
+	return &Store{rowlog.New(t, rowlog.Options{}), t}, nil
 }
 
 // OpenReadOnly opens a log that exists, whether or not a node is writing to it.
@@ -47,7 +48,7 @@ func OpenReadOnly(ctx context.Context, folder string) (*Store, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the event log in %s: %w", folder, sqlitefile.Explain(err)), t.Close())
 	}
-	return &Store{rowlog.New(t, rowlog.Options{ReadOnly: true, Poll: readOnlyPoll})}, nil
+	return &Store{rowlog.New(t, rowlog.Options{ReadOnly: true, Poll: readOnlyPoll}), t}, nil
 }
 
 func (t *table) openForWriting(ctx context.Context, folder string) error {
@@ -77,6 +78,7 @@ func (t *table) openForWriting(ctx context.Context, folder string) error {
 }
 
 func (t *table) openForReading(ctx context.Context, path string) error {
+	t.path = path
 	_, err := os.Stat(path)
 	if err != nil {
 		return err

@@ -24,6 +24,7 @@ const (
 
 // table is the rowlog.Table. Every read is one short statement, so no reader keeps the WAL from being reused.
 type table struct {
+	path string
 	lock *flock.Flock
 	*writer
 	readers *sql.DB

@@ -57,27 +57,36 @@ func openWriter(ctx context.Context, path, lock string) (*writer, error) {
 		return w, err
 	}
 	// This tells the file from copies made while no node ran. If the disk is too full for it, reads can still be served.
-	if w.transact(w.stamp) == nil {
+	if w.transact(w.addCheckpointTable) == nil {
 		w.wal.empty()
 	}
 	return w, nil
 }
 
 func (w *writer) Write(ctx context.Context, group []*rowlog.Append, onlyAfter *events.Position) (events.Position, error) {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	if err := ctx.Err(); err != nil {
-		return events.Position{}, err
-	}
 	var before events.Position
-	err := w.transact(func() (err error) {
+	err := w.change(ctx, func() (err error) {
 		before, err = w.addGroup(group, onlyAfter)
 		return err
 	})
+	return before, err
+}
+
+// change runs a transaction in its turn. The writer is nil if the log is open for reading.
+func (w *writer) change(ctx context.Context, work func() error) error {
+	if w == nil {
+		return rowlog.ErrReadOnly
+	}
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	err := w.transact(work)
 	if err == nil && w.stamped {
 		w.wal.bound()
 	}
-	return before, err
+	return err
 }
 
 func (w *writer) transact(work func() error) error {

@@ -36,6 +36,8 @@ func Run(t *testing.T, open func(*testing.T) events.Store) {
 		{"a blocked follower delays nobody and misses nothing", blockedFollowerMissesNothing},
 		{"foreign positions are refused", foreignPositionsAreRefused},
 		{"following ends with its context", followEndsWithContext},
+		{"a checkpoint is replaced only at its version", checkpointsAreSwapped},
+		{"checkpoints have one first writer, and are no events", checkpointsAreNoEvents},
 		{"closing ends followers and calls", closeEndsEverything},
 	} {
 		t.Run(check.name, func(t *testing.T) { check.run(On(t, open(t))) })

@@ -49,7 +49,7 @@ func (a *Append) LastID() []byte {
 func (l *Log) encode(stream events.Stream, expected events.Revision, batch []events.Event) (*Append, error) {
 	const usualEventBytes = 192
 	if l.options.ReadOnly {
-		return nil, errReadOnly
+		return nil, ErrReadOnly
 	}
 	if err := events.CheckAppend(batch); err != nil {
 		return nil, err

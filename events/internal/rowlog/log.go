@@ -9,10 +9,10 @@ import (
 	"flashsale/events"
 )
 
-var (
-	errClosed   = errors.New("the event log is closed")
-	errReadOnly = errors.New("the event log is open for reading only")
-)
+// ErrReadOnly refuses a change to a log that was opened for reading.
+var ErrReadOnly = errors.New("the event log is open for reading only")
+
+var errClosed = errors.New("the event log is closed")
 
 // Options say how a Table is used.
 type Options struct {
