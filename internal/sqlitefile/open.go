@@ -1,5 +1,5 @@
 // Package sqlitefile protects a SQLite database in WAL mode from two things that SQLite does not notice: a WAL that
-// was written for another file, and files that are replaced while they are open.
+// was written for another file, and files that are replaced while they are open. It also erases what deleted rows leave.
 package sqlitefile
 
 import (
