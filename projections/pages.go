@@ -21,31 +21,12 @@ var (
 	errNotBuilt  = pb.Refuse(pb.Refusal_busy, "the views are being built from the event log")
 )
 
-// Sales lists the sales in order of creation.
-func (v *Views) Sales(ctx context.Context, cursor string, limit int) (*pb.SalePage, error) {
-	const list = "sales"
-	after, limit, err := parsePaging(list, cursor, limit)
-	if err != nil {
-		return nil, err
-	}
-	rows, err := v.memory.List(ctx, after, limit+1)
-	if err != nil {
-		return nil, err
-	}
-	page := &pb.SalePage{}
-	if len(rows) > limit {
-		rows = rows[:limit]
-		page.NextCursor = formatCursor(list, rows[limit-1].Number)
-	}
-	for _, row := range rows {
-		page.Sales = append(page.Sales, row.Stock.GetSale())
-	}
-	return page, nil
-}
-
 // Orders lists rows of the order table in the order of their keys.
 func (v *Views) Orders(ctx context.Context, query *pb.OrderQuery) (*pb.OrderPage, error) {
 	list := fmt.Sprintf("orders %q %q %d", query.GetSaleId(), query.GetUserId(), query.GetStatus())
+	if query.GetId() != "" || query.GetReference() != "" || query.GetItem() != "" {
+		list += fmt.Sprintf(" %q %q %q", query.GetId(), query.GetReference(), query.GetItem())
+	}
 	after, limit, err := parsePaging(list, query.GetCursor(), int(query.GetLimit()))
 	if err != nil {
 		return nil, err

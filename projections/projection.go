@@ -122,7 +122,10 @@ func (p *projection) upgrade(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return p.db.Upgrade(ctx, format)
+	if err := p.db.Upgrade(ctx, format); err != nil {
+		return err
+	}
+	return p.db.Index(ctx, p.view)
 }
 
 // newBacklog upgrades the tables where the log's format rises, which is before any event that needs them.

@@ -40,12 +40,17 @@ type migrations struct {
 	catalog string
 	// lock keeps other nodes from migrating until the transaction ends.
 	lock string
+
+	indexes []index
+	// indexCatalog lists the table and the name of each index.
+	indexCatalog string
 }
 
 var sqliteMigrations = &migrations{
 	files: embedded, folder: "migrations/sqlite", layout: sqliteLayout, dialect: goose.DialectSQLite3,
 	catalog: `SELECT t.name, c.name FROM sqlite_schema AS t, pragma_table_info(t.name) AS c WHERE t.type = 'table'`,
 	lock:    `SELECT 'the transaction has the whole file'`,
+	indexes: sqliteIndexes, indexCatalog: `SELECT tbl_name, name FROM sqlite_schema WHERE type = 'index'`,
 }
 
 var postgresMigrations = &migrations{
@@ -55,6 +60,7 @@ var postgresMigrations = &migrations{
 		UNION ALL SELECT proname::text, '' FROM pg_proc WHERE pronamespace = to_regnamespace('flashsale_views')`,
 	lock: fmt.Sprintf(`SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '20s';
 		SELECT pg_advisory_xact_lock(%d, %d)`, lockClass, migrationLock),
+	indexes: postgresIndexes, indexCatalog: `SELECT tablename::text, indexname::text FROM pg_indexes WHERE schemaname = 'flashsale_views'`,
 }
 
 // Upgrade applies the migrations that a log of this format allows: all of them, unless the format is 1. Only the node

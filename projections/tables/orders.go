@@ -13,12 +13,12 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// selection is a filter on the order table. A zero userID, status or limit selects all.
+// selection is a filter on the order table. A zero text, status or limit selects all.
 type selection struct {
-	keys   orders.Range
-	userID string
-	status pb.Reservation_Status
-	limit  int
+	keys                    orders.Range
+	userID, reference, item string
+	status                  pb.Reservation_Status
+	limit                   int
 	// hasItems says whether the table has the columns of itemsVersion.
 	hasItems bool
 	// unreadable, if set, takes the rows that would otherwise fail the query.
@@ -125,30 +125,4 @@ func (db *DB) dropTakenKeys(ctx context.Context, tx *sql.Tx, in Copy, batch *ord
 		return repeated
 	})
 	return nil
-}
-
-// FindOrders visits the live rows after a key that match a query's filters, in order, up to a limit or all if that
-// is 0. It returns the checkpoint at which they are exact. It visits nothing of a disowned table.
-func (db *DB) FindOrders(ctx context.Context, q *pb.OrderQuery, after orders.Key, limit int,
-	visit func(orders.Key, *pb.Reservation),
-) (at Checkpoint, err error) {
-	err = db.read(ctx, Orders, func(tx *sql.Tx) error {
-		if at, err = db.checkpoint(ctx, tx, Orders, Live); err != nil || at.Disowned {
-			return err
-		}
-		s := selection{keys: orders.Everything, userID: q.GetUserId(), status: q.GetStatus(), limit: limit}
-		if q.GetSaleId() != "" {
-			sale, found, err := db.findSale(ctx, tx, `sale_id = $1`, asText(q.GetSaleId()))
-			if !found {
-				return err
-			}
-			s.keys = orders.RangeOf(sale.Number)
-		}
-		if s.hasItems, err = db.migrations.hasItems(ctx, tx); err != nil {
-			return err
-		}
-		s.keys.After = max(s.keys.After, after)
-		return db.dialect.selectOrders(ctx, tx, s, visit)
-	})
-	return at, err
 }

@@ -28,6 +28,7 @@ func fill(t *testing.T, db *DB, count int) {
 	for i := range count {
 		batch.Rows = append(batch.Rows, orders.Row{
 			Key: orders.RangeOf(1).After + 1 + orders.Key(i), UserID: fmt.Sprint("buyer", i%1000), Status: pb.Reservation_held,
+			Reference: fmt.Sprint("r", i%500),
 		})
 	}
 	require.NoError(t, db.CommitOrders(t.Context(), Advance{From: at, Through: events.Position{Major: 1}}, batch))
@@ -71,13 +72,17 @@ func TestSQLiteSearchesAndNeverScansOrSortsTheOrders(t *testing.T) {
 	db, err := OpenSQLite(t.Context(), t.TempDir(), quiet)
 	require.NoError(t, err)
 	defer db.Close()
+	require.NoError(t, db.Index(t.Context(), Orders))
+	swapBoth(t, db)
+	const held = pb.Reservation_held
 	for query, want := range map[string]string{
-		sqliteByKey:    "SEARCH orders USING INTEGER PRIMARY KEY (rowid>? AND rowid<?)",
-		sqliteByStatus: "(status=? AND rowid>? AND rowid<?)",
-		sqliteByBuyer:  "SEARCH orders USING INTEGER PRIMARY KEY (rowid=?)",
+		sqliteQuery(selection{}):                                          "SEARCH orders USING INTEGER PRIMARY KEY (rowid>? AND rowid<?)",
+		sqliteQuery(selection{status: held}):                              "(status=? AND rowid>? AND rowid<?)",
+		sqliteQuery(selection{status: held, reference: "r"}):              "(reference=? AND rowid>? AND rowid<?)",
+		sqliteQuery(selection{status: held, reference: "r", userID: "u"}): "SEARCH orders USING INTEGER PRIMARY KEY (rowid=?)",
 	} {
 		var plan string
-		require.NoError(t, eachRow(t.Context(), db.readers, `EXPLAIN QUERY PLAN `+sqliteOrders(selection{})+query, []any{1, 2, 3, 4}, func(rows *sql.Rows) error {
+		require.NoError(t, eachRow(t.Context(), db.readers, `EXPLAIN QUERY PLAN `+query, []any{1, 2, 3, 4, 5, 6}, func(rows *sql.Rows) error {
 			var id, parent, unused int
 			var step string
 			err := rows.Scan(&id, &parent, &unused, &step)
@@ -107,6 +112,7 @@ func TestPostgresReadsLittleMoreThanAPageEvenWithStaleStatistics(t *testing.T) {
 	db, err := OpenPostgres(t.Context(), pgrig.Database(t), quiet)
 	require.NoError(t, err)
 	defer db.Close()
+	require.NoError(t, db.Index(t.Context(), Orders))
 	fill(t, db, 20_000)
 	_, err = db.writers.ExecContext(t.Context(), `ALTER TABLE flashsale_views.order_rows SET (autovacuum_enabled = off)`)
 	require.NoError(t, err)
@@ -114,9 +120,9 @@ func TestPostgresReadsLittleMoreThanAPageEvenWithStaleStatistics(t *testing.T) {
 		_, err = db.writers.ExecContext(t.Context(), change)
 		require.NoError(t, err)
 		for _, keys := range []orders.Range{orders.Everything, orders.RangeOf(1), orders.RangeOf(2)} {
-			for _, user := range []string{"", "buyer7", "nobody"} {
+			for _, s := range []selection{{}, {userID: "buyer7"}, {userID: "nobody"}, {reference: "r7"}, {reference: "none"}, {userID: "buyer7", reference: "r7"}} {
 				for _, status := range []pb.Reservation_Status{0, pb.Reservation_held, pb.Reservation_confirmed} {
-					s := selection{keys: keys, userID: user, status: status, limit: 101}
+					s.keys, s.status, s.limit = keys, status, 101
 					var text []byte
 					require.NoError(t, db.read(t.Context(), Orders, func(tx *sql.Tx) error {
 						query, args := postgresQuery(s)

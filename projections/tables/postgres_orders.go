@@ -3,6 +3,8 @@ package tables
 import (
 	"context"
 	"database/sql"
+	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -158,6 +160,9 @@ func postgresQuery(s selection) (string, []any) {
 	args := []any{int64(s.keys.After), int64(s.keys.Through), sql.NullInt64{Int64: int64(s.limit), Valid: s.limit > 0}}
 	anyStatus := s.status == pb.Reservation_status_unspecified
 	switch {
+	case s.reference != "" || s.item != "":
+		clause, args := postgresFilters(s, args)
+		return columns + table + clause, args
 	case s.userID != "" && !anyStatus:
 		return columns + table + ` WHERE user_id = $4 AND key > $1 AND key <= $2 AND status || '' = $5 ORDER BY key LIMIT $3`,
 			append(args, asText(s.userID), statusName(s.status))
@@ -170,6 +175,37 @@ func postgresQuery(s selection) (string, []any) {
 	default:
 		return columns + table + ` WHERE key > $1 AND key <= $2 ORDER BY key LIMIT $3`, args
 	}
+}
+
+// postgresFilters walks the index of the first filter that has one. The || keeps the planner from the others'.
+func postgresFilters(s selection, args []any) (string, []any) {
+	bind := func(value any) string {
+		args = append(args, value)
+		return "$" + strconv.Itoa(len(args))
+	}
+	where, order := []string{`key > $1 AND key <= $2`}, `key`
+	equal := func(column, value string) {
+		if order != `key` {
+			where = append(where, fmt.Sprintf(`%s || '' = %s`, column, bind(value)))
+			return
+		}
+		where[0], order = fmt.Sprintf(`(%[1]s, key) > (%[2]s, $1) AND (%[1]s, key) <= (%[2]s, $2)`, column, bind(value)), column+`, key`
+	}
+	if s.userID != "" {
+		equal(`user_id`, asText(s.userID))
+	}
+	if s.reference != "" {
+		text, raw := splitReference(s.reference)
+		equal(`reference COLLATE "C"`, text)
+		where = append(where, `reference <> '' AND reference_bytes IS NOT DISTINCT FROM `+bind(raw))
+	}
+	if s.status != pb.Reservation_status_unspecified {
+		equal(`status`, statusName(s.status))
+	}
+	if s.item != "" {
+		where = append(where, `lines -> `+bind(asText(s.item))+`::text IS NOT NULL`)
+	}
+	return ` WHERE ` + strings.Join(where, ` AND `) + ` ORDER BY ` + order + ` LIMIT $3`, args
 }
 
 func (*postgres) selectOrders(ctx context.Context, tx *sql.Tx, s selection, visit orderVisitor) error {

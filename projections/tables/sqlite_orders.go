@@ -116,12 +116,23 @@ func sqliteOrders(s selection) string {
 		coalesce((SELECT sale_id FROM order_sales WHERE number = key >> 40), ''), ` + details + ` FROM orders `
 }
 
-const (
-	sqliteByKey    = `WHERE key > $1 AND key <= $2 ORDER BY key LIMIT $3`
-	sqliteByStatus = `WHERE key > $1 AND key <= $2 AND status = $4 ORDER BY key LIMIT $3`
-	sqliteByBuyer  = `WHERE key IN (SELECT value FROM json_each($1)) AND user_id = $2 AND $4 IN (0, +status)
-		ORDER BY key LIMIT $3`
-)
+// sqliteQuery takes two bounds of the keys, or a list of them in place of the first if it is for a buyer, and then the
+// limit, status, buyer, reference and item. A + keeps the planner from a column's index.
+func sqliteQuery(s selection) string {
+	where := `key > $1 AND key <= $2`
+	switch {
+	case s.userID != "":
+		where = `key IN (SELECT value FROM json_each($1)) AND user_id = $5 AND $4 IN (0, +status) AND $6 IN ('', +reference)`
+	case s.reference != "":
+		where += ` AND reference = $6 AND reference <> '' AND $4 IN (0, +status)`
+	case s.status != pb.Reservation_status_unspecified:
+		where += ` AND status = $4`
+	}
+	if s.item != "" {
+		where += ` AND lines IS NOT NULL AND EXISTS (SELECT 1 FROM json_each(lines) AS line WHERE line.key = $7)`
+	}
+	return sqliteOrders(s) + `WHERE ` + where + ` ORDER BY key LIMIT $3`
+}
 
 func (sqlite) selectOrders(ctx context.Context, tx *sql.Tx, s selection, visit orderVisitor) error {
 	limit := cmp.Or(s.limit, -1)
@@ -143,12 +154,11 @@ func (sqlite) selectOrders(ctx context.Context, tx *sql.Tx, s selection, visit o
 		limit--
 		return nil
 	}
+	query := func(keys any) error {
+		return eachRow(ctx, tx, sqliteQuery(s), []any{keys, s.keys.Through, limit, s.status, s.userID, s.reference, s.item}, scan)
+	}
 	if s.userID == "" {
-		query, args := sqliteByKey, []any{s.keys.After, s.keys.Through, limit}
-		if s.status != pb.Reservation_status_unspecified {
-			query, args = sqliteByStatus, append(args, s.status)
-		}
-		return eachRow(ctx, tx, sqliteOrders(s)+query, args, scan)
+		return query(s.keys.After)
 	}
 
 	candidates, err := keysOfBuyer(ctx, tx, s.userID, s.keys)
@@ -158,7 +168,7 @@ func (sqlite) selectOrders(ctx context.Context, tx *sql.Tx, s selection, visit o
 			break
 		}
 		list, _ := json.Marshal(keys) // Integers always encode.
-		err = eachRow(ctx, tx, sqliteOrders(s)+sqliteByBuyer, []any{string(list), s.userID, limit, s.status}, scan)
+		err = query(string(list))
 	}
 	return err
 }
