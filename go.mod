@@ -35,6 +35,7 @@ require (
 	github.com/prometheus/procfs v0.23.0
 	github.com/redis/rueidis v1.0.80
 	github.com/schollz/progressbar/v3 v3.19.1
+	github.com/standard-webhooks/standard-webhooks/libraries v1.3.0
 	github.com/stretchr/testify v1.12.1
 	github.com/valyala/fasthttp v1.80.0
 	github.com/xdg-go/scram v1.4.1

@@ -23,9 +23,10 @@ type serveCommand struct {
 
 	KeepHoldsUntil moment `placeholder:"TIME" help:"After a restore: let no hold expire before this time, at most 24 hours ahead, so that payments can be replayed."`
 
-	Access  accessFlags  `embed:"" group:"Access (set secrets through their variables, which other users cannot read)"`
-	Kafka   kafkaFlags   `embed:"" group:"Kafka"`
-	Cluster clusterFlags `embed:"" group:"Cluster"`
+	Access   accessFlags  `embed:"" group:"Access (set secrets through their variables, which other users cannot read)"`
+	Webhooks webhookFlags `embed:"" group:"Webhooks"`
+	Kafka    kafkaFlags   `embed:"" group:"Kafka"`
+	Cluster  clusterFlags `embed:"" group:"Cluster"`
 }
 
 type accessFlags struct {
@@ -36,6 +37,12 @@ type accessFlags struct {
 	BuyerRate   float64  `default:"10" placeholder:"N" help:"Requests a second for each buyer with a token; 0 is no limit (default: ${default})."`
 	TLSCert     string   `name:"tls-cert" placeholder:"FILE" help:"Serve HTTPS with this certificate."`
 	TLSKey      string   `name:"tls-key" placeholder:"FILE" help:"Its private key."`
+}
+
+type webhookFlags struct {
+	URLs    []string `name:"webhook" sep:"none" placeholder:"URL" help:"Post events to this URL; repeat it for more."`
+	Secrets []string `name:"webhook-secret" placeholder:"SECRET" help:"Secrets (whsec_...) that sign each delivery; set them through the variable."`
+	Types   []string `name:"webhook-types" placeholder:"TYPE" help:"Post only events of these types."`
 }
 
 type kafkaFlags struct {
@@ -79,6 +86,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		Logger:  logger,
 
 		KeepHoldsUntil: c.KeepHoldsUntil.at,
+		Webhooks:       node.WebhookSettings(c.Webhooks),
 	})
 	if err != nil {
 		return err

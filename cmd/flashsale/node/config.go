@@ -21,6 +21,7 @@ type Config struct {
 	// Events and Views are URLs, or empty for the embedded stores.
 	Events, Views string
 	Access        gateway.Access
+	Webhooks      WebhookSettings
 	// Kafka is used if it has brokers, and Cluster if it has etcd endpoints.
 	Kafka   kafka.Settings
 	Cluster cluster.Config
@@ -63,6 +64,9 @@ func (c Config) check() error {
 		if _, err := cluster.New(c.Cluster); err != nil { // It only reads its files.
 			return err
 		}
+	}
+	if err := c.Webhooks.Check(); err != nil {
+		return err
 	}
 	return c.checkKeys()
 }

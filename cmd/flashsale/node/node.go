@@ -20,6 +20,7 @@ import (
 	"flashsale/events"
 	"flashsale/gateway"
 	"flashsale/gateway/payments"
+	"flashsale/internal/webhooks"
 	"flashsale/projections"
 	"flashsale/projections/relay"
 )
@@ -36,6 +37,8 @@ type Node struct {
 	engine *actors.Engine
 	server *gateway.Server
 	checks []gateway.Check
+
+	webhooks *webhooks.Webhooks
 
 	// closers are in the order in which their parts started.
 	closers []func() error
@@ -57,7 +60,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	n := &Node{config: config, metrics: prometheus.NewRegistry(), failed: make(chan error, 1), closed: make(chan struct{})}
 	n.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	for _, start := range []func(context.Context) error{
-		n.bind, n.claimFolder, n.openLog, n.startViews, n.startRelay, n.startActors, n.startPayments, n.startGateway,
+		n.bind, n.claimFolder, n.openLog, n.startViews, n.startRelay, n.startWebhooks, n.startActors, n.startPayments, n.startGateway,
 	} {
 		if err := start(ctx); err != nil {
 			_ = n.Close() // The first error is the one to act on.
@@ -155,6 +158,7 @@ func (n *Node) startPayments(ctx context.Context) error {
 func (n *Node) startGateway(context.Context) (err error) {
 	n.server, err = gateway.New(gateway.Config{
 		Engine: n.engine, Views: n.views, Log: n.log, Access: n.config.Access, Checks: n.checks, Logger: n.config.Logger, Metrics: n.metrics,
+		Webhooks: n.webhookStatuses,
 	})
 	if err != nil {
 		return err
