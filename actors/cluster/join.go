@@ -15,7 +15,7 @@ import (
 
 // Join implements actors.Peers. The node takes actors only once it has exchanged messages with those that have them.
 func (p *Peers) Join(ctx context.Context, member *protocluster.Cluster, local actors.Local) (err error) {
-	if p.member, err = startMember(member, p.config, p.peerTLS, local, p.meters); err != nil {
+	if p.member, err = startMember(member, p.config, p.peerCerts, local, p.meters); err != nil {
 		return err
 	}
 	defer func() {

@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"crypto/rand"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,6 +14,7 @@ import (
 
 	"flashsale/actors"
 	"flashsale/events"
+	"flashsale/internal/certs"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -35,7 +35,7 @@ type member struct {
 }
 
 // startMember listens for peers, and opens the router.
-func startMember(c *protocluster.Cluster, config Config, security *tls.Config, local actors.Local, meters *meters) (*member, error) {
+func startMember(c *protocluster.Cluster, config Config, security *certs.Source, local actors.Local, meters *meters) (*member, error) {
 	open, hangUp := context.WithCancel(context.Background())
 	started := make(provider, 2)
 	c.Config.Name, c.Config.ClusterProvider = config.Name, started

@@ -1,10 +1,13 @@
 package cluster
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	pb "flashsale/proto/flashsale/v1"
 )
 
 // meters count what passes between nodes.
@@ -21,13 +24,16 @@ func newMeters() *meters {
 	counter := func(name, help string) prometheus.Counter {
 		return prometheus.NewCounter(prometheus.CounterOpts(describe(name, help)))
 	}
-	return &meters{
+	m := &meters{
 		calls:     counter("calls_total", "Requests for actors on other nodes."),
 		envelopes: counter("envelopes_total", "Batches of requests and replies sent to other nodes, heartbeats included."),
 		lapses:    counter("lease_lapses_total", "Times that this node's lease ran out."),
 		failures: prometheus.NewCounterVec(prometheus.CounterOpts(describe("call_failures_total",
 			"Requests for actors on other nodes that got no reply from them, by the code given instead.")), []string{"code"}),
 	}
+	m.failures.WithLabelValues(pb.Refusal_busy.String())
+	m.failures.WithLabelValues(pb.Refusal_outcome_unknown.String())
+	return m
 }
 
 func (p *Peers) register(registerer prometheus.Registerer) error {
@@ -45,7 +51,7 @@ func (p *Peers) register(registerer prometheus.Registerer) error {
 			return fmt.Errorf("register the cluster's metrics: %w", err)
 		}
 	}
-	return nil
+	return errors.Join(p.peerCerts.Register(registerer), p.etcdCert.Register(registerer))
 }
 
 func (p *Peers) logLost(v *view) int {

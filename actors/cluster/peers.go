@@ -17,6 +17,7 @@ import (
 
 	"flashsale/actors"
 	"flashsale/events"
+	"flashsale/internal/certs"
 	"flashsale/internal/wait"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -35,11 +36,12 @@ var (
 
 // Peers implements actors.Peers.
 type Peers struct {
-	config           Config
-	peerTLS, etcdTLS *tls.Config
-	meters           *meters
-	view             atomic.Pointer[view]
-	failed           chan error
+	config              Config
+	peerCerts, etcdCert *certs.Source
+	etcdTLS             *tls.Config
+	meters              *meters
+	view                atomic.Pointer[view]
+	failed              chan error
 	// informed is the Changed of the last state of the epochs that the others were given time to learn.
 	informed atomic.Pointer[<-chan struct{}]
 
@@ -63,10 +65,10 @@ func New(config Config) (*Peers, error) {
 	}
 	p := &Peers{config: config, meters: newMeters(), failed: make(chan error, 1), stopTasks: func() {}}
 	p.view.Store(new(view))
-	if p.peerTLS, err = config.peerTLS(); err != nil {
+	if p.peerCerts, err = config.peerCertificates(); err != nil {
 		return nil, err
 	}
-	if p.etcdTLS, err = config.etcdTLS(); err != nil {
+	if p.etcdTLS, p.etcdCert, err = config.etcdTLS(); err != nil {
 		return nil, err
 	}
 	if config.Metrics != nil {

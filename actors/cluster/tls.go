@@ -1,65 +1,87 @@
 package cluster
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
+	"net"
 	"strings"
+
+	"google.golang.org/grpc/credentials"
+
+	"flashsale/internal/certs"
 )
 
-// peerTLS serves both ends of a connection between nodes. It is nil for plain text.
-func (c Config) peerTLS() (*tls.Config, error) {
+// peerCertificates serve both ends of a connection between nodes. They are nil for plain text.
+func (c Config) peerCertificates() (*certs.Source, error) {
 	if c.CertFile+c.KeyFile+c.CAFile == "" {
 		return nil, nil
 	}
 	if c.CertFile == "" || c.KeyFile == "" || c.CAFile == "" {
 		return nil, errors.New("--cluster-cert, --cluster-key and --cluster-ca go together")
 	}
-	config, err := loadTLS("cluster", c.CAFile, c.CertFile, c.KeyFile)
-	if err != nil {
-		return nil, err
-	}
-	config.MinVersion = tls.VersionTLS13
-	config.ClientCAs, config.ClientAuth = config.RootCAs, tls.RequireAndVerifyClientCert
 	host, _, _ := splitAddress(c.Advertise)
-	if err := checkAsPeersWill(config.Certificates[0], config.RootCAs, host); err != nil {
-		return nil, fmt.Errorf("other nodes would refuse --cluster-cert %s: %w", c.CertFile, err)
+	source, err := certs.Open(certs.Files{Use: "cluster", Cert: c.CertFile, Key: c.KeyFile, CA: c.CAFile, Check: func(b *certs.Bundle) error {
+		if err := checkAsPeersWill(b.Certificate, b.Authorities, host); err != nil {
+			return fmt.Errorf("other nodes would refuse %s: %w", c.CertFile, err)
+		}
+		return nil
+	}}, c.Logger)
+	if err != nil {
+		return nil, fmt.Errorf("--cluster-cert, --cluster-key and --cluster-ca: %w", err)
 	}
-	return config, nil
+	return source, nil
 }
 
-// etcdTLS is nil for plain text.
-func (c Config) etcdTLS() (*tls.Config, error) {
+// peerCredentials are made anew for each handshake, since a client's tls.Config cannot change its authorities.
+type peerCredentials struct {
+	credentials.TransportCredentials
+	source *certs.Source
+}
+
+func newPeerCredentials(source *certs.Source) peerCredentials {
+	bundle := source.Current()
+	return peerCredentials{source: source, TransportCredentials: credentials.NewTLS(&tls.Config{
+		MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{bundle.Certificate},
+		RootCAs: bundle.Authorities, ClientCAs: bundle.Authorities, ClientAuth: tls.RequireAndVerifyClientCert,
+	})}
+}
+
+func (c peerCredentials) ClientHandshake(ctx context.Context, authority string, conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	return newPeerCredentials(c.source).TransportCredentials.ClientHandshake(ctx, authority, conn)
+}
+
+func (c peerCredentials) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	return newPeerCredentials(c.source).TransportCredentials.ServerHandshake(conn)
+}
+
+func (c peerCredentials) Clone() credentials.TransportCredentials {
+	return newPeerCredentials(c.source)
+}
+
+// etcdTLS is nil for plain text, and so is the client's certificate if there is none.
+func (c Config) etcdTLS() (config *tls.Config, client *certs.Source, err error) {
 	if (c.EtcdCertFile == "") != (c.EtcdKeyFile == "") {
-		return nil, errors.New("--etcd-cert and --etcd-key go together")
+		return nil, nil, errors.New("--etcd-cert and --etcd-key go together")
 	}
 	if !strings.HasPrefix(c.Etcd[0], "https:") {
-		return nil, nil
+		return nil, nil, nil
 	}
-	return loadTLS("etcd", c.EtcdCAFile, c.EtcdCertFile, c.EtcdKeyFile)
-}
-
-func loadTLS(flagPrefix, caFile, certFile, keyFile string) (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if certFile != "" {
-		pair, err := tls.LoadX509KeyPair(certFile, keyFile)
-		if err != nil {
-			return nil, fmt.Errorf("--%[1]s-cert %[2]s with --%[1]s-key %[3]s: %[4]w", flagPrefix, certFile, keyFile, err)
+	config = &tls.Config{MinVersion: tls.VersionTLS12}
+	if c.EtcdCertFile != "" {
+		if client, err = certs.Open(certs.Files{Use: "etcd", Cert: c.EtcdCertFile, Key: c.EtcdKeyFile}, c.Logger); err != nil {
+			return nil, nil, fmt.Errorf("--etcd-cert and --etcd-key: %w", err)
 		}
-		config.Certificates = []tls.Certificate{pair}
+		config.GetClientCertificate = client.ForClient
 	}
-	if caFile != "" {
-		authorities, err := os.ReadFile(caFile)
-		if err != nil {
-			return nil, fmt.Errorf("--%s-ca: %w", flagPrefix, err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, fmt.Errorf("--%s-ca: %s holds no PEM certificate", flagPrefix, caFile)
+	if c.EtcdCAFile != "" {
+		if config.RootCAs, err = certs.ReadAuthorities(c.EtcdCAFile); err != nil {
+			return nil, nil, fmt.Errorf("--etcd-ca: %w", err)
 		}
 	}
-	return config, nil
+	return config, client, nil
 }
 
 func checkAsPeersWill(own tls.Certificate, roots *x509.CertPool, host string) error {

@@ -3,6 +3,7 @@
 package cluster_test
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/asynkron/protoactor-go/remote"
@@ -23,6 +25,7 @@ import (
 
 	"flashsale/actors/cluster"
 	"flashsale/internal/testing/rig"
+	"flashsale/internal/testing/rig/certrig"
 )
 
 type certificates struct{ ca, cert, key string }
@@ -99,6 +102,32 @@ func TestMutualTLSAdmitsOnlyNodesWithACertificate(t *testing.T) {
 
 	assert.Contains(t, s.refused(etcdFlags...), "no messages pass between this node")
 	c.sellInEverySegment(s.all()...)
+}
+
+func TestARunningNodeTakesUpANewAuthority(t *testing.T) {
+	ofEtcd, own := certrig.NewAuthority(t).Issue(t, time.Hour), certrig.NewAuthority(t).Issue(t, time.Hour)
+	s := newSite(t, 0, "--cert-file", ofEtcd.Cert, "--key-file", ofEtcd.Key, "--trusted-ca-file", own.CA, "--client-cert-auth")
+	flags := []string{
+		"--etcd-ca", ofEtcd.CA, "--etcd-cert", own.Cert, "--etcd-key", own.Key,
+		"--cluster-ca", own.CA, "--cluster-cert", own.Cert, "--cluster-key", own.Key,
+	}
+	first := s.add(flags...)
+	awaitLogged := func(text string) {
+		rig.Await(t, "the node to log "+text, func() error {
+			_, err := first.api.Metrics(t.Context()) // A scrape looks at the files.
+			return cmp.Or(err, equal(true, strings.Contains(first.Output(), text)))
+		})
+	}
+	next := certrig.NewAuthority(t).Issue(t, time.Hour)
+	own.Overwrite(t, certrig.Files{CA: own.CA, Cert: next.Cert, Key: next.Key})
+	awaitLogged("other nodes would refuse")
+
+	own.Overwrite(t, next)
+	awaitLogged(`read a changed certificate" use=cluster`)
+	s.etcd.Restart(t)
+	s.add(flags...)
+	s.awaitOwners(2, s.all()...)
+	s.openSale(2 * segments).sellInEverySegment(s.all()...)
 }
 
 func TestACertificateThatPeersWouldRefuseStopsTheStart(t *testing.T) {

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -15,10 +14,11 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
+
+	"flashsale/internal/certs"
 )
 
 const (
@@ -36,10 +36,10 @@ var redial = grpc.WithConnectParams(grpc.ConnectParams{
 })
 
 // remoteConfig sets up the connections between nodes. Those that this node dials end with open.
-func remoteConfig(open context.Context, config Config, security *tls.Config) *remote.Config {
+func remoteConfig(open context.Context, config Config, security *certs.Source) *remote.Config {
 	transport := insecure.NewCredentials()
 	if security != nil {
-		transport = credentials.NewTLS(security)
+		transport = newPeerCredentials(security)
 	}
 	host, port := libraryAddress(config.Listen)
 	c := remote.Configure(host, port,

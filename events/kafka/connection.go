@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+	"github.com/prometheus/client_golang/prometheus"
 
+	"flashsale/internal/certs"
 	"flashsale/internal/wait"
 )
 
@@ -32,6 +34,7 @@ type Topic struct {
 type Connection struct {
 	addresses   []string
 	config      sarama.Config
+	certificate *certs.Source
 	client      sarama.Client
 	topics      []string
 	unreachable atomic.Pointer[error]
@@ -44,12 +47,12 @@ func Connect(ctx context.Context, settings Settings, topics ...Topic) (*Connecti
 	if err != nil {
 		return nil, err
 	}
-	config, err := settings.clientConfig()
+	config, certificate, err := settings.clientConfig()
 	if err != nil {
 		return nil, err
 	}
 	open, stop := context.WithCancel(context.Background())
-	c := &Connection{addresses: addresses, config: *config, stop: stop}
+	c := &Connection{addresses: addresses, config: *config, certificate: certificate, stop: stop}
 	config.Net.ReadTimeout, config.Net.WriteTimeout = requestTimeout, requestTimeout
 
 	// sarama takes no context, so it runs apart and is left to finish by itself.
@@ -140,6 +143,11 @@ func (c *Connection) String() string {
 // answers a connection's requests in order and a consumer's are long polls.
 func (c *Connection) Consumer() ([]string, *sarama.Config) {
 	return c.addresses, new(c.config)
+}
+
+// Register adds the end of the client certificate, if there is one, to the metrics.
+func (c *Connection) Register(metrics prometheus.Registerer) error {
+	return c.certificate.Register(metrics)
 }
 
 // Health is the outcome of the latest probe of the brokers.

@@ -2,17 +2,21 @@ package kafka_test
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/IBM/sarama"
 	"github.com/ThreeDotsLabs/watermill/message"
 	"github.com/stretchr/testify/require"
 
 	"flashsale/events/kafka"
 	"flashsale/internal/testing/rig"
+	"flashsale/internal/testing/rig/certrig"
 	"flashsale/internal/testing/rig/kafkarig"
 )
 
@@ -123,6 +127,33 @@ func TestOnARealBroker(t *testing.T) {
 			require.NotContains(t, err.Error(), "hunter2")
 		})
 	}
+
+	t.Run("a new connection shows the certificate that the files have now", func(t *testing.T) {
+		files := certrig.NewAuthority(t).Issue(t, time.Hour)
+		untrusted := files.Copy(t)
+		trusted := certrig.Files{CA: secure.CAFile, Cert: secure.CertFile, Key: secure.KeyFile}
+		files.Overwrite(t, trusted)
+		settings := secure
+		settings.CertFile, settings.KeyFile = files.Cert, files.Key
+		connection := connect(t, settings, kafka.Topic{Name: "renewed", Partitions: 1})
+		reconnect := func() error {
+			brokers, config := connection.Consumer()
+			client, err := sarama.NewClient(brokers, config)
+			require.NoError(t, err)
+			defer client.Close()
+			return client.RefreshMetadata("renewed")
+		}
+		require.NoError(t, reconnect())
+		files.Overwrite(t, untrusted)
+		rig.Await(t, "the broker to refuse", func() error {
+			if reconnect() == nil {
+				return errors.New("it has not")
+			}
+			return nil
+		})
+		files.Overwrite(t, trusted)
+		rig.Await(t, "the broker to accept", reconnect)
+	})
 
 	t.Run("an unknown authority is refused", func(t *testing.T) {
 		settings := secure

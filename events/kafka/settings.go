@@ -3,15 +3,16 @@ package kafka
 
 import (
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/IBM/sarama"
+
+	"flashsale/internal/certs"
 )
 
 const defaultPort = "9092"
@@ -23,6 +24,8 @@ type Settings struct {
 	CAFile, CertFile, KeyFile string
 	// SASLMechanism is empty, PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.
 	SASLMechanism, SASLUser, SASLPassword string
+	// Logger, which may be nil, is told when the client certificate changes.
+	Logger *slog.Logger
 }
 
 // Check finds the mistakes that show without a broker.
@@ -30,7 +33,7 @@ func (s Settings) Check() error {
 	if _, err := s.addresses(); err != nil {
 		return err
 	}
-	_, err := s.clientConfig()
+	_, _, err := s.clientConfig()
 	return err
 }
 
@@ -56,8 +59,9 @@ func (s Settings) addresses() ([]string, error) {
 	return addresses, nil
 }
 
-func (s Settings) clientConfig() (*sarama.Config, error) {
-	config := sarama.NewConfig()
+// clientConfig also returns the client certificate, if there is one.
+func (s Settings) clientConfig() (config *sarama.Config, certificate *certs.Source, err error) {
+	config = sarama.NewConfig()
 	config.ClientID = "flashsale"
 	config.Version = sarama.V2_8_0_0
 	config.Net.DialTimeout = 3 * time.Second
@@ -74,34 +78,27 @@ func (s Settings) clientConfig() (*sarama.Config, error) {
 	// Joining a group can take this long, so it must stay below the read timeout.
 	config.Consumer.Group.Rebalance.Timeout = 20 * time.Second
 
-	var err error
 	if config.Net.TLS.Enable = s.TLS || s.CAFile != "" || s.CertFile != "" || s.KeyFile != ""; config.Net.TLS.Enable {
-		config.Net.TLS.Config, err = s.tlsConfig()
+		config.Net.TLS.Config, certificate, err = s.tlsConfig()
 	}
-	return config, errors.Join(err, s.authenticate(config))
+	return config, certificate, errors.Join(err, s.authenticate(config))
 }
 
-func (s Settings) tlsConfig() (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
+func (s Settings) tlsConfig() (config *tls.Config, certificate *certs.Source, err error) {
+	config = &tls.Config{MinVersion: tls.VersionTLS12}
 	if s.CAFile != "" {
-		authorities, err := os.ReadFile(s.CAFile)
-		if err != nil {
-			return nil, fmt.Errorf("read the CA file for Kafka: %w", err)
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, fmt.Errorf("the CA file for Kafka, %s, holds no PEM certificate", s.CAFile)
+		if config.RootCAs, err = certs.ReadAuthorities(s.CAFile); err != nil {
+			return nil, nil, fmt.Errorf("read the CA file for Kafka: %w", err)
 		}
 	}
 	if (s.CertFile == "") != (s.KeyFile == "") {
-		return nil, errors.New("a client certificate for Kafka needs both its file and its key")
+		return nil, nil, errors.New("a client certificate for Kafka needs both its file and its key")
 	}
 	if s.CertFile != "" {
-		certificate, err := tls.LoadX509KeyPair(s.CertFile, s.KeyFile)
-		if err != nil {
-			return nil, fmt.Errorf("read the client certificate for Kafka: %w", err)
+		if certificate, err = certs.Open(certs.Files{Use: "kafka", Cert: s.CertFile, Key: s.KeyFile}, s.Logger); err != nil {
+			return nil, nil, fmt.Errorf("read the client certificate for Kafka: %w", err)
 		}
-		config.Certificates = []tls.Certificate{certificate}
+		config.GetClientCertificate = certificate.ForClient
 	}
-	return config, nil
+	return config, certificate, nil
 }
