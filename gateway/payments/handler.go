@@ -19,12 +19,16 @@ type handler struct {
 }
 
 func newHandler(config Config, rejections message.Publisher) *handler {
-	return &handler{
+	h := &handler{
 		engine: config.Engine, rejections: rejections, logger: config.Logger,
 		results: promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
 			Name: "flashsale_payments_total", Help: "Attempts at payment messages: accepted, rejected or retried.",
 		}, []string{"result"}),
 	}
+	for _, result := range []string{"accepted", "rejected", "retried"} {
+		h.results.WithLabelValues(result) // From zero, or a rate would miss the first.
+	}
+	return h
 }
 
 // handle returns nil once the message has taken effect or its rejection is in Kafka. An error has it tried again,

@@ -37,8 +37,7 @@ type checkpoint struct {
 
 // lineage is a checkpoint's header, in JSON. An operator's checkpoint has none, and neither has an earlier release's.
 type lineage struct {
-	// Log is the id of the log's first event, which copies, backups and standbys share.
-	Log   string `json:"log,omitempty"`
+	identity
 	Marks []mark `json:"marks,omitempty"`
 }
 

@@ -82,6 +82,7 @@ func (w *rewinder) judge(ctx context.Context, record *sarama.ConsumerMessage) {
 	}
 	if err == nil {
 		w.accepted = c
+		w.checkpoint.Store(&c.position)
 	}
 	if err == nil || foreign {
 		w.answeredAt = time.Now()
@@ -106,29 +107,24 @@ func (r *Relay) find(ctx context.Context, position events.Position) error {
 	return err
 }
 
-// logID is empty for an empty log.
-func (r *Relay) logID(ctx context.Context) (string, error) {
-	return r.eventAfter(ctx, events.Position{})
-}
-
-// eventAfter is the id of the next event, if there is one. Unlike events.ReadAll, it does not call a position
+// eventAfter is the next event, or nil. Unlike events.ReadAll, it does not call a position
 // foreign because the log has just lost what came later.
-func (r *Relay) eventAfter(ctx context.Context, position events.Position) (id string, err error) {
+func (r *Relay) eventAfter(ctx context.Context, position events.Position) (next *events.Recorded, err error) {
 	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
 	defer cancel()
 	switch last, err := r.store.Last(ctx); {
 	case err != nil || last == position:
-		return "", err
+		return nil, err
 	case !position.IsZero() && position.Compare(last) >= 0:
-		return "", events.ErrForeignPosition
+		return nil, events.ErrForeignPosition
 	}
 	errFound := errors.New("found")
 	err = r.store.Follow(ctx, position, func(page []events.Recorded) error {
-		id = page[0].ID.String()
+		next = new(page[0])
 		return errFound
 	})
 	if errors.Is(err, errFound) {
-		return id, nil
+		return next, nil
 	}
-	return "", err
+	return nil, err
 }

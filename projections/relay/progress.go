@@ -1,7 +1,6 @@
 package relay
 
 import (
-	"cmp"
 	"context"
 
 	"flashsale/events"
@@ -12,8 +11,8 @@ type progress struct {
 	relay  *Relay
 	groups groups
 	saved  checkpoint
-	// log is empty until this attempt has read it.
-	log string
+	// log is as much as this attempt has read of it.
+	log identity
 	// offsets are those of the next mark, or nil. Their payments have had their effect by the position due.
 	offsets map[int32]int64
 	due     events.Position
@@ -46,10 +45,9 @@ func (p *progress) save(ctx context.Context, published events.Position) error {
 	} else if published == p.saved.position {
 		return nil
 	}
-	if p.log == "" {
-		p.log, _ = p.relay.logID(ctx) // The next save tries again.
+	if p.relay.identify(ctx, &p.log) == nil { // Or the next save tries again.
+		next.identity = next.updated(p.log)
 	}
-	next.Log = cmp.Or(p.log, next.Log)
 	if err := p.relay.saveCheckpoint(next); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ package relay
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -45,6 +46,9 @@ type Relay struct {
 	logger     *slog.Logger
 	failure    atomic.Pointer[error]
 	foreign    atomic.Pointer[error]
+	// checkpoint is the position of the latest one that was of this log.
+	checkpoint atomic.Pointer[events.Position]
+	backlog    atomic.Pointer[backlog]
 	stop       context.CancelFunc
 	stopped    chan struct{}
 
@@ -57,6 +61,9 @@ func Start(ctx context.Context, config Config) (*Relay, error) {
 	connection, err := kafka.Connect(ctx, config.Kafka, eventsTopic, checkpointTopic)
 	if err != nil {
 		return nil, err
+	}
+	if err := connection.Register(config.Metrics); err != nil {
+		return nil, errors.Join(err, connection.Close())
 	}
 	running, stop := context.WithCancel(context.Background())
 	metrics := promauto.With(config.Metrics)
@@ -74,10 +81,15 @@ func Start(ctx context.Context, config Config) (*Relay, error) {
 		}),
 	}
 	r.foreign.Store(&errUnread)
+	r.backlog.Store(&backlog{since: time.Now()})
+	metrics.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "flashsale_relay_lag_seconds", Help: "Age of the oldest event that the checkpoint in Kafka does not cover.",
+	}, r.lagSeconds)
 	go func() {
 		defer close(r.stopped)
 		var watching sync.WaitGroup
 		watching.Go(func() { r.watchCheckpoints(running) })
+		watching.Go(func() { r.measureLag(running) })
 		kafka.Unless(running, r.Foreign, func(ctx context.Context) { r.persist(ctx, r.stand) })
 		watching.Wait()
 	}()

@@ -29,6 +29,7 @@ func TestOnARealBroker(t *testing.T) {
 	t.Run("a foreign checkpoint is named, and can be reset", func(t *testing.T) { testForeignCheckpoint(t, broker) })
 	t.Run("events and payments go back with the log", func(t *testing.T) { testLogGoesBack(t, broker) })
 	t.Run("a copy takes over once its source has stopped", func(t *testing.T) { testCopy(t, broker) })
+	t.Run("a copy after a purge and a backup before it are the same log", func(t *testing.T) { testPurge(t, broker) })
 	t.Run("another node takes over from one that was killed", func(t *testing.T) { testKilledRelay(t, broker) })
 	t.Run("a node sells through an outage, and the topic ends up complete", func(t *testing.T) { testNode(t, broker) })
 }
@@ -58,6 +59,30 @@ func (m member) metric(t *testing.T, name string) float64 {
 	}
 	t.Fatalf("there is no metric %s", name)
 	return 0
+}
+
+func (m member) awaitPassed(t *testing.T, store events.Store) {
+	t.Helper()
+	last, err := store.Last(t.Context())
+	require.NoError(t, err)
+	rig.Await(t, "the relay to pass the log's end", func() error {
+		if !m.Passed(t.Context(), last) {
+			return errors.Join(errors.New("it has not"), m.Foreign())
+		}
+		return nil
+	})
+	last.Major++
+	require.False(t, m.Passed(t.Context(), last))
+}
+
+func (m member) awaitLag(t *testing.T, what string, reached func(float64) bool) {
+	t.Helper()
+	rig.Await(t, "the lag to "+what, func() error {
+		if lag := m.metric(t, "flashsale_relay_lag_seconds"); !reached(lag) {
+			return fmt.Errorf("it is %v", lag)
+		}
+		return nil
+	})
 }
 
 func newLog(t *testing.T) events.Store {
@@ -161,6 +186,10 @@ func testTakeOver(t *testing.T, broker *kafkarig.Broker) {
 		}
 		return nil
 	})
+	for _, node := range []member{active, standby} {
+		node.awaitPassed(t, store)
+		node.awaitLag(t, "fall to zero", func(lag float64) bool { return lag == 0 })
+	}
 	require.NoError(t, active.Close())
 	require.Equal(t, before, awaitTopic(t, broker, grow(t, store, "takeover", 10)), "an orderly hand-over repeats nothing")
 	rig.Await(t, "the successor to be healthy", standby.Health)
@@ -202,6 +231,8 @@ func testCutFromTheLog(t *testing.T, broker *kafkarig.Broker) {
 		}
 		return nil
 	})
+	require.Greater(t, victim.metric(t, "flashsale_relay_lag_seconds"), 4.0, "it has been without the log for 5 s")
+	require.False(t, victim.Passed(t.Context(), log[len(log)-1].Position))
 	join(t, broker, store)
 	awaitTopic(t, broker, log)
 }
@@ -221,6 +252,8 @@ func testForeignCheckpoint(t *testing.T, broker *kafkarig.Broker) {
 	require.ErrorContains(t, r.Health(), elsewhere)
 	require.ErrorIs(t, r.Foreign(), events.ErrForeignPosition)
 	require.Zero(t, r.metric(t, "flashsale_relay_events_total"))
+	require.Positive(t, r.metric(t, "flashsale_relay_lag_seconds"))
+	require.False(t, r.Passed(t.Context(), log[0].Position))
 
 	setCheckpoint(t, broker, "start")
 	awaitTopic(t, broker, log)

@@ -27,11 +27,12 @@ type rewinder struct {
 
 // related reports whether a checkpoint's log began as this one did.
 func (w *rewinder) related(ctx context.Context, c checkpoint) (bool, error) {
-	if c.position == w.accepted.position || c.Log != "" && c.Log == w.accepted.Log {
+	if c.position == w.accepted.position || c.matches(w.accepted.identity) {
 		return true, nil
 	}
-	log, err := w.logID(ctx)
-	return log != "" && log == c.Log, err
+	var log identity
+	err := w.identify(ctx, &log)
+	return c.matches(log), err
 }
 
 // rewind goes back to the newest mark that the log has, or to the start. While the groups have members it waits:

@@ -1,0 +1,42 @@
+package relay_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"flashsale/events"
+	"flashsale/internal/testing/rig/kafkarig"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// testPurge upgrades a log and purges its first sale, so that a copy lacks the first event, and a backup the upgrade.
+func testPurge(t *testing.T, broker *kafkarig.Broker) {
+	setCheckpoint(t, broker, "start")
+	copyOf := func(log []events.Recorded, keep func(events.Recorded) bool) events.Store {
+		store := newLog(t)
+		for _, e := range log {
+			if keep(e) {
+				require.NoError(t, store.Append(t.Context(), e.Stream, e.Revision-1, []events.Event{e.Event}))
+			}
+		}
+		return store
+	}
+	relayAll := func(store events.Store) {
+		node := join(t, broker, store)
+		node.awaitPassed(t, store)
+		require.Positive(t, node.metric(t, "flashsale_relay_events_total"))
+		require.NoError(t, node.Close())
+	}
+	original := newLog(t)
+	backup := copyOf(grow(t, original, "purged", 2), func(events.Recorded) bool { return true })
+	require.NoError(t, events.RaiseFormat(t.Context(), original))
+	purged := events.New(&pb.SalePurged{Segments: 4}, time.Now())
+	require.NoError(t, original.Append(t.Context(), events.SaleStream("purged"), events.NoStream, []events.Event{purged}))
+	log := grow(t, original, "kept", 1)
+	relayAll(original)
+
+	relayAll(copyOf(log, func(e events.Recorded) bool { return e.Stream.Sale != "purged" || e.ID == purged.ID }))
+	relayAll(backup)
+}
