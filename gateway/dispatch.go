@@ -23,6 +23,9 @@ var (
 
 func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 	s.respond(ctx)
+	if s.draining.Load() {
+		ctx.SetConnectionClose()
+	}
 	if body, ok := ctx.Response.BodyStream().(*stream); ok && !ctx.Request.Header.IsHTTP11() {
 		body.sendUnchunked(ctx)
 	}

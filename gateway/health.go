@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"flashsale/gateway/access"
 	"flashsale/gateway/output"
@@ -20,16 +21,13 @@ func (s *Server) health(x *exchange) error {
 
 // readiness tells anyone which checks fail, but only operators why: a cause may name a server behind the node.
 func (s *Server) readiness(x *exchange) error {
-	// Callers share a run, so that this public route cannot be used to flood the stores.
-	shared, _, _ := s.checking.Do("", func() (any, error) { return s.runChecks(), nil })
-	results := slices.Clone(shared.([]output.Checked))
-	caller, _ := s.identify(x)
-	var failing []string
-	for i, result := range results {
-		if result.Vital && !result.OK {
-			failing = append(failing, result.Name)
-		}
-		if caller.Roles&(access.Analyst|access.Admin) == 0 {
+	results := s.check(checkTimeout)
+	if s.draining.Load() {
+		results = append(results, output.Checked{Name: "draining", Vital: true, Error: "the node is about to stop"})
+	}
+	failing := failingVitals(results)
+	if caller, _ := s.identify(x); caller.Roles&(access.Analyst|access.Admin) == 0 {
+		for i := range results {
 			results[i].Error = ""
 		}
 	}
@@ -42,8 +40,23 @@ func (s *Server) readiness(x *exchange) error {
 	return nil
 }
 
-func (s *Server) runChecks() []output.Checked {
-	ctx, cancel := context.WithTimeout(s.working, checkTimeout)
+func failingVitals(results []output.Checked) (names []string) {
+	for _, result := range results {
+		if result.Vital && !result.OK {
+			names = append(names, result.Name)
+		}
+	}
+	return names
+}
+
+// check lets its callers share a run, so that a public route cannot be used to flood the stores.
+func (s *Server) check(timeout time.Duration) []output.Checked {
+	shared, _, _ := s.checking.Do(timeout.String(), func() (any, error) { return s.runChecks(timeout), nil })
+	return slices.Clone(shared.([]output.Checked))
+}
+
+func (s *Server) runChecks(timeout time.Duration) []output.Checked {
+	ctx, cancel := context.WithTimeout(s.working, timeout)
 	defer cancel()
 	verdicts := make([]chan error, len(s.checks))
 	for i, check := range s.checks {

@@ -4,14 +4,23 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/common/expfmt"
+
+	"flashsale/gateway/output"
+	pb "flashsale/proto/flashsale/v1"
 )
 
 // codeOK is the label of an answer that is no problem.
 const codeOK = "ok"
+
+// faultCodes are those that the node is to blame for. Their counters start at zero, or a rate would miss the first.
+var faultCodes = []string{
+	pb.Refusal_busy.String(), pb.Refusal_outcome_unknown.String(), pb.Refusal_log_damaged.String(), output.InternalError.Code,
+}
 
 type metrics struct {
 	registry  *prometheus.Registry
@@ -41,7 +50,7 @@ func newMetrics(registry *prometheus.Registry, s *Server) (*metrics, error) {
 		}, []string{"route"}),
 		purchases: newCounters(prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "flashsale_http_purchases_total", Help: "Valid purchases, single or in a batch, by outcome.",
-		}, []string{"outcome"})),
+		}, []string{"outcome"}), "reserved", "entered", "replayed", pb.Refusal_sold_out.String()),
 		streams: prometheus.NewGauge(prometheus.GaugeOpts{
 			Name: "flashsale_http_streams", Help: "Live stock streams and event feeds that are open.",
 		}),
@@ -51,6 +60,7 @@ func newMetrics(registry *prometheus.Registry, s *Server) (*metrics, error) {
 		registry.Register(m.requests), registry.Register(m.seconds), registry.Register(m.purchases.vector), registry.Register(m.streams),
 		registry.Register(usage("flashsale_http_connections", "Connections that are open.", &s.listener.open)),
 		registry.Register(usage("flashsale_http_large_body_bytes", "Memory that large request bodies hold.", &s.largeBodies)),
+		registry.Register(healthCollector{s}), s.certificate.Register(registry),
 	)
 	if err != nil {
 		return nil, fmt.Errorf("register the gateway's metrics: %w", err)
@@ -65,7 +75,7 @@ func usage(name, help string, q *quota) prometheus.Collector {
 func (m *metrics) meter(route string) *meter {
 	return &meter{
 		route:    route,
-		outcomes: newCounters(m.requests.MustCurryWith(prometheus.Labels{"route": route})),
+		outcomes: newCounters(m.requests.MustCurryWith(prometheus.Labels{"route": route}), codeOK),
 		seconds:  m.seconds.WithLabelValues(route),
 	}
 }
@@ -76,9 +86,13 @@ type counters struct {
 	known  atomic.Pointer[map[string]prometheus.Counter]
 }
 
-func newCounters(vector *prometheus.CounterVec) *counters {
-	c := &counters{vector: vector}
-	c.known.Store(&map[string]prometheus.Counter{})
+// newCounters starts the usual labels and the faultCodes at zero.
+func newCounters(vector *prometheus.CounterVec, usual ...string) *counters {
+	c, known := &counters{vector: vector}, map[string]prometheus.Counter{}
+	for _, label := range slices.Concat(usual, faultCodes) {
+		known[label] = vector.WithLabelValues(label)
+	}
+	c.known.Store(&known)
 	return c
 }
 

@@ -55,7 +55,7 @@ func TestAnUnknownSaleIsNotFoundAndLeavesNothingBehind(t *testing.T) {
 	}
 	assert.Nil(t, n.server.activity.find("unknown"))
 	assert.Nil(t, n.server.stockPages.find("unknown"))
-	assert.NotContains(t, n.call("GET /metrics", "").body, `unknown"`)
+	assert.NotRegexp(t, `\bunknown"`, n.call("GET /metrics", "").body)
 }
 
 func TestAReservationGoesThroughItsSteps(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"math"
 	"net"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -19,6 +20,7 @@ import (
 
 	"flashsale/events"
 	"flashsale/gateway/access"
+	"flashsale/internal/certs"
 )
 
 // Server serves the API on one address.
@@ -33,9 +35,10 @@ type Server struct {
 	webhooks func() []WebhookStatus
 
 	keyring *access.Keyring
-	// limiter and tls may be nil.
-	limiter *access.Limiter
-	tls     *tls.Config
+	// These three may be nil.
+	limiter     *access.Limiter
+	tls         *tls.Config
+	certificate *certs.Source
 
 	routes      []*route
 	files       map[string]file
@@ -49,6 +52,7 @@ type Server struct {
 	// complaints thins out the log while something fails for every request.
 	complaints rate.Sometimes
 
+	draining atomic.Bool
 	// serving ends when Shutdown begins, and streams end with it. working ends when Shutdown does.
 	serving, working         context.Context
 	stopServing, stopWorking context.CancelFunc
@@ -135,11 +139,12 @@ func (s *Server) configureAccess(a Access) error {
 	if a.TLSCert == "" || a.TLSKey == "" {
 		return errors.New("TLS needs both a certificate and a key")
 	}
-	certificate, err := tls.LoadX509KeyPair(a.TLSCert, a.TLSKey)
+	certificate, err := certs.Open(certs.Files{Use: "gateway", Cert: a.TLSCert, Key: a.TLSKey}, s.logger)
 	if err != nil {
 		return fmt.Errorf("load the TLS certificate and key: %w", err)
 	}
-	s.tls = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}}
+	s.certificate = certificate
+	s.tls = &tls.Config{GetCertificate: certificate.ForServer, MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}}
 	return nil
 }
 
@@ -182,6 +187,12 @@ func (s *Server) URL() string {
 		host = "127.0.0.1"
 	}
 	return scheme + net.JoinHostPort(host, strconv.Itoa(address.Port))
+}
+
+// Drain makes /readyz fail, and every answer its connection's last. Idle connections stay open, since their clients
+// could be sending a request just as they close.
+func (s *Server) Drain() {
+	s.draining.Store(true)
 }
 
 // Shutdown stops listening, ends the streams, and waits for the requests in progress. When ctx ends, it cuts them off.

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"os"
 	"time"
@@ -20,6 +19,8 @@ type serveCommand struct {
 	Views     string     `placeholder:"URL" help:"Database for the order table and the stock view in place of the embedded one: postgres://."`
 	LogFormat string     `default:"text" enum:"text,json" help:"Log as text or json."`
 	LogLevel  slog.Level `default:"info" placeholder:"LEVEL" help:"Log from debug, info, warn or error up (default: ${default})."`
+
+	DrainTime *time.Duration `placeholder:"TIME" help:"How long to go on answering after SIGTERM, with /readyz failing; 0 skips it (default: 2s, or 5s in a cluster)."`
 
 	KeepHoldsUntil moment `placeholder:"TIME" help:"After a restore: let no hold expire before this time, at most 24 hours ahead, so that payments can be replayed."`
 
@@ -75,7 +76,7 @@ type clusterFlags struct {
 
 func (c *serveCommand) Run(ctx context.Context) error {
 	logger := c.logger()
-	n, err := node.Start(ctx, node.Config{
+	return runNode(ctx, node.Config{
 		Listen:  c.Listen,
 		Data:    c.Data,
 		Events:  c.Events,
@@ -87,17 +88,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 
 		KeepHoldsUntil: c.KeepHoldsUntil.at,
 		Webhooks:       node.WebhookSettings(c.Webhooks),
-	})
-	if err != nil {
-		return err
-	}
-	logger.Info("serving", "url", n.URL())
-	select {
-	case <-ctx.Done():
-		logger.Info("draining")
-	case err = <-n.Failed():
-	}
-	return errors.Join(err, n.Close())
+	}, c.drainTime())
 }
 
 func (c *serveCommand) logger() *slog.Logger {

@@ -47,8 +47,8 @@ type Node struct {
 	once    sync.Once
 }
 
-// drainTimeout is above the longest that the actors take to answer.
-const drainTimeout = 10 * time.Second
+// shutdownTimeout is above the longest that the actors take to answer.
+const shutdownTimeout = 10 * time.Second
 
 // Start returns once the node listens. The context bounds only the start.
 func Start(ctx context.Context, config Config) (*Node, error) {
@@ -56,11 +56,13 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	if err := config.check(); err != nil {
 		return nil, err
 	}
+	config.Kafka.Logger = config.Logger
 	relaxCollector()
 	n := &Node{config: config, metrics: prometheus.NewRegistry(), failed: make(chan error, 1), closed: make(chan struct{})}
 	n.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	for _, start := range []func(context.Context) error{
-		n.bind, n.claimFolder, n.openLog, n.startViews, n.startRelay, n.startWebhooks, n.startActors, n.startPayments, n.startGateway,
+		n.bind, n.claimFolder, n.openLog, n.measureSpace,
+		n.startViews, n.startRelay, n.startWebhooks, n.startActors, n.startPayments, n.startGateway,
 	} {
 		if err := start(ctx); err != nil {
 			_ = n.Close() // The first error is the one to act on.
@@ -165,7 +167,7 @@ func (n *Node) startGateway(context.Context) (err error) {
 	}
 	n.server.Serve(n.port)
 	n.closers = append(n.closers, func() error {
-		ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
+		ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
 		defer cancel()
 		return n.server.Shutdown(ctx)
 	})
@@ -203,6 +205,11 @@ func (n *Node) URL() string {
 // Failed reports the first fault that the node cannot get over. It must then be closed.
 func (n *Node) Failed() <-chan error {
 	return n.failed
+}
+
+// Drain asks load balancers and clients to go elsewhere. The node serves as before until it is closed.
+func (n *Node) Drain() {
+	n.server.Drain()
 }
 
 // Close answers the requests that have begun, and stops.
