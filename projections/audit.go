@@ -11,6 +11,7 @@ import (
 
 	"flashsale/events"
 	"flashsale/internal/domain"
+	"flashsale/internal/spill"
 	"flashsale/internal/wait"
 	"flashsale/projections/audit"
 	"flashsale/projections/tables"
@@ -18,9 +19,11 @@ import (
 )
 
 const (
-	// An audit holds all of a sale's reservations in memory, so few run at once.
+	// An audit keeps a core busy, and a file as large as the sale, so few run at once.
 	runningAudits, waitingAudits = 2, 16
 	auditTimeout                 = 15 * time.Minute
+	// auditMemory is what an audit keeps in memory of reservations, buyers, entries and rows.
+	auditMemory = 4 << 20
 )
 
 var (
@@ -76,7 +79,13 @@ func (v *Views) Audit(ctx context.Context, saleID string) (*pb.AuditReport, erro
 	if err := v.checkNotPurged(ctx, saleID); err != nil {
 		return nil, err
 	}
-	report, err := v.auditSale(ctx, saleID)
+	pages := spill.New(auditMemory)
+	defer func() {
+		if err := pages.Close(); err != nil {
+			v.logger.Warn("an audit had to do without its temporary file; set TMPDIR to a folder with room", "sale", saleID, "error", err)
+		}
+	}()
+	report, err := v.auditSale(ctx, pages, saleID)
 	// A purge that began meanwhile has taken events and rows from under the audit.
 	if err := cmp.Or(v.checkNotPurged(ctx, saleID), err); err != nil {
 		return nil, err
@@ -98,7 +107,8 @@ func (v *Views) checkNotPurged(ctx context.Context, saleID string) error {
 	}
 }
 
-func (v *Views) auditSale(ctx context.Context, saleID string) (*pb.AuditReport, error) {
+func (v *Views) auditSale(ctx context.Context, pages *spill.Pages, saleID string) (_ *pb.AuditReport, err error) {
+	defer spill.Recover(&err)
 	inLog := func(saleID string) (found bool, err error) {
 		if events.ValidSaleID(saleID) {
 			_, found, err = events.ReadFirst(ctx, v.store, events.SaleStream(saleID))
@@ -117,8 +127,8 @@ func (v *Views) auditSale(ctx context.Context, saleID string) (*pb.AuditReport, 
 		}
 	}
 	v.awaitTables(ctx)
-	auditor := audit.New()
-	comparisons, err := v.readViews(ctx, auditor, saleID, inLog)
+	auditor := audit.NewIn(pages)
+	comparisons, err := v.readViews(ctx, auditor, tables.OrderAudit{SaleID: saleID, InLog: inLog, Pages: pages})
 	if err != nil {
 		return nil, err
 	}
@@ -199,7 +209,8 @@ func (v *Views) awaitTables(ctx context.Context) {
 }
 
 // readViews returns the comparisons in the order of their positions.
-func (v *Views) readViews(ctx context.Context, auditor *audit.Auditor, saleID string, inLog func(string) (bool, error)) ([]comparison, error) {
+func (v *Views) readViews(ctx context.Context, auditor *audit.Auditor, orders tables.OrderAudit) ([]comparison, error) {
+	saleID := orders.SaleID
 	served, servedAt, err := v.memory.At(ctx, saleID)
 	if err != nil {
 		return nil, err
@@ -212,8 +223,9 @@ func (v *Views) readViews(ctx context.Context, auditor *audit.Auditor, saleID st
 	} else if err != nil {
 		return nil, fmt.Errorf("read the stock view: %w", err)
 	}
-	rows := audit.NewOrders(saleID)
-	ordersAt, err := v.db.AuditOrders(ctx, tables.OrderAudit{SaleID: saleID, InLog: inLog, Row: rows.Add, Fault: rows.Fault})
+	rows := audit.NewOrdersIn(orders.Pages, saleID)
+	orders.Row, orders.Fault, orders.Unrestocked = rows.Add, rows.Fault, rows.Unrestocked
+	ordersAt, err := v.db.AuditOrders(ctx, orders)
 	if err != nil {
 		return nil, fmt.Errorf("read the order table: %w", err)
 	}

@@ -177,6 +177,8 @@ func TestTheManualsSumsByItemEqualTheStock(t *testing.T) {
 	check()
 	s.rebuildBoth(v)
 	check()
+	require.Empty(t, s.findings(v, "sneakers"))
 	s.exec(`UPDATE order_rows SET unrestocked = NULL`)
+	require.Contains(t, s.findings(v, "sneakers"), "unrestocked is not the log's")
 	require.Len(t, strings.Split(s.rows(manualQuery(t, "Items whose orders and stock disagree")), "\n"), len(sizes)+1)
 }

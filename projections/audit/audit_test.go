@@ -139,7 +139,16 @@ func TestEveryKindOfFaultIsCaughtAndItsEventNamed(t *testing.T) {
 		"over the limit": {audit.CheckLimit, func(s *script) { s.ada().hold(0, 1, "ada", 2, "") }},
 		"two homes":      {audit.CheckLimit, func(s *script) { s.ada().hold(1, 0, "ada", 1, "") }},
 		"a key twice":    {audit.CheckOnce, func(s *script) { s.ada().hold(0, 1, "ada", 1, "key") }},
-		"an id twice":    {audit.CheckOnce, func(s *script) { s.ada().hold(0, 0, "bob", 1, "") }},
+		"a later key twice": {audit.CheckOnce, func(s *script) {
+			s.ada().release(cancelled).hold(0, 1, "ada", 1, "later")
+			s.hold(0, 2, "ada", 1, "later")
+		}},
+		"a clashing id twice": {audit.CheckOnce, func(s *script) {
+			clashing := strings.TrimSuffix(id(0, 0), "c") + "d"
+			s.ada().log(0, &pb.StockReserved{ReservationId: clashing, UserId: "bob", Quantity: 1})
+			s.log(0, &pb.StockReserved{ReservationId: clashing, UserId: "eve", Quantity: 1})
+		}},
+		"an id twice": {audit.CheckOnce, func(s *script) { s.ada().hold(0, 0, "bob", 1, "") }},
 		"a restock twice": {audit.CheckOnce, func(s *script) {
 			s.log(pool, &pb.StockAdjusted{Delta: 1, Total: 6, IdempotencyKey: "key"})
 			s.log(pool, &pb.StockAdjusted{Delta: 1, Total: 7, IdempotencyKey: "key"})

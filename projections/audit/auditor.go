@@ -1,14 +1,16 @@
-// Package audit checks the promises against the log. It does no I/O, and shares no code with the actors or the
+// Package audit checks the promises against the log. It shares no code with the actors or the
 // views, so that a fault in them cannot hide itself.
 package audit
 
 import (
+	"cmp"
 	"fmt"
 	"hash/maphash"
 	"maps"
 	"slices"
 
 	"flashsale/events"
+	"flashsale/internal/spill"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -64,6 +66,8 @@ const MaxFindings = 100
 type Auditor struct {
 	sales    map[string]*sale
 	complete bool
+	// pages is nil if each sale has its own, in memory.
+	pages *spill.Pages
 }
 
 // New is an Auditor that has seen nothing. A purge removes events while they are being read, so a SalePurged withdraws
@@ -76,6 +80,12 @@ func New() *Auditor {
 // findings of a purged sale, and can tell whether that had holds.
 func NewComplete() *Auditor {
 	return &Auditor{sales: map[string]*sale{}, complete: true}
+}
+
+// NewIn is New with what it knows of reservations, buyers and entries kept in pages, and so in bounded memory.
+// Use it under spill.Recover.
+func NewIn(pages *spill.Pages) *Auditor {
+	return &Auditor{sales: map[string]*sale{}, pages: pages}
 }
 
 // Apply checks the next event, and returns the findings that it adds.
@@ -125,7 +135,7 @@ func (s *sale) report() *pb.AuditReport {
 	report := &pb.AuditReport{
 		SaleId: s.id, Findings: slices.Clone(s.findings),
 		Total: s.whole.total, Remaining: s.whole.total - s.whole.held - s.whole.sold, Held: s.whole.held, Sold: s.whole.sold,
-		Reservations: int64(len(s.reservations)), Events: s.events,
+		Reservations: int64(s.reservations.Len()), Events: s.events,
 	}
 	if s.dropped > 0 {
 		report.Findings = append(report.Findings,
@@ -137,7 +147,7 @@ func (s *sale) report() *pb.AuditReport {
 func (a *Auditor) sale(id string) *sale {
 	s := a.sales[id]
 	if s == nil {
-		s = newSale(id)
+		s = newSale(id, cmp.Or(a.pages, spill.InMemory()))
 		s.complete = a.complete
 		a.sales[id] = s
 	}
@@ -156,7 +166,7 @@ func (s *sale) blame(e *events.Recorded, check, format string, args ...any) {
 	s.find(check, fmt.Sprintf("event %s (%s, revision %d of %s)", e.ID, e.Type(), e.Revision, e.Stream), format, args...)
 }
 
-// Texts are kept as hashes, since a sale may have millions and the collector would have to visit each.
+// Texts are kept as hashes, since a sale may have millions, and a page takes only values of one size.
 var seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 
 // digest is enough to compare two texts.
@@ -178,14 +188,13 @@ func fingerprintOf(user, key string) fingerprint {
 }
 
 // keys are the idempotency keys that have been used.
-type keys map[fingerprint]struct{}
+type keys struct {
+	used *spill.Map[fingerprint, struct{}]
+}
+
+func newKeys(pages *spill.Pages) keys { return keys{spill.NewMap[fingerprint, struct{}](pages)} }
 
 // repeats notes a key, and reports whether its owner had used it before. An empty key is none.
 func (k keys) repeats(owner, key string) bool {
-	if key == "" {
-		return false
-	}
-	before := len(k)
-	k[fingerprintOf(owner, key)] = struct{}{}
-	return len(k) == before
+	return key != "" && k.used.Set(fingerprintOf(owner, key), struct{}{})
 }

@@ -73,7 +73,11 @@ func (c cart) takesMore() bool {
 // digestLines is enough to compare two carts. The digests of a cart's parts add up to its own.
 func digestLines(lines []*pb.Line) (sum uint32) {
 	for _, l := range lines {
-		sum += uint32(l.GetQuantity()) * (uint32(digest(l.GetItem())) | 1)
+		sum += digestLine(l.GetItem(), l.GetQuantity())
 	}
 	return sum
+}
+
+func digestLine(item string, quantity int64) uint32 {
+	return uint32(quantity) * (uint32(digest(item)) | 1)
 }

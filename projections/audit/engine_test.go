@@ -69,7 +69,9 @@ func TestTheEnginesLinesPassUnderAnyTiming(t *testing.T) {
 			t.Parallel()
 			store := runCrowd(t, terms)
 			verifier := audit.NewVerifier("s")
+			var log []events.Recorded
 			require.NoError(t, events.ReadAll(t.Context(), store, events.Position{}, func(batch []events.Recorded) error {
+				log = append(log, batch...)
 				for _, e := range batch {
 					verifier.Apply(e)
 				}
@@ -83,6 +85,7 @@ func TestTheEnginesLinesPassUnderAnyTiming(t *testing.T) {
 				assert.NotEmpty(t, item.Served)
 				t.Logf("%q: %d of %d entries served, in %d events", item.Item, len(item.Served), item.Entries, verdict.Events)
 			}
+			t.Run("the audit finds the same in bounded memory", func(t *testing.T) { requireSameInFewPages(t, log) })
 		})
 	}
 }

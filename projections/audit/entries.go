@@ -27,15 +27,24 @@ type entryKey struct {
 	ordinal int64
 }
 
-func (s *sale) waiterOf(id reservationID) *waiter {
-	return s.waiterAt(entryKey{int(id.segment), int64(id.ordinal)})
+// waiterAt returns a copy, and its place among the waiters. A change to it must be given to saveWaiter.
+func (s *sale) waiterAt(key entryKey) (w waiter, at int, found bool) {
+	if at, found = s.waiterPlaces.get(key); found {
+		w = s.waiters.Get(at)
+	}
+	return w, at, found
 }
 
-func (s *sale) waiterAt(key entryKey) *waiter {
-	if at, found := s.waiterPlaces[key]; found {
-		return &s.waiters[at]
+// saveWaiter also brings the ranking up to date with the entry.
+func (s *sale) saveWaiter(at int, w *waiter) {
+	if s.waiters.Set(at, *w); !w.ranked {
+		return
 	}
-	return nil
+	quantity := int64(absent)
+	if r := s.reservations.Get(w.number); r.state() == pb.Reservation_waiting && !w.named {
+		quantity = w.quantity
+	}
+	s.lineOf(int(w.item)).set(&w.rank, quantity)
 }
 
 func (s *sale) join(e *events.Recorded, p *pb.LineJoined) {
@@ -51,21 +60,22 @@ func (s *sale) join(e *events.Recorded, p *pb.LineJoined) {
 	}
 	w := waiter{
 		rank:   rank{ordinal: r.id.ordinal, segment: r.id.segment, later: !p.GetDraw()},
-		number: len(s.reservations) - 1, joined: s.events, quantity: r.quantity, outright: p.GetConfirmed(),
+		number: s.reservations.Len() - 1, joined: s.events, quantity: r.quantity, outright: p.GetConfirmed(),
 	}
 	if len(c.lines) > 0 {
 		w.item = int32(c.lines[0].place)
 	}
-	if s.waiterOf(r.id) != nil {
+	if _, taken := s.waiterPlaces.get(r.id.key()); taken {
 		s.blame(e, CheckOnce, "an earlier entry has the ordinal of %s", p.GetReservationId())
 	}
-	at, l := len(s.waiters), s.lineOf(int(w.item))
-	s.waiterPlaces[entryKey{e.Stream.Segment, int64(w.ordinal)}] = at
+	at, l := s.waiters.Len(), s.lineOf(int(w.item))
+	s.waiterPlaces.set(r.id.key(), at)
 	s.waiting, l.waiting = s.waiting+1, l.waiting+1
 	if w.later {
-		w.queuedAt, l.unranked = p.GetQueuedAt().AsTime().UnixMicro(), append(l.unranked, at)
+		w.queuedAt = p.GetQueuedAt().AsTime().UnixMicro()
+		l.unranked.Append(at)
 	}
-	if s.waiters = append(s.waiters, w); !w.later {
+	if s.waiters.Append(w); !w.later {
 		s.enterDraw(at, p.GetUserId())
 	}
 }
@@ -109,7 +119,7 @@ func (s *sale) leave(e *events.Recorded, p *pb.LineLeft) {
 		return
 	}
 	s.count(e, p.GetUserId(), cart{}.plus(s.cart(e, p.GetQuantity(), p.GetLines()), -1))
-	if w := s.stopWaiting(r, to); !w.later && awaitsDraw(s.terms) {
+	if w := s.stopWaiting(e, r, to); !w.later && awaitsDraw(s.terms) {
 		s.drawEntries--
 	}
 }
@@ -133,24 +143,27 @@ func (s *sale) serve(e *events.Recorded, p *pb.StockReserved) {
 		to, each, r.expiresAt = pb.Reservation_held, entry{free: -1, held: +1}, p.GetExpiresAt().AsTime().UnixMicro()
 	}
 	s.post(e, s.cart(e, p.GetQuantity(), p.GetLines()), each)
-	w := s.stopWaiting(r, to)
-	if w.servedAt = e.Time.UnixMicro(); w.outright != p.GetConfirmed() {
+	if w := s.stopWaiting(e, r, to); w.outright != p.GetConfirmed() {
 		s.blame(e, CheckSteps, "its confirmed is not that of entry %s", p.GetReservationId())
 	}
 }
 
-func (s *sale) stopWaiting(r *reservation, to pb.Reservation_Status) *waiter {
-	w := s.waiterOf(r.id)
+func (s *sale) stopWaiting(e *events.Recorded, r *numbered, to pb.Reservation_Status) waiter {
 	r.status = uint8(to)
+	s.reservations.save(r)
+	w, at, _ := s.waiterAt(r.id.key())
+	if to == pb.Reservation_held || to == pb.Reservation_confirmed {
+		w.servedAt = e.Time.UnixMicro()
+	}
 	s.waiting--
 	s.lineOf(int(w.item)).waiting--
-	s.rerank(w)
+	s.saveWaiter(at, &w)
 	return w
 }
 
 // heldSince is when a reservation's hold began.
-func (s *sale) heldSince(r *reservation) int64 {
-	if w := s.waiterOf(r.id); w != nil {
+func (s *sale) heldSince(r *numbered) int64 {
+	if w, _, found := s.waiterAt(r.id.key()); found {
 		return w.servedAt
 	}
 	return r.createdAt

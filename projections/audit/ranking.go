@@ -6,6 +6,8 @@ import (
 	"crypto/sha256"
 	"math"
 	"math/rand/v2"
+
+	"flashsale/internal/spill"
 )
 
 // rank is a place in an item's line.
@@ -34,9 +36,9 @@ func (a *rank) compare(b *rank) int {
 const absent = math.MaxInt64
 
 // ranking has entries in order, and finds the next that fits in logarithmic time. It is a treap in which each node
-// knows the least quantity below it. Node 0 is no node.
+// knows the least quantity below it. Nodes count from 1, and 0 is none.
 type ranking struct {
-	nodes []node
+	nodes *spill.Slice[node]
 	root  int32
 }
 
@@ -47,35 +49,47 @@ type node struct {
 	priority        uint32
 }
 
-func newRanking() ranking { return ranking{nodes: []node{{least: absent}}} }
+func newRanking(pages *spill.Pages) ranking { return ranking{nodes: spill.NewSlice[node](pages)} }
+
+func (t *ranking) node(at int32) node {
+	if at == 0 {
+		return node{least: absent}
+	}
+	return t.nodes.Get(int(at - 1))
+}
 
 // set adds an entry, or gives it another quantity.
 func (t *ranking) set(r *rank, quantity int64) { t.root = t.setBelow(t.root, r, quantity) }
 
 func (t *ranking) setBelow(at int32, r *rank, quantity int64) (top int32) {
 	if at == 0 {
-		t.nodes = append(t.nodes, node{rank: *r, quantity: quantity, least: quantity, priority: rand.Uint32()})
-		return int32(len(t.nodes) - 1)
+		return int32(1 + t.nodes.Append(node{rank: *r, quantity: quantity, least: quantity, priority: rand.Uint32()}))
 	}
-	order := r.compare(&t.nodes[at].rank)
+	n := t.node(at)
+	order := r.compare(&n.rank)
 	if order == 0 {
-		t.nodes[at].quantity = quantity
-		return t.refresh(at)
+		n.quantity = quantity
+		return t.save(at, &n)
 	}
 	side := max(order, 0)
-	child := t.setBelow(t.nodes[at].children[side], r, quantity)
-	if t.nodes[child].priority <= t.nodes[at].priority {
-		t.nodes[at].children[side] = child
-		return t.refresh(at)
+	childAt := t.setBelow(n.children[side], r, quantity)
+	child := t.node(childAt)
+	switch {
+	case child.priority > n.priority:
+		n.children[side], child.children[1-side] = child.children[1-side], at
+		t.save(at, &n)
+		return t.save(childAt, &child)
+	case childAt == n.children[side] && child.least == n.least:
+		return at // The least is as it was, so the other child's page is not needed.
+	default:
+		n.children[side] = childAt
+		return t.save(at, &n)
 	}
-	t.nodes[at].children[side], t.nodes[child].children[1-side] = t.nodes[child].children[1-side], at
-	t.refresh(at)
-	return t.refresh(child)
 }
 
-func (t *ranking) refresh(at int32) int32 {
-	n := &t.nodes[at]
-	n.least = min(n.quantity, t.nodes[n.children[0]].least, t.nodes[n.children[1]].least)
+func (t *ranking) save(at int32, n *node) int32 {
+	n.least = min(n.quantity, t.node(n.children[0]).least, t.node(n.children[1]).least)
+	t.nodes.Set(int(at-1), *n)
 	return at
 }
 
@@ -85,7 +99,7 @@ func (t *ranking) next(behind *rank, units int64) *node {
 }
 
 func (t *ranking) nextBelow(at int32, behind *rank, units int64) *node {
-	n := &t.nodes[at]
+	n := t.node(at)
 	if n.least > units {
 		return nil
 	}
@@ -94,7 +108,7 @@ func (t *ranking) nextBelow(at int32, behind *rank, units int64) *node {
 			return found
 		}
 		if n.quantity <= units {
-			return n
+			return new(n)
 		}
 	}
 	return t.nextBelow(n.children[1], behind, units)

@@ -21,6 +21,8 @@ func parseID(saleID, text string) (reservationID, bool) {
 	return reservationID{id.Nonce, id.Ordinal, id.Segment}, ok && id.Sale == saleID
 }
 
+func (id reservationID) key() entryKey { return entryKey{int(id.segment), int64(id.ordinal)} }
+
 func (id reservationID) text(saleID string) string {
 	return domain.ReservationID{Sale: saleID, Segment: id.segment, Ordinal: id.ordinal, Nonce: id.nonce}.String()
 }
@@ -33,7 +35,9 @@ type reservation struct {
 	quantity             int64
 	lines, metadata      uint32
 	refunded             int32
-	status               uint8
+	// unrestocked is the digest of the lines that were refunded without restock.
+	unrestocked uint32
+	status      uint8
 	// The order table has neither of these.
 	early, ruledOut bool
 }
@@ -84,7 +88,7 @@ func (s *sale) enter(e *events.Recorded, p purchaseEvent, r *reservation, c cart
 		s.blame(e, CheckConservation, "it reserves %d units", r.quantity)
 	}
 	s.count(e, p.GetUserId(), c)
-	if s.purchaseKeys.repeats(p.GetUserId(), p.GetIdempotencyKey()) {
+	if s.repeatsKey(p.GetUserId(), p.GetIdempotencyKey()) {
 		s.blame(e, CheckOnce, "buyer %q has an earlier reservation with the same idempotency key", p.GetUserId())
 	}
 
@@ -93,12 +97,11 @@ func (s *sale) enter(e *events.Recorded, p purchaseEvent, r *reservation, c cart
 		s.blame(e, CheckStream, "%q is not a reservation id of this segment", p.GetReservationId())
 		return false
 	}
-	if _, taken := s.numbers[r.id]; taken {
+	if _, taken := s.reservations.find(r.id); taken {
 		s.blame(e, CheckOnce, "reservation %s already exists", p.GetReservationId())
 		return false
 	}
-	s.numbers[r.id] = len(s.reservations)
-	s.reservations = append(s.reservations, *r)
+	s.reservations.add(r)
 	return true
 }
 

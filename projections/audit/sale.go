@@ -4,12 +4,15 @@ import (
 	"time"
 
 	"flashsale/events"
+	"flashsale/internal/spill"
 	pb "flashsale/proto/flashsale/v1"
 )
 
 // sale is the audit's own record of one sale.
 type sale struct {
 	id string
+	// pages holds whatever grows with the reservations.
+	pages *spill.Pages
 	// terms is nil until the sale is created, and adopted has those of each segment.
 	terms     *pb.Terms
 	adopted   []*pb.Terms
@@ -21,20 +24,19 @@ type sale struct {
 	// items is in the order of the terms, and places finds one by its id.
 	items          []account
 	places         map[string]int
-	adjustmentKeys map[string]bool
+	adjustmentKeys keys
 	// demandSequences has the latest of each node that has logged refusals.
 	demandSequences map[string]int64
 
-	reservations []reservation
-	numbers      map[reservationID]int
-	buyers       map[fingerprint]buyer
+	reservations reservations
+	buyers       *spill.Map[fingerprint, buyer]
 	// mixed has the lines of the buyers who have more than one item.
-	mixed                    map[fingerprint][]line
+	mixed                    *spill.Slice[line]
 	purchaseKeys, refundKeys keys
 
 	// waiters has every entry there has been, and waiting counts those that still wait.
-	waiters      []waiter
-	waiterPlaces map[entryKey]int
+	waiters      *spill.Slice[waiter]
+	waiterPlaces ordinalIndex
 	waiting      int64
 	// lines is by item, and grows as it is needed.
 	lines        []*itemLine
@@ -42,11 +44,11 @@ type sale struct {
 	// round has the latest turns, until their order has been checked.
 	round []turn
 
-	// seed is nil until the draw, and entrants empty from then on.
+	// seed is nil until the draw, and entrants has those from before it.
 	seed         []byte
 	drawnVersion int64
 	drawnAt      time.Time
-	entrants     []entrant
+	entrants     entrants
 	drawEntries  int64
 
 	// complete is set if no event can have been removed before it was read, and poolGap once one of the sale's own has.
@@ -59,11 +61,13 @@ type sale struct {
 	dropped   int64
 }
 
-func newSale(id string) *sale {
+func newSale(id string, pages *spill.Pages) *sale {
 	return &sale{
-		id: id, limits: map[int64]limits{}, places: map[string]int{}, adjustmentKeys: map[string]bool{}, demandSequences: map[string]int64{},
-		numbers: map[reservationID]int{}, buyers: map[fingerprint]buyer{}, mixed: map[fingerprint][]line{},
-		purchaseKeys: keys{}, refundKeys: keys{}, revisions: map[events.Stream]events.Revision{}, waiterPlaces: map[entryKey]int{},
+		id: id, pages: pages,
+		limits: map[int64]limits{}, places: map[string]int{}, demandSequences: map[string]int64{}, revisions: map[events.Stream]events.Revision{},
+		reservations: newReservations(pages), buyers: spill.NewMap[fingerprint, buyer](pages), mixed: spill.NewSlice[line](pages),
+		adjustmentKeys: newKeys(pages), purchaseKeys: newKeys(pages), refundKeys: newKeys(pages),
+		waiters: spill.NewSlice[waiter](pages), waiterPlaces: newOrdinalIndex(pages), entrants: newEntrants(pages),
 	}
 }
 
@@ -139,11 +143,8 @@ func (s *sale) adjust(e *events.Recorded, p *pb.StockAdjusted) {
 	if p.GetTotal() != s.whole.total {
 		s.blame(e, CheckConservation, "it states a total of %d, but the adjustments add up to %d", p.GetTotal(), s.whole.total)
 	}
-	if key := p.GetIdempotencyKey(); key != "" {
-		if s.adjustmentKeys[key] {
-			s.blame(e, CheckOnce, "an earlier adjustment has the same idempotency key")
-		}
-		s.adjustmentKeys[key] = true
+	if s.adjustmentKeys.repeats("", p.GetIdempotencyKey()) {
+		s.blame(e, CheckOnce, "an earlier adjustment has the same idempotency key")
 	}
 }
 

@@ -12,14 +12,13 @@ type step interface {
 }
 
 // subject finds the reservation of a step, if it has the quantity that the step states and the status that it needs.
-func (s *sale) subject(e *events.Recorded, p step, quantity int64, needs pb.Reservation_Status) *reservation {
+func (s *sale) subject(e *events.Recorded, p step, quantity int64, needs pb.Reservation_Status) *numbered {
 	id, wellFormed := parseID(s.id, p.GetReservationId())
-	number, found := s.numbers[id]
+	r, found := s.reservations.find(id)
 	if !wellFormed || !found || int(id.segment) != e.Stream.Segment {
 		s.blame(e, CheckSteps, "this segment has no reservation %q", p.GetReservationId())
 		return nil
 	}
-	r := &s.reservations[number]
 	_, releases := p.(*pb.ReservationReleased)
 	_, refunds := p.(*pb.UnitsRefunded)
 	active := r.state() == pb.Reservation_held || r.state() == pb.Reservation_confirmed || r.state() == pb.Reservation_waiting
@@ -27,7 +26,7 @@ func (s *sale) subject(e *events.Recorded, p step, quantity int64, needs pb.Rese
 	case r.user != digest(p.GetUserId()) || r.quantity != quantity:
 		s.blame(e, CheckSteps, "its buyer or quantity is not that of reservation %s", p.GetReservationId())
 	case r.state() == needs:
-		return r
+		return &r
 	case (releases || refunds) && !active:
 		s.blame(e, CheckRelease, "reservation %s was already %s", p.GetReservationId(), r.state())
 	default:
@@ -37,7 +36,7 @@ func (s *sale) subject(e *events.Recorded, p step, quantity int64, needs pb.Rese
 }
 
 // isWhole reports whether the lines of a step, given as their digest, are all those of its reservation.
-func (s *sale) isWhole(e *events.Recorded, r *reservation, lines uint32) bool {
+func (s *sale) isWhole(e *events.Recorded, r *numbered, lines uint32) bool {
 	if lines != r.lines {
 		s.blame(e, CheckCart, "its lines are not those of reservation %s", r.id.text(s.id))
 	}
@@ -45,7 +44,7 @@ func (s *sale) isWhole(e *events.Recorded, r *reservation, lines uint32) bool {
 }
 
 // checkExpiry holds a step against the end of its hold, by the clock that decided the step.
-func (s *sale) checkExpiry(e *events.Recorded, r *reservation, expires bool) {
+func (s *sale) checkExpiry(e *events.Recorded, r *numbered, expires bool) {
 	if due := e.Time.UnixMicro() >= r.expiresAt; due != expires {
 		s.blame(e, CheckSteps, "it was decided at %s, and hold %s runs until %s",
 			formatMicros(e.Time.UnixMicro()), r.id.text(s.id), formatMicros(r.expiresAt))
@@ -60,6 +59,7 @@ func (s *sale) confirm(e *events.Recorded, p *pb.ReservationConfirmed) {
 	s.checkExpiry(e, r, false)
 	s.post(e, s.cart(e, p.GetQuantity(), p.GetLines()), entry{held: -1, sold: +1})
 	r.status, r.reference = uint8(pb.Reservation_confirmed), digest(p.GetReference())
+	s.reservations.save(r)
 }
 
 func (s *sale) extend(e *events.Recorded, p *pb.ReservationExtended) {
@@ -78,6 +78,7 @@ func (s *sale) extend(e *events.Recorded, p *pb.ReservationExtended) {
 		s.blame(e, CheckTerms, "hold %s may run until %s at the latest", p.GetReservationId(), formatMicros(latest))
 	}
 	r.expiresAt = until
+	s.reservations.save(r)
 }
 
 func (s *sale) release(e *events.Recorded, p *pb.ReservationReleased) {
@@ -105,6 +106,7 @@ func (s *sale) release(e *events.Recorded, p *pb.ReservationReleased) {
 	s.post(e, c, each)
 	s.count(e, p.GetUserId(), cart{}.plus(c, -1))
 	r.status = uint8(to)
+	s.reservations.save(r)
 }
 
 func (s *sale) change(e *events.Recorded, p *pb.ReservationChanged) {
@@ -123,6 +125,7 @@ func (s *sale) change(e *events.Recorded, p *pb.ReservationChanged) {
 	s.post(e, difference, entry{free: -1, held: +1})
 	s.count(e, p.GetUserId(), difference)
 	r.quantity, r.lines = p.GetQuantity(), digestLines(p.GetLines())
+	s.reservations.save(r)
 }
 
 func (s *sale) refund(e *events.Recorded, p *pb.UnitsRefunded) {
@@ -145,6 +148,10 @@ func (s *sale) refund(e *events.Recorded, p *pb.UnitsRefunded) {
 	c := s.cart(e, p.GetQuantity(), p.GetLines())
 	if p.GetRestock() {
 		s.post(e, c, entry{sold: -1, free: +1})
+	} else if len(p.GetLines()) == 0 {
+		r.unrestocked += digestLine("", p.GetQuantity())
+	} else {
+		r.unrestocked += digestLines(p.GetLines())
 	}
 	s.count(e, p.GetUserId(), cart{}.plus(c, -1))
 	if kept := s.cart(e, p.GetKeptQuantity(), p.GetKeptLines()); kept.quantity > 0 {
@@ -152,6 +159,7 @@ func (s *sale) refund(e *events.Recorded, p *pb.UnitsRefunded) {
 	} else {
 		r.status = uint8(pb.Reservation_refunded)
 	}
+	s.reservations.save(r)
 }
 
 // retake needs no open sale.
@@ -167,10 +175,12 @@ func (s *sale) retake(e *events.Recorded, p *pb.ReservationRetaken) {
 	s.post(e, c, entry{free: -1, sold: +1})
 	s.count(e, p.GetUserId(), c)
 	r.status, r.reference = uint8(pb.Reservation_confirmed), digest(p.GetReference())
+	s.reservations.save(r)
 }
 
 func (s *sale) ruleOut(e *events.Recorded, p *pb.RetakeRuledOut) {
 	if r := s.subject(e, p, p.GetQuantity(), pb.Reservation_expired); r != nil {
 		r.ruledOut = true
+		s.reservations.save(r)
 	}
 }

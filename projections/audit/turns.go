@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"flashsale/events"
+	"flashsale/internal/spill"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -16,9 +17,9 @@ import (
 type itemLine struct {
 	ranking
 	// unranked has the later ones, in the log's order.
-	unranked []int
+	unranked *spill.Slice[int]
 	// lots has the pool's units, oldest first. It may have more than the pool, until the next grant.
-	lots    []lot
+	lots    *spill.Slice[lot]
 	inLots  int64
 	waiting int64
 }
@@ -37,27 +38,15 @@ type segmentLine struct {
 
 // turn is an entry that a grant has named.
 type turn struct {
-	waiter int
-	grant  *events.Recorded
+	waiter
+	grant *events.Recorded
 }
 
 func (s *sale) lineOf(item int) *itemLine {
 	for len(s.lines) <= item {
-		s.lines = append(s.lines, &itemLine{ranking: newRanking()})
+		s.lines = append(s.lines, &itemLine{ranking: newRanking(s.pages), unranked: spill.NewSlice[int](s.pages), lots: spill.NewSlice[lot](s.pages)})
 	}
 	return s.lines[item]
-}
-
-// rerank brings the ranking up to date with an entry.
-func (s *sale) rerank(w *waiter) {
-	if !w.ranked {
-		return
-	}
-	quantity := int64(absent)
-	if s.reservations[w.number].state() == pb.Reservation_waiting && !w.named {
-		quantity = w.quantity
-	}
-	s.lineOf(int(w.item)).set(&w.rank, quantity)
 }
 
 // perItem is a cart's lines, or one line in a sale without items.
@@ -72,7 +61,9 @@ func (s *sale) perItem(c cart) []line {
 func (s *sale) beginLines() {
 	for item := range max(1, len(s.items)) {
 		l, units := s.lineOf(item), max(0, s.accountOf(item).pool)
-		l.lots, l.inLots = []lot{{units: units}}, units
+		l.lots.Cut(0, 0)
+		l.lots.Append(lot{units: units})
+		l.inLots = units
 	}
 }
 
@@ -81,7 +72,8 @@ func (s *sale) fillPool(c cart) {
 	for _, units := range s.perItem(c) {
 		if units.quantity > 0 && s.terms.GetHasLine() {
 			l := s.lineOf(units.place)
-			l.lots, l.inLots = append(l.lots, lot{units.quantity, s.events}), l.inLots+units.quantity
+			l.lots.Append(lot{units.quantity, s.events})
+			l.inLots += units.quantity
 		}
 	}
 }
@@ -91,25 +83,33 @@ func (s *sale) drainPool(granted line) {
 	l := s.lineOf(granted.place)
 	// Units are alike, so a withdrawal counts as taking the newest, even one that came in after it.
 	for had := max(0, s.accountOf(granted.place).pool+granted.quantity); l.inLots > had; {
-		last := &l.lots[len(l.lots)-1]
+		last := l.lots.Get(l.lots.Len() - 1)
 		withdrawn := min(last.units, l.inLots-had)
 		if last.units, l.inLots = last.units-withdrawn, l.inLots-withdrawn; last.units == 0 {
-			l.lots = l.lots[:len(l.lots)-1]
+			l.lots.Cut(0, l.lots.Len()-1)
+		} else {
+			l.lots.Set(l.lots.Len()-1, last)
 		}
 	}
 	var since int64
-	for rest := granted.quantity; rest > 0 && len(l.lots) > 0; {
-		first := &l.lots[0]
+	for rest := granted.quantity; rest > 0 && l.lots.Len() > 0; {
+		first := l.lots.Get(0)
 		taken := min(first.units, rest)
 		since, rest, l.inLots = first.since, rest-taken, l.inLots-taken
 		if first.units -= taken; first.units == 0 {
-			l.lots = l.lots[1:]
+			l.lots.Cut(1, l.lots.Len())
+		} else {
+			l.lots.Set(0, first)
 		}
 	}
-	for ; len(l.unranked) > 0 && s.waiters[l.unranked[0]].joined < since; l.unranked = l.unranked[1:] {
-		w := &s.waiters[l.unranked[0]]
+	for ; l.unranked.Len() > 0; l.unranked.Cut(1, l.unranked.Len()) {
+		at := l.unranked.Get(0)
+		w := s.waiters.Get(at)
+		if w.joined >= since {
+			return
+		}
 		w.ranked = true
-		s.rerank(w)
+		s.saveWaiter(at, &w)
 	}
 }
 
@@ -147,15 +147,14 @@ func (s *sale) grantToLine(e *events.Recorded, p *pb.LineStockGranted, c cart) {
 	}
 	g, grant := &s.segmentLines[p.GetSegment()], new(*e)
 	for _, ordinal := range p.GetEntries() {
-		at, found := s.waiterPlaces[entryKey{int(p.GetSegment()), ordinal}]
-		if !found || s.waiters[at].named || s.waiters[at].servedAt != 0 {
+		w, at, found := s.waiterAt(entryKey{int(p.GetSegment()), ordinal})
+		if !found || w.named || w.servedAt != 0 {
 			s.blame(e, CheckLine, "ordinal %d is no entry of the segment, or has been granted its units", ordinal)
 			return
 		}
-		w := &s.waiters[at]
-		w.named, g.onTheWay, s.round = true, append(g.onTheWay, ordinal), append(s.round, turn{at, grant})
+		w.named, g.onTheWay, s.round = true, append(g.onTheWay, ordinal), append(s.round, turn{w, grant})
 		unclaimed[int(w.item)] -= w.quantity
-		s.rerank(w)
+		s.saveWaiter(at, &w)
 	}
 	if slices.ContainsFunc(slices.Collect(maps.Values(unclaimed)), func(units int64) bool { return units != 0 }) {
 		s.blame(e, CheckLine, "its units are not those of the entries that it names")
@@ -167,9 +166,9 @@ func (s *sale) receiveForLine(segment int) {
 	g := &s.segmentLines[segment]
 	g.arrived = make(map[int64]bool, len(g.onTheWay))
 	for _, ordinal := range g.onTheWay {
-		w := s.waiterAt(entryKey{segment, ordinal})
+		w, at, _ := s.waiterAt(entryKey{segment, ordinal})
 		w.named, g.arrived[ordinal] = false, true
-		s.rerank(w)
+		s.saveWaiter(at, &w)
 	}
 	g.onTheWay = nil
 }
@@ -180,10 +179,10 @@ func (s *sale) closeRound() {
 	if len(s.round) == 0 {
 		return
 	}
-	lastSegment := s.waiters[s.round[len(s.round)-1].waiter].segment
+	lastSegment := s.round[len(s.round)-1].segment
 	byItem := map[int][]turn{}
 	for _, t := range s.round {
-		item := int(s.waiters[t.waiter].item)
+		item := int(t.item)
 		byItem[item] = append(byItem[item], t)
 	}
 	for _, item := range slices.Sorted(maps.Keys(byItem)) {
@@ -194,15 +193,15 @@ func (s *sale) closeRound() {
 
 // checkTurns walks the line, and blames the first turn that is behind an entry which fits into what is left there.
 func (s *sale) checkTurns(item int, turns []turn, lastSegment uint8) {
-	slices.SortFunc(turns, func(a, b turn) int { return s.waiters[a.waiter].compare(&s.waiters[b.waiter].rank) })
+	slices.SortFunc(turns, func(a, b turn) int { return a.compare(&b.rank) })
 	a, l := s.accountOf(item), s.lineOf(item)
 	spare, granted := a.pool, int64(0)
 	for _, t := range turns {
-		granted += s.waiters[t.waiter].quantity
+		granted += t.quantity
 	}
 	var reached *rank
 	for _, t := range turns {
-		served := &s.waiters[t.waiter].rank
+		served := &t.rank
 		for passed := l.next(reached, spare+granted); passed != nil && passed.compare(served) < 0; passed = l.next(reached, spare+granted) {
 			// A crash can cut off the grants to a round's last segments. Their units are then still in the pool.
 			if passed.segment <= lastSegment || passed.quantity > spare {
@@ -211,10 +210,11 @@ func (s *sale) checkTurns(item int, turns []turn, lastSegment uint8) {
 			}
 			reached, spare = &passed.rank, spare-passed.quantity
 		}
-		reached, granted = served, granted-s.waiters[t.waiter].quantity
+		reached, granted = served, granted-t.quantity
 	}
 }
 
 func (s *sale) idAt(r *rank) string {
-	return s.reservations[s.waiterAt(entryKey{int(r.segment), int64(r.ordinal)}).number].id.text(s.id)
+	w, _, _ := s.waiterAt(entryKey{int(r.segment), int64(r.ordinal)})
+	return s.reservations.Get(w.number).id.text(s.id)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"flashsale/events"
+	"flashsale/internal/spill"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -63,7 +64,7 @@ type Served struct {
 
 // NewVerifier has seen nothing of a sale.
 func NewVerifier(saleID string) *Verifier {
-	return &Verifier{sale: newSale(saleID), served: map[entryKey]string{}}
+	return &Verifier{sale: newSale(saleID, spill.InMemory()), served: map[entryKey]string{}}
 }
 
 // Apply takes the log's next event, and skips it if it is of another sale.
@@ -74,7 +75,7 @@ func (v *Verifier) Apply(e events.Recorded) {
 	v.sale.apply(&e)
 	if p, _ := e.Payload.(*pb.StockReserved); p.GetSource() == pb.Source_line {
 		id, _ := parseID(v.sale.id, p.GetReservationId())
-		v.served[entryKey{int(id.segment), int64(id.ordinal)}] = p.GetUserId()
+		v.served[id.key()] = p.GetUserId()
 	}
 }
 
@@ -90,7 +91,7 @@ func (v *Verifier) Verdict() (Verdict, error) {
 		return Verdict{}, fmt.Errorf("sale %s has had neither a draw nor a waiting list", s.id)
 	}
 	verdict := Verdict{
-		SaleID: s.id, Events: s.events, HasDraw: s.terms.GetHasDraw(), Entries: int64(len(s.waiters)), DrawEntries: s.drawEntries,
+		SaleID: s.id, Events: s.events, HasDraw: s.terms.GetHasDraw(), Entries: int64(s.waiters.Len()), DrawEntries: s.drawEntries,
 		Items: v.items(), InTurn: len(s.findings) == 0, Findings: []Finding{},
 	}
 	if s.seed != nil {
@@ -108,9 +109,9 @@ func (v *Verifier) items() []ItemVerdict {
 	for i := range items {
 		items[i] = ItemVerdict{Item: s.accountOf(i).item, Waiting: s.lineOf(i).waiting, Served: []Served{}}
 	}
-	order := make([]*waiter, len(s.waiters))
+	order := make([]*waiter, s.waiters.Len())
 	for i := range order {
-		order[i] = &s.waiters[i]
+		order[i] = new(s.waiters.Get(i))
 	}
 	slices.SortFunc(order, func(a, b *waiter) int { return a.compare(&b.rank) })
 	for _, w := range order {

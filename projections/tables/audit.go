@@ -1,11 +1,14 @@
 package tables
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"encoding/json"
 	"fmt"
 	"math"
 
+	"flashsale/internal/spill"
 	"flashsale/projections/orders"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -19,6 +22,10 @@ type OrderAudit struct {
 	Row func(*pb.Reservation)
 	// Fault takes what is wrong whatever the log says.
 	Fault func(subject, detail string)
+	// Unrestocked may be nil. It is called if the table has that column, and returns what takes each row's, by item.
+	Unrestocked func() func(id string, units map[string]int64)
+	// Pages holds what grows with the rows. If it is nil, memory does.
+	Pages *spill.Pages
 }
 
 // AuditOrders reads a sale's live rows, and returns the checkpoint at which they are exact. Keys that are no sale's
@@ -78,7 +85,7 @@ func (db *DB) territory(ctx context.Context, tx *sql.Tx, sale orders.Sale, a Ord
 
 // auditOrders also checks that the index of buyers leads to each row.
 func (d sqlite) auditOrders(ctx context.Context, tx *sql.Tx, sale orders.Sale, s selection, a OrderAudit) error {
-	var wanted wantedEntries
+	wanted := newWantedEntries(cmp.Or(a.Pages, spill.InMemory()))
 	err := d.selectOrders(ctx, tx, s, func(key orders.Key, row *pb.Reservation) {
 		if key.SaleNumber() != sale.Number {
 			a.Fault(fmt.Sprintf("order %s with key %d", row.GetId(), key), "it is of no sale of the log")
@@ -90,18 +97,18 @@ func (d sqlite) auditOrders(ctx context.Context, tx *sql.Tx, sale orders.Sale, s
 	if err != nil {
 		return err
 	}
-	missing, err := wanted.missing(ctx, tx)
 	// Naming a row takes a query.
 	const named = 10
-	for _, key := range missing[:min(len(missing), named)] {
+	first, missing, err := wanted.missing(ctx, tx, named)
+	for _, key := range first {
 		if err == nil {
 			err = d.selectOrders(ctx, tx, selection{keys: orders.Range{After: key - 1, Through: key}}, func(_ orders.Key, row *pb.Reservation) {
 				a.Fault("order "+row.GetId(), "the index of buyers lacks it, so a search by user_id misses it")
 			})
 		}
 	}
-	if len(missing) > named {
-		a.Fault("orders of "+sale.ID, fmt.Sprintf("the index of buyers lacks %d more", len(missing)-named))
+	if missing > named {
+		a.Fault("orders of "+sale.ID, fmt.Sprintf("the index of buyers lacks %d more", missing-named))
 	}
 	return err
 }
@@ -117,8 +124,33 @@ func (d *postgres) auditOrders(ctx context.Context, tx *sql.Tx, sale orders.Sale
 	if err := d.selectOrders(ctx, tx, s, visit); err != nil {
 		return err
 	}
+	if s.hasItems && a.Unrestocked != nil {
+		if err := auditUnrestocked(ctx, tx, a); err != nil {
+			return err
+		}
+	}
 	// Without MATERIALIZED the planner might go by key, through every other sale.
 	return eachRow(ctx, tx, `WITH own AS MATERIALIZED (SELECT key FROM `+schema+`order_rows WHERE sale_id = $1)
 		`+postgresOrders(s)+schema+`order_rows WHERE key = ANY (ARRAY(SELECT key FROM own WHERE key <= $2 OR key > $3))`,
 		[]any{sale.ID, int64(s.keys.After), int64(s.keys.Through)}, scanPostgresOrder(s, visit))
+}
+
+// auditUnrestocked reads the column that only SQL shows.
+func auditUnrestocked(ctx context.Context, tx *sql.Tx, a OrderAudit) error {
+	take := a.Unrestocked()
+	return eachRow(ctx, tx, `SELECT id, unrestocked::text FROM `+schema+`order_rows WHERE sale_id = $1 AND unrestocked IS NOT NULL`,
+		[]any{a.SaleID}, func(rows *sql.Rows) error {
+			var id string
+			var text []byte
+			if err := rows.Scan(&id, &text); err != nil {
+				return err
+			}
+			var units map[string]int64
+			if err := json.Unmarshal(text, &units); err != nil {
+				a.Fault("order "+id, "unrestocked cannot be read: "+err.Error())
+			} else {
+				take(id, units)
+			}
+			return nil
+		})
 }

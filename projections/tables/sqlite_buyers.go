@@ -1,7 +1,6 @@
 package tables
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"encoding/binary"
@@ -95,40 +94,4 @@ func eachEntry(ctx context.Context, tx *sql.Tx, bucket uint32, visit func(buyerE
 type buyerEntry struct {
 	key  orders.Key
 	hash uint32
-}
-
-// wantedEntries are those that some rows need, by bucket.
-type wantedEntries [bucketsPerRun][]buyerEntry
-
-// add takes rows in the order of their keys.
-func (w *wantedEntries) add(userID string, key orders.Key) {
-	hash := buyerHash(userID)
-	w[hash%bucketsPerRun] = append(w[hash%bucketsPerRun], buyerEntry{key, hash})
-}
-
-// missing returns, in order, the keys that a search for their buyer would not find.
-func (w *wantedEntries) missing(ctx context.Context, tx *sql.Tx) (keys []orders.Key, err error) {
-	for bucket, wanted := range w {
-		if len(wanted) == 0 {
-			continue
-		}
-		found := make([]bool, len(wanted))
-		err := eachEntry(ctx, tx, uint32(bucket), func(e buyerEntry) {
-			if e.key < wanted[0].key || e.key > wanted[len(wanted)-1].key {
-				return
-			}
-			i, _ := slices.BinarySearchFunc(wanted, e.key, func(w buyerEntry, key orders.Key) int { return cmp.Compare(w.key, key) })
-			found[i] = found[i] || wanted[i] == e
-		})
-		if err != nil {
-			return nil, err
-		}
-		for i, e := range wanted {
-			if !found[i] {
-				keys = append(keys, e.key)
-			}
-		}
-	}
-	slices.Sort(keys)
-	return keys, nil
 }
