@@ -80,11 +80,11 @@ func weighCommands(b *testing.B, size int64) {
 		s.sellInBatches(b, more, 0)
 		s.awaitOrders(b)
 		s.restart(b)
-		before := s.nodes[0].PeakResident(b)
+		before, spent := s.nodes[0].PeakResident(b), s.cpuSeconds(b)
 		fmt.Printf("\nafter %d more reservations and a restart:\n", more)
 		s.weighCommand(b, "audit", "--sale", "s0")
-		fmt.Printf("  the audit took the node's peak from %.0f MB resident to %.0f MB\n",
-			float64(before)/megabyte, float64(s.nodes[0].PeakResident(b))/megabyte)
+		fmt.Printf("  the audit took the node %.1f s of CPU, and its peak from %.0f MB resident to %.0f MB\n",
+			s.cpuSeconds(b)-spent, float64(before)/megabyte, float64(s.nodes[0].PeakResident(b))/megabyte)
 		s.weighCommand(b, "replay", "--sale", "s0")
 		for _, format := range []string{"jsonl", "csv", "parquet"} {
 			s.weighCommand(b, "events", "--format", format, "--output", os.DevNull)
@@ -95,6 +95,14 @@ func weighCommands(b *testing.B, size int64) {
 	}
 	fmt.Printf("with %d more sales:\n", smallSales)
 	s.weighCommand(b, "audit")
+}
+
+func (s *stack) cpuSeconds(b *testing.B) float64 {
+	process, err := procfs.NewProc(s.nodes[0].PID())
+	require.NoError(b, err)
+	stat, err := process.Stat()
+	require.NoError(b, err)
+	return stat.CPUTime()
 }
 
 // weighCommand asks for the peak while the command runs, since the one that a child leaves may be its parent's.
