@@ -1,117 +1,129 @@
 // Chooses what the dashboard shows, and keeps it fresh.
-import { Problem, forgetKey, hasKey, keepKey, poll, root } from "./api.js";
+import { saleLink, selectedSale } from "./address.js";
+import { Problem, hasKey, refusedWith, root } from "./api.js";
+import { resetAudit } from "./audit.js";
 import { offerCommands } from "./commands.js";
-import { byId, setBadge, setText } from "./dom.js";
-import { resetOrders } from "./orders.js";
+import { refreshDemand, resetDemand } from "./demand.js";
+import { closeDialogs, commands } from "./dialog.js";
+import { byId, setShown, setText } from "./dom.js";
+import { explain } from "./explain.js";
+import { refreshHealth, showHealth } from "./health.js";
+import { refreshOrders, resetOrders } from "./orders.js";
+import { poll } from "./poll.js";
 import { readSale, resetSale, showSale } from "./sale.js";
-import { listStock, markSelected, refreshListedStock, refreshSales, saleLink } from "./sales.js";
-import { refreshProjections, resetAudit } from "./views.js";
+import { listStock, offerSaleSearch, refreshListedStock, refreshSales, showSales } from "./sales.js";
+import { actsAs, admit, admitted, askForKey } from "./session.js";
+import { refreshProjections } from "./views.js";
+import { refreshWebhooks } from "./webhooks.js";
 
-const signIn = byId("sign-in");
-let selected = "";
-let admitted = false;
-// What keeps each poll from its answer, if anything does.
+/** @typedef {() => Promise<void>} Task */
+
+/** What keeps each task from its answer, if anything does. @type {Map<Task, Problem>} */
 const outages = new Map();
+// Counts commands and changes of sale. A reading that began before one of them is dropped.
+let changes = 0;
 
+const locked = () => !byId("sign-in").hidden;
+const saleIsShown = () => !byId("sale").hidden;
+
+/** @param {"sign-in" | "empty" | "workspace"} screen */
 function showScreen(screen) {
-  for (const id of ["sign-in", "empty", "workspace"]) byId(id).hidden = id !== screen;
-  byId("new-sale").hidden = screen === "sign-in";
-  byId("sign-out").hidden = !hasKey();
+  for (const id of ["sign-in", "empty", "workspace"]) setShown(byId(id), id === screen);
 }
 
-function showLink() {
-  const problems = [...outages.values()];
-  const silence = problems.find((problem) => problem.status === 0);
-  const outage = silence ?? problems[0];
-  const healthy = signIn.hidden ? "live" : "locked";
-  setBadge(byId("link"), silence ? "unreachable" : outage ? "degraded" : healthy);
-  setText(byId("outage"), outage ? `${outage.message.replace(/\.?$/, ".")} What you see may be out of date. Trying again…` : "");
-  byId("outage").hidden = !outage;
-  document.body.classList.toggle("stale", Boolean(silence));
+/** @param {"sale" | "no-sale" | null} pane */
+function showPane(pane) {
+  for (const id of ["sale", "no-sale"]) setShown(byId(id), id === pane);
 }
 
-function askForKey(reason) {
-  signIn.querySelector(".error").textContent = hasKey() ? `That key was refused: ${reason}` : "";
-  forgetKey();
-  admitted = false;
-  outages.clear();
-  showScreen("sign-in");
-  signIn.elements.key.focus();
-}
-
-function watch(seconds, task) {
-  return poll(seconds, async () => {
-    if (!signIn.hidden) return;
-    try {
-      await task();
-      outages.delete(task);
-    } catch (error) {
-      if (!(error instanceof Problem)) throw error;
-      if (error.status === 401 || (error.status === 403 && hasKey())) askForKey(error.message);
-      else outages.set(task, error);
+/** @param {Task} task */
+async function attempt(task) {
+  if (locked()) return;
+  try {
+    await task();
+    outages.delete(task);
+  } catch (error) {
+    if (!(error instanceof Problem)) throw error;
+    outages.set(task, error);
+    if (error.status === 401) {
+      closeDialogs("all");
+      showScreen("sign-in");
+      askForKey(error);
     }
-    if (admitted || outages.size || !signIn.hidden) showLink();
-  });
+  }
+  showHealth(locked() ? [] : [...outages.values()], locked());
 }
 
-const hurryList = watch(3, async () => {
-  const sales = await refreshSales();
-  if (!admitted) hurrySale();
-  admitted = true;
-  if (!selected && sales.length) location.replace(saleLink(sales[0].id));
-  showScreen(selected || sales.length ? "workspace" : "empty");
-  await refreshListedStock();
-});
+// The node's health comes first, so that the badge never says "Live" unchecked.
+async function enter() {
+  await refreshHealth();
+  await admit();
+}
 
-const hurrySale = watch(1, async () => {
-  const id = selected;
-  // A node whose views are down cannot list its sales, but may still show the one in the address.
-  if (!id || !(admitted || outages.size)) return;
+async function refreshSale() {
+  const [id, began] = [selectedSale(), changes];
+  if (!id) return;
   try {
     const reading = await readSale(id);
-    if (id !== selected) return;
+    if (began !== changes) return;
+    if (!saleIsShown()) hurryLists();
     showScreen("workspace");
     showPane("sale");
     showSale(reading);
     listStock(reading.stock);
   } catch (error) {
-    if (![404, 410, 422].includes(error.status)) throw error;
-    if (id !== selected) return;
+    if (!refusedWith(error, 404, 410, 422)) throw error;
+    if (began !== changes) return;
+    closeDialogs("of the sale");
     showPane("no-sale");
-    setText(byId("no-sale").querySelector("p"), error.message);
+    setText(byId("no-sale-reason"), error.status === 410 ? explain(error) : `No sale has the id “${id}”.`);
   }
-  await refreshProjections();
+}
+
+async function refreshList() {
+  const { newest, none } = await refreshSales();
+  if (!selectedSale() && newest) location.replace(saleLink(newest));
+  if (!locked()) showScreen(none && !selectedSale() ? "empty" : "workspace");
+}
+
+// The figures have a loop of their own, so that they go on while the views' database keeps the lists waiting.
+const hurryFigures = poll(1, async () => {
+  if (!admitted()) {
+    await attempt(enter);
+    hurryLists();
+  }
+  if (!admitted()) return;
+  await attempt(refreshSale);
+  await attempt(refreshHealth);
 });
 
-function showPane(pane) {
-  for (const id of ["sale", "no-sale"]) byId(id).hidden = id !== pane;
+const hurryLists = poll(2, async () => {
+  if (!admitted()) return;
+  await attempt(refreshList);
+  const ofSale = [refreshOrders, refreshDemand, ...(actsAs("analyst") ? [refreshProjections, refreshWebhooks] : [])];
+  for (const task of ofSale) {
+    if (saleIsShown()) await attempt(task);
+    else outages.delete(task);
+  }
+  await attempt(refreshListedStock);
+});
+
+function refresh() {
+  changes++;
+  hurryFigures();
+  hurryLists();
 }
 
 function select() {
-  selected = new URLSearchParams(location.hash.slice(1)).get("sale") ?? "";
+  closeDialogs("of the sale");
   showPane(null);
-  markSelected(selected);
+  showSales();
   resetSale();
-  resetOrders(selected);
-  resetAudit(selected);
-  hurrySale();
+  resetDemand();
+  resetOrders();
+  resetAudit();
+  refresh();
 }
-
-signIn.addEventListener("submit", (event) => {
-  event.preventDefault();
-  const key = signIn.elements.key.value.trim();
-  if (!/^[ -~]+$/.test(key)) {
-    signIn.querySelector(".error").textContent = "A key has only printable ASCII characters.";
-    return;
-  }
-  keepKey(key);
-  location.reload();
-});
-
-byId("sign-out").addEventListener("click", () => {
-  forgetKey();
-  location.reload();
-});
 
 byId("first-commands").textContent = [
   root.href !== "http://127.0.0.1:8080/" && `export FLASHSALE_URL=${root.href.slice(0, -1)}`,
@@ -120,9 +132,8 @@ byId("first-commands").textContent = [
   "flashsale load --sale drop --buyers 20000 --rate 500",
 ].filter(Boolean).join("\n");
 
-offerCommands(() => selected, () => {
-  hurrySale();
-  hurryList();
-});
+offerCommands();
+offerSaleSearch(hurryLists);
+commands.addEventListener("changed", refresh);
 addEventListener("hashchange", select);
 select();

@@ -1,59 +1,67 @@
-// What an operator changes: create, restock, pause and resume.
-import { call, newIdempotencyKey, salePath } from "./api.js";
-import { act, byId } from "./dom.js";
-import { showTerms } from "./sale.js";
-import { saleLink } from "./sales.js";
+// The buttons that steer a sale.
+import { call, get, salePath } from "./api.js";
+import { Dialog, announceChange, commands } from "./dialog.js";
+import { byId, field, onPress } from "./dom.js";
+import { createSale, editSale } from "./editor.js";
+import { count, nameOf, plural } from "./format.js";
+import { restock } from "./restock.js";
+import { showTerms, shownSale } from "./sale.js";
+/** @import {Reading} from "./sale.js" */
+/** @import {Sale} from "./types.js" */
 
-function onDialogSubmit(id, submit) {
-  const dialog = byId(id);
-  const form = dialog.querySelector("form");
-  const error = form.querySelector(".error");
-  for (const opener of document.querySelectorAll(`[data-opens="${id}"]`)) {
-    opener.addEventListener("click", () => {
-      error.textContent = "";
-      dialog.showModal();
+// Pause turns into Resume, which a second tap or a bouncing key must not reach.
+const settleMilliseconds = 600;
+
+/** @param {Reading} reading */
+async function pauseOrResume({ sale }) {
+  /** @type {{answer: Sale}} */
+  const { answer } = await call("POST", `${salePath(sale.id)}/${sale.paused ? "resume" : "pause"}`);
+  showTerms(answer);
+  announceChange();
+  await new Promise((resolve) => setTimeout(resolve, settleMilliseconds));
+}
+
+/** @param {Reading} reading */
+async function edit({ sale }) {
+  /** @type {Sale} */
+  const fresh = await get(salePath(sale.id));
+  if (shownSale()?.sale.id === sale.id) editSale(fresh);
+}
+
+/** @param {Reading} reading */
+function end({ sale, stock }) {
+  const dialog = new Dialog("end", `End ${nameOf(sale)}?`, sale.id);
+  dialog.part(".consequence").textContent = [
+    "Nobody can buy from now on.",
+    stock.held ? `${plural(stock.held, "held unit")} can still be paid for.` : "",
+    stock.waiting ? `The line closes for good, with ${count(stock.waiting)} waiting.` : "",
+  ].join(" ");
+  dialog.show(async () => {
+    await call("POST", `${salePath(sale.id)}/end`);
+    return `${nameOf(sale)} has ended.`;
+  });
+}
+
+/** @param {Reading} reading */
+function purge({ sale }) {
+  const dialog = new Dialog("purge", `Purge ${nameOf(sale)}?`, sale.id);
+  dialog.part(".code").textContent = sale.id;
+  dialog.show(async () => {
+    if (field(dialog.form, "id").value.trim() !== sale.id) throw new Error("That is not this sale's id.");
+    await call("DELETE", salePath(sale.id));
+    return `${nameOf(sale)} is being purged.`;
+  });
+}
+
+export function offerCommands() {
+  for (const id of ["new-sale", "first-sale"]) byId(id).addEventListener("click", createSale);
+  /** @type {Record<string, (reading: Reading) => void | Promise<void>>} */
+  const actions = { pause: pauseOrResume, edit, end, purge, restock: ({ sale, stock }) => restock(sale, stock) };
+  for (const [id, action] of Object.entries(actions)) {
+    onPress(byId(id), byId("sale-error"), async () => {
+      const reading = shownSale();
+      if (reading) await action(reading);
     });
   }
-  form.querySelector("[data-closes]").addEventListener("click", () => dialog.close());
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    act(form.querySelector("[type=submit]"), error, async () => {
-      await submit(filled(form));
-      form.reset();
-      dialog.close();
-    });
-  });
-}
-
-// The fields that have a value, as the API takes them. The node supplies the defaults.
-function filled(form) {
-  const inputs = [...form.querySelectorAll("input")].filter((input) => input.value !== "");
-  return Object.fromEntries(inputs.map(({ name, type, value }) => {
-    if (type === "number") return [name, Number(value)];
-    return [name, type === "datetime-local" ? new Date(value).toISOString() : value];
-  }));
-}
-
-export function offerCommands(selected, changed) {
-  onDialogSubmit("create", async ({ sale, ...terms }) => {
-    await call("PUT", salePath(sale), { body: terms });
-    location.hash = saleLink(sale);
-    changed();
-  });
-
-  // Until a restock is known to have happened, sending it again uses the same key, so it cannot count twice.
-  let attempt = null;
-  onDialogSubmit("restock", async ({ delta }) => {
-    if (attempt?.sale !== selected() || attempt.delta !== delta) attempt = { sale: selected(), delta, key: newIdempotencyKey() };
-    await call("POST", `${salePath(attempt.sale)}/adjustments`, { body: { delta }, idempotencyKey: attempt.key });
-    attempt = null;
-    changed();
-  });
-
-  const pause = byId("pause");
-  pause.addEventListener("click", () => act(pause, byId("sale-error"), async () => {
-    const sale = await call("PATCH", salePath(selected()), { body: { paused: pause.dataset.paused !== "true" } });
-    if (sale.id === selected()) showTerms(sale);
-    changed();
-  }));
+  commands.addEventListener("changed", () => (byId("sale-error").textContent = ""));
 }

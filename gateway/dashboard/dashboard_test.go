@@ -22,6 +22,18 @@ const markup = "<img src=x onerror=alert(1)>"
 func TestInChromium(t *testing.T) {
 	browser := startBrowser(t)
 	for name, test := range map[string]func(*testing.T, chromium){
+		"a sale with items is created and edited":    createAndEdit,
+		"a sale is ended and purged":                 endAndPurge,
+		"a double click pauses once":                 doubleClickPauses,
+		"a dialog belongs to its sale":               dialogsBelongToTheirSale,
+		"each restock has its own key":               keyForEachRestock,
+		"orders are found, refunded and cancelled":   refundAndCancel,
+		"many sales and orders are paged":            searchAndPage,
+		"each role is offered what it may do":        offersByRole,
+		"items show their line and refusals":         itemsAndDemand,
+		"a log that takes no writes is warned of":    logTakesNoWrites,
+		"an older log asks for its upgrade":          olderLog,
+		"a failing webhook is shown":                 failingWebhook,
 		"a sale is created, bought from and watched": createBuyAndWatch,
 		"an operator runs a sale":                    operate,
 		"a guarded node asks for a key":              guardedNode,
@@ -92,8 +104,8 @@ func createBuyAndWatch(t *testing.T, browser chromium) {
 	require.Equal(t, 1, evaluate[int](dashboard, `document.querySelectorAll('#segments [title$="1 held, 0 sold"]').length`))
 
 	orders := awaitOrders(t, api, 1)
-	dashboard.enter("#order-search input", markup+kb.Enter)
-	dashboard.awaitText("#orders td", regexp.QuoteMeta(markup))
+	dashboard.enter("#order-search [name=text]", markup+kb.Enter)
+	dashboard.awaitText("#orders td bdi", regexp.QuoteMeta(markup))
 	_, err := api.Confirm(t.Context(), orders[0].ID, "")
 	require.NoError(t, err)
 	dashboard.awaitText("#sold", "1")
@@ -119,10 +131,10 @@ func operate(t *testing.T, browser chromium) {
 	dashboard.awaitText("#remaining", "5")
 
 	dashboard.expectFailedRequests("status of 409")
-	dashboard.click(`[data-opens="restock"]`)
-	dashboard.enter("#restock input", "-6"+kb.Enter)
-	dashboard.awaitText("#restock .error", ".*free.*")
-	dashboard.enter("#restock input", "10"+kb.Enter)
+	dashboard.click("#restock")
+	dashboard.enter("dialog input", "-6"+kb.Enter)
+	dashboard.awaitText("dialog .error", "Not that many units are free.*")
+	dashboard.enter("dialog input", "10"+kb.Enter)
 	dashboard.awaitText("#remaining-note", "of 40 units")
 
 	dashboard.click("#pause")
@@ -135,14 +147,11 @@ func operate(t *testing.T, browser chromium) {
 		}
 		return nil
 	})
-	dashboard.awaitText("#pause", "Resume")
+	dashboard.awaitText("#pause:not([aria-disabled])", "Resume")
 	dashboard.do(chromedp.KeyEvent(kb.Enter)) // The button has kept the focus through every refresh.
 	dashboard.awaitText("#sale-state", "Open")
 
 	awaitOrders(t, api, len(crowd))
-	dashboard.click("#order-search button")
-	dashboard.awaitText("#orders-note", `20 orders so far\.`)
-	dashboard.click("#more-orders")
 	dashboard.awaitText("#orders-note", `25 orders\.`)
 
 	views, err := sql.Open("sqlite", filepath.Join(folder, "views.db")+"?_pragma=busy_timeout(60000)")
@@ -172,14 +181,13 @@ func guardedNode(t *testing.T, browser chromium) {
 	node, api := serve(t, adminKey, "--admin-keys", adminKey, "--analyst-keys", analystKey)
 	createSale(t, api, "drop", client.Terms{Stock: 5})
 	dashboard := openTab(t, browser, node.URL)
-	dashboard.expectFailedRequests("status of 40[13]")
+	dashboard.expectFailedRequests("status of 401")
 	dashboard.enter("#sign-in input", "wrong"+kb.Enter)
-	dashboard.awaitText("#sign-in .error", "That key was refused: .*")
+	dashboard.awaitText("#sign-in .error", `The node does not know that key\.`)
 
 	dashboard.enter("#sign-in input", analystKey+kb.Enter)
 	dashboard.awaitText("#remaining", "5")
-	dashboard.click("#pause")
-	dashboard.awaitText("#sale-error", ".*admin.*")
+	dashboard.awaitText("#role", "analyst key")
 	dashboard.click("#sign-out")
 
 	dashboard.enter("#sign-in input", " "+adminKey+" "+kb.Enter)

@@ -1,75 +1,163 @@
 // Building and updating the page. Strings only ever become text nodes, never markup.
+import { explain } from "./explain.js";
+import { words } from "./format.js";
 
-export const byId = (id) => document.getElementById(id);
+/**
+ * @template {Element} T
+ * @param {ParentNode} parent
+ * @param {string} selector
+ * @param {new () => T} type
+ * @returns {T}
+ */
+export function find(parent, selector, type) {
+  const node = parent.querySelector(selector);
+  if (!(node instanceof type)) throw new TypeError(`the page has no ${type.name} at ${selector}`);
+  return node;
+}
 
-export function element(tag, properties, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
+/** @param {string} id */
+export const byId = (id) => find(document, `#${id}`, HTMLElement);
+
+/**
+ * @param {ParentNode} parent
+ * @param {string} name
+ */
+export const field = (parent, name) => find(parent, `[name="${name}"]`, HTMLInputElement);
+
+/**
+ * @template {Element} T
+ * @param {string} name of a template
+ * @param {new () => T} type
+ */
+export const copyOf = (name, type) => find(document.importNode(find(document, `#${name}-template`, HTMLTemplateElement).content, true), "*", type);
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Partial<HTMLElementTagNameMap[Tag]>} [properties]
+ * @param {...(Node | string)} children
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
+export function element(tag, properties = {}, ...children) {
+  const node = document.createElement(tag);
+  Object.assign(node, properties);
   node.append(...children);
   return node;
 }
 
-// Leaving unchanged text alone keeps a selection, and keeps a screen reader from repeating it.
+/**
+ * A cell that carries its column's name, for a screen too narrow for columns.
+ * @param {string} label
+ * @param {string} className
+ * @param {...(Node | string)} children
+ */
+export function cell(label, className, ...children) {
+  const node = element("td", { className }, ...children);
+  if (label) node.dataset.label = label;
+  return node;
+}
+
+/**
+ * Leaving unchanged text alone keeps a selection, and keeps a screen reader from repeating it.
+ * @param {Node} node
+ * @param {string} text
+ */
 export function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
+/**
+ * @param {HTMLElement} node
+ * @param {string} state
+ */
 export function setBadge(node, state) {
   node.dataset.state = state;
   setText(node, words(state));
-  return node;
 }
 
-// Keeps one child for each key, so that focus survives a refresh. build returns {node, update}.
-export function keyedList(parent, build) {
-  let rows = new Map();
-  return (items, keyOf) => {
-    const kept = new Map(items.map((item) => [keyOf(item), rows.get(keyOf(item)) ?? build(item)]));
-    for (const [key, row] of rows) if (!kept.has(key)) row.node.remove();
+/**
+ * Hands the focus to what surrounds a node that is about to go, so that the keyboard keeps its place.
+ * @param {HTMLElement} node
+ */
+function releaseFocus(node) {
+  const around = node.parentElement?.closest("[tabindex]");
+  if (node.contains(document.activeElement) && around instanceof HTMLElement) around.focus({ preventScroll: true });
+}
+
+/**
+ * @param {HTMLElement} node
+ * @param {boolean} shown
+ */
+export function setShown(node, shown) {
+  if (!shown) releaseFocus(node);
+  node.hidden = !shown;
+}
+
+/**
+ * @template T
+ * @typedef {{node: HTMLElement, update: (item: T) => void}} Row
+ */
+
+/**
+ * Keeps one child for each key, so that focus survives a refresh.
+ * @template T, Key
+ * @param {HTMLElement} parent
+ * @param {(item: T) => Key} keyOf
+ * @param {(item: T) => Row<T>} build
+ * @returns {(items: T[]) => void}
+ */
+export function keyedList(parent, keyOf, build) {
+  /** @type {Map<Key, Row<T>>} */
+  const rows = new Map();
+  return (items) => {
+    const kept = new Set(items.map(keyOf));
+    for (const [key, row] of rows) {
+      if (kept.has(key)) continue;
+      releaseFocus(row.node);
+      row.node.remove();
+      rows.delete(key);
+    }
     items.forEach((item, index) => {
-      const row = kept.get(keyOf(item));
+      const row = rows.get(keyOf(item)) ?? build(item);
+      rows.set(keyOf(item), row);
       row.update(item);
-      if (parent.children[index] !== row.node) parent.insertBefore(row.node, parent.children[index] ?? null);
+      if (parent.children[index] === row.node) return;
+      const focused = document.activeElement;
+      parent.insertBefore(row.node, parent.children[index] ?? null);
+      if (focused instanceof HTMLElement && row.node.contains(focused)) focused.focus({ preventScroll: true });
     });
-    rows = kept;
   };
 }
 
-// A bar of sold, held and remaining units.
+/** A bar of sold, held and remaining units. */
 export function meter() {
-  const tones = ["sold", "held", "remaining"];
-  const parts = tones.map((tone) => element("span", { className: `tone-${tone}` }));
+  const parts = ["sold", "held", "remaining"].map((tone) => ({ tone, part: element("span", { className: `tone-${tone}` }) }));
   return {
-    node: element("span", { className: "meter" }, ...parts),
+    node: element("span", { className: "meter" }, ...parts.map(({ part }) => part)),
+    /**
+     * @param {Record<string, number>} units
+     * @param {number} whole
+     */
     fill(units, whole) {
-      parts.forEach((part, i) => (part.style.flexBasis = `${(100 * (units[tones[i]] ?? 0)) / (whole || 1)}%`));
+      for (const { tone, part } of parts) part.style.flexBasis = `${(100 * (units[tone] ?? 0)) / (whole || 1)}%`;
     },
   };
 }
 
-// Runs what a button does, once at a time, and shows a failure. A disabled button would lose the focus.
-export async function act(button, errorNode, action) {
-  if (button.ariaDisabled === "true") return;
-  button.ariaDisabled = "true";
-  errorNode.textContent = "";
-  try {
-    await action();
-  } catch (error) {
-    errorNode.textContent = error.message;
-  } finally {
-    button.ariaDisabled = null;
-  }
+/**
+ * Has a button do one thing at a time, and show a failure. A disabled button would lose the focus.
+ * @param {HTMLElement} button
+ * @param {HTMLElement} errorNode
+ * @param {() => Promise<void>} action
+ */
+export function onPress(button, errorNode, action) {
+  button.addEventListener("click", (event) => {
+    const secondOfDoubleClick = event.detail > 1;
+    if (secondOfDoubleClick || button.ariaDisabled === "true") return;
+    button.ariaDisabled = "true";
+    errorNode.textContent = "";
+    action()
+      .catch((/** @type {unknown} */ error) => setText(errorNode, explain(error)))
+      .finally(() => (button.ariaDisabled = null));
+  });
 }
-
-const whole = new Intl.NumberFormat(undefined, { maximumFractionDigits: 0 });
-const short = new Intl.NumberFormat(undefined, { notation: "compact", maximumFractionDigits: 1 });
-const instant = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
-
-export const count = (number) => whole.format(number);
-export const compact = (number) => short.format(number);
-export const moment = (time) => instant.format(new Date(time));
-export const timeOfDay = (time) => new Date(time).toLocaleTimeString();
-export const words = (code) => code.charAt(0).toUpperCase() + code.slice(1).replaceAll("_", " ");
-export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-
-// Rounds down, so that 100% means all.
-export const percent = (part, total) => `${total ? Math.floor((100 * part) / total) : 0}%`;

@@ -1,95 +1,74 @@
-// The selected sale: its terms, figures, charts and segments.
+// Reads the selected sale, and shows its name, state and terms.
 import { get, root, salePath } from "./api.js";
-import { Chart, gapSeconds } from "./chart.js";
-import { byId, compact, count, element, keyedList, meter, moment, percent, plural, setBadge, setText } from "./dom.js";
+import { byId, element, find, keyedList, setBadge, setShown, setText } from "./dom.js";
+import { resetFigures, showFigures } from "./figures.js";
+import { count, duration, nameOf } from "./format.js";
+import { showItems } from "./items.js";
+import { offerItems } from "./orders.js";
+import { showSegments } from "./segments.js";
+import { moment } from "./times.js";
+/** @import {Activity, Sale, Segments, Stock} from "./types.js" */
 
-const stockChart = new Chart(byId("stock-chart"), ["sold", "held", "remaining"]);
-const rateChart = new Chart(byId("rate-chart"), ["reserved"], { reserved: "Sales" });
-let previous = null;
+/** @typedef {{sale: Sale, stock: Stock, segments: Segments, activity: Activity, at: number}} Reading */
+
+/** @type {Reading | null} */
+let shown = null;
+export const shownSale = () => shown;
 
 export function resetSale() {
-  stockChart.clear();
-  rateChart.clear();
-  previous = null;
+  shown = null;
+  document.title = "flashsale";
   byId("sale-error").textContent = "";
+  resetFigures();
 }
 
+/**
+ * @param {string} id
+ * @returns {Promise<Reading>}
+ */
 export async function readSale(id) {
   const path = salePath(id);
-  const sale = await get(path);
-  const stock = await get(`${path}/stock`);
-  const segments = await get(`${path}/segments`);
-  const activity = await get(`${path}/activity`);
-  return { sale, stock, segments, activity, at: Date.now() / 1000 };
+  return {
+    sale: await get(path),
+    stock: await get(`${path}/stock`),
+    segments: await get(`${path}/segments`),
+    activity: await get(`${path}/activity`),
+    at: Date.now() / 1000,
+  };
 }
 
-export function showSale({ sale, stock, segments, activity, at }) {
+/** @param {Reading} reading */
+export function showSale(reading) {
+  const { sale, stock } = (shown = reading);
   showTerms(sale);
   setBadge(byId("sale-state"), stock.state);
-  showTile("remaining", stock.remaining, `of ${plural(stock.total, "unit")}`);
-  showTile("held", stock.held, "awaiting payment");
-  showTile("sold", stock.sold, `${percent(stock.sold, stock.total)} of the stock`);
-  stockChart.add(at, { sold: stock.sold, held: stock.held, remaining: stock.remaining });
-  showRates(at, { reserved: activity.reserved, ...activity.refused });
-  showSegments(segments);
+  for (const id of ["pause", "end"]) setShown(byId(id), stock.state !== "ended");
+  setShown(byId("purge"), stock.state === "ended");
+  showFigures(reading);
+  showItems(sale, stock);
+  showSegments(reading.segments);
+  offerItems(sale.items ?? []);
 }
 
+const showFacts = keyedList(byId("sale-terms"), (/** @type {string} */ fact) => fact, (fact) => ({ node: element("li", {}, fact), update() {} }));
+
+/** @param {Sale} sale */
 export function showTerms(sale) {
-  document.title = `${sale.name || sale.id} · flashsale`;
-  setText(byId("sale-name"), sale.name || sale.id);
-  setText(byId("sale-terms"), [
+  if (shown?.sale.id !== sale.id) return;
+  shown.sale = sale;
+  document.title = `${nameOf(sale)} · flashsale`;
+  setText(byId("sale-name"), nameOf(sale));
+  showFacts([...new Set([
     sale.id,
     sale.per_user_limit ? `${count(sale.per_user_limit)} per buyer` : "no limit per buyer",
-    `holds last ${count(sale.hold_seconds)} s`,
-    sale.starts_at && `from ${moment(sale.starts_at)}`,
-    sale.ends_at && `until ${moment(sale.ends_at)}`,
-  ].filter(Boolean).join(" · "));
+    ...sale.limits.map(({ items, per_user: most }) => `${count(most)} of ${items.length > 4 ? `${items.length} items` : items.join(", ")}`),
+    `holds last ${duration(sale.hold_seconds)}`,
+    sale.waiting_list ? "waiting list" : "",
+    sale.draw_opens_at ? `draw opens ${moment(sale.draw_opens_at)}` : "",
+    sale.early_starts_at ? `early access ${moment(sale.early_starts_at)}` : "",
+    sale.starts_at ? `from ${moment(sale.starts_at)}` : "",
+    sale.ends_at ? `until ${moment(sale.ends_at)}` : "",
+  ])].filter(Boolean));
   setText(byId("pause"), sale.paused ? "Resume" : "Pause");
-  byId("pause").dataset.paused = sale.paused;
-  byId("product-link").href = new URL(`ui/product.html?${new URLSearchParams({ sale: sale.id })}`, root);
-}
-
-function showTile(id, figure, note) {
-  setText(byId(id), count(figure));
-  byId(id).style.setProperty("--characters", count(figure).length);
-  setText(byId(`${id}-note`), note);
-}
-
-// The node gives running counts. They fall back when it restarts, and then no rate is known for one turn.
-function showRates(at, counts) {
-  const before = previous;
-  const seconds = at - before?.at;
-  if (seconds >= 0 && seconds < 0.5) return;
-  previous = { at, counts };
-  if (!(seconds > 0 && seconds <= gapSeconds) || Object.keys(before.counts).some((name) => (counts[name] ?? 0) < before.counts[name])) {
-    setText(byId("rate"), "–");
-    setText(byId("rate-note"), "measuring");
-    return;
-  }
-  const rates = Object.fromEntries(Object.entries(counts).map(([name, total]) => [name, (total - (before.counts[name] ?? 0)) / seconds]));
-  const refused = Object.values(rates).reduce((sum, rate) => sum + rate, -rates.reserved);
-  showTile("rate", rates.reserved, `and ${count(refused)} refused`);
-  rateChart.add(at, rates);
-}
-
-const showColumns = keyedList(byId("segments"), () => {
-  const [bar, label] = [meter(), element("span", { ariaHidden: "true" })];
-  const node = element("li", {}, bar.node, label);
-  bar.node.role = "img";
-  return {
-    node,
-    update({ segment, free, held, sold, tallest }) {
-      bar.fill({ sold, held, remaining: free }, tallest);
-      setText(label, compact(free));
-      bar.node.title = `Segment ${segment}: ${count(free)} free, ${count(held)} held, ${count(sold)} sold`;
-    },
-  };
-});
-
-function showSegments({ pool, segments }) {
-  const tallest = Math.max(...segments.map(({ free, held, sold }) => free + held + sold));
-  const dense = segments.length > 12;
-  byId("segments").classList.toggle("dense", dense);
-  showColumns(segments.map((segment) => ({ ...segment, tallest })), ({ segment }) => segment);
-  setText(byId("pool"), `${dense ? plural(segments.length, "segment") : "free units in each"} · ${count(pool)} in the pool`);
+  find(document, "#product-link", HTMLAnchorElement).href = new URL(`ui/product.html?${new URLSearchParams({ sale: sale.id })}`, root).href;
 }

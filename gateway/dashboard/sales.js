@@ -1,25 +1,40 @@
-// The list of sales.
-import { get, salePath } from "./api.js";
-import { byId, count, element, keyedList, meter, setBadge, setText } from "./dom.js";
+// The list of sales: newest first, searched and paged by the node.
+import { saleLink, selectedSale } from "./address.js";
+import { get, refusedWith, salePath } from "./api.js";
+import { byId, element, find, keyedList, meter, setBadge, setText } from "./dom.js";
+import { explain } from "./explain.js";
+import { count, nameOf } from "./format.js";
+import { Pager } from "./pager.js";
+/** @import {Sale, Stock} from "./types.js" */
 
-const mostPages = 10;
-const mostShown = 12;
+const pageSize = 12;
+const filter = find(document, "#sale-filter", HTMLInputElement);
 
+/** @type {Sale[]} */
 let sales = [];
-let complete = true;
-let selected = "";
+/** @type {Map<string, Stock>} */
 const stocks = new Map();
+let hurry = () => {};
+/** @type {Pager<string>} */
+const pager = new Pager(byId("sale-pages"), () => hurry());
 
-export const saleLink = (id) => `#sale=${encodeURIComponent(id)}`;
+/** @param {() => void} refreshSoon */
+export function offerSaleSearch(refreshSoon) {
+  hurry = refreshSoon;
+  filter.addEventListener("input", () => {
+    pager.reset();
+    hurry();
+  });
+}
 
-const showRows = keyedList(byId("sales"), ({ id }) => {
-  const [name, left, state, bar] = [element("strong"), element("span", { className: "note" }), element("span", { className: "badge" }), meter()];
-  const link = element("a", { href: saleLink(id) }, name, left, state, bar.node);
+const showRows = keyedList(byId("sales"), (/** @type {Sale} */ { id }) => id, ({ id }) => {
+  const [name, left, state, bar] = [element("strong", { dir: "auto" }), element("span", { className: "note" }), element("span", { className: "badge" }), meter()];
+  const link = element("a", { href: saleLink(id), title: id }, name, left, state, bar.node);
   return {
     node: element("li", {}, link),
     update(sale) {
-      setText(name, sale.name || id);
-      link.ariaCurrent = String(id === selected);
+      setText(name, nameOf(sale));
+      link.ariaCurrent = String(id === selectedSale());
       const stock = stocks.get(id);
       setText(left, stock ? `${count(stock.remaining)} left` : id);
       if (!stock) return;
@@ -29,51 +44,45 @@ const showRows = keyedList(byId("sales"), ({ id }) => {
   };
 });
 
-function matching() {
-  const wanted = byId("sale-filter").value.trim().toLowerCase();
-  return sales.filter((sale) => `${sale.id} ${sale.name}`.toLowerCase().includes(wanted));
-}
+export const showSales = () => showRows(sales);
 
-function render() {
-  const found = matching();
-  showRows(found.slice(0, mostShown), (sale) => sale.id);
-  byId("sale-filter").hidden = sales.length <= mostShown / 2;
-  const notes = [];
-  if (!found.length && sales.length) notes.push("No sale matches.");
-  if (found.length > mostShown) notes.push(`${count(found.length - mostShown)} more; filter to find them.`);
-  if (!complete) notes.push(`Only ${count(sales.length)} sales are listed. Open another by adding #sale=ID to the address.`);
-  setText(byId("sales-note"), notes.join(" "));
-}
-
-byId("sale-filter").addEventListener("input", render);
-
-// Returns the sales, newest first.
+/** @returns {Promise<{newest: string, none: boolean}>} the first sale listed, and whether the node has none at all */
 export async function refreshSales() {
-  const found = [];
-  let cursor = "";
-  for (let pages = 0; pages < mostPages && cursor !== null; pages++) {
-    const page = await get(`v1/sales?${new URLSearchParams({ limit: 1000, ...(cursor && { cursor }) })}`);
-    found.push(...page.sales);
-    cursor = page.next_cursor;
+  const [turns, q, cursor] = [pager.turns, filter.value.trim(), pager.cursor ?? ""];
+  let note = "No sale matches.";
+  /** @type {{sales: Sale[], next_cursor: string | null}} */
+  let page = { sales: [], next_cursor: null };
+  try {
+    page = await get(`v1/sales?${new URLSearchParams({ order: "newest", limit: String(pageSize), q, cursor })}`);
+  } catch (error) {
+    if (!refusedWith(error, 409, 422)) throw error;
+    note = explain(error);
   }
-  complete = cursor === null;
-  sales = found.sort((a, b) => Date.parse(b.created_at) - Date.parse(a.created_at));
-  render();
-  return sales;
+  if (turns === pager.turns) {
+    sales = page.sales;
+    for (const id of stocks.keys()) if (!sales.some((sale) => sale.id === id)) stocks.delete(id);
+    pager.arrived(page.next_cursor);
+    setText(byId("sales-note"), sales.length || !(q || cursor) ? "" : note);
+    showSales();
+  }
+  return { newest: page.sales[0]?.id ?? "", none: !page.sales.length && !q && !cursor };
 }
 
 export async function refreshListedStock() {
-  for (const { id } of matching().slice(0, mostShown)) {
-    if (id !== selected) listStock(await get(`${salePath(id)}/stock`));
+  const turns = pager.turns;
+  for (const { id } of sales) {
+    if (turns !== pager.turns) return;
+    try {
+      if (id !== selectedSale()) listStock(await get(`${salePath(id)}/stock`));
+    } catch (error) {
+      // A sale that has just been purged leaves the list with the next refresh.
+      if (!refusedWith(error, 404, 410)) throw error;
+    }
   }
 }
 
+/** @param {Stock} stock */
 export function listStock(stock) {
   stocks.set(stock.sale_id, stock);
-  render();
-}
-
-export function markSelected(id) {
-  selected = id;
-  render();
+  showSales();
 }

@@ -1,0 +1,98 @@
+// A dialog is made for one intention and thrown away with it, so no value, error or key outlives it.
+import { Problem, call } from "./api.js";
+import { copyOf, find } from "./dom.js";
+import { explain } from "./explain.js";
+import { notify } from "./notice.js";
+
+/** Fires "changed" whenever a command may have changed what the page shows. */
+export const commands = new EventTarget();
+export const announceChange = () => void commands.dispatchEvent(new Event("changed"));
+
+/** @param {"all" | "of the sale"} which */
+export function closeDialogs(which) {
+  for (const dialog of document.querySelectorAll("dialog")) {
+    if (which === "all" || dialog.dataset.sale) dialog.close();
+  }
+}
+
+// crypto.randomUUID is missing from pages served over plain HTTP.
+const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+export class Dialog {
+  /** The key of each body that was sent. @type {Map<string, string>} */
+  #keys = new Map();
+  #node;
+  #error;
+  /** Whether an attempt may have gone through unseen. */
+  doubted = false;
+
+  /**
+   * @param {string} name of its template
+   * @param {string} title
+   * @param {string} [sale] that it belongs to, and closes with
+   */
+  constructor(name, title, sale = "") {
+    this.#node = copyOf(name, HTMLDialogElement);
+    this.#node.dataset.sale = sale;
+    this.#node.ariaLabel = title;
+    this.form = find(this.#node, "form", HTMLFormElement);
+    this.#error = this.part(".error");
+    this.part("h2").textContent = title;
+  }
+
+  /** @param {string} selector */
+  part(selector) {
+    return find(this.form, selector, HTMLElement);
+  }
+
+  /**
+   * Posts under a key that is the same for a repeat from this dialog, and for nothing else.
+   * @template T
+   * @param {string} path
+   * @param {object} body
+   * @returns {Promise<T>}
+   */
+  async postOnce(path, body) {
+    const idempotencyKey = this.#keys.get(JSON.stringify(body)) ?? newKey();
+    this.#keys.set(JSON.stringify(body), idempotencyKey);
+    return /** @type {T} */ ((await call("POST", path, { body, idempotencyKey })).answer);
+  }
+
+  /** @param {() => Promise<string>} submit does the work, and says what came of it */
+  show(submit) {
+    const button = this.part("[type=submit]");
+    // The button can appear under the second click of a double click.
+    button.addEventListener("click", (event) => {
+      if (event.detail > 1) event.preventDefault();
+    });
+    this.form.addEventListener("submit", (event) => {
+      event.preventDefault();
+      if (button.ariaDisabled === "true") return;
+      button.ariaDisabled = "true";
+      void this.#attempt(submit).finally(() => (button.ariaDisabled = null));
+    });
+    this.form.addEventListener("input", () => {
+      this.#error.textContent = this.doubted ? "The earlier attempt may have gone through. Close this and check before you send something else." : "";
+    });
+    this.part("[data-closes]").addEventListener("click", () => this.#node.close());
+    this.#node.addEventListener("close", () => this.#node.remove());
+    document.body.append(this.#node);
+    this.#node.showModal();
+  }
+
+  /** @param {() => Promise<string>} submit */
+  async #attempt(submit) {
+    this.#error.textContent = "";
+    try {
+      const outcome = await submit();
+      this.#node.close();
+      notify(outcome, "done");
+    } catch (error) {
+      const inDoubt = error instanceof Problem && error.inDoubt;
+      this.doubted ||= inDoubt;
+      if (this.#node.open) this.#error.textContent = explain(error);
+      else notify(`${this.#node.ariaLabel}: ${inDoubt ? "The node did not say whether this went through. Check before you repeat it." : explain(error)}`, "failed");
+    }
+    announceChange();
+  }
+}

@@ -1,0 +1,104 @@
+// Creating a sale and editing its terms. Only what differs from the form's first state is sent.
+import { saleLink } from "./address.js";
+import { call, salePath } from "./api.js";
+import { Dialog } from "./dialog.js";
+import { field, find } from "./dom.js";
+import { nameOf } from "./format.js";
+import { ItemEditor } from "./item-editor.js";
+import { fromField, inUTC, toField, zone } from "./times.js";
+/** @import {Sale} from "./types.js" */
+
+const times = /** @type {const} */ (["draw_opens_at", "early_starts_at", "starts_at", "ends_at"]);
+const plain = /** @type {const} */ (["name", "per_user_limit", "hold_seconds", "max_hold_seconds", "line_hold_seconds"]);
+
+/**
+ * @param {HTMLInputElement} input
+ * @returns {string | number | boolean | null} null clears a term
+ */
+function valueOf(input) {
+  if (input.type === "checkbox") return input.checked;
+  if (input.type === "text") return input.value.trim();
+  if (input.value === "") return null;
+  return input.type === "number" ? input.valueAsNumber : new Date(input.value).toISOString();
+}
+
+/** @param {HTMLInputElement} input */
+const differs = (input) => !input.disabled && (input.type === "checkbox" ? input.checked !== input.defaultChecked : input.value !== input.defaultValue);
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {string[]} names
+ */
+function changedTerms(form, names) {
+  const inputs = names.map((name) => field(form, name)).filter(differs);
+  return Object.fromEntries(inputs.map((input) => [input.name, valueOf(input)]));
+}
+
+/**
+ * Repeats a time in UTC as it is entered.
+ * @param {HTMLInputElement} input
+ * @param {string | null} time as the sale has it
+ */
+function offerTime(input, time) {
+  const echo = find(input.parentElement ?? input, "output", HTMLElement);
+  if (time) {
+    input.defaultValue = toField(time);
+    if (new Date(time).getSeconds()) input.step = "1";
+    echo.textContent = inUTC(new Date(time));
+  }
+  input.addEventListener("input", () => {
+    const entered = fromField(input.value);
+    const missing = input.value && !entered ? `There is no such time in ${zone}.` : "";
+    input.setCustomValidity(missing);
+    echo.textContent = entered ? inUTC(entered) : missing;
+  });
+}
+
+/**
+ * @param {string} title
+ * @param {Sale | null} sale
+ */
+function newEditor(title, sale) {
+  const dialog = new Dialog("editor", title, sale?.id);
+  dialog.part(".zone").textContent = zone;
+  dialog.part("[type=submit]").textContent = sale ? "Save" : "Create";
+  for (const name of times) offerTime(field(dialog.form, name), sale?.[name] ?? null);
+  for (const node of dialog.form.querySelectorAll(sale ? "[data-only=create]" : "[data-only=edit]")) node.remove();
+  return dialog;
+}
+
+export function createSale() {
+  const dialog = newEditor("New sale", null);
+  const stock = field(dialog.form, "stock");
+  const items = new ItemEditor(dialog.form, null, (any) => {
+    stock.disabled = any;
+    dialog.part("label:has([name=stock])").hidden = any;
+  });
+  dialog.show(async () => {
+    const id = field(dialog.form, "sale").value.trim();
+    const body = { ...changedTerms(dialog.form, ["stock", "segments", "waiting_list", ...plain, ...times]), ...items.changes() };
+    const { status } = await call("PUT", salePath(id), { body });
+    // After an attempt in doubt, the sale that exists is the one from that attempt.
+    if (status !== 201 && !dialog.doubted) throw new Error("A sale with this id already exists, with these very terms. Nothing was created.");
+    location.hash = saleLink(id);
+    return `Created ${id}.`;
+  });
+}
+
+/** @param {Sale} sale */
+export function editSale(sale) {
+  const dialog = newEditor(`Edit ${nameOf(sale)}`, sale);
+  for (const name of plain) {
+    const input = field(dialog.form, name);
+    input.value = String(sale[name]);
+    input.defaultValue = input.value; // A field drops line breaks, which is no edit.
+  }
+  field(dialog.form, "waiting_list").defaultChecked = sale.waiting_list;
+  const items = new ItemEditor(dialog.form, sale, () => {});
+  dialog.show(async () => {
+    const body = { ...changedTerms(dialog.form, ["waiting_list", ...plain, ...times]), ...items.changes() };
+    if (!Object.keys(body).length) return "Nothing was changed.";
+    await call("PATCH", salePath(sale.id), { body });
+    return "Saved.";
+  });
+}

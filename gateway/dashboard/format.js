@@ -1,0 +1,44 @@
+// Numbers and codes as people read them.
+/** @import {Counts} from "./types.js" */
+
+const whole = new Intl.NumberFormat(undefined, { maximumFractionDigits: 0 });
+const short = new Intl.NumberFormat(undefined, { notation: "compact", maximumFractionDigits: 1 });
+
+/** @param {number} number */
+export const count = (number) => whole.format(number);
+/** @param {number} number */
+export const compact = (number) => short.format(number);
+/** @param {string} code */
+export const words = (code) => code.charAt(0).toUpperCase() + code.slice(1).replaceAll("_", " ");
+/** @param {string} text */
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1).replace(/\.?$/, ".");
+/** @param {Counts} counts */
+export const sum = (counts) => Object.values(counts).reduce((total, number) => total + number, 0);
+/** @param {{id: string, name: string}} named a sale or an item */
+export const nameOf = ({ id, name }) => name || id;
+
+/**
+ * @param {number} number
+ * @param {string} noun
+ */
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/**
+ * Rounds down, so that 100% means all.
+ * @param {number} part
+ * @param {number} total
+ */
+export const percent = (part, total) => `${total ? Math.floor((100 * part) / total) : 0}%`;
+
+/** @param {number} seconds a whole number, which is given exactly */
+export function duration(seconds) {
+  if (seconds % 3600 === 0) return `${count(seconds / 3600)} h`;
+  return seconds % 60 === 0 ? `${count(seconds / 60)} min` : `${count(seconds)} s`;
+}
+
+/** @param {number} seconds */
+export function lag(seconds) {
+  if (!seconds) return "up to date";
+  if (seconds < 1) return `${count(Math.ceil(1000 * seconds))} ms behind`;
+  return seconds < 120 ? `${seconds.toFixed(1)} s behind` : `${count(seconds / 60)} min behind`;
+}

@@ -1,0 +1,113 @@
+// The part of the sale's form that lists its items, and the limits over some of them.
+import { copyOf, element, field, find, keyedList, setText } from "./dom.js";
+/** @import {Item, Limit, Sale} from "./types.js" */
+
+/** @typedef {{node: HTMLElement, id: HTMLInputElement, name: HTMLInputElement, stock: HTMLInputElement, item: Item | undefined}} ItemRow */
+/** @typedef {{most: HTMLInputElement, chosen: Set<ItemRow>, show: (rows: ItemRow[]) => void}} LimitRow */
+
+/** @param {ItemRow} row */
+const idOf = ({ item, id }) => item?.id ?? id.value.trim();
+/** @param {Limit[]} limits */
+const fingerprint = (limits) => JSON.stringify(limits.map(({ items, per_user: most }) => [[...items].sort(), most]));
+
+export class ItemEditor {
+  /** @type {Set<ItemRow>} */
+  #items = new Set();
+  /** @type {Set<LimitRow>} */
+  #limits = new Set();
+  #form;
+  #sale;
+  #counted;
+
+  /**
+   * @param {HTMLFormElement} form
+   * @param {Sale | null} sale null for a new one
+   * @param {(any: boolean) => void} counted hears whether there are items
+   */
+  constructor(form, sale, counted) {
+    this.#form = form;
+    this.#sale = sale;
+    this.#counted = counted;
+    // A sale that was created without items cannot gain any.
+    this.#part(".items").hidden = sale !== null && !sale.items;
+    for (const item of sale?.items ?? []) this.#addItem(item);
+    for (const limit of sale?.limits ?? []) this.#addLimit(limit);
+    this.#part(".add-item").addEventListener("click", () => this.#addItem().id.focus());
+    this.#part(".add-limit").addEventListener("click", () => this.#addLimit().most.focus());
+    this.#refresh();
+  }
+
+  /** @param {string} selector */
+  #part(selector) {
+    return find(this.#form, selector, HTMLElement);
+  }
+
+  #refresh() {
+    for (const limit of this.#limits) limit.show([...this.#items]);
+    this.#part(".add-limit").hidden = this.#items.size === 0;
+    this.#counted(this.#items.size > 0);
+  }
+
+  /**
+   * @param {HTMLElement} node
+   * @param {() => void} forget
+   */
+  #offerRemoval(node, forget) {
+    find(node, "button", HTMLElement).addEventListener("click", () => {
+      forget();
+      node.remove();
+      this.#refresh();
+      this.#part(".add-item").focus();
+      this.#form.dispatchEvent(new Event("input"));
+    });
+  }
+
+  /** @param {Item} [item] one that the sale has */
+  #addItem(item) {
+    const node = copyOf("item", HTMLElement);
+    const row = { node, item, id: field(node, "item_id"), name: field(node, "item_name"), stock: field(node, "item_stock") };
+    this.#offerRemoval(node, () => this.#items.delete(row));
+    if (this.#sale) row.stock.parentElement?.remove();
+    if (item) {
+      Object.assign(row.id, { value: item.id, readOnly: true });
+      row.name.value = item.name;
+      row.name.defaultValue = row.name.value;
+      find(node, "button", HTMLElement).style.visibility = "hidden";
+    }
+    row.id.addEventListener("input", () => this.#refresh());
+    this.#items.add(row);
+    this.#part(".item-rows").append(node);
+    if (!item) this.#refresh();
+    return row;
+  }
+
+  /** @param {Limit} [limit] one that the sale has */
+  #addLimit(limit) {
+    const node = copyOf("limit", HTMLElement);
+    const chosen = new Set([...this.#items].filter((row) => limit?.items.includes(idOf(row))));
+    const show = keyedList(find(node, ".choices", HTMLElement), (/** @type {ItemRow} */ item) => item, (item) => {
+      const [box, label] = [element("input", { type: "checkbox", checked: chosen.has(item) }), element("bdi")];
+      box.addEventListener("change", () => (box.checked ? chosen.add(item) : chosen.delete(item)));
+      return { node: element("label", { className: "check" }, box, label), update: () => setText(label, idOf(item) || "(no id yet)") };
+    });
+    const row = { most: field(node, "per_user"), chosen, show };
+    row.most.value = String(limit?.per_user ?? 1);
+    this.#offerRemoval(node, () => this.#limits.delete(row));
+    this.#limits.add(row);
+    this.#part(".limit-rows").append(node);
+    show([...this.#items]);
+    return row;
+  }
+
+  /** The terms items and limits, each only if it has changed. */
+  changes() {
+    const rows = [...this.#items];
+    const twice = rows.map(idOf).find((id, i, ids) => ids.indexOf(id) !== i);
+    if (twice !== undefined) throw new Error(`Two items have the id “${twice}”.`);
+    const items = rows.filter(({ item, name }) => !item || name.value !== name.defaultValue)
+      .map((row) => ({ id: idOf(row), name: row.name.value.trim(), ...(!this.#sale && { stock: row.stock.valueAsNumber }) }));
+    const limits = [...this.#limits].map(({ most, chosen }) => ({ items: rows.filter((row) => chosen.has(row)).map(idOf), per_user: most.valueAsNumber }));
+    if (limits.some((limit) => !limit.items.length)) throw new Error("Tick at least one item for each limit, or remove the limit.");
+    return { ...(items.length > 0 && { items }), ...(fingerprint(limits) !== fingerprint(this.#sale?.limits ?? []) && { limits }) };
+  }
+}

@@ -1,0 +1,60 @@
+// One order in the table, with the step that it allows.
+import { saleLink, selectedSale } from "./address.js";
+import { get } from "./api.js";
+import { announceChange } from "./dialog.js";
+import { byId, cell, element, onPress, setBadge, setShown, setText } from "./dom.js";
+import { count } from "./format.js";
+import { stepFor, unitsOf } from "./order-steps.js";
+import { moment } from "./times.js";
+/** @import {Row} from "./dom.js" */
+/** @import {Order} from "./types.js" */
+
+/**
+ * The table can be seconds behind, so a step starts from the reservation itself.
+ * @param {Order} listed
+ */
+async function begin(listed) {
+  const [sale, step] = [selectedSale(), stepFor(listed)];
+  /** @type {Order} */
+  const order = await get(`v1/reservations/${encodeURIComponent(listed.id)}`);
+  if (sale !== selectedSale()) return;
+  if (step === stepFor(order)) {
+    step?.open(order);
+    return;
+  }
+  announceChange();
+  throw new Error(`That order is ${order.status} by now.`);
+}
+
+/**
+ * @param {Order} order
+ * @returns {Row<Order>}
+ */
+export function orderRow(order) {
+  const [status, units, refunded, reference] = [element("span", { className: "badge" }), element("bdi"), element("span", { className: "note" }), element("bdi")];
+  const button = element("button", { className: "small" });
+  button.dataset.needs = "shop";
+  let latest = order;
+  onPress(button, byId("order-error"), () => begin(latest));
+  return {
+    node: element("tr", {},
+      cell("", "name", element("bdi", {}, order.user_id), element("span", { className: "code note" }, order.id)),
+      cell("Sale", "sale", element("a", { href: saleLink(order.sale_id) }, order.sale_id)),
+      cell("Status", "", status),
+      cell("Units", "", units, " ", refunded),
+      cell("Reference", "whole", reference),
+      cell("Placed", "whole", moment(order.created_at)),
+      cell("", "step", button)),
+    update(next) {
+      latest = next;
+      setBadge(status, next.status);
+      setText(units, unitsOf(next));
+      setText(refunded, next.status === "confirmed" && next.refunded_quantity ? `(${count(next.refunded_quantity)} more refunded)` : "");
+      setText(reference, next.reference ?? "–");
+      const step = stepFor(next);
+      setShown(button, step !== undefined);
+      setText(button, step?.name ?? "");
+      button.ariaLabel = step ? `${step.name} the order of ${next.user_id}` : null;
+    },
+  };
+}

@@ -1,0 +1,64 @@
+// Refunding an order, and cancelling a hold or an entry.
+import { selectedSale } from "./address.js";
+import { call } from "./api.js";
+import { Dialog } from "./dialog.js";
+import { element, field } from "./dom.js";
+import { count, plural } from "./format.js";
+/** @import {Order} from "./types.js" */
+
+/** @param {Order} order */
+const pathOf = ({ id }) => `v1/reservations/${encodeURIComponent(id)}`;
+
+/** @param {Order} order */
+export const unitsOf = ({ lines, quantity }) => lines?.map((line) => `${count(line.quantity)} × ${line.item}`).join(", ") ?? count(quantity);
+
+/**
+ * @param {string} name of the template
+ * @param {string} title
+ * @param {Order} order
+ */
+function dialogFor(name, title, order) {
+  const dialog = new Dialog(name, title, selectedSale());
+  dialog.part(".subject").textContent = order.reference ? `${order.id} · ${order.reference}` : order.id;
+  return dialog;
+}
+
+/** @param {Order} order */
+function refund(order) {
+  const dialog = dialogFor("refund", `Refund ${order.user_id}`, order);
+  const rows = (order.lines ?? [{ item: "", quantity: order.quantity }]).map((line) => {
+    const had = String(line.quantity);
+    const input = element("input", { type: "number", required: true, min: "0", max: had, value: had });
+    dialog.part(".lines").append(element("label", {}, element("span", {}, element("bdi", {}, line.item || "Units"), `: how many of ${count(line.quantity)}`), input));
+    return { line, input };
+  });
+  dialog.show(async () => {
+    const lines = rows.map(({ line, input }) => ({ item: line.item, quantity: input.valueAsNumber })).filter((line) => line.quantity > 0);
+    const quantity = lines.reduce((total, line) => total + line.quantity, 0);
+    if (!quantity) throw new Error("Choose at least one unit to refund.");
+    const part = order.lines ? { lines } : { quantity };
+    await dialog.postOnce(`${pathOf(order)}/refund`, { ...(quantity < order.quantity && part), restock: field(dialog.form, "restock").checked });
+    return `Refunded ${plural(quantity, "unit")} of ${order.user_id}.`;
+  });
+}
+
+/** @param {Order} order */
+function cancel(order) {
+  const what = order.status === "waiting" ? "entry" : "hold";
+  const dialog = dialogFor("cancel", `Cancel the ${what} of ${order.user_id}?`, order);
+  dialog.part(".consequence").textContent = what === "entry"
+    ? "The buyer loses their place in line."
+    : `${order.lines ? unitsOf(order) : plural(order.quantity, "unit")} will go back on sale, and the buyer can no longer pay.`;
+  dialog.part("[type=submit]").textContent = `Cancel the ${what}`;
+  dialog.show(async () => {
+    /** @type {{answer: Order}} */
+    const { answer } = await call("POST", `${pathOf(order)}/cancel`);
+    return `The ${what} of ${order.user_id} is ${answer.status}.`;
+  });
+}
+
+const cancelling = { name: "Cancel", open: cancel };
+const steps = new Map([["confirmed", { name: "Refund", open: refund }], ["held", cancelling], ["waiting", cancelling]]);
+
+/** @param {Order} order */
+export const stepFor = (order) => steps.get(order.status);
