@@ -743,8 +743,12 @@ paths:
         "200":
           description: >-
             JSON Lines in the log's order, each an Event. Blank lines are heartbeats. A failure cuts the connection
-            before the last chunk, or resets it under HTTP/1.0, so a body that ends properly is complete.
-          content: { application/x-ndjson: { schema: { type: string } } }
+            before the last chunk, or resets it under HTTP/1.0, so a body that ends properly is complete. The type is
+            `text/x-ndjson` only if `Accept` begins with that.
+          # Generators take the first.
+          content:
+            text/x-ndjson: { schema: { type: string } }
+            application/x-ndjson: { schema: { type: string } }
         "400": { $ref: "#/components/responses/Malformed" }
         "401": { $ref: "#/components/responses/Unauthenticated" }
         "403": { $ref: "#/components/responses/Forbidden" }
@@ -801,7 +805,7 @@ paths:
       responses:
         "200":
           description: One entry for each URL that the node was started with, whichever node delivers to it.
-          content: { application/json: { schema: { $ref: "#/components/schemas/Webhooks" } } }
+          content: { application/json: { schema: { $ref: "#/components/schemas/WebhookList" } } }
         "400": { $ref: "#/components/responses/Malformed" }
         "401": { $ref: "#/components/responses/Unauthenticated" }
         "403": { $ref: "#/components/responses/Forbidden" }
@@ -953,8 +957,8 @@ paths:
       security: []
       responses:
         "200":
-          description: OpenAPI 3.0.
-          content: { application/yaml: {} }
+          description: "OpenAPI 3.0. The type is `text/yaml` only if `Accept` begins with that."
+          content: { text/yaml: { schema: { type: string } }, application/yaml: {} }
         "304": { $ref: "#/components/responses/NotModified" }
         "400": { $ref: "#/components/responses/Malformed" }
         "403": { $ref: "#/components/responses/Forbidden" }
@@ -972,7 +976,7 @@ paths:
       responses:
         "200":
           description: Its page.
-          content: { text/html: {} }
+          content: { text/html: { schema: { type: string } } }
         "304": { $ref: "#/components/responses/NotModified" }
         "400": { $ref: "#/components/responses/Malformed" }
         "403": { $ref: "#/components/responses/Forbidden" }
@@ -992,7 +996,7 @@ paths:
       responses:
         "200":
           description: The file.
-          content: { "*/*": {} }
+          content: { text/html: { schema: { type: string } }, "*/*": {} }
         "304": { $ref: "#/components/responses/NotModified" }
         "400": { $ref: "#/components/responses/Malformed" }
         "403": { $ref: "#/components/responses/Forbidden" }
@@ -1099,6 +1103,10 @@ components:
         Retry-After: { $ref: "#/components/headers/RetryAfter" }
       content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
 
+  # For the sake of generated clients, which scripts/clients tries:
+  # - No field of a request has a default. Some would send it unasked, and some would require the field.
+  # - No name begins with New, as Go's constructors do.
+  # - An object with a field of its own name has a title, or openapi-python-client has one variable for both.
   schemas:
     SaleId: { type: string, pattern: "^[A-Za-z0-9_-]{1,64}$" }
     ReservationId: { type: string, pattern: "^[A-Za-z0-9._~-]{1,128}$" }
@@ -1117,7 +1125,7 @@ components:
       type: object
       nullable: true
       additionalProperties: { type: string, maxLength: 1024, pattern: '^[^\x00]*$' }
-    NewMetadata:
+    WholeMetadata:
       description: All the metadata, in place of what there was.
       type: object
       additionalProperties: { type: string, maxLength: 1024, pattern: '^[^\x00]*$' }
@@ -1128,14 +1136,13 @@ components:
       anyOf:
         - { type: string, nullable: true, minLength: 1, maxLength: 128, pattern: '^[^\x00-\x1f\x7f-\x9f]+$' }
         - { type: integer }
-    # With a default, generated clients would send it beside lines.
     Quantity: { type: integer, nullable: true, minimum: 1, maximum: 1000000 }
     ItemId:
       description: 'Text without control characters, such as `US 9.5`, or an integer in plain digits: 42 and "42" are one item.'
       anyOf:
         - { type: string, minLength: 1, maxLength: 64, pattern: '^[^\x00-\x1f\x7f-\x9f]+$' }
         - { type: integer }
-    NewLine:
+    CartLine:
       description: "`quantity` is 1 if it is left out."
       type: object
       additionalProperties: false
@@ -1148,8 +1155,8 @@ components:
       type: array
       minItems: 1
       maxItems: 20
-      items: { $ref: "#/components/schemas/NewLine" }
-    NewItem:
+      items: { $ref: "#/components/schemas/CartLine" }
+    ItemTerms:
       type: object
       additionalProperties: false
       required: [id, stock]
@@ -1158,12 +1165,12 @@ components:
         stock: { type: integer, minimum: 0, maximum: 1000000000 }
         name: { $ref: "#/components/schemas/Name" }
         metadata: { $ref: "#/components/schemas/Metadata" }
-    NewItems:
+    ItemTermsList:
       description: In place of `stock`, which is their sum. They keep this order.
       type: array
       minItems: 1
       maxItems: 256
-      items: { $ref: "#/components/schemas/NewItem" }
+      items: { $ref: "#/components/schemas/ItemTerms" }
     ItemPatch:
       type: object
       additionalProperties: false
@@ -1171,14 +1178,14 @@ components:
       properties:
         id: { $ref: "#/components/schemas/ItemId" }
         name: { type: string, maxLength: 256, pattern: '^[^\x00]*$' }
-        metadata: { allOf: [{ $ref: "#/components/schemas/NewMetadata" }] }
+        metadata: { allOf: [{ $ref: "#/components/schemas/WholeMetadata" }] }
         stock: { type: integer, minimum: 0, maximum: 1000000000, description: "Only what the terms have, or 0 for a new item." }
     ItemPatches:
       description: Each changes the item with its id, or adds one with no stock at the end. Other items stay.
       type: array
       maxItems: 256
       items: { $ref: "#/components/schemas/ItemPatch" }
-    NewLimit:
+    LimitTerms:
       description: The most that one buyer may have of these items together.
       type: object
       additionalProperties: false
@@ -1186,11 +1193,11 @@ components:
       properties:
         items: { type: array, minItems: 1, maxItems: 256, items: { $ref: "#/components/schemas/ItemId" } }
         per_user: { type: integer, minimum: 1, maximum: 1000000000 }
-    NewLimits:
+    LimitTermsList:
       description: All the limits beside `per_user_limit`.
       type: array
       maxItems: 64
-      items: { $ref: "#/components/schemas/NewLimit" }
+      items: { $ref: "#/components/schemas/LimitTerms" }
     MaxHoldSeconds:
       description: How long `extend` can make a hold in all. Without it, three times `hold_seconds`.
       type: integer
@@ -1212,7 +1219,7 @@ components:
       type: integer
       minimum: 1
       maximum: 31536000
-    Outright: { type: boolean, nullable: true, default: false, description: "True buys outright, with no hold." }
+    Outright: { type: boolean, nullable: true, description: "True buys outright, with no hold." }
     NextCursor: { type: string, nullable: true, description: Null on the last page. }
 
     # Here and below, allOf keeps a generated Java client from starting with an empty list or map, and sending it.
@@ -1224,14 +1231,14 @@ components:
         stock: { type: integer, minimum: 0, maximum: 1000000000 }
         name: { $ref: "#/components/schemas/Name" }
         metadata: { $ref: "#/components/schemas/Metadata" }
-        segments: { type: integer, nullable: true, minimum: 1, maximum: 256, default: 10 }
+        segments: { type: integer, nullable: true, minimum: 1, maximum: 256, description: "Left out, 10." }
         per_user_limit:
-          { type: integer, nullable: true, minimum: 0, maximum: 1000000000, default: 1, description: 0 is no limit. }
-        hold_seconds: { type: integer, nullable: true, minimum: 1, maximum: 31536000, default: 300 }
+          { type: integer, nullable: true, minimum: 0, maximum: 1000000000, description: "Left out, 1. 0 is no limit." }
+        hold_seconds: { type: integer, nullable: true, minimum: 1, maximum: 31536000, description: "Left out, 300." }
         starts_at: { $ref: "#/components/schemas/OptionalTime" }
         ends_at: { $ref: "#/components/schemas/OptionalTime" }
-        items: { allOf: [{ $ref: "#/components/schemas/NewItems" }] }
-        limits: { allOf: [{ $ref: "#/components/schemas/NewLimits" }] }
+        items: { allOf: [{ $ref: "#/components/schemas/ItemTermsList" }] }
+        limits: { allOf: [{ $ref: "#/components/schemas/LimitTermsList" }] }
         max_hold_seconds: { $ref: "#/components/schemas/MaxHoldSeconds" }
         early_starts_at: { $ref: "#/components/schemas/Time" }
         waiting_list: { $ref: "#/components/schemas/WaitingList" }
@@ -1248,7 +1255,7 @@ components:
       additionalProperties: false
       properties:
         name: { type: string, maxLength: 256, pattern: '^[^\x00]*$' }
-        metadata: { allOf: [{ $ref: "#/components/schemas/NewMetadata" }] }
+        metadata: { allOf: [{ $ref: "#/components/schemas/WholeMetadata" }] }
         starts_at: { $ref: "#/components/schemas/Time" }
         ends_at: { $ref: "#/components/schemas/Time" }
         clear_starts_at: { type: boolean, description: "True removes the start, so the sale opens at once." }
@@ -1266,7 +1273,7 @@ components:
         clear_draw_opens_at: { type: boolean, description: "True closes the draw to new entries. Those that it has are still drawn." }
         clear_line_hold_seconds: { type: boolean, description: "True goes back to `hold_seconds`." }
         items: { allOf: [{ $ref: "#/components/schemas/ItemPatches" }] }
-        limits: { allOf: [{ $ref: "#/components/schemas/NewLimits" }] }
+        limits: { allOf: [{ $ref: "#/components/schemas/LimitTermsList" }] }
       example: { paused: false }
     Adjustment:
       type: object
@@ -1471,6 +1478,7 @@ components:
         drawn_at: { $ref: "#/components/schemas/OptionalTime" }
         entries: { type: integer, format: int64, minimum: 0, description: "Those that wait for the draw or, once it is drawn, that did." }
     Segments:
+      title: SegmentList
       type: object
       required: [sale_id, pool, segments]
       properties:
@@ -1558,6 +1566,7 @@ components:
         item: { type: string }
         quantity: { type: integer, minimum: 1 }
     Results:
+      title: ResultList
       type: object
       required: [results]
       properties:
@@ -1600,7 +1609,10 @@ components:
         position: { type: string }
         stream: { type: string }
         revision: { $ref: "#/components/schemas/Count" }
-        type: { type: string, example: StockReserved }
+        type:
+          description: The manual's page on events lists the types, each with its `data`.
+          type: string
+          example: StockReserved
         time: { $ref: "#/components/schemas/Time" }
         sale_id: { type: string }
         data: { type: object, additionalProperties: true }
@@ -1627,6 +1639,7 @@ components:
         events: { $ref: "#/components/schemas/Count" }
         uncompared: { type: integer, minimum: 0, description: "How many of the latest events some view had yet to take, and so was not compared with." }
     Projections:
+      title: ProjectionList
       type: object
       required: [projections]
       properties:
@@ -1649,7 +1662,7 @@ components:
                   fraction: { type: number, minimum: 0, maximum: 1 }
                   events: { $ref: "#/components/schemas/Count" }
                   started_at: { $ref: "#/components/schemas/OptionalTime" }
-    Webhooks:
+    WebhookList:
       type: object
       required: [webhooks]
       properties:

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -190,14 +191,33 @@ func TestGeneratedClientsHaveNoValueToSendForAnUnsetTerm(t *testing.T) {
 	}
 }
 
-// An empty list of lines or items is refused, and so is a quantity beside lines.
-func TestGeneratedClientsSendNeitherAnUnsetListNorAnUnsetQuantity(t *testing.T) {
+// An empty list of lines or items is refused, and so is a default quantity beside lines.
+func TestGeneratedClientsSendNeitherAnUnsetListNorADefault(t *testing.T) {
 	for ref, schema := range requestSchemas() {
 		for name, property := range schema.Properties {
 			assert.False(t, property.Value.Type.Is("array") && !slices.Contains(schema.Required, name), "%s of %s needs allOf", name, ref)
-			assert.False(t, name == "quantity" && property.Value.Default != nil, "%s has a default quantity", ref)
+			assert.Nil(t, property.Value.Default, "%s of %s", name, ref)
 		}
 	}
+}
+
+func TestNoNameClashesInAGeneratedClient(t *testing.T) {
+	for name, schema := range described().Components.Schemas {
+		assert.False(t, strings.HasPrefix(name, "New"), "%s is also a constructor in Go", name)
+		assert.NotContains(t, schema.Value.Properties, strings.ToLower(cmp.Or(schema.Value.Title, name)), "%s needs a title", name)
+	}
+}
+
+func TestTheFeedIsTextOnlyForAClientThatAsks(t *testing.T) {
+	t.Parallel()
+	n := start(t)
+	n.createSale("s", `{"stock":1}`)
+	for accept, want := range map[string]string{
+		"text/x-ndjson": "text/x-ndjson; charset=utf-8", "application/json, text/plain, */*": "application/x-ndjson", "": "application/x-ndjson",
+	} {
+		assert.Equal(t, want, n.call("GET /v1/events", "", "Accept", accept).has("SaleCreated").header.Get("Content-Type"))
+	}
+	n.call("GET /v1/events?follow=maybe", "", "Accept", "text/x-ndjson").refused(422, "invalid_request")
 }
 
 func TestActivityHasRoomForEveryCode(t *testing.T) {

@@ -80,7 +80,7 @@ func (s *Server) routeTable() []*route {
 		{method: "GET", path: "/v1/sales/{sale}/demand", rule: anyKeyHolder, serve: s.readDemand, places: queries},
 
 		{method: "GET", path: "/v1/orders", rule: anyKeyHolder, serve: s.listOrders, places: queries},
-		{method: "GET", path: "/v1/events", rule: analysts, serve: s.streamEvents, places: feeds},
+		{method: "GET", path: "/v1/events", rule: analysts, serve: orAsText("x-ndjson", s.streamEvents), places: feeds},
 		{method: "GET", path: "/v1/sales/{sale}/audit", rule: analysts, serve: s.audit, places: audits},
 		{method: "GET", path: "/v1/projections", rule: analysts, serve: s.listProjections, places: queries},
 		{method: "POST", path: "/v1/projections/{name}/rebuild", rule: admins, serve: s.rebuild},
@@ -92,7 +92,7 @@ func (s *Server) routeTable() []*route {
 		{method: "GET", path: "/healthz", rule: anyone, serve: s.health},
 		{method: "GET", path: "/readyz", rule: anyone, serve: s.readiness},
 		{method: "GET", path: "/metrics", rule: analysts, serve: s.readMetrics},
-		{method: "GET", path: "/openapi.yaml", rule: anyone, serve: description.serve},
+		{method: "GET", path: "/openapi.yaml", rule: anyone, serve: orAsText("yaml", description.serve)},
 		{method: "GET", path: "/", rule: anyone, serve: s.readDashboard},
 		{method: "GET", path: "/ui/{file}", rule: anyone, serve: s.readDashboard},
 	}
