@@ -22,6 +22,10 @@ type saleCommand struct {
 	Pause   salePauseCommand   `cmd:"" help:"Stop new purchases. Holds can still be paid."`
 	Resume  saleResumeCommand  `cmd:"" help:"Take purchases again."`
 	End     saleEndCommand     `cmd:"" help:"End a sale now. Holds can still be paid."`
+	Purge   salePurgeCommand   `cmd:"" help:"Remove a sale that has ended, with all its events and orders. It cannot be undone."`
+
+	Demand       saleDemandCommand       `cmd:"" help:"Count the purchases that were turned away."`
+	Reservations saleReservationsCommand `cmd:"" help:"List one buyer's reservations, newest first."`
 }
 
 // oneSale is what the commands on a single sale share.

@@ -155,19 +155,24 @@ func describeStock(total, remaining, held, sold int64) string {
 }
 
 type saleListCommand struct {
+	Search string `placeholder:"TEXT" help:"Only the sales with this in their id or name, in any case."`
+	Newest bool   `help:"List the newest first."`
 	remoteFlags
 	jsonFlag
 }
 
 func (c *saleListCommand) Run(ctx context.Context) error {
 	node := c.client()
-	sales, err := persist(ctx, node.AllSales)
+	sales, err := persist(ctx, func(ctx context.Context) ([]client.Sale, error) { return node.FindSales(ctx, c.Search, c.Newest) })
 	if err != nil {
 		return err
 	}
-	list := make([]standing, len(sales))
-	for i, sale := range sales {
-		if list[i], err = readStanding(ctx, node, sale); err != nil {
+	list := []standing{}
+	for _, sale := range sales {
+		now, err := readStanding(ctx, node, sale)
+		if err == nil {
+			list = append(list, now)
+		} else if client.Code(err) != "gone" { // It may have been purged since it was listed.
 			return err
 		}
 	}

@@ -144,3 +144,19 @@ func given(parameters map[string]string) url.Values {
 	}
 	return query
 }
+
+// LargestPage is the most rows that a list gives at once.
+const LargestPage = 1000
+
+// allPages reads a list from a cursor to its end.
+func allPages[T any](cursor string, read func(cursor string) (rows []T, next string, err error)) (all []T, err error) {
+	for {
+		var rows []T
+		if rows, cursor, err = read(cursor); err != nil {
+			return nil, err
+		}
+		if all = append(all, rows...); cursor == "" {
+			return all, nil
+		}
+	}
+}

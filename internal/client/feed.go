@@ -24,10 +24,12 @@ var errLongLine = fmt.Errorf("a line of the feed is longer than %d bytes", longe
 // EventQuery selects events. After is a position; an empty filter selects all.
 type EventQuery struct {
 	SaleID, After string
+	// Types are names of event types, separated by commas.
+	Types string
 }
 
 func (q EventQuery) request() Request {
-	return Request{Method: http.MethodGet, Path: "/v1/events", Query: given(map[string]string{"sale_id": q.SaleID, "after": q.After})}
+	return Request{Method: http.MethodGet, Path: "/v1/events", Query: given(map[string]string{"sale_id": q.SaleID, "after": q.After, "types": q.Types})}
 }
 
 // EventLines gives visit each event as a line of JSON, which has its newline and is valid until visit returns.

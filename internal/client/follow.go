@@ -28,7 +28,7 @@ type Follower struct {
 // Follow reads events until ctx ends. Once it has connected, it resumes after any outage from the last event
 // that it passed on; only a lasting refusal, such as cursor_invalid, then stops it.
 func (c *Client) Follow(ctx context.Context, q EventQuery, follower Follower) error {
-	f := following{client: c, follower: follower, saleID: q.SaleID, after: []byte(q.After), silence: longestSilence}
+	f := following{client: c, follower: follower, saleID: q.SaleID, types: q.Types, after: []byte(q.After), silence: longestSilence}
 	return f.run(ctx)
 }
 
@@ -36,6 +36,7 @@ type following struct {
 	client   *Client
 	follower Follower
 	saleID   string
+	types    string
 	after    []byte
 	silence  time.Duration
 	// fatal is an error that no new connection would cure.
@@ -68,7 +69,7 @@ func (f *following) readOnce(ctx context.Context) (connected bool, err error) {
 	watchdog := time.AfterFunc(f.silence, func() { hangUp(fmt.Errorf("no heartbeat for %s", f.silence)) })
 	defer watchdog.Stop()
 
-	request := EventQuery{SaleID: f.saleID, After: string(f.after)}.request()
+	request := EventQuery{SaleID: f.saleID, After: string(f.after), Types: f.types}.request()
 	request.Query.Set("follow", "true")
 	response, err := f.client.Open(ctx, request)
 	watchdog.Stop()

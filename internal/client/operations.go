@@ -81,6 +81,17 @@ func (c *Client) Upgrade(ctx context.Context) (LogFormat, error) {
 	return a.body, err
 }
 
+// Caller is who a node takes the client for. UserID is set for a buyer.
+type Caller struct {
+	Roles  []string `json:"roles"`
+	UserID *string  `json:"user_id"`
+}
+
+// Caller reads the roles of the client's key or token.
+func (c *Client) Caller(ctx context.Context) (Caller, error) {
+	return get[Caller](ctx, c, "/v1/me", nil)
+}
+
 // Healthy asks /healthz.
 func (c *Client) Healthy(ctx context.Context) error {
 	_, err := c.text(ctx, http.MethodGet, "/healthz")

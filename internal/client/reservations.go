@@ -44,6 +44,14 @@ type Refund struct {
 	IdempotencyKey string `json:"-"`
 }
 
+// Payment is news of a payment. Its Outcome is paid, failed or refunded.
+type Payment struct {
+	ReservationID string `json:"reservation_id"`
+	Outcome       string `json:"outcome"`
+	Reference     string `json:"reference,omitzero"`
+	Retake        bool   `json:"retake,omitzero"`
+}
+
 // Reservation is a reservation as it now stands. ExpiresAt is zero for an outright sale and for an entry.
 type Reservation struct {
 	ID               string            `json:"id"`
@@ -97,6 +105,23 @@ func reservationPath(id string) string {
 // Reservation reads a reservation from its segment.
 func (c *Client) Reservation(ctx context.Context, id string) (Reservation, error) {
 	return get[Reservation](ctx, c, reservationPath(id), nil)
+}
+
+// Reservations reads all of one buyer's in a sale, newest first. With a buyer's token, the user may be empty.
+func (c *Client) Reservations(ctx context.Context, sale, user string) ([]Reservation, error) {
+	return allPages("", func(cursor string) ([]Reservation, string, error) {
+		page, err := get[struct {
+			Reservations []Reservation `json:"reservations"`
+			NextCursor   string        `json:"next_cursor"`
+		}](ctx, c, salePath(sale)+"/reservations", given(map[string]string{"user_id": user, "cursor": cursor}))
+		return page.Reservations, page.NextCursor, err
+	})
+}
+
+// ReportPayment does what the same message would on Kafka.
+func (c *Client) ReportPayment(ctx context.Context, payment Payment) (Reservation, error) {
+	a, err := send[Reservation](ctx, c, Request{Method: http.MethodPost, Path: "/v1/payments"}, payment)
+	return a.body, err
 }
 
 // Confirm turns a hold into a sale. The reference may be empty.

@@ -157,16 +157,26 @@ func (c *Client) Sales(ctx context.Context, cursor string) (SalePage, error) {
 
 // AllSales reads every page of sales.
 func (c *Client) AllSales(ctx context.Context) ([]Sale, error) {
-	sales := []Sale{}
-	for cursor := ""; ; {
-		page, err := c.Sales(ctx, cursor)
-		if err != nil {
-			return nil, err
-		}
-		if sales, cursor = append(sales, page.Sales...), page.NextCursor; cursor == "" {
-			return sales, nil
-		}
+	return c.FindSales(ctx, "", false)
+}
+
+// FindSales reads every sale whose id or name has the text in it.
+func (c *Client) FindSales(ctx context.Context, text string, newestFirst bool) ([]Sale, error) {
+	query := map[string]string{"q": text}
+	if newestFirst {
+		query["order"] = "newest"
 	}
+	return allPages("", func(cursor string) ([]Sale, string, error) {
+		query["cursor"] = cursor
+		page, err := get[SalePage](ctx, c, "/v1/sales", given(query))
+		return page.Sales, page.NextCursor, err
+	})
+}
+
+// Purge removes a sale that has ended, for good.
+func (c *Client) Purge(ctx context.Context, id string) error {
+	_, err := c.text(ctx, http.MethodDelete, salePath(id))
+	return err
 }
 
 // ChangeTerms patches a sale.

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"time"
@@ -71,9 +72,31 @@ type Activity struct {
 	Refused  map[string]int64 `json:"refused"`
 }
 
+// Demand is the purchases that all nodes have turned away, by code.
+type Demand struct {
+	SaleID      string           `json:"sale_id"`
+	Refusals    map[string]int64 `json:"refusals"`
+	Items       []ItemDemand     `json:"items"`
+	StepSeconds int64            `json:"step_seconds"`
+	Series      []DemandStep     `json:"series"`
+}
+
+// ItemDemand is one item's part of the demand.
+type ItemDemand struct {
+	ID       string           `json:"id"`
+	Refusals map[string]int64 `json:"refusals"`
+}
+
+// DemandStep has the refusals of StepSeconds from At on.
+type DemandStep struct {
+	At       time.Time        `json:"at"`
+	Refusals map[string]int64 `json:"refusals"`
+}
+
 // OrderQuery selects rows of the order table. An empty filter selects all.
 type OrderQuery struct {
 	SaleID, UserID, Status, Cursor string
+	ID, Reference, Item            string
 	Limit                          int
 }
 
@@ -103,9 +126,16 @@ func (c *Client) Activity(ctx context.Context, sale string) (Activity, error) {
 	return get[Activity](ctx, c, salePath(sale)+"/activity", nil)
 }
 
+// Demand reads a sale's refusals from the log.
+func (c *Client) Demand(ctx context.Context, sale string) (Demand, error) {
+	return get[Demand](ctx, c, salePath(sale)+"/demand", nil)
+}
+
 // Orders reads a page of the order table.
 func (c *Client) Orders(ctx context.Context, q OrderQuery) (OrderPage, error) {
-	query := given(map[string]string{"sale_id": q.SaleID, "user_id": q.UserID, "status": q.Status, "cursor": q.Cursor})
+	query := given(map[string]string{
+		"sale_id": q.SaleID, "user_id": q.UserID, "status": q.Status, "id": q.ID, "reference": q.Reference, "item": q.Item, "cursor": q.Cursor,
+	})
 	if q.Limit != 0 {
 		query.Set("limit", strconv.Itoa(q.Limit))
 	}
@@ -114,17 +144,10 @@ func (c *Client) Orders(ctx context.Context, q OrderQuery) (OrderPage, error) {
 
 // AllOrders reads every page of a query.
 func (c *Client) AllOrders(ctx context.Context, q OrderQuery) ([]Reservation, error) {
-	if q.Limit == 0 {
-		q.Limit = 1000
-	}
-	var orders []Reservation
-	for {
+	q.Limit = cmp.Or(q.Limit, LargestPage)
+	return allPages(q.Cursor, func(cursor string) ([]Reservation, string, error) {
+		q.Cursor = cursor
 		page, err := c.Orders(ctx, q)
-		if err != nil {
-			return nil, err
-		}
-		if orders, q.Cursor = append(orders, page.Orders...), page.NextCursor; q.Cursor == "" {
-			return orders, nil
-		}
-	}
+		return page.Orders, page.NextCursor, err
+	})
 }
