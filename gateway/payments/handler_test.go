@@ -262,3 +262,13 @@ func FuzzNoMessageBlocksItsPartition(f *testing.F) {
 		require.True(t, utf8.ValidString(s.reservation().GetReference()))
 	})
 }
+
+func TestAPaymentForAPurgedSaleIsRejectedAndNotRetried(t *testing.T) {
+	s := newShop(t)
+	s.beforeStep = func(*pb.Step) error { return domain.ErrGone }
+	s.play("paid", "failed", "refunded")
+	require.Len(t, s.rejected, 3)
+	for _, r := range s.rejected {
+		require.Equal(t, "gone", r.Code)
+	}
+}

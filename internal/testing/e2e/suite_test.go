@@ -50,7 +50,9 @@ func TestSuite(t *testing.T) {
 	t.Run("three_nodes", func(t *testing.T) {
 		t.Parallel()
 		postgres, etcd := pgrig.Start(t), etcdrig.Start(t)
-		runCases(t, func(t *testing.T) *shop { return serveThree(t, postgres, etcd) }, itemCases, []func(*testing.T, *shop){killAmidEveryStep, killInMidDraw})
+		runCases(t, func(t *testing.T) *shop { return serveThree(t, postgres, etcd) }, itemCases, []func(*testing.T, *shop){
+			killAmidEveryStep, killInMidDraw, demandIsWhatTheClientsHeard,
+		})
 	})
 }
 
