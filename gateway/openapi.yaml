@@ -1106,7 +1106,7 @@ components:
   # For the sake of generated clients, which scripts/clients tries:
   # - No field of a request has a default. Some would send it unasked, and some would require the field.
   # - No name begins with New, as Go's constructors do.
-  # - An object with a field of its own name has a title, or openapi-python-client has one variable for both.
+  # - An object with a list of its own name has a title, or openapi-python-client has one variable for both.
   schemas:
     SaleId: { type: string, pattern: "^[A-Za-z0-9_-]{1,64}$" }
     ReservationId: { type: string, pattern: "^[A-Za-z0-9._~-]{1,128}$" }

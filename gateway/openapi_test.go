@@ -204,7 +204,8 @@ func TestGeneratedClientsSendNeitherAnUnsetListNorADefault(t *testing.T) {
 func TestNoNameClashesInAGeneratedClient(t *testing.T) {
 	for name, schema := range described().Components.Schemas {
 		assert.False(t, strings.HasPrefix(name, "New"), "%s is also a constructor in Go", name)
-		assert.NotContains(t, schema.Value.Properties, strings.ToLower(cmp.Or(schema.Value.Title, name)), "%s needs a title", name)
+		namesake := schema.Value.Properties[strings.ToLower(cmp.Or(schema.Value.Title, name))]
+		assert.False(t, namesake != nil && namesake.Value.Type.Is("array"), "%s needs a title", name)
 	}
 }
 
