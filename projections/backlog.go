@@ -45,7 +45,7 @@ func newBacklog(f fold) *backlog {
 
 // add folds a page, and then waits while the backlog is full.
 func (b *backlog) add(ctx context.Context, page []events.Recorded) error {
-	if err := b.apply(page); err != nil {
+	if err := b.apply(ctx, page); err != nil {
 		return err
 	}
 	wait.Signal(b.added)
@@ -59,9 +59,12 @@ func (b *backlog) add(ctx context.Context, page []events.Recorded) error {
 	return nil
 }
 
-func (b *backlog) apply(page []events.Recorded) error {
+func (b *backlog) apply(ctx context.Context, page []events.Recorded) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.broken = b.fold.sales.prepare(ctx, page); b.broken != nil {
+		return b.broken
+	}
 	for i := range page {
 		if b.broken = b.fold.apply(&page[i]); b.broken != nil {
 			return b.broken

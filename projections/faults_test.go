@@ -164,7 +164,7 @@ func TestWithTheDatabaseDownStockIsServedAndTheViewsCatchUp(t *testing.T) {
 	s.open("a", 50)
 	v := s.start()
 	s.settle(v)
-	require.Equal(t, map[string]float64{"lag orders": 0, "lag stock": 0, "lag stock_table": 0, "up": 1, "projecting": 1}, gauges(t, metrics))
+	require.Subset(t, gauges(t, metrics), map[string]float64{"lag orders": 0, "lag stock": 0, "lag stock_table": 0, "up": 1, "projecting": 1})
 
 	server.Stop()
 	s.create("b", 1)
@@ -193,7 +193,9 @@ func TestWithTheDatabaseDownStockIsServedAndTheViewsCatchUp(t *testing.T) {
 func gauges(t *testing.T, metrics prometheus.Gatherer) map[string]float64 {
 	families, err := metrics.Gather()
 	require.NoError(t, err)
-	short := map[string]string{"flashsale_projection_lag_seconds": "lag", "flashsale_views_up": "up", "flashsale_projecting": "projecting"}
+	short := map[string]string{
+		"flashsale_projection_lag_seconds": "lag", "flashsale_views_up": "up", "flashsale_projecting": "projecting", "flashsale_sale_units": "units",
+	}
 	values := map[string]float64{}
 	for _, family := range families {
 		for _, metric := range family.GetMetric() {

@@ -1,12 +1,14 @@
 package projections
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
 	"time"
 
 	"flashsale/events"
+	"flashsale/projections/tables"
 )
 
 var errSeenEnough = errors.New("seen enough")
@@ -56,4 +58,48 @@ func (m *lagMeter) measure(ctx context.Context, at events.Position) (time.Durati
 		m.mu.Unlock()
 	}
 	return max(time.Since(next), time.Microsecond), nil
+}
+
+// The followers, as the metric of their lag names them.
+const followerOrders, followerStockTable, followerMemory = "orders", "stock_table", "stock"
+
+var tableFollowers = map[tables.View]string{tables.Orders: followerOrders, tables.Stock: followerStockTable}
+
+// completeness has the last time of which each follower is known to hold all events. A lag that cannot be measured goes
+// on from there.
+type completeness struct {
+	started time.Time
+
+	mu sync.Mutex
+	at map[string]time.Time
+}
+
+// note keeps the later of two times, unless the new one is exact.
+func (c *completeness) note(follower string, at time.Time, exact bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.at == nil {
+		c.at = map[string]time.Time{}
+	}
+	if exact || at.After(cmp.Or(c.at[follower], c.started)) {
+		c.at[follower] = at
+	}
+}
+
+func (c *completeness) lag(follower string) time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return max(time.Since(cmp.Or(c.at[follower], c.started)), time.Microsecond)
+}
+
+// noteComplete reads nothing: a table that has got as far as memory has all that memory is known to have.
+func (v *Views) noteComplete(all tables.Checkpoints) {
+	confirmed, _ := v.memory.Confirmed()
+	position := v.memory.Position()
+	v.complete.note(followerMemory, confirmed, false)
+	for _, c := range all {
+		if c.Copy == tables.Live && !c.Disowned && !position.IsZero() && c.Position.Compare(position) >= 0 {
+			v.complete.note(tableFollowers[c.View], confirmed, false)
+		}
+	}
 }

@@ -77,5 +77,7 @@ func (v *Views) project(ctx context.Context) {
 	for _, p := range v.projections {
 		all.Go(func() { p.run(ctx) })
 	}
+	all.Go(func() { v.erase(ctx, tables.Live) })
+	all.Go(func() { v.erase(ctx, tables.Next) })
 	all.Wait()
 }

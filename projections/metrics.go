@@ -2,6 +2,7 @@ package projections
 
 import (
 	"context"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -17,6 +18,14 @@ var (
 	projectingMetric = prometheus.NewDesc("flashsale_projecting", "Whether this node writes the views.", nil, nil)
 	waitingMetric    = prometheus.NewDesc("flashsale_line_waiting", "Entries that wait, in all sales of the log.", nil, nil)
 	servedMetric     = prometheus.NewDesc("flashsale_line_served_total", "Entries that were served, in all sales of the log.", nil, nil)
+	unitsMetric      = prometheus.NewDesc("flashsale_sale_units",
+		"Units that are remaining, held or sold, in the 100 sales in use that have changed last.", []string{"sale", "state"}, nil)
+)
+
+const (
+	measuredSales = 100
+	// scrapeTimeout is how long a scrape waits for each of the database and the log, until they are known to be down.
+	scrapeTimeout = time.Second
 )
 
 // collector measures when it is scraped.
@@ -28,26 +37,49 @@ func (collector) Describe(descriptions chan<- *prometheus.Desc) {
 	descriptions <- projectingMetric
 	descriptions <- waitingMetric
 	descriptions <- servedMetric
+	descriptions <- unitsMetric
 }
 
 func (c collector) Collect(metrics chan<- prometheus.Metric) {
-	ctx, cancel := context.WithTimeout(context.Background(), queryTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
 	all, err := c.views.latestCheckpoints(ctx)
-	metrics <- flag(upMetric, err == nil)
+	slow := ctx.Err() != nil // Whether that is an outage is for watch to say.
+	metrics <- flag(upMetric, err == nil || slow)
 	metrics <- flag(projectingMetric, c.views.projecting.Load())
 	if waiting, served, known := c.views.memory.Entries(); known {
 		metrics <- prometheus.MustNewConstMetric(waitingMetric, prometheus.GaugeValue, float64(waiting))
 		metrics <- prometheus.MustNewConstMetric(servedMetric, prometheus.CounterValue, float64(served))
 	}
-
-	orders, _ := all.Of(tables.Orders, tables.Live)
-	stock, _ := all.Of(tables.Stock, tables.Live)
-	positions := map[string]events.Position{"orders": orders.Position, "stock_table": stock.Position, "stock": c.views.memory.Position()}
-	for name, position := range positions {
-		if lag, err := c.views.lag(ctx, position); err == nil {
-			metrics <- prometheus.MustNewConstMetric(lagMetric, prometheus.GaugeValue, lag.Seconds(), name)
+	for _, s := range c.views.memory.InUse(measuredSales) {
+		for state, units := range map[string]int64{"remaining": s.Remaining(), "held": s.GetHeld(), "sold": s.GetSold()} {
+			metrics <- prometheus.MustNewConstMetric(unitsMetric, prometheus.GaugeValue, float64(units), s.GetSale().GetId(), state)
 		}
+	}
+
+	positions := map[string]events.Position{followerMemory: c.views.memory.Position()}
+	for view, follower := range tableFollowers {
+		if stored, _ := all.Of(view, tables.Live); err == nil {
+			positions[follower] = stored.Position
+		}
+	}
+	c.collectLags(metrics, positions)
+}
+
+// collectLags takes the positions that are known.
+func (c collector) collectLags(metrics chan<- prometheus.Metric, positions map[string]events.Position) {
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
+	defer cancel()
+	_, logFailing := c.views.memory.Confirmed()
+	for _, follower := range []string{followerMemory, followerOrders, followerStockTable} {
+		lag := c.views.complete.lag(follower)
+		if position, known := positions[follower]; known && !logFailing {
+			if measured, err := c.views.lag(ctx, position); err == nil {
+				lag = measured
+				c.views.complete.note(follower, time.Now().Add(-lag), true)
+			}
+		}
+		metrics <- prometheus.MustNewConstMetric(lagMetric, prometheus.GaugeValue, lag.Seconds(), follower)
 	}
 }
 

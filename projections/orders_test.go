@@ -100,14 +100,15 @@ func TestBadCursorsAndLimitsAreRefused(t *testing.T) {
 }
 
 func FuzzCursor(f *testing.F) {
-	f.Add(formatCursor("sales", 7))
+	f.Add(place{number: 7}.cursor("sales"))
+	f.Add(place{7, "a"}.cursor("sales"))
 	f.Add("AAAA")
 	f.Fuzz(func(t *testing.T, cursor string) {
-		after, _, err := parsePaging("sales", cursor, 1)
+		after, _, err := parsePage("sales", cursor, 1)
 		if err != nil {
 			requireRefusal(t, pb.Refusal_cursor_invalid, err)
 		} else if cursor != "" {
-			require.Equal(t, cursor, formatCursor("sales", after))
+			require.Equal(t, cursor, after.cursor("sales"))
 		}
 	})
 }

@@ -109,7 +109,7 @@ func (p *projection) catchUp(ctx context.Context, at *tables.Checkpoint, f fold)
 		return err
 	}
 	err := readAll(ctx, p.store, at.Position, func(page []events.Recorded) error {
-		if err := pending.apply(page); err != nil || !pending.load().long {
+		if err := pending.apply(ctx, page); err != nil || !pending.load().long {
 			return err
 		}
 		return flush()

@@ -3,8 +3,6 @@ package projections
 import (
 	"context"
 	"fmt"
-	"math"
-	"slices"
 	"strings"
 
 	"golang.org/x/text/cases"
@@ -25,25 +23,20 @@ func (v *Views) SearchSales(ctx context.Context, text string, newestFirst bool, 
 	if search.text != "" || newestFirst {
 		list = fmt.Sprintf("sales %q %t", search.text, newestFirst)
 	}
-	after, limit, err := parsePaging(list, cursor, limit)
+	after, limit, err := parsePage(list, cursor, limit)
 	if err != nil {
 		return nil, err
 	}
-	rows, err := v.memory.List(ctx, 0, math.MaxInt)
-	if err != nil {
-		return nil, err
-	}
-	rows = slices.DeleteFunc(rows, func(row stock.Row) bool {
-		sale := row.Stock.GetSale()
-		return after != 0 && (row.Number == after || row.Number < after != newestFirst) || !search.finds(sale.GetId(), sale.GetTerms().GetName())
+	rows, err := v.memory.Search(ctx, stock.Query{
+		After: after.number, AfterSale: after.sale, NewestFirst: newestFirst, Limit: limit + 1, Finds: search.finds, ByName: search.text != "",
 	})
-	if newestFirst {
-		slices.Reverse(rows)
+	if err != nil {
+		return nil, err
 	}
 	page := &pb.SalePage{}
 	if len(rows) > limit {
 		rows = rows[:limit]
-		page.NextCursor = formatCursor(list, rows[limit-1].Number)
+		page.NextCursor = v.placeAt(rows[limit-1].Number, rows[limit-1].Stock.GetSale().GetId()).cursor(list)
 	}
 	for _, row := range rows {
 		page.Sales = append(page.Sales, row.Stock.GetSale())

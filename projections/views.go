@@ -41,6 +41,7 @@ type Views struct {
 	projections []*projection
 	audits      *auditLine
 	lags        lagMeter
+	complete    completeness
 
 	// These are why the last look at the database, the last claim and the last check of its owner failed, if they did.
 	dbFailure, claimFailure, otherLog failure
@@ -61,7 +62,7 @@ func Start(ctx context.Context, config Config) (*Views, error) {
 	}
 	v := &Views{
 		store: config.Store, db: db, logger: logger, memory: stock.NewMemory(config.Store, logger),
-		audits: newAuditLine(), lags: lagMeter{store: config.Store}, failed: make(chan error, 1),
+		audits: newAuditLine(), lags: lagMeter{store: config.Store}, complete: completeness{started: time.Now()}, failed: make(chan error, 1),
 	}
 	v.projections = []*projection{v.newProjection(tables.Orders, loadOrders, ordersPace), v.newProjection(tables.Stock, loadStock, stockPace)}
 	if err := v.start(ctx, config.Metrics); err != nil {
@@ -97,6 +98,7 @@ func (v *Views) start(ctx context.Context, metrics prometheus.Registerer) error 
 	workers.Go(func() { v.fail(v.memory.Run(running, stored)) })
 	workers.Go(func() { v.watch(running, stored.Generation) })
 	workers.Go(func() { v.watchOwner(running) })
+	workers.Go(func() { v.tendMemory(running) })
 	workers.Go(func() { v.lead(running) })
 	v.close = sync.OnceValue(func() error {
 		stop()
@@ -119,7 +121,7 @@ func (v *Views) projection(view tables.View) *projection {
 	return nil
 }
 
-// Stock answers from memory, with the same pointer until the sale changes.
+// Stock answers from memory, with the same pointer until the sale changes. It first loads a sale that is not in use.
 func (v *Views) Stock(ctx context.Context, saleID string) (*pb.Stock, error) {
 	return v.memory.Stock(ctx, saleID)
 }

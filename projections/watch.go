@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
-	"flashsale/events"
 	"flashsale/internal/wait"
-	"flashsale/projections/stock"
 	"flashsale/projections/tables"
 )
 
@@ -35,6 +32,7 @@ func (v *Views) watch(ctx context.Context, stockGeneration int64) {
 		} else if changed {
 			v.logger.Info("the views' database answers again")
 		}
+		v.noteComplete(all)
 		if live, found := all.Of(tables.Stock, tables.Live); found && !live.Disowned && live.Generation != stockGeneration &&
 			v.foreignSince.Load() == nil {
 			if stored, err := v.storedStock(ctx); err == nil && v.find(ctx, stored.Position) == nil {
@@ -78,47 +76,6 @@ func (v *Views) repair(ctx context.Context) error {
 	}
 	v.logger.Warn("the views' tables have been recreated", "cause", damage)
 	return nil
-}
-
-// storedStock is where the stock in memory starts from: the stored view, or nothing if that is of no use.
-func (v *Views) storedStock(ctx context.Context) (stock.Snapshot, error) {
-	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
-	defer cancel()
-	at, rows, err := v.db.LoadStock(ctx, tables.Live)
-	stored := stock.Snapshot{Generation: at.Generation}
-	if err == nil && !at.Disowned && !at.Position.IsZero() {
-		err = v.checkLastSales(ctx, rows, at.Position)
-	}
-	switch {
-	case errors.Is(err, tables.ErrDamaged) && at.Generation != 0:
-		v.logger.Error("folding the stock in memory from the start of the log", "cause", err)
-		v.projection(tables.Stock).rebuildIfDamaged(ctx, err)
-	case err != nil:
-		return stored, fmt.Errorf("read the stock view: %w", err)
-	case !at.Disowned && !at.Position.IsZero():
-		stored.Rows, stored.Position = rows, at.Position
-	}
-	return stored, nil
-}
-
-// checkLastSales notices a stock view that has lost its last rows, or all, which leaves no gap in its numbers.
-// The order table only says which sale to ask the log about.
-func (v *Views) checkLastSales(ctx context.Context, rows []stock.Row, at events.Position) error {
-	next, found, err := v.db.SaleAfter(ctx, int64(len(rows)))
-	if errors.Is(err, tables.ErrDamaged) || err == nil && (!found || !events.ValidSaleID(next.ID)) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	created, found, err := events.ReadFirst(ctx, v.store, events.SaleStream(next.ID))
-	if errors.Is(err, events.ErrEventsLost) {
-		return nil
-	}
-	listed := slices.ContainsFunc(rows, func(row stock.Row) bool { return row.Stock.GetSale().GetId() == next.ID })
-	if found && created.Revision == 0 && !listed && created.Position.Compare(at) <= 0 {
-		return fmt.Errorf("%w: the stock view lacks sale %s", tables.ErrDamaged, next.ID)
-	}
-	return err
 }
 
 // spawn runs work until stop, which waits for it.

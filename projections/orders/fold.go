@@ -15,7 +15,7 @@ import (
 // ErrMismatch means that an event is of a sale that the table lacks.
 var ErrMismatch = errors.New("the order table does not fit the log")
 
-var errMalformedID = errors.New("the reservation id is malformed")
+var errNoRow = errors.New("the reservation id is malformed, or its sale is purged")
 
 // Sale gives a sale the number that its keys begin with.
 type Sale struct {
@@ -58,6 +58,8 @@ type Batch struct {
 	// SaleIDs names the sale of every row, by number.
 	SaleIDs map[int64]string
 	Rows    []Row
+	// Purged are the sales whose rows are to go. The Number of one that the table lacks is 0.
+	Purged  []Sale
 	updates map[Key]Update
 }
 
@@ -83,15 +85,32 @@ type Fold struct {
 	batch   *Batch
 }
 
+// purgedSale stands for the number of one.
+const purgedSale = -1
+
 // NewFold continues a table that has these sales.
 func NewFold(sales []Sale) *Fold {
 	f := &Fold{numbers: make(map[string]int64, len(sales)), batch: &Batch{}}
-	for _, sale := range sales {
-		f.numbers[sale.ID], f.last = sale.Number, max(f.last, sale.Number)
-	}
+	f.Adopt(sales, nil)
 	f.Cut()
 	return f
 }
+
+// NumberAfter tells a fold that lacks some sales which number was given last.
+func (f *Fold) NumberAfter(last int64) { f.last = max(f.last, last) }
+
+// Adopt adds sales that the fold lacks. One that is in both lists is purged.
+func (f *Fold) Adopt(sales, purged []Sale) {
+	for _, sale := range sales {
+		f.numbers[sale.ID], f.last = sale.Number, max(f.last, sale.Number)
+	}
+	for _, sale := range purged {
+		f.numbers[sale.ID] = purgedSale
+	}
+}
+
+// Drop forgets a sale.
+func (f *Fold) Drop(saleID string) { delete(f.numbers, saleID) }
 
 // Cut returns what has been gathered since the last cut.
 func (f *Fold) Cut() *Batch {
@@ -101,9 +120,9 @@ func (f *Fold) Cut() *Batch {
 }
 
 // Apply takes the log's next event. After an error the fold is as it was. It passes over a sale's second
-// creation and a malformed reservation id, which are for the audit to report.
+// creation and a malformed reservation id, which are for the audit to report, and whatever follows a purge.
 func (f *Fold) Apply(e *events.Recorded) error {
-	if err := f.apply(e); !errors.Is(err, errMalformedID) {
+	if err := f.apply(e); !errors.Is(err, errNoRow) {
 		return err
 	}
 	return nil
@@ -114,6 +133,10 @@ func (f *Fold) apply(e *events.Recorded) error {
 		return f.addSale(e.Stream.Sale)
 	}
 	effect := domain.EffectOf(e.Payload)
+	if effect.Purges && f.numbers[e.Stream.Sale] != purgedSale {
+		f.batch.Purged = append(f.batch.Purged, Sale{f.numbers[e.Stream.Sale], e.Stream.Sale})
+		f.numbers[e.Stream.Sale] = purgedSale
+	}
 	if effect.Order.ID == "" {
 		return nil
 	}
@@ -159,8 +182,8 @@ func (f *Fold) locate(e *events.Recorded, reservationID string) (key Key, nonce 
 		return 0, 0, fmt.Errorf("%w: it lacks sale %s, which event %s is of", ErrMismatch, e.Stream.Sale, e.ID)
 	}
 	key, nonce, ok := parseID(reservationID, number)
-	if !ok {
-		return 0, 0, errMalformedID
+	if !ok || number == purgedSale {
+		return 0, 0, errNoRow
 	}
 	return key, nonce, nil
 }

@@ -10,7 +10,7 @@ import (
 
 // Key sorts the order table: by sale in order of creation, then by ordinal, then by segment. A sale's segments
 // advance side by side, so this is roughly the order of purchase, and new rows land at the end of their sale.
-// The log alone decides a key, so cursors outlive a rebuild.
+// The log alone decides a key, so a rebuild changes none, unless the log has lost the creation of a purged sale.
 type Key int64
 
 const (
@@ -37,6 +37,9 @@ func (r Range) Contains(k Key) bool { return k > r.After && k <= r.Through }
 
 // SaleNumber is the number of the key's sale.
 func (k Key) SaleNumber() int64 { return int64(k >> saleShift) }
+
+// In is the same place in another sale.
+func (k Key) In(saleNumber int64) Key { return Key(saleNumber<<saleShift) | k&(1<<saleShift-1) }
 
 // Row is a reservation in compact form: its id is the sale's id, the key and the nonce. Times are in microseconds.
 type Row struct {

@@ -17,7 +17,11 @@ func (m *Memory) Ahead(entry *pb.Reservation) (ahead int64, known bool) {
 	}
 	var advanced <-chan struct{}
 	var givenUp <-chan time.Time
-	for !r.find(entry.GetSaleId()).GetSale().GetTerms().AwaitsDraw() {
+	awaitsDraw := func() bool {
+		stock, _ := r.peek(entry.GetSaleId())
+		return stock.GetSale().GetTerms().AwaitsDraw()
+	}
+	for !awaitsDraw() {
 		if ahead, known = r.places.Ahead(entry.GetSaleId(), entry.GetId()); known {
 			break
 		}

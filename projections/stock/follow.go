@@ -9,7 +9,6 @@ import (
 
 	"flashsale/events"
 	"flashsale/internal/wait"
-	"flashsale/projections/internal/orphans"
 )
 
 const (
@@ -79,12 +78,11 @@ func (m *Memory) follow(ctx context.Context, from Snapshot) *follower {
 	done := make(chan struct{})
 	r := newReplica(ctx, from, m.store, m.logger)
 	f := &follower{replica: r, from: from.Position, ended: ctx, end: end, stop: func() { end(nil); <-done }}
-	fold := orphans.Skip(ctx, m.store, m.logger, ErrMismatch, f.tally.Apply)
 	go func() {
 		defer close(done)
-		defer r.places.Wait()
+		defer r.wait()
 		end(events.FollowThroughOutages(ctx, m.store, from.Position, func(page []events.Recorded) error {
-			err := f.apply(page, fold)
+			err := f.apply(page)
 			if err != nil {
 				end(err)
 			}

@@ -61,3 +61,8 @@ func (m *Memory) watchLag(ctx context.Context) {
 		m.farBehind.Store(errors.Is(err, errCatchingUp) && m.current.Load() != nil)
 	}
 }
+
+// Confirmed is the latest time of which memory is known to hold the whole log, and whether the log's latest read failed.
+func (m *Memory) Confirmed() (at time.Time, logFailing bool) {
+	return processStart.Add(time.Duration(m.confirmed.sinceStart.Load())), m.head.failing.Load()
+}

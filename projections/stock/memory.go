@@ -1,6 +1,7 @@
 package stock
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -21,7 +22,7 @@ var (
 	errNoSale     = pb.Refuse(pb.Refusal_not_found, "there is no sale with this id")
 )
 
-// Memory is a node's own copy of the stock view. It follows the log itself, so it needs no database.
+// Memory is a node's own copy of the stock view, for the sales in use. It follows the log itself, so they need no database.
 type Memory struct {
 	store  events.Store
 	logger *slog.Logger
@@ -49,38 +50,80 @@ func NewMemory(store events.Store, logger *slog.Logger) *Memory {
 	return m
 }
 
-// Stock returns the same pointer until the sale changes. It refuses rather than be more than staleAfter behind.
+// Stock returns the same pointer until the sale changes or leaves memory. It refuses rather than be more than
+// staleAfter behind, and with domain.ErrGone for a purged sale.
 //
 // A sale that is not in memory may be a moment old. One read of the log's end, shared by all who miss, settles
-// that: once the replica has got there, the sale is either in it or did not exist when the caller asked.
+// that: once the replica has got there, the sale is in it, or is finished, or did not exist when the caller asked.
 func (m *Memory) Stock(ctx context.Context, saleID string) (*pb.Stock, error) {
 	if r := m.current.Load(); r != nil && !m.confirmed.stale() {
-		if stock := r.find(saleID); stock != nil {
-			return stock, nil
+		if s := r.slot(saleID); s != nil {
+			return s.read()
 		}
 	}
 	if !events.ValidSaleID(saleID) {
 		return nil, errNoSale
 	}
 	r, err := m.fresh(ctx)
+	if err == nil {
+		r, err = m.load(ctx, saleID)
+	}
 	if r != nil {
-		if stock := r.find(saleID); stock != nil {
-			return stock, nil
+		if s := r.slot(saleID); s != nil {
+			return s.read()
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	return nil, errNoSale
+	return nil, cmp.Or[error](err, errNoSale)
 }
 
-// List returns the sales after a number, in order of creation. Through a brief outage of the log it lists what it has.
-func (m *Memory) List(ctx context.Context, after int64, limit int) ([]Row, error) {
-	r, err := m.fresh(ctx)
-	if r == nil {
-		return nil, err
+// load returns the replica that is serving, once that has the sale or has found that there is none.
+func (m *Memory) load(ctx context.Context, saleID string) (*replica, error) {
+	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
+	defer cancel()
+	for {
+		r, replaced := m.serving()
+		if r == nil {
+			return nil, errCatchingUp
+		}
+		a, err := r.want(saleID)
+		if a == nil {
+			return r, err
+		}
+		select {
+		case <-a.done:
+			if a.failed {
+				return nil, errNotLoaded
+			}
+			return r, nil
+		case <-replaced:
+		case <-ctx.Done():
+			return nil, errNotLoaded
+		}
 	}
-	return r.list(after, limit), nil
+}
+
+// Refresh waits until memory has every sale that has changed since the stored view, as it was when Refresh was called.
+func (m *Memory) Refresh(ctx context.Context) error {
+	r, err := m.fresh(ctx)
+	if err != nil {
+		return err
+	}
+	return r.awaitChanged(ctx)
+}
+
+// Peek never waits or loads. The stock is nil for a sale that is purged or not in memory.
+func (m *Memory) Peek(saleID string) (stock *pb.Stock, purged bool) {
+	if r := m.current.Load(); r != nil {
+		return r.peek(saleID)
+	}
+	return nil, false
+}
+
+// serving also returns a channel that is closed when the replica is replaced.
+func (m *Memory) serving() (*replica, <-chan struct{}) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.current.Load(), m.replaced
 }
 
 // fresh waits for a replica that holds all that was in the log when it was called. If that fails it also
@@ -105,9 +148,7 @@ func (m *Memory) await(ctx context.Context, timeout time.Duration) (*replica, er
 		return m.current.Load(), errNoLog
 	}
 	for {
-		m.mu.Lock()
-		r, replaced := m.current.Load(), m.replaced
-		m.mu.Unlock()
+		r, replaced := m.serving()
 		var advanced <-chan struct{}
 		if r != nil {
 			var position events.Position
@@ -124,15 +165,28 @@ func (m *Memory) await(ctx context.Context, timeout time.Duration) (*replica, er
 	}
 }
 
-// At returns a sale's stock, or nil, and the position at which that is exact. It fails while catching up.
+// At returns a sale's stock, or nil, and the position at which that is exact. It fails while catching up, and with
+// domain.ErrGone for a purged sale.
 func (m *Memory) At(ctx context.Context, saleID string) (*pb.Stock, events.Position, error) {
 	r, err := m.fresh(ctx)
 	if r == nil {
 		return nil, events.Position{}, err
 	}
+	// What is in memory now may leave it before the lock is taken, unless it counts as used.
+	if s := r.slot(saleID); s != nil {
+		s.used.Store(true)
+	}
+	if r, err = m.load(ctx, saleID); err != nil {
+		return nil, events.Position{}, err
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.find(saleID), r.position, nil
+	s := r.slot(saleID)
+	if s == nil {
+		return nil, r.position, nil
+	}
+	stock, err := s.read()
+	return stock, r.position, err
 }
 
 // Position is that of the last event in what is being served. It is zero while nothing is.

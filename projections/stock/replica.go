@@ -3,112 +3,208 @@ package stock
 import (
 	"context"
 	"log/slog"
-	"sort"
 	"sync"
 	"sync/atomic"
 
 	"flashsale/events"
+	"flashsale/internal/domain"
+	"flashsale/projections/internal/orphans"
 	"flashsale/projections/internal/places"
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// Snapshot is the whole view at one position.
+// Snapshot is the view at one position.
 type Snapshot struct {
-	// Rows are in the order of their numbers.
+	// Rows are in the order of their numbers. They include every sale in which entries wait.
 	Rows     []Row
 	Position events.Position
 	// Generation tells the builds of the stored view apart.
 	Generation int64
+	// Source, if set, has every sale, so that memory need not. Partial then says whether Rows leave any out, and
+	// Served counts the entries that were served in all sales.
+	Source  Source
+	Partial bool
+	Served  int64
 }
 
+// slot is a sale in memory.
 type slot struct {
-	number int64
-	// served is guarded by the replica's lock.
-	served int64
-	stock  atomic.Pointer[pb.Stock]
+	id string
+	// stock is nil once the sale has been purged.
+	stock atomic.Pointer[pb.Stock]
+	// used is set by a read or a change, and cleared by evict.
+	used atomic.Bool
+	// createdAt is zero unless the replica has seen the creation.
+	createdAt events.Position
+
+	// changedAt is at or after the last event that changed the sale, and active says whether the replica has seen one.
+	// Both are guarded by the replica's mu.
+	changedAt events.Position
+	active    bool
+}
+
+func (s *slot) read() (*pb.Stock, error) {
+	if !s.used.Load() {
+		s.used.Store(true)
+	}
+	if stock := s.stock.Load(); stock != nil {
+		return stock, nil
+	}
+	return nil, domain.ErrGone
 }
 
 // replica is one fold of the log in memory. One goroutine feeds it, and any may read it.
 type replica struct {
 	generation int64
-	tally      *Tally
-	places     *places.View
-	// slots leads from a sale's id to its *slot, without the lock.
+	store      events.Store
+	source     Source
+	logger     *slog.Logger
+	// slots leads from a sale's id to its *slot, without a lock.
 	slots sync.Map
 
-	mu       sync.Mutex
-	listed   []*slot
+	// feeding is held for a page, or to bring a sale in or out. It is taken before mu.
+	feeding sync.Mutex
+	tally   *Tally
+	places  *places.View
+	fold    func(*events.Recorded) error
+	loader  loader
+	// created has the sales that the page in hand creates.
+	created map[string]events.Position
+
+	// What follows is written under both locks, and read under either.
+	mu sync.Mutex
+	// partial is set unless every sale has a slot.
+	partial bool
+	// listed has, in order of creation, those of the snapshot's sales and of later ones that have never left memory.
+	listed []*slot
+	// unlisted is the creation of the last sale to have left listed.
+	unlisted events.Position
 	position events.Position
 	// waiting and served count the entries of all sales.
 	waiting, served int64
-	// advanced is closed and replaced whenever the position changes.
+	// advanced is closed and replaced whenever the position changes, or a sale comes in.
 	advanced chan struct{}
 }
 
-// newReplica loads the lines in the background, until ctx ends.
-func newReplica(ctx context.Context, from Snapshot, store events.StreamReader, logger *slog.Logger) *replica {
-	r := &replica{generation: from.Generation, tally: NewTally(from.Rows), advanced: make(chan struct{})}
+// newReplica loads lines and sales in the background, until ctx ends.
+func newReplica(ctx context.Context, from Snapshot, store events.Store, logger *slog.Logger) *replica {
+	r := &replica{
+		generation: from.Generation, store: store, source: from.Source, logger: logger, tally: NewTally(from.Rows),
+		loader: newLoader(from.Position), created: map[string]events.Position{},
+		partial: from.Partial, position: from.Position, served: from.Served, advanced: make(chan struct{}),
+	}
 	r.places = places.New(store, logger, r.tally.seedOf)
+	r.fold = orphans.Skip(ctx, store, logger, ErrMismatch, r.tally.Apply)
 	for _, row := range from.Rows {
 		r.places.Resume(ctx, row.Stock, from.Position)
+		r.listed = append(r.listed, r.fill(row))
+		if from.Source == nil && row.Line != nil {
+			r.served += row.Line.Served
+		}
 	}
-	r.publish(from.Rows, from.Position)
+	r.loader.workers.Go(func() { r.serveLoads(ctx) })
 	return r
 }
 
-func (r *replica) apply(page []events.Recorded, fold func(*events.Recorded) error) error {
+// wait returns when the background work has ended.
+func (r *replica) wait() {
+	r.loader.workers.Wait()
+	r.places.Wait()
+}
+
+func (r *replica) apply(page []events.Recorded) error {
+	r.feeding.Lock()
+	defer r.feeding.Unlock()
+	var served int64
 	for i := range page {
-		if err := fold(&page[i]); err != nil {
+		e := &page[i]
+		switch payload := e.Payload.(type) {
+		case *pb.StockReserved:
+			if payload.GetSource() == pb.Source_line {
+				served++
+			}
+		case *pb.SaleCreated:
+			if !r.tally.has(e.Stream.Sale) {
+				r.created[e.Stream.Sale] = e.Position
+			}
+		}
+		if r.partial && !r.tally.has(e.Stream.Sale) && needsRow(e) {
+			r.loader.keep(e)
+			continue
+		}
+		if err := r.fold(e); err != nil {
 			return err
 		}
-		r.places.Apply(&page[i])
+		r.places.Apply(e)
 	}
-	r.publish(r.tally.Cut(), page[len(page)-1].Position)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.position, r.served = page[len(page)-1].Position, r.served+served
+	r.publish()
 	return nil
 }
 
-func (r *replica) publish(rows []Row, position events.Position) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, row := range rows {
-		id := row.Stock.GetSale().GetId()
-		if known, ok := r.slots.Load(id); ok {
-			r.fill(known.(*slot), row)
-			continue
-		}
-		s := &slot{number: row.Number}
-		r.fill(s, row)
-		r.slots.Store(id, s)
-		r.listed = append(r.listed, s)
+// needsRow is false for an event that can be folded without knowing what came before it in its sale.
+func needsRow(e *events.Recorded) bool {
+	switch e.Payload.(type) {
+	case *pb.SalePurged:
+		return false
+	case *pb.SaleCreated:
+		return e.Revision > 0
+	default:
+		return e.Stream.Kind != events.KindFormat
 	}
-	r.position = position
+}
+
+// publish shows readers what the tally has changed. It needs both locks.
+func (r *replica) publish() {
+	for _, row := range r.tally.Cut() {
+		s := r.fill(row)
+		s.active = true
+		if _, isNew := r.created[s.id]; isNew {
+			r.listed = append(r.listed, s)
+		}
+	}
+	clear(r.created)
 	close(r.advanced)
 	r.advanced = make(chan struct{})
 }
 
-func (r *replica) fill(s *slot, row Row) {
-	r.waiting += row.Stock.GetWaiting() - s.stock.Swap(row.Stock).GetWaiting()
-	if row.Line != nil {
-		r.served, s.served = r.served+row.Line.Served-s.served, row.Line.Served
+func (r *replica) fill(row Row) *slot {
+	id, stock := row.Stock.GetSale().GetId(), row.Stock
+	if row.Purged {
+		stock = nil
 	}
+	s := r.slot(id)
+	isNew := s == nil
+	if isNew {
+		s = &slot{id: id, createdAt: r.created[id]}
+	}
+	r.waiting += stock.GetWaiting() - s.stock.Swap(stock).GetWaiting()
+	s.changedAt = r.position
+	s.used.Store(true)
+	if isNew {
+		r.slots.Store(id, s)
+	}
+	return s
 }
 
-func (r *replica) find(saleID string) *pb.Stock {
+// slot is nil for a sale that is not in memory.
+func (r *replica) slot(saleID string) *slot {
 	if s, ok := r.slots.Load(saleID); ok {
-		return s.(*slot).stock.Load()
+		return s.(*slot)
 	}
 	return nil
 }
 
-func (r *replica) list(after int64, limit int) []Row {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	rest := r.listed[sort.Search(len(r.listed), func(i int) bool { return r.listed[i].number > after }):]
-	rows := make([]Row, min(limit, len(rest)))
-	for i := range rows {
-		rows[i] = Row{Number: rest[i].number, Stock: rest[i].stock.Load()}
+// peek does not count as a use. The stock is nil for a sale that is purged or not in memory.
+func (r *replica) peek(saleID string) (stock *pb.Stock, purged bool) {
+	s := r.slot(saleID)
+	if s == nil {
+		return nil, false
 	}
-	return rows
+	stock = s.stock.Load()
+	return stock, stock == nil
 }
 
 func (r *replica) progress() (events.Position, <-chan struct{}) {
@@ -135,4 +231,11 @@ func (r *replica) reach(ctx context.Context, target events.Position) error {
 // holds reports whether a view at position has the event at target.
 func holds(position, target events.Position) bool {
 	return target.IsZero() || !position.IsZero() && position.Compare(target) >= 0
+}
+
+func later(a, b events.Position) events.Position {
+	if holds(a, b) {
+		return a
+	}
+	return b
 }

@@ -22,6 +22,15 @@ type Row struct {
 	SameTerms bool
 	// Line is nil for a sale that has never had one.
 	Line *Line
+	// NewlyServed counts, in a cut, the entries that were served since the last.
+	NewlyServed int64
+	// Purged is set if only the sale's id is left. Its Number is 0 if the view never saw its creation.
+	Purged bool
+}
+
+// PurgedRow is what is left of a purged sale.
+func PurgedRow(saleID string, number int64) Row {
+	return Row{Number: number, Stock: &pb.Stock{Sale: &pb.Sale{Id: saleID}}, Purged: true}
 }
 
 type counts struct{ free, held, sold int64 }
@@ -34,6 +43,9 @@ type account struct {
 	items             itemCounts
 	line              lineCounts
 	changed, newTerms bool
+	// servedAtCut is the line's count at the last cut.
+	servedAtCut int64
+	purged      bool
 }
 
 // Tally is the fold. It does no I/O.
@@ -46,10 +58,20 @@ type Tally struct {
 // NewTally continues a view that has these rows.
 func NewTally(rows []Row) *Tally {
 	t := &Tally{accounts: make(map[string]*account, len(rows))}
+	t.Adopt(rows)
+	return t
+}
+
+// NumberAfter tells a tally that lacks some sales which number was given last.
+func (t *Tally) NumberAfter(last int64) { t.last = max(t.last, last) }
+
+// Adopt adds sales that the tally lacks.
+func (t *Tally) Adopt(rows []Row) {
 	for _, row := range rows {
 		s := row.Stock
-		a := &account{number: row.Number, sale: s.GetSale(), total: s.GetTotal(), held: s.GetHeld(), sold: s.GetSold()}
+		a := &account{number: row.Number, sale: s.GetSale(), total: s.GetTotal(), held: s.GetHeld(), sold: s.GetSold(), purged: row.Purged}
 		a.line = lineCountsOf(row)
+		a.servedAtCut = a.line.Served
 		a.items.counts = slices.Clone(s.GetItems())
 		a.items.adopt(s.GetSale().GetTerms())
 		for _, segment := range s.GetSegments() {
@@ -57,24 +79,40 @@ func NewTally(rows []Row) *Tally {
 		}
 		t.accounts[s.GetSale().GetId()], t.last = a, max(t.last, row.Number)
 	}
-	return t
 }
 
+// Drop forgets a sale that has not changed since the last cut.
+func (t *Tally) Drop(saleID string) { delete(t.accounts, saleID) }
+
+func (t *Tally) has(saleID string) bool { return t.accounts[saleID] != nil }
+
 // Apply takes the log's next event. After ErrMismatch the tally is as it was.
-// Only a sale's first creation counts.
+// Only a sale's first creation counts, and nothing after its purge.
 func (t *Tally) Apply(e *events.Recorded) error {
 	if created, ok := e.Payload.(*pb.SaleCreated); ok && t.accounts[e.Stream.Sale] == nil {
 		t.open(e, created.GetTerms())
 		return nil
 	}
 	a := t.accounts[e.Stream.Sale]
+	_, purges := e.Payload.(*pb.SalePurged)
 	switch {
-	case e.Stream.Kind == events.KindFormat:
+	case purges:
+		if a == nil {
+			a = &account{}
+			t.accounts[e.Stream.Sale] = a
+		}
+		*a = account{
+			number: a.number, sale: &pb.Sale{Id: e.Stream.Sale}, changed: a.changed, purged: true,
+			line: lineCounts{Line: Line{Served: a.line.Served}}, servedAtCut: a.servedAtCut,
+		}
+	case e.Stream.Kind == events.KindFormat || a != nil && a.purged:
 		return nil
 	case a == nil || e.Stream.Segment >= len(a.segments):
 		return fmt.Errorf("%w: it lacks %s, which event %s is of", ErrMismatch, e.Stream, e.ID)
+	case !a.apply(e):
+		return nil
 	}
-	if a.apply(e) && !a.changed {
+	if !a.changed {
 		a.changed, t.changed = true, append(t.changed, a)
 	}
 	return nil
@@ -139,9 +177,13 @@ func (t *Tally) Cut() []Row {
 			s.Segments[n] = &segments[n]
 		}
 		s.Items, s.Waiting, s.DrawEntries = a.items.cut(), a.line.waiting, a.line.drawEntries
-		rows[i] = Row{Number: a.number, Stock: s, SameTerms: !a.newTerms, Line: a.line.cut(a.sale.GetTerms())}
-		a.changed, a.newTerms = false, false
+		rows[i] = Row{
+			Number: a.number, Stock: s, SameTerms: !a.newTerms, Line: a.line.cut(a.sale.GetTerms()),
+			NewlyServed: a.line.Served - a.servedAtCut, Purged: a.purged,
+		}
+		a.changed, a.newTerms, a.servedAtCut = false, false, a.line.Served
 	}
+	clear(t.changed)
 	t.changed = t.changed[:0]
 	return rows
 }

@@ -190,6 +190,11 @@ func (db *DB) Swap(ctx context.Context, next Checkpoint) error {
 		if err := db.dialect.swap(ctx, tx.Tx, next.View, version); err != nil {
 			return err
 		}
+		if next.View == Orders && version >= purgeVersion {
+			if err := db.reopenPurge(ctx, tx); err != nil {
+				return err
+			}
+		}
 		return db.dialect.clearNext(ctx, tx.Tx, next.View, version)
 	})
 }

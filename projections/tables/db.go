@@ -65,6 +65,8 @@ type dialect interface {
 	// selectOrders visits the rows that match in the order of their keys, until limit of them if that is above 0.
 	selectOrders(ctx context.Context, tx *sql.Tx, s selection, visit orderVisitor) error
 	auditOrders(ctx context.Context, tx *sql.Tx, sale orders.Sale, s selection, a OrderAudit) error
+	// traceRemover is for sales, by number, whose rows have been deleted.
+	traceRemover(in Copy, numbers map[int64]bool) traceRemover
 }
 
 // writeTx has the connection too, for what only the driver can do.
@@ -87,7 +89,15 @@ type DB struct {
 	guard *sqlitefile.Guard
 	// corrupt is set once SQLite has met a page that it cannot read, until Migrate has emptied the file.
 	corrupt atomic.Bool
+	// version is the schema's, as last seen.
+	version atomic.Int64
 }
+
+// AllowsPurges reports whether the tables were last seen to be those of a log in which sales can be purged.
+func (db *DB) AllowsPurges() bool { return db.version.Load() >= purgeVersion }
+
+// table is the full name of one that both databases call alike.
+func (db *DB) table(in Copy, name string) string { return db.migrations.prefix + in.of(name) }
 
 // Claim takes or renews the right to write the views for LeaseTime, and reports whether this node has it.
 func (db *DB) Claim(ctx context.Context) (bool, error) { return db.claim(ctx, 0) }
@@ -168,8 +178,9 @@ func eachRow(ctx context.Context, q querier, query string, args []any, scan func
 	return rows.Err()
 }
 
-func queryNumber(ctx context.Context, q querier, query string) (n int64, err error) {
-	err = eachRow(ctx, q, query, nil, func(rows *sql.Rows) error { return rows.Scan(&n) })
+// queryNumber is 0 if there is no row.
+func queryNumber(ctx context.Context, q querier, query string, args ...any) (n int64, err error) {
+	err = eachRow(ctx, q, query, args, func(rows *sql.Rows) error { return rows.Scan(&n) })
 	return n, err
 }
 

@@ -17,12 +17,19 @@ type index struct {
 	tag, table, definition string
 }
 
-var sqliteIndexes = []index{
-	{Orders, "by_reference", "orders", `(reference) WHERE reference <> ''`},
-}
+var (
+	sqliteIndexes = append(stockIndexes("stock", sqliteTerms), index{Orders, "by_reference", "orders", `(reference) WHERE reference <> ''`})
 
-var postgresIndexes = []index{
-	{Orders, "by_reference", "order_rows", `(reference COLLATE "C", key) WHERE reference <> ''`},
+	postgresIndexes = append(stockIndexes("stock_rows", postgresTerms),
+		index{Orders, "by_reference", "order_rows", `(reference COLLATE "C", key) WHERE reference <> ''`})
+)
+
+func stockIndexes(table string, terms termsSQL) []index {
+	return []index{
+		{Stock, "by_number", table, `(number)`},
+		{Stock, "by_use", table, `(` + terms.inUseUntil() + `)`},
+		{Stock, "by_end", table, `(` + terms.endSecond + `, sale_id)`},
+	}
 }
 
 // Index adds the indexes that a view's tables lack. Only the node with the lease may call it.

@@ -3,6 +3,8 @@ package tables
 import (
 	"context"
 	"database/sql"
+	"iter"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -41,6 +43,22 @@ func valuesClause(rows, columns int, placeholder func(n int) string) string {
 		clause.WriteString(placeholder(i + 1))
 	}
 	return clause.String() + ") "
+}
+
+// inLists yields "($1, $2)" with its arguments, for a few hundred texts at a time.
+func inLists(texts []string) iter.Seq2[string, []any] {
+	const perList = 500
+	return func(yield func(string, []any) bool) {
+		for some := range slices.Chunk(texts, perList) {
+			marks, args := make([]string, len(some)), make([]any, len(some))
+			for i, text := range some {
+				marks[i], args[i] = "$"+strconv.Itoa(i+1), asText(text)
+			}
+			if !yield("("+strings.Join(marks, ", ")+")", args) {
+				return
+			}
+		}
+	}
 }
 
 // orNull is the argument for a column that is null in place of empty.

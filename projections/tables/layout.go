@@ -23,6 +23,12 @@ type layout [][]part
 
 var checkpointsPart = part{kind: kindTable, name: "checkpoints", columns: checkpointColumns}
 
+var purgeParts = slices.Concat(
+	twins(Orders, "order_purges", "sale_id, number, stage, deleted_through"),
+	twins(Stock, "stock_purges", "sale_id, number"),
+	twins(Stock, "stock_totals", "name, total"),
+)
+
 var sqliteLayout = layout{
 	slices.Concat( // 001
 		[]part{checkpointsPart},
@@ -37,6 +43,7 @@ var sqliteLayout = layout{
 		twins(Stock, "stock", "sale_id, number, total, held, sold, created_at_us, terms, segments, items"),
 	),
 	twins(Stock, "stock", "sale_id, number, total, held, sold, created_at_us, terms, segments, items, line"), // 003
+	purgeParts, // 004
 }
 
 var postgresLayout = layout{
@@ -62,6 +69,7 @@ var postgresLayout = layout{
 		sqlView(Stock, "stock", "sale_id, waiting"),
 		sqlView(Stock, "stock_items", "sale_id, waiting"),
 	),
+	purgeParts, // 004
 }
 
 func twins(view View, name, columns string) []part {

@@ -18,7 +18,9 @@ const (
 	// itemsVersion adds the columns for items, metadata and refunds in part.
 	itemsVersion = 2
 	// lineVersion adds the stock's column for the line.
-	lineVersion  = 3
+	lineVersion = 3
+	// purgeVersion adds the tables of purged sales, and the stock's totals.
+	purgeVersion = 4
 	versionTable = "migrations"
 
 	// upgradeTimeout allows for indexing a large order table.
@@ -44,6 +46,9 @@ type migrations struct {
 	indexes []index
 	// indexCatalog lists the table and the name of each index.
 	indexCatalog string
+	// useIndexes keeps the rest of a transaction from reading whole tables, whatever the statistics say.
+	useIndexes string
+	terms      termsSQL
 }
 
 var sqliteMigrations = &migrations{
@@ -51,6 +56,7 @@ var sqliteMigrations = &migrations{
 	catalog: `SELECT t.name, c.name FROM sqlite_schema AS t, pragma_table_info(t.name) AS c WHERE t.type = 'table'`,
 	lock:    `SELECT 'the transaction has the whole file'`,
 	indexes: sqliteIndexes, indexCatalog: `SELECT tbl_name, name FROM sqlite_schema WHERE type = 'index'`,
+	useIndexes: `SELECT 'it keeps no statistics'`, terms: sqliteTerms,
 }
 
 var postgresMigrations = &migrations{
@@ -61,6 +67,7 @@ var postgresMigrations = &migrations{
 	lock: fmt.Sprintf(`SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '20s';
 		SELECT pg_advisory_xact_lock(%d, %d)`, lockClass, migrationLock),
 	indexes: postgresIndexes, indexCatalog: `SELECT tablename::text, indexname::text FROM pg_indexes WHERE schemaname = 'flashsale_views'`,
+	useIndexes: `SET LOCAL enable_seqscan = off; SET LOCAL enable_sort = off; SET LOCAL jit = off`, terms: postgresTerms,
 }
 
 // Upgrade applies the migrations that a log of this format allows: all of them, unless the format is 1. Only the node
@@ -78,7 +85,11 @@ func (db *DB) Upgrade(ctx context.Context, logFormat int) error {
 	}
 	db.writing.Lock()
 	defer db.writing.Unlock()
-	return db.dialect.migrate(ctx, newest)
+	if err := db.dialect.migrate(ctx, newest); err != nil {
+		return err
+	}
+	db.version.Store(newest)
+	return nil
 }
 
 // version is that of the last migration applied. It holds throughout a transaction of DB.read or DB.write.

@@ -1,33 +1,64 @@
 package tables
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 
 	"flashsale/internal/domain"
 	"flashsale/projections/orders"
+	"flashsale/projections/stock"
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// FindOrders visits the live rows after a key that match a query's filters, in order, up to a limit or all if that
-// is 0. It returns the checkpoint at which they are exact. It visits nothing of a disowned table.
+// OrderSearch selects the live rows after a key that match a query's filters, up to a limit or all if that is 0.
+type OrderSearch struct {
+	Query *pb.OrderQuery
+	After orders.Key
+	// AfterSale, if set, is the sale of that key, which a rebuild after a purge may have given another number.
+	AfterSale string
+	Limit     int
+	// Purged, if set, tells of purges that the table has yet to hear of.
+	Purged func(saleID string) bool
+}
+
+// FindOrders is SearchOrders for a key of the present build.
 func (db *DB) FindOrders(ctx context.Context, q *pb.OrderQuery, after orders.Key, limit int,
 	visit func(orders.Key, *pb.Reservation),
 ) (at Checkpoint, err error) {
+	return db.SearchOrders(ctx, OrderSearch{Query: q, After: after, Limit: limit}, visit)
+}
+
+// SearchOrders visits rows in order, and returns the checkpoint at which they are exact. It visits nothing of a disowned
+// table or a purged sale, and fails with domain.ErrGone if the query's SaleId is one.
+func (db *DB) SearchOrders(ctx context.Context, search OrderSearch, visit func(orders.Key, *pb.Reservation)) (at Checkpoint, err error) {
 	err = db.read(ctx, Orders, func(tx *sql.Tx) error {
 		if at, err = db.checkpoint(ctx, tx, Orders, Live); err != nil || at.Disowned {
 			return err
 		}
-		s := selection{userID: q.GetUserId(), reference: q.GetReference(), item: q.GetItem(), status: q.GetStatus(), limit: limit}
-		if s.hasItems, err = db.migrations.hasItems(ctx, tx); err != nil || s.item != "" && !s.hasItems {
+		version, err := db.migrations.version(ctx, tx)
+		if err != nil {
 			return err
+		}
+		q := search.Query
+		var undeleted map[int64]bool
+		if version >= purgeVersion {
+			if undeleted, err = db.checkPurges(ctx, tx, q.GetSaleId()); err != nil {
+				return err
+			}
+		}
+		s := selection{
+			userID: q.GetUserId(), reference: q.GetReference(), item: q.GetItem(), status: q.GetStatus(),
+			limit: search.Limit, hasItems: version >= itemsVersion,
 		}
 		var found bool
-		if s.keys, found, err = db.keysOf(ctx, tx, q); !found {
+		if s.keys, found, err = db.keysOf(ctx, tx, search); !found || s.item != "" && !s.hasItems {
 			return err
 		}
-		s.keys.After = max(s.keys.After, after)
-		return db.dialect.selectOrders(ctx, tx, s, func(key orders.Key, order *pb.Reservation) {
+		purged := func(key orders.Key, order *pb.Reservation) bool {
+			return undeleted[key.SaleNumber()] || search.Purged != nil && search.Purged(order.GetSaleId())
+		}
+		return db.selectUnpurged(ctx, tx, s, purged, func(key orders.Key, order *pb.Reservation) {
 			if q.GetId() == "" || q.GetId() == order.GetId() { // The key lacks the id's nonce.
 				visit(key, order)
 			}
@@ -36,8 +67,48 @@ func (db *DB) FindOrders(ctx context.Context, q *pb.OrderQuery, after orders.Key
 	return at, err
 }
 
-// keysOf is the range that a query's sale and id leave.
-func (db *DB) keysOf(ctx context.Context, tx *sql.Tx, q *pb.OrderQuery) (keys orders.Range, found bool, err error) {
+// checkPurges fails if a sale is purged, and otherwise returns the numbers of the purged sales that still have rows.
+func (db *DB) checkPurges(ctx context.Context, tx *sql.Tx, saleID string) (map[int64]bool, error) {
+	if saleID == "" {
+		return db.numbersAt(ctx, tx, Live, stageRows)
+	}
+	found, err := queryNumber(ctx, tx, `SELECT 1 FROM `+db.table(Live, "order_purges")+` WHERE sale_id = $1`, asText(saleID))
+	if found != 0 {
+		return nil, domain.ErrGone
+	}
+	return nil, err
+}
+
+// selectUnpurged reads at most a page of each purged sale.
+func (db *DB) selectUnpurged(ctx context.Context, tx *sql.Tx, s selection, purged func(orders.Key, *pb.Reservation) bool, visit orderVisitor) error {
+	for wanted := s.limit; ; {
+		read := 0
+		err := db.dialect.selectOrders(ctx, tx, s, func(key orders.Key, order *pb.Reservation) {
+			read++
+			switch {
+			case purged(key, order):
+				s.keys.After = orders.RangeOf(key.SaleNumber()).Through
+			case key > s.keys.After && (wanted > 0 || s.limit == 0):
+				s.keys.After, wanted = key, wanted-1
+				visit(key, order)
+			}
+		})
+		if err != nil || s.limit == 0 || read < s.limit || wanted == 0 {
+			return err
+		}
+	}
+}
+
+// keysOf is the range that a search's sale, id and key leave.
+func (db *DB) keysOf(ctx context.Context, tx *sql.Tx, search OrderSearch) (keys orders.Range, found bool, err error) {
+	q, after := search.Query, search.After
+	if search.AfterSale != "" {
+		sale, found, err := db.findSale(ctx, tx, `sale_id = $1`, search.AfterSale)
+		if !found {
+			return keys, false, cmp.Or[error](err, stock.ErrCursorLost)
+		}
+		after = after.In(sale.Number)
+	}
 	saleID := q.GetSaleId()
 	if q.GetId() != "" {
 		id, ok := domain.ParseReservationID(q.GetId())
@@ -46,12 +117,17 @@ func (db *DB) keysOf(ctx context.Context, tx *sql.Tx, q *pb.OrderQuery) (keys or
 		}
 		saleID = id.Sale
 	}
-	if saleID == "" {
-		return orders.Everything, true, nil
+	keys = orders.Everything
+	if saleID != "" {
+		sale, found, err := db.findSale(ctx, tx, `sale_id = $1`, asText(saleID))
+		if !found {
+			return keys, false, err
+		}
+		keys = orders.RangeOf(sale.Number)
+		if key, ok := orders.KeyOf(q.GetId(), sale.Number); ok {
+			keys = orders.Range{After: key - 1, Through: key}
+		}
 	}
-	sale, found, err := db.findSale(ctx, tx, `sale_id = $1`, asText(saleID))
-	if key, ok := orders.KeyOf(q.GetId(), sale.Number); ok {
-		return orders.Range{After: key - 1, Through: key}, found, err
-	}
-	return orders.RangeOf(sale.Number), found, err
+	keys.After = max(keys.After, after)
+	return keys, true, nil
 }

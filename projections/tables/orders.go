@@ -33,20 +33,61 @@ func (s selection) failRow(key orders.Key, err error) error {
 	return nil
 }
 
-// LoadOrders returns what a fold needs to continue a copy of the order table.
+// LoadOrders returns a copy's checkpoint, and all its sales.
 func (db *DB) LoadOrders(ctx context.Context, from Copy) (at Checkpoint, sales []orders.Sale, err error) {
 	err = db.read(ctx, Orders, func(tx *sql.Tx) error {
-		if at, err = db.checkpoint(ctx, tx, Orders, from); err != nil {
-			return err
+		if at, err = db.checkpoint(ctx, tx, Orders, from); err == nil {
+			sales, err = selectSales(ctx, tx, from.of(db.names.sales), "", nil)
 		}
-		return eachRow(ctx, tx, `SELECT number, sale_id FROM `+from.of(db.names.sales), nil, func(rows *sql.Rows) error {
-			var sale orders.Sale
-			err := rows.Scan(&sale.Number, &sale.ID)
-			sales = append(sales, sale)
-			return err
-		})
+		return err
 	})
 	return at, sales, err
+}
+
+// ResumeOrders returns a copy's checkpoint, and the last number that it has given.
+func (db *DB) ResumeOrders(ctx context.Context, from Copy) (at Checkpoint, last int64, err error) {
+	err = db.read(ctx, Orders, func(tx *sql.Tx) error {
+		if at, err = db.checkpoint(ctx, tx, Orders, from); err == nil {
+			last, err = queryNumber(ctx, tx, `SELECT coalesce(max(number), 0) FROM `+from.of(db.names.sales))
+		}
+		return err
+	})
+	return at, last, err
+}
+
+// FindOrderSales returns those of some sales that a copy has numbered, and those that it has purged.
+func (db *DB) FindOrderSales(ctx context.Context, from Copy, saleIDs []string) (numbered, purged []orders.Sale, err error) {
+	err = db.read(ctx, Orders, func(tx *sql.Tx) error {
+		version, err := db.migrations.version(ctx, tx)
+		for list, args := range inLists(saleIDs) {
+			var some []orders.Sale
+			if err == nil {
+				some, err = selectSales(ctx, tx, from.of(db.names.sales), list, args)
+				numbered = append(numbered, some...)
+			}
+			if err == nil && version >= purgeVersion {
+				some, err = selectSales(ctx, tx, db.table(from, "order_purges"), list, args)
+				purged = append(purged, some...)
+			}
+		}
+		return err
+	})
+	return numbered, purged, err
+}
+
+// selectSales takes what inLists yields, or nothing for all sales.
+func selectSales(ctx context.Context, q querier, table, list string, args []any) (sales []orders.Sale, err error) {
+	query := `SELECT number, sale_id FROM ` + table
+	if list != "" {
+		query += ` WHERE sale_id IN ` + list
+	}
+	err = eachRow(ctx, q, query, args, func(rows *sql.Rows) error {
+		var sale orders.Sale
+		err := rows.Scan(&sale.Number, &sale.ID)
+		sales = append(sales, sale)
+		return err
+	})
+	return sales, err
 }
 
 // SaleAfter returns the live order table's first sale with a higher number.
@@ -72,6 +113,11 @@ func (db *DB) CommitOrders(ctx context.Context, a Advance, batch *orders.Batch) 
 	write := func(ctx context.Context, tx writeTx) error {
 		err := insertAll(ctx, tx.Tx, `INSERT INTO `+a.From.Copy.of(db.names.sales)+` (number, sale_id)`, ``, batch.NewSales,
 			func(args []any, sale *orders.Sale) []any { return append(args, sale.Number, sale.ID) })
+		if err != nil {
+			return err
+		}
+		err = insertAll(ctx, tx.Tx, `INSERT INTO `+db.table(a.From.Copy, "order_purges"), `ON CONFLICT DO NOTHING`, batch.Purged,
+			func(args []any, sale *orders.Sale) []any { return append(args, sale.ID, sale.Number, stageRows, 0) })
 		if err != nil {
 			return err
 		}

@@ -80,7 +80,9 @@ func (db *DB) diagnose(ctx context.Context, q querier) (d diagnosis, err error) 
 	m := db.migrations
 	present, err := m.columns(ctx, q)
 	if err == nil && len(present[versionTable]) > 0 {
-		d.version, err = m.recorded(ctx, q)
+		if d.version, err = m.recorded(ctx, q); err == nil {
+			db.version.Store(d.version)
+		}
 	}
 	if err == nil && d.version > firstVersion {
 		present, err = m.columns(ctx, q) // The upgrade may have come just now.

@@ -64,6 +64,37 @@ func indexBuyers(ctx context.Context, tx *sql.Tx, table string, rows []orders.Ro
 	return err
 }
 
+// unindexBuyers takes the entries of some sales, by number, out of the next few buckets from a slot on.
+func unindexBuyers(ctx context.Context, tx *sql.Tx, table string, numbers map[int64]bool, from int64) (next int64, done bool, err error) {
+	const bucketsPerStep = 128
+	read, left := 0, map[int64][]byte{}
+	err = eachRow(ctx, tx, `SELECT slot, entries FROM `+table+` WHERE slot >= $1 ORDER BY slot LIMIT $2`, []any{from, bucketsPerStep},
+		func(rows *sql.Rows) error {
+			var slot int64
+			var entries, kept []byte
+			err := rows.Scan(&slot, &entries)
+			for entry := range slices.Chunk(entries, entryBytes) {
+				if len(entry) < entryBytes || !numbers[orders.Key(binary.BigEndian.Uint64(entry[4:])).SaleNumber()] {
+					kept = append(kept, entry...)
+				}
+			}
+			if read, next = read+1, slot+1; len(kept) < len(entries) {
+				left[slot] = kept
+			}
+			return err
+		})
+	for slot, entries := range left {
+		switch {
+		case err != nil:
+		case len(entries) == 0:
+			_, err = tx.ExecContext(ctx, `DELETE FROM `+table+` WHERE slot = $1`, slot)
+		default:
+			_, err = tx.ExecContext(ctx, `UPDATE `+table+` SET entries = $1 WHERE slot = $2`, entries, slot)
+		}
+	}
+	return next, read < bucketsPerStep, err
+}
+
 // keysOfBuyer returns, in order, the keys of a buyer's rows, and of any other buyer's with the same hash.
 func keysOfBuyer(ctx context.Context, tx *sql.Tx, userID string, within orders.Range) (keys []orders.Key, err error) {
 	hash := buyerHash(userID)

@@ -31,47 +31,6 @@ type itemJSON struct {
 	Waiting int64  `json:"waiting,omitempty"`
 }
 
-// LoadStock returns all of a copy of the stock view. With ErrDamaged it still returns the checkpoint.
-func (db *DB) LoadStock(ctx context.Context, from Copy) (Checkpoint, []stock.Row, error) {
-	at, rows, err := db.selectStock(ctx, from, `ORDER BY number`)
-	if n := len(rows); err == nil && n > 0 && rows[n-1].Number != int64(n) {
-		return at, nil, fmt.Errorf("%w: the stock view has %d of %d sales", ErrDamaged, n, rows[n-1].Number)
-	}
-	return at, rows, err
-}
-
-// FindStock returns a sale's live row, or nil, and the checkpoint at which that is exact.
-func (db *DB) FindStock(ctx context.Context, saleID string) (Checkpoint, *pb.Stock, error) {
-	at, rows, err := db.selectStock(ctx, Live, `WHERE sale_id = $1`, saleID)
-	if err != nil || len(rows) == 0 {
-		return at, nil, err
-	}
-	return at, rows[0].Stock, nil
-}
-
-func (db *DB) selectStock(ctx context.Context, from Copy, clause string, args ...any) (at Checkpoint, found []stock.Row, err error) {
-	err = db.read(ctx, Stock, func(tx *sql.Tx) error {
-		if at, err = db.checkpoint(ctx, tx, Stock, from); err != nil {
-			return err
-		}
-		later := `NULL, NULL`
-		switch version, err := db.migrations.version(ctx, tx); {
-		case err != nil:
-			return err
-		case version >= lineVersion:
-			later = `items, line`
-		case version >= itemsVersion:
-			later = `items, NULL`
-		}
-		return eachRow(ctx, tx, `SELECT `+stockColumns+`, `+later+` FROM `+from.of(db.names.stock)+` `+clause, args, func(rows *sql.Rows) error {
-			row, err := scanStock(rows)
-			found = append(found, row)
-			return err
-		})
-	})
-	return at, found, err
-}
-
 func scanStock(rows *sql.Rows) (stock.Row, error) {
 	s := &pb.Stock{Sale: &pb.Sale{Terms: &pb.Terms{}}}
 	row := stock.Row{Stock: s}
@@ -115,7 +74,14 @@ func (db *DB) CommitStock(ctx context.Context, a Advance, rows []stock.Row) erro
 	table := a.From.Copy.of(db.names.stock)
 	return db.commit(ctx, a, func(ctx context.Context, tx writeTx) error {
 		var whole []stock.Row
+		var served int64
 		for _, row := range rows {
+			if served += row.NewlyServed; row.Purged {
+				if err := db.purgeStock(ctx, tx.Tx, a.From.Copy, row); err != nil {
+					return err
+				}
+				continue
+			}
 			// Terms with items can be far longer than the counts.
 			if row.SameTerms && len(row.Stock.GetItems()) > 0 {
 				switch err := updateCounts(ctx, tx.Tx, table, row); {
@@ -127,8 +93,22 @@ func (db *DB) CommitStock(ctx context.Context, a Advance, rows []stock.Row) erro
 			}
 			whole = append(whole, row)
 		}
-		return upsertStock(ctx, tx.Tx, table, whole)
+		if err := upsertStock(ctx, tx.Tx, table, whole); err != nil || served == 0 {
+			return err
+		}
+		_, err := tx.ExecContext(ctx, `INSERT INTO `+db.table(a.From.Copy, "stock_totals")+` AS t VALUES ('served', $1)
+			ON CONFLICT (name) DO UPDATE SET total = t.total + excluded.total`, served)
+		return err
 	})
+}
+
+func (db *DB) purgeStock(ctx context.Context, tx *sql.Tx, in Copy, row stock.Row) error {
+	id := row.Stock.GetSale().GetId()
+	if _, err := tx.ExecContext(ctx, `DELETE FROM `+in.of(db.names.stock)+` WHERE sale_id = $1`, id); err != nil {
+		return err
+	}
+	_, err := tx.ExecContext(ctx, `INSERT INTO `+db.table(in, "stock_purges")+` VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, row.Number)
+	return err
 }
 
 // updateCounts fails with ErrMoved if the row is gone.

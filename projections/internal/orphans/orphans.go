@@ -15,10 +15,13 @@ import (
 
 const readTimeout, retryPause = 4 * time.Second, 250 * time.Millisecond
 
-// Skip lets a fold pass over an event of a sale, or of a segment, that the log never creates: no rebuild would make
-// that fit. The fold must fail on it with mismatch and stay as it was. Where the log does create it, the view is
-// damaged, and the error is returned.
-func Skip(ctx context.Context, log events.StreamReader, logger *slog.Logger, mismatch error,
+// remembered bounds the streams that are passed over without asking the log again.
+const remembered = 4096
+
+// Skip lets a fold pass over an event of a sale, or of a segment, that the log never creates or has purged: no rebuild
+// would make that fit. The fold must fail on it with mismatch and stay as it was. Where the log does create it, the
+// view is damaged, and the error is returned.
+func Skip(ctx context.Context, log events.Store, logger *slog.Logger, mismatch error,
 	apply func(*events.Recorded) error,
 ) func(*events.Recorded) error {
 	orphaned := map[events.Stream]bool{}
@@ -34,6 +37,13 @@ func Skip(ctx context.Context, log events.StreamReader, logger *slog.Logger, mis
 		if err != nil {
 			return err
 		}
+		if len(orphaned) >= remembered {
+			clear(orphaned)
+		}
+		if _, purged := events.PurgeOf(&first); purged {
+			orphaned[e.Stream] = true
+			return nil
+		}
 		created, _ := first.Payload.(*pb.SaleCreated)
 		if first.Revision == 0 && e.Stream.Segment < int(created.GetTerms().GetSegments()) && first.Position.Compare(e.Position) < 0 {
 			return misfit
@@ -44,12 +54,20 @@ func Skip(ctx context.Context, log events.StreamReader, logger *slog.Logger, mis
 	}
 }
 
-// firstOfSale is zero if the event is gone. It waits out an outage, which says nothing about the view.
-func firstOfSale(ctx context.Context, log events.StreamReader, saleID string) (events.Recorded, error) {
+// firstOfSale is zero if the event is gone, and a SalePurged if the sale has one. It waits out an outage, which says
+// nothing about the view.
+func firstOfSale(ctx context.Context, log events.Store, saleID string) (events.Recorded, error) {
 	return backoff.Retry(ctx, func() (events.Recorded, error) {
 		ctx, cancel := context.WithTimeout(ctx, readTimeout)
 		defer cancel()
-		switch first, _, err := events.ReadFirst(ctx, log, events.SaleStream(saleID)); {
+		first, _, err := events.ReadFirst(ctx, log, events.SaleStream(saleID))
+		if err == nil {
+			var purged bool
+			if _, purged, err = events.ReadPurge(ctx, log, saleID); purged {
+				first.Payload = new(pb.SalePurged)
+			}
+		}
+		switch {
 		case errors.Is(err, events.ErrEventsLost):
 			return events.Recorded{}, nil
 		case errors.Is(err, events.ErrUnreadable):

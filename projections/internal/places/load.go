@@ -32,7 +32,7 @@ func (v *View) Resume(ctx context.Context, stock *pb.Stock, at events.Position) 
 				l.catchUp(o)
 				return
 			}
-			if ctx.Err() != nil {
+			if ctx.Err() != nil || errors.Is(err, events.ErrPurged) { // The feeder is yet to meet the purge.
 				return
 			}
 			v.logger.Warn("places in line are unknown, because the line cannot be loaded", "sale", stock.GetSale().GetId(), "error", err)

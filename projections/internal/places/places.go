@@ -43,7 +43,8 @@ func New(store events.StreamReader, logger *slog.Logger, seedOf func(saleID stri
 func (v *View) Apply(e *events.Recorded) {
 	change := entries(e.Payload)
 	_, draws := e.Payload.(*pb.SaleDrawn)
-	if change == 0 && !draws {
+	_, purges := e.Payload.(*pb.SalePurged)
+	if change == 0 && !draws && !purges {
 		return
 	}
 	l := v.find(e.Stream.Sale)
@@ -54,7 +55,7 @@ func (v *View) Apply(e *events.Recorded) {
 		l = &line{order: newOrder(v.seedOf(e.Stream.Sale)), stopLoading: func() {}}
 		v.lines.Store(e.Stream.Sale, l)
 	}
-	if l.waiting += change; l.waiting == 0 {
+	if l.waiting += change; l.waiting == 0 || purges {
 		l.stopLoading()
 		v.lines.Delete(e.Stream.Sale)
 		return

@@ -1,0 +1,57 @@
+package projections
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"hash/crc32"
+
+	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+const defaultPageSize, maxPageSize = 100, 1000
+
+var errBadCursor = pb.Refuse(pb.Refusal_cursor_invalid, "cursor is not a next_cursor of this list with these filters")
+
+// place is where a page ended: a sale's number or an order's key, and perhaps that sale's id.
+type place struct {
+	number int64
+	sale   string
+}
+
+// placeAt names the sale if a purge may change the numbers. Until then, the release that reads only logs of format 1 must
+// be able to take the cursor.
+func (v *Views) placeAt(number int64, saleID string) place {
+	if v.db.AllowsPurges() {
+		return place{number, saleID}
+	}
+	return place{number: number}
+}
+
+// cursor adds a checksum that covers the list, to catch a cursor that was mangled or belongs to another.
+func (p place) cursor(list string) string {
+	raw := append(binary.BigEndian.AppendUint64(nil, uint64(p.number)), p.sale...)
+	sum := crc32.Update(crc32.ChecksumIEEE([]byte(list)), crc32.IEEETable, raw)
+	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint32(raw, sum))
+}
+
+func parsePage(list, cursor string, limit int) (after place, size int, err error) {
+	if limit < 0 || limit > maxPageSize {
+		return place{}, 0, pb.Refuse(pb.Refusal_invalid_request, "limit must be from 1 to %d", maxPageSize)
+	}
+	if limit == 0 {
+		limit = defaultPageSize
+	}
+	if cursor == "" {
+		return place{}, limit, nil
+	}
+	raw, err := base64.RawURLEncoding.DecodeString(cursor)
+	if err != nil || len(raw) < 8+crc32.Size {
+		return place{}, 0, errBadCursor
+	}
+	after = place{int64(binary.BigEndian.Uint64(raw)), string(raw[8 : len(raw)-crc32.Size])}
+	if after.number <= 0 || after.sale != "" && !events.ValidSaleID(after.sale) || after.cursor(list) != cursor {
+		return place{}, 0, errBadCursor
+	}
+	return after, limit, nil
+}
