@@ -62,3 +62,25 @@ func TestANodeWithNoRoomToStartNamesTheFullDisk(t *testing.T) {
 		})
 	}
 }
+
+func TestAFullDiskFiresItsAlerts(t *testing.T) {
+	t.Parallel()
+	disk := rig.MountDisk(t, 16<<20)
+	node := serve(t, stores{data: filepath.Join(disk.Folder, "data")})
+	s := node.sale(t, "drop")
+	s.open(client.Terms{Stock: 1000})
+	m := startMonitor(t, map[string]*shop{"flashsale": node})
+	m.await(t, "flashsale_data_capacity_bytes == 16 * 2^20 and flashsale_data_free_bytes > 2^23")
+	require.NoError(t, m.find("absent(ALERTS{alertstate='firing',alertname!='FlashsaleNodeDown'})"))
+
+	disk.Fill(t)
+	buyers := 0
+	rig.Await(t, "a purchase to fail", func() error {
+		buyers++
+		_, _, err := s.api.Reserve(t.Context(), s.id, client.Purchase{UserID: buyer(buyers)})
+		return want(true, client.Transient(err))
+	})
+	for _, alert := range []string{"DiskAlmostFull", "LogRefusesWrites", "PurchasesFailing"} {
+		m.await(t, firing("flashsale", alert))
+	}
+}

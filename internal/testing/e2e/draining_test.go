@@ -56,9 +56,7 @@ func TestOnlyAFirstSIGTERMWaitsForTheDrainTime(t *testing.T) {
 
 // startBalancer runs HAProxy as the manual configures it, and returns its address.
 func startBalancer(t *testing.T, nodes []*shop) string {
-	manual, err := os.ReadFile(filepath.Join(rig.Root(t), "docs", "deployment.md"))
-	require.NoError(t, err)
-	_, config, _ := strings.Cut(string(manual), "```haproxy\n")
+	_, config, _ := strings.Cut(readProjectFile(t, "docs/deployment.md"), "```haproxy\n")
 	config, _, _ = strings.Cut(config, "```")
 	program, address := rig.Unpacked(t, "usr/sbin/haproxy"), rig.FreeAddress(t)
 	addresses := []string{address}
