@@ -28,7 +28,7 @@ func needPrograms(t *testing.T, programs ...string) {
 // The guide's sh blocks run as one script, and must print exactly its text blocks.
 func TestTheShopGuideRunsAsWritten(t *testing.T) {
 	t.Parallel()
-	needPrograms(t, "bash", "curl", "jq", "openssl")
+	needPrograms(t, "bash", "curl", "jq", "openssl", "python3")
 	guide, err := os.ReadFile(filepath.Join(rig.Root(t), "docs", "shop-guide.md"))
 	require.NoError(t, err)
 	blocks := map[string]string{}
@@ -36,14 +36,18 @@ func TestTheShopGuideRunsAsWritten(t *testing.T) {
 		require.Contains(t, []string{"sh", "text"}, block[1], "a block of another kind would go unchecked")
 		blocks[block[1]] += block[2]
 	}
-	require.Contains(t, blocks["text"], "refunded_quantity")
+	require.Contains(t, blocks["text"], `"sold":3`)
 
 	address := rig.FreeAddress(t)
+	_, receiverPort, _ := strings.Cut(rig.FreeAddress(t), ":")
 	script := "set -euo pipefail\nexec >printed.txt\ntrap 'jobs -rp | xargs kill 2>/dev/null || true' EXIT\n" +
-		strings.ReplaceAll(blocks["sh"], "127.0.0.1:8080", address)
+		strings.NewReplacer("127.0.0.1:8080", address, "9000", receiverPort).Replace(blocks["sh"])
 	shell := exec.Command("bash", "-c", script)
 	shell.Dir = t.TempDir()
-	shell.Env = []string{"FLASHSALE_LISTEN=" + address, "PATH=" + filepath.Dir(rig.Binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH")}
+	shell.Env = []string{
+		"FLASHSALE_LISTEN=" + address, "FLASHSALE_DRAIN_TIME=0",
+		"PATH=" + filepath.Dir(rig.Binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH"),
+	}
 	process := rig.Start(t, shell)
 	t.Cleanup(func() { // Unlike a kill, this lets the trap stop the node.
 		process.Signal(syscall.SIGTERM)
