@@ -117,11 +117,18 @@ func serve(t *testing.T, stores stores, flags ...string) *shop {
 // serveThree returns one node of a cluster of three, once they share the actors.
 func serveThree(t *testing.T, postgres *pgrig.Server, etcd *etcdrig.Server) *shop {
 	t.Helper()
+	nodes := serveCluster(t, postgres, etcd)
+	nodes[0].peers = []*client.Client{nodes[1].api, nodes[2].api}
+	return nodes[0]
+}
+
+// serveCluster returns all three.
+func serveCluster(t *testing.T, postgres *pgrig.Server, etcd *etcdrig.Server, flags ...string) (nodes []*shop) {
+	t.Helper()
 	database, name := postgres.Database(t), rand.Text()
-	var nodes []*shop
 	for range 3 {
 		nodes = append(nodes, serve(t, stores{events: database, views: database},
-			"--etcd", etcd.Address, "--cluster-name", name, "--cluster-listen", rig.FreeAddress(t)))
+			append([]string{"--etcd", etcd.Address, "--cluster-name", name, "--cluster-listen", rig.FreeAddress(t)}, flags...)...))
 	}
 	for _, node := range nodes {
 		rig.Await(t, "the cluster to form", func() error {
@@ -129,8 +136,7 @@ func serveThree(t *testing.T, postgres *pgrig.Server, etcd *etcdrig.Server) *sho
 			return cmp.Or(err, want(true, strings.Contains(metrics, "\nflashsale_cluster_owners 3\n")))
 		})
 	}
-	nodes[0].peers = []*client.Client{nodes[1].api, nodes[2].api}
-	return nodes[0]
+	return nodes
 }
 
 // serveFormatOne is serve on a log that the released binary has begun.
