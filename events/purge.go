@@ -3,6 +3,7 @@ package events
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	pb "flashsale/proto/flashsale/v1"
@@ -23,6 +24,11 @@ type Purge struct {
 func PurgeOf(e *Recorded) (Purge, bool) {
 	purged, ok := e.Payload.(*pb.SalePurged)
 	return Purge{Sale: e.Stream.Sale, Segments: int(purged.GetSegments()), Revision: e.Revision, Position: e.Position}, ok
+}
+
+// Streams are the sale's own, and then its segments'.
+func (p Purge) Streams() []Stream {
+	return streamsOf(p.Sale, p.Segments)
 }
 
 // PurgeStore is a Store that can remove the events of a purged sale.
@@ -48,6 +54,17 @@ func ReadPurge(ctx context.Context, store Store, sale string) (purge Purge, foun
 		return nil
 	})
 	return purge, found, err
+}
+
+// CheckPurge fails with ErrConflict if a purge has been logged again, and with ErrForeignPosition if it is not in the log.
+func CheckPurge(ctx context.Context, store Store, purge Purge) error {
+	switch logged, found, err := ReadPurge(ctx, store, purge.Sale); {
+	case err != nil, found && logged == purge:
+		return err
+	case found && logged.Revision > purge.Revision:
+		return ErrConflict
+	}
+	return fmt.Errorf("%w: the purge of %s", ErrForeignPosition, purge.Sale)
 }
 
 // RepeatPurge logs a sale's purge again, so that it follows what a segment appended late. It does nothing if that has

@@ -1,6 +1,7 @@
 package events
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -24,16 +25,22 @@ func ReadRange(ctx context.Context, store Store, after, through Position, visit 
 	}
 	err := store.Follow(ctx, after, func(page []Recorded) error {
 		end, found := slices.BinarySearchFunc(page, through, func(e Recorded, p Position) int { return e.Position.Compare(p) })
-		if found && page[end].Position == through {
-			if err := visit(page[:end+1]); err != nil {
-				return err
-			}
+		if found && page[end].Position != through {
+			return ErrForeignPosition
+		} else if found {
+			return cmp.Or(visit(page[:end+1]), errReachedEnd)
+		}
+		if end == len(page) {
+			return visit(page)
+		}
+		// A purge has removed the event at through, unless the store does not know its position.
+		if err := store.Follow(ctx, through, func([]Recorded) error { return errFoundNext }); !errors.Is(err, errFoundNext) {
+			return cmp.Or(err, ErrForeignPosition)
+		}
+		if end == 0 {
 			return errReachedEnd
 		}
-		if end < len(page) {
-			return ErrForeignPosition
-		}
-		return visit(page)
+		return cmp.Or(visit(page[:end]), errReachedEnd)
 	})
 	if errors.Is(err, errReachedEnd) {
 		return nil
@@ -89,7 +96,11 @@ func FollowThroughOutages(ctx context.Context, store Store, after Position, visi
 
 // ReadFirst returns a stream's first event, if it has one.
 func ReadFirst(ctx context.Context, store StreamReader, stream Stream) (first Recorded, found bool, err error) {
-	err = store.ReadStream(ctx, stream, 0, func(page []Recorded) error {
+	return firstVisited(ctx, store, stream, 0)
+}
+
+func firstVisited(ctx context.Context, store StreamReader, stream Stream, from Revision) (first Recorded, found bool, err error) {
+	err = store.ReadStream(ctx, stream, from, func(page []Recorded) error {
 		first, found = page[0], true
 		return errReachedEnd
 	})

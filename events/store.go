@@ -76,6 +76,12 @@ type StreamReader interface {
 	ReadStream(ctx context.Context, stream Stream, from Revision, visit Visitor) error
 }
 
+// PageReader is a StreamReader that can read a little of a stream for what that little costs.
+type PageReader interface {
+	// ReadPage returns up to limit consecutive events from a revision on, and none only past the stream's end.
+	ReadPage(ctx context.Context, stream Stream, from Revision, limit int) ([]Recorded, error)
+}
+
 // Store is an event log. It is safe for concurrent use. Package storetest checks this contract.
 type Store interface {
 	// Append adds the whole batch or nothing, if the stream's last revision is expected, and returns once that is

@@ -45,6 +45,14 @@ func SegmentStream(sale string, segment int) Stream {
 	return Stream{Kind: KindSegment, Sale: sale, Segment: segment}
 }
 
+func streamsOf(sale string, segments int) []Stream {
+	streams := []Stream{SaleStream(sale)}
+	for segment := range min(segments, MaxSegments) {
+		streams = append(streams, SegmentStream(sale, segment))
+	}
+	return streams
+}
+
 // FormatStream is the stream that holds the log's format version.
 func FormatStream() Stream {
 	return Stream{Kind: KindFormat}

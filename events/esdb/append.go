@@ -23,7 +23,9 @@ func (s *Store) Append(ctx context.Context, stream events.Stream, expected event
 	}
 	// A soft-deleted stream passes for a new one.
 	if expected == events.NoStream || !s.whole.has(stream) {
-		if err := s.checkWhole(ctx, stream); err != nil {
+		if err := s.checkWhole(ctx, stream); errors.Is(err, events.ErrPurged) {
+			return events.ErrConflict
+		} else if err != nil {
 			return err
 		}
 	}

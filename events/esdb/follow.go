@@ -1,6 +1,7 @@
 package esdb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,11 +36,17 @@ func (s *Store) startAfter(ctx context.Context, after events.Position) (client.A
 		return client.Start{}, nil
 	}
 	start, err := s.locate(ctx, after)
+	if !errors.Is(err, events.ErrForeignPosition) {
+		return start, err
+	}
 	// A scavenge may have removed the event. The tombstone that came next stays, and shows that this is the same log.
-	if tombstone, ok := s.tombstones.Load(after); ok && errors.Is(err, events.ErrForeignPosition) {
+	if tombstone, ok := s.tombstones.Load(after); ok {
 		return s.locate(ctx, tombstone.(events.Position))
 	}
-	return start, err
+	if removed, err := s.wasRemoved(ctx, after); !removed {
+		return nil, cmp.Or(err, events.ErrForeignPosition)
+	}
+	return s.startBefore(ctx, after)
 }
 
 func (s *Store) locate(ctx context.Context, position events.Position) (client.AllPosition, error) {
@@ -129,7 +136,8 @@ func (s *Store) subscribe(ctx context.Context, start client.AllPosition, after e
 		switch {
 		case message.SubscriptionDropped != nil:
 			return s.failed("follow", fmt.Errorf("the subscription dropped: %w", explain(cause(ctx, message.SubscriptionDropped.Error))))
-		case message.EventAppeared != nil && !s.noteDeletion(message.EventAppeared.OriginalEvent(), after):
+		case message.EventAppeared == nil, positionOf(message.EventAppeared.OriginalEvent()).Compare(after) <= 0:
+		case !s.noteDeletion(message.EventAppeared.OriginalEvent(), after):
 			e, err := decode(message.EventAppeared.OriginalEvent())
 			if err != nil {
 				return err
@@ -144,15 +152,15 @@ func (s *Store) subscribe(ctx context.Context, start client.AllPosition, after e
 	}
 }
 
-// noteDeletion takes the server's own events about our streams, which are no part of the log, and reports whether
-// stored is one. after is the position of the event before it.
+// noteDeletion takes blank events and the server's own about our streams, which are no part of the log, and reports
+// whether stored is one. after is the position of the event before it.
 func (s *Store) noteDeletion(stored *client.RecordedEvent, after events.Position) bool {
 	if stored.EventType == tombstoneType {
 		s.tombstones.Store(after, positionOf(stored))
 		return true
 	}
 	name, isMetadata := strings.CutPrefix(stored.StreamID, metadataPrefix)
-	if !isMetadata {
+	if !isMetadata && stored.EventType != blankType {
 		return false
 	}
 	if stream, err := events.ParseStream(name); err == nil {

@@ -58,7 +58,7 @@ func (s *Store) searchLast(ctx context.Context) (searched, error) {
 			switch ours := isOurs(stored.StreamID); {
 			case ours && stored.EventType == tombstoneType:
 				previous, noted, passedTombstone = nil, searched{}, true
-			case ours:
+			case ours && stored.EventType != blankType:
 				return found(positionOf(stored))
 			case previous != nil && positionOf(stored) == previous.From:
 				return found(previous.Last)

@@ -67,8 +67,9 @@ func (w *wholeStreams) remove(stream events.Stream) {
 	delete(w.streams, stream)
 }
 
-// checkWhole fails with events.ErrEventsLost if the stream has had events that a read no longer brings. It can miss
-// a tombstone, which the server itself reports to every call.
+// checkWhole fails with events.ErrEventsLost if the stream has had events that a read no longer brings. If its sale
+// has been purged, that is no fault of the sale's stream, and events.ErrPurged for a segment. It can miss a tombstone,
+// which the server itself reports to every call.
 func (s *Store) checkWhole(ctx context.Context, stream events.Stream) error {
 	removals := s.whole.removals.Load()
 	metadata, _, err := s.readPage(ctx, metadataPrefix, stream, newest, 1)
@@ -83,7 +84,10 @@ func (s *Store) checkWhole(ctx context.Context, stream events.Stream) error {
 		case err != nil:
 			return err
 		case !exists && set.TruncateBefore > 0, exists && (len(first) == 0 || first[0].EventNumber > 0):
-			return s.lost(stream)
+			if _, err := s.purgedOrLost(ctx, stream); err != nil || stream.Kind == events.KindSale {
+				return err
+			}
+			return events.ErrPurged
 		}
 	}
 	if set == (limits{}) {

@@ -50,50 +50,6 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	return s, nil
 }
 
-// Head reads the stream's newest event.
-func (s *Store) Head(ctx context.Context, stream events.Stream) (events.Revision, error) {
-	last, _, err := s.readPage(ctx, "", stream, newest, 1)
-	if err == nil && (len(last) == 0 || !s.whole.has(stream)) {
-		err = s.checkWhole(ctx, stream)
-	}
-	if err != nil || len(last) == 0 {
-		return events.NoStream, err
-	}
-	return events.Revision(last[0].EventNumber), nil
-}
-
-// ReadStream holds no connection while visit runs.
-func (s *Store) ReadStream(ctx context.Context, stream events.Stream, from events.Revision, visit events.Visitor) error {
-	if err := s.checkWhole(ctx, stream); err != nil {
-		return err
-	}
-	var page []events.Recorded
-	for next := max(from, 0); ; {
-		options := client.ReadStreamOptions{Direction: client.Forwards, From: client.Revision(uint64(next))}
-		stored, _, err := s.readPage(ctx, "", stream, options, pageSize)
-		switch {
-		case err == nil && len(stored) == 0 && len(page) > 0:
-			return s.checkWhole(ctx, stream) // A deletion between two pages looks like the end.
-		case len(stored) == 0:
-			return err
-		}
-		page = page[:0]
-		for _, one := range stored {
-			e, err := decode(one)
-			if err != nil {
-				return err
-			}
-			if e.Revision != next {
-				return s.lost(stream)
-			}
-			page, next = append(page, e), next+1
-		}
-		if err := visit(page); err != nil || len(page) < pageSize {
-			return err
-		}
-	}
-}
-
 // readPage reads a stream, or with metadataPrefix its metadata. A soft-deleted stream does not exist; one whose
 // events are all hidden does.
 func (s *Store) readPage(

@@ -21,7 +21,7 @@ import (
 // apart, so that applying one stops no node of an earlier release.
 const (
 	schemaVersion, versionTable      = 1, "flashsale_log.migrations"
-	additionsVersion, additionsTable = 2, "flashsale_log.additions"
+	additionsVersion, additionsTable = 3, "flashsale_log.additions"
 )
 
 const (

@@ -24,7 +24,9 @@ const (
 	selectRows = `SELECT number, last_id, stream, revision, CASE WHEN number > $1 THEN data END
 		FROM flashsale_log.appends WHERE number BETWEEN $1 AND $2 ORDER BY number`
 	selectStreamRows = `SELECT number, revision, data FROM flashsale_log.appends
-		WHERE stream = $1 AND revision BETWEEN $2 AND $3 ORDER BY revision`
+		WHERE stream = $1 AND revision BETWEEN $2 AND coalesce(
+			(SELECT revision FROM flashsale_log.appends WHERE stream = $1 AND revision >= $3 ORDER BY revision LIMIT 1), $3
+		) ORDER BY revision`
 )
 
 // table is the rowlog.Table.

@@ -19,7 +19,8 @@ const (
 	selectRows = `SELECT number, last_id, stream, revision, iif(number > ?1, data, NULL) FROM appends
 		WHERE number BETWEEN ?1 AND ?2 ORDER BY number`
 	selectStreamRows = `SELECT number, revision, data FROM appends
-		WHERE stream = ? AND revision BETWEEN ? AND ? ORDER BY revision`
+		WHERE stream = ?1 AND revision BETWEEN ?2 AND coalesce((SELECT min(revision) FROM appends WHERE stream = ?1 AND revision >= ?3), ?3)
+		ORDER BY revision`
 )
 
 // table is the rowlog.Table. Every read is one short statement, so no reader keeps the WAL from being reused.
@@ -29,12 +30,12 @@ type table struct {
 	*writer
 	readers *sql.DB
 
-	head, last, rows, streamRows *sql.Stmt
+	head, last, rows, streamRows, withHoles *sql.Stmt
 }
 
 func (t *table) prepare(ctx context.Context) error {
 	return prepareAll(ctx, t.readers.PrepareContext, map[string]**sql.Stmt{
-		selectHead: &t.head, selectLast: &t.last, selectRows: &t.rows, selectStreamRows: &t.streamRows,
+		selectHead: &t.head, selectLast: &t.last, selectRows: &t.rows, selectStreamRows: &t.streamRows, selectWithHoles: &t.withHoles,
 	})
 }
 

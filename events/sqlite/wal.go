@@ -18,7 +18,6 @@ const (
 	keptBytes = 8 << 20
 	// walCheckInterval also bounds the time that commits lose to a reader which never lets go.
 	walCheckInterval = 250 * time.Millisecond
-	readerTimeout    = 50 * time.Millisecond
 )
 
 func walPragmas() []string {
@@ -53,7 +52,5 @@ func (w *wal) sync() error {
 
 // empty moves the WAL into the file and gives its space back, if the readers let go soon.
 func (w *wal) empty() {
-	_, _ = w.db.Exec(fmt.Sprintf("PRAGMA busy_timeout = %d", readerTimeout.Milliseconds()))
-	_, _ = w.db.Exec("PRAGMA wal_checkpoint(TRUNCATE)")
-	_, _ = w.db.Exec(fmt.Sprintf("PRAGMA busy_timeout = %d", sqlitefile.BusyTimeout.Milliseconds()))
+	_, _ = sqlitefile.EmptyWAL(w.db)
 }

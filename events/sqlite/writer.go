@@ -15,11 +15,12 @@ const maxHeads = 1 << 16
 
 // writer is the one connection that changes the file.
 type writer struct {
+	path  string
 	db    *sql.DB
 	wal   wal
 	guard *sqlitefile.Guard
 
-	begin, insert, commit, head, last *sql.Stmt
+	begin, insert, remove, commit, head, last *sql.Stmt
 
 	mutex sync.Mutex
 	// heads and end repeat what the file says. heads is nil when they must be read again.
@@ -27,16 +28,20 @@ type writer struct {
 	end   events.Position
 	// stamped is set once the transaction has something to write.
 	stamped bool
+
+	scrubber sqlitefile.Scrubber
+	erasure  erasure
 }
 
 func openWriter(ctx context.Context, path, lock string) (*writer, error) {
 	// fullfsync makes macOS flush the drive's cache, as fsync does elsewhere.
-	db, err := sqlitefile.Open(path, "rwc", append(walPragmas(), "synchronous(FULL)", "fullfsync(1)")...)
+	db, err := sqlitefile.Open(path, "rwc", append(walPragmas(), "synchronous(FULL)", "fullfsync(1)", sqlitefile.SecureDelete)...)
 	if err != nil {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1)
-	w := &writer{db: db, wal: wal{db: db, path: sqlitefile.WAL(path)}}
+	w := &writer{path: path, db: db, wal: wal{db: db, path: sqlitefile.WAL(path)}}
+	w.scrubber.NoteFile()
 	if err := migrate(ctx, db); err != nil {
 		return w, err
 	}
@@ -50,6 +55,7 @@ func openWriter(ctx context.Context, path, lock string) (*writer, error) {
 		"BEGIN IMMEDIATE": &w.begin,
 		"INSERT INTO appends (number, last_id, stream, revision, data) VALUES (?, ?, ?, ?, ?)": &w.insert,
 		"COMMIT":   &w.commit,
+		deleteRow:  &w.remove,
 		selectHead: &w.head,
 		selectLast: &w.last,
 	})

@@ -38,6 +38,10 @@ func Run(t *testing.T, open func(*testing.T) events.Store) {
 		{"following ends with its context", followEndsWithContext},
 		{"a checkpoint is replaced only at its version", checkpointsAreSwapped},
 		{"checkpoints have one first writer, and are no events", checkpointsAreNoEvents},
+		{"a purge leaves only its own event, and every position", purgeLeavesOnlyItsEvent},
+		{"only a purge that is in the log removes events", onlyALoggedPurgeRemoves},
+		{"a segment's late event takes a second purge", lateEventNeedsASecondPurge},
+		{"two removals at once end a read of their stream", purgeEndsAReadAndTakesRivals},
 		{"closing ends followers and calls", closeEndsEverything},
 	} {
 		t.Run(check.name, func(t *testing.T) { check.run(On(t, open(t))) })

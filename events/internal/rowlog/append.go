@@ -110,7 +110,7 @@ func (l *Log) findResent(ctx context.Context, stream events.Stream, expected eve
 	switch {
 	case errors.Is(err, errFound):
 		return nil
-	case err == nil:
+	case err == nil, errors.Is(err, events.ErrPurged):
 		return events.ErrConflict
 	}
 	return err

@@ -34,3 +34,22 @@ func (l *Log) Import(ctx context.Context, after events.Position, runs [][]events
 	}
 	return end, nil
 }
+
+// ImportPurge adds another log's SalePurged at its own revision, whatever of its stream this log lacks, and returns
+// the log's new end. It fails with ErrConflict unless this log ends at after.
+func (l *Log) ImportPurge(ctx context.Context, after events.Position, e events.Recorded) (events.Position, error) {
+	a, err := l.encode(e.Stream, e.Revision-1, []events.Event{e.Event})
+	if err != nil {
+		return after, err
+	}
+	row := Row{Number: int64(after.Major) + 1, ID: a.LastID(), Stream: a.Stream, Revision: int64(e.Revision), Data: a.Data}
+	written, err := l.table.Insert(ctx, after, row)
+	l.tail.forget()
+	switch {
+	case err != nil:
+		return after, fmt.Errorf("import a purge: %w", err)
+	case !written:
+		return after, events.ErrConflict
+	}
+	return row.Position(), nil
+}

@@ -21,8 +21,19 @@ type Table interface {
 	// Rows reads the rows with a Number from one value through another, with ScanRows. A row whose Number is the
 	// lower bound comes without its Data.
 	Rows(ctx context.Context, from, through int64) ([]Row, error)
-	// StreamRows reads a stream's rows with a Revision from one value through another, with ScanRows.
+	// StreamRows reads a stream's rows with a Revision from one value on, with ScanRows, up to the first that has
+	// reached another.
 	StreamRows(ctx context.Context, stream string, from, through events.Revision) ([]Row, error)
+
+	// Oldest lists up to so many of the first rows of each stream, all by Number.
+	Oldest(ctx context.Context, streams []string, each int) ([]Extent, error)
+	// WithHolesBeside reads rows, and the holes right before and after them, by Number and with ScanRows.
+	WithHolesBeside(ctx context.Context, numbers []int64) ([]Row, error)
+	// Replace swaps rows in one transaction. It does nothing if one of the old has changed, or the log lacks the purge.
+	Replace(ctx context.Context, purge events.Position, old, replacements []Row) error
+	// Insert adds a row of one event, if the log ends at a position and the row's stream before its Revision.
+	Insert(ctx context.Context, after events.Position, row Row) (written bool, err error)
+
 	Close() error
 }
 
@@ -33,6 +44,11 @@ type Row struct {
 	Stream   string
 	Revision int64
 	Data     []byte
+}
+
+// Extent is a row's Number, and the size of its Data.
+type Extent struct {
+	Number, Bytes int64
 }
 
 // Cursor is a query's result, from database/sql or pgx.

@@ -17,7 +17,7 @@ const (
 	backlogEvents = pageEvents / 4
 )
 
-// chunk is consecutive events, and the position just before them.
+// chunk is the events that follow a position, with nothing but holes between them.
 type chunk struct {
 	after  events.Position
 	events []events.Recorded
@@ -31,12 +31,32 @@ func (c chunk) end() events.Position {
 	return c.events[len(c.events)-1].Position
 }
 
-// at is the position of an event number from after's to end's.
-func (c chunk) at(number uint64) events.Position {
-	if number == c.after.Major {
-		return c.after
+// since is the events after a position, if that is after's or one of theirs.
+func (c chunk) since(position events.Position) ([]events.Recorded, bool) {
+	if position == c.after {
+		return c.events, true
 	}
-	return c.events[number-c.after.Major-1].Position
+	i := sort.Search(len(c.events), func(i int) bool { return c.events[i].Position.Major >= position.Major })
+	if i == len(c.events) || c.events[i].Position != position {
+		return nil, false
+	}
+	return c.events[i+1:], true
+}
+
+// fromLastPurge drops what comes before the chunk's last SalePurged, if it has one.
+func (c chunk) fromLastPurge() (chunk, bool) {
+	for i := len(c.events) - 1; i >= 0; i-- {
+		if c.events[i].Stream.Kind != events.KindSale {
+			continue
+		}
+		if _, purges := events.PurgeOf(&c.events[i]); purges {
+			if i > 0 {
+				c.after, c.events = c.events[i-1].Position, c.events[i:]
+			}
+			return c, true
+		}
+	}
+	return c, false
 }
 
 func (c chunk) memory() int {
@@ -81,10 +101,14 @@ func (t *tail) after(position events.Position, buffer []events.Recorded) tailRea
 		return seen
 	}
 	i := sort.Search(len(t.chunks), func(i int) bool { return t.chunks[i].end().Major > position.Major })
-	if i == len(t.chunks) || position.Major < t.chunks[i].after.Major || t.chunks[i].at(position.Major) != position {
+	if i == len(t.chunks) {
 		return seen
 	}
-	seen.page = append(seen.page, t.chunks[i].events[position.Major-t.chunks[i].after.Major:]...)
+	later, found := t.chunks[i].since(position)
+	if !found {
+		return seen
+	}
+	seen.page = append(seen.page, later...)
 	for i++; i < len(t.chunks) && len(seen.page)+len(t.chunks[i].events) <= pageEvents; i++ {
 		seen.page = append(seen.page, t.chunks[i].events...)
 	}
@@ -137,12 +161,17 @@ func (t *tail) forget() {
 
 // join adds the part of c that is new, if c reaches back to the tail's end.
 func (t *tail) join(c chunk) bool {
-	if !t.known || t.end.Major < c.after.Major || t.end.Major > c.end().Major || c.at(t.end.Major) != t.end {
+	later, found := c.since(t.end)
+	if !t.known || !found {
 		return false
 	}
-	c.after, c.events = t.end, c.events[t.end.Major-c.after.Major:]
-	if len(c.events) == 0 {
+	if c.after, c.events = t.end, later; len(c.events) == 0 {
 		return true
+	}
+	// Any process may remove the sale's events from here on, and the tail would not notice.
+	c, purges := c.fromLastPurge()
+	if purges {
+		t.chunks, t.memory = nil, 0
 	}
 	t.chunks, t.end, t.memory = append(t.chunks, c), c.end(), t.memory+c.memory()
 	for t.memory > tailBytes {

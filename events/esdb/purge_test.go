@@ -1,0 +1,56 @@
+package esdb_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"flashsale/events"
+	"flashsale/events/storetest"
+	"flashsale/internal/testing/rig/esdbdouble"
+)
+
+func TestAScavengeAfterAPurgeLeavesNoUserAndEveryPosition(t *testing.T) {
+	t.Parallel()
+	double := esdbdouble.Start(t)
+	log, other := storetest.On(t, open(t, double.URL())), storetest.On(t, open(t, double.URL()))
+	log.Create("old", 3)
+	for i := range 4 {
+		other.Append(events.SegmentStream("old", i%2), storetest.Purchases(2))
+		log.Append(otherSegment, storetest.Purchases(1))
+	}
+	purge := log.Purge("old", 3)
+	before := log.After(events.Position{})
+	log.Remove(purge)
+	storetest.RequireSame(t, before, log.After(events.Position{}))
+
+	double.Scavenge()
+	for _, l := range []*storetest.Log{other, storetest.On(t, open(t, double.URL()))} {
+		require.ErrorIs(t, l.Store.Append(t.Context(), events.SegmentStream("old", 0), 3, storetest.Purchases(1)), events.ErrConflict)
+		require.ErrorIs(t, l.Store.Append(t.Context(), events.SegmentStream("old", 0), events.NoStream, storetest.Purchases(1)), events.ErrConflict)
+		require.Equal(t, events.NoStream, l.Head(events.SegmentStream("old", 1)))
+		require.Empty(t, l.Read(events.SegmentStream("old", 1), 0))
+		require.Len(t, l.Read(events.SaleStream("old"), 0), 1)
+		storetest.RequireSame(t, storetest.Surviving(before, purge), l.After(events.Position{}))
+	}
+	other.RequireResumes(before, purge)
+}
+
+func TestLastDoesNotReadBackThroughAllCheckpoints(t *testing.T) {
+	t.Parallel()
+	double := esdbdouble.Start(t)
+	store := open(t, double.URL())
+	log := storetest.On(t, store)
+	log.Append(segment, purchases(1))
+	want := log.Last()
+	for version := range int64(100) {
+		_, err := store.WriteCheckpoint(t.Context(), events.Checkpoint{Name: "a", Version: version})
+		require.NoError(t, err)
+	}
+	for range 2 {
+		before := double.Sent()
+		require.Equal(t, want, storetest.On(t, open(t, double.URL())).Last())
+		require.Less(t, double.Sent()-before, 30)
+		double.Scavenge()
+	}
+}

@@ -1,0 +1,119 @@
+package rowlog
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"flashsale/events"
+)
+
+// One step of a removal takes so many rows, or about so many bytes, so that appends wait only milliseconds for it.
+const stepRows, stepBytes = 256, 512 << 10
+
+// RemoveSale implements events.PurgeStore.
+func (l *Log) RemoveSale(ctx context.Context, purge events.Purge) (done bool, err error) {
+	if l.options.ReadOnly {
+		return false, ErrReadOnly
+	}
+	if err := events.CheckPurge(ctx, l, purge); err != nil {
+		return false, err
+	}
+	next, err := l.nextOfSale(ctx, purge)
+	if err == nil && len(next) == 0 {
+		next, err = l.nextOfSegments(ctx, purge)
+	}
+	if err == nil && len(next) > 0 {
+		err = l.remove(ctx, purge, next)
+	}
+	if err != nil {
+		return false, fmt.Errorf("remove the events of %s: %w", purge.Sale, err)
+	}
+	return len(next) == 0, nil
+}
+
+// nextOfSale keeps the stream's first row for the last step, since events.Removed takes its absence for all the others'.
+func (l *Log) nextOfSale(ctx context.Context, purge events.Purge) ([]Extent, error) {
+	stream := events.SaleStream(purge.Sale)
+	rows, err := l.table.Oldest(ctx, []string{stream.String()}, stepRows+1)
+	if err != nil {
+		return nil, err
+	}
+	rows = slices.DeleteFunc(rows, func(row Extent) bool { return uint64(row.Number) > purge.Position.Major })
+	earlier := slices.DeleteFunc(slices.Clone(rows), func(row Extent) bool { return uint64(row.Number) == purge.Position.Major })
+	if len(earlier) > 1 {
+		if next := withinStep(earlier[1:]); len(next) < len(earlier)-1 || len(earlier) == len(rows) {
+			return next, nil
+		}
+	}
+	if len(earlier) > 0 {
+		return rows, nil
+	}
+	// The purge's own row may begin with other events.
+	own, err := l.table.StreamRows(ctx, stream.String(), purge.Revision, purge.Revision)
+	if len(own) == 0 || len(own[0].within(purge.Revision, purge.Revision).Data) == len(own[0].Data) {
+		return nil, err
+	}
+	return rows, nil
+}
+
+// nextOfSegments takes rows from all segments at once, so that neighbours go together and a page is written few times.
+func (l *Log) nextOfSegments(ctx context.Context, purge events.Purge) ([]Extent, error) {
+	streams := []string{}
+	for _, segment := range purge.Streams()[1:] {
+		streams = append(streams, segment.String())
+	}
+	rows, err := l.table.Oldest(ctx, streams, 2*stepRows/max(len(streams), 1))
+	if len(rows) > 0 && uint64(rows[len(rows)-1].Number) > purge.Position.Major {
+		return nil, events.ErrConflict
+	}
+	return withinStep(rows), err
+}
+
+func withinStep(rows []Extent) []Extent {
+	var bytes int64
+	for i, row := range rows {
+		if bytes += row.Bytes; i+1 == stepRows || bytes >= stepBytes {
+			return rows[:i+1]
+		}
+	}
+	return rows
+}
+
+// remove reads and decodes before it takes the writer. If another removal has changed the rows since, it does nothing.
+func (l *Log) remove(ctx context.Context, purge events.Purge, extents []Extent) error {
+	numbers := make([]int64, len(extents))
+	for i, extent := range extents {
+		numbers[i] = extent.Number
+	}
+	old, err := l.table.WithHolesBeside(ctx, numbers)
+	if err != nil {
+		return err
+	}
+	var holes, kept []Row
+	var batch []events.Event
+	for _, row := range old {
+		if row.Stream == HoleStream {
+			holes = append(holes, row)
+			continue
+		}
+		// The log may have gone back, and these numbers be another sale's by now.
+		stream, err := events.ParseStream(row.Stream)
+		if err != nil || stream.Sale != purge.Sale {
+			return cmp.Or(err, events.ErrForeignPosition)
+		}
+		if batch, err = decodeRow(batch[:0], row, stream); err != nil {
+			return err
+		}
+		if uint64(row.Number) != purge.Position.Major {
+			holes = append(holes, holeFor(batch, row.Number))
+			continue
+		}
+		if earlier := batch[:len(batch)-1]; len(earlier) > 0 {
+			holes = append(holes, holeFor(earlier, row.Number-1))
+		}
+		kept = append(kept, row.within(events.Revision(row.Revision), events.Revision(row.Revision)))
+	}
+	return l.table.Replace(ctx, purge.Position, old, append(mergeHoles(holes), kept...))
+}
