@@ -38,53 +38,97 @@ type Result struct {
 	Outrun bool
 }
 
+// maxRounds bounds how often a copy goes further to take in purges that have come meanwhile.
+const maxRounds = 16
+
+// copier is one run of Copy.
+type copier struct {
+	purges purges
+	// to is the target, as far as it has been checked.
+	to span
+	// next is the revision that each stream of the target is due.
+	next   map[events.Stream]events.Revision
+	report func(Progress)
+}
+
 // Copy makes target hold what source held when the call began, with the same ids, revisions, times and order, and
 // reads it back to check. If it is interrupted, the target holds a beginning of the log, and another Copy continues.
+//
+// Of a purged sale, the target keeps only the SalePurged. A purge during the copy may have removed events that were
+// yet to be read, so the copy then goes on up to that purge. The checkpoints follow last.
 func Copy(ctx context.Context, source, target events.Store, report func(Progress)) (Result, error) {
+	checkpoints, err := readCheckpoints(ctx, source) // First, so that none is ahead of the copy.
+	if err != nil {
+		return Result{}, err
+	}
 	from, err := whole(ctx, source, "source")
 	if err != nil {
 		return Result{}, err
 	}
-	to, err := whole(ctx, target, "target")
-	if err != nil {
-		return Result{}, err
-	}
-	during := func(phase Phase) func(int64, events.Position) {
-		return func(count int64, at events.Position) {
-			report(Progress{Phase: phase, Events: count, Fraction: float64(at.Major) / float64(max(from.through.Major, 1))})
-		}
-	}
-
+	c := &copier{purges: purges{source, map[string]events.Purge{}}, next: map[events.Stream]events.Revision{}, report: report}
 	var result Result
-	if from.after, result.Present, err = compare(ctx, from, to, during(Comparing)); err != nil {
-		if errors.Is(err, errDiffers) {
-			err = fmt.Errorf("%w: %w", ErrOtherEvents, err)
-		}
+	if from.after, result.Present, err = c.findStart(ctx, from, target); err != nil {
 		return Result{}, err
 	}
-	if result.Copied, err = transfer(ctx, from, to, during(Copying)); err != nil {
-		return result, err
+	for round := 0; round == 0 || from.after != from.through; round++ {
+		if round == maxRounds {
+			return result, errors.New("sales are being purged faster than the copy catches up; run it again")
+		}
+		copied, err := c.round(ctx, from)
+		if result.Copied += copied; err != nil {
+			return result, err
+		}
+		from.after = from.through
+		if from.through, err = c.purges.lastAfter(ctx, from.after); err != nil {
+			return result, err
+		}
 	}
-	if err := check(ctx, from, to, during(Checking)); err != nil {
-		return result, fmt.Errorf("check the copy: %w", err)
+	if err := c.purges.carryOut(ctx, target); err != nil {
+		return result, err
 	}
 	// The copy is good even if the source has gone away by now.
 	if now, err := source.Last(ctx); err == nil {
 		result.Outrun = now != from.through
 	}
-	return result, nil
+	return result, writeCheckpoints(ctx, target, checkpoints)
 }
 
-// check compares the source's range with all that the target has gained since its range was taken.
-func check(ctx context.Context, from, before span, report func(int64, events.Position)) error {
-	added, err := whole(ctx, before.store, before.name)
+func (c *copier) during(phase Phase, from span) func(int64, events.Position) {
+	return func(count int64, at events.Position) {
+		c.report(Progress{Phase: phase, Events: count, Fraction: float64(at.Major) / float64(max(from.through.Major, 1))})
+	}
+}
+
+// findStart checks that the target is an earlier copy, and returns how far into the source it goes.
+func (c *copier) findStart(ctx context.Context, from span, target events.Store) (reached events.Position, present int64, err error) {
+	if c.to, err = whole(ctx, target, "target"); err != nil {
+		return reached, 0, err
+	}
+	reached, present, err = c.compare(ctx, from, c.to, false, c.during(Comparing, from))
+	if err == nil && present == 0 {
+		// Whatever it has would be removed, on the strength of a sale's name alone.
+		if err = events.CheckPosition(ctx, from.store, c.to.through); errors.Is(err, events.ErrForeignPosition) {
+			err = fmt.Errorf("%w: the target has only sales that the source has purged, and may be another log; copy to an empty one", errDiffers)
+		}
+	}
+	if errors.Is(err, errDiffers) {
+		err = fmt.Errorf("%w: %w", ErrOtherEvents, err)
+	}
+	return reached, present, err
+}
+
+// round copies a range, and compares it with all that the target has gained meanwhile.
+func (c *copier) round(ctx context.Context, from span) (copied int64, err error) {
+	if copied, err = c.transfer(ctx, from, c.to, c.during(Copying, from)); err != nil {
+		return copied, err
+	}
+	added, err := whole(ctx, c.to.store, c.to.name)
+	if err == nil {
+		added.after, c.to.through = c.to.through, added.through
+		_, _, err = c.compare(ctx, from, added, true, c.during(Checking, from))
+	}
 	if err != nil {
-		return err
+		return copied, fmt.Errorf("check the copy: %w", err)
 	}
-	added.after = before.through
-	reached, _, err := compare(ctx, from, added, report)
-	if err == nil && reached != from.through {
-		return errors.New("the target ends before the source does")
-	}
-	return err
+	return copied, nil
 }

@@ -46,7 +46,7 @@ func appendOnly(t *testing.T) *storetest.Log {
 // filled has every kind of event, interleaved streams, and a run that is too long for one append.
 func filled(t *testing.T) *storetest.Log {
 	log := embedded(t)
-	log.Append(events.SaleStream("lamps"), storetest.Samples())
+	log.Append(events.SegmentStream("lamps", 0), storetest.Samples()) // On a sale's stream, they would purge it.
 	log.Append(log.Stream(0), []events.Event{storetest.WithUnknownField(), storetest.WithUnknownMember()})
 	for i := range 20 {
 		log.Append(log.Stream(i%3), storetest.Purchases(1+i))

@@ -32,27 +32,82 @@ func (l *load) add(e events.Recorded) {
 	l.bytes, l.runBytes, l.count = l.bytes+size, l.runBytes+size, l.count+1
 }
 
+// purgeImporter is a store that can add a SalePurged whose stream it has only a part of, or none.
+type purgeImporter interface {
+	ImportPurge(ctx context.Context, after events.Position, e events.Recorded) (events.Position, error)
+}
+
 // transfer adds from's events at the end of to, and returns how many it has written.
-func transfer(ctx context.Context, from, to span, report func(int64, events.Position)) (copied int64, err error) {
+func (c *copier) transfer(ctx context.Context, from, to span, report func(int64, events.Position)) (copied int64, err error) {
 	var gathered load
+	flush := func(at events.Position) error {
+		if gathered.count == 0 {
+			return nil
+		}
+		if err := to.extend(ctx, gathered.runs); err != nil {
+			return notWritten(err)
+		}
+		copied, gathered = copied+gathered.count, load{}
+		report(copied, at)
+		return nil
+	}
 	for page, err := range from.pages(ctx) {
 		if err != nil {
 			return copied, err
 		}
-		for _, e := range page {
-			if gathered.add(e); gathered.bytes < loadBytes && e.Position != from.through {
+		for i := range page {
+			e := &page[i]
+			follows := e.Revision == c.next[e.Stream]
+			dropped, err := c.purges.drops(ctx, e)
+			if err == nil && !dropped && !follows {
+				dropped, err = c.purges.dropsNow(ctx, e)
+			}
+			switch {
+			case err != nil:
+			case dropped:
 				continue
+			case follows:
+				if gathered.add(*e); gathered.bytes >= loadBytes {
+					err = flush(e.Position)
+				}
+			default:
+				if err = flush(e.Position); err == nil {
+					err = to.extendOverGap(ctx, e)
+				}
+				if err == nil {
+					copied++
+				}
 			}
-			if err := to.extend(ctx, gathered.runs); errors.Is(err, events.ErrConflict) {
-				return copied, fmt.Errorf("something else is writing to the target: %w", err)
-			} else if err != nil {
-				return copied, fmt.Errorf("write to the target: %w", err)
+			if err != nil {
+				return copied, err
 			}
-			copied, gathered = copied+gathered.count, load{}
-			report(copied, e.Position)
+			c.next[e.Stream] = e.Revision + 1
 		}
 	}
-	return copied, nil
+	err = flush(from.through)
+	return copied, err
+}
+
+func notWritten(err error) error {
+	if errors.Is(err, events.ErrConflict) {
+		return fmt.Errorf("something else is writing to the target: %w", err)
+	}
+	return fmt.Errorf("write to the target: %w", err)
+}
+
+// extendOverGap adds an event that does not follow the last of its stream, which only a SalePurged may do.
+func (s *span) extendOverGap(ctx context.Context, e *events.Recorded) (err error) {
+	if _, purges := events.PurgeOf(e); !purges {
+		return fmt.Errorf("read the source: %w: it lacks what comes before %s", events.ErrUnreadable, describe(*e))
+	}
+	store, ok := s.store.(purgeImporter)
+	if !ok {
+		return fmt.Errorf("the target cannot take the purged sale %s", e.Stream.Sale)
+	}
+	if s.through, err = store.ImportPurge(ctx, s.through, *e); err != nil {
+		return notWritten(err)
+	}
+	return nil
 }
 
 func (s *span) extend(ctx context.Context, runs [][]events.Recorded) (err error) {

@@ -1,0 +1,78 @@
+package logcopy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"flashsale/events"
+)
+
+// purges is what is known of the source's purges. A copy has a purged sale's last SalePurged and none of its other events.
+type purges struct {
+	source events.Store
+	// of has the zero Purge for a sale that had none when it was looked up.
+	of map[string]events.Purge
+}
+
+// drops reports whether an event, of either log, is left out.
+func (p *purges) drops(ctx context.Context, e *events.Recorded) (bool, error) {
+	purge, known := p.of[e.Stream.Sale]
+	if !known {
+		return p.dropsNow(ctx, e)
+	}
+	return purge.Sale != "" && e.ID != purge.Position.Event, nil
+}
+
+// dropsNow asks the source again, since a purge that has begun meanwhile would explain an event that is missing.
+func (p *purges) dropsNow(ctx context.Context, e *events.Recorded) (bool, error) {
+	if e.Stream.Kind == events.KindFormat {
+		return false, nil
+	}
+	purge, found, err := events.ReadPurge(ctx, p.source, e.Stream.Sale)
+	if err != nil && !errors.Is(err, events.ErrEventsLost) {
+		return false, fmt.Errorf("read the source: %w", err)
+	}
+	if !found {
+		purge = events.Purge{}
+	}
+	p.of[e.Stream.Sale] = purge
+	return p.drops(ctx, e)
+}
+
+// lastAfter learns of the purges after a position, and returns that of the last, or else the same position.
+func (p *purges) lastAfter(ctx context.Context, after events.Position) (events.Position, error) {
+	err := events.ReadAll(ctx, p.source, after, func(page []events.Recorded) error {
+		for i := range page {
+			if purge, ok := events.PurgeOf(&page[i]); ok {
+				p.of[purge.Sale], after = purge, purge.Position
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return after, fmt.Errorf("look for purges since the copy began: %w", err)
+	}
+	return after, nil
+}
+
+// carryOut removes what the target has of purged sales, from an earlier copy or from before their purge.
+func (p *purges) carryOut(ctx context.Context, target events.Store) error {
+	remover, ok := target.(events.PurgeStore)
+	if !ok {
+		return nil
+	}
+	for sale, purge := range p.of {
+		if purge.Sale == "" {
+			continue
+		}
+		copied, found, err := events.ReadPurge(ctx, target, sale)
+		for done := !found; !done && err == nil; {
+			done, err = remover.RemoveSale(ctx, copied)
+		}
+		if err != nil {
+			return fmt.Errorf("remove the purged sale %s from the target: %w", sale, err)
+		}
+	}
+	return nil
+}
