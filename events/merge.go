@@ -8,25 +8,90 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
+// mergedEvents bounds what a merge holds of all its streams together, if the store is a PageReader.
+const mergedEvents = 8192
+
 // ReadSale visits one sale's events in the log's order, up to a position that the log has reached.
-// It merges the sale's streams, so its cost does not depend on other sales, but it holds a page of each in memory.
+// It merges the sale's streams, so its cost does not depend on other sales.
 func ReadSale(ctx context.Context, store StreamReader, saleID string, through Position, visit Visitor) error {
+	streams, err := SaleStreams(ctx, store, saleID)
+	if err != nil {
+		return err
+	}
+	return merge(ctx, store, streams, make([]Revision, len(streams)), through, visit)
+}
+
+// ReadStreams visits the events of some streams in the log's order, after one position and up to another that the log
+// has reached. Its cost depends on how many those are, and not on what lies before or between them.
+func ReadStreams(ctx context.Context, store Store, streams []Stream, after, through Position, visit Visitor) error {
+	var behind []Stream
+	var from []Revision
+	for _, stream := range streams {
+		first, found, err := firstAfter(ctx, store, stream, after)
+		if err != nil {
+			return err
+		}
+		if found {
+			behind, from = append(behind, stream), append(from, first)
+		}
+	}
+	return merge(ctx, store, behind, from, through, visit)
+}
+
+// SaleStreams lists a sale's own stream and its segments'. A sale that is unknown, or has been removed, has no segments.
+func SaleStreams(ctx context.Context, store StreamReader, saleID string) ([]Stream, error) {
+	first, _, err := readOne(ctx, store, SaleStream(saleID), 0)
+	created, _ := first.Payload.(*pb.SaleCreated)
+	return streamsOf(saleID, int(created.GetTerms().GetSegments())), err
+}
+
+func readOne(ctx context.Context, store StreamReader, stream Stream, at Revision) (e Recorded, found bool, err error) {
+	pager, ok := store.(PageReader)
+	if !ok {
+		return firstVisited(ctx, store, stream, at)
+	}
+	page, err := pager.ReadPage(ctx, stream, at, 1)
+	if len(page) == 0 {
+		return e, false, err
+	}
+	return page[0], true, nil
+}
+
+// firstAfter searches back from a stream's head in doubling strides, and then bisects.
+func firstAfter(ctx context.Context, store Store, stream Stream, after Position) (first Revision, found bool, err error) {
+	if after.IsZero() {
+		return 0, true, nil
+	}
+	head, err := store.Head(ctx, stream)
+	if err != nil {
+		return 0, false, err
+	}
+	passed, first := NoStream, head+1
+	for stride := Revision(1); first-passed > 1; stride = min(2*stride, head+1) {
+		probe := max(first-stride, passed+(first-passed)/2)
+		switch e, found, err := readOne(ctx, store, stream, probe); {
+		case err != nil:
+			return 0, false, err
+		case found && e.Position.Compare(after) <= 0:
+			passed = probe
+		default:
+			first = probe
+		}
+	}
+	return first, first <= head, nil
+}
+
+func merge(ctx context.Context, store StreamReader, streams []Stream, from []Revision, through Position, visit Visitor) error {
 	var readers byPosition
-	for streams := []Stream{SaleStream(saleID)}; len(streams) > 0; streams = streams[1:] {
-		next, stop := iter.Pull2(pagesOf(ctx, store, streams[0]))
+	for i, stream := range streams {
+		next, stop := iter.Pull2(pagesOf(ctx, store, stream, from[i], min(mergedEvents/len(streams), 1024)))
 		defer stop()
 		page, err, _ := next()
 		if err != nil {
 			return err
 		}
-		if len(page) == 0 {
-			continue
-		}
-		readers = append(readers, &streamReader{page, next})
-		if created, ok := page[0].Payload.(*pb.SaleCreated); ok && streams[0].Kind == KindSale {
-			for segment := range min(int(created.GetTerms().GetSegments()), MaxSegments) {
-				streams = append(streams, SegmentStream(saleID, segment))
-			}
+		if len(page) > 0 {
+			readers = append(readers, &streamReader{page, next})
 		}
 	}
 	return readers.merge(through, visit)
@@ -61,10 +126,18 @@ func (h byPosition) merge(through Position, visit Visitor) error {
 	return visit(merged)
 }
 
-func pagesOf(ctx context.Context, store StreamReader, stream Stream) iter.Seq2[[]Recorded, error] {
+// pagesOf yields pages of up to limit events from a PageReader, and of its own size from any other store.
+func pagesOf(ctx context.Context, store StreamReader, stream Stream, from Revision, limit int) iter.Seq2[[]Recorded, error] {
 	return func(yield func([]Recorded, error) bool) {
+		for pager, ok := store.(PageReader); ok; {
+			page, err := pager.ReadPage(ctx, stream, from, max(limit, 1))
+			if !yield(page, err) || len(page) == 0 {
+				return
+			}
+			from = page[len(page)-1].Revision + 1
+		}
 		wanted := true
-		err := store.ReadStream(ctx, stream, 0, func(page []Recorded) error {
+		err := store.ReadStream(ctx, stream, from, func(page []Recorded) error {
 			if wanted = yield(page, nil); !wanted {
 				return errReachedEnd
 			}

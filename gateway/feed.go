@@ -3,6 +3,8 @@ package gateway
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 
 	"flashsale/events"
 	"flashsale/gateway/input"
@@ -25,21 +27,23 @@ func (s *Server) streamEvents(x *exchange) error {
 	if err != nil {
 		return err
 	}
+	streams, err := s.checkSale(query.Sale)
+	if errors.Is(err, events.ErrEventsLost) {
+		return pb.Refuse(pb.Refusal_log_damaged, "%v", err)
+	}
+	if err != nil {
+		return err
+	}
 	x.stream("application/x-ndjson", &stream{heartbeat: "\n", produce: func(ctx context.Context, send func([]byte) error) error {
-		lines := feedLines{sale: query.Sale, send: send}
+		lines := feedLines{sale: query.Sale, types: strings.FieldsFunc(query.Types, func(r rune) bool { return r == ',' }), send: send}
 		err := withoutPanic(func() error {
-			after := query.After
-			if query.Sale != "" && after.IsZero() {
-				if merged, err := s.mergeSale(ctx, query.Sale, last, lines.visit); err != nil {
-					return err
-				} else if merged {
-					after = last
-				}
+			switch {
+			case query.Sale != "":
+				return s.feedSale(ctx, query, streams, last, lines.visit)
+			case query.Follow:
+				return s.log.Follow(ctx, query.After, lines.visit)
 			}
-			if query.Follow {
-				return s.log.Follow(ctx, after, lines.visit)
-			}
-			return events.ReadRange(ctx, s.log, after, last, lines.visit)
+			return events.ReadRange(ctx, s.log, query.After, last, lines.visit)
 		})
 		if err != nil && ctx.Err() == nil && lines.failure == nil {
 			s.complain("an event feed was cut off", err)
@@ -49,18 +53,41 @@ func (s *Server) streamEvents(x *exchange) error {
 	return nil
 }
 
-// merging bounds the feeds that read a sale's own streams, since each holds a page of every one.
-var merging = make(chan struct{}, 4)
-
-// mergeSale visits a sale's events without reading the others', unless too many feeds are doing so already.
-func (s *Server) mergeSale(ctx context.Context, saleID string, through events.Position, visit events.Visitor) (merged bool, err error) {
-	select {
-	case merging <- struct{}{}:
-		defer func() { <-merging }()
-		return true, events.ReadSale(ctx, s.log, saleID, through, visit)
-	default:
-		return false, nil
+// checkSale lists a sale's streams, and finds out, while a status can still be sent, whether one has lost events.
+func (s *Server) checkSale(saleID string) ([]events.Stream, error) {
+	if saleID == "" {
+		return nil, nil
 	}
+	ctx, cancel := context.WithTimeout(s.working, queryTimeout)
+	defer cancel()
+	streams, err := events.SaleStreams(ctx, s.log, saleID)
+	for i := 0; i < len(streams) && err == nil; i++ {
+		_, err = s.log.Head(ctx, streams[i])
+	}
+	return streams, err
+}
+
+// feedSale visits a sale's events up to the log's last without reading the others', and then follows if asked to.
+func (s *Server) feedSale(ctx context.Context, query input.FeedQuery, streams []events.Stream, last events.Position, visit events.Visitor) error {
+	purge, purged, err := events.ReadPurge(ctx, s.log, query.Sale)
+	if err == nil && !purged {
+		if err = events.ReadStreams(ctx, s.log, streams, query.After, last, visit); err == nil || errors.Is(err, events.ErrPurged) {
+			// A purge since then may have taken events from under the read, and the reader must learn of it.
+			purge, purged, err = events.ReadPurge(ctx, s.log, query.Sale)
+		}
+	}
+	if err == nil && purged && purge.Position.Compare(query.After) > 0 {
+		err = s.log.ReadStream(ctx, events.SaleStream(query.Sale), purge.Revision, func(page []events.Recorded) error {
+			if end := page[len(page)-1].Position; end.Compare(last) > 0 {
+				last = end
+			}
+			return visit(page)
+		})
+	}
+	if err != nil || !query.Follow {
+		return err
+	}
+	return s.log.Follow(ctx, last, visit)
 }
 
 // checkPosition finds out, while a status can still be sent, whether the log can be read after a position.
@@ -82,6 +109,7 @@ func (s *Server) checkPosition(after events.Position) (events.Position, error) {
 // feedLines sends events as JSON Lines, a bounded chunk at a time.
 type feedLines struct {
 	sale  string
+	types []string
 	send  func([]byte) error
 	chunk []byte
 	// failure is the client's, as against the log's.
@@ -90,7 +118,7 @@ type feedLines struct {
 
 func (f *feedLines) visit(page []events.Recorded) error {
 	for i, e := range page {
-		if f.sale == "" || e.Stream.Sale == f.sale {
+		if (f.sale == "" || e.Stream.Sale == f.sale) && (len(f.types) == 0 || slices.Contains(f.types, e.Type())) {
 			f.chunk = events.AppendLine(f.chunk, e)
 		}
 		if len(f.chunk) >= feedChunkBytes || len(f.chunk) > 0 && i == len(page)-1 {

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -10,8 +11,6 @@ import (
 
 	"flashsale/events"
 )
-
-// These tests are not parallel, because all nodes of a process share the bound on merging.
 
 func feedOf(n node, query string) []string {
 	lines := slices.Collect(strings.Lines(n.call("GET /v1/events?"+query, "").is(200).body))
@@ -53,13 +52,31 @@ func TestASalesFeedIsItsPartOfTheLogHoweverItIsRead(t *testing.T) {
 		require.Equal(t, line, next())
 	}
 
-	for range cap(merging) {
-		merging <- struct{}{}
-		defer func() { <-merging }()
+	all := feedOf(n, "")
+	for _, at := range []int{0, 1, 2, 150, 300, 500, len(all) - 2, len(all) - 1} {
+		var cursor struct{ Position string }
+		require.NoError(t, json.Unmarshal([]byte(all[at]), &cursor))
+		later := slices.DeleteFunc(slices.Clone(all[at+1:]), func(line string) bool { return !slices.Contains(want, line) })
+		require.Equal(t, strings.Join(later, ""), strings.Join(feedOf(n, "sale_id=a&after="+cursor.Position), ""))
 	}
-	require.Equal(t, want, feedOf(n, "sale_id=a"))
 
 	n.reserve("b", "other")
 	n.reserve("a", "latecomer")
 	require.Contains(t, next(), "latecomer")
+}
+
+func TestAFeedHasOnlyTheTypesAskedFor(t *testing.T) {
+	n := start(t)
+	for _, sale := range []string{"a", "b"} {
+		n.createSale(sale, `{"stock":4000}`)
+		n.reserve(sale, "ann")
+	}
+	for query, want := range map[string]int{
+		"types=StockReserved": 2, "types=StockReserved&sale_id=b": 1, "types=LineLeft": 0, "types=": len(feedOf(n, "")),
+		"types=+StockReserved,%20SaleCreated,": 4, "types=StockReserved&types=SaleCreated,StockReserved": 4,
+	} {
+		require.Len(t, feedOf(n, query), want, query)
+	}
+	require.Contains(t, n.call("GET /v1/events?types=SaleCreated,Sold", "").is(422).body, "Sold")
+	n.call("GET /v1/events?Types=SaleCreated", "").is(422)
 }

@@ -734,6 +734,11 @@ paths:
           description: "An event's `position`. One from another log is 409 `cursor_invalid`."
           allowEmptyValue: true
           schema: { type: string }
+        - name: types
+          in: query
+          description: "Only events of these types, separated by commas, such as `StockReserved,ReservationConfirmed`. An unknown name is 422."
+          allowEmptyValue: true
+          schema: { type: string }
         - name: follow
           in: query
           description: Wait for more events, without end.
@@ -756,6 +761,7 @@ paths:
         "409": { $ref: "#/components/responses/Conflict" }
         "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
+        "500": { $ref: "#/components/responses/Failed" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
   /v1/sales/{sale}/audit:

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"flashsale/events"
+	"flashsale/events/sqlite"
 	"flashsale/events/storetest"
 )
 
@@ -70,4 +71,34 @@ func TestFollowThroughOutagesRepeatsOnlyThePageThatFailed(t *testing.T) {
 
 	foreign := events.Position{Major: 99, Event: all[0].ID}
 	require.ErrorIs(t, events.FollowThroughOutages(t.Context(), log.Store, foreign, nil, nil), events.ErrForeignPosition)
+}
+
+type countingPages struct {
+	*sqlite.Store
+	events int
+}
+
+func (c *countingPages) ReadPage(ctx context.Context, stream events.Stream, from events.Revision, limit int) ([]events.Recorded, error) {
+	page, err := c.Store.ReadPage(ctx, stream, from, limit)
+	c.events += len(page)
+	return page, err
+}
+
+func TestReadStreamsCostsWhatFollowsThePosition(t *testing.T) {
+	log := open(t, t.TempDir())
+	for i := range 8 {
+		log.Append(log.Stream(i%2), storetest.Purchases(700))
+	}
+	all := log.After(events.Position{})
+	for _, at := range []int{0, 699, 3000, len(all) - 2} {
+		store := &countingPages{Store: log.Store.(*sqlite.Store)}
+		var read []events.Recorded
+		require.NoError(t, events.ReadStreams(t.Context(), store, []events.Stream{log.Stream(0), log.Stream(1), log.Stream(2)},
+			all[at].Position, log.Last(), func(page []events.Recorded) error {
+				read = append(read, page...)
+				return nil
+			}))
+		storetest.RequireSame(t, all[at+1:], read)
+		require.Less(t, store.events, len(read)+50)
+	}
 }

@@ -2,13 +2,11 @@ package input
 
 import (
 	"cmp"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/valyala/fasthttp"
 
-	"flashsale/events"
 	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -145,28 +143,4 @@ func Orders(args *fasthttp.Args) (*pb.OrderQuery, *pb.Refusal) {
 		}
 	}
 	return orders, q.broken
-}
-
-// FeedQuery selects events.
-type FeedQuery struct {
-	// Sale is empty for all sales.
-	Sale   string
-	After  events.Position
-	Follow bool
-}
-
-// Feed reads a query of the event feed.
-func Feed(args *fasthttp.Args) (FeedQuery, *pb.Refusal) {
-	q := query{args: args}
-	feed := FeedQuery{Sale: q.saleID()}
-	var err error
-	if text := q.text("follow", maxCursorBytes); text != "" {
-		if feed.Follow, err = strconv.ParseBool(text); err != nil {
-			q.check(invalid("follow must be true or false, not %.40q", text))
-		}
-	}
-	if feed.After, err = events.ParsePosition(q.text("after", maxCursorBytes)); err != nil {
-		q.check(pb.Refuse(pb.Refusal_cursor_invalid, "after: %v", err))
-	}
-	return feed, q.broken
 }
