@@ -1,7 +1,7 @@
 // The tiles and the live charts of the selected sale.
 import { Chart, gapSeconds } from "./chart.js";
 import { byId, setText } from "./dom.js";
-import { count, percent, plural, sum } from "./format.js";
+import { count, percent, plural } from "./format.js";
 /** @import {Activity, Counts, Sale, Stock} from "./types.js" */
 
 const stockChart = new Chart(byId("stock-chart"), ["sold", "held", "remaining"]);
@@ -53,6 +53,6 @@ function showRates(at, counts) {
     return;
   }
   const rates = Object.fromEntries(Object.entries(counts).map(([name, total]) => [name, (total - (before.counts[name] ?? 0)) / seconds]));
-  showTile("rate", rates.reserved ?? 0, `and ${count(sum({ ...rates, reserved: 0, entered: 0 }))} refused`);
+  showTile("rate", rates.reserved ?? 0, "sales a second");
   rateChart.add(at, rates);
 }

@@ -14,6 +14,8 @@ const meanings = {
   views_database: "The views' database is unavailable, so orders may be missing here",
   peers: "The node cannot reach the rest of the cluster",
   cluster: "The node has lost its place in the cluster",
+  webhooks: "A webhook is not getting its events",
+  draining: "It is shutting down",
   kafka_events: "Events are not reaching Kafka",
   kafka_payments: "Payments are not being read from Kafka",
 };
@@ -27,11 +29,15 @@ export async function refreshHealth() {
     if (error instanceof Problem && error.checks) return { checks: error.checks };
     throw error;
   });
-  failing = checks.filter(({ ok }) => !ok);
+  failing = checks.filter(({ ok }) => !ok).sort((a, b) => Number(b.vital) - Number(a.vital));
 }
 
 /** @param {Check} check */
-const describe = ({ name, error }) => `${meanings[name] ?? `The check “${words(name)}” fails`}${error ? ` (${error})` : ""}.`;
+function describe({ name, error }) {
+  // The webhooks' own card gives their causes.
+  const cause = error && name !== "webhooks" ? ` (${error})` : "";
+  return `${meanings[name] ?? `The check “${words(name)}” fails`}${cause}.`;
+}
 
 /**
  * @param {Problem[]} problems what keeps parts of the page from being refreshed
@@ -43,13 +49,16 @@ export function showHealth(problems, locked) {
   const checks = silence || locked ? [] : failing;
   const notReady = checks.some(({ vital }) => vital);
   const warnings = checks.map(describe);
-  if (warnings.length) warnings.unshift(notReady ? "This node is not ready." : "Selling goes on.");
+  if (notReady) warnings.unshift("This node is not ready.");
+  else if (warnings.length) warnings.push("This does not stop sales.");
   if (problem && !warnings.length) warnings.push(explain(problem));
   if (problem) warnings.push("What you see may be out of date. Trying again…");
 
   let state = locked ? "locked" : "live";
   if (warnings.length) state = notReady ? "not_ready" : "degraded";
-  setBadge(byId("link"), silence ? "unreachable" : state);
+  if (silence) state = "unreachable";
+  setBadge(byId("link"), state);
+  byId("outage").dataset.state = state;
   setText(byId("outage"), warnings.join(" "));
   document.body.classList.toggle("stale", Boolean(silence));
 }

@@ -72,7 +72,7 @@ export class ItemEditor {
       Object.assign(row.id, { value: item.id, readOnly: true });
       row.name.value = item.name;
       row.name.defaultValue = row.name.value;
-      find(node, "button", HTMLElement).style.visibility = "hidden";
+      find(node, "button", HTMLElement).remove();
     }
     row.id.addEventListener("input", () => this.#refresh());
     this.#items.add(row);

@@ -29,7 +29,7 @@ function refund(order) {
   const rows = (order.lines ?? [{ item: "", quantity: order.quantity }]).map((line) => {
     const had = String(line.quantity);
     const input = element("input", { type: "number", required: true, min: "0", max: had, value: had });
-    dialog.part(".lines").append(element("label", {}, element("span", {}, element("bdi", {}, line.item || "Units"), `: how many of ${count(line.quantity)}`), input));
+    dialog.part(".lines").append(element("label", {}, element("span", {}, element("bdi", {}, line.item || "Units"), ` (0 to ${count(line.quantity)})`), input));
     return { line, input };
   });
   dialog.show(async () => {
