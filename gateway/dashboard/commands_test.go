@@ -102,6 +102,7 @@ func endAndPurge(t *testing.T, browser chromium) {
 	require.NoError(t, err)
 	dashboard.submitDialog()
 	dashboard.awaitText("#no-sale-reason", "This sale has been purged.*")
+	dashboard.awaitText("#sales", "")
 	dashboard.awaitText("#link", "Live")
 }
 
@@ -137,6 +138,16 @@ func dialogsBelongToTheirSale(t *testing.T, browser chromium) {
 	dashboard.awaitText("#remaining", "1")
 	dashboard.awaitNoDialog()
 	require.Empty(t, recorder.sent())
+
+	// A command that is under way when its dialog closes still has its outcome told.
+	dashboard.click("#restock")
+	dashboard.enter("dialog input", "-9")
+	func() {
+		recorder.mutex.Lock() // Writes wait for it.
+		defer recorder.mutex.Unlock()
+		dashboard.do(chromedp.KeyEvent(kb.Enter + kb.Escape))
+	}()
+	dashboard.awaitText("#notice-text", "Restock first: Not that many units are free.*")
 
 	// An error goes once it is being fixed, and nothing of a cancelled dialog comes back.
 	dashboard.click("#restock")

@@ -140,6 +140,7 @@ func failingWebhook(t *testing.T, browser chromium) {
 	dashboard.awaitText("#empty h1", "No sales yet")
 	createSale(t, api, "drop", client.Terms{Stock: 5})
 	dashboard.awaitText("#webhooks", regexp.QuoteMeta(receiver.URL)+`\sRetrying.* behind · \d+ failures? in a row.*500.*`)
+	dashboard.awaitText("#outage", `A webhook is not getting its events\. This does not stop sales\.`)
 	mended.Store(true)
 	dashboard.awaitText("#webhooks", `.*Live\s?up to date · no failures`)
 }
