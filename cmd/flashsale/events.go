@@ -38,8 +38,11 @@ func (c *eventsCommand) Run(ctx context.Context) error {
 	node := c.client()
 	if c.Sale != "" && !c.Follow {
 		// Or a mistyped id would give an empty export. A follower may well start before its sale.
-		if _, err := readStock(ctx, node, string(c.Sale)); client.Code(err) == "not_found" {
+		switch _, err := readStock(ctx, node, string(c.Sale)); client.Code(err) {
+		case "not_found":
 			return err
+		case "gone":
+			warn("sale %s has been purged, so of its events only SalePurged is sure to remain", c.Sale)
 		}
 	}
 	out, err := openOutput(c.Output, c.Follow)
