@@ -86,6 +86,8 @@ spec:
           volumeMounts:
             # With a subPath, a renewed certificate would never arrive.
             - { name: cluster, mountPath: /etc/flashsale/cluster, readOnly: true }
+            # Without it, the audit of a large sale stays in memory.
+            - { name: temporary, mountPath: /tmp }
           startupProbe:
             httpGet: { path: /healthz, port: http }
             periodSeconds: 2
@@ -110,3 +112,4 @@ spec:
       volumes:
         - name: cluster
           secret: { secretName: flashsale-cluster, defaultMode: 0440 }
+        - { name: temporary, emptyDir: {} }
