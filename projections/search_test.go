@@ -80,7 +80,7 @@ func TestSalesAreFoundByAnyPartOfTheirIDOrName(t *testing.T) {
 		v := s.start()
 		for range 2 { // The second start leaves these sales in the database.
 			for text, want := range map[string][]string{
-				"": {"A_1", "ab1", "c", "d", "e"}, " a_ ": {"A_1"}, "%": {"A_1"}, "ÉTÉ": {"A_1", "d"}, "e\u0301te\u0301": {"A_1", "d"},
+				"": {"A_1", "ab1", "c", "d", "e"}, "  a_  ": {"A_1"}, "%": {"A_1"}, "ÉTÉ": {"A_1", "d"}, "e\u0301te\u0301": {"A_1", "d"},
 				"straße\x00": {"ab1"}, `\u0000`: {"c"}, "οδος": {"d"}, "A": {"A_1", "ab1", "c"}, "name": nil, "\xff": nil,
 			} {
 				require.Equal(t, want, allSales(t, v, text, false), text)

@@ -67,7 +67,7 @@ func (m *Memory) Search(ctx context.Context, q Query) ([]Row, error) {
 	if q.NewestFirst {
 		first, second = second, first
 	}
-	rows := append(first, second...)
+	rows := slices.Concat(first, second)
 	return rows[:min(len(rows), q.Limit)], nil
 }
 
