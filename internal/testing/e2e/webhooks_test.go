@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -95,6 +96,18 @@ func TestAWebhookHearsTheWholeFeed(t *testing.T) {
 			receiver.Answer(accept)
 			shop.Restart(t)
 			shop.requireFeedHeard(t, receiver)
+
+			t.Log("a copy")
+			shop.sellUnheard(t, receiver, "copied")
+			shop.Signal(syscall.SIGTERM)
+			require.Zero(t, shop.Wait())
+			target := embedded(t)
+			code, output := run(t, "copy", "--from", stores.data+stores.events, "--to", target.data)
+			require.Zero(t, code, output)
+			before := len(receiver.Attempts())
+			receiver.Answer(accept)
+			serve(t, target, webhookFlags(receiver)...).requireFeedHeard(t, receiver)
+			require.Equal(t, "copied", receiver.Attempts()[before].Events[0].Stream.Sale, "it goes on where it was")
 		})
 	}
 }
