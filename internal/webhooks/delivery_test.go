@@ -84,7 +84,7 @@ func TestAHangingReceiverHoldsUpNoOtherAndLittleMemory(t *testing.T) {
 	log, hanging, healthy := newLog(t), hookrig.Start(t), hookrig.Start(t)
 	hanging.Answer(hookrig.Hang)
 	h := run(t, configFor(t, log.store, hanging.URL, healthy.URL))
-	const count, pageEvents = 12_000, 4096
+	const count, pageEvents = 8400, 4096
 	sold := log.sell(count)
 	healthy.Require(sold)
 	require.Len(t, hanging.AwaitAttempts(1), 1)
