@@ -39,9 +39,6 @@ func TestInChromium(t *testing.T) {
 		"a guarded node asks for a key":              guardedNode,
 		"an unreachable node is reported":            unreachableNode,
 		"the pages leave connections free":           fewConnections,
-		"the product page counts down":               countdown,
-		"a lost answer is retried with its key":      lostAnswer,
-		"a copied page buys with a token":            copiedPage,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -93,9 +90,9 @@ func createBuyAndWatch(t *testing.T, browser chromium) {
 	product.click("#buy")
 	product.awaitText("#outcome", "Reserved for "+regexp.QuoteMeta(markup)+`\. Pay by .*`)
 	product.awaitText("#left", "2 of 3 left")
-	product.expectFailedRequests("status of 409")
-	product.click("#buy")
-	product.awaitText("#outcome", "You already have .*")
+	product.awaitText("#buy", `\(not shown\)`)
+	_, _, refusal := api.Reserve(t.Context(), "drop", client.Purchase{UserID: markup})
+	require.ErrorContains(t, refusal, "limit_reached")
 
 	dashboard.awaitText("#remaining", "2")
 	dashboard.awaitText("#held", "1")

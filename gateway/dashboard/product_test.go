@@ -1,130 +1,275 @@
 package dashboard_test
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"net/http"
-	"net/http/httptest"
-	"slices"
-	"strings"
-	"sync"
+	"regexp"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/stretchr/testify/require"
 
-	"flashsale/gateway/dashboard"
 	"flashsale/internal/client"
+	"flashsale/internal/testing/rig"
 )
 
-func countdown(t *testing.T, browser chromium) {
-	node, api := serve(t, "")
-	createSale(t, api, "drop", client.Terms{Stock: 1, StartsAt: time.Now().Add(50 * time.Hour)})
-	product := openTab(t, browser, node.URL+"/ui/product.html?sale=drop")
-	product.awaitText(".clock", `Starts in\s2d 01:5\d:\d\d`)
-	require.True(t, evaluate[bool](product, find("#buy")+".disabled"))
-
-	_, err := api.ChangeTerms(t.Context(), "drop", client.Patch{StartsAt: &client.Moment{At: time.Now().Add(time.Second)}})
-	require.NoError(t, err)
-	product.awaitText(".clock", "On sale now")
-	product.enter("#buyer", "a")
-	product.click("#buy")
-	product.awaitText(".clock", "Sold out")
-	product.await("the button to be disabled", find("#buy")+".disabled")
-}
-
-// lossyProxy passes everything on, but turns the answers to purchases into a 502 while it is losing them.
-type lossyProxy struct {
-	mutex  sync.Mutex
-	losing bool
-	keys   []string
-}
-
-func (l *lossyProxy) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := http.DefaultTransport.RoundTrip(request)
-	if err != nil || request.Method != http.MethodPost {
-		return response, err
+func TestProductPage(t *testing.T) {
+	browser := startBrowser(t)
+	node := rig.Serve(t, "--admin-keys", shopAdminKey, "--buyer-secret", shopBuyerSecret)
+	for name, test := range map[string]func(*storefront){
+		"a hold is changed, paid for and refunded": (*storefront).testPurchase,
+		"a hold expires or is cancelled elsewhere": (*storefront).testHoldsEnd,
+		"a whole draw":                                 (*storefront).testDraw,
+		"the waiting list":                             (*storefront).testWaitingList,
+		"early access":                                 (*storefront).testEarlyAccess,
+		"the keyboard alone":                           (*storefront).testKeyboard,
+		"any sale's text stays text and fits":          (*storefront).testText,
+		"a purged sale":                                (*storefront).testPurged,
+		"one purchase for a double click or held key":  (*storefront).testRepeats,
+		"one purchase for two tabs":                    (*storefront).testTwoTabs,
+		"a hold whose answer was lost is shown":        (*storefront).testLostAnswer,
+		"a 503 is retried with its key":                (*storefront).testBusy,
+		"a stalled stream gives way to polling":        (*storefront).testStalledStream,
+		"countdowns go by the server's clock":          (*storefront).testWrongClock,
+		"a refusal clears when it is no longer true":   (*storefront).testRefusalsClear,
+		"what cannot work is said in words to act on":  (*storefront).testAdvice,
+		"a link cannot send a shopper elsewhere":       (*storefront).testAddresses,
+		"the node's own page can be tried in any case": (*storefront).testTrial,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(openStorefront(t, browser, node.URL, regexp.MustCompile(`\W+`).ReplaceAllString(name, "-")))
+		})
 	}
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	if l.keys = append(l.keys, request.Header.Get("Idempotency-Key")); l.losing {
-		return nil, errors.Join(errors.New("the answer is lost"), response.Body.Close())
+}
+
+func sneakerSale(limit int64) client.Terms {
+	return client.Terms{Name: "Trail Runner 2, Moss", PerUserLimit: &limit, Items: []client.Item{
+		{ID: "8", Name: "US 8", Stock: 12}, {ID: "9", Name: "US 9", Stock: 1}, {ID: "US 9.5", Stock: 5}, {ID: "10", Name: "US 10"},
+	}}
+}
+
+func (s *storefront) testPurchase() {
+	terms := sneakerSale(3)
+	terms.Limits, terms.EndsAt = []client.Limit{{Items: []string{"US 9.5"}, PerUser: 2}}, time.Now().Add(3*time.Hour)
+	s.create(terms)
+	p := s.visit("ada", hastyTimers)
+	p.awaitText("#items", `US 8\s12 left\sUS 9\s1 left\sUS 9.5\s5 left\sUS 10\sSold out`)
+	p.choose("10")
+	p.awaitButton("Sold out", false)
+	p.choose("8")
+	for range 4 {
+		p.do(chromedp.Click(chromedp.CSS("#more")))
 	}
-	return response, nil
+	p.inspect("open")
+	p.click("#buy")
+	p.awaitText(".units", "3 × US 8")
+	p.awaitText(".figure strong", `0[45]:\d\d`)
+	p.awaitText("#left", "15 of 18 left")
+	p.inspect("held")
+
+	p.click(".change")
+	p.choose("9")
+	p.awaitButton("Only 1 left", false)
+	p.choose("US 9.5")
+	p.awaitText("#limit", "Up to 2")
+	p.inspect("changing")
+	p.click("#buy")
+	p.awaitText(".units", "2 × US 9.5")
+	id := p.reservation()
+	hold, err := s.api.Reservation(s.t.Context(), id)
+	require.NoError(s.t, err)
+	require.Equal(s.t, []client.Line{{Item: "US 9.5", Quantity: 2}}, hold.Lines)
+
+	p.click(".checkout")
+	p.awaitText("h1", "Checkout")
+	arrival := s.received(http.MethodGet, "/checkout")[0]
+	require.Equal(s.t, "step=pay&reservation="+id, arrival.URL.RawQuery)
+	require.Empty(s.t, arrival.Referer())
+	s.ok(s.api.Confirm(s.t.Context(), id, ""))
+	p.do(chromedp.Navigate(s.pageFor(s.token("ada", nil))))
+	p.awaitText(".status", "Paid")
+	p.choose("US 9.5")
+	p.awaitButton("You have reached the limit", false)
+	p.choose("8")
+	p.awaitButton("Reserve more", true)
+	p.inspect("paid")
+
+	s.ok(s.api.Refund(s.t.Context(), id))
+	p.awaitText("#outcome", "Your order was refunded.")
+	p.inspect("refunded")
 }
 
-// lose switches the losses on or off, and returns the keys of the purchases so far.
-func (l *lossyProxy) lose(losing bool) []string {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	l.losing = losing
-	return l.keys
+func (s *storefront) testHoldsEnd() {
+	s.create(client.Terms{Name: "Field notebook", Stock: 2})
+	p := s.visit("ada", hastyTimers)
+	p.click("#buy")
+	first := p.reservation()
+	p.do(chromedp.Reload())
+	p.awaitText("#outcome", "Reserved for you. Pay by .*")
+	s.ok(s.api.Extend(s.t.Context(), first, time.Now().Add(10*time.Minute)))
+	p.awaitText(".figure strong", `09:\d\d`)
+	s.ok(s.api.Cancel(s.t.Context(), first))
+	p.awaitText("#outcome", "Your hold was cancelled.")
+	p.inspect("cancelled")
+
+	s.ok(s.api.ChangeTerms(s.t.Context(), s.sale, client.Patch{HoldSeconds: new(int64(1))}))
+	p.click("#buy")
+	p.awaitText(".status", "Expired")
+	require.NotEqual(s.t, first, p.reservation())
+	p.awaitText(".checkout", `\(not shown\)`)
+	p.awaitButton("Reserve", true)
+	p.inspect("expired")
 }
 
-func lostAnswer(t *testing.T, browser chromium) {
-	node, api := serve(t, "")
-	createSale(t, api, "drop", client.Terms{Stock: 2, PerUserLimit: new(int64(0))})
-	proxy := &lossyProxy{losing: true}
-	product := openTab(t, browser, startProxy(t, node.URL, proxy)+"/ui/product.html?sale=drop")
-	product.expectFailedRequests("status of 502")
-	product.enter("#buyer", "a")
-	product.click("#buy")
-	product.awaitText("#outcome", ".*Still trying…")
-	proxy.lose(false)
-	product.awaitText("#outcome", "Reserved for a.*")
-	product.awaitText("#left", "1 of 2 left")
-	first := proxy.lose(true)
-	require.Greater(t, len(first), 1)
-	require.Len(t, slices.Compact(slices.Clone(first)), 1)
-
-	// The buyer takes the last unit without hearing so, reloads, and can still find out.
-	product.click("#buy")
-	product.awaitText(".clock", "Sold out")
-	product.do(chromedp.Reload())
-	proxy.lose(false)
-	product.enter("#buyer", "a")
-	product.click("#buy")
-	product.awaitText("#outcome", "Reserved for a.*")
-	require.Len(t, slices.Compact(proxy.lose(false)), 2, "one key for each purchase")
-}
-
-func copiedPage(t *testing.T, browser chromium) {
-	const adminKey, secret = "key-of-the-admin", "a-secret-of-at-least-thirty-two-bytes"
-	node, api := serve(t, adminKey, "--admin-keys", adminKey, "--buyer-secret", secret)
-	createSale(t, api, "drop", client.Terms{Stock: 5})
-	tokenOf := func(buyer string) string {
-		claims := jwt.MapClaims{"aud": "flashsale", "sub": buyer, "exp": time.Now().Add(time.Hour).Unix()}
-		token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString([]byte(secret))
-		require.NoError(t, err)
-		return token
+func (s *storefront) testDraw() {
+	terms := sneakerSale(1)
+	terms.DrawOpensAt, terms.StartsAt, terms.LineHoldSeconds = time.Now().Add(time.Hour), time.Now().Add(50*time.Hour), 7200
+	s.create(terms)
+	winner, loser := s.visit("ada", hastyTimers), s.visit("bob", hastyTimers)
+	winner.awaitText(".clock", `The draw opens in\s(01:00|59):\d\d`)
+	winner.awaitButton("Not open yet", false)
+	winner.inspect("scheduled")
+	s.ok(s.api.ChangeTerms(s.t.Context(), s.sale, client.Patch{DrawOpensAt: &client.Moment{At: time.Now()}}))
+	for _, p := range []shopperTab{winner, loser} {
+		p.choose("9")
+		p.awaitButton("Enter the draw", true)
+		p.inspect("draw")
+		p.click("#buy")
+		p.awaitText(".status", "In the draw")
 	}
+	loser.awaitText("#waiting", "2 in the draw")
+	loser.inspect("entered")
+	loser.click(".cancel")
+	loser.inspect("leaving")
+	loser.click("#leave")
+	loser.awaitText("#outcome", "Your entry was cancelled.")
+	loser.awaitText("#waiting", "1 in the draw")
+	loser.click("#buy")
+	loser.awaitText(".status", "In the draw")
 
-	// A shop on another origin serves the three files, and nothing else of ours.
-	html, err := fs.ReadFile(dashboard.Files, "product.html")
-	require.NoError(t, err)
-	filledIn := strings.Replace(string(html), `data-gateway="" data-sale="" data-token=""`,
-		fmt.Sprintf(`data-gateway=%q data-sale="drop" data-token=%q`, node.URL, tokenOf("u-1")), 1)
-	routes := http.NewServeMux()
-	routes.HandleFunc("/{$}", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, filledIn) })
-	routes.Handle("/product.css", http.FileServerFS(dashboard.Files))
-	routes.Handle("/product.js", http.FileServerFS(dashboard.Files))
-	shop := httptest.NewServer(routes)
-	t.Cleanup(shop.Close)
+	s.startIn(0)
+	winner.awaitText("#outcome", "Reserved for you.*|You are next.*")
+	if evaluate[string](winner.tab, find(".status")+".textContent") != "Reserved" {
+		winner, loser = loser, winner
+	}
+	winner.awaitText(".figure strong", `(02:00|01:5\d):\d\d`)
+	loser.awaitText(".figure", `Your place in line\s1`)
 
-	copied := openTab(t, browser, shop.URL)
-	copied.click("#buy")
-	copied.awaitText("#outcome", "Reserved for u-1.*")
-	copied.awaitText("#left", "4 of 5 left")
-	copied.awaitText("#trial", `\(not shown\)`)
+	// The loser is about to leave when their turn comes, and must not lose the hold by it.
+	loser.click(".cancel")
+	winner.click(".cancel")
+	winner.click("#leave")
+	loser.awaitText(".status", "Reserved")
+	loser.awaitText("#leaving", `\(not shown\)`)
+	require.Equal(s.t, "Reserved · "+terms.Name, evaluate[string](loser.tab, "document.title"))
+	s.ok(s.api.Confirm(s.t.Context(), loser.reservation(), ""))
+	loser.awaitText(".status", "Paid")
+	loser.awaitText("#purchase", `\(not shown\)`)
+}
 
-	sample := openTab(t, browser, node.URL+"/ui/product.html?sale=drop")
-	sample.expectFailedRequests("status of 401")
-	sample.click("#buy")
-	sample.awaitText("#outcome", "Please sign in.*")
-	sample.enter("#token", tokenOf("u-2"))
-	sample.click("#buy")
-	sample.awaitText("#outcome", "Reserved for u-2.*")
+func (s *storefront) testWaitingList() {
+	s.create(client.Terms{Name: "Field notebook", Stock: 1, WaitingList: true})
+	s.buy(client.Purchase{UserID: "first"})
+	ahead := s.buy(client.Purchase{UserID: "second", Wait: true})
+	p := s.visit("ada", hastyTimers)
+	p.awaitButton("Join the waiting list", true)
+	p.inspect("sold-out")
+	p.click("#buy")
+	p.awaitText("#outcome", "You are in line, with 1 ahead of you.*")
+	p.inspect("in-line")
+	s.ok(s.api.Cancel(s.t.Context(), ahead.ID))
+	p.awaitText("#outcome", "You are next in line.*")
+	s.ok(s.api.End(s.t.Context(), s.sale))
+	p.awaitText("#outcome", "Sorry, the sale ended before your turn came.")
+	p.awaitText("#phase", "This sale has ended")
+	p.awaitText("#purchase", `\(not shown\)`)
+	p.inspect("unserved")
+}
+
+func (s *storefront) testEarlyAccess() {
+	s.create(client.Terms{Name: "Field notebook", Stock: 5, EarlyStartsAt: time.Now().Add(time.Hour), StartsAt: time.Now().Add(2 * time.Hour)})
+	invited, other := s.open(s.pageFor(s.token("ada", jwt.MapClaims{"early": true}))), s.visit("bob")
+	invited.awaitText("#phase", "Your early access starts in")
+	s.ok(s.api.ChangeTerms(s.t.Context(), s.sale, client.Patch{EarlyStartsAt: &client.Moment{At: time.Now()}}))
+	invited.awaitButton("Reserve", true)
+	invited.inspect("early")
+	invited.click("#buy")
+	invited.awaitText(".status", "Reserved")
+	other.awaitText("#about", "Early access is open to invited shoppers.")
+	other.awaitButton("Not open yet", false)
+}
+
+func (s *storefront) testKeyboard() {
+	s.create(sneakerSale(3))
+	p := s.visit("ada")
+	p.awaitButton("Reserve", true)
+	p.do(chromedp.KeyEvent(kb.Tab + kb.ArrowDown + kb.ArrowDown))
+	s.buy(client.Purchase{UserID: "bob", Item: "US 9.5"})
+	p.awaitText(".item:has(:focus)", `US 9.5\s4 left`)
+	p.do(chromedp.KeyEvent(kb.Tab + kb.Tab + kb.ArrowUp + kb.Tab + kb.Tab))
+	s.ok(s.api.Pause(s.t.Context(), s.sale))
+	p.awaitText(`#phase[role="status"]`, "Paused for a moment")
+	p.awaitButton("Paused", false)
+	p.inspect("paused")
+	s.ok(s.api.Resume(s.t.Context(), s.sale))
+	p.awaitButton("Reserve", true)
+	p.awaitFocus("#buy")
+
+	p.do(chromedp.KeyEvent(kb.Enter))
+	p.awaitText(".units", "2 × US 9.5")
+	p.awaitFocus(`#outcome[role="status"]`)
+	p.awaitText(".checkout", "Go to checkout")
+	p.do(chromedp.KeyEvent(kb.Tab + kb.Tab + kb.Enter))
+	p.awaitFocus("#items :checked")
+	p.do(chromedp.KeyEvent(kb.ArrowUp + kb.ArrowUp + kb.Tab + kb.Tab + kb.Enter))
+	p.awaitText(".units", "2 × US 8")
+	p.awaitText(".checkout", "Go to checkout")
+	p.awaitFocus("#outcome")
+	p.do(chromedp.KeyEvent(kb.Tab + kb.Tab + kb.Tab + kb.Enter))
+	p.awaitFocus("#stay")
+	p.do(chromedp.KeyEvent(kb.Tab + kb.Enter))
+	p.awaitText("#outcome", "Your hold was cancelled.")
+	p.awaitFocus("#outcome")
+}
+
+func (s *storefront) testText() {
+	const name = `<img src=x onerror=alert(1)> Donaudampfschifffahrtsgesellschaftskapitänsmütze & "Söhne"`
+	const id = `"><script>alert(2)</script>`
+	s.create(client.Terms{Name: name, PerUserLimit: new(int64(0)), Items: []client.Item{{ID: id, Stock: 999_999_000}, {ID: "b", Name: name, Stock: 1}, {ID: "مقاس ٤٢", Stock: 1}}})
+	p := s.visit("ada")
+	p.awaitText("#name", regexp.QuoteMeta(name))
+	require.Equal(s.t, name, evaluate[string](p.tab, "document.title"))
+	p.inspect("long-names")
+	p.click("#items input")
+	p.enter("#quantity", "1200")
+	p.click("#buy")
+	p.awaitText(".units", regexp.QuoteMeta("1,200 × "+id))
+	p.inspect("long-names-held")
+	require.Zero(s.t, evaluate[int](p.tab, `document.querySelectorAll("body img, body script").length`))
+}
+
+func (s *storefront) testPurged() {
+	s.create(client.Terms{Name: "Field notebook", Stock: 1})
+	s.buy(client.Purchase{UserID: "ada", Confirm: true})
+	s.ok(s.api.End(s.t.Context(), s.sale))
+	p := s.visit("ada", hastyTimers)
+	p.expectFailedRequests("status of 410|ERR_INCOMPLETE_CHUNKED_ENCODING")
+	p.awaitText(".status", "Paid")
+	p.inspect("ended")
+	rig.Await(s.t, "the purge", func() error {
+		response, err := s.api.Open(s.t.Context(), client.Request{Method: http.MethodDelete, Path: "/v1/sales/" + s.sale})
+		if err != nil {
+			return fmt.Errorf("it is refused: %w", err)
+		}
+		return response.Body.Close()
+	})
+	p.awaitText("#name", "This sale is over")
+	p.do(chromedp.Reload())
+	p.awaitText("#name", "This sale is over")
+	p.awaitText("#reservations", `\(not shown\)`)
+	p.inspect("purged")
 }

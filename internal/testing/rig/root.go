@@ -37,7 +37,7 @@ func listSources(root string) error {
 		if err != nil || !entry.IsDir() || path == root {
 			return err
 		}
-		if strings.HasPrefix(entry.Name(), ".") || path == filepath.Join(root, "bin") {
+		if strings.HasPrefix(entry.Name(), ".") || path == filepath.Join(root, "bin") || entry.Name() == "node_modules" {
 			return filepath.SkipDir
 		}
 		return nil

@@ -1,0 +1,97 @@
+// The form in which a shopper chooses an item and a quantity, for a purchase or to change a hold.
+import { children, find, show, write } from "./product-dom.js";
+import { allowance, available, isOpen, offerFor } from "./product-rules.js";
+import * as words from "./product-words.js";
+
+/** @import {Item, Reservation, Units} from "./product-api.js" */
+/** @import {Offer, Situation} from "./product-rules.js" */
+
+const form = find("#purchase", HTMLFormElement);
+const quantity = find("#quantity", HTMLInputElement);
+/** Beyond this a limit is not worth a shopper's attention. */
+const largestLimitShown = 1000;
+
+/** @type {Offer | null} What the button says that it does, if it can be pressed. */
+let offered = null;
+
+const radios = () => [...form.querySelectorAll("input")].filter(({ type }) => type === "radio");
+
+/** @returns {Units} */
+export function chosen() {
+  return { item: radios().find(({ checked }) => checked)?.value, quantity: quantity.valueAsNumber || 1 };
+}
+
+/** @param {Reservation} hold */
+export function choose(hold) {
+  for (const radio of radios()) radio.checked = radio.value === hold.lines?.[0].item;
+  quantity.valueAsNumber = hold.quantity;
+}
+
+export function focusForm() {
+  (radios().find(({ checked }) => checked) ?? quantity).focus();
+}
+
+/** @param {{submit: (offer: Offer, units: Units) => void, edit: () => void, keep: () => void}} on */
+export function listenToForm(on) {
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    if (offered) on.submit(offered, chosen());
+  });
+  // aria-disabled, unlike disabled, lets the button keep the focus. It also lets clicks through.
+  find("#buy", HTMLElement).addEventListener("click", (event) => offered || event.preventDefault());
+  form.addEventListener("input", on.edit);
+  find("#keep", HTMLElement).addEventListener("click", on.keep);
+  for (const [button, step] of Object.entries({ "#fewer": -1, "#more": 1 })) {
+    find(button, HTMLElement).addEventListener("click", () => {
+      quantity.stepUp(step);
+      on.edit();
+    });
+  }
+}
+
+/**
+ * @param {Situation | null} situation
+ * @param {Reservation | undefined} changing
+ * @param {string} obstacle what the button says while it cannot be pressed, whatever is chosen
+ */
+export function drawForm(situation, changing, obstacle) {
+  offered = null;
+  // One purchase at a time: another begins only when the last is paid for or over.
+  const mayBuy = situation && situation.phase !== "ended" && !situation.reservations.some(isOpen) && allowance(situation) > 0;
+  show("#purchase", Boolean(changing || mayBuy));
+  if (!situation) return;
+  drawItems(situation.stock.items ?? []);
+  drawQuantity(allowance(situation, chosen().item, changing));
+
+  const units = chosen();
+  const offer = offerFor(situation, units, changing);
+  if (!obstacle && !form.hidden && !["short", "limit", "closed"].includes(offer)) offered = offer;
+  write("#buy", obstacle || words.ofOffer(offer, situation, available(situation.stock, units.item, changing))).ariaDisabled = String(!offered);
+  show("#keep", Boolean(changing));
+}
+
+/** @param {Item[]} items */
+function drawItems(items) {
+  show("#choice", items.length > 0);
+  children("#items", "#item", items.map(({ id }) => id)).forEach((label, place) => {
+    const item = items[place];
+    const radio = find("input", HTMLInputElement, label);
+    radio.value = item.id;
+    radio.checked ||= items.length === 1;
+    label.classList.toggle("out", item.remaining === 0);
+    write(".name", item.name || item.id, label);
+    write(".soft", words.ofItemStock(item), label);
+  });
+}
+
+/** @param {number} allowed */
+function drawQuantity(allowed) {
+  const most = Math.max(1, allowed);
+  quantity.max = String(most);
+  // What is being typed is left to the browser's own check, which says what is wrong.
+  if (most === 1 || (quantity.valueAsNumber > most && document.activeElement !== quantity)) quantity.valueAsNumber = most;
+  show("#amount", most > 1);
+  write("#limit", most <= largestLimitShown ? words.ofAllowance(most) : "");
+  find("#fewer", HTMLElement).ariaDisabled = String(quantity.valueAsNumber <= 1);
+  find("#more", HTMLElement).ariaDisabled = String(quantity.valueAsNumber >= most);
+}

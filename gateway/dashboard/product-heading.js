@@ -1,0 +1,38 @@
+// Draws the sale's name, its countdown and its stock.
+import { find, show, write } from "./product-dom.js";
+import * as words from "./product-words.js";
+
+/** @import {Situation} from "./product-rules.js" */
+
+/**
+ * @param {Situation} situation
+ * @param {boolean} connected
+ */
+export function drawHeading(situation, connected) {
+  const { stock, now, phase, reservations } = situation;
+  const name = stock.name || stock.sale_id;
+  const hold = reservations.find(({ status }) => status === "held");
+  write("title", hold ? `${words.ofReservation(hold, situation).status} · ${name}` : name);
+  write("#name", name);
+
+  const { label, until, about } = words.ofPhase(situation);
+  write("#phase", label);
+  write("#countdown", until ? words.timeLeft(until, now) : "");
+  write("#about", about ?? "");
+
+  show("#stock", phase !== "ended");
+  find("#gauge", HTMLProgressElement).value = stock.remaining / (stock.total || 1);
+  write("#left", connected ? words.ofStock(stock) : words.reconnecting);
+  write("#waiting", words.ofLine(situation));
+}
+
+/** @param {string | undefined} code why there is no sale to show, unless it is still loading */
+export function drawAbsence(code) {
+  const { title, advice } = code ? words.ofAbsence(code) : { title: words.loading, advice: "" };
+  write("title", title);
+  write("#name", title);
+  write("#phase", advice);
+  write("#countdown", "");
+  write("#about", "");
+  show("#stock", false);
+}

@@ -1,0 +1,177 @@
+// The sentences that the scripts show. A shop that translates the page changes this file and product.html.
+import { awaitsDraw, passed } from "./product-rules.js";
+
+/** @import {Item, Problem, Reservation, Stock} from "./product-api.js" */
+/** @import {Offer, Situation} from "./product-rules.js" */
+
+const number = new Intl.NumberFormat().format;
+const timeOfDay = new Intl.DateTimeFormat(undefined, { timeStyle: "short" }).format;
+const dayAndTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" }).format;
+
+export const loading = "Loading…";
+export const reconnecting = "Reconnecting…";
+export const working = "One moment…";
+export const retrying = "It is busy. Still trying…";
+export const signIn = "Sign in to buy";
+
+/**
+ * @param {string} time
+ * @param {number} now
+ */
+export function timeLeft(time, now) {
+  const seconds = Math.max(0, Math.ceil((Date.parse(time) - now) / 1000));
+  const days = Math.floor(seconds / 86_400);
+  return (days ? `${days}d ` : "") + new Date(1000 * seconds).toISOString().slice(seconds < 3600 ? 14 : 11, 19);
+}
+
+/**
+ * @param {Situation} situation
+ * @returns {{label: string, until?: string | null, about?: string}}
+ */
+export function ofPhase({ stock, phase, now, early }) {
+  const invited = passed(stock.early_starts_at, now) ? "Early access is open to invited shoppers." : "";
+  switch (phase) {
+    case "scheduled": {
+      const openings = [
+        { label: "Your early access starts in", until: early ? stock.early_starts_at : null },
+        { label: "The draw opens in", until: stock.waiting_list ? stock.draw_opens_at : null },
+        { label: "Starts in", until: stock.starts_at },
+      ].filter(({ until }) => until);
+      return { ...openings.sort((a, b) => Date.parse(a.until ?? "") - Date.parse(b.until ?? ""))[0], about: invited };
+    }
+    case "early":
+      return { label: "You have early access. Everyone else starts in", until: stock.starts_at };
+    case "draw":
+      return { label: "The draw is in", until: stock.starts_at, about: `Enter at any time before then: every entry has the same chance. ${invited}`.trim() };
+    case "open":
+      return { label: stock.ends_at ? "On sale now. Ends in" : "On sale now", until: stock.ends_at };
+    case "sold_out":
+      return { label: "Sold out", about: `Units come back if someone does not pay${stock.waiting_list ? ", and go to the waiting list in order" : ""}.` };
+    case "paused":
+      return { label: "Paused for a moment", about: "This page will show when it goes on." };
+    case "ended":
+      return { label: "This sale has ended" };
+  }
+}
+
+/**
+ * @param {string} code why there is no sale to show
+ * @returns {{title: string, advice: string}}
+ */
+export function ofAbsence(code) {
+  return {
+    unnamed: { title: "No sale is named", advice: "Check the link that brought you here: it should end in ?sale= and the sale's id." },
+    not_found: { title: "We cannot find this sale", advice: "Check the link that brought you here, or come back later." },
+    gone: { title: "This sale is over", advice: "Its details are no longer kept. Ask the shop about an order." },
+  }[code] ?? { title: "We cannot reach the shop", advice: "Check your connection. This page keeps trying." };
+}
+
+/** @param {Stock} stock */
+export const ofStock = ({ remaining, total }) => `${number(remaining)} of ${number(total)} left`;
+
+/** @param {Situation} situation */
+export function ofLine({ stock, now }) {
+  return stock.waiting ? `${number(stock.waiting)} ${awaitsDraw(stock, now) ? "in the draw" : "waiting"}` : "";
+}
+
+/** @param {Item} item */
+export function ofItemStock({ remaining, waiting }) {
+  if (remaining) return `${number(remaining)} left`;
+  return waiting ? `${number(waiting)} waiting` : "Sold out";
+}
+
+/** @param {number} most */
+export const ofAllowance = (most) => `Up to ${number(most)}`;
+
+/**
+ * @param {Offer} offer
+ * @param {Situation} situation
+ * @param {number} available
+ */
+export function ofOffer(offer, { phase, reservations }, available) {
+  return {
+    reserve: reservations.some(({ status }) => status === "confirmed") ? "Reserve more" : "Reserve",
+    enter: "Enter the draw",
+    wait: "Join the waiting list",
+    change: "Save the change",
+    short: available ? `Only ${number(available)} left` : "Sold out",
+    limit: "You have reached the limit",
+    closed: phase === "scheduled" ? "Not open yet" : phase === "paused" ? "Paused" : "Ended",
+  }[offer];
+}
+
+/**
+ * @param {Reservation} reservation
+ * @param {Stock} stock
+ */
+export function ofUnits({ lines, quantity }, stock) {
+  const named = lines?.map((line) => `${number(line.quantity)} × ${stock.items?.find(({ id }) => id === line.item)?.name || line.item}`);
+  return named?.join(", ") ?? `${number(quantity)} × ${stock.name || stock.sale_id}`;
+}
+
+/** @param {Reservation} reservation */
+export const ofNumber = ({ id }) => `Reservation ${id}`;
+
+/**
+ * @param {Reservation} reservation
+ * @param {Situation} situation
+ * @param {boolean} naming whether to say whose it is, which helps while trying the page as several buyers
+ * @returns {{status: string, news: string, caption?: string, figure?: string}}
+ */
+export function ofReservation(reservation, situation, naming = false) {
+  const { status, expires_at, refunded_quantity } = reservation;
+  if (status === "waiting") return ofEntry(reservation, situation);
+  if (status === "held" && expires_at) {
+    if (passed(expires_at, situation.now)) return { status: "Time is up", news: "The time to pay is up." };
+    const end = Date.parse(expires_at);
+    const by = (new Date(end).toDateString() === new Date(situation.now).toDateString() ? timeOfDay : dayAndTime)(end);
+    const news = `Reserved for ${naming ? reservation.user_id : "you"}. Pay by ${by} to keep it.`;
+    return { status: "Reserved", news, caption: "Time left to pay", figure: timeLeft(expires_at, situation.now) };
+  }
+  return {
+    confirmed: { status: "Paid", news: `Paid, and yours. Thank you!${refunded_quantity ? ` ${number(refunded_quantity)} of your order went back, with a refund.` : ""}` },
+    expired: { status: "Expired", news: "Your hold expired before it was paid for." },
+    cancelled: { status: "Cancelled", news: expires_at ? "Your hold was cancelled." : "Your entry was cancelled." },
+    refunded: { status: "Refunded", news: "Your order was refunded." },
+    unserved: { status: "Missed", news: "Sorry, the sale ended before your turn came." },
+  }[status] ?? { status, news: `Your reservation is ${status}.` };
+}
+
+/**
+ * @param {Reservation} entry
+ * @param {Situation} situation
+ */
+function ofEntry({ ahead }, { stock, now }) {
+  if (awaitsDraw(stock, now)) return { status: "In the draw", news: "You are in the draw. Come back when it is drawn: if you win, you have a limited time to pay." };
+  if (ahead == null) return { status: "In line", news: "You are in line. We are finding your place…" };
+  const news = `${ahead ? `You are in line, with ${number(ahead)} ahead of you` : "You are next in line"}. When your turn comes, we hold it for you.`;
+  return { status: "In line", news, caption: "Your place in line", figure: number(ahead + 1) };
+}
+
+/**
+ * @param {Reservation} reservation
+ * @param {Situation} situation
+ */
+export function ofLeaving({ status }, { stock, now }) {
+  if (status === "held") return { action: "Give it up", question: "Give up your hold?", consequence: "Someone else can take it at once." };
+  if (awaitsDraw(stock, now)) return { action: "Leave the draw", question: "Leave the draw?", consequence: "You can enter again until it is drawn." };
+  return { action: "Leave the line", question: "Leave the line?", consequence: "If you join again, you start at the back." };
+}
+
+/**
+ * @param {Problem} problem
+ * @param {boolean} hasToken
+ */
+export function ofProblem({ code, remaining }, hasToken) {
+  return {
+    sold_out: remaining ? `Only ${number(remaining)} left. Choose fewer.` : "Sorry, that has just sold out.",
+    limit_reached: "That would be more than one shopper may have. Choose fewer, or another kind.",
+    line_full: "The waiting list is full. Try again later.",
+    not_started: "The sale has not started yet. Try again when it does.",
+    paused: "The sale is paused. Try again in a moment.",
+    ended: "Sorry, the sale has ended.",
+    unauthenticated: hasToken ? "Your sign-in has expired or is not valid. Reload the page, or sign in again." : "Please sign in to take part in this sale.",
+    forbidden: "Your sign-in is not for this sale. Open the sale from the shop's own page, or ask the shop.",
+    no_answer: "We could not get an answer. Try again: nothing will happen twice.",
+  }[code] ?? "That did not work. Reload the page and try again, or ask the shop.";
+}
