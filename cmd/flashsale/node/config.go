@@ -28,6 +28,8 @@ type Config struct {
 	Logger  *slog.Logger
 	// KeepHoldsUntil holds back expiry; see actors.Config.
 	KeepHoldsUntil time.Time
+	// Retain is how long after its end a sale is purged. Without it none is.
+	Retain time.Duration
 }
 
 func (c Config) clustered() bool { return len(c.Cluster.Etcd) > 0 }
@@ -49,6 +51,8 @@ func (c Config) check() error {
 		return errors.New("a cluster needs shared stores: with --etcd, give --events and --views")
 	case time.Until(c.KeepHoldsUntil) > 24*time.Hour:
 		return errors.New("--keep-holds-until may be at most 24 hours ahead, since a hold that has been kept cannot be shortened")
+	case c.Retain < 0:
+		return errors.New("--retain must be above zero")
 	case c.clustered() != (c.Cluster.Listen != ""):
 		return errors.New("--etcd and --cluster-listen go together")
 	}

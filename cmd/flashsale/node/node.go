@@ -62,7 +62,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	n.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	for _, start := range []func(context.Context) error{
 		n.bind, n.claimFolder, n.openLog, n.measureSpace,
-		n.startViews, n.startRelay, n.startWebhooks, n.startActors, n.startPayments, n.startGateway,
+		n.startViews, n.startRelay, n.startWebhooks, n.startActors, n.startRetention, n.startPayments, n.startGateway,
 	} {
 		if err := start(ctx); err != nil {
 			_ = n.Close() // The first error is the one to act on.
@@ -105,6 +105,7 @@ func (n *Node) startViews(ctx context.Context) (err error) {
 func (n *Node) startActors(ctx context.Context) (err error) {
 	config := actors.Config{
 		Store: n.log, Logger: n.config.Logger, Metrics: n.metrics, KeepHoldsUntil: n.config.KeepHoldsUntil, DemandInterval: actors.DemandInterval,
+		Followers: n.followers(),
 	}
 	if n.config.clustered() {
 		n.config.Cluster.Log, n.config.Cluster.Logger, n.config.Cluster.Metrics = n.log, n.config.Logger, n.metrics

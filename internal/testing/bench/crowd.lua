@@ -28,8 +28,9 @@ local function next_buyer()
   return scattered .. hex(buyer), scattered .. suffix .. hex(buyer)
 end
 
+local post_to = "POST /v1/sales/" .. os.getenv("SALE_PREFIX")
 local function post(route, headers, body)
-  return "POST /v1/sales/s" .. buyer % sales .. route .. host .. headers .. "Content-Length: " .. #body .. "\r\n\r\n" .. body
+  return post_to .. buyer % sales .. route .. host .. headers .. "Content-Length: " .. #body .. "\r\n\r\n" .. body
 end
 
 local function single()

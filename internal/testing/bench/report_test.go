@@ -23,7 +23,7 @@ const (
 	settledRate figure = "sold/s until then"
 )
 
-var columns = []figure{offeredRate, soldRate, answerRate, median, p99, stockLag, ordersLag, settledRate, webhookLag, busyMedian, confirmWait, resident, liveHeap}
+var columns = []figure{offeredRate, soldRate, answerRate, median, p99, stockLag, ordersLag, settledRate, webhookLag, busyMedian, confirmWait, untilReady, untilReleased, resident, liveHeap}
 
 type figures map[figure]float64
 

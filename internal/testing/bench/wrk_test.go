@@ -20,6 +20,8 @@ type crowd struct {
 	batch       int
 	readsStock  bool
 	sales       int
+	// salePrefix comes before a sale's number in its id, in place of s.
+	salePrefix string
 	// largest is the largest quantity; purchases cycle from 1 up to it.
 	largest int
 	// In a sale with items, a purchase has so many lines, of one unit each.
@@ -52,7 +54,7 @@ func (c crowd) rush(b *testing.B, urls ...string) (t tally) {
 		fmt.Sprint("--threads=", len(urls)), fmt.Sprint("--connections=", cmp.Or(c.connections, 1000)),
 		fmt.Sprint("--duration=", cmp.Or(c.seconds, *seconds)), urls[0], "--",
 		fmt.Sprint(batch), fmt.Sprint(cmp.Or(c.sales, 1)), fmt.Sprint(cmp.Or(c.largest, 1)), fmt.Sprint(crowds%16<<26), fmt.Sprint(c.items), fmt.Sprint(c.lines))
-	cmd.Env = append(cmd.Environ(), "PORTS="+strings.Join(ports, " "))
+	cmd.Env = append(cmd.Environ(), "PORTS="+strings.Join(ports, " "), "SALE_PREFIX="+cmp.Or(c.salePrefix, "s"))
 	output, err := cmd.CombinedOutput()
 	require.NoError(b, err, "%s", output)
 	require.NoError(b, json.Unmarshal(output[max(0, bytes.LastIndexByte(output, '{')):], &t), "%s", output)

@@ -87,14 +87,20 @@ func (n *Node) RestartReleased(t testing.TB) {
 	n.Restart(t)
 }
 
-// Restart kills the node if it still runs, starts it with the same binary, flags and port, and waits until it is ready.
-func (n *Node) Restart(t testing.TB) {
+// Launch is Restart without the wait.
+func (n *Node) Launch(t testing.TB) {
 	t.Helper()
 	cmd := n.command(t, n.flags...) // A build must not lengthen the outage.
 	if n.Process != nil {
 		n.Kill()
 	}
 	n.Process = Start(t, cmd)
+}
+
+// Restart kills the node if it still runs, starts it with the same binary, flags and port, and waits until it is ready.
+func (n *Node) Restart(t testing.TB) {
+	t.Helper()
+	n.Launch(t)
 	Await(t, "the node to be ready", func() error {
 		require.False(t, n.Exited(), "the node exited")
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, n.URL+"/readyz", nil)
