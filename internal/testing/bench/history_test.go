@@ -137,7 +137,7 @@ func BenchmarkPurge(b *testing.B) {
 	purging.nodes[0].Restart(b)
 	began := time.Now()
 	require.True(b, wait.Until(b.Context(), time.Second, func() bool { return time.Since(began) > time.Second && !purging.purgeIsPending(b.Context()) }))
-	feed, err := purging.api.Events(b.Context(), client.EventQuery{Sale: "s0"})
+	feed, err := purging.api.Events(b.Context(), client.EventQuery{SaleID: "s0"})
 	require.NoError(b, err)
 	require.Len(b, feed, 1)
 	fmt.Printf("killed while unfinished: %t; finished %.1f s after the restart\n", unfinished, time.Since(began).Seconds())

@@ -65,7 +65,7 @@ func (s *shop) awaitRemovals(t *testing.T, pending int) {
 func (s *sale) awaitOnlyPurge() {
 	s.Helper()
 	rig.Await(s, "the sale's events to be removed", func() error {
-		feed, err := s.api.Events(s.Context(), client.EventQuery{Sale: s.id})
+		feed, err := s.api.Events(s.Context(), client.EventQuery{SaleID: s.id})
 		return cmp.Or(err, want(true, len(feed) == 1 && feed[0].Type() == "SalePurged"))
 	})
 }

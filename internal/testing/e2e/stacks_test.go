@@ -117,7 +117,7 @@ func serve(t *testing.T, stores stores, flags ...string) *shop {
 // serveThree returns one node of a cluster of three, once they share the actors.
 func serveThree(t *testing.T, postgres *pgrig.Server, etcd *etcdrig.Server, flags ...string) *shop {
 	t.Helper()
-	nodes := serveCluster(t, postgres, etcd)
+	nodes := serveCluster(t, postgres, etcd, flags...)
 	nodes[0].peers = []*client.Client{nodes[1].api, nodes[2].api}
 	return nodes[0]
 }
