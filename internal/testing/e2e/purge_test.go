@@ -45,13 +45,14 @@ func (s *sale) end() {
 func (s *sale) requireGone(reservation string) {
 	s.Helper()
 	for _, route := range [][3]string{
-		{http.MethodGet, "/v1/sales/" + s.id}, {http.MethodGet, "/v1/sales/" + s.id + "/stock"}, {http.MethodGet, "/v1/sales/" + s.id + "/audit"},
-		{http.MethodPut, "/v1/sales/" + s.id, `{"stock":1}`}, {http.MethodPost, "/v1/sales/" + s.id + "/reservations", `{"user_id":"late"}`},
-		{http.MethodGet, "/v1/reservations/" + reservation},
+		{http.MethodGet}, {http.MethodGet, "/audit"}, {http.MethodPut, "", `{"stock":1}`}, {http.MethodPost, "/reservations", `{"user_id":"late"}`},
+		{http.MethodGet, "/stock"},
 	} {
 		_, err := s.send(route[0], route[1], "", route[2])
 		s.requireRefusal(err, http.StatusGone, "gone")
 	}
+	_, err := s.api.Reservation(s.Context(), reservation)
+	s.requireRefusal(err, http.StatusGone, "gone")
 }
 
 func (s *shop) awaitRemovals(t *testing.T, pending int) {
