@@ -44,6 +44,7 @@ func secondFormatCalls(t *testing.T, api *client.Client) map[string]func() error
 		return func() error { _, err := api.RefundUnits(ctx, id, refund); return err }
 	}
 	expired, held, plain := buy(1, false), buy(3600, false), open(client.Terms{Stock: 1, Segments: 1})
+	ended := open(client.Terms{Stock: 1, EndsAt: start.AddDate(-100, 0, 0)})
 	defer awaitExpiry(t, api, expired)
 	return map[string]func() error{
 		"items":                        creating(client.Terms{Items: []client.Item{{ID: "9", Stock: 1}}}),
@@ -64,6 +65,8 @@ func secondFormatCalls(t *testing.T, api *client.Client) map[string]func() error
 		"a refund without restock":     refunding(client.Refund{Restock: new(false)}),
 		"a changed hold":               func() error { _, err := api.Change(ctx, held, client.Change{Quantity: 1}); return err },
 		"a retake":                     func() error { _, err := api.Retake(ctx, expired, ""); return err },
+		"demand":                       func() error { _, err := api.Demand(ctx, plain); return err },
+		"a purge":                      func() error { return api.Purge(ctx, ended) },
 		"a purchase's metadata": func() error {
 			_, _, err := api.Reserve(ctx, plain, client.Purchase{UserID: "ann", Metadata: map[string]string{"channel": "app"}})
 			return err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -94,13 +95,35 @@ func playSales(t *testing.T, api *client.Client) (purchases []purchase) {
 		require.NoError(t, err)
 	}
 
+	playPurge(t, api)
 	late := buy("paused", client.Purchase{UserID: "late"})
 	_, err := api.ChangeTerms(ctx, "paused", client.Patch{Paused: new(true)})
 	require.NoError(t, err)
+	_, _, err = api.Reserve(ctx, "paused", client.Purchase{UserID: "refused"})
+	require.Equal(t, "paused", client.Code(err))
 	awaitExpiry(t, api, late.ID)
 	playItems(t, api, buy)
 	playLines(t, api, buy)
+	rig.Await(t, "the refusal to be logged, and the purge to leave its holes", func() error {
+		demand, err := api.Demand(ctx, "paused")
+		require.NoError(t, err)
+		metrics, err := api.Metrics(ctx)
+		if demand.Refusals["paused"] == 0 || !strings.Contains(metrics, "\nflashsale_purges_pending 0\n") {
+			return fmt.Errorf("one has not: %w", err)
+		}
+		return nil
+	})
 	return purchases
+}
+
+func playPurge(t *testing.T, api *client.Client) {
+	_, _, err := api.CreateSale(t.Context(), "purged", client.Terms{Stock: 4, Segments: 2})
+	require.NoError(t, err)
+	_, _, err = api.Reserve(t.Context(), "purged", client.Purchase{UserID: "forgotten", Confirm: true})
+	require.NoError(t, err)
+	_, err = api.End(t.Context(), "purged")
+	require.NoError(t, err)
+	require.NoError(t, api.Purge(t.Context(), "purged"))
 }
 
 func playItems(t *testing.T, api *client.Client, buy func(string, client.Purchase) client.Reservation) {
