@@ -1369,7 +1369,7 @@ components:
       properties:
         reservation_id: { $ref: "#/components/schemas/ReservationId" }
         outcome:
-          description: "Send `failed` only when no further attempt will be made. `refunded` is for the whole order."
+          description: "Send `failed` only when no further attempt will be made. `refunded` is for the whole order, and restocks it: with `restock` false it is 422."
           type: string
           enum: [paid, failed, refunded]
         reference:

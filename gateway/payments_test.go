@@ -45,6 +45,12 @@ func TestBadPaymentNewsChangesNothing(t *testing.T) {
 	n.report(order, `{"outcome":"refunded"}`).refused(422, "invalid_request").has("reservation_id")
 	n.report(order, `{"reservation_id":"ID","outcome":"lost"}`).refused(422, "invalid_request").has("outcome")
 	n.report(order, `{"reservation_id":"ID","outcome":"refunded","quantity":1}`).refused(422, "invalid_request").has("/refund")
+	for _, no := range []string{`false`, `"false"`, `0`} {
+		n.report(order, `{"reservation_id":"ID","outcome":"refunded","restock":`+no+`}`).refused(422, "invalid_request").has("restock")
+	}
+	for _, harmless := range []string{`"paid","restock":false`, `"failed","restock":false`} {
+		n.report(order, `{"reservation_id":"ID","outcome":`+harmless+`}`).is(200)
+	}
 	n.report("nobody's", `{"reservation_id":"ID","outcome":"refunded"}`).refused(404, "not_found")
 	refunded := `{"reservation_id":"` + path.Base(order) + `","outcome":"refunded"}`
 	for _, query := range []string{"outcome=paid", "reservationId=other", "quantity=1", "restock=false", "retake=true", "dry_run"} {

@@ -43,6 +43,7 @@ type paymentFields struct {
 	Quantity      jsontext.Value `json:"quantity"`
 	Lines         jsontext.Value `json:"lines"`
 	Retake        jsontext.Value `json:"retake"`
+	Restock       jsontext.Value `json:"restock"`
 }
 
 func readFields(data []byte, options ...json.Options) (fields *paymentFields, err error) {
@@ -81,6 +82,10 @@ func parsePayment(data []byte) (payment, *pb.Refusal) {
 	if !ok {
 		return payment{}, pb.Refuse(pb.Refusal_invalid_request, "retake must be true or false")
 	}
+	if outcome(word) == refunded && isFalse(fields.Restock) {
+		return payment{}, pb.Refuse(pb.Refusal_invalid_request,
+			"restock is false, but a message puts the units back on sale: keep them off it with POST /v1/reservations/{id}/refund")
+	}
 	return payment{
 		reservationID: id, outcome: outcome(word), reference: reference, retake: retake,
 		quantity: number(fields.Quantity), unitsInLines: unitsIn(fields.Lines),
@@ -95,6 +100,12 @@ func flag(value jsontext.Value) (set, ok bool) {
 	}
 	set, err := strconv.ParseBool(strings.Trim(string(value), `"`))
 	return set, err == nil
+}
+
+// isFalse reports whether a field is given, and says no.
+func isFalse(value jsontext.Value) bool {
+	set, err := strconv.ParseBool(strings.Trim(string(value), `"`))
+	return err == nil && !set
 }
 
 // number is 0 for what is not one.
