@@ -17,21 +17,22 @@ import (
 )
 
 type commandLine struct {
-	Demo    demoCommand    `cmd:"" help:"Run a whole sale on a temporary node, and check the result."`
-	Serve   serveCommand   `cmd:"" help:"Run a node."`
-	Load    loadCommand    `cmd:"" help:"Let a crowd at a sale, and measure the answers."`
-	Sale    saleCommand    `cmd:"" help:"Create, list, show, change, restock, pause, resume, end and purge sales."`
-	Orders  ordersCommand  `cmd:"" help:"Find orders, by sale, buyer, status, id, reference or item."`
-	Payment paymentCommand `cmd:"" help:"Report that a payment was made, failed or was refunded."`
-	Events  eventsCommand  `cmd:"" help:"Print or export the event log."`
-	Replay  replayCommand  `cmd:"" help:"Report how a sale went, from its events."`
-	Audit   auditCommand   `cmd:"" help:"Check the promises against the log. A finding exits 1."`
-	Draw    drawCommand    `cmd:"" help:"Verify a draw or a waiting list, from the events alone."`
-	Rebuild rebuildCommand `cmd:"" help:"Rebuild projections while selling goes on."`
-	Copy    copyCommand    `cmd:"" help:"Copy an event log, for a backup or a move."`
-	Upgrade upgradeCommand `cmd:"" help:"Raise the event log to the newest format. Earlier releases then refuse it."`
-	Whoami  whoamiCommand  `cmd:"" help:"Show the roles that a node gives the key."`
-	Version versionCommand `cmd:"" help:"Print the version."`
+	Demo     demoCommand     `cmd:"" help:"Run a whole sale on a temporary node, and check the result."`
+	Serve    serveCommand    `cmd:"" help:"Run a node."`
+	Load     loadCommand     `cmd:"" help:"Let a crowd at a sale, and measure the answers."`
+	Sale     saleCommand     `cmd:"" help:"Create, list, show, change, restock, pause, resume, end and purge sales."`
+	Orders   ordersCommand   `cmd:"" help:"Find orders, by sale, buyer, status, id, reference or item."`
+	Payment  paymentCommand  `cmd:"" help:"Report that a payment was made, failed or was refunded."`
+	Events   eventsCommand   `cmd:"" help:"Print or export the event log."`
+	Replay   replayCommand   `cmd:"" help:"Report how a sale went, from its events."`
+	Audit    auditCommand    `cmd:"" help:"Check the promises against the log. A finding exits 1."`
+	Draw     drawCommand     `cmd:"" help:"Verify a draw or a waiting list, from the events alone."`
+	Rebuild  rebuildCommand  `cmd:"" help:"Rebuild projections while selling goes on."`
+	Copy     copyCommand     `cmd:"" help:"Copy an event log, for a backup or a move."`
+	Upgrade  upgradeCommand  `cmd:"" help:"Raise the event log to the newest format. Earlier releases then refuse it."`
+	Webhooks webhooksCommand `cmd:"" help:"Show how far each webhook is behind, and why."`
+	Whoami   whoamiCommand   `cmd:"" help:"Show the roles that a node gives the key."`
+	Version  versionCommand  `cmd:"" help:"Print the version."`
 
 	ShowVersion kong.VersionFlag `name:"version" env:"-" help:"Print the version."`
 }

@@ -64,6 +64,24 @@ func (c *Client) Rebuild(ctx context.Context, name string) error {
 	return err
 }
 
+// Webhook says how delivery to one URL stands.
+type Webhook struct {
+	Name       string  `json:"name"`
+	URL        string  `json:"url"`
+	State      string  `json:"state"`
+	LagSeconds float64 `json:"lag_seconds"`
+	Failures   int64   `json:"failures"`
+	Error      *string `json:"error"`
+}
+
+// Webhooks reads the state of each of the node's webhooks.
+func (c *Client) Webhooks(ctx context.Context) ([]Webhook, error) {
+	list, err := get[struct {
+		Webhooks []Webhook `json:"webhooks"`
+	}](ctx, c, "/v1/webhooks", nil)
+	return list.Webhooks, err
+}
+
 // LogFormat says what may be written to the event log.
 type LogFormat struct {
 	Format       int `json:"format"`
