@@ -30,7 +30,7 @@ func (c Config) peerCertificates() (*certs.Source, error) {
 		return nil
 	}}, c.Logger)
 	if err != nil {
-		return nil, fmt.Errorf("--cluster-cert, --cluster-key and --cluster-ca: %w", err)
+		return nil, fmt.Errorf("--cluster-cert %s, with its key and authority: %w", c.CertFile, err)
 	}
 	return source, nil
 }

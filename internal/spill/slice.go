@@ -67,7 +67,10 @@ func (s *Slice[T]) Cut(from, to int) {
 // All yields the values in order.
 func (s *Slice[T]) All() iter.Seq2[int, T] {
 	return func(yield func(int, T) bool) {
-		for i := 0; i < s.Len() && yield(i, s.Get(i)); i++ {
+		for i := 0; i < s.Len(); i++ {
+			if !yield(i, s.Get(i)) {
+				return
+			}
 		}
 	}
 }

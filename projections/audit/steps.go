@@ -146,11 +146,12 @@ func (s *sale) refund(e *events.Recorded, p *pb.UnitsRefunded) {
 		s.blame(e, CheckOnce, "reservation %s has an earlier refund with the same idempotency key", p.GetReservationId())
 	}
 	c := s.cart(e, p.GetQuantity(), p.GetLines())
-	if p.GetRestock() {
+	switch {
+	case p.GetRestock():
 		s.post(e, c, entry{sold: -1, free: +1})
-	} else if len(p.GetLines()) == 0 {
+	case len(p.GetLines()) == 0:
 		r.unrestocked += digestLine("", p.GetQuantity())
-	} else {
+	default:
 		r.unrestocked += digestLines(p.GetLines())
 	}
 	s.count(e, p.GetUserId(), cart{}.plus(c, -1))
