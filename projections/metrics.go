@@ -18,6 +18,7 @@ var (
 	projectingMetric = prometheus.NewDesc("flashsale_projecting", "Whether this node writes the views.", nil, nil)
 	waitingMetric    = prometheus.NewDesc("flashsale_line_waiting", "Entries that wait, in all sales of the log.", nil, nil)
 	servedMetric     = prometheus.NewDesc("flashsale_line_served_total", "Entries that were served, in all sales of the log.", nil, nil)
+	purgesMetric     = prometheus.NewDesc("flashsale_views_purges_pending", "Purged sales that the order table has not finished erasing.", nil, nil)
 	unitsMetric      = prometheus.NewDesc("flashsale_sale_units",
 		"Units that are remaining, held or sold, in the 100 sales in use that have changed last.", []string{"sale", "state"}, nil)
 )
@@ -37,6 +38,7 @@ func (collector) Describe(descriptions chan<- *prometheus.Desc) {
 	descriptions <- projectingMetric
 	descriptions <- waitingMetric
 	descriptions <- servedMetric
+	descriptions <- purgesMetric
 	descriptions <- unitsMetric
 }
 
@@ -47,6 +49,11 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	slow := ctx.Err() != nil // Whether that is an outage is for watch to say.
 	metrics <- flag(upMetric, err == nil || slow)
 	metrics <- flag(projectingMetric, c.views.projecting.Load())
+	if err == nil {
+		if pending, err := c.views.db.PendingPurges(ctx); err == nil {
+			metrics <- prometheus.MustNewConstMetric(purgesMetric, prometheus.GaugeValue, float64(pending))
+		}
+	}
 	if waiting, served, known := c.views.memory.Entries(); known {
 		metrics <- prometheus.MustNewConstMetric(waitingMetric, prometheus.GaugeValue, float64(waiting))
 		metrics <- prometheus.MustNewConstMetric(servedMetric, prometheus.CounterValue, float64(served))

@@ -87,10 +87,10 @@ groups:
         annotations: { summary: "Under 10% of the data folder's disk is free." }
 
       - alert: FlashsalePurgeStuck
-        expr: flashsale_purges_pending > 0
+        expr: flashsale_purges_pending > 0 or flashsale_views_purges_pending > 0
         for: 1h
         labels: { severity: warning }
-        annotations: { summary: "A purged sale's events are still in the log." }
+        annotations: { summary: "A purged sale's buyers are still in the log or the views." }
 
       - alert: FlashsaleNodeCutOff
         expr: flashsale_cluster_owners < flashsale_cluster_members

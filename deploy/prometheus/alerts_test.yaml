@@ -184,13 +184,17 @@ tests:
     input_series:
       - { series: 'flashsale_purges_pending{instance="a"}', values: 1x70 }
       - { series: 'flashsale_purges_pending{instance="b"}', values: 1x30 0x39 }
+      - { series: 'flashsale_purges_pending{instance="c"}', values: 0x70 }
+      - { series: 'flashsale_views_purges_pending{instance="c"}', values: 1x70 }
     alert_rule_test:
       - { alertname: FlashsalePurgeStuck, eval_time: 59m }
       - alertname: FlashsalePurgeStuck
         eval_time: 60m
         exp_alerts:
           - exp_labels: { severity: warning, instance: a }
-            exp_annotations: { summary: "A purged sale's events are still in the log." }
+            exp_annotations: { summary: "A purged sale's buyers are still in the log or the views." }
+          - exp_labels: { severity: warning, instance: c }
+            exp_annotations: { summary: "A purged sale's buyers are still in the log or the views." }
 
   - interval: 1m
     input_series:

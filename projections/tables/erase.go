@@ -67,6 +67,15 @@ func (e *Eraser) Step(ctx context.Context) (worked bool, err error) {
 	}
 }
 
+// PendingPurges counts the purged sales of which the live order table still has rows or traces.
+func (db *DB) PendingPurges(ctx context.Context) (int64, error) {
+	if !db.AllowsPurges() {
+		return 0, nil
+	}
+	count, err := queryNumber(ctx, db.readers, fmt.Sprintf(`SELECT count(*) FROM %s WHERE stage < %d`, db.table(Live, "order_purges"), stageDone))
+	return count, db.classify(err)
+}
+
 func (e *Eraser) purges() string { return e.db.table(e.copy, "order_purges") }
 
 func atStage(stage int) string { return fmt.Sprintf(`stage < %d AND stage = %d`, stageDone, stage) }

@@ -1,0 +1,81 @@
+package node_test
+
+import (
+	"database/sql"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"flashsale/cmd/flashsale/node"
+	"flashsale/internal/client"
+	"flashsale/internal/testing/rig"
+)
+
+// startWithOrder starts a node that has sold one unit of the sale "old".
+func startWithOrder(t *testing.T, config node.Config) *client.Client {
+	config.Listen = "127.0.0.1:0"
+	n, err := node.Start(t.Context(), config)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, n.Close()) })
+	api := client.New(n.URL(), "")
+	_, _, err = api.CreateSale(t.Context(), "old", client.Terms{Stock: 1})
+	require.NoError(t, err)
+	_, _, err = api.Reserve(t.Context(), "old", client.Purchase{UserID: "ada", Confirm: true})
+	require.NoError(t, err)
+	return api
+}
+
+func TestRetentionCountsAnEndInThePastFromWhenItWasSet(t *testing.T) {
+	const retain = 1500 * time.Millisecond
+	api := startWithOrder(t, node.Config{Data: t.TempDir(), Retain: retain})
+	began, lastYear := time.Now(), time.Now().AddDate(-1, 0, 0)
+	_, err := api.ChangeTerms(t.Context(), "old", client.Patch{EndsAt: &client.Moment{At: lastYear}})
+	require.NoError(t, err)
+	_, _, err = api.CreateSale(t.Context(), "mistyped", client.Terms{Stock: 1, EndsAt: lastYear})
+	require.NoError(t, err)
+
+	for _, id := range []string{"old", "mistyped"} {
+		rig.Await(t, id+" to be purged", func() error {
+			feed, err := api.Events(t.Context(), client.EventQuery{SaleID: id})
+			if err != nil || len(feed) != 1 || feed[0].Type() != "SalePurged" {
+				return fmt.Errorf("%d events, error %v", len(feed), err) //nolint:errorlint // It may be nil.
+			}
+			require.GreaterOrEqual(t, feed[0].Time.Sub(began), retain, id)
+			return nil
+		})
+	}
+}
+
+func TestAPurgeStaysPendingWhileAReaderHoldsTheViewsFile(t *testing.T) {
+	folder := t.TempDir()
+	api := startWithOrder(t, node.Config{Data: folder})
+	views, err := sql.Open("sqlite", filepath.Join(folder, "views.db"))
+	require.NoError(t, err)
+	defer views.Close()
+	rig.Await(t, "the order", func() error { return views.QueryRowContext(t.Context(), "SELECT 1 FROM orders").Scan(new(int)) })
+	reader, err := views.BeginTx(t.Context(), nil)
+	require.NoError(t, err)
+	require.NoError(t, reader.QueryRowContext(t.Context(), "SELECT 1 FROM orders").Scan(new(int)))
+	awaitPending := func(inViews int) {
+		rig.Await(t, fmt.Sprint(inViews, " purges to be pending in the views alone"), func() error {
+			metrics, err := api.Metrics(t.Context())
+			for _, line := range []string{"\nflashsale_purges_pending 0\n", fmt.Sprintf("\nflashsale_views_purges_pending %d\n", inViews)} {
+				if err == nil && !strings.Contains(metrics, line) {
+					err = fmt.Errorf("the metrics lack %q", line)
+				}
+			}
+			return err
+		})
+	}
+
+	_, err = api.End(t.Context(), "old")
+	require.NoError(t, err)
+	require.NoError(t, api.Purge(t.Context(), "old"))
+	awaitPending(1)
+	require.NoError(t, reader.Rollback())
+	awaitPending(0)
+}
