@@ -8,10 +8,10 @@ import (
 	"flashsale/events"
 )
 
-// purges is what is known of the source's purges. A copy has a purged sale's last SalePurged and none of its other events.
+// purges is what is known of the source's purges. Of a sale that is being removed, a copy has only the last SalePurged.
 type purges struct {
 	source events.Store
-	// of has the zero Purge for a sale that had none when it was looked up.
+	// of has the zero Purge for a sale that is being copied whole.
 	of map[string]events.Purge
 }
 
@@ -19,9 +19,24 @@ type purges struct {
 func (p *purges) drops(ctx context.Context, e *events.Recorded) (bool, error) {
 	purge, known := p.of[e.Stream.Sale]
 	if !known {
-		return p.dropsNow(ctx, e)
+		return p.dropsAtFirst(ctx, e)
 	}
 	return purge.Sale != "" && e.ID != purge.Position.Event, nil
+}
+
+// dropsAtFirst keeps a purged sale whose removal has not begun, since that waits for a follower which lacks its events.
+func (p *purges) dropsAtFirst(ctx context.Context, e *events.Recorded) (bool, error) {
+	if dropped, err := p.dropsNow(ctx, e); err != nil || p.of[e.Stream.Sale].Sale == "" {
+		return dropped, err
+	}
+	first, _, err := events.ReadFirst(ctx, p.source, events.SaleStream(e.Stream.Sale))
+	if err != nil {
+		return false, fmt.Errorf("read the source: %w", err)
+	}
+	if first.Revision == 0 && first.ID != p.of[e.Stream.Sale].Position.Event {
+		p.of[e.Stream.Sale] = events.Purge{}
+	}
+	return p.drops(ctx, e)
 }
 
 // dropsNow asks the source again, since a purge that has begun meanwhile would explain an event that is missing.

@@ -44,6 +44,7 @@ func TestACopyHasOnlyThePurgeOfAPurgedSale(t *testing.T) {
 				sellIn(sale)
 			}
 			purges := []events.Purge{source.Purge("copied", 2), source.Purge("removed", 2), source.Purge("half", 2)}
+			source.Remove(purges[0])
 			source.Remove(purges[1])
 			source.RemoveSome(purges[2])
 			for _, name := range []string{"agenda", "hook"} {
@@ -63,6 +64,19 @@ func TestACopyHasOnlyThePurgeOfAPurgedSale(t *testing.T) {
 			require.NoError(t, err)
 			require.Equal(t, []string{"hook"}, names)
 		})
+	}
+}
+
+func TestAPurgedSaleIsCopiedWholeWhileItsRemovalWaits(t *testing.T) {
+	source, target := embedded(t), embedded(t)
+	source.Create("unheard", 1)
+	source.Append(events.SegmentStream("unheard", 0), storetest.Purchases(2))
+	purge := source.Purge("unheard", 1)
+	for _, left := range []int{4, 1} {
+		_, err := logcopy.Copy(t.Context(), source.Store, target.Store, quietly)
+		require.NoError(t, err)
+		require.Len(t, target.After(start), left)
+		source.Remove(purge)
 	}
 }
 
