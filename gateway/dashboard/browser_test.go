@@ -2,6 +2,7 @@ package dashboard_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -100,7 +101,15 @@ func (p *tab) do(steps ...chromedp.Action[chromedp.Void]) {
 func (p *tab) click(selector string) {
 	p.t.Helper()
 	p.await(selector+" to take a click", fmt.Sprintf(`(e => e?.checkVisibility() && !e.disabled && e.ariaDisabled !== "true")(%s)`, find(selector)))
-	p.do(chromedp.Click(chromedp.CSS(selector)))
+	// The page may move between finding the element's place and clicking there. A click that has left the page hit too.
+	rig.Await(p.t, "a click to hit "+selector, func() error {
+		evaluate[bool](p, fmt.Sprintf(`(%s.addEventListener("click", () => window.missed = false, {capture: true, once: true}), window.missed = true)`, find(selector)))
+		p.do(chromedp.Click(chromedp.CSS(selector)))
+		if missed, _ := chromedp.Run(p.ctx, chromedp.Evaluate[bool]("window.missed === true")); missed {
+			return errors.New("it missed")
+		}
+		return nil
+	})
 }
 
 // enter types into a field, in place of what it held.
