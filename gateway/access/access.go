@@ -99,7 +99,7 @@ func (k *Keyring) Identify(authorization []byte) (Caller, *pb.Refusal) {
 	case roles != 0:
 		return Caller{Roles: roles}, nil
 	case k.TakesTokens() && bytes.Count(credential, []byte(".")) == 2:
-		return k.tokens.verify(string(credential))
+		return k.tokens.verify(credential)
 	case k.Open():
 		return Caller{Roles: Admin}, nil
 	case len(credential) == 0:

@@ -5,8 +5,6 @@ import (
 	"math"
 	"sync"
 	"time"
-
-	"golang.org/x/time/rate"
 )
 
 // generationSize bounds the limiter's memory: it remembers at least the latest so many buyers, and at most twice that.
@@ -14,47 +12,50 @@ const generationSize = 1 << 16
 
 // Limiter gives each buyer a rate of requests, and a second's worth at once. A buyer whom it has forgotten starts
 // afresh, so that a large crowd makes it lenient and never unjust.
+//
+// It keeps one number for a buyer, as the generic cell rate algorithm does: a crowd of token buckets is that many
+// objects for the collector.
 type Limiter struct {
-	rate  rate.Limit
-	burst int
-	seed  maphash.Seed
+	// Each request takes an interval of a buyer's time, which may run ahead of the present by up to burst.
+	interval, burst float64
+	seed            maphash.Seed
+	began           time.Time
 
-	mutex         sync.Mutex
-	recent, older map[uint64]*rate.Limiter
+	mutex sync.Mutex
+	// recent and older have the second, since began, up to which a buyer's time is taken.
+	recent, older map[uint64]float64
 }
 
 // NewLimiter takes a rate in requests a second, which must be positive.
 func NewLimiter(perSecond float64) *Limiter {
+	const rounding = 1e-6
+	perSecond = min(perSecond, math.MaxInt32)
 	return &Limiter{
-		rate:   rate.Limit(perSecond),
-		burst:  int(math.Ceil(min(perSecond, math.MaxInt32))),
-		seed:   maphash.MakeSeed(),
-		recent: map[uint64]*rate.Limiter{},
+		interval: 1 / perSecond, burst: math.Ceil(perSecond)/perSecond + rounding, seed: maphash.MakeSeed(), began: time.Now(),
+		recent: map[uint64]float64{}, older: map[uint64]float64{},
 	}
 }
 
 // Allow counts a request, or says how long the buyer must wait. A refused request costs the buyer nothing.
 func (l *Limiter) Allow(userID string, now time.Time) (allowed bool, wait time.Duration) {
-	bucket := l.bucket(maphash.String(l.seed, userID))
-	if bucket.AllowN(now, 1) {
-		return true, 0
-	}
-	return false, time.Duration((1 - bucket.TokensAt(now)) / float64(l.rate) * float64(time.Second))
-}
-
-func (l *Limiter) bucket(buyer uint64) *rate.Limiter {
+	buyer, second := maphash.String(l.seed, userID), now.Sub(l.began).Seconds()
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	if bucket, ok := l.recent[buyer]; ok {
-		return bucket
+	taken, known := l.recent[buyer]
+	if !known {
+		taken, known = l.older[buyer]
+		if len(l.recent) == generationSize {
+			clear(l.older)
+			l.recent, l.older = l.older, l.recent
+		}
 	}
-	bucket, ok := l.older[buyer]
-	if !ok {
-		bucket = rate.NewLimiter(l.rate, l.burst)
+	if !known || taken < second {
+		taken = second
 	}
-	if len(l.recent) == generationSize {
-		l.recent, l.older = map[uint64]*rate.Limiter{}, l.recent
+	if excess := taken + l.interval - second - l.burst; excess > 0 {
+		l.recent[buyer] = taken
+		return false, time.Duration(excess * float64(time.Second)).Round(time.Millisecond)
 	}
-	l.recent[buyer] = bucket
-	return bucket
+	l.recent[buyer] = taken + l.interval
+	return true, 0
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -30,6 +31,7 @@ func init() {
 type tokens struct {
 	parser *jwt.Parser
 	secret jwt.Keyfunc
+	plain  *sync.Pool
 }
 
 type claims struct {
@@ -78,10 +80,21 @@ func newTokens(secret string) *tokens {
 	return &tokens{
 		parser: jwt.NewParser(jwt.WithValidMethods([]string{"HS256", "HS384", "HS512"}), jwt.WithAudience(audience), jwt.WithExpirationRequired()),
 		secret: func(*jwt.Token) (any, error) { return key, nil },
+		plain:  newPlainVerifiers(key),
 	}
 }
 
-func (t *tokens) verify(token string) (Caller, *pb.Refusal) {
+// verify takes a token of three parts.
+func (t *tokens) verify(token []byte) (Caller, *pb.Refusal) {
+	plain := t.plain.Get().(*plainVerifier)
+	caller, accepted := plain.accept(token, time.Now())
+	if t.plain.Put(plain); accepted {
+		return caller, nil
+	}
+	return t.verifyAny(string(token))
+}
+
+func (t *tokens) verifyAny(token string) (Caller, *pb.Refusal) {
 	var c claims
 	if _, err := t.parser.ParseWithClaims(token, &c, t.secret); err != nil {
 		return Caller{}, badToken(err.Error())
