@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"iter"
 	"slices"
 	"sync"
 	"time"
@@ -20,25 +21,38 @@ func (e *Engine) Purchase(saleID string, purchases []*pb.Purchase) ([]*pb.Outcom
 	if refusal != nil {
 		return nil, refusal
 	}
-	needed := 1
-	for _, p := range purchases {
-		needed = max(needed, domain.FormatForPurchase(p))
-	}
-	if refusal := e.requireFormat(needed); refusal != nil {
+	if refusal := e.requireFormat(formatFor(purchases)); refusal != nil {
 		return e.purchaseWhatFormatAllows(saleID, purchases, refusal)
 	}
 	keyed := e.withKeys(purchases)
 	outcomes, sent := e.scatter(saleID, segments, keyed)
-	if slices.ContainsFunc(outcomes, func(o *pb.Outcome) bool { return o.GetRefusal().GetResend() }) {
+	if anyMoved(outcomes) {
 		e.resendMoved(saleID, segments, keyed, outcomes, sent)
 	}
+	return e.conclude(saleID, purchases, outcomes), nil
+}
+
+func formatFor(purchases []*pb.Purchase) int {
+	needed := 1
+	for _, p := range purchases {
+		needed = max(needed, domain.FormatForPurchase(p))
+	}
+	return needed
+}
+
+func anyMoved(outcomes []*pb.Outcome) bool {
+	return slices.ContainsFunc(outcomes, func(o *pb.Outcome) bool { return o.GetRefusal().GetResend() })
+}
+
+// conclude counts the refusals, and hides the replays that only a minted key has led to.
+func (e *Engine) conclude(saleID string, purchases []*pb.Purchase, outcomes []*pb.Outcome) []*pb.Outcome {
 	for i, outcome := range outcomes {
 		if outcome.GetReplayed() && purchases[i].GetIdempotencyKey() == "" {
 			outcomes[i] = &pb.Outcome{Reservation: outcome.GetReservation()}
 		}
 	}
 	e.countRefusals(saleID, purchases, outcomes)
-	return outcomes, nil
+	return outcomes
 }
 
 // withKeys gives every purchase a key, if it may have to be resent to another node.
@@ -62,23 +76,11 @@ func (e *Engine) scatter(sale string, segments int, purchases []*pb.Purchase) ([
 	if len(purchases) == 1 {
 		home := events.SegmentStream(sale, rules.HomeSegment(purchases[0].GetUserId(), segments))
 		reply, sent := e.attempt(home, purchaseRequest(purchases))
-		if len(reply.GetOutcomes()) == 1 {
-			return reply.GetOutcomes(), sent
-		}
-		return []*pb.Outcome{outcomeOf(reply, 0)}, sent
-	}
-
-	indexes := make([][]int, segments)
-	for i, p := range purchases {
-		home := rules.HomeSegment(p.GetUserId(), segments)
-		indexes[home] = append(indexes[home], i)
+		return outcomesOf(reply, 1), sent
 	}
 	outcomes := make([]*pb.Outcome, len(purchases))
 	var awaited sync.WaitGroup
-	for home, own := range indexes {
-		if len(own) == 0 {
-			continue
-		}
+	for home, own := range byHome(purchases, segments) {
 		awaited.Add(1)
 		e.send(events.SegmentStream(sale, home), purchaseRequest(pick(purchases, own)), func(reply *pb.Reply) {
 			for n, i := range own {
@@ -95,10 +97,7 @@ func (e *Engine) scatter(sale string, segments int, purchases []*pb.Purchase) ([
 // resendMoved repeats the purchases whose segment was on the move, and replaces their outcomes.
 func (e *Engine) resendMoved(sale string, segments int, purchases []*pb.Purchase, outcomes []*pb.Outcome, sent time.Time) {
 	attempts := slices.Repeat([]resend.Attempts{resend.Begin(purchaseRequest(purchases), sent)}, len(purchases))
-	open := make([]int, len(purchases))
-	for i := range open {
-		open[i] = i
-	}
+	open := upTo(len(purchases))
 	var answerAt time.Time
 	for {
 		now := time.Now()
@@ -125,6 +124,49 @@ func (e *Engine) resendMoved(sale string, segments int, purchases []*pb.Purchase
 			outcomes[i] = latest[n]
 		}
 	}
+}
+
+// byHome yields each segment that is some purchases' home, with their indexes.
+func byHome(purchases []*pb.Purchase, segments int) iter.Seq2[int, []int] {
+	return func(yield func(int, []int) bool) {
+		if len(purchases) == 1 {
+			yield(rules.HomeSegment(purchases[0].GetUserId(), segments), []int{0})
+			return
+		}
+		homes := make([][]int, segments)
+		for i, p := range purchases {
+			home := rules.HomeSegment(p.GetUserId(), segments)
+			if homes[home] == nil {
+				homes[home] = make([]int, 0, 2*len(purchases)/segments+1)
+			}
+			homes[home] = append(homes[home], i)
+		}
+		for home, indexes := range homes {
+			if len(indexes) > 0 && !yield(home, indexes) {
+				return
+			}
+		}
+	}
+}
+
+// outcomesOf is a reply's answers to so many purchases.
+func outcomesOf(reply *pb.Reply, purchases int) []*pb.Outcome {
+	if reply.GetRefusal() == nil && len(reply.GetOutcomes()) == purchases {
+		return reply.GetOutcomes()
+	}
+	outcomes := make([]*pb.Outcome, purchases)
+	for i := range outcomes {
+		outcomes[i] = outcomeOf(reply, i)
+	}
+	return outcomes
+}
+
+func upTo(count int) []int {
+	indexes := make([]int, count)
+	for i := range indexes {
+		indexes[i] = i
+	}
+	return indexes
 }
 
 func pick(purchases []*pb.Purchase, indexes []int) []*pb.Purchase {

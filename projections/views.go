@@ -126,6 +126,9 @@ func (v *Views) Stock(ctx context.Context, saleID string) (*pb.Stock, error) {
 	return v.memory.Stock(ctx, saleID)
 }
 
+// StockInMemory is Stock where that neither waits nor fails, and otherwise nil.
+func (v *Views) StockInMemory(saleID string) *pb.Stock { return v.memory.StockInMemory(saleID) }
+
 // Ahead counts the waiting entries before one, for its item, from memory. It is unknown before the sale's draw, and
 // while the line is being loaded or sorted. It waits up to a quarter of a second for an entry that has just been made.
 func (v *Views) Ahead(r *pb.Reservation) (ahead int64, known bool) { return v.memory.Ahead(r) }

@@ -56,10 +56,8 @@ func NewMemory(store events.Store, logger *slog.Logger) *Memory {
 // A sale that is not in memory may be a moment old. One read of the log's end, shared by all who miss, settles
 // that: once the replica has got there, the sale is in it, or is finished, or did not exist when the caller asked.
 func (m *Memory) Stock(ctx context.Context, saleID string) (*pb.Stock, error) {
-	if r := m.current.Load(); r != nil && !m.confirmed.stale() {
-		if s := r.slot(saleID); s != nil {
-			return s.read()
-		}
+	if s := m.currentSlot(saleID); s != nil {
+		return s.read()
 	}
 	if !events.ValidSaleID(saleID) {
 		return nil, errNoSale
@@ -74,6 +72,21 @@ func (m *Memory) Stock(ctx context.Context, saleID string) (*pb.Stock, error) {
 		}
 	}
 	return nil, cmp.Or[error](err, errNoSale)
+}
+
+// StockInMemory is Stock where that neither waits nor fails, and otherwise nil.
+func (m *Memory) StockInMemory(saleID string) (stock *pb.Stock) {
+	if s := m.currentSlot(saleID); s != nil {
+		stock, _ = s.read()
+	}
+	return stock
+}
+
+func (m *Memory) currentSlot(saleID string) *slot {
+	if r := m.current.Load(); r != nil && !m.confirmed.stale() {
+		return r.slot(saleID)
+	}
+	return nil
 }
 
 // load returns the replica that is serving, once that has the sale or has found that there is none.
