@@ -23,6 +23,12 @@ func (s *Server) purchase(sale string, purchases []*pb.Purchase) ([]*pb.Outcome,
 		s.count(sale, &pb.Outcome{Refusal: s.refusalOf(err)}, len(purchases))
 		return nil, err
 	}
+	s.countAll(sale, outcomes)
+	s.placeReplays(outcomes)
+	return outcomes, nil
+}
+
+func (s *Server) countAll(sale string, outcomes []*pb.Outcome) {
 	// Neighbours in a batch mostly fare alike, and are counted at once.
 	start := 0
 	for i, outcome := range outcomes {
@@ -31,8 +37,6 @@ func (s *Server) purchase(sale string, purchases []*pb.Purchase) ([]*pb.Outcome,
 			start = next
 		}
 	}
-	s.placeReplays(outcomes)
-	return outcomes, nil
 }
 
 func alike(a, b *pb.Outcome) bool {

@@ -28,6 +28,9 @@ func (x *exchange) readBody() error {
 	if length > most {
 		return tooLarge
 	}
+	if x.request != nil {
+		x.body = append(x.body, x.http.Request.Body()...)
+	}
 	for stream != nil && len(x.body) != length {
 		if len(x.body) == cap(x.body) && !x.growBody(length) {
 			return errNoRoom

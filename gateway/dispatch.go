@@ -21,39 +21,62 @@ var (
 	errUnavailable = pb.Refuse(pb.Refusal_busy, "a store did not answer; the node's log has the cause")
 )
 
+// handle serves a request on its connection's own goroutine.
 func (s *Server) handle(ctx *fasthttp.RequestCtx) {
-	s.respond(ctx)
-	if s.draining.Load() {
-		ctx.SetConnectionClose()
+	r, parameter := s.find(ctx.Method(), ctx.Path())
+	if c := connectionOf(ctx).handed; c != nil {
+		c.Served(&ctx.Request.Header, suitsLoop(r))
 	}
+	x := s.beginOn(ctx, r, parameter)
+	x.run(serveHere)
+	x.end()
 	if body, ok := ctx.Response.BodyStream().(*stream); ok && !ctx.Request.Header.IsHTTP11() {
 		body.sendUnchunked(ctx)
 	}
 }
 
-func (s *Server) respond(ctx *fasthttp.RequestCtx) {
-	x := s.begin(ctx)
+func serveHere(x *exchange) error {
+	if err := x.server.prepare(x); err != nil || x.route == nil {
+		return err
+	}
+	return x.route.serve(x)
+}
+
+// run takes an exchange one part further, and reports whether it then has its answer.
+func (x *exchange) run(part func(*exchange) error) (answered bool) {
+	s := x.server
 	defer func() {
 		if fault := recover(); fault != nil {
 			s.logger.Error("a request panicked", "route", x.meter.route, "panic", fault, "stack", string(debug.Stack()))
 			x.http.Response.Reset()
 			x.problem(output.InternalError, &pb.Refusal{Detail: "the node failed, and the outcome is unknown; its log has the cause"})
+			answered = true
 		}
-		x.meter.seconds.Observe(time.Since(ctx.Time()).Seconds())
-		x.finish()
 	}()
-	if err := s.dispatch(x); err != nil {
+	switch err := part(x); err { //nolint:errorlint // errPending is never wrapped.
+	case nil:
+	case errPending:
+		return false
+	default:
 		x.refuse(s.refusalOf(err))
 	}
+	return true
 }
 
-func (s *Server) dispatch(x *exchange) error {
-	r, parameter := s.find(x.http.Method(), x.http.Path())
-	if s.listener.crowded() && (r == nil || !r.settles) {
+// end follows the answer of a request that could be read.
+func (x *exchange) end() {
+	if x.server.draining.Load() {
 		x.http.SetConnectionClose()
 	}
-	if r != nil {
-		x.meter, x.parameter = r.meter, parameter
+	x.meter.seconds.Observe(time.Since(x.http.Time()).Seconds())
+	x.finish()
+}
+
+// prepare does all that comes before a route's handler, and answers a request that has no route.
+func (s *Server) prepare(x *exchange) error {
+	r, parameter := x.route, x.parameter
+	if s.listener.crowded() && (r == nil || !r.settles) {
+		x.http.SetConnectionClose()
 	}
 	if refusal := s.checkHost(x); refusal != nil {
 		return refusal
@@ -81,7 +104,7 @@ func (s *Server) dispatch(x *exchange) error {
 			return refusal
 		}
 	}
-	return r.serve(x)
+	return nil
 }
 
 func (x *exchange) checkWriteQuery(r *route) *pb.Refusal {

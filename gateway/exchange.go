@@ -10,6 +10,7 @@ import (
 
 	"flashsale/gateway/access"
 	"flashsale/gateway/output"
+	"flashsale/internal/eventloop"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -21,9 +22,12 @@ const (
 
 // exchange is one request and its answer. Exchanges are reused, so nothing may keep body or out.
 type exchange struct {
-	server    *Server
-	http      *fasthttp.RequestCtx
-	meter     *meter
+	server *Server
+	http   *fasthttp.RequestCtx
+	meter  *meter
+	// route is nil for a request that has none, and request unless a loop has taken it.
+	route     *route
+	request   *eventloop.Request
 	parameter string
 	caller    access.Caller
 
@@ -47,6 +51,14 @@ var largeBuffers = sync.Pool{New: func() any { return new([]byte) }}
 func (s *Server) begin(ctx *fasthttp.RequestCtx) *exchange {
 	x := exchanges.Get().(*exchange)
 	x.server, x.http, x.meter, x.cacheControl, x.code = s, ctx, s.metrics.unrouted, noStore, codeOK
+	return x
+}
+
+func (s *Server) beginOn(ctx *fasthttp.RequestCtx, r *route, parameter string) *exchange {
+	x := s.begin(ctx)
+	if r != nil {
+		x.route, x.meter, x.parameter = r, r.meter, parameter
+	}
 	return x
 }
 

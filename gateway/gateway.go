@@ -62,6 +62,8 @@ type Config struct {
 	Logger *slog.Logger
 	// Metrics takes the gateway's own metrics, and is served at /metrics.
 	Metrics *prometheus.Registry
+	// NoEventLoop gives every connection a goroutine, as is always so with TLS, and on systems other than Linux.
+	NoEventLoop bool
 	// Webhooks reports on the webhooks, without waiting. It may be nil.
 	Webhooks func() []WebhookStatus
 }

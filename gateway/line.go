@@ -36,12 +36,16 @@ func (s *Server) placed(reservation *pb.Reservation) *pb.Reservation {
 func (s *Server) placeReplays(outcomes []*pb.Outcome) {
 	var spent time.Duration
 	for i, outcome := range outcomes {
-		if outcome.GetReplayed() && isEntry(outcome) && spent < placingTime {
+		if needsPlace(outcome) && spent < placingTime {
 			began := time.Now()
 			outcomes[i] = &pb.Outcome{Reservation: s.placed(outcome.GetReservation()), Replayed: true}
 			spent += time.Since(began)
 		}
 	}
+}
+
+func needsPlace(outcome *pb.Outcome) bool {
+	return outcome.GetReplayed() && isEntry(outcome)
 }
 
 func isEntry(outcome *pb.Outcome) bool {

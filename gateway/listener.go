@@ -13,6 +13,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"flashsale/gateway/output"
+	"flashsale/internal/eventloop"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -32,7 +33,9 @@ type listener struct {
 
 	accepting   chan struct{}
 	firstAccept sync.Once
+	// connections has those that the server has. front is nil unless event loops take them first.
 	connections sync.Map
+	front       *eventloop.Front
 }
 
 func newListener(most int64, encrypted bool, complain func(string, error)) *listener {
@@ -45,9 +48,41 @@ func newListener(most int64, encrypted bool, complain func(string, error)) *list
 	}
 }
 
-// Accept outlasts every error, such as having no file left, since fasthttp would stop serving for good.
-func (l *listener) Accept() (net.Conn, error) {
+// Accept returns the next connection for the server.
+func (l *listener) Accept() (_ net.Conn, err error) {
 	l.firstAccept.Do(func() { close(l.accepting) })
+	c := &connection{owner: l}
+	if l.front == nil {
+		c.tcp, err = l.admit()
+		c.Conn = c.tcp
+	} else if c.handed, err = l.front.Accept(); err == nil {
+		c.Conn, c.tcp = c.handed, c.handed.TCPConn
+	}
+	if err != nil {
+		return nil, err
+	}
+	l.connections.Store(c, nil)
+	return c, nil
+}
+
+// feedLoops gives new connections to the event loops, until the port is closed.
+func (l *listener) feedLoops() {
+	for tcp, err := l.admit(); err == nil; tcp, err = l.admit() {
+		l.front.Add(tcp)
+	}
+}
+
+// Close ends Accept.
+func (l *listener) Close() error {
+	if l.front == nil {
+		return l.TCPListener.Close()
+	}
+	l.front.Close() // Shutdown has closed the port.
+	return nil
+}
+
+// admit outlasts every error, such as having no file left, since fasthttp would stop serving for good.
+func (l *listener) admit() (*net.TCPConn, error) {
 	for {
 		tcp, err := l.AcceptTCP()
 		switch {
@@ -57,9 +92,7 @@ func (l *listener) Accept() (net.Conn, error) {
 			l.complain("cannot accept a connection", err)
 			time.Sleep(50 * time.Millisecond)
 		case l.open.take(1):
-			c := &connection{Conn: tcp, owner: l}
-			l.connections.Store(c, nil)
-			return c, nil
+			return tcp, nil
 		default:
 			l.turnAway(tcp)
 		}
@@ -72,7 +105,7 @@ func (l *listener) crowded() bool {
 	return l.open.used.Load() > l.open.most-l.open.most/8
 }
 
-func (l *listener) turnAway(c net.Conn) {
+func (l *listener) turnAway(c *net.TCPConn) {
 	if l.encrypted || !l.turningAway.take(1) {
 		_ = c.Close()
 		return
@@ -103,12 +136,12 @@ func tooManyConnections() string {
 // hurry gives the requests that are still arriving a moment to do so, and no more, until it is stopped.
 func (l *listener) hurry() (stop func() bool) {
 	return time.AfterFunc(time.Second, func() {
-		l.each(func(c *connection) { _ = c.Conn.(*net.TCPConn).CloseRead() })
+		l.each(func(c *connection) { _ = c.tcp.CloseRead() })
 	}).Stop
 }
 
 func (l *listener) cutAll() {
-	l.each(func(c *connection) { _ = c.Conn.Close() })
+	l.each(func(c *connection) { _ = c.tcp.Close() })
 }
 
 func (l *listener) each(do func(*connection)) {
@@ -119,7 +152,10 @@ func (l *listener) each(do func(*connection)) {
 
 type connection struct {
 	net.Conn
-	owner *listener
+	tcp *net.TCPConn
+	// handed is set if it came from an event loop.
+	handed *eventloop.Conn
+	owner  *listener
 	// unread is set when the client may still be sending a request that has been answered.
 	unread atomic.Bool
 }
@@ -132,19 +168,28 @@ func connectionOf(ctx *fasthttp.RequestCtx) *connection {
 	return c.(*connection)
 }
 
+// noteState is the server's ConnState.
+func noteState(c net.Conn, state fasthttp.ConnState) {
+	if plain, ok := c.(*connection); ok && plain.handed != nil {
+		plain.handed.SetState(state)
+	}
+}
+
 func (c *connection) Close() error {
 	if _, open := c.owner.connections.LoadAndDelete(c); open {
-		defer c.owner.open.give(1)
+		if c.handed == nil {
+			defer c.owner.open.give(1)
+		}
 		if c.unread.Load() {
-			drain(c.Conn)
+			drain(c.tcp)
 		}
 	}
 	return c.Conn.Close()
 }
 
 // drain lets a client finish sending. Closing with bytes unread resets the connection, which loses the answer.
-func drain(c net.Conn) {
-	_ = c.(*net.TCPConn).CloseWrite()
+func drain(c *net.TCPConn) {
+	_ = c.CloseWrite()
 	_ = c.SetReadDeadline(time.Now().Add(lingerTime))
 	_, _ = io.Copy(io.Discard, c)
 }

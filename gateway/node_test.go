@@ -4,10 +4,12 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -21,6 +23,17 @@ import (
 )
 
 const testTimeout = 90 * time.Second
+
+// noEventLoop is set for the second run of every test.
+var noEventLoop bool
+
+func TestMain(m *testing.M) {
+	code := m.Run()
+	if code == 0 && flag.Lookup("test.bench").Value.String()+flag.Lookup("test.fuzz").Value.String() == "" {
+		noEventLoop, code = true, m.Run()
+	}
+	os.Exit(code)
+}
 
 // node is a gateway in front of real actors, projections and a SQLite log. Its requests carry key.
 type node struct {
@@ -45,7 +58,7 @@ func start(t *testing.T, changes ...func(*Config, *limits)) node {
 	t.Cleanup(func() { require.NoError(t, engine.Close()) })
 	rig.Await(t, "the stock view", views.Ready)
 
-	config, limits := Config{Engine: engine, Views: views, Log: log}, defaultLimits()
+	config, limits := Config{Engine: engine, Views: views, Log: log, NoEventLoop: noEventLoop}, defaultLimits()
 	for _, change := range changes {
 		change(&config, &limits)
 	}

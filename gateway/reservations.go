@@ -17,28 +17,38 @@ import (
 var errNoReservation = pb.Refuse(pb.Refusal_not_found, "there is no reservation with this id")
 
 func (s *Server) reserve(x *exchange) error {
-	purchase, refusal := input.Purchase(x.body, x.caller.UserID)
+	purchase, refusal := x.readPurchase()
 	if refusal != nil {
 		return refusal
-	}
-	if purchase.IdempotencyKey, refusal = x.idempotencyKey(); refusal != nil {
-		return refusal
-	}
-	if x.caller.Roles == access.Buyer {
-		if refusal = checkBuyerPurchase(x.caller, x.parameter, purchase); refusal != nil {
-			return refusal
-		}
-		purchase.Early = x.caller.Early
 	}
 	outcomes, err := s.purchase(x.parameter, []*pb.Purchase{purchase})
 	if err != nil {
 		return err
 	}
-	if refusal = outcomes[0].GetRefusal(); refusal != nil {
+	return x.answerPurchase(outcomes[0])
+}
+
+func (x *exchange) readPurchase() (*pb.Purchase, *pb.Refusal) {
+	purchase, refusal := input.Purchase(x.body, x.caller.UserID)
+	if refusal != nil {
+		return nil, refusal
+	}
+	if purchase.IdempotencyKey, refusal = x.idempotencyKey(); refusal != nil {
+		return nil, refusal
+	}
+	if x.caller.Roles == access.Buyer {
+		refusal = checkBuyerPurchase(x.caller, x.parameter, purchase)
+		purchase.Early = x.caller.Early
+	}
+	return purchase, refusal
+}
+
+func (x *exchange) answerPurchase(outcome *pb.Outcome) error {
+	if refusal := outcome.GetRefusal(); refusal != nil {
 		return refusal
 	}
-	x.markReplayed(outcomes[0].GetReplayed())
-	output.Reservation(x.json(http.StatusCreated), x.visible(outcomes[0].GetReservation()))
+	x.markReplayed(outcome.GetReplayed())
+	output.Reservation(x.json(http.StatusCreated), x.visible(outcome.GetReservation()))
 	return nil
 }
 

@@ -38,6 +38,8 @@ type route struct {
 	settles bool
 	// sells marks the route of a single purchase, which counts as demand even if it is refused unread.
 	sells bool
+	// inLoop is how an event loop serves it. Without it, the loop hands the connection over.
+	inLoop func(*loopHandler, *exchange) error
 	// defaults are the fields, and their values in turn, that a body may leave out.
 	defaults []string
 
@@ -51,18 +53,19 @@ func (s *Server) routeTable() []*route {
 	feeds, liveStreams := &quota{most: s.limits.feeds}, &quota{most: s.limits.liveStreams}
 	purchaseDefaults := []string{"quantity", "1", "confirm", "false", "early", "false", "wait", "false"}
 	paymentDefaults := []string{"reservation_id", "", "outcome", "", "retake", "false", "restock", "true"}
+	aside := (*loopHandler).serveAside
 	return []*route{
-		{method: "POST", path: "/v1/sales/{sale}/reservations", rule: buyers, serve: s.reserve, sells: true, defaults: purchaseDefaults},
-		{method: "GET", path: "/v1/sales/{sale}/stock", rule: anyPage, serve: s.readStock},
+		{method: "POST", path: "/v1/sales/{sale}/reservations", rule: buyers, serve: s.reserve, inLoop: (*loopHandler).gather, sells: true, defaults: purchaseDefaults},
+		{method: "GET", path: "/v1/sales/{sale}/stock", rule: anyPage, serve: s.readStock, inLoop: (*loopHandler).readStock},
 		{method: "POST", path: "/v1/sales/{sale}/reservations/batch", rule: shops, serve: s.reserveBatch, places: batches},
-		{method: "POST", path: "/v1/reservations/{id}/confirm", rule: shops, serve: s.step(pb.Step_confirm), settles: true, defaults: []string{"retake", "false"}},
-		{method: "POST", path: "/v1/reservations/{id}/cancel", rule: buyers, serve: s.step(pb.Step_cancel), settles: true},
-		{method: "POST", path: "/v1/reservations/{id}/refund", rule: shops, serve: s.step(pb.Step_refund), settles: true, defaults: []string{"restock", "true"}},
-		{method: "POST", path: "/v1/reservations/{id}/extend", rule: shops, serve: s.step(pb.Step_extend), settles: true},
-		{method: "POST", path: "/v1/payments", rule: shops, serve: s.takePayment, settles: true, defaults: paymentDefaults},
+		{method: "POST", path: "/v1/reservations/{id}/confirm", rule: shops, serve: s.step(pb.Step_confirm), inLoop: aside, settles: true, defaults: []string{"retake", "false"}},
+		{method: "POST", path: "/v1/reservations/{id}/cancel", rule: buyers, serve: s.step(pb.Step_cancel), inLoop: aside, settles: true},
+		{method: "POST", path: "/v1/reservations/{id}/refund", rule: shops, serve: s.step(pb.Step_refund), inLoop: aside, settles: true, defaults: []string{"restock", "true"}},
+		{method: "POST", path: "/v1/reservations/{id}/extend", rule: shops, serve: s.step(pb.Step_extend), inLoop: aside, settles: true},
+		{method: "POST", path: "/v1/payments", rule: shops, serve: s.takePayment, inLoop: aside, settles: true, defaults: paymentDefaults},
 		{method: "GET", path: "/v1/sales/{sale}/reservations", rule: buyers, serve: s.listReservations},
-		{method: "GET", path: "/v1/reservations/{id}", rule: buyers, serve: s.step(pb.Step_read)},
-		{method: "PATCH", path: "/v1/reservations/{id}", rule: buyers, serve: s.step(pb.Step_change)},
+		{method: "GET", path: "/v1/reservations/{id}", rule: buyers, serve: s.step(pb.Step_read), inLoop: aside},
+		{method: "PATCH", path: "/v1/reservations/{id}", rule: buyers, serve: s.step(pb.Step_change), inLoop: aside},
 		{method: "GET", path: "/v1/sales/{sale}/stock/live", rule: anyPage, serve: s.streamStock, places: liveStreams},
 		{method: "GET", path: "/v1/sales/{sale}/draw", rule: anyPage, serve: s.readDraw},
 
@@ -89,7 +92,7 @@ func (s *Server) routeTable() []*route {
 		{method: "GET", path: "/v1/me", rule: anyCaller, serve: s.readCaller},
 		{method: "GET", path: "/v1/log", rule: anyKeyHolder, serve: s.readLogFormat, places: queries},
 		{method: "POST", path: "/v1/log/upgrade", rule: admins, serve: s.upgradeLog},
-		{method: "GET", path: "/healthz", rule: anyone, serve: s.health},
+		{method: "GET", path: "/healthz", rule: anyone, serve: s.health, inLoop: aside},
 		{method: "GET", path: "/readyz", rule: anyone, serve: s.readiness},
 		{method: "GET", path: "/metrics", rule: analysts, serve: s.readMetrics},
 		{method: "GET", path: "/openapi.yaml", rule: anyone, serve: orAsText("yaml", description.serve)},

@@ -10,6 +10,7 @@ import (
 	"math"
 	"net"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,16 +22,18 @@ import (
 	"flashsale/events"
 	"flashsale/gateway/access"
 	"flashsale/internal/certs"
+	"flashsale/internal/eventloop"
 )
 
 // Server serves the API on one address.
 type Server struct {
-	engine Engine
-	views  Views
-	log    events.Store
-	checks []Check
-	logger *slog.Logger
-	limits limits
+	engine    Engine
+	views     Views
+	log       events.Store
+	checks    []Check
+	logger    *slog.Logger
+	limits    limits
+	eventLoop bool
 	// webhooks may be nil.
 	webhooks func() []WebhookStatus
 
@@ -59,6 +62,7 @@ type Server struct {
 	http                     *fasthttp.Server
 	listener                 *listener
 	served                   chan struct{}
+	feeding                  sync.WaitGroup
 }
 
 // New makes a Server that does not listen yet.
@@ -75,6 +79,7 @@ func newServer(config Config, limits limits) (*Server, error) {
 		webhooks:    config.Webhooks,
 		logger:      cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
 		limits:      limits,
+		eventLoop:   !config.NoEventLoop,
 		largeBodies: quota{most: limits.largeBodyBytes},
 		batched:     quota{most: limits.batchedPurchases},
 		complaints:  rate.Sometimes{Interval: time.Second},
@@ -102,6 +107,7 @@ func newServer(config Config, limits limits) (*Server, error) {
 		Handler:       s.handle,
 		ErrorHandler:  s.handleUnreadable,
 		ExpectHandler: s.handleExpect,
+		ConnState:     noteState,
 		// fasthttp logs clients' mistakes only, and quotes broken headers, which may hold a key.
 		Logger: slog.NewLogLogger(slog.DiscardHandler, slog.LevelDebug),
 		// fasthttp reads no more than this of a body. The rest waits until the caller is known and there is room.
@@ -163,6 +169,8 @@ func (s *Server) Serve(port *net.TCPListener) {
 	var connections net.Listener = s.listener
 	if s.tls != nil {
 		connections = tls.NewListener(connections, s.tls)
+	} else if s.eventLoop {
+		s.startLoops()
 	}
 	go func() {
 		defer close(s.served)
@@ -171,6 +179,22 @@ func (s *Server) Serve(port *net.TCPListener) {
 		}
 	}()
 	<-s.listener.accepting // Until then, fasthttp's shutdown would not know of the listener.
+}
+
+// startLoops leaves every connection to the server where there can be no event loop.
+func (s *Server) startLoops() {
+	front, err := eventloop.Start(eventloop.Config{
+		NewHandler: s.newLoopHandler, Closed: func() { s.listener.open.give(1) },
+		MaxHeaderBytes: maxHeaderBytes, MaxBodyBytes: smallBytes,
+		ReadTimeout: s.limits.readTimeout, WriteTimeout: s.limits.writeTimeout, IdleTimeout: s.limits.idleTimeout,
+	})
+	switch {
+	case err == nil:
+		s.listener.front = front
+		s.feeding.Go(s.listener.feedLoops)
+	case !errors.Is(err, eventloop.ErrUnsupported):
+		s.logger.Warn("serving without the event loop", "error", err)
+	}
 }
 
 // URL is where this machine reaches the server, once it listens.
@@ -204,7 +228,17 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	}
 	stopHurrying := s.listener.hurry()
 	defer stopHurrying()
-	if err := s.http.ShutdownWithContext(ctx); err != nil {
+	front := s.listener.front
+	if front != nil {
+		_ = s.listener.TCPListener.Close()
+		s.feeding.Wait()
+		front.Stop()
+	}
+	err := s.http.ShutdownWithContext(ctx)
+	if front != nil {
+		err = cmp.Or(err, front.Wait(ctx))
+	}
+	if err != nil {
 		s.listener.cutAll()
 		return fmt.Errorf("finish the requests in progress: %w", err)
 	}

@@ -30,6 +30,10 @@ func (s *Server) stockPage(sale string, now time.Time) (*stockPage, error) {
 	if err != nil {
 		return nil, err
 	}
+	return s.pageOf(sale, stock, now), nil
+}
+
+func (s *Server) pageOf(sale string, stock *pb.Stock, now time.Time) *stockPage {
 	slot, state := s.stockPages.ensure(sale), stock.StateAt(now)
 	page := slot.Load()
 	if page == nil || page.stock != stock || page.state != state {
@@ -39,17 +43,20 @@ func (s *Server) stockPage(sale string, now time.Time) (*stockPage, error) {
 		page = &stockPage{stock: stock, state: state, body: w.Buf, etag: etagOf(w.Buf)}
 		slot.Store(page)
 	}
-	return page, nil
+	return page
 }
 
 func (s *Server) readStock(x *exchange) error {
 	page, err := s.stockPage(x.parameter, x.http.Time())
-	if err != nil {
-		return err
+	if err == nil {
+		x.sendStock(page)
 	}
+	return err
+}
+
+func (x *exchange) sendStock(page *stockPage) {
 	x.cacheControl = "public, max-age=1"
 	x.sendUnlessKnown("application/json", page.body, page.etag)
-	return nil
 }
 
 // etagOf depends on the body alone, so every node gives the same.

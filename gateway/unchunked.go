@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"net"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -10,7 +9,7 @@ import (
 // sendUnchunked answers a client of HTTP/1.0, such as nginx by default, for which fasthttp would write chunks too.
 // The body ends where the connection does, which leaves fasthttp nothing to write to.
 func (s *stream) sendUnchunked(ctx *fasthttp.RequestCtx) {
-	tcp := connectionOf(ctx).Conn.(*net.TCPConn)
+	tcp := connectionOf(ctx).tcp
 	// Until the body is whole, a close is a reset, even if the process dies. Or a cut would pass for the end.
 	_ = tcp.SetLinger(0)
 	header := &ctx.Response.Header

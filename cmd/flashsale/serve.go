@@ -22,6 +22,8 @@ type serveCommand struct {
 
 	DrainTime *time.Duration `placeholder:"TIME" help:"How long to go on answering after SIGTERM, with /readyz failing; 0 skips it (default: 2s, or 5s in a cluster)."`
 
+	NoEventLoop bool `help:"Give every connection a goroutine, as with TLS and on systems other than Linux."`
+
 	Retain retention `placeholder:"TIME" help:"Purge each sale this long after its end, such as 90d or 36h. Without it, sales are kept."`
 
 	KeepHoldsUntil moment `placeholder:"TIME" help:"After a restore: let no hold expire before this time, at most 24 hours ahead, so that payments can be replayed."`
@@ -90,6 +92,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 
 		KeepHoldsUntil: c.KeepHoldsUntil.at,
 		Retain:         c.Retain.span,
+		NoEventLoop:    c.NoEventLoop,
 		Webhooks:       node.WebhookSettings(c.Webhooks),
 	}, c.drainTime())
 }

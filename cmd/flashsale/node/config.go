@@ -30,6 +30,8 @@ type Config struct {
 	KeepHoldsUntil time.Time
 	// Retain is how long after its end a sale is purged. Without it none is.
 	Retain time.Duration
+	// NoEventLoop is gateway.Config's.
+	NoEventLoop bool
 }
 
 func (c Config) clustered() bool { return len(c.Cluster.Etcd) > 0 }

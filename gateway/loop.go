@@ -1,0 +1,144 @@
+package gateway
+
+import (
+	"errors"
+	"slices"
+
+	"flashsale/internal/eventloop"
+	pb "flashsale/proto/flashsale/v1"
+)
+
+// errPending means that an exchange goes on later.
+var errPending = errors.New("the answer is pending")
+
+// submitter is an Engine that takes purchases without making its caller wait.
+type submitter interface {
+	Submit(saleID string, purchases []*pb.Purchase, done func(indexes []int, outcomes []*pb.Outcome))
+}
+
+// stockInMemory are Views that can give some sales' stock without waiting, and nil for the rest.
+type stockInMemory interface {
+	StockInMemory(saleID string) *pb.Stock
+}
+
+// loopHandler serves the routes of one event loop, with the same handlers as the server. Its methods run on that loop.
+type loopHandler struct {
+	server *Server
+	loop   eventloop.Poster
+	// engine and views may be nil.
+	engine submitter
+	views  stockInMemory
+	// gathered has each sale's purchases since the last flush.
+	gathered map[string]*gathering
+	// start is a method value, which costs an allocation to make.
+	start func(*exchange) error
+}
+
+type gathering struct {
+	exchanges []*exchange
+	purchases []*pb.Purchase
+}
+
+func (s *Server) newLoopHandler(loop eventloop.Poster) eventloop.Handler {
+	h := &loopHandler{server: s, loop: loop, gathered: map[string]*gathering{}}
+	h.engine, _ = s.engine.(submitter)
+	h.views, _ = s.views.(stockInMemory)
+	h.start = h.prepare
+	return h
+}
+
+// suitsLoop is true of a request without a route too, since a browser's preflight is one.
+func suitsLoop(r *route) bool {
+	return r == nil || r.inLoop != nil
+}
+
+// Serve implements eventloop.Handler.
+func (h *loopHandler) Serve(request *eventloop.Request) bool {
+	r, parameter := h.server.find(request.Method(), request.Path())
+	if !suitsLoop(r) {
+		return false
+	}
+	x := h.server.beginOn(&request.RequestCtx, r, parameter)
+	if x.request = request; x.run(h.start) {
+		x.send()
+	}
+	return true
+}
+
+func (h *loopHandler) prepare(x *exchange) error {
+	if err := h.server.prepare(x); err != nil || x.route == nil {
+		return err
+	}
+	return x.route.inLoop(h, x)
+}
+
+// send ends an exchange on its loop.
+func (x *exchange) send() {
+	request := x.request
+	x.end()
+	request.Answer()
+}
+
+// serveAside runs a handler that may wait on a goroutine of its own.
+func (h *loopHandler) serveAside(x *exchange) error {
+	go func() {
+		x.run(x.route.serve)
+		h.loop.Post(x.send)
+	}()
+	return errPending
+}
+
+func (h *loopHandler) readStock(x *exchange) error {
+	if h.views != nil {
+		if stock := h.views.StockInMemory(x.parameter); stock != nil {
+			x.sendStock(h.server.pageOf(x.parameter, stock, x.http.Time()))
+			return nil
+		}
+	}
+	return h.serveAside(x)
+}
+
+// gather keeps a purchase for Flush, so that those which arrive together reach their segments together.
+func (h *loopHandler) gather(x *exchange) error {
+	if h.engine == nil {
+		return h.serveAside(x)
+	}
+	purchase, refusal := x.readPurchase()
+	if refusal != nil {
+		return refusal
+	}
+	g := h.gathered[x.parameter]
+	if g == nil {
+		g = new(gathering)
+		h.gathered[x.parameter] = g
+	}
+	g.exchanges, g.purchases = append(g.exchanges, x), append(g.purchases, purchase)
+	return errPending
+}
+
+// Flush implements eventloop.Handler.
+func (h *loopHandler) Flush() {
+	for sale, g := range h.gathered {
+		h.engine.Submit(sale, g.purchases, func(indexes []int, outcomes []*pb.Outcome) {
+			answer := func() { h.answerPurchases(sale, g, indexes, outcomes) }
+			if !slices.ContainsFunc(outcomes, needsPlace) {
+				h.loop.Post(answer)
+				return
+			}
+			go func() {
+				h.server.placeReplays(outcomes)
+				h.loop.Post(answer)
+			}()
+		})
+	}
+	clear(h.gathered)
+}
+
+func (h *loopHandler) answerPurchases(sale string, g *gathering, indexes []int, outcomes []*pb.Outcome) {
+	h.server.countAll(sale, outcomes)
+	for n, i := range indexes {
+		x := g.exchanges[i]
+		x.run(func(x *exchange) error { return x.answerPurchase(outcomes[n]) })
+		x.send()
+	}
+}

@@ -1,0 +1,62 @@
+// Package eventloop serves small HTTP requests from a few goroutines, in front of a fasthttp server. A goroutine for each
+// connection costs a wasted read, two timers and a switch for each request, which is a third of the cost of a purchase.
+//
+// A loop takes only what it can finish without waiting for the client. For anything else, malformed requests included,
+// it hands the connection to the server with all that it has read, so the rules for those exist once.
+package eventloop
+
+import (
+	"errors"
+	"time"
+
+	"github.com/valyala/fasthttp"
+)
+
+// ErrUnsupported means that this system has no event loop.
+var ErrUnsupported = errors.New("the event loop runs only on Linux")
+
+// Config is what a Front needs. The bounds and timeouts are the server's own.
+type Config struct {
+	// NewHandler is called once for each loop.
+	NewHandler func(Poster) Handler
+	// Closed is called once for each connection that was added, wherever it ends.
+	Closed func()
+
+	MaxHeaderBytes, MaxBodyBytes           int
+	ReadTimeout, WriteTimeout, IdleTimeout time.Duration
+}
+
+// Handler is called on one loop's goroutine only, and must not block.
+type Handler interface {
+	// Serve reports whether it takes a request. If so, the request gets its Answer, at once or later. If not, it must
+	// have had no effect. The request's body is valid only during the call.
+	Serve(*Request) (taken bool)
+	// Flush follows the requests that arrived together.
+	Flush()
+}
+
+// Poster runs tasks on a loop's goroutine, in order. Any goroutine may call it, and it does not block.
+type Poster interface {
+	Post(task func())
+}
+
+// Request is one that has arrived whole. It has no Conn.
+type Request struct {
+	fasthttp.RequestCtx
+	socket answerer
+}
+
+type answerer interface{ answer(*Request) }
+
+// Answer sends the response, which must be no stream. Call it once, on the loop. The request is then reused.
+func (r *Request) Answer() {
+	r.socket.answer(r)
+}
+
+// suits reports whether a loop can serve a request with this header.
+func (c *Config) suits(header *fasthttp.RequestHeader) bool {
+	const chunked = -1
+	length, target := header.ContentLength(), header.RequestURI()
+	return header.IsHTTP11() && length != chunked && length <= c.MaxBodyBytes && len(target) > 0 && target[0] == '/' &&
+		len(header.Peek(fasthttp.HeaderExpect)) == 0
+}

@@ -1,0 +1,91 @@
+package eventloop
+
+import (
+	"bufio"
+	"bytes"
+
+	"github.com/valyala/fasthttp"
+)
+
+// maxSpare bounds the requests that a loop keeps for reuse.
+const maxSpare = 2048
+
+// framer turns bytes into requests and responses into bytes, with fasthttp's own parser and writer.
+type framer struct {
+	config *Config
+	input  bytes.Reader
+	reader *bufio.Reader
+	target fasthttp.URI
+	output bytes.Buffer
+	writer *bufio.Writer
+	spare  []*Request
+}
+
+func newFramer(config *Config) *framer {
+	f := &framer{config: config}
+	f.reader, f.writer = bufio.NewReaderSize(&f.input, config.MaxHeaderBytes), bufio.NewWriter(&f.output)
+	return f
+}
+
+// verdict is what the beginning of a connection's bytes holds.
+type verdict uint8
+
+const (
+	whole verdict = iota
+	incomplete
+	unsuited
+)
+
+// parse returns the first request and its size, if that is whole.
+func (f *framer) parse(data []byte) (*Request, int, verdict) {
+	r := f.take()
+	f.input.Reset(data)
+	f.reader.Reset(&f.input)
+	header, v := &r.Request.Header, unsuited
+	if header.Read(f.reader) != nil {
+		if !bytes.Contains(data, []byte("\r\n\r\n")) && len(data) < f.config.MaxHeaderBytes {
+			v = incomplete
+		}
+	} else if f.config.suits(header) && f.target.Parse(header.Host(), header.RequestURI()) == nil {
+		start := len(data) - f.input.Len() - f.reader.Buffered()
+		if end := start + max(0, header.ContentLength()); end <= len(data) {
+			r.Request.SetBodyRaw(data[start:end])
+			return r, end, whole
+		}
+		v = incomplete
+	}
+	f.release(r)
+	return nil, 0, v
+}
+
+func (f *framer) take() (r *Request) {
+	if last := len(f.spare) - 1; last >= 0 {
+		r, f.spare = f.spare[last], f.spare[:last]
+	} else {
+		r = new(Request)
+	}
+	r.Init2(nil, nil, false)
+	r.Response.Header.SetNoDefaultContentType(true)
+	return r
+}
+
+func (f *framer) release(r *Request) {
+	r.Request.Reset()
+	r.Response.Reset()
+	if r.socket = nil; len(f.spare) < maxSpare {
+		f.spare = append(f.spare, r)
+	}
+}
+
+// write releases the request. The bytes are valid until the next call.
+func (f *framer) write(r *Request, last bool) []byte {
+	if last {
+		r.SetConnectionClose()
+	}
+	r.Response.SkipBody = r.IsHead()
+	f.output.Reset()
+	_ = r.Response.Write(f.writer) // A buffer takes everything.
+	_ = f.writer.Flush()
+	f.release(r)
+	return f.output.Bytes()
+}

@@ -1,0 +1,168 @@
+package eventloop
+
+import (
+	"bytes"
+	"net"
+	"os"
+	"time"
+	"unsafe"
+
+	"github.com/panjf2000/gnet/v2/pkg/netpoll"
+	"golang.org/x/sys/unix"
+)
+
+// maxPieces is how many reads a request may take before the server gets it, so that none is parsed again and again.
+// Many clients send the header and the body apart.
+const maxPieces = 3
+
+// socket is a connection in a loop. It has one request at a time, and reads no more until that is answered.
+type socket struct {
+	loop *loop
+	// fd is -1 once it has been closed or handed over.
+	fd      int
+	watched bool
+	// request awaits its answer, and serving is set while the handler has yet to return.
+	request *Request
+	serving bool
+	// unread is what has arrived and is not served, which took so many pieces.
+	unread []byte
+	pieces int
+	// since is when the connection began to wait for a request, or its first byte came. fresh is set until it has had one.
+	since time.Time
+	fresh bool
+	// requestAt is when its last request arrived.
+	requestAt time.Time
+}
+
+func (s *socket) watch() {
+	if s.watched {
+		return
+	}
+	if s.watched = s.loop.poller.AddRead(&netpoll.PollAttachment{FD: s.fd}, false) == nil; !s.watched {
+		s.handOver(nil, false)
+	}
+}
+
+func (s *socket) unwatch() {
+	if s.watched {
+		s.watched = false
+		_ = s.loop.poller.Delete(s.fd)
+	}
+}
+
+func (s *socket) read() {
+	if s.request != nil {
+		s.unwatch() // The next request, or the end of the client's sending, waits in the kernel.
+		return
+	}
+	n, errno := transfer(unix.SYS_RECVFROM, s.fd, s.loop.received, 0)
+	switch {
+	case errno == unix.EAGAIN || errno == unix.EINTR:
+	case n == 0 && len(s.unread) > 0:
+		s.handOver(nil, false)
+	case n == 0:
+		s.close()
+	case len(s.unread) > 0:
+		s.serve(append(s.unread, s.loop.received[:n]...))
+	default:
+		s.serve(s.loop.received[:n])
+	}
+}
+
+// transfer receives or sends. Since that never blocks, the scheduler need not be told.
+func transfer(call uintptr, fd int, data []byte, flags uintptr) (int, unix.Errno) {
+	n, _, errno := unix.RawSyscall6(call, uintptr(fd), uintptr(unsafe.Pointer(&data[0])), uintptr(len(data)), flags, 0, 0) //nolint:gosec // As in package unix.
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), 0
+}
+
+// serve takes requests from data until one has to wait, and keeps the rest.
+func (s *socket) serve(data []byte) {
+	l := s.loop
+	for s.unread = data; len(s.unread) > 0 && s.request == nil && s.fd >= 0; {
+		data = s.unread
+		r, size, v := l.framer.parse(data)
+		if v == incomplete && s.pieces < maxPieces {
+			if s.pieces++; s.pieces == 1 && !s.fresh {
+				s.since = time.Now()
+			}
+			break
+		}
+		if v == whole {
+			l.pace.count(r.Time(), s.requestAt)
+			r.socket, s.request, s.requestAt, s.unread, s.serving = s, r, r.Time(), data[size:], true
+			taken := l.handler.Serve(r)
+			if s.serving = false; taken {
+				continue
+			}
+			l.framer.release(r)
+			s.request, s.unread = nil, data
+		}
+		s.handOver(nil, false)
+	}
+	if len(s.unread) == 0 {
+		s.unread = nil
+	} else {
+		s.unread = bytes.Clone(s.unread) // The loop's buffer is for the next connection.
+	}
+}
+
+func (s *socket) answer(r *Request) {
+	l := s.loop
+	last := l.stopping || r.Request.Header.ConnectionClose() || r.Response.Header.ConnectionClose()
+	s.request, s.since, s.fresh, s.pieces = nil, time.Now(), false, 0
+	response := l.framer.write(r, last)
+	if s.fd < 0 {
+		return
+	}
+	switch sent, errno := transfer(unix.SYS_SENDTO, s.fd, response, unix.MSG_NOSIGNAL); {
+	case errno != 0 && errno != unix.EAGAIN && errno != unix.EINTR:
+		s.close()
+	case sent < len(response):
+		s.handOver(bytes.Clone(response[sent:]), last)
+	case last:
+		s.close()
+	case !s.serving:
+		if s.watch(); len(s.unread) > 0 {
+			l.flushSoon()
+			s.serve(s.unread)
+		}
+	}
+}
+
+func (s *socket) leave() (fd int) {
+	s.unwatch()
+	fd, s.loop.sockets[s.fd], s.fd, s.unread = s.fd, nil, -1, nil
+	if s.loop.open--; s.loop.stopping {
+		s.loop.flushSoon() // A task is what ends the loop.
+	}
+	return fd
+}
+
+func (s *socket) close() {
+	_ = unix.Close(s.leave())
+	s.loop.config.Closed()
+}
+
+func (s *socket) handOver(unsent []byte, last bool) {
+	c := &Conn{front: s.loop.front, unread: bytes.Clone(s.unread)}
+	if s.fresh || s.pieces > 0 {
+		c.waited.Store(int64(time.Since(s.since)))
+	}
+	file := os.NewFile(uintptr(s.leave()), "connection")
+	tasks := &c.front.offering
+	if len(unsent) > 0 {
+		tasks = &c.front.sending
+	}
+	tasks.Go(func() {
+		connection, err := net.FileConn(file)
+		if _ = file.Close(); err != nil {
+			c.front.config.Closed() // The process has no file to spare.
+			return
+		}
+		c.TCPConn = connection.(*net.TCPConn)
+		c.front.handOver(c, unsent, last)
+	})
+}
