@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	rounds  = flag.Int("rounds", 3, "how often each entrant runs")
+	rounds  = flag.Int("rounds", 5, "how often each entrant runs")
 	seconds = flag.Int("seconds", 10, "how long a run lasts")
 	chart   = flag.String("chart", "", "draw the hot sale's rates into this SVG file")
 )
@@ -41,15 +41,15 @@ func ceiling(c crowd) entrant {
 	}}
 }
 
-func theirs(name string, c crowd, start func(*testing.B) rival.Design) entrant {
+func theirs(name string, front rival.Front, c crowd, start func(*testing.B) rival.Design) entrant {
 	return entrant{name, func(b *testing.B) figures {
 		design := start(b)
-		t := c.rush(b, rival.Serve(b, design))
+		t := c.rush(b, front.Serve(b, design))
 		orders, err := design.Orders(b.Context())
 		require.NoError(b, err)
 		require.GreaterOrEqual(b, orders, c.sold(t), "more were counted than are stored")
 		f := c.figures(t)
-		if c.batch == 0 {
+		if f[settledRate] = f[soldRate]; c.batch == 0 {
 			f[answerRate] = float64(t.Requests) / t.elapsed().Seconds()
 		}
 		return f
@@ -57,11 +57,17 @@ func theirs(name string, c crowd, start func(*testing.B) rival.Design) entrant {
 }
 
 func redisLua(c crowd) entrant {
-	return theirs("Redis Lua", c, func(b *testing.B) rival.Design { return rival.RedisLua(b, plenty) })
+	return theirs("Redis Lua", rival.Front{}, c, plentyInRedis)
 }
 
-func postgres(name string, guard rival.Guard) entrant {
-	return theirs(name, crowd{}, func(b *testing.B) rival.Design {
+func redisLuaInLoop(c crowd) entrant {
+	return theirs("Redis Lua, our event loop", rival.Front{EventLoop: true}, c, plentyInRedis)
+}
+
+func plentyInRedis(b *testing.B) rival.Design { return rival.RedisLua(b, plenty) }
+
+func postgres(name string, c crowd, guard rival.Guard) entrant {
+	return theirs(name, rival.Front{}, c, func(b *testing.B) rival.Design {
 		return rival.Postgres(b, pgrig.Start(b, pgrig.Durable()).Database(b), plenty, guard)
 	})
 }
@@ -74,30 +80,40 @@ func ours(name string, start func(*testing.B) *stack, c crowd, segments int) ent
 
 func BenchmarkHotSale(b *testing.B) {
 	var c crowd
-	nothing, lua, rowLock := ceiling(c), redisLua(c), postgres("Postgres, FOR UPDATE", rival.RowLock)
-	alone, shared := ours("flashsale, embedded", embedded, c, 0), ours("flashsale, Postgres", onPostgres, c, 0)
-	entrants := []entrant{
-		nothing, alone, lua, shared, ours("flashsale, three nodes", threeNodes, c, 0),
-		postgres("Postgres, one statement", rival.OneStatement), rowLock,
-		postgres("Postgres, version column", rival.VersionColumn), postgres("Postgres, no lock (oversells)", rival.NoLock),
-		theirs("Redis try-lock, 10 segments", c, func(b *testing.B) rival.Design { return rival.RedisTryLock(b, plenty, 10) }),
-		theirs("Redis try-lock, 1 segment", c, func(b *testing.B) rival.Design { return rival.RedisTryLock(b, plenty, 1) }),
-	}
+	nothing, lua, looped := ceiling(c), redisLua(c), redisLuaInLoop(c)
+	alone, before := ours("flashsale, embedded", embedded, c, 0), ours("the released commit", released, c, 0)
+	shared, three := ours("flashsale, Postgres", onPostgres, c, 0), ours("flashsale, three nodes", threeNodes, c, 0)
+	entrants := []entrant{nothing, alone, looped, before, lua, shared, three}
 	r := race(b, entrants...)
-	r.ratio(soldRate, alone.name, lua.name, "1.25 or more")
-	r.ratio(soldRate, alone.name, nothing.name, "0.70 or more")
+	r.ratio(cpuPerSale, alone.name, before.name, "0.70 or less")
+	r.ratio(soldRate, alone.name, before.name, "1.25 or more")
+	r.ratio(soldRate, alone.name, lua.name, "1.5 or more")
 	r.ratio(p99, alone.name, lua.name, "1 or less")
-	r.ratio(soldRate, shared.name, rowLock.name, "8 or more")
+	r.ratio(soldRate, alone.name, looped.name, "none")
+	r.ratio(soldRate, three.name, shared.name, "0.75 or more")
 	if *chart != "" {
 		drawChart(b, *chart, entrants, r)
 	}
+}
+
+// These designs are so far behind that short runs will do.
+func BenchmarkLocks(b *testing.B) {
+	c := crowd{seconds: 3}
+	tryLock := func(name string, segments int) entrant {
+		return theirs(name, rival.Front{}, c, func(b *testing.B) rival.Design { return rival.RedisTryLock(b, plenty, segments) })
+	}
+	shared, rowLock := ours("flashsale, Postgres", onPostgres, c, 0), postgres("Postgres, FOR UPDATE", c, rival.RowLock)
+	race(b, shared, postgres("Postgres, one statement", c, rival.OneStatement), rowLock,
+		postgres("Postgres, version column", c, rival.VersionColumn), postgres("Postgres, no lock (oversells)", c, rival.NoLock),
+		tryLock("Redis try-lock, 10 segments", 10), tryLock("Redis try-lock, 1 segment", 1),
+	).ratio(soldRate, shared.name, rowLock.name, "8 or more")
 }
 
 // The run outlasts the time for which the order table gives way, so that most of it pays for the table too.
 func BenchmarkLongSale(b *testing.B) {
 	c := crowd{seconds: 4 * *seconds}
 	lua, alone := redisLua(c), ours("flashsale, embedded", embedded, c, 0)
-	race(b, alone, lua).ratio(soldRate, alone.name, lua.name, "none")
+	race(b, alone, lua).ratio(settledRate, alone.name, lua.name, "1.25 or more")
 }
 
 func BenchmarkOversellWithoutALock(b *testing.B) {
@@ -112,13 +128,16 @@ func BenchmarkOversellWithoutALock(b *testing.B) {
 func BenchmarkBatches(b *testing.B) {
 	c := crowd{batch: 500, connections: 16, seconds: (*seconds + 1) / 2}
 	lua, alone := redisLua(c), ours("flashsale, embedded", embedded, c, 0)
-	race(b, alone, lua).ratio(soldRate, alone.name, lua.name, "1.5 or more")
+	r := race(b, alone, lua)
+	r.ratio(soldRate, alone.name, lua.name, "2 or more")
+	r.ratio(settledRate, alone.name, lua.name, "1.2 or more")
 }
 
 func BenchmarkLoneBuyer(b *testing.B) {
 	c := crowd{connections: 1, seconds: 3}
 	lua, alone := redisLua(c), ours("flashsale, embedded", embedded, c, 0)
-	race(b, alone, lua).ratio(median, alone.name, lua.name, "1.5 or less")
+	before := ours("the released commit", released, c, 0)
+	race(b, alone, before, lua).ratio(median, alone.name, before.name, "1 or less")
 }
 
 func withoutWrites(b *testing.B, name string, c crowd) {
@@ -143,7 +162,7 @@ func withoutWrites(b *testing.B, name string, c crowd) {
 		return f
 	}}
 	nothing := ceiling(c)
-	race(b, nothing, alone).ratio(answerRate, alone.name, nothing.name, "0.85 or more")
+	race(b, nothing, alone).ratio(answerRate, alone.name, nothing.name, "0.95 or more")
 }
 
 func BenchmarkSoldOut(b *testing.B) {
@@ -175,6 +194,6 @@ func BenchmarkShapes(b *testing.B) {
 	c := crowd{seconds: (*seconds + 1) / 2}
 	many := c
 	many.sales = 1000
-	race(b, ours("1 segment", embedded, c, 1), ours("10 segments", embedded, c, 10), ours("64 segments", embedded, c, 64),
-		ours("1,000 sales of 10 segments", embedded, many, 10))
+	hot, spread := ours("10 segments", embedded, c, 10), ours("1,000 sales of 10 segments", embedded, many, 10)
+	race(b, ours("1 segment", embedded, c, 1), hot, ours("64 segments", embedded, c, 64), spread).ratio(soldRate, spread.name, hot.name, "0.75 or more")
 }

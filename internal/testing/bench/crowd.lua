@@ -1,5 +1,7 @@
 -- wrk's script. Every purchase is a new buyer, with a scattered 16-byte id and a 36-byte key.
 -- Arguments: batch size (0 reads the stock), number of sales, largest quantity, first buyer, items, lines in a cart.
+-- The variable TOKENS names a file of buyers' tokens of one length, a line each, which makes every buyer a browser.
+-- DEMAND lists how often each item is asked for, where that is uneven.
 
 local threads = 0
 function setup(thread)
@@ -42,6 +44,14 @@ local function single()
     '{"user_id":"' .. user .. '","quantity":' .. 1 + buyer % largest .. "}")
 end
 
+local tokens, token_bytes, token_at
+local function browser()
+  local _, key = next_buyer()
+  token_at = token_at + token_bytes + 1
+  return post("/reservations", "Origin: https://shop.example\r\nAuthorization: Bearer " .. tokens:sub(token_at - token_bytes, token_at - 1) ..
+    "\r\nIdempotency-Key: " .. key .. "\r\n", '{"quantity":1}')
+end
+
 local function batched()
   local purchases = {}
   for i = 1, batch do
@@ -55,11 +65,21 @@ function init(args)
   hex, batch, sales, largest = bit.tohex, tonumber(args[1]), tonumber(args[2]), tonumber(args[3])
   buyer, suffix = tonumber(args[4]) + lane * 2 ^ 24, "-5e1f-4a0b-9c3d-07b2"
   for first = 1, tonumber(args[5]) do wishes[first] = wish(first, tonumber(args[5]), tonumber(args[6])) end
+  local item = 0
+  for times in (os.getenv("DEMAND") or ""):gmatch("%d+") do
+    for _ = 1, tonumber(times) do table.insert(wishes, math.random(#wishes + 1), '"item":"size-' .. item .. '","quantity":1') end
+    item = item + 1
+  end
+  if os.getenv("TOKENS") then
+    tokens = assert(io.open(os.getenv("TOKENS"))):read("*a")
+    token_bytes, token_at = tokens:find("\n") - 1, 0
+  end
   host = " HTTP/1.1\r\nHost: " .. wrk.headers["Host"] .. "\r\nContent-Type: application/json\r\n"
 end
 
 function request()
   if batch == 0 then return "GET /v1/sales/s0/stock" .. host .. "\r\n" end
+  if tokens then return browser() end
   return batch == 1 and single() or batched()
 end
 

@@ -40,6 +40,10 @@ func embedded(b *testing.B) *stack {
 	return newStack(b, rig.Serve(b, "--data", b.TempDir()))
 }
 
+func released(b *testing.B) *stack {
+	return newStack(b, rig.ServeReleased(b, "--data", b.TempDir()))
+}
+
 func onPostgres(b *testing.B) *stack {
 	url := pgrig.Start(b, pgrig.Durable()).Database(b)
 	return newStack(b, rig.Serve(b, "--events", url, "--views", url))
@@ -59,6 +63,13 @@ func (s *stack) urls() (urls []string) {
 		urls = append(urls, n.URL)
 	}
 	return urls
+}
+
+func (s *stack) cpuTime(b *testing.B) (sum time.Duration) {
+	for _, n := range s.nodes {
+		sum += n.CPUTime(b)
+	}
+	return sum
 }
 
 func (s *stack) create(b *testing.B, id string, terms client.Terms) {
@@ -127,6 +138,7 @@ func (s *stack) sell(b *testing.B, c crowd, terms client.Terms) figures {
 		}
 		watched <- err
 	}()
+	cpuBefore := s.cpuTime(b)
 	t := c.rush(b, s.urls()...)
 	ended := time.Now()
 	close(stop)
@@ -134,9 +146,11 @@ func (s *stack) sell(b *testing.B, c crowd, terms client.Terms) figures {
 	s.awaitOrders(b)
 
 	f, tail := c.figures(t), time.Since(ended)
+	f[cpuPerSale] = float64((s.cpuTime(b) - cpuBefore).Microseconds()) / float64(c.sold(t))
+	f[answerRate] = float64(t.Requests*int64(cmp.Or(c.batch, 1))) / t.elapsed().Seconds()
 	f[stockLag], f[ordersLag] = lag.Seconds()*1000, tail.Seconds()
 	f[settledRate] = float64(c.sold(t)) / (t.elapsed() + tail).Seconds()
-	if terms.Stock == plenty || terms.Items != nil {
+	if terms.Stock == plenty || terms.Items != nil && c.demand == nil {
 		require.Zero(b, t.Refused)
 	}
 	require.GreaterOrEqual(b, s.audit(b, sales), c.sold(t), "more were counted than the log has")

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -21,9 +22,11 @@ const (
 	stockLag    figure = "stock view behind, ms"
 	ordersLag   figure = "orders complete after, s"
 	settledRate figure = "sold/s until then"
+	cpuPerSale  figure = "node's CPU a sale, µs"
+	busyShare   figure = "busy, %"
 )
 
-var columns = []figure{offeredRate, soldRate, answerRate, median, p99, stockLag, ordersLag, settledRate, webhookLag, busyMedian, confirmWait, untilReady, untilReleased, resident, liveHeap}
+var columns = []figure{offeredRate, soldRate, answerRate, median, p99, cpuPerSale, busyShare, stockLag, ordersLag, settledRate, webhookLag, busyMedian, confirmWait, untilReady, untilReleased, resident, liveHeap}
 
 type figures map[figure]float64
 
@@ -54,12 +57,12 @@ func race(b *testing.B, entrants ...entrant) results {
 	shown := slices.DeleteFunc(slices.Clone(columns), func(f figure) bool {
 		return !slices.ContainsFunc(entrants, func(e entrant) bool { return r.median(e.name, f) != 0 })
 	})
-	fmt.Fprintf(table, "\nMedians of %d rounds", *rounds)
+	fmt.Fprintf(table, "\nMedians of %d rounds\tlowest and highest rate", *rounds)
 	for _, f := range shown {
 		fmt.Fprintf(table, "\t%s", f)
 	}
 	for _, e := range entrants {
-		fmt.Fprintf(table, "\n%s", e.name)
+		fmt.Fprintf(table, "\n%s\t%s", e.name, spread(r[e.name], func(_ int, f figures) float64 { return cmp.Or(f[answerRate], f[soldRate]) }))
 		for _, f := range shown {
 			fmt.Fprintf(table, "\t%s", rounded(r.median(e.name, f)))
 		}
@@ -84,8 +87,21 @@ func (r results) median(name string, f figure) float64 {
 // ratio prints one entrant's median over another's, unless either was left out of the run.
 func (r results) ratio(f figure, name, other, target string) {
 	if r.median(name, f) != 0 && r.median(other, f) != 0 {
-		fmt.Printf("%s, %s over %s: %.2f (target: %s)\n", f, name, other, r.median(name, f)/r.median(other, f), target)
+		byRound := spread(r[name], func(round int, own figures) float64 { return own[f] / r[other][min(round, len(r[other])-1)][f] })
+		fmt.Printf("%s, %s over %s: %.2f, by round %s (target: %s)\n", f, name, other, r.median(name, f)/r.median(other, f), byRound, target)
 	}
+}
+
+// spread is the lowest and the highest of a value of each round.
+func spread(rounds []figures, of func(round int, f figures) float64) string {
+	values := make([]float64, len(rounds))
+	for round, f := range rounds {
+		values[round] = of(round, f)
+	}
+	if len(values) == 0 {
+		return "-"
+	}
+	return rounded(slices.Min(values)) + " to " + rounded(slices.Max(values))
 }
 
 func rounded(value float64) string {

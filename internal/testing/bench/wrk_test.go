@@ -26,6 +26,10 @@ type crowd struct {
 	largest int
 	// In a sale with items, a purchase has so many lines, of one unit each.
 	items, lines int
+	// demand is how often each item is asked for, in place of items.
+	demand []int64
+	// tokens is a file of buyers' tokens, for purchases from browsers.
+	tokens string
 }
 
 // tally is what wrk counted. Times are in microseconds.
@@ -55,6 +59,9 @@ func (c crowd) rush(b *testing.B, urls ...string) (t tally) {
 		fmt.Sprint("--duration=", cmp.Or(c.seconds, *seconds)), urls[0], "--",
 		fmt.Sprint(batch), fmt.Sprint(cmp.Or(c.sales, 1)), fmt.Sprint(cmp.Or(c.largest, 1)), fmt.Sprint(crowds%16<<26), fmt.Sprint(c.items), fmt.Sprint(c.lines))
 	cmd.Env = append(cmd.Environ(), "PORTS="+strings.Join(ports, " "), "SALE_PREFIX="+cmp.Or(c.salePrefix, "s"))
+	if cmd.Env = append(cmd.Env, fmt.Sprint("DEMAND=", c.demand)); c.tokens != "" {
+		cmd.Env = append(cmd.Env, "TOKENS="+c.tokens)
+	}
 	output, err := cmd.CombinedOutput()
 	require.NoError(b, err, "%s", output)
 	require.NoError(b, json.Unmarshal(output[max(0, bytes.LastIndexByte(output, '{')):], &t), "%s", output)

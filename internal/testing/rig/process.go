@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/prometheus/procfs"
 	"github.com/stretchr/testify/require"
@@ -82,6 +83,16 @@ func (p *Process) Output() string {
 		return err.Error()
 	}
 	return string(output)
+}
+
+// CPUTime is the processor time that the process has used, in the kernel too.
+func (p *Process) CPUTime(t testing.TB) time.Duration {
+	t.Helper()
+	process, err := procfs.NewProc(p.PID())
+	require.NoError(t, err)
+	stat, err := process.Stat()
+	require.NoError(t, err)
+	return time.Duration(stat.CPUTime() * float64(time.Second))
 }
 
 // PeakResident is the most memory that the process has had resident, in bytes.

@@ -71,7 +71,43 @@ func (r redisLua) Sell(ctx context.Context, purchases []Purchase) ([]Verdict, er
 	for _, p := range purchases {
 		args = append(args, p.User, p.Key)
 	}
-	statuses, err := sellScript.Exec(ctx, r.client, scriptKeys, args).AsIntSlice()
+	return verdictsOf(sellScript.Exec(ctx, r.client, scriptKeys, args))
+}
+
+var sellItemsScript = rueidis.NewLuaScript(`
+local verdicts = {}
+for i = 1, #ARGV, 3 do
+  local verdict = 409
+  if tonumber(redis.call('HGET', KEYS[1], ARGV[i + 2])) > 0 and redis.call('SADD', KEYS[2], ARGV[i]) == 1 then
+    redis.call('HINCRBY', KEYS[1], ARGV[i + 2], -1)
+    redis.call('XADD', KEYS[3], '*', 'user', ARGV[i], 'key', ARGV[i + 1], 'item', ARGV[i + 2])
+    verdict = 201
+  end
+  verdicts[#verdicts + 1] = verdict
+end
+return verdicts`)
+
+type redisItems struct{ redisOrders }
+
+// RedisLuaWithItems is RedisLua with a stock for each item.
+func RedisLuaWithItems(t testing.TB, stock map[string]int64) Design {
+	client := startRedis(t)
+	for item, units := range stock {
+		require.NoError(t, client.Do(t.Context(), client.B().Hincrby().Key("stock").Field(item).Increment(units).Build()).Error())
+	}
+	return redisItems{redisOrders{client}}
+}
+
+func (r redisItems) Sell(ctx context.Context, purchases []Purchase) ([]Verdict, error) {
+	args := make([]string, 0, 3*len(purchases))
+	for _, p := range purchases {
+		args = append(args, p.User, p.Key, p.Item)
+	}
+	return verdictsOf(sellItemsScript.Exec(ctx, r.client, scriptKeys, args))
+}
+
+func verdictsOf(result rueidis.RedisResult) ([]Verdict, error) {
+	statuses, err := result.AsIntSlice()
 	verdicts := make([]Verdict, len(statuses))
 	for i, status := range statuses {
 		verdicts[i] = Verdict(status)

@@ -13,8 +13,8 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// Purchase is a buyer and their idempotency key.
-type Purchase struct{ User, Key string }
+// Purchase is a buyer, their idempotency key, and an item where there are several.
+type Purchase struct{ User, Key, Item string }
 
 // Verdict is an HTTP status.
 type Verdict int64
@@ -33,21 +33,9 @@ type Design interface {
 	Orders(ctx context.Context) (int64, error)
 }
 
-// Serve answers purchases with a design until the test ends.
+// Serve is the zero Front's.
 func Serve(t testing.TB, design Design) (url string) {
-	return listen(t, func(request *fasthttp.RequestCtx) {
-		purchases, batch, err := parse(request)
-		if err != nil {
-			request.Error(err.Error(), fasthttp.StatusBadRequest)
-			return
-		}
-		verdicts, err := design.Sell(context.Background(), purchases)
-		if err != nil {
-			request.Error(err.Error(), fasthttp.StatusInternalServerError)
-			return
-		}
-		answer(request, purchases, verdicts, batch)
-	})
+	return Front{}.Serve(t, design)
 }
 
 // ServeNothing is the ceiling: it answers without looking at the request.
@@ -79,6 +67,8 @@ func parse(request *fasthttp.RequestCtx) (purchases []Purchase, batch bool, err 
 			switch string(name) {
 			case "user_id":
 				p.User, err = d.Str()
+			case "item":
+				p.Item, err = d.Str()
 			case "idempotency_key":
 				p.Key, err = d.Str()
 			default:
