@@ -33,7 +33,7 @@ bin/golangci-lint-$(LINT_VERSION):
 compat: ## Check the Go API and the OpenAPI file against the released commit
 	scripts/compat
 
-generate: ## Regenerate the code under proto/ (needs protoc)
+generate: ## Regenerate the code for the messages (needs protoc)
 	scripts/generate
 
 bench: ## Measure against Redis and Postgres (needs wrk and both servers); see docs/performance.md

@@ -6,28 +6,12 @@ import (
 	"strings"
 	"time"
 
+	"flashsale/events/internal/jsonform"
+
 	"github.com/go-faster/jx"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/timestamppb"
 )
-
-// lastFormat1Field has the messages of format 1, each with the highest field number that it had then. It never changes.
-var lastFormat1Field = map[protoreflect.FullName]protoreflect.FieldNumber{
-	"flashsale.v1.Terms":                10,
-	"flashsale.v1.SaleCreated":          1,
-	"flashsale.v1.SaleTermsChanged":     1,
-	"flashsale.v1.StockAdjusted":        3,
-	"flashsale.v1.StockGranted":         3,
-	"flashsale.v1.StockReclaimed":       3,
-	"flashsale.v1.TermsAdopted":         1,
-	"flashsale.v1.StockReceived":        2,
-	"flashsale.v1.StockReturned":        2,
-	"flashsale.v1.StockReserved":        8,
-	"flashsale.v1.ReservationConfirmed": 7,
-	"flashsale.v1.ReservationExtended":  6,
-	"flashsale.v1.ReservationReleased":  6,
-	"flashsale.v1.LogFormatRaised":      1,
-}
 
 var (
 	timestamp        = new(timestamppb.Timestamp).ProtoReflect().Descriptor()
@@ -43,17 +27,20 @@ func AppendData(dst []byte, e Event) []byte {
 		return append(dst, e.OriginalJSON...)
 	}
 	w := jx.Writer{Buf: dst}
-	writeMessage(&w, e.Payload.ProtoReflect())
+	if !jsonform.Write(&w, e.Payload) {
+		writeMessage(&w, e.Payload.ProtoReflect())
+	}
 	return w.Buf
 }
 
+// writeMessage defines the form, for any message. Package jsonform has code that is generated for ours.
 func writeMessage(w *jx.Writer, message protoreflect.Message) {
 	w.ObjStart()
 	descriptor, empty := message.Descriptor(), len(w.Buf)
-	fields, last := descriptor.Fields(), lastFormat1Field[descriptor.FullName()]
+	fields := descriptor.Fields()
 	for i := range fields.Len() {
 		field := fields.Get(i)
-		if !alwaysWritten(field, last) && !message.Has(field) {
+		if !jsonform.AlwaysWritten(field) && !message.Has(field) {
 			continue
 		}
 		if len(w.Buf) > empty {
@@ -70,15 +57,6 @@ func writeMessage(w *jx.Writer, message protoreflect.Message) {
 		}
 	}
 	w.ObjEnd()
-}
-
-// alwaysWritten takes the lastFormat1Field of the field's message, which is 0 for a later message.
-func alwaysWritten(field protoreflect.FieldDescriptor, last protoreflect.FieldNumber) bool {
-	if last > 0 {
-		return field.Number() <= last
-	}
-	// An optional field is a oneof of its own, and a map is repeated.
-	return field.ContainingOneof() == nil && field.Cardinality() != protoreflect.Repeated
 }
 
 func writeValue(w *jx.Writer, field protoreflect.FieldDescriptor, value protoreflect.Value) {
@@ -102,7 +80,7 @@ func writeValue(w *jx.Writer, field protoreflect.FieldDescriptor, value protoref
 		case !message.IsValid():
 			w.Null()
 		case field.Message() == timestamp:
-			writeTime(w, time.Unix(message.Get(timestampSeconds).Int(), message.Get(timestampNanos).Int()))
+			jsonform.WriteTime(w, time.Unix(message.Get(timestampSeconds).Int(), message.Get(timestampNanos).Int()))
 		default:
 			writeMessage(w, message)
 		}
@@ -137,13 +115,4 @@ func writeMap(w *jx.Writer, valueField protoreflect.FieldDescriptor, entries pro
 		writeValue(w, valueField, entries.Get(key))
 	}
 	w.ObjEnd()
-}
-
-func writeTime(w *jx.Writer, t time.Time) {
-	if t.Nanosecond()%int(time.Microsecond) != 0 {
-		// No node decides so fine a time. But this form is also stored, and a copy of a log must lose nothing.
-		w.Str(t.UTC().Format(time.RFC3339Nano))
-		return
-	}
-	w.Buf = append(AppendTime(append(w.Buf, '"'), t), '"')
 }

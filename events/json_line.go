@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 
+	"flashsale/events/internal/jsonform"
+
 	"github.com/go-faster/jx"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -23,7 +25,7 @@ func AppendLine(dst []byte, e Recorded) []byte {
 	w.RawStr(`,"type":`)
 	w.Str(e.Type())
 	w.RawStr(`,"time":`)
-	writeTime(&w, e.Time)
+	jsonform.WriteTime(&w, e.Time)
 	w.RawStr(`,"sale_id":`)
 	w.Str(e.Stream.Sale)
 	w.RawStr(`,"data":`)

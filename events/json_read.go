@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"flashsale/events/internal/jsonform"
+
 	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -18,6 +20,16 @@ import (
 
 // DecodeData is the inverse of AppendData. It leaves the event's ID and Time to the caller.
 func DecodeData(eventType string, data []byte) (Event, error) {
+	if newPayload, known := payloads[eventType]; known {
+		if payload := newPayload(); jsonform.Read(data, payload) {
+			return Event{Payload: payload}, checkFormat(payload)
+		}
+	}
+	return decodeAnyData(eventType, data)
+}
+
+// decodeAnyData also takes members that are unknown, or in another order or spelling.
+func decodeAnyData(eventType string, data []byte) (Event, error) {
 	r := newJSONReader(data)
 	defer r.release()
 	e, err := r.readEvent(eventType)

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/dynamicpb"
 
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -76,7 +77,7 @@ func useLaterRelease(t testing.TB) {
 func TestAddedFieldsLeaveAnEventOfFormat1AsItWas(t *testing.T) {
 	var blanks []Event
 	for name, newPayload := range payloads {
-		if lastFormat1Field[protoreflect.FullName("flashsale.v1."+name)] > 0 {
+		if domain.EventTypeNamed(name).Format == 1 {
 			blanks = append(blanks, Event{Payload: newPayload()})
 		}
 	}

@@ -1,15 +1,16 @@
 package esdb
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"time"
 
 	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
-	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"flashsale/events"
+	"flashsale/events/internal/jsonform"
 )
 
 // eventMetadata is stored beside an event's data.
@@ -18,6 +19,14 @@ type eventMetadata struct {
 	Time time.Time `json:"time"`
 	// Protobuf is the payload again, if it was copied from a binary store with fields that have no name here.
 	Protobuf []byte `json:"protobuf"`
+}
+
+// decode needs no reflection for the usual metadata, which has only the time.
+func (m *eventMetadata) decode(data []byte) error {
+	if text, ok := bytes.CutPrefix(data, []byte(`{"time":"`)); ok && m.Time.UnmarshalText(bytes.TrimSuffix(text, []byte(`"}`))) == nil {
+		return nil
+	}
+	return json.Unmarshal(data, m)
 }
 
 func encode(batch []events.Event) ([]client.EventData, error) {
@@ -29,7 +38,7 @@ func encode(batch []events.Event) ([]client.EventData, error) {
 		buffer = events.AppendData(buffer, e)
 		middle := len(buffer)
 		buffer = e.Time.UTC().AppendFormat(append(buffer, `{"time":"`...), time.RFC3339Nano)
-		if hasUnknownFields(e.Payload.ProtoReflect()) {
+		if jsonform.HasUnknownFields(e.Payload) {
 			binary := make([]byte, e.Payload.SizeVT())
 			if _, err := e.Payload.MarshalToSizedBufferVT(binary); err != nil {
 				return nil, fmt.Errorf("%w: encode %s: %w", events.ErrBadAppend, e.Type(), err)
@@ -45,26 +54,6 @@ func encode(batch []events.Event) ([]client.EventData, error) {
 	return encoded, nil
 }
 
-// hasUnknownFields looks at a message and at all those within it.
-func hasUnknownFields(m protoreflect.Message) bool {
-	found := len(m.GetUnknown()) > 0
-	fields := m.Descriptor().Fields()
-	for i := 0; i < fields.Len() && !found; i++ {
-		// The maps of events hold only text.
-		switch field := fields.Get(i); {
-		case field.Message() == nil || field.IsMap() || !m.Has(field):
-		case field.IsList():
-			list := m.Get(field).List()
-			for n := 0; n < list.Len() && !found; n++ {
-				found = hasUnknownFields(list.Get(n).Message())
-			}
-		default:
-			found = hasUnknownFields(m.Get(field).Message())
-		}
-	}
-	return found
-}
-
 func decode(stored *client.RecordedEvent) (events.Recorded, error) {
 	stream, err := events.ParseStream(stored.StreamID)
 	if err != nil {
@@ -76,7 +65,7 @@ func decode(stored *client.RecordedEvent) (events.Recorded, error) {
 	}
 	metadata := eventMetadata{Time: stored.CreatedDate}
 	if len(stored.UserMetadata) > 0 {
-		err = json.Unmarshal(stored.UserMetadata, &metadata)
+		err = metadata.decode(stored.UserMetadata)
 	}
 	if err == nil && metadata.Protobuf != nil {
 		e.Payload = e.Payload.ProtoReflect().New().Interface().(events.Payload)
