@@ -57,6 +57,13 @@ func (h *host) AppendGuarded(expected events.Revision, batch []events.Event, gua
 	}()
 }
 
+func (h *host) RestAfter(appended int) time.Duration {
+	if store, ok := h.registry.log.store.(events.PacedStore); ok {
+		return store.RestAfter(appended)
+	}
+	return 0
+}
+
 func (h *host) Head(done func(events.Revision, error)) {
 	h.HeadEvent(func(head events.Ref, err error) { done(head.Revision, err) })
 }

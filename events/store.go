@@ -3,6 +3,7 @@ package events
 import (
 	"context"
 	"errors"
+	"time"
 
 	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
@@ -80,6 +81,13 @@ type StreamReader interface {
 type PageReader interface {
 	// ReadPage returns up to limit consecutive events from a revision on, and none only past the stream's end.
 	ReadPage(ctx context.Context, stream Stream, from Revision, limit int) ([]Recorded, error)
+}
+
+// PacedStore is a Store on which each append is dear, and cannot share its cost with those of other streams.
+type PacedStore interface {
+	Store
+	// RestAfter is how long a stream should gather events, after an append of so many that served several requests.
+	RestAfter(appended int) time.Duration
 }
 
 // Store is an event log. It is safe for concurrent use. Package storetest checks this contract.

@@ -42,6 +42,12 @@ type GuardedHost interface {
 	HeadEvent(done func(events.Ref, error))
 }
 
+// PacedHost is a Host whose store wants fewer, larger appends from a crowd.
+type PacedHost interface {
+	// RestAfter is events.PacedStore's.
+	RestAfter(appended int) time.Duration
+}
+
 // unguarded is a GuardedHost that checks nothing.
 type unguarded struct{ Host }
 

@@ -30,6 +30,8 @@ type journal struct {
 	begun    time.Time
 	inFlight bool
 	retryAt  time.Time
+	// restUntil keeps the next batch open. A lone buyer never meets it.
+	restUntil time.Time
 	// inDoubt is set once an attempt at the first batch has ended with an unknown outcome.
 	inDoubt bool
 	// failure is errUnanswered while the first batch is overdue, or why the journal is over.
@@ -116,9 +118,10 @@ func (j *journal) backlogged() bool {
 
 // advance begins or repeats the first batch, and gives up on the answers, though not the events, once it is overdue.
 func (j *journal) advance(now time.Time) {
-	if len(j.queue) == 0 {
+	if len(j.queue) == 0 || len(j.queue) == 1 && now.Before(j.restUntil) {
 		return
 	}
+	j.restUntil = time.Time{}
 	if j.begun.IsZero() {
 		j.begun = now
 	}
@@ -165,6 +168,9 @@ func (j *journal) finish(err error) {
 		if count := len(first.events); count > 0 {
 			j.durable, j.durableID = j.durable+events.Revision(count), first.events[count-1].ID
 		}
+		if paced, ok := j.host.(PacedHost); ok && len(first.waiting) > 1 {
+			j.restUntil = j.host.Now().Add(paced.RestAfter(len(first.events)))
+		}
 		for _, then := range first.waiting {
 			then(nil)
 		}
@@ -189,6 +195,9 @@ func (j *journal) fail(failure *pb.Refusal) {
 
 // deadline is when advance next has something to do.
 func (j *journal) deadline() (at time.Time) {
+	if len(j.queue) > 0 && j.begun.IsZero() {
+		return j.restUntil
+	}
 	if len(j.queue) > 0 && j.failure == nil {
 		at = j.begun.Add(waitTimeout)
 	}

@@ -64,8 +64,19 @@ func (s *Store) locate(ctx context.Context, position events.Position) (client.Al
 	return start, nil
 }
 
-// Follow subscribes to $all on a connection of its own.
+// Follow shares a subscription with the followers that are near the same place.
 func (s *Store) Follow(ctx context.Context, after events.Position, visit events.Visitor) error {
+	ctx, release := s.pool.bind(ctx)
+	defer release()
+	// The log may have been restored since a subscription brought this position.
+	if _, err := s.startAfter(ctx, after); err != nil {
+		return err
+	}
+	return s.followers.Follow(ctx, after, visit)
+}
+
+// followAlone subscribes to $all on a connection of its own.
+func (s *Store) followAlone(ctx context.Context, after events.Position, visit events.Visitor) error {
 	start, err := s.startAfter(ctx, after)
 	if err != nil {
 		return err
@@ -75,7 +86,9 @@ func (s *Store) Follow(ctx context.Context, after events.Position, visit events.
 	var dropped error
 	go func() {
 		defer close(arrived)
-		dropped = s.subscribe(ctx, start, after, arrived)
+		if dropped = s.subscribe(ctx, start, after, arrived); ctx.Err() == nil {
+			s.appended.reset()
+		}
 	}()
 	defer func() {
 		cancel()

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// maxConnections bounds the appends and reads in flight. Each follower has a connection besides.
+	// maxConnections bounds the appends and reads in flight. Each subscription has a connection besides.
 	maxConnections  = 64
 	defaultDeadline = 10 * time.Second
 )

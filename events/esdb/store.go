@@ -6,11 +6,13 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
 
 	"flashsale/events"
 	_ "flashsale/events/esdb/protoclash" // Without it, a binary with the cluster panics before main.
+	"flashsale/events/internal/fanout"
 )
 
 // pageSize bounds the events that a reader holds at once.
@@ -24,6 +26,9 @@ type Store struct {
 	whole    *wholeStreams
 	// tombstones maps an event's position to that of a tombstone that a subscription met before the next event.
 	tombstones *sync.Map
+	followers  *fanout.Hub
+	appended   *lastAppended
+	epochs     *events.Epochs
 }
 
 var _ events.Store = (*Store)(nil)
@@ -36,6 +41,8 @@ func Open(ctx context.Context, url string) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{pool: newPool(config), hosts: strings.Join(seeds(config), ","), whole: new(wholeStreams), tombstones: new(sync.Map)}
+	s.appended, s.epochs = new(lastAppended), new(events.Epochs)
+	s.followers = fanout.New(s.pool.open, s.followAlone)
 	connecting, cancel := context.WithTimeout(ctx, s.pool.deadline)
 	defer cancel()
 	if _, err = s.pool.awaitLeader(connecting, ""); err != nil {
@@ -70,6 +77,23 @@ func (s *Store) read(ctx context.Context, name string, options client.ReadStream
 	return call(ctx, s.pool, func(ctx context.Context, c *client.Client) ([]*client.RecordedEvent, error) {
 		return collect(c.ReadStream(ctx, name, options, count))
 	})
+}
+
+// The server spends as much on an append as on 40 of its events, and takes only one stream's.
+const (
+	// A rest lets as many events gather as the last append had, at a thousand a second, so under a crowd it grows.
+	restPerEvent = time.Millisecond
+	longestRest  = 25 * time.Millisecond
+	// crowdEvents in one append are worth a rest, and enoughEvents are worth the append.
+	crowdEvents, enoughEvents = 4, 256
+)
+
+// RestAfter implements events.PacedStore.
+func (*Store) RestAfter(appended int) time.Duration {
+	if appended < crowdEvents || appended >= enoughEvents {
+		return 0
+	}
+	return min(time.Duration(appended)*restPerEvent, longestRest)
 }
 
 // Shared is true: other nodes may use the same servers.

@@ -14,8 +14,15 @@ func forwardsFrom(revision events.Revision) client.ReadStreamOptions {
 	return client.ReadStreamOptions{Direction: client.Forwards, From: client.Revision(uint64(revision))}
 }
 
-// Head reads the stream's newest event.
+// Head implements events.Store.
 func (s *Store) Head(ctx context.Context, stream events.Stream) (events.Revision, error) {
+	head, err := s.HeadEvent(ctx, stream)
+	return head.Revision, err
+}
+
+// HeadEvent implements events.GuardedStore.
+func (s *Store) HeadEvent(ctx context.Context, stream events.Stream) (events.Ref, error) {
+	none := events.Ref{Stream: stream, Revision: events.NoStream}
 	last, _, err := s.readPage(ctx, "", stream, newest, 1)
 	if len(last) > 0 && last[0].EventType == blankType {
 		last, _, err = s.readPage(ctx, "", stream, newest, 2) // It may be yet to be truncated.
@@ -25,12 +32,12 @@ func (s *Store) Head(ctx context.Context, stream events.Stream) (events.Revision
 		err = s.checkWhole(ctx, stream)
 	}
 	if errors.Is(err, events.ErrPurged) {
-		return events.NoStream, nil
+		return none, nil
 	}
 	if err != nil || len(last) == 0 {
-		return events.NoStream, err
+		return none, err
 	}
-	return events.Revision(last[0].EventNumber), nil
+	return events.Ref{Stream: stream, Revision: events.Revision(last[0].EventNumber), ID: last[0].EventID}, nil
 }
 
 // ReadStream holds no connection while visit runs.

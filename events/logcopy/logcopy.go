@@ -54,8 +54,8 @@ type copier struct {
 // Copy makes target hold what source held when the call began, with the same ids, revisions, times and order, and
 // reads it back to check. If it is interrupted, the target holds a beginning of the log, and another Copy continues.
 //
-// Of a purged sale whose removal has begun, the target keeps only the SalePurged. A purge during the copy may have removed events that were
-// yet to be read, so the copy then goes on up to that purge. The checkpoints follow last.
+// Of a purged sale whose removal has begun, the target keeps only the SalePurged. A purge during the copy may have
+// removed events that were yet to be read, so the copy then goes on up to that purge. The checkpoints follow last.
 func Copy(ctx context.Context, source, target events.Store, report func(Progress)) (Result, error) {
 	checkpoints, err := readCheckpoints(ctx, source) // First, so that none is ahead of the copy.
 	if err != nil {

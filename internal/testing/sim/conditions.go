@@ -65,11 +65,14 @@ type conditions struct {
 	faulty  bool
 	// checkpoints is how likely a node is to save its agenda, each time that it looks at it.
 	checkpoints float64
+	// restPerEvent is set for a store that wants larger appends.
+	restPerEvent time.Duration
 }
 
 func drawConditions(random *rand.Rand) conditions {
 	w := conditions{nodes: 1 + random.IntN(3), latency: time.Millisecond << random.IntN(6)}
 	w.shared = w.nodes > 1 || random.IntN(3) == 0
+	w.restPerEvent = time.Duration(random.IntN(3)/2) * 6 * time.Millisecond
 	w.checkpoints = float64(random.IntN(3)) * 0.1
 	for f, worst := range worstOdds {
 		if random.IntN(2) == 0 {

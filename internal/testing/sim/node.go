@@ -131,6 +131,10 @@ func (a *activation) AppendGuarded(expected events.Revision, batch []events.Even
 	})
 }
 
+func (a *activation) RestAfter(appended int) time.Duration {
+	return time.Duration(min(appended, 4)) * a.node.w.conditions.restPerEvent
+}
+
 func (a *activation) Head(done func(events.Revision, error)) {
 	a.HeadEvent(func(head events.Ref, err error) { done(head.Revision, err) })
 }

@@ -34,6 +34,8 @@ func (n *node) Append(call streams.Streams_AppendServer) error {
 	if err != nil {
 		return err
 	}
+	n.double.appends.Add(1)
+	n.double.charge(appendCost + time.Duration(len(request.batch))*appendedEventCost)
 	fault := n.double.strike(appendFaults...)
 	switch fault {
 	case AbortedUnwritten:

@@ -1,6 +1,6 @@
 // Package esdbdouble stands in for EventStoreDB 24.10 in tests. It speaks the gRPC protocol on loopback, so the
 // real client and separate processes can use it, and keeps its log in memory. It follows the server's
-// source and manual, and what was seen of a running 24.10.14. Never measure speed on it.
+// source and manual, and what was seen of a running 24.10.14. Call any figure from it the double's.
 package esdbdouble
 
 import (
@@ -20,8 +20,9 @@ const commitTimeout = 300 * time.Millisecond
 type Double struct {
 	nodes []*node
 	// tls is nil in insecure mode.
-	tls                        credentials.TransportCredentials
-	sent, calls, maxAppendSize atomic.Int64
+	tls           credentials.TransportCredentials
+	maxAppendSize atomic.Int64
+	meter
 
 	mutex  sync.Mutex
 	log    *log
@@ -92,6 +93,21 @@ func (d *Double) Restart(t testing.TB) {
 	}
 }
 
+// Backup copies the log. Its restore stops the nodes, as that of a server does, and starts them on the copy.
+func (d *Double) Backup() (restore func(testing.TB)) {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	backup := d.log.clone()
+	return func(t testing.TB) {
+		t.Helper()
+		d.Stop()
+		d.mutex.Lock()
+		d.log = backup.clone()
+		d.mutex.Unlock()
+		d.Restart(t)
+	}
+}
+
 // Elect makes a node the leader. The old leader's copy of the log stays as it is now, as a follower's may.
 func (d *Double) Elect(index int) {
 	d.mutex.Lock()
@@ -119,11 +135,6 @@ func (d *Double) SetMaxAppendSize(bytes int) {
 	d.maxAppendSize.Store(int64(bytes))
 }
 
-// Calls counts the appends, reads and subscriptions that have arrived.
-func (d *Double) Calls() int {
-	return int(d.calls.Load())
-}
-
 // Connections counts the clients' open connections.
 func (d *Double) Connections() int {
 	total := 0
@@ -134,11 +145,6 @@ func (d *Double) Connections() int {
 		})
 	}
 	return total
-}
-
-// Sent counts the events that reads and subscriptions have been sent.
-func (d *Double) Sent() int {
-	return int(d.sent.Load())
 }
 
 func (d *Double) announce() {

@@ -66,6 +66,17 @@ func newLog() *log {
 	return l
 }
 
+// clone shares the entries, and so any scavenge of them.
+func (l *log) clone() *log {
+	clone := *l
+	clone.all, clone.streams = slices.Clip(l.all), map[string]stream{}
+	for name, s := range l.streams {
+		s.entries = slices.Clip(s.entries)
+		clone.streams[name] = s
+	}
+	return &clone
+}
+
 // check is the server's decision on an append. For a repeat it also gives the last event matched.
 // It compares ids and nothing else.
 func (l *log) check(name string, expected int64, batch []*streams.AppendReq_ProposedMessage) (verdict, entry) {

@@ -123,6 +123,7 @@ func (n *node) send(call streams.Streams_ReadServer, e entry, followsAnother boo
 		return status.Error(codes.Unavailable, "Server is shutting down")
 	}
 	n.double.sent.Add(1)
+	n.double.charge(sentEventCost)
 	return call.Send(&streams.ReadResp{Content: &streams.ReadResp_Event{Event: &streams.ReadResp_ReadEvent{
 		Event:    e.ReadResp_ReadEvent_RecordedEvent,
 		Position: &streams.ReadResp_ReadEvent_CommitPosition{CommitPosition: e.GetCommitPosition()},

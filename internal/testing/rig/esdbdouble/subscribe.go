@@ -47,6 +47,8 @@ func (n *node) subscribe(options *streams.ReadReq_Options, call streams.Streams_
 	if err != nil {
 		return err
 	}
+	n.double.subscriptions.Add(1)
+	defer n.double.subscriptions.Add(-1)
 	for first := true; ; first = false {
 		start, _ := seek(visible, s.next)
 		if err := s.deliver(visible[start:], first || len(visible)-start > liveBuffer); err != nil {
