@@ -148,7 +148,12 @@ func withoutWrites(b *testing.B, name string, c crowd) {
 		s.awaitOrders(b)
 		before := s.position(b)
 		t := c.rush(b, s.urls()...)
-		require.Equal(b, before, s.position(b), "the log has grown")
+		written, err := s.api.Events(b.Context(), client.EventQuery{After: before})
+		require.NoError(b, err)
+		require.LessOrEqual(b, len(written), c.seconds+2, "the log has grown by more than a count of refusals each second")
+		for _, e := range written {
+			require.Equal(b, "RefusalsCounted", e.Type())
+		}
 		require.EqualValues(b, 100, s.audit(b, 1))
 		if c.readsStock {
 			require.Zero(b, t.Refused)

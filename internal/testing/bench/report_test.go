@@ -26,7 +26,7 @@ const (
 	busyShare   figure = "busy, %"
 )
 
-var columns = []figure{offeredRate, soldRate, answerRate, median, p99, cpuPerSale, busyShare, stockLag, ordersLag, settledRate, webhookLag, busyMedian, confirmWait, untilReady, untilReleased, resident, liveHeap}
+var columns = []figure{offeredRate, soldRate, answerRate, median, p99, cpuPerSale, appendsPerThousand, sentPerSale, sentToStart, busyShare, stockLag, ordersLag, settledRate, webhookLag, busyMedian, confirmWait, untilReady, untilReleased, resident, liveHeap}
 
 type figures map[figure]float64
 
