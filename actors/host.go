@@ -36,13 +36,13 @@ func (*host) Now() time.Time { return time.Now() }
 func (*host) Random() uint64 { return rand.Uint64() }
 
 func (h *host) Load(read func(context.Context, events.StreamReader) error, done func(error)) {
-	go func() {
+	h.registry.log.workers.Schedule(func() {
 		epoch, err := h.registry.log.load(h.active, read)
 		h.post(turn(func() {
 			h.epoch = epoch
 			done(err)
 		}))
-	}()
+	})
 }
 
 func (h *host) Append(expected events.Revision, batch []events.Event, done func(error)) {
@@ -51,10 +51,10 @@ func (h *host) Append(expected events.Revision, batch []events.Event, done func(
 
 func (h *host) AppendGuarded(expected events.Revision, batch []events.Event, guard events.Guard, done func(error)) {
 	guard.Epoch = h.epoch
-	go func() {
+	h.registry.log.workers.Schedule(func() {
 		err := h.registry.log.append(h.stream, expected, batch, guard)
 		h.post(turn(func() { done(err) }))
-	}()
+	})
 }
 
 func (h *host) RestAfter(appended int) time.Duration {
@@ -69,10 +69,10 @@ func (h *host) Head(done func(events.Revision, error)) {
 }
 
 func (h *host) HeadEvent(done func(events.Ref, error)) {
-	go func() {
+	h.registry.log.workers.Schedule(func() {
 		head, err := h.registry.log.head(h.stream)
 		h.post(turn(func() { done(head, err) }))
-	}()
+	})
 }
 
 func (h *host) Call(actor events.Stream, request *pb.Request, done func(*pb.Reply)) {

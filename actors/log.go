@@ -37,6 +37,8 @@ type eventLog struct {
 	loads chan struct{}
 
 	fatal chan error
+	// workers run the mailboxes, and their calls of the store.
+	workers *dispatcher
 	// format is the log's when it was last read, or 0.
 	format    atomic.Int32
 	hasEvents atomic.Bool
@@ -65,6 +67,7 @@ func newEventLog(store events.Store, logger *slog.Logger) *eventLog {
 		conflicts:  newConflictCounter(),
 	}
 	l.open, l.close = context.WithCancel(context.Background())
+	l.workers = &dispatcher{work: make(chan func()), done: l.open.Done()}
 	return l
 }
 

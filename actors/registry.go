@@ -53,7 +53,7 @@ func newRegistry(log *eventLog, logger *slog.Logger, owns func(events.Stream) bo
 	// Process ids otherwise repeat after a restart, and a late reply could reach another caller.
 	system.ProcessRegistry.SequenceID = uint64(time.Now().UnixNano())
 	var kinds []*cluster.Kind
-	workers := actor.WithDispatcher(&dispatcher{work: make(chan func()), done: log.open.Done()})
+	workers := actor.WithDispatcher(log.workers)
 	for _, name := range kindNames {
 		kinds = append(kinds, cluster.NewKind(name, actor.PropsFromProducer(func() actor.Actor { return new(grain) }, workers)))
 	}

@@ -9,8 +9,8 @@ import "time"
 type pace struct {
 	// maxDelay is how old the oldest unwritten event may get at a peak.
 	maxDelay time.Duration
-	// rest is the least pause after a commit.
-	rest time.Duration
+	// The pause after a commit is at least rest, and at most longestRest.
+	rest, longestRest time.Duration
 
 	restUntil   time.Time
 	windowBegan time.Time
@@ -20,17 +20,16 @@ type pace struct {
 }
 
 var (
-	ordersPace = pace{maxDelay: 11 * time.Second, rest: 5 * time.Millisecond}
+	ordersPace = pace{maxDelay: 11 * time.Second, rest: 5 * time.Millisecond, longestRest: 200 * time.Millisecond}
 	// Nodes serve stock from memory, so only SQL users and restarts read its table.
-	stockPace = pace{rest: 100 * time.Millisecond}
+	stockPace = pace{rest: 100 * time.Millisecond, longestRest: 2 * time.Second}
 )
 
 const (
 	peakEventsPerSecond = 5000
 	peakWindow          = 250 * time.Millisecond
-	// restRatio is how much longer than a commit the pause after it is, up to longestRest.
-	restRatio   = 8
-	longestRest = 200 * time.Millisecond
+	// restRatio is how much longer than a commit the pause after it is.
+	restRatio = 8
 )
 
 // load describes a backlog.
@@ -66,5 +65,5 @@ func (p *pace) wait(now time.Time, l load) time.Duration {
 
 // wrote notes a commit.
 func (p *pace) wrote(began, ended time.Time) {
-	p.restUntil = ended.Add(max(p.rest, min(restRatio*ended.Sub(began), longestRest)))
+	p.restUntil = ended.Add(max(p.rest, min(restRatio*ended.Sub(began), p.longestRest)))
 }
