@@ -83,7 +83,7 @@ func (s *Store) read(ctx context.Context, name string, options client.ReadStream
 const (
 	// A rest lets as many events gather as the last append had, at a thousand a second, so under a crowd it grows.
 	restPerEvent = time.Millisecond
-	longestRest  = 25 * time.Millisecond
+	longestRest  = 64 * time.Millisecond
 	// crowdEvents in one append are worth a rest, and enoughEvents are worth the append.
 	crowdEvents, enoughEvents = 4, 256
 )

@@ -46,7 +46,7 @@ func (s *stack) sellOnDouble(b *testing.B, double *esdbdouble.Double, c crowd) (
 }
 
 func BenchmarkEventStoreDBDouble(b *testing.B) {
-	c := crowd{seconds: (*seconds + 1) / 2}
+	c := crowd{seconds: *seconds * 4 / 5}
 	hot := func(name string, serve serveFunc) entrant {
 		return entrant{name, func(b *testing.B) figures {
 			s, double := onDouble(b, serve)
