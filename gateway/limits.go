@@ -20,6 +20,9 @@ const (
 // limits are the bounds that tests make smaller.
 type limits struct {
 	connections int64
+	// loopsFrom is how many must be open for the event loops to take any. A loop has a thread of its own, and passing
+	// a lone buyer between threads takes a third longer.
+	loopsFrom int64
 	// largeBodyBytes is shared by the bodies above smallBytes that are being read or served.
 	largeBodyBytes int64
 	// batchedPurchases is shared by the batches being decided. It keeps the wait for a processor short.
@@ -37,6 +40,7 @@ func defaultLimits() limits {
 	connections := int64(min(16384, openFileLimit()/4*3))
 	return limits{
 		connections:      connections,
+		loopsFrom:        8,
 		largeBodyBytes:   64 << 20,
 		batchedPurchases: 64_000,
 		batches:          256,

@@ -185,6 +185,7 @@ func (s *Server) Serve(port *net.TCPListener) {
 func (s *Server) startLoops() {
 	front, err := eventloop.Start(eventloop.Config{
 		NewHandler: s.newLoopHandler, Closed: func() { s.listener.open.give(1) },
+		Wanted:         func() bool { return s.listener.open.used.Load() >= s.limits.loopsFrom },
 		MaxHeaderBytes: maxHeaderBytes, MaxBodyBytes: smallBytes,
 		ReadTimeout: s.limits.readTimeout, WriteTimeout: s.limits.writeTimeout, IdleTimeout: s.limits.idleTimeout,
 	})

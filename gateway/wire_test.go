@@ -186,6 +186,7 @@ func FuzzBothFrontEndsAnswerAlike(f *testing.F) {
 	for _, without := range []bool{false, true} {
 		server, err := New(Config{Engine: emptyEngine{}, Views: emptyViews{}, NoEventLoop: without})
 		require.NoError(f, err)
+		server.limits.loopsFrom = 0
 		server.routes = slices.DeleteFunc(server.routes, func(r *route) bool { return !suitsLoop(r) })
 		require.NoError(f, server.Listen("127.0.0.1:0"))
 		f.Cleanup(func() { require.NoError(f, server.Shutdown(context.Background())) })
@@ -218,3 +219,18 @@ func (emptyEngine) Step(*pb.Step) (*pb.Reservation, error)                 { ret
 type emptyViews struct{ Views }
 
 func (emptyViews) Stock(context.Context, string) (*pb.Stock, error) { return nil, errEmpty }
+
+func TestTheLoopTakesConnectionsOnceEnoughAreOpen(t *testing.T) {
+	t.Parallel()
+	n := startWithSale(t, func(_ *Config, l *limits) { l.loopsFrom = 2 })
+	first := n.dial(stockRead)
+	first.read().is(http.StatusOK)
+	n.awaitInServer(1)
+
+	n.dial(stockRead).read().is(http.StatusOK)
+	n.awaitInServer(1)
+	for range 3 {
+		first.write(stockRead).read().is(http.StatusOK)
+	}
+	n.awaitInServer(0)
+}

@@ -50,7 +50,7 @@ func (c *Conn) Read(into []byte) (int, error) {
 		}
 		return n, nil
 	}
-	if c.idle && c.suited >= returnAfter {
+	if c.idle && c.suited >= returnAfter && c.front.config.Wanted() {
 		c.returning.Store(true)
 		return 0, io.EOF
 	}

@@ -21,6 +21,8 @@ type Config struct {
 	NewHandler func(Poster) Handler
 	// Closed is called once for each connection that was added, wherever it ends.
 	Closed func()
+	// Wanted reports whether a loop should take a connection now. Until then the server has it.
+	Wanted func() bool
 
 	MaxHeaderBytes, MaxBodyBytes           int
 	ReadTimeout, WriteTimeout, IdleTimeout time.Duration

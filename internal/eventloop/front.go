@@ -46,7 +46,7 @@ func Start(config Config) (*Front, error) {
 
 // Add takes a new connection, and closes it in the end.
 func (f *Front) Add(tcp *net.TCPConn) {
-	if !f.adopt(tcp, true) {
+	if !f.config.Wanted() || !f.adopt(tcp, true) {
 		f.offer(&Conn{TCPConn: tcp, front: f})
 	}
 }

@@ -10,7 +10,7 @@ const (
 	crowdWindow      = 50 * time.Millisecond
 	// enoughRequests at once are worth waking for.
 	enoughRequests = 64
-	restTime       = time.Millisecond
+	restTime       = 300 * time.Microsecond
 )
 
 // pace says when a loop rests.

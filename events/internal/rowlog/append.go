@@ -15,7 +15,7 @@ const (
 	// The rest grows with the last commit, since a larger crowd waits longer for a processor anyway.
 	lingerPerEvent = 25 * time.Microsecond
 	shortestLinger = 1500 * time.Microsecond
-	longestLinger  = 6 * time.Millisecond
+	longestLinger  = 3 * time.Millisecond
 	// busyEvents in one commit take a crowd. Lingering would only slow a few buyers who each wait for an answer.
 	busyEvents = 32
 	// enoughBytes make a commit that is worth its cost already.
