@@ -10,10 +10,10 @@ import (
 // booking is a reservation in the ledger.
 type booking struct {
 	standing
-	id, user  string
-	segment   int
-	metadata  map[string]string
-	expiresAt time.Time
+	id, user, reference string
+	segment             int
+	metadata            map[string]string
+	expiresAt           time.Time
 	// history has how it stood after each of its events.
 	history []standing
 	// refunds is by key.
@@ -62,8 +62,13 @@ func (l *ledger) book(e *events.Recorded) {
 	case *pb.ReservationConfirmed:
 		b = l.advance(e, p.GetReservationId(), pb.Reservation_held, pb.Reservation_confirmed)
 		move(&l.held, &l.sold, l.whole(b, l.read(p)))
+		b.reference = p.GetReference()
 	case *pb.ReservationExtended:
-		b = l.advance(e, p.GetReservationId(), pb.Reservation_held, pb.Reservation_held)
+		if b = l.bookings[p.GetReservationId()]; b != nil && p.GetSource() == pb.Source_timer {
+			l.checkKeptHold(e, b, p.GetExpiresAt().AsTime())
+		} else {
+			b = l.advance(e, p.GetReservationId(), pb.Reservation_held, pb.Reservation_held)
+		}
 		b.expiresAt = p.GetExpiresAt().AsTime()
 	case *pb.ReservationReleased:
 		b = l.release(e, p)
@@ -135,7 +140,7 @@ type opening interface {
 }
 
 func (l *ledger) open(e *events.Recorded, p opening) *booking {
-	b := &booking{id: p.GetReservationId(), user: p.GetUserId(), segment: e.Stream.Segment, metadata: p.GetMetadata()}
+	b := &booking{id: p.GetReservationId(), user: p.GetUserId(), reference: p.GetReference(), segment: e.Stream.Segment, metadata: p.GetMetadata()}
 	if l.bookings[b.id] != nil || l.byReference[p.GetReference()] != nil {
 		l.w.violate("once: purchase %s is reserved twice", p.GetReference())
 	}
@@ -168,7 +173,9 @@ func (l *ledger) release(e *events.Recorded, p *pb.ReservationReleased) *booking
 	from, to, source := pb.Reservation_held, pb.Reservation_cancelled, &l.held
 	switch p.GetReason() {
 	case pb.ReservationReleased_expired:
-		to = pb.Reservation_expired
+		if to = pb.Reservation_expired; e.Time.Before(l.w.conditions.keepHoldsUntil) {
+			l.w.violate("%s expires while holds are kept", p.GetReservationId())
+		}
 	case pb.ReservationReleased_refunded:
 		from, to, source = pb.Reservation_confirmed, pb.Reservation_refunded, &l.sold
 	}

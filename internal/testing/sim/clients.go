@@ -14,6 +14,11 @@ func (w *world) client(m message, settled func(*pb.Reply) bool) {
 	w.pending++
 	var attempt func()
 	attempt = func() {
+		if !w.formatAllows(m.request) {
+			w.countAnswer(errUpgradeRequired)
+			w.after(time.Second/2, attempt)
+			return
+		}
 		w.submit(m, func(reply *pb.Reply) {
 			if settled(reply) {
 				w.pending--
@@ -29,6 +34,9 @@ func (w *world) client(m message, settled func(*pb.Reply) bool) {
 func (w *world) command(request *pb.Request, witness func() func(*pb.Reply)) {
 	w.client(message{events.SaleStream(saleID), request, false, witness}, func(reply *pb.Reply) bool {
 		w.countAnswer(reply.GetRefusal())
+		if a := request.GetAdjustment(); a != nil && reply.GetRefusal() == nil && w.makesMistakes() {
+			w.reuseAdjustmentKey(a)
+		}
 		return !reply.GetRefusal().Transient()
 	})
 }
@@ -83,10 +91,14 @@ func (w *world) homeOf(user string) events.Stream {
 	return events.SegmentStream(saleID, rules.HomeSegment(user, len(w.ledger.segments)))
 }
 
+func purchaseRequest(purchases ...*pb.Purchase) *pb.Request {
+	return &pb.Request{Kind: &pb.Request_Purchases{Purchases: &pb.Purchases{Purchases: purchases}}}
+}
+
 // buy sends one buyer's purchases together. Keyed ones are retried until none is refused for a passing reason.
 func (w *world) buy(purchases []*pb.Purchase, answered func(*pb.Purchase, *pb.Outcome)) {
 	home, keyed := w.homeOf(purchases[0].GetUserId()), purchases[0].GetIdempotencyKey() != ""
-	request := &pb.Request{Kind: &pb.Request_Purchases{Purchases: &pb.Purchases{Purchases: purchases}}}
+	request := purchaseRequest(purchases...)
 	witness := func() func(*pb.Reply) { return w.ledger.witnessPurchases(home.Segment, purchases) }
 	w.client(message{home, request, !keyed, witness}, func(reply *pb.Reply) bool {
 		settled := true

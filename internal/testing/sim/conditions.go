@@ -23,6 +23,8 @@ const (
 	lateCopy
 	breakLink
 	loseSuffix
+	rejectAppend
+	hideEvents
 	faultCount
 )
 
@@ -42,6 +44,8 @@ var faultNames = [faultCount]string{
 	lateCopy:      "fault: command arrived late",
 	breakLink:     "fault: command given up while on its way",
 	loseSuffix:    "fault: the log lost its last events",
+	rejectAppend:  "fault: append rejected",
+	hideEvents:    "fault: a stream seemed to have lost events",
 }
 
 // worstOdds is how likely each fault can be, each time that it could strike.
@@ -49,7 +53,7 @@ var worstOdds = [faultCount]float64{
 	loseMessage: 0.1, repeatMessage: 0.2, stall: 0.02,
 	failAppend: 0.2, hideAppend: 0.2, delayAppend: 0.2, failRead: 0.2,
 	crash: 0.01, crashInMove: 0.2, misroute: 0.4, passivate: 0.2, stepClock: 0.05,
-	lateCopy: 0.1, breakLink: 0.3, loseSuffix: 0.03,
+	lateCopy: 0.1, breakLink: 0.3, loseSuffix: 0.03, rejectAppend: 0.02, hideEvents: 0.02,
 }
 
 // maxSkew bounds how far a node's clock is from the true time.
@@ -67,6 +71,10 @@ type conditions struct {
 	checkpoints float64
 	// restPerEvent is set for a store that wants larger appends.
 	restPerEvent time.Duration
+	// keepHoldsUntil is set for nodes that start as after a restore.
+	keepHoldsUntil time.Time
+	// mistakes is set if clients also send what can only be refused.
+	mistakes bool
 }
 
 func drawConditions(random *rand.Rand) conditions {
@@ -84,6 +92,11 @@ func drawConditions(random *rand.Rand) conditions {
 	}
 	if !w.shared {
 		w.odds[loseSuffix] = 0 // An embedded log is restored only while its node is down.
+		w.odds[rejectAppend], w.odds[hideEvents] = 0, 0
+	}
+	w.mistakes = w.odds[loseSuffix] == 0 && random.IntN(3) == 0
+	if random.IntN(8) == 0 {
+		w.keepHoldsUntil = epoch.Add(time.Duration(1+random.IntN(5)) * time.Second)
 	}
 	return w
 }

@@ -71,6 +71,8 @@ func (w *world) drawLinePatch() *pb.TermsPatch {
 	switch die := w.random.IntN(8); {
 	case die == 0:
 		return &pb.TermsPatch{End: new(true), EndsAt: &pb.TermsPatch_Time{Time: drawTime(w.now.Sub(epoch))}}
+	case die == 1 && w.ledger.terms[0].GetDrawOpensAt() != nil:
+		return &pb.TermsPatch{DrawOpensAt: &pb.TermsPatch_Time{Time: drawTime(w.upTo(time.Second / 2))}}
 	case die < 4 && w.ledger.terms[0].GetStartsAt() != nil:
 		return &pb.TermsPatch{StartsAt: &pb.TermsPatch_Time{Time: w.drawStart()}}
 	default:
@@ -164,6 +166,10 @@ func (w *world) drawStep(r *pb.Reservation) (*pb.Step, time.Duration) {
 		step.Action = pb.Step_Action(w.random.IntN(len(pb.Step_Action_name)))
 	}
 	switch step.GetAction() {
+	case pb.Step_confirm:
+		if w.chance(0.3) {
+			step.Reference = "paid"
+		}
 	case pb.Step_extend:
 		step.ExpiresAtUs = r.GetCreatedAtUs() + w.upTo(4*time.Second).Microseconds()
 	case pb.Step_change:

@@ -91,7 +91,9 @@ func commandsOf(payload events.Payload) []string {
 	case *pb.ReservationConfirmed:
 		return []string{"confirm " + p.GetReservationId()}
 	case *pb.ReservationExtended:
-		return []string{"extend " + p.GetReservationId()}
+		if p.GetSource() != pb.Source_timer {
+			return []string{"extend " + p.GetReservationId()}
+		}
 	case *pb.ReservationReleased:
 		switch p.GetReason() {
 		case pb.ReservationReleased_cancelled:

@@ -78,6 +78,9 @@ func (w *world) transmit(m message, delay time.Duration, deadline time.Time, fin
 			request = &pb.Request{Kind: request.GetKind(), DeadlineUs: deadline.Add(receiver.skew).UnixMicro()}
 		}
 		receiver.deliver(m.to, request, func(reply *pb.Reply) {
+			if !deadline.IsZero() {
+				reply = w.retryDamage(reply)
+			}
 			if w.store.losses == losses { // Otherwise it may be true of the history that was lost.
 				check(reply)
 			}

@@ -65,7 +65,12 @@ func (n *node) deliver(actor events.Stream, request *pb.Request, answer machine.
 	a := n.activations[actor]
 	if a == nil {
 		a = &activation{node: n, stream: actor}
-		a.machine = machine.New(a, actor, n.w.conditions.shared)
+		var host machine.Host = a
+		if !n.w.conditions.shared && n.w.conditions.restPerEvent == 0 {
+			host = struct{ machine.Host }{a} // Such a log needs no guard, and another program's host has none.
+		}
+		a.machine = machine.New(host, actor, n.w.conditions.shared)
+		a.machine.KeepHoldsUntil(n.w.conditions.keepHoldsUntil)
 		n.activations[actor] = a
 	}
 	answered := false
@@ -112,7 +117,8 @@ func (a *activation) Load(read func(context.Context, events.StreamReader) error,
 	w := a.node.w
 	w.after(w.latency(), func() {
 		err := read(context.Background(), w.store)
-		if err != nil && !errors.Is(err, errStore) && (w.ledger.purgedAt == 0 || !errors.Is(err, events.ErrPurged)) {
+		// A segment may be asked before its sale exists.
+		if err != nil && !errors.Is(err, errStore) && !errors.Is(err, errHidden) && w.ledger.terms != nil && (w.ledger.purgedAt == 0 || !errors.Is(err, events.ErrPurged)) {
 			w.violate("%s cannot be loaded: %v", a.stream, err)
 		}
 		w.after(w.latency(), func() { a.turn(func() { done(err) }) })

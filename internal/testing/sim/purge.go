@@ -17,7 +17,7 @@ func (w *world) endLife() {
 	}
 	w.adjust(w.nameOf(0), 5)
 	w.settle()
-	w.conditions.faulty = true
+	w.conditions.faulty, w.conditions.mistakes = true, false
 	for range 4 + w.random.IntN(12) {
 		at := w.upTo(purgePeriod)
 		for range 1 + w.random.IntN(4) {
@@ -57,8 +57,7 @@ func (w *world) raceWithPurge() {
 	case 3, 4:
 		name := w.unique()
 		p := &pb.Purchase{UserId: name, Item: w.nameOf(0), Quantity: 1, Reference: name, IdempotencyKey: name}
-		request := &pb.Request{Kind: &pb.Request_Purchases{Purchases: &pb.Purchases{Purchases: []*pb.Purchase{p}}}}
-		w.client(message{to: w.homeOf(name), request: request}, func(*pb.Reply) bool { return true })
+		w.client(message{to: w.homeOf(name), request: purchaseRequest(p)}, func(*pb.Reply) bool { return true })
 	default:
 		w.purge(func(*pb.Refusal) bool { return true })
 	}
@@ -94,6 +93,12 @@ func (w *world) removeEvents() {
 		left := n.agenda.Checkpoint(events.Position{}, n.now())
 		if len(left.GetHolds())+len(left.GetPushes())+len(left.GetLines()) > 0 || len(left.GetPurges()) != 1 {
 			w.violate("history is not free: after the purge, the agenda has %v", left)
+		}
+		for _, purge := range n.agenda.Purges() {
+			n.agenda.Removed(purge)
+		}
+		if pending := n.agenda.Purges(); len(pending) > 0 {
+			w.violate("history is not free: after the removal, the agenda has %v", pending)
 		}
 	}
 }

@@ -12,8 +12,13 @@ import (
 
 func (w *world) openSale() {
 	terms := w.drawTerms()
+	if w.conditions.mistakes && w.chance(0.1) {
+		w.mistakeBeforeCreation(terms)
+	}
 	w.conditions.faulty = true
-	w.command(&pb.Request{Kind: &pb.Request_Create{Create: terms}}, nil)
+	create := &pb.Request{Kind: &pb.Request_Create{Create: terms}}
+	w.planUpgrade(create)
+	w.command(create, nil)
 	w.runUntil("the sale's creation", time.Hour, func() bool { return w.ledger.terms != nil })
 }
 
@@ -25,6 +30,12 @@ func (w *world) sellUnderFaults() {
 		switch {
 		case refusal == nil && !outcome.GetReplayed():
 			w.planSteps(outcome.GetReservation())
+			if p.GetIdempotencyKey() != "" && w.makesMistakes() {
+				w.reuseKey(p)
+			}
+			if outcome.GetReservation().GetStatus() == pb.Reservation_confirmed && w.makesMistakes() {
+				w.chargeTwice(outcome.GetReservation())
+			}
 		case refusal != nil && refusal.GetCode() != pb.Refusal_outcome_unknown && p.GetIdempotencyKey() == "":
 			refused = append(refused, p)
 		}
@@ -36,15 +47,7 @@ func (w *world) sellUnderFaults() {
 			w.after(rush+w.upTo(spread), func() { w.arrive(fmt.Sprint("buyer-", w.random.IntN(buyers)), answered) })
 		}
 	}
-	for range w.random.IntN(4) {
-		w.after(w.upTo(faultPeriod), func() { w.listReservations(fmt.Sprint("buyer-", w.random.IntN(buyers))) })
-	}
-	for node := range w.random.IntN(3) {
-		w.after(w.upTo(faultPeriod), func() { w.logRefusals(fmt.Sprint("node-", node), 1, 3) })
-	}
-	if w.catalog.items > 0 && w.chance(0.4) {
-		w.after(w.upTo(faultPeriod/2), w.addItem)
-	}
+	w.planSideWork(buyers)
 	if w.catalog.line {
 		w.planLine(answered)
 	}
@@ -61,6 +64,38 @@ func (w *world) sellUnderFaults() {
 			w.violate("refused but stored: %v", p)
 		}
 	}
+}
+
+// planSideWork is what happens beside the rushes.
+func (w *world) planSideWork(buyers int) {
+	for range w.random.IntN(4) {
+		w.after(w.upTo(faultPeriod), func() { w.listReservations(fmt.Sprint("buyer-", w.random.IntN(buyers))) })
+	}
+	for node := range w.random.IntN(3) {
+		w.after(w.upTo(faultPeriod), func() { w.logRefusals(fmt.Sprint("node-", node), 1, 3) })
+	}
+	if w.catalog.items > 0 && w.chance(0.4) {
+		w.after(w.upTo(faultPeriod/2), w.addItem)
+	}
+	if w.chance(0.05) {
+		w.buyAndCancel(20)
+	}
+	if w.conditions.mistakes {
+		w.after(w.upTo(faultPeriod), w.mistakeOfTheShop)
+		w.after(w.upTo(faultPeriod), w.mistakeOfANode)
+	}
+}
+
+// buyAndCancel is a buyer with so many reservations that a segment keeps their sums.
+func (w *world) buyAndCancel(times int) {
+	name := w.unique()
+	p := &pb.Purchase{UserId: "buyer-0", Item: w.drawItem(), Quantity: 1, Reference: name, IdempotencyKey: name}
+	w.buy([]*pb.Purchase{p}, func(_ *pb.Purchase, outcome *pb.Outcome) {
+		if r := outcome.GetReservation(); r != nil && times > 1 && w.conditions.faulty {
+			w.step(p.GetUserId(), &pb.Step{ReservationId: r.GetId(), Action: pb.Step_cancel, Source: pb.Source_http})
+			w.after(4*w.conditions.latency, func() { w.buyAndCancel(times - 1) })
+		}
+	})
 }
 
 func (w *world) arrive(user string, answered func(*pb.Purchase, *pb.Outcome)) {

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"maps"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,13 +15,16 @@ import (
 )
 
 var (
-	seeds = flag.Uint64("seeds", 1000, "play the seeds from 1 to this")
+	from  = flag.Uint64("from", 1, "the first seed to play")
+	seeds = flag.Uint64("seeds", 1000, "the last seed to play")
 	seed  = flag.Uint64("seed", 0, "play only this seed, and print all that happens")
 )
 
 var mustHappen = []string{
-	"a node starts from a checkpoint", "a buyer's list has several", "event: RefusalsCounted",
+	"a node starts from a checkpoint", "a buyer's list has several pages", "event: RefusalsCounted",
 	"a purge succeeds under faults", "answer: sale_in_use", "answer: gone",
+	"the log is upgraded", "answer: upgrade_required", "answer: log_damaged",
+	"mistake: idempotency_key_reused", "mistake: reference_mismatch", "mistake: invalid_request", "mistake: sale_exists",
 	"append refused by the fence", "append refused by its guard",
 	"answer: ok", "answer: sold_out", "answer: limit_reached", "answer: paused", "answer: hold_expired",
 	"answer: insufficient_stock", "answer: busy", "answer: outcome_unknown", "answer: invalid_request",
@@ -50,6 +54,8 @@ func TestPromises(t *testing.T) {
 		mu      sync.Mutex
 		counts  = map[string]int{}
 	)
+	last.Store(*from - 1)
+	defer debug.SetGCPercent(debug.SetGCPercent(1000)) // The live heap is tiny.
 	for range runtime.GOMAXPROCS(0) {
 		players.Go(func() {
 			for seed := last.Add(1); seed <= *seeds && !t.Failed(); seed = last.Add(1) {

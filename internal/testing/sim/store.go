@@ -7,7 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/uuid"
+
 	"flashsale/events"
+	"flashsale/internal/domain"
 )
 
 var errStore = errors.New("the simulated store failed")
@@ -21,6 +24,7 @@ type store struct {
 	appendEnds []int
 	// losses counts the times that it has gone back in time. It hides them, as a managed server may.
 	losses int
+	format int
 	// checkpoint is the agenda's, and outlasts a loss of the log.
 	checkpoint []byte
 	// removed has how many of a stream's first events a purge has taken.
@@ -28,7 +32,7 @@ type store struct {
 }
 
 func newStore(w *world) *store {
-	return &store{w: w, streams: map[events.Stream][]events.Recorded{}, removed: map[events.Stream]events.Revision{}}
+	return &store{w: w, format: domain.NewestFormat, streams: map[events.Stream][]events.Recorded{}, removed: map[events.Stream]events.Revision{}}
 }
 
 func (s *store) head(stream events.Stream) events.Revision {
@@ -46,7 +50,7 @@ func (s *store) append(stream events.Stream, expected events.Revision, batch []e
 		s.w.count("append refused by the fence")
 		return events.ErrConflict
 	}
-	if expected != events.NoStream && !s.has(events.Ref{Stream: stream, Revision: expected, ID: guard.After}) ||
+	if guard.After != uuid.Nil && !s.has(events.Ref{Stream: stream, Revision: expected, ID: guard.After}) ||
 		slices.ContainsFunc(guard.Needs, func(need events.Ref) bool { return !s.has(need) }) {
 		s.w.count("append refused by its guard")
 		return fmt.Errorf("%w: its guard does not hold", events.ErrConflict)
@@ -57,6 +61,7 @@ func (s *store) append(stream events.Stream, expected events.Revision, batch []e
 		s.streams[stream], s.log = append(s.streams[stream], recorded), append(s.log, recorded)
 		_, _ = s.w.digest.Write(e.ID[:])
 		s.w.note("%s %d %s %v", stream, recorded.Revision, e.Type(), e.Payload)
+		s.checkFormat(e)
 		s.w.ledger.enter(&recorded)
 		s.w.ledger.checkFailedRetake(e)
 		s.w.finality.check(e)
@@ -98,6 +103,9 @@ func (s *store) ReadStream(_ context.Context, stream events.Stream, from events.
 	if s.w.strikes(failRead) {
 		return errStore
 	}
+	if s.w.strikes(hideEvents) {
+		return errHidden
+	}
 	if stream.Kind == events.KindSegment && from < s.removed[stream] {
 		return events.ErrPurged
 	}
@@ -123,6 +131,10 @@ func (s *store) appendInTime(stream events.Stream, expected events.Revision, bat
 		err := errStore
 		switch {
 		case w.strikes(failAppend):
+		case w.strikes(rejectAppend):
+			err = events.ErrBadAppend
+		case w.strikes(hideEvents):
+			err = errHidden
 		case w.strikes(delayAppend):
 			w.after(w.upTo(time.Second), func() { _ = land() })
 		case w.strikes(hideAppend):

@@ -131,6 +131,8 @@ func (s *stepWitness) refused(refusal *pb.Refusal, as standing) bool {
 			return as.status != pb.Reservation_confirmed && as.status != pb.Reservation_refunded
 		}
 		return as.status != pb.Reservation_held && (action != pb.Step_cancel || as.status == pb.Reservation_confirmed)
+	case pb.Refusal_reference_mismatch:
+		return s.step.GetReference() != "" && s.step.GetReference() != s.stored.reference && s.done(as)
 	case pb.Refusal_exceeds_order:
 		return action == pb.Step_refund && (as.status == pb.Reservation_refunded || as.has.minus(named).negative())
 	default:
