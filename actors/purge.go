@@ -65,7 +65,7 @@ func (r *remover) pass(ctx context.Context) (failures error) {
 		var err error
 		switch {
 		case ctx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // The node is stopping, which is no failure.
 		case !r.waker.owns(events.SaleStream(purge.Sale)):
 			if others {
 				done, err = r.removed(ctx, purge)

@@ -53,9 +53,9 @@ func (x *exchange) run(part func(*exchange) error) (answered bool) {
 			answered = true
 		}
 	}()
-	switch err := part(x); err { //nolint:errorlint // errPending is never wrapped.
-	case nil:
-	case errPending:
+	switch err := part(x); {
+	case err == nil:
+	case errors.Is(err, errPending):
 		return false
 	default:
 		x.refuse(s.refusalOf(err))

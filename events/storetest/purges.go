@@ -31,9 +31,10 @@ func (l *Log) Purge(sale string, segments int, before ...events.Event) events.Pu
 // Remove carries out a purge, and returns how many steps that took.
 func (l *Log) Remove(purge events.Purge) (steps int) {
 	l.t.Helper()
-	for steps = 1; !l.RemoveSome(purge); steps++ {
+	for !l.RemoveSome(purge) {
+		steps++
 	}
-	return steps
+	return steps + 1
 }
 
 // RemoveSome takes one step of a purge.

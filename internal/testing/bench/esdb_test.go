@@ -66,7 +66,7 @@ func BenchmarkEventStoreDBDouble(b *testing.B) {
 		b.Cleanup(receiver.Close)
 		s, double := onDouble(b, rig.Serve, "--webhook", receiver.URL, "--webhook-secret", hookrig.Secret)
 		for range 10 {
-			feed, err := s.api.Open(b.Context(), client.Request{Method: http.MethodGet, Path: "/v1/events?follow=true"})
+			feed, err := s.api.Open(b.Context(), client.Request{Method: http.MethodGet, Path: "/v1/events?follow=true"}) //nolint:bodyclose // It is deferred.
 			require.NoError(b, err)
 			defer feed.Body.Close()
 			go func() { _, _ = io.Copy(io.Discard, feed.Body) }()
