@@ -154,7 +154,7 @@ func killAmidEveryStep(t *testing.T, shop *shop) {
 func (s *sale) requireAllThatRemainsSells() {
 	s.Helper()
 	s.change(client.Patch{PerUserLimit: noLimit, Limits: []client.Limit{}})
-	for item, units := range s.ledger().items {
+	for item, units := range itemsIn(s.ledger()) {
 		s.requireShort(s.tryCart("sweeper", line(item, units.remaining+1)), item, units.remaining)
 		if units.remaining > 0 {
 			s.holdCart("sweeper", line(item, units.remaining))

@@ -93,7 +93,7 @@ func TestSellingGoesOnWhileTheViewsDatabaseIsDown(t *testing.T) {
 	during := shop.sale(t, "during")
 	during.open(client.Terms{Stock: 1, HoldSeconds: 1})
 	during.hold("a")
-	rig.Await(t, "the hold to come back", func() error { return want(units{remaining: 1}, during.ledger().items[""]) })
+	rig.Await(t, "the hold to come back", func() error { return want(units{remaining: 1}, itemsIn(during.ledger())[""]) })
 	during.buy(client.Purchase{UserID: "b", Confirm: true})
 
 	server.Restart(t)

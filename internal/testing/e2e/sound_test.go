@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"flashsale/internal/client"
+	"flashsale/internal/testing/ledger"
 	"flashsale/internal/testing/rig"
 )
 
@@ -26,6 +27,24 @@ func itemsOf(stock client.Stock) byItem {
 		items[item.ID] = units{item.Remaining, item.Held, item.Sold}
 	}
 	return items
+}
+
+func itemsIn(log *ledger.Ledger) byItem {
+	items := byItem{}
+	for id, item := range log.Items {
+		items[id] = units{item.Remaining, item.Held, item.Sold}
+	}
+	return items
+}
+
+func (s *sale) ledger() *ledger.Ledger {
+	s.Helper()
+	log := ledger.New()
+	for _, e := range s.events() {
+		_, err := log.Apply(e)
+		require.NoError(s, err)
+	}
+	return log
 }
 
 func (s *sale) awaitItems(expected byItem) {
@@ -63,7 +82,7 @@ func (s *sale) requireSound() {
 	rig.Await(s, "the views to agree with the log", func() error {
 		log, stock := s.ledger(), s.stock()
 		sum := byItem{}
-		for id, item := range log.items {
+		for id, item := range itemsIn(log) {
 			require.GreaterOrEqual(s, item.remaining, int64(0), "%q is oversold", id)
 			sum.add("", item)
 		}
@@ -71,16 +90,16 @@ func (s *sale) requireSound() {
 		for _, item := range stock.Items {
 			require.Equal(s, item.Total, item.Remaining+item.Held+item.Sold, item.ID)
 		}
-		orders, rows := map[string]*order{}, s.orders(client.OrderQuery{})
+		orders, rows := map[string]ledger.Order{}, s.orders(client.OrderQuery{})
 		for _, row := range rows {
-			orders[row.ID] = orderOf(row)
+			orders[row.ID] = ledger.OrderOf(row)
 		}
 		return cmp.Or(
 			want(sum[""], units{stock.Remaining, stock.Held, stock.Sold}),
-			want(log.items, itemsOf(stock)),
-			want(log.waiting(), stock.Waiting),
-			want(len(log.orders), len(rows)),
-			want(log.orders, orders))
+			want(itemsIn(log), itemsOf(stock)),
+			want(log.Waiting(), stock.Waiting),
+			want(len(log.Orders), len(rows)),
+			want(log.Orders, orders))
 	})
 	audit := must(s, func() (client.Audit, error) { return s.api.Audit(s.Context(), s.id) })
 	require.Empty(s, audit.Findings)
