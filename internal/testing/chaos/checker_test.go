@@ -7,9 +7,12 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"flashsale/events"
 	"flashsale/internal/client"
+	"flashsale/internal/domain"
+	"flashsale/internal/testing/ledger"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -47,6 +50,61 @@ func TestTheCheckerCatchesBadHistories(t *testing.T) {
 			require.NoError(t, err)
 		} else {
 			require.ErrorContains(t, err, want)
+		}
+	}
+}
+
+func TestTheDropsCheckerCatchesBadHistories(t *testing.T) {
+	one := []*pb.Line{{Item: "socks", Quantity: 1}}
+	id := func(ordinal uint32) string { return domain.ReservationID{Sale: dropSale, Ordinal: ordinal}.String() }
+	bought := func(ordinal uint32, key string, lines ...*pb.Line) *pb.StockReserved {
+		return &pb.StockReserved{ReservationId: id(ordinal), UserId: "a", IdempotencyKey: key, Lines: lines}
+	}
+	joined := func(ordinal uint32) *pb.LineJoined {
+		return &pb.LineJoined{ReservationId: id(ordinal), IdempotencyKey: id(ordinal), Quantity: 1, Lines: one, QueuedAt: &timestamppb.Timestamp{Seconds: int64(ordinal)}}
+	}
+	served := func(ordinal uint32) *pb.StockReserved {
+		return &pb.StockReserved{ReservationId: id(ordinal), Lines: one, Source: pb.Source_line}
+	}
+	told := func(kind, status string) step {
+		return step{kind: kind, told: client.Reservation{ID: id(1), Status: status, Lines: []client.Line{{Item: "socks", Quantity: 1}}}}
+	}
+	type log = []events.Payload
+	first, freed := bought(1, "k", one...), &pb.ReservationReleased{ReservationId: id(1), Reason: pb.ReservationReleased_expired}
+	confirmed := &pb.ReservationConfirmed{ReservationId: id(1)}
+
+	for _, c := range []struct {
+		want  string
+		log   log
+		steps []step
+	}{
+		{"", log{first, confirmed}, []step{told("buy", "held"), told("confirm", "confirmed")}},
+		{"", log{first, joined(2), joined(3), freed, served(2)}, nil},
+		{"oversold", log{first, bought(2, "other", one...)}, nil},
+		{"over the limit", log{bought(1, "k", &pb.Line{Item: "US 9", Quantity: shoeLimit + 1})}, nil},
+		{"duplicated", log{first, freed, bought(2, "k", one...)}, nil},
+		{"out of order", log{first, freed, freed}, nil},
+		{"out of turn", log{first, joined(2), freed, bought(3, "other", one...)}, nil},
+		{"out of turn", log{first, joined(2), joined(3), freed, served(3)}, nil},
+		{"lost", log{first}, []step{told("buy", "held"), told("confirm", "confirmed")}},
+		{"lost", log{first, confirmed}, []step{told("buy", "held"), told("confirm", "confirmed"), told("read", "held")}},
+		{"refused but stored", log{first}, []step{{kind: "buy", code: "sold_out"}}},
+		{"refused but stored", log{first}, []step{{kind: "buy", units: ledger.Counts{"socks": 1, "US 9": 1}}}},
+		{"wrongly refused", nil, []step{{kind: "read", code: "not_found"}}},
+	} {
+		created := &pb.SaleCreated{Terms: &pb.Terms{Items: []*pb.Item{{Id: "socks", Stock: 1}, {Id: "US 9", Stock: 9}}}}
+		var recorded []events.Recorded
+		for _, payload := range append(log{created}, c.log...) {
+			recorded = append(recorded, events.Recorded{Event: events.New(payload, time.Now()), Stream: events.SaleStream(dropSale)})
+		}
+		folded, err := foldDrop(recorded)
+		if err == nil && c.steps != nil {
+			err = folded.checkSteps(map[string][]step{"k": c.steps}, nil)
+		}
+		if c.want == "" {
+			require.NoError(t, err)
+		} else {
+			require.ErrorContains(t, err, c.want)
 		}
 	}
 }

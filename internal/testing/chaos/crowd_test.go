@@ -74,11 +74,7 @@ type crowd struct {
 }
 
 func startCrowd(s *site) *crowd {
-	c := &crowd{t: s.t}
-	for _, n := range s.nodes {
-		c.gateways = append(c.gateways, client.New("http://"+n.front.Address, ""))
-		s.t.Cleanup(c.gateways[len(c.gateways)-1].Close)
-	}
+	c := &crowd{t: s.t, gateways: s.gateways()}
 	var buyers atomic.Uint64
 	for range 16 {
 		c.clients.Go(func() {
@@ -177,7 +173,7 @@ func (c *crowd) try(api *client.Client, what intent, id string) attempt {
 		if a.code == "sold_out" {
 			c.soldOut.Store(true)
 		}
-		if !a.transient() {
+		if !a.transient() && a.code != "not_found" { // The checker knows whether the log may have lost it.
 			assert.Equal(c.t, http.StatusConflict, problem.Status, "%+v: %v", what, err)
 		}
 	case err != nil:

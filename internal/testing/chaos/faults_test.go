@@ -3,15 +3,15 @@
 package chaos
 
 import (
+	"net/http"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"flashsale/internal/testing/rig"
 	"flashsale/internal/testing/rig/esdbdouble"
+	"flashsale/internal/testing/rig/hookrig"
 	"flashsale/internal/testing/rig/proxy"
 )
 
@@ -42,16 +42,6 @@ func (s *site) dropReplies(link *proxy.Proxy, codes ...string) {
 	link.Heal()
 }
 
-func (s *site) awaitTakeover(victim *node) {
-	s.t.Helper()
-	for _, n := range s.nodes {
-		if n != victim {
-			rig.Await(s.t, "the others to take over", func() error { return s.hasMetric(n, "flashsale_cluster_owners 2") })
-		}
-	}
-	s.crowd.awaitSales(s.t)
-}
-
 var (
 	kill = fault{"kill -9", func(s *site, victim *node) {
 		s.untilBuyersHear(victim.Kill, noAnswer)
@@ -59,54 +49,22 @@ var (
 	dropAnswers = fault{"answers to buyers dropped", func(s *site, victim *node) {
 		s.dropReplies(victim.front, noAnswer)
 	}}
-	restartPostgres = fault{"Postgres restarted", func(s *site, _ *node) {
-		s.untilRefused(s.postgres.Stop)
-		s.postgres.Restart(s.t)
+	failWebhook = fault{"the webhook's receiver fails, and a node is killed", func(s *site, victim *node) {
+		s.receiver.Answer(hookrig.Always(http.StatusServiceUnavailable))
+		s.receiver.AwaitAttempts(len(s.receiver.Attempts()) + 1)
+		kill.strike(s, victim)
+		s.receiver.Answer(hookrig.Always(http.StatusNoContent))
 	}}
 )
 
-var clusterFaults = []fault{
-	kill, dropAnswers, restartPostgres,
-	{"paused for longer than the lease", func(s *site, victim *node) {
-		victim.Signal(syscall.SIGSTOP)
-		s.awaitTakeover(victim)
-		victim.Signal(syscall.SIGCONT)
-	}},
-	{"cut off from etcd", func(s *site, victim *node) {
-		victim.toEtcd.Stall()
-		s.awaitTakeover(victim) // The victim still sells, so its segments now have two activations.
-		victim.toEtcd.Heal()
-	}},
-	{"cut off from the store", func(s *site, victim *node) {
-		s.untilRefused(victim.toStore.Stall)
-		victim.toStore.Heal()
-	}},
-	{"the store's replies dropped after their commits", func(s *site, victim *node) {
-		s.dropReplies(victim.toStore, "busy", "outcome_unknown")
-	}},
-	{"cut off from its peers", func(s *site, victim *node) {
-		victim.fromPeers.Stall()
-		s.awaitTakeover(victim)
-		victim.fromPeers.Heal()
-	}},
-	{"etcd restarted", func(s *site, victim *node) {
-		complaints := func() int { return strings.Count(victim.Output(), "the lease cannot be renewed") }
-		before := complaints()
-		s.etcd.Stop()
-		await(s.t, "a node to miss etcd", func() bool { return complaints() > before })
-		s.crowd.awaitSales(s.t)
-		s.etcd.Restart(s.t)
-	}},
-}
-
 var embeddedFaults = []fault{
-	kill, dropAnswers,
-	{"a full disk", func(s *site, victim *node) {
+	kill, dropAnswers, failWebhook,
+	{"files cannot grow", func(s *site, victim *node) {
 		s.untilRefused(func() { limitFiles(s, victim, 0) })
 		limitFiles(s, victim, unix.RLIM_INFINITY)
 		require.False(s.t, victim.Exited())
 	}},
-	{"kill -9 on a full disk", func(s *site, victim *node) {
+	{"kill -9 while files cannot grow", func(s *site, victim *node) {
 		s.untilRefused(func() { limitFiles(s, victim, 0) })
 		victim.Kill()
 	}},
@@ -117,8 +75,21 @@ func limitFiles(s *site, n *node, bytes uint64) {
 	require.NoError(s.t, unix.Prlimit(n.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: bytes, Max: unix.RLIM_INFINITY}, nil))
 }
 
+var smallDiskFaults = []fault{
+	{"a full disk", func(s *site, victim *node) {
+		s.untilRefused(func() { s.disk.Fill(s.t) })
+		s.disk.Free(s.t)
+		require.False(s.t, victim.Exited())
+	}},
+	{"kill -9 on a full disk", func(s *site, victim *node) {
+		s.untilRefused(func() { s.disk.Fill(s.t) })
+		victim.Kill()
+		s.disk.Free(s.t)
+	}},
+}
+
 var doubleFaults = []fault{
-	kill,
+	kill, failWebhook,
 	injected(esdbdouble.WrittenThenAborted), injected(esdbdouble.WrittenThenCut),
 	injected(esdbdouble.AbortedUnwritten), injected(esdbdouble.WrittenLate),
 	{"an outage of the log", func(s *site, _ *node) {

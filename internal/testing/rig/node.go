@@ -73,10 +73,10 @@ func newNode(t testing.TB, flags []string) *Node {
 	return &Node{URL: "http://" + address, flags: append([]string{"serve", "--listen", address}, flags...)}
 }
 
-// RestartCurrent is Restart with this checkout's binary from here on: an upgrade.
-func (n *Node) RestartCurrent(t testing.TB) {
+// RestartCurrent is Restart with this checkout's binary from here on: an upgrade, which may bring more flags.
+func (n *Node) RestartCurrent(t testing.TB, moreFlags ...string) {
 	t.Helper()
-	n.command = Command
+	n.command, n.flags = Command, append(n.flags, moreFlags...)
 	n.Restart(t)
 }
 

@@ -13,26 +13,34 @@ import (
 	"flashsale/internal/testing/rig"
 )
 
-// Server is an etcd of one member. Its Process can be signalled, as to freeze it.
+// Server is one member of an etcd. Its Process can be signalled, as to freeze it.
 type Server struct {
 	*rig.Process
 	// Address is the host:port for clients.
 	Address string
 	folder  string
 	peerURL string
-	flags   []string
+	// name is its own among the members, which are listed as --initial-cluster takes them.
+	name, members string
+	flags         []string
 }
 
 // Start runs etcd on free ports until the test ends, and waits until it serves. The flags are added to its own;
 // with --cert-file it serves TLS.
 func Start(t testing.TB, flags ...string) *Server {
 	t.Helper()
+	s := newServer(t, "test", flags)
+	s.Restart(t)
+	return s
+}
+
+func newServer(t testing.TB, name string, flags []string) *Server {
+	t.Helper()
 	if _, err := exec.LookPath("etcd"); err != nil {
 		rig.Missing(t, "etcd")
 	}
-	s := &Server{Address: rig.FreeAddress(t), peerURL: "http://" + rig.FreeAddress(t), folder: t.TempDir(), flags: flags}
-	s.Restart(t)
-	return s
+	peerURL := "http://" + rig.FreeAddress(t)
+	return &Server{Address: rig.FreeAddress(t), peerURL: peerURL, name: name, members: name + "=" + peerURL, folder: t.TempDir(), flags: flags}
 }
 
 // URL is the endpoint for clients.
@@ -51,15 +59,25 @@ func (s *Server) Stop() {
 // Restart stops the server if it still runs, and starts it with the same data and ports.
 func (s *Server) Restart(t testing.TB) {
 	t.Helper()
+	s.launch(t)
+	s.awaitServing(t)
+}
+
+func (s *Server) launch(t testing.TB) {
+	t.Helper()
 	if s.Process != nil {
 		s.Stop()
 	}
 	cmd := exec.CommandContext(t.Context(), "etcd", append([]string{
-		"--name", "test", "--data-dir", s.folder,
+		"--name", s.name, "--data-dir", s.folder,
 		"--listen-client-urls", s.URL(), "--advertise-client-urls", s.URL(),
-		"--listen-peer-urls", s.peerURL, "--initial-advertise-peer-urls", s.peerURL, "--initial-cluster", "test=" + s.peerURL,
+		"--listen-peer-urls", s.peerURL, "--initial-advertise-peer-urls", s.peerURL, "--initial-cluster", s.members,
 	}, s.flags...)...)
 	s.Process = rig.Start(t, cmd)
+}
+
+func (s *Server) awaitServing(t testing.TB) {
+	t.Helper()
 	rig.Await(t, "etcd to serve", func() error {
 		require.False(t, s.Exited(), "etcd exited")
 		if !strings.Contains(s.Output(), "ready to serve client requests") {

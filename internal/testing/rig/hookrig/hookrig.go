@@ -149,8 +149,24 @@ func (r *Receiver) AwaitEvent(e events.Recorded) (accepted []events.Recorded) {
 // Require waits for the last of some events. Less its repeats, what was accepted up to that one must be exactly those.
 func (r *Receiver) Require(expected []events.Recorded) {
 	r.t.Helper()
+	r.compare(expected, r.AwaitEvent(expected[len(expected)-1]))
+}
+
+// RequireAmongOthers is Require for a log that has lost events since they were sent.
+func (r *Receiver) RequireAmongOthers(expected []events.Recorded) {
+	r.t.Helper()
+	kept := map[[16]byte]bool{}
+	for _, e := range expected {
+		kept[e.ID] = true
+	}
+	accepted := slices.Clone(r.AwaitEvent(expected[len(expected)-1]))
+	r.compare(expected, slices.DeleteFunc(accepted, func(e events.Recorded) bool { return !kept[e.ID] }))
+}
+
+func (r *Receiver) compare(expected, accepted []events.Recorded) {
+	r.t.Helper()
 	last, seen, count := expected[len(expected)-1], map[[16]byte]bool{}, 0
-	for _, e := range r.AwaitEvent(last) {
+	for _, e := range accepted {
 		if seen[e.ID] || seen[last.ID] {
 			continue
 		}

@@ -16,8 +16,8 @@ import (
 )
 
 const properties = `process.roles=broker,controller
-node.id=1
-controller.quorum.voters=1@%[2]s
+node.id=%[5]d
+controller.quorum.voters=%[6]s
 controller.listener.names=CONTROLLER
 inter.broker.listener.name=PLAINTEXT
 listeners=PLAINTEXT://%[1]s,CONTROLLER://%[2]s%[4]s
@@ -39,26 +39,30 @@ broker.heartbeat.interval.ms=500
 broker.session.timeout.ms=4000
 `
 
-// Broker is a cluster of one.
+// Broker is also a controller.
 type Broker struct {
 	// Address is the host:port of its listener without TLS or SASL.
 	Address string
 	// Secure is set by StartSecure.
 	Secure Secure
 
-	jars, configFile string
-	process          *rig.Process
+	id int
+	// controller is its own address in the quorum, and voters lists all as the setting does.
+	controller, voters string
+	jars, configFile   string
+	process            *rig.Process
 }
 
 // Start runs a broker until the test ends, and waits until it serves.
 func Start(t testing.TB) *Broker {
 	t.Helper()
-	b := newBroker(t)
-	b.launch(t, "", "")
+	b := newBroker(t, 1)
+	b.format(t, "", "")
+	b.Restart(t)
 	return b
 }
 
-func newBroker(t testing.TB) *Broker {
+func newBroker(t testing.TB, id int) *Broker {
 	t.Helper()
 	cache := os.Getenv("XDG_CACHE_HOME")
 	if cache == "" {
@@ -73,20 +77,20 @@ func newBroker(t testing.TB) *Broker {
 	if _, err := exec.LookPath("java"); err != nil {
 		rig.Missing(t, "java")
 	}
-	return &Broker{Address: rig.FreeAddress(t), jars: jars}
+	controller := rig.FreeAddress(t)
+	return &Broker{Address: rig.FreeAddress(t), id: id, controller: controller, voters: fmt.Sprint(id, "@", controller), jars: jars}
 }
 
-func (b *Broker) launch(t testing.TB, moreListeners, moreProperties string, formatArguments ...string) {
+func (b *Broker) format(t testing.TB, moreListeners, moreProperties string, formatArguments ...string) {
 	t.Helper()
 	folder := t.TempDir()
 	b.configFile = filepath.Join(folder, "server.properties")
-	config := fmt.Sprintf(properties, b.Address, rig.FreeAddress(t), filepath.ToSlash(filepath.Join(folder, "data")), moreListeners)
+	config := fmt.Sprintf(properties, b.Address, b.controller, filepath.ToSlash(filepath.Join(folder, "data")), moreListeners, b.id, b.voters)
 	require.NoError(t, os.WriteFile(b.configFile, []byte(config+moreProperties), 0o600))
 
 	format := []string{"kafka.tools.StorageTool", "format", "--cluster-id", "Zmxhc2hzYWxlLXRlc3RzIQ", "--config", b.configFile}
 	output, err := b.java(t, append(format, formatArguments...)...).CombinedOutput()
 	require.NoError(t, err, "format the broker's folder: %s", output)
-	b.Restart(t)
 }
 
 // java trades the peak speed that tests do not need for a quick start.
@@ -108,8 +112,18 @@ func (b *Broker) Stop() {
 // It then runs until t ends.
 func (b *Broker) Restart(t testing.TB) {
 	t.Helper()
+	b.launch(t)
+	b.awaitServing(t)
+}
+
+func (b *Broker) launch(t testing.TB) {
+	t.Helper()
 	b.Stop()
 	b.process = rig.Start(t, b.java(t, "kafka.Kafka", b.configFile))
+}
+
+func (b *Broker) awaitServing(t testing.TB) {
+	t.Helper()
 	rig.Await(t, "Kafka to serve", func() error {
 		require.False(t, b.process.Exited(), "Kafka exited")
 		client, err := sarama.NewClient([]string{b.Address}, clientConfig())

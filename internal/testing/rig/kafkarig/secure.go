@@ -40,7 +40,7 @@ type Secure struct {
 // StartSecure is Start with a Secure listener too.
 func StartSecure(t testing.TB) *Broker {
 	t.Helper()
-	b := newBroker(t)
+	b := newBroker(t, 1)
 	certificate, key := selfSigned(t)
 	folder := t.TempDir()
 	save := func(name string, content []byte) string {
@@ -54,9 +54,10 @@ func StartSecure(t testing.TB) *Broker {
 	}
 	b.Secure = s
 	account := fmt.Sprintf("=[name=%s,password=%s]", s.User, s.Password)
-	b.launch(t, ",SECURE://"+s.Address,
+	b.format(t, ",SECURE://"+s.Address,
 		fmt.Sprintf(secureProperties, save("keystore.pem", append(key, certificate...)), s.CertFile, s.User, s.Password),
 		"--add-scram", "SCRAM-SHA-256"+account, "--add-scram", "SCRAM-SHA-512"+account)
+	b.Restart(t)
 	return b
 }
 
