@@ -158,7 +158,7 @@ func (c *crowd) sellOut() {
 	assert.Equal(c.t, []int64{crowdStock, 0, 0}, []int64{audit.Sold, audit.Held, audit.Remaining})
 }
 
-func (c *crowd) buyUntilSoldOut(t *testing.T, n *node) {
+func (c *crowd) buyUntilSoldOut(t testing.TB, n *node) {
 	for soldOut := false; !soldOut && !t.Failed(); {
 		purchases := make([]client.Purchase, 500)
 		for i := range purchases {

@@ -19,28 +19,34 @@ import (
 	"flashsale/internal/testing/rig/proxy"
 )
 
-// within runs a fault until its recovery keeps to a limit, at most three times: a busy machine can only add time.
-func within(t *testing.T, limit time.Duration, recovery func() time.Duration) {
-	t.Helper()
-	for range 3 {
-		took := recovery()
-		if t.Logf("every segment sold again after %s", took.Round(10*time.Millisecond)); took <= limit {
-			return
-		}
+// BenchmarkRecovery holds one try of each fault to its limit, which a busy machine could not keep.
+func BenchmarkRecovery(b *testing.B) {
+	for name, c := range map[string]struct {
+		limit time.Duration
+		fault func(*node)
+	}{
+		"killed":           {5 * time.Second, func(n *node) { n.Kill() }},
+		"paused":           {5 * time.Second, func(n *node) { n.Signal(syscall.SIGSTOP) }},
+		"stopped":          {5 * time.Second, func(n *node) { n.stop(b) }},
+		"unreachable":      {15 * time.Second, func(n *node) { n.inbound.Stall() }},
+		"cut from the log": {15 * time.Second, func(n *node) { n.toPostgres.Stall() }},
+	} {
+		b.Run(name, func(b *testing.B) {
+			s := newProxiedSite(b, 3)
+			took := s.startCrowd().recovery(func() { c.fault(s.all()[0]) }, s.all()[1:]...)
+			b.ReportMetric(took.Seconds(), "s")
+			require.LessOrEqual(b, took, c.limit)
+		})
 	}
-	t.Errorf("no recovery took less than %s", limit)
 }
 
-func TestAKilledNodesSegmentsSellAgainWithinFiveSeconds(t *testing.T) {
+func TestAKilledNodesSegmentsSellAgain(t *testing.T) {
 	s := newSite(t, 3)
 	c, victim, survivors := s.startCrowd(), s.all()[0], s.all()[1:]
-	within(t, 5*time.Second, func() time.Duration {
-		took := c.recovery(victim.Kill, survivors...)
-		s.awaitOwners(2, survivors...)
-		victim.Restart(t)
-		s.awaitOwners(3, s.all()...)
-		return took
-	})
+	c.recovery(victim.Kill, survivors...)
+	s.awaitOwners(2, survivors...)
+	victim.Restart(t)
+	s.awaitOwners(3, s.all()...)
 
 	// This time it is back before its lease has run out.
 	victim.Restart(t)
@@ -73,14 +79,11 @@ func TestANodeThatItsPeersCannotReachGivesUpItsSegments(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, c.nodes)
 			crowd, victim, others := s.startCrowd(), s.all()[0], s.all()[1:]
-			within(t, 15*time.Second, func() time.Duration {
-				took := crowd.recovery(func() { c.fault(victim) }, others...)
-				s.awaitOwners(c.nodes-1, s.all()...)
-				s.awaitMetric("members", c.nodes, s.all()...)
-				victim.inbound.Heal()
-				s.awaitOwners(c.nodes, s.all()...)
-				return took
-			})
+			crowd.recovery(func() { c.fault(victim) }, others...)
+			s.awaitOwners(c.nodes-1, s.all()...)
+			s.awaitMetric("members", c.nodes, s.all()...)
+			victim.inbound.Heal()
+			s.awaitOwners(c.nodes, s.all()...)
 			crowd.sellOut()
 		})
 	}

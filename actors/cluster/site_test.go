@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 
 // site is node processes on a real etcd and a real Postgres.
 type site struct {
-	t        *testing.T
+	t        testing.TB
 	etcd     *etcdrig.Server
 	postgres *pgrig.Server
 	database string
@@ -50,8 +50,10 @@ type node struct {
 	toPostgres *proxy.Proxy
 }
 
-func newSite(t *testing.T, nodes int, etcdFlags ...string) *site {
-	t.Parallel()
+func newSite(t testing.TB, nodes int, etcdFlags ...string) *site {
+	if test, ok := t.(*testing.T); ok {
+		test.Parallel()
+	}
 	s := &site{t: t, etcd: etcdrig.Start(t, etcdFlags...), postgres: pgrig.Start(t)}
 	s.database = s.postgres.Database(t)
 	for range nodes {
@@ -86,7 +88,7 @@ func (s *site) addBehindProxy() *node {
 	return n
 }
 
-func newProxiedSite(t *testing.T, nodes int) *site {
+func newProxiedSite(t testing.TB, nodes int) *site {
 	s := newSite(t, 0)
 	for range nodes {
 		s.addBehindProxy()
@@ -120,7 +122,7 @@ func (s *site) refused(flags ...string) string {
 	return awaitExit(s.t, p, 1)
 }
 
-func awaitExit(t *testing.T, p *rig.Process, code int) (output string) {
+func awaitExit(t testing.TB, p *rig.Process, code int) (output string) {
 	t.Helper()
 	rig.Await(t, "the node to exit", func() error { return equal(true, p.Exited()) })
 	require.Equal(t, code, p.Wait(), p.Output())
@@ -128,7 +130,7 @@ func awaitExit(t *testing.T, p *rig.Process, code int) (output string) {
 	return p.Output()
 }
 
-func (n *node) stop(t *testing.T) {
+func (n *node) stop(t testing.TB) {
 	n.Signal(syscall.SIGTERM)
 	awaitExit(t, n.Process, 0)
 }
@@ -157,7 +159,7 @@ func (s *site) awaitOwners(want int, nodes ...*node) {
 	s.awaitMetric("owners", want, nodes...)
 }
 
-func (n *node) awaitLog(t *testing.T, text string) {
+func (n *node) awaitLog(t testing.TB, text string) {
 	t.Helper()
 	rig.Await(t, "the node to log "+text, func() error { return equal(true, strings.Contains(n.Output(), text)) })
 }
