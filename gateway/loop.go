@@ -120,15 +120,16 @@ func (h *loopHandler) gather(x *exchange) error {
 func (h *loopHandler) Flush() {
 	for sale, g := range h.gathered {
 		h.engine.Submit(sale, g.purchases, func(indexes []int, outcomes []*pb.Outcome) {
-			answer := func() { h.answerPurchases(sale, g, indexes, outcomes) }
 			if !slices.ContainsFunc(outcomes, needsPlace) {
-				h.loop.Post(answer)
+				h.loop.Post(func() { h.answerPurchases(sale, g, indexes, outcomes) })
 				return
 			}
-			go func() {
-				h.server.placeReplays(outcomes)
-				h.loop.Post(answer)
-			}()
+			for n := range outcomes { // One buyer's place must not keep another waiting.
+				go func() {
+					h.server.placeReplays(outcomes[n : n+1])
+					h.loop.Post(func() { h.answerPurchases(sale, g, indexes[n:n+1], outcomes[n:n+1]) })
+				}()
+			}
 		})
 	}
 	clear(h.gathered)

@@ -162,6 +162,13 @@ func (e hookedEngine) Purchase(sale string, purchases []*pb.Purchase) ([]*pb.Out
 	return e.Engine.Purchase(sale, purchases)
 }
 
+func (e hookedEngine) Submit(sale string, purchases []*pb.Purchase, done func([]int, []*pb.Outcome)) {
+	go func() {
+		e.before(purchases)
+		e.Engine.(submitter).Submit(sale, purchases, done)
+	}()
+}
+
 // holdBatches keeps purchases of more than one buyer waiting until released is closed.
 func holdBatches(arrived chan<- struct{}, released <-chan struct{}) func(*Config, *limits) {
 	return func(config *Config, _ *limits) {
@@ -234,6 +241,38 @@ func TestShutdownCutsWhatOutlastsItsContext(t *testing.T) {
 	cancel()
 	require.ErrorIs(t, n.server.Shutdown(ctx), context.Canceled)
 	waiting.requireClosed()
+}
+
+func TestShutdownAnswersAPendingPurchaseOrCutsItOff(t *testing.T) {
+	t.Parallel()
+	for _, patient := range []bool{true, false} {
+		arrived, released := make(chan struct{}, 1), make(chan struct{})
+		n := startWithSale(t, func(config *Config, _ *limits) {
+			config.Engine = hookedEngine{config.Engine, func([]*pb.Purchase) {
+				arrived <- struct{}{}
+				<-released
+			}}
+		})
+		idle, waiting := n.dial(stockRead), n.dial(purchaseOf("ann"))
+		idle.read().is(200)
+		<-arrived
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		stopped := make(chan error, 1)
+		go func() { stopped <- n.server.Shutdown(ctx) }()
+		idle.requireClosed()
+		if patient {
+			assert.Empty(t, stopped)
+			close(released)
+			waiting.read().is(201)
+			require.NoError(t, <-stopped)
+		} else {
+			cancel()
+			require.ErrorIs(t, <-stopped, context.Canceled)
+			defer close(released)
+		}
+		waiting.requireClosed()
+	}
 }
 
 type brokenViews struct{ Views }

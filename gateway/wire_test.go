@@ -172,6 +172,7 @@ func FuzzBothFrontEndsAnswerAlike(f *testing.F) {
 		purchaseOf("ann") + stockRead, "\r\n" + stockRead, "HEAD /v1/sales/s/stock HTTP/1.1\r\nHost: localhost\r\n\r\n" + stockRead,
 		"GET /healthz HTTP/1.1\nHost: localhost\n\n", "GET /healthz HTTP/1.0\r\n\r\n", "GET /healthz HTTP/1.1\r\n\r\n",
 		"GET http://localhost/healthz HTTP/1.1\r\nHost: other\r\n\r\n", "GET /healthz HTTP/1.1\r\nHost: [\r\n\r\n",
+		"GET /healthz HTTP/1.1\r\nHost: x@localhost\r\n\r\n",
 		"GET //healthz/../healthz?a=://b HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n", head("GET /healthz", 3) + "abc" + stockRead,
 		head("POST /nowhere", 2) + "{}" + stockRead, head("POST /v1/payments", 5000) + strings.Repeat(" ", 5000) + stockRead,
 		"POST /v1/payments HTTP/1.1\r\nHost: localhost\r\n\r\n{}", head("POST /v1/payments", 9) + "{}",
@@ -214,7 +215,13 @@ var errEmpty = pb.Refuse(pb.Refusal_not_found, "there is no such thing")
 type emptyEngine struct{ Engine }
 
 func (emptyEngine) Purchase(string, []*pb.Purchase) ([]*pb.Outcome, error) { return nil, errEmpty }
-func (emptyEngine) Step(*pb.Step) (*pb.Reservation, error)                 { return nil, errEmpty }
+func (emptyEngine) Submit(_ string, purchases []*pb.Purchase, done func([]int, []*pb.Outcome)) {
+	for i := range purchases {
+		done([]int{i}, []*pb.Outcome{{Refusal: errEmpty}})
+	}
+}
+
+func (emptyEngine) Step(*pb.Step) (*pb.Reservation, error) { return nil, errEmpty }
 
 type emptyViews struct{ Views }
 
@@ -233,4 +240,10 @@ func TestTheLoopTakesConnectionsOnceEnoughAreOpen(t *testing.T) {
 		first.write(stockRead).read().is(http.StatusOK)
 	}
 	n.awaitInServer(0)
+}
+
+func TestABadFirstLineIsRefusedWithoutWaitingForMore(t *testing.T) {
+	t.Parallel()
+	n := start(t, func(_ *Config, l *limits) { l.readTimeout = time.Hour })
+	n.dial("garbage\r\n").read().refused(http.StatusBadRequest, "malformed_request")
 }

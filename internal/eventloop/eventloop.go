@@ -6,6 +6,7 @@
 package eventloop
 
 import (
+	"bytes"
 	"errors"
 	"time"
 
@@ -60,5 +61,5 @@ func (c *Config) suits(header *fasthttp.RequestHeader) bool {
 	const chunked = -1
 	length, target := header.ContentLength(), header.RequestURI()
 	return header.IsHTTP11() && length != chunked && length <= c.MaxBodyBytes && len(target) > 0 && target[0] == '/' &&
-		len(header.Peek(fasthttp.HeaderExpect)) == 0
+		len(header.Peek(fasthttp.HeaderExpect)) == 0 && bytes.IndexByte(header.Host(), '@') < 0
 }

@@ -3,6 +3,8 @@ package eventloop
 import (
 	"bufio"
 	"bytes"
+	"errors"
+	"io"
 
 	"github.com/valyala/fasthttp"
 )
@@ -42,8 +44,8 @@ func (f *framer) parse(data []byte) (*Request, int, verdict) {
 	f.input.Reset(data)
 	f.reader.Reset(&f.input)
 	header, v := &r.Request.Header, unsuited
-	if header.Read(f.reader) != nil {
-		if !bytes.Contains(data, []byte("\r\n\r\n")) && len(data) < f.config.MaxHeaderBytes {
+	if err := header.Read(f.reader); err != nil {
+		if errors.Is(err, io.EOF) {
 			v = incomplete
 		}
 	} else if f.config.suits(header) && f.target.Parse(header.Host(), header.RequestURI()) == nil {

@@ -58,7 +58,7 @@ func (f *Front) adopt(tcp *net.TCPConn, fresh bool) bool {
 	return !f.stopped && f.loops[f.turn.Add(1)%uint64(len(f.loops))].adopt(tcp, fresh)
 }
 
-// handOver first sends what is left of an answer. Unless that was the last, the server then gets the connection.
+// handOver first sends what is left of an answer. Unless that was the last, the server then gets any request that waits.
 func (f *Front) handOver(c *Conn, unsent []byte, last bool) {
 	if len(unsent) > 0 {
 		_ = c.SetWriteDeadline(time.Now().Add(f.config.WriteTimeout))
@@ -67,9 +67,11 @@ func (f *Front) handOver(c *Conn, unsent []byte, last bool) {
 		stop()
 		last = last || err != nil
 	}
-	if last {
+	switch {
+	case last:
 		_ = c.Close()
-	} else {
+	case len(unsent) > 0 && len(c.unread) == 0 && f.adopt(c.TCPConn, false): // The server would take it for new, not idle.
+	default:
 		f.offer(c)
 	}
 }

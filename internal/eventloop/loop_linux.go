@@ -30,6 +30,8 @@ type loop struct {
 	open     int
 	stopping bool
 	flushDue bool
+	// polled is set if a socket has been ready since the last flush.
+	polled   bool
 	pace     pace
 	framer   *framer
 	received []byte
@@ -99,6 +101,7 @@ func (l *loop) adopt(tcp *net.TCPConn, fresh bool) bool {
 }
 
 func (l *loop) ready(fd int, _ netpoll.IOEvent, _ netpoll.IOFlags) error {
+	l.polled = true
 	l.flushSoon()
 	if s := l.sockets[fd]; s != nil {
 		s.read()
@@ -116,9 +119,11 @@ func (l *loop) flushSoon() {
 func (l *loop) flush() {
 	l.flushDue = false
 	l.handler.Flush()
-	if rest := l.pace.rest(); rest > 0 {
+	// The poller runs tasks until there are none. If each of a pipeline's answers brought a rest, there would always be one.
+	if rest := l.pace.rest(); rest > 0 && l.polled {
 		time.Sleep(rest)
 	}
+	l.polled = false
 }
 
 // sweep leaves it to the server to tell a client that it has been too slow.

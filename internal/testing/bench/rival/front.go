@@ -77,6 +77,7 @@ func conclude(request *fasthttp.RequestCtx, purchases []Purchase, verdicts []Ver
 func (s *shop) serveInLoops(t testing.TB) (url string) {
 	front, err := eventloop.Start(eventloop.Config{
 		NewHandler: func(loop eventloop.Poster) eventloop.Handler { return &looped{shop: s, loop: loop} }, Closed: func() {},
+		Wanted:         func() bool { return true },
 		MaxHeaderBytes: 4096, MaxBodyBytes: 4096, ReadTimeout: time.Minute, WriteTimeout: time.Minute, IdleTimeout: time.Minute,
 	})
 	require.NoError(t, err)
