@@ -16,6 +16,8 @@ const (
 	keptEvents = 48 << 10
 	// keptFor is how long events wait for followers that are slower, or that start a moment later.
 	keptFor = 3 * time.Second
+	// joinedEvents bounds a page that is made of several.
+	joinedEvents = 2048
 )
 
 // Source is the Follow of a store, with a subscription of its own for each call.
@@ -64,7 +66,8 @@ func (h *Hub) Follow(ctx context.Context, after events.Position, visit events.Vi
 type follower struct {
 	hub *Hub
 	// from is nil before its first page.
-	from *subscription
+	from   *subscription
+	joined []events.Recorded
 }
 
 // next takes from the oldest subscription that has the position, so followers that meet end up on one.
@@ -73,14 +76,15 @@ func (f *follower) next(after events.Position) (page []events.Recorded, changed 
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.trim()
-	switch i := slices.IndexFunc(h.subscriptions, func(s *subscription) bool { return s.has(after) }); {
+	serves := func(s *subscription) bool { return s.has(after) && (s == f.from || !s.stalled()) }
+	switch i := slices.IndexFunc(h.subscriptions, serves); {
 	case f.from != nil && f.from.err != nil && f.from.has(after):
 	case i >= 0:
 		f.moveTo(h.subscriptions[i])
 	default:
 		f.moveTo(h.subscribe(after))
 	}
-	return f.from.take(after), f.from.changed, f.from.err
+	return f.from.take(after, &f.joined), f.from.changed, f.from.err
 }
 
 func (f *follower) moveTo(next *subscription) {

@@ -134,3 +134,34 @@ func TestAFailureReachesEveryFollowerAndAnUnusedSubscriptionEnds(t *testing.T) {
 		require.Zero(t, log.open.Load())
 	})
 }
+
+func TestAFollowerThatPaysForEachVisitKeepsUpWithSmallPages(t *testing.T) {
+	withHub(t, 0, func(t *testing.T, log *countingLog, h *Hub) {
+		roundTrips := make(chan struct{})
+		defer close(roundTrips)
+		startReader(t, h, 0, nil)
+		relay := startReader(t, h, 0, roundTrips)
+		for range 2000 {
+			for range 5 {
+				log.length.Add(3)
+				time.Sleep(time.Millisecond)
+			}
+			roundTrips <- struct{}{}
+		}
+		require.InDelta(t, log.length.Load(), relay.at.Load(), 60)
+		require.LessOrEqual(t, log.sent.Load(), log.length.Load())
+	})
+}
+
+func TestNobodyJoinsASubscriptionThatMayHaveMissedARestore(t *testing.T) {
+	withHub(t, 1000, func(t *testing.T, log *countingLog, h *Hub) {
+		gate := make(chan struct{})
+		defer close(gate)
+		startReader(t, h, 0, gate)
+		time.Sleep(2 * keptFor)
+		log.length.Store(700)
+		later := startReader(t, h, 600, nil)
+		time.Sleep(time.Second)
+		require.EqualValues(t, 700, later.at.Load())
+	})
+}

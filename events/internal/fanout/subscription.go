@@ -76,11 +76,27 @@ func (s *subscription) find(position events.Position) (int, []events.Recorded) {
 	return i, p.events[n+1:]
 }
 
-func (s *subscription) take(after events.Position) []events.Recorded {
+// take joins small pages in the follower's buffer, since a follower may pay for each visit, as with a round trip.
+func (s *subscription) take(after events.Position, buffer *[]events.Recorded) []events.Recorded {
 	i, rest := s.find(after)
+	if len(rest) > 0 && s.joins(i+1, len(rest)) {
+		for rest = append((*buffer)[:0], rest...); s.joins(i+1, len(rest)); i++ {
+			rest = append(rest, s.pages[i+1].events...)
+		}
+		*buffer = rest
+	}
 	if s.untaken > 0 && (i == len(s.pages)-1 || after == s.end) {
 		s.untaken = 0
 		wait.Signal(s.taken)
 	}
 	return rest
+}
+
+func (s *subscription) joins(i, events int) bool {
+	return i < len(s.pages) && events+len(s.pages[i].events) <= joinedEvents
+}
+
+// stalled is true if its source has long been waiting for a follower, and so cannot have noticed a fault or a restore.
+func (s *subscription) stalled() bool {
+	return s.untaken > 0 && time.Since(s.pages[len(s.pages)-1].arrived) > keptFor
 }
