@@ -86,7 +86,7 @@ type PageReader interface {
 // PacedStore is a Store on which each append is dear, and cannot share its cost with those of other streams.
 type PacedStore interface {
 	Store
-	// RestAfter is how long a stream should gather events, after an append of so many that served several requests.
+	// RestAfter is the longest that a stream should gather events, after an append of so many that served several requests.
 	RestAfter(appended int) time.Duration
 }
 

@@ -30,8 +30,8 @@ type journal struct {
 	begun    time.Time
 	inFlight bool
 	retryAt  time.Time
-	// restUntil keeps the next batch open. A lone buyer never meets it.
-	restUntil time.Time
+	// rest keeps the next batch open. A lone buyer never meets it.
+	rest rest
 	// inDoubt is set once an attempt at the first batch has ended with an unknown outcome.
 	inDoubt bool
 	// failure is errUnanswered while the first batch is overdue, or why the journal is over.
@@ -118,10 +118,10 @@ func (j *journal) backlogged() bool {
 
 // advance begins or repeats the first batch, and gives up on the answers, though not the events, once it is overdue.
 func (j *journal) advance(now time.Time) {
-	if len(j.queue) == 0 || len(j.queue) == 1 && now.Before(j.restUntil) {
+	if len(j.queue) == 0 || len(j.queue) == 1 && j.rest.lasts(now, len(j.queue[0].events)) {
 		return
 	}
-	j.restUntil = time.Time{}
+	j.rest = rest{}
 	if j.begun.IsZero() {
 		j.begun = now
 	}
@@ -162,14 +162,15 @@ func (j *journal) finish(err error) {
 	case err != nil:
 		j.retryAt, j.inDoubt = j.host.Now().Add(retryPause), true
 	default:
-		first := j.queue[0]
+		first, begun := j.queue[0], j.begun
 		j.queue[0] = nil
 		j.queue, j.begun, j.failure, j.inDoubt = j.queue[1:], time.Time{}, nil, false
 		if count := len(first.events); count > 0 {
 			j.durable, j.durableID = j.durable+events.Revision(count), first.events[count-1].ID
 		}
 		if paced, ok := j.host.(PacedHost); ok && len(first.waiting) > 1 {
-			j.restUntil = j.host.Now().Add(paced.RestAfter(len(first.events)))
+			now := j.host.Now()
+			j.rest = newRest(now, now.Sub(begun), paced.RestAfter(len(first.events)))
 		}
 		for _, then := range first.waiting {
 			then(nil)
@@ -196,7 +197,7 @@ func (j *journal) fail(failure *pb.Refusal) {
 // deadline is when advance next has something to do.
 func (j *journal) deadline() (at time.Time) {
 	if len(j.queue) > 0 && j.begun.IsZero() {
-		return j.restUntil
+		return j.rest.until
 	}
 	if len(j.queue) > 0 && j.failure == nil {
 		at = j.begun.Add(waitTimeout)

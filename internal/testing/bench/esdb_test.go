@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -78,15 +79,26 @@ func BenchmarkEventStoreDBDouble(b *testing.B) {
 	r := race(b, now, before, followed)
 	r.ratio(cpuPerSale, now.name, before.name, "0.6 or less")
 	r.ratio(appendsPerThousand, now.name, before.name, "0.5 or less")
+	fmt.Printf("%s: %.2f (target: 1.1 or less)\n", sentPerSale, r.median(followed.name, sentPerSale))
+	fmt.Printf("%s: %.2f (target: 1.2 or less)\n", sentToStart, r.median(now.name, sentToStart))
 }
 
 func BenchmarkEventStoreDBDoubleLoneBuyer(b *testing.B) {
-	lone := func(name string, serve serveFunc) entrant {
+	fewOnDouble(b, 1, client.Terms{Stock: plenty})
+}
+
+// These buyers are enough for a rest between appends, and too few to gain by it.
+func BenchmarkEventStoreDBDoubleSmallCrowd(b *testing.B) {
+	fewOnDouble(b, 32, client.Terms{Stock: plenty, Segments: 1})
+}
+
+func fewOnDouble(b *testing.B, connections int, terms client.Terms) {
+	few := func(name string, serve serveFunc) entrant {
 		return entrant{name, func(b *testing.B) figures {
 			s, _ := onDouble(b, serve)
-			return s.sell(b, crowd{connections: 1, seconds: 2}, client.Terms{Stock: plenty})
+			return s.sell(b, crowd{connections: connections, seconds: 2}, terms)
 		}}
 	}
-	now, before := lone("flashsale", rig.Serve), lone("the released commit", rig.ServeReleased)
+	now, before := few("flashsale", rig.Serve), few("the released commit", rig.ServeReleased)
 	race(b, now, before).ratio(median, now.name, before.name, "1 or less")
 }
