@@ -54,3 +54,22 @@ func TestAnAppendThatTheServerRejectsIsBad(t *testing.T) {
 	}
 	require.Empty(t, readAll(t, store))
 }
+
+func TestAChangedPasswordFailsOpenConnectionsUntilItIsPutBack(t *testing.T) {
+	double, caFile := esdbdouble.StartSecure(t)
+	store := open(t, "esdb://"+esdbdouble.Admin+"@"+double.Address(0)+"?tlsCaFile="+caFile)
+	require.NoError(t, store.Append(t.Context(), segment, events.NoStream, purchases(1)))
+	double.ChangePassword(true)
+	next := purchases(1)
+	require.ErrorContains(t, store.Append(t.Context(), segment, 0, next), "check the user and the password")
+	double.ChangePassword(false)
+	require.NoError(t, store.Append(t.Context(), segment, 0, next))
+}
+
+func TestAVersionThatTheClientCannotReadIsNamed(t *testing.T) {
+	double := esdbdouble.Start(t)
+	double.SetVersion("24.10.0-prerelease")
+	_, err := esdb.Open(t.Context(), double.URL())
+	require.ErrorContains(t, err, "server version")
+	require.ErrorContains(t, err, "0-prerelease")
+}

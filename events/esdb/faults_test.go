@@ -209,15 +209,21 @@ func TestAFollowerMissesNothingThroughDropsElectionsAndOutages(t *testing.T) {
 
 func TestASubscriptionOnADeposedLeaderEnds(t *testing.T) {
 	t.Parallel()
-	double := esdbdouble.StartCluster(t, 2)
-	store := open(t, double.URL())
-	require.NoError(t, store.Append(t.Context(), segment, events.NoStream, purchases(1)))
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	err := store.Follow(ctx, events.Position{}, func([]events.Recorded) error {
-		double.Elect(1)
-		return store.Append(ctx, segment, 0, purchases(1))
-	})
-	require.ErrorContains(t, err, "silent although the leader has newer events")
-	awaitRedirects(t)
+	for want, url := range map[string]func(*esdbdouble.Double) string{
+		"elected another leader": (*esdbdouble.Double).URL,
+		// With one host the client follows the leader by itself, so only the silence shows the change.
+		"silent although the leader has newer events": func(d *esdbdouble.Double) string { return "esdb://" + d.Address(0) + "?tls=false" },
+	} {
+		double := esdbdouble.StartCluster(t, 2)
+		store := open(t, url(double))
+		require.NoError(t, store.Append(t.Context(), segment, events.NoStream, purchases(1)))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		err := store.Follow(ctx, events.Position{}, func([]events.Recorded) error {
+			double.Elect(1)
+			return store.Append(ctx, segment, 0, purchases(1))
+		})
+		require.ErrorContains(t, err, want)
+		awaitRedirects(t)
+	}
 }

@@ -123,6 +123,7 @@ func (s *Store) subscribe(ctx context.Context, start client.AllPosition, after e
 
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	defer context.AfterFunc(l.term, func() { cancel(errDeposed) })() // Or new followers would join it, and wait.
 	unconfirmed := time.AfterFunc(s.pool.deadline, func() { cancel(errUnconfirmed) })
 	subscription, err := c.SubscribeToAll(ctx, client.SubscribeToAllOptions{
 		From:               start,

@@ -22,6 +22,8 @@ var errDeposed = errors.New("the members have elected another leader")
 type leader struct {
 	address string
 	clients *puddle.Pool[*client.Client]
+	// term ends once a member at another address is found to lead.
+	term context.Context
 }
 
 // sharedSearch is a search that runs for as long as a call waits for it.
@@ -105,10 +107,18 @@ func (p *pool) adopt(address string) error {
 		Destructor:  func(c *client.Client) { _ = c.Close() },
 		MaxSize:     maxConnections,
 	})
-	if err == nil {
-		p.leader.Swap(&leader{address, clients}).close()
+	if err != nil {
+		return err
 	}
-	return err
+	if address != p.term.address {
+		if p.term.end != nil {
+			p.term.end()
+		}
+		p.term.address = address
+		p.term.ctx, p.term.end = context.WithCancel(p.open)
+	}
+	p.leader.Swap(&leader{address, clients, p.term.ctx}).close()
+	return nil
 }
 
 // forget makes the next call look for the leader again, unless another has been found already.

@@ -39,9 +39,15 @@ type pool struct {
 	// obstacle is the latest reason that a search has found no leader.
 	obstacle atomic.Pointer[error]
 
-	// mutex guards search, and is held while a leader is adopted.
+	// mutex guards search and term, and is held while a leader is adopted.
 	mutex  sync.Mutex
 	search *sharedSearch
+	// term is that of the last leader, even if it has been forgotten since.
+	term struct {
+		address string
+		ctx     context.Context
+		end     context.CancelFunc
+	}
 }
 
 func newPool(config *client.Configuration) *pool {

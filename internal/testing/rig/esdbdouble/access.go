@@ -33,6 +33,11 @@ func StartSecure(t testing.TB) (d *Double, caFile string) {
 	return start(t, 1, credentials.NewServerTLSFromCert(&source.TLS.Certificates[0])), caFile
 }
 
+// ChangePassword makes Admin's wrong, or right again, also for the connections that are open.
+func (d *Double) ChangePassword(changed bool) {
+	d.passwordChanged.Store(changed)
+}
+
 // authorize applies the default rules: $all is for $admins, and other streams are for everyone.
 func (d *Double) authorize(ctx context.Context, readsAll bool) error {
 	given := metadata.ValueFromIncomingContext(ctx, "authorization")
@@ -40,7 +45,7 @@ func (d *Double) authorize(ctx context.Context, readsAll bool) error {
 		return slices.Contains(given, "Basic "+base64.StdEncoding.EncodeToString([]byte(user)))
 	}
 	switch {
-	case d.tls == nil, is(Admin):
+	case d.tls == nil, is(Admin) && !d.passwordChanged.Load():
 		return nil
 	case len(given) > 0 && !is(Clerk):
 		return status.Error(codes.Unauthenticated, "Unauthorized")

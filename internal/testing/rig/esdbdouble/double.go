@@ -20,8 +20,10 @@ const commitTimeout = 300 * time.Millisecond
 type Double struct {
 	nodes []*node
 	// tls is nil in insecure mode.
-	tls           credentials.TransportCredentials
-	maxAppendSize atomic.Int64
+	tls             credentials.TransportCredentials
+	maxAppendSize   atomic.Int64
+	passwordChanged atomic.Bool
+	version         atomic.Pointer[string]
 	meter
 
 	mutex  sync.Mutex

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/EventStore/EventStore-Client-Go/v4/protos/gossip"
+	features "github.com/EventStore/EventStore-Client-Go/v4/protos/serverfeatures"
 	"github.com/EventStore/EventStore-Client-Go/v4/protos/shared"
 	"github.com/EventStore/EventStore-Client-Go/v4/protos/streams"
 	"github.com/stretchr/testify/require"
@@ -58,6 +59,7 @@ func (n *node) start(t testing.TB) {
 	)
 	streams.RegisterStreamsServer(server, n)
 	gossip.RegisterGossipServer(server, gossiper{double: n.double})
+	features.RegisterServerFeaturesServer(server, featureServer{double: n.double})
 	n.server = server
 	go func() { _ = server.Serve(tracker{listener, n}) }()
 }
