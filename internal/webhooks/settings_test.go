@@ -1,6 +1,7 @@
 package webhooks
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -51,4 +52,25 @@ func TestSpellingsOfOneURLShareItsProgress(t *testing.T) {
 	}
 	require.Equal(t, plain, names("https://shop.example", "https://shop.example/"))
 	require.Len(t, names("https://shop.example/?a=1,2,https://shop.example/?a=1 http://shop.example\nhttps://shop.example:8443,"), 4)
+}
+
+func FuzzSettings(f *testing.F) {
+	f.Add("https://shop.example/hook?a=1,2, HTTP://u:p@[::1]:80/x", hookrig.Secret+" whsec_", "StockReserved,LineLeft")
+	f.Fuzz(func(t *testing.T, urls, secrets, types string) {
+		const private = "private7f3aQ"
+		if strings.Contains(urls+types, private) {
+			return
+		}
+		parsed, err := Settings{URLs: []string{urls + "?" + private}, Secrets: []string{secrets + private}, Types: []string{types}}.parse()
+		if err != nil {
+			require.NotContains(t, err.Error(), private)
+			return
+		}
+		for _, target := range parsed.targets {
+			again, err := parseTarget(target.url.String())
+			require.NoError(t, err)
+			require.Equal(t, target.name, again.name, "a URL's name must not depend on its spelling")
+			require.NotContains(t, target.origin, private)
+		}
+	})
 }
