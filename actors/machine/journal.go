@@ -170,7 +170,7 @@ func (j *journal) finish(err error) {
 		}
 		if paced, ok := j.host.(PacedHost); ok && len(first.waiting) > 1 {
 			now := j.host.Now()
-			j.rest = newRest(now, now.Sub(begun), paced.RestAfter(len(first.events)))
+			j.rest = newRest(now, now.Sub(begun), len(first.events), paced.RestAfter(len(first.events)))
 		}
 		for _, then := range first.waiting {
 			then(nil)

@@ -89,7 +89,8 @@ func BenchmarkEventStoreDBDoubleLoneBuyer(b *testing.B) {
 
 // These buyers are enough for a rest between appends, and too few to gain by it.
 func BenchmarkEventStoreDBDoubleSmallCrowd(b *testing.B) {
-	fewOnDouble(b, 32, client.Terms{Stock: plenty, Segments: 1})
+	b.Run("32 in one segment", func(b *testing.B) { fewOnDouble(b, 32, client.Terms{Stock: plenty, Segments: 1}) })
+	b.Run("100 in ten", func(b *testing.B) { fewOnDouble(b, 100, client.Terms{Stock: plenty}) })
 }
 
 func fewOnDouble(b *testing.B, connections int, terms client.Terms) {

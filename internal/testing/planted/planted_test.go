@@ -7,6 +7,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -16,7 +19,9 @@ import (
 )
 
 type bug struct {
-	name string
+	// promise is its number in docs/guarantees.md.
+	promise int
+	name    string
 	// In file, right becomes wrong.
 	file, right, wrong string
 	// The test in pkg must then fail, and print a match of symptom.
@@ -25,120 +30,150 @@ type bug struct {
 
 var bugs = []bug{
 	{
-		name: "no revision check in the embedded store",
+		promise: 1, name: "no revision check in the embedded store",
 		file: "events/sqlite/writer.go", right: "if head != a.Expected {", wrong: "if false {",
 		pkg: "./events/sqlite", test: "TestConformance", symptom: `not at the expected revision`,
 	},
 	{
-		name: "no revision check in the simulated store",
+		promise: 1, name: "no revision check in the simulated store",
 		file: "internal/testing/sim/store.go", right: "return events.ErrConflict", wrong: "} else if false {\nreturn events.ErrConflict",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `stock from nowhere|oversell|once: |limit: |out of order|created twice`,
 	},
 	{
-		name: "answering before the commit",
+		promise: 3, name: "answering before the commit",
 		file: "actors/machine/journal.go", right: "if j.failure != nil || j.decided == j.durable {", wrong: "if true {",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `told but not (stored|obeyed)|stock from nowhere|false (limit_reached|paused|sold_out)`,
 	},
 	{
-		name: "no deduplication",
+		promise: 4, name: "no deduplication",
 		file: "actors/rules/purchase.go", right: `if p.GetIdempotencyKey() != "" {`, wrong: "if false {",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `once: purchase`,
 	},
 	{
-		name: "a move credited twice",
+		promise: 1, name: "a move credited twice",
 		file: "actors/rules/segment.go", right: "s.received.Add(units, +1)", wrong: "_ = units",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `stock from nowhere|oversell`,
 	},
 	{
-		name: "a checkpoint saved before its rows",
+		promise: 7, name: "a checkpoint saved before its rows",
 		file: "projections/tables/checkpoint.go", right: "return writeRows(ctx, tx)", wrong: `tx.ExecContext(ctx, "COMMIT; BEGIN"); return writeRows(ctx, tx)`,
 		pkg: "./projections", test: "TestAnInterruptionAtAnyWriteNeitherLosesNorDoublesARow", symptom: `should have \d+ item`,
 	},
 	{
-		name: "sold out without searching every segment",
+		promise: 2, name: "sold out without searching every segment",
 		file: "actors/rules/moves.go", right: "return CannotTell", wrong: "return NotThere",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `false (sold_out|insufficient_stock)`,
 	},
 	{
-		name: "sold out after stock has come back",
+		promise: 2, name: "sold out after stock has come back",
 		file: "actors/machine/soldout.go", right: "d.timesFreed == s.host.TimesFreed()", wrong: "true",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `false sold_out`,
 	},
 	{
-		name: "answering from a stale activation",
+		promise: 3, name: "answering from a stale activation",
 		file: "actors/machine/journal.go", right: "if j.failure != nil || !j.shared {", wrong: "if true {",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `false \w+:|stale answer|once: purchase|told but not (stored|obeyed)|liveness`,
 	},
 	{
-		name: "stock taken on the word of an event that the log has lost",
+		promise: 12, name: "stock taken on the word of an event that the log has lost",
 		file: "actors/machine/journal.go", right: "guard := events.Guard{After: j.durableID, Needs: first.needs}", wrong: "first.needs = nil; guard := events.Guard{After: j.durableID}",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `stock from nowhere|oversell|out of order`,
 	},
 	{
-		name: "a late copy of a command is carried out",
+		promise: 12, name: "a late copy of a command is carried out",
 		file: "actors/machine/host.go", right: "return deadline != 0 && now.UnixMicro() >= deadline", wrong: "return false",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `not final`,
 	},
 	{
-		name: "a refusal is told while a copy is on its way",
+		promise: 12, name: "a refusal is told while a copy is on its way",
 		file: "internal/resend/resend.go", right: "At: later(now, a.lostUntil), InDoubt", wrong: "At: now, InDoubt",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `not final`,
 	},
 	{
-		name: "nobody wakes a sleeping segment",
+		promise: 6, name: "nobody wakes a sleeping segment",
 		file: "actors/rules/agenda.go", right: "actors[slot.segment] = struct{}{}", wrong: "_ = slot",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `the end of every hold did not happen`,
 	},
 	{
-		name: "a cart is taken without its last line",
+		promise: 9, name: "a cart is taken without its last line",
 		file: "actors/rules/purchase.go", right: "return s.decideReserve(p, cart, now, nonce)", wrong: "return s.decideReserve(p, cart[:max(1, len(cart)-1)], now, nonce)",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `not whole: nobody asked for purchase`,
 	},
 	{
-		name: "a group limit forgets what the buyer has",
+		promise: 5, name: "a group limit forgets what the buyer has",
 		file: "actors/rules/limits.go", right: "l.count(holdings)+more > l.GetPerUser()", wrong: "more > l.GetPerUser()",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `limit: buyer`,
 	},
 	{
-		name: "a failed retake can be tried again",
+		promise: 12, name: "a failed retake can be tried again",
 		file: "actors/rules/retake.go", right: "if s.book.at(ordinal).has(retakeRuledOut) {", wrong: "if false {",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `is retaken after that was ruled out|is ruled out twice`,
 	},
 	{
-		name: "a released unit is sold at home",
+		promise: 11, name: "a released unit is sold at home",
 		file: "actors/rules/segment.go", right: "frees && s.terms.GetHasLine() || effect.Entries() < 0", wrong: "effect.Entries() < 0",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `out of turn: segment \d+ sells a unit`,
 	},
 	{
-		name: "a merge goes past a list that was cut off",
+		promise: 11, name: "a merge goes past a list that was cut off",
 		file: "actors/rules/merge.go", right: "return turns[:last+1], false", wrong: "return turns[:max(last, len(turns))], false",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `out of turn: sim\S+ passes`,
 	},
 	{
-		name: "a draw's order ignores the seed",
+		promise: 10, name: "a draw's order ignores the seed",
 		file: "actors/rules/line.go", right: "domain.DrawHash(s.terms.GetSeed(), ", wrong: "domain.DrawHash(nil, ",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `out of turn: sim\S+ passes .*draw: true`,
 	},
 	{
-		name: "a round grants units that came into the pool while it ran",
+		promise: 11, name: "a round grants units that came into the pool while it ran",
 		file: "actors/machine/lineround.go", right: "min(u.Count, found), rules.Share", wrong: "found, rules.Share",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `out of turn: .* passes`,
 	},
 	{
-		name: "nobody wakes a sale whose line could be served",
+		promise: 11, name: "nobody wakes a sale whose line could be served",
 		file: "actors/rules/lineagenda.go", right: "fits && now.Sub(s.fitsSince) >= serveGrace", wrong: "false",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `liveness: \S+ still waits`,
 	},
 	{
-		name: "a sale is purged while it has holds",
+		promise: 13, name: "a sale is purged while it has holds",
 		file: "actors/rules/purge.go", right: "case holds:", wrong: "case holds && false:",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `purged in use`,
 	},
 	{
-		name: "the agenda's checkpoint leaves out the holds",
+		promise: 6, name: "the agenda's checkpoint leaves out the holds",
 		file: "actors/rules/agendacheckpoint.go", right: ", Holds: a.holdsBySegment()}", wrong: "}",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `liveness: the end of every hold`,
 	},
+	{
+		promise: 3, name: "the embedded log does not sync its commits",
+		file: "events/sqlite/writer.go", right: `"synchronous(FULL)"`, wrong: `"synchronous(NORMAL)"`,
+		pkg: "./internal/testing/powercut", test: "TestAPowerCutAtEverySyncLosesNothing", symptom: `lost: `,
+	},
+	{
+		promise: 8, name: "purchases use the room of confirmations",
+		file: "actors/registry.go", right: "d.lane, d.room = domain.LaneOf(request)", wrong: "_, d.room = domain.LaneOf(request); d.lane = domain.LaneSteps",
+		pkg: "./actors", test: "TestAFullMailboxRefusesPurchasesAndStillTakesConfirmations", symptom: `too many purchases are waiting`,
+	},
+	{
+		promise: 13, name: "a start ignores the checkpoint",
+		file: "actors/waker.go", right: "w.restore(ctx)", wrong: "",
+		pkg: "./actors", test: "TestAStartReadsOnlyWhatFollowsASoundCheckpoint", symptom: `--- FAIL: \w+/sound`,
+	},
+	{
+		promise: 14, name: "a delivery that failed counts as accepted",
+		file: "internal/webhooks/term.go", right: "t.noteFailure(err)\n", wrong: "t.noteFailure(err)\nreturn true\n",
+		pkg: "./internal/webhooks", test: "TestARetryHasTheSameIDAndBodyAndWaitsAsAsked", symptom: `Not equal`,
+	},
+}
+
+func TestEveryPromiseHasAPlantedBug(t *testing.T) {
+	page, err := os.ReadFile(filepath.Join(rig.Root(t), "docs", "guarantees.md"))
+	require.NoError(t, err)
+	promises := regexp.MustCompile(`(?m)^\| (\d+) \| \*\*`).FindAllStringSubmatch(string(page), -1)
+	require.NotEmpty(t, promises)
+	for _, row := range promises {
+		require.True(t, slices.ContainsFunc(bugs, func(b bug) bool { return strconv.Itoa(b.promise) == row[1] }), "promise %s", row[1])
+	}
 }
 
 func TestEveryPlantedBugIsCaught(t *testing.T) {
