@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"flashsale/actors/rules"
 	"flashsale/events"
@@ -152,4 +153,45 @@ func TestHoldsThatAreKeptCanBePaidAndExpireAfterwards(t *testing.T) {
 	require.NoError(t, err)
 	await(t, "the unpaid hold to expire", func() bool { return buy(t, e, "cat").GetRefusal() == nil })
 	require.False(t, time.Now().Before(until))
+}
+
+// forgetfulStore is a shared log that no longer has the last event of one stream.
+type forgetfulStore struct {
+	*gatedStore
+	epochs events.Epochs
+	lost   atomic.Pointer[events.Stream]
+}
+
+func (s *forgetfulStore) Epochs() *events.Epochs { return &s.epochs }
+
+func (s *forgetfulStore) HeadEvent(ctx context.Context, stream events.Stream) (events.Ref, error) {
+	head, err := s.Head(ctx, stream)
+	return events.Ref{Stream: stream, Revision: head}, err
+}
+
+func (s *forgetfulStore) AppendGuarded(ctx context.Context, stream events.Stream, expected events.Revision, batch []events.Event, guard events.Guard) error {
+	for _, need := range guard.Needs {
+		if lost := s.lost.Load(); lost != nil && need.Stream == *lost {
+			return events.ErrConflict
+		}
+	}
+	return s.Append(ctx, stream, expected, batch)
+}
+
+func TestAPurgeDoesNotRestOnAReleaseThatTheLogHasLost(t *testing.T) {
+	store := &forgetfulStore{gatedStore: openStore(t)}
+	store.shared = true
+	e := start(t, Config{Store: store})
+	create(t, e, &pb.Terms{Stock: 4, Segments: 2, HoldSeconds: 3600})
+	held := buy(t, e, "ann").GetReservation()
+	_, err := e.ChangeTerms("s", &pb.TermsPatch{End: new(true), EndsAt: &pb.TermsPatch_Time{Time: timestamppb.Now()}})
+	require.NoError(t, err)
+	_, err = e.Step(&pb.Step{ReservationId: held.GetId(), Action: pb.Step_cancel})
+	require.NoError(t, err)
+
+	store.lost.Store(new(events.SegmentStream("s", rules.HomeSegment("ann", 2))))
+	require.Error(t, e.Purge("s"))
+	require.NotContains(t, eventsIn(t, store), "SalePurged")
+	store.lost.Store(nil)
+	require.NoError(t, e.Purge("s"))
 }

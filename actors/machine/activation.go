@@ -64,7 +64,7 @@ func (a *activation) reply(answer Answer, reply *pb.Reply) {
 	})
 }
 
-// replyWithReceipt is reply for one that carries a running total.
+// replyWithReceipt is reply for one on whose word another actor will append.
 func (a *activation) replyWithReceipt(answer Answer, reply *pb.Reply) {
 	a.reply(func(told *pb.Reply) {
 		if told == reply {

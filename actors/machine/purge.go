@@ -3,6 +3,7 @@ package machine
 import (
 	"time"
 
+	"flashsale/events"
 	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -20,7 +21,7 @@ func (s *sale) purge(lateAt int64, answer Answer, now time.Time) {
 	}
 	terms := s.state.TermsForSegments()
 	check := &pb.Request{Kind: &pb.Request_CheckFinished{CheckFinished: terms}}
-	s.tellSegments(check, errUnchecked, func(refusal *pb.Refusal) {
+	s.tellSegments(check, errUnchecked, func(refusal *pb.Refusal, receipts []*pb.Receipt) {
 		now := s.host.Now()
 		switch {
 		case refusal != nil:
@@ -34,6 +35,9 @@ func (s *sale) purge(lateAt int64, answer Answer, now time.Time) {
 			var purged *pb.SalePurged
 			if purged, refusal = s.state.DecidePurge(terms.GetVersion()); purged != nil {
 				s.record(purged, now)
+				for segment, receipt := range receipts { // A log that has gone back may have holds again.
+					s.journal.need(events.SegmentStream(s.stream.Sale, segment), receipt)
+				}
 				s.endLife(answer)
 				return
 			}
@@ -55,7 +59,7 @@ func (s *sale) endLife(answer Answer) {
 			recalling.refuse(refusal)
 		}
 	})
-	s.tellSegments(&pb.Request{Kind: &pb.Request_Forget{Forget: new(pb.Signal)}}, errUnchecked, func(refusal *pb.Refusal) {
+	s.tellSegments(&pb.Request{Kind: &pb.Request_Forget{Forget: new(pb.Signal)}}, errUnchecked, func(refusal *pb.Refusal, _ []*pb.Receipt) {
 		if refusal == errUnchecked {
 			refusal = nil
 		}
@@ -69,7 +73,7 @@ func (s *segment) checkFinished(answer Answer, now time.Time) {
 		return
 	}
 	s.closeLine(now)
-	s.reply(answer, &pb.Reply{Refusal: s.state.CheckFinished(now)})
+	s.replyWithReceipt(answer, &pb.Reply{Refusal: s.state.CheckFinished(now)})
 }
 
 // forget has the machine answer gone until the nodes have read of the purge, and drop its state once it owes nothing.

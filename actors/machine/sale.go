@@ -33,7 +33,9 @@ type sale struct {
 
 // push is a request on its way to all the segments.
 type push struct {
-	done func(*pb.Refusal)
+	done func(*pb.Refusal, []*pb.Receipt)
+	// receipts are those of the answers, by segment.
+	receipts []*pb.Receipt
 	// unanswered is how it ends if a segment does not answer.
 	unanswered *pb.Refusal
 	awaited    int
@@ -117,7 +119,7 @@ func (s *sale) patch(patch *pb.TermsPatch, answer Answer, now time.Time) {
 func (s *sale) push(answer Answer) {
 	s.lookAtLine(s.state.Items().All()) // The new terms may let entries be served.
 	described, request := s.state.Describe(), &pb.Request{Kind: &pb.Request_Adopt{Adopt: s.state.TermsForSegments()}}
-	s.tellSegments(request, errUnpushed, func(refusal *pb.Refusal) {
+	s.tellSegments(request, errUnpushed, func(refusal *pb.Refusal, _ []*pb.Receipt) {
 		if refusal != nil {
 			answer(&pb.Reply{Refusal: refusal})
 		} else {
@@ -128,17 +130,18 @@ func (s *sale) push(answer Answer) {
 
 // tellSegments sends a request to every segment once all that is decided is durable. It ends with the journal's
 // failure, with the first lasting refusal, with unanswered, or with nil.
-func (s *sale) tellSegments(request *pb.Request, unanswered *pb.Refusal, done func(*pb.Refusal)) {
+func (s *sale) tellSegments(request *pb.Request, unanswered *pb.Refusal, done func(*pb.Refusal, []*pb.Receipt)) {
 	s.journal.whenCurrent(func(failure *pb.Refusal) {
 		if failure != nil {
-			done(failure)
+			done(failure, nil)
 			return
 		}
 		request.Receipt = s.journal.receipt()
 		p := &push{done: done, unanswered: unanswered, awaited: int(s.state.Terms().GetSegments()), deadline: s.host.Now().Add(waitTimeout)}
-		s.pushes = append(s.pushes, p)
+		s.pushes, p.receipts = append(s.pushes, p), make([]*pb.Receipt, p.awaited)
 		for segment := range p.awaited {
 			s.call(events.SegmentStream(s.stream.Sale, segment), request, func(reply *pb.Reply, _ time.Time) {
+				p.receipts[segment] = reply.GetReceipt()
 				if refusal := reply.GetRefusal(); refusal.Transient() {
 					s.endPush(p, unanswered)
 				} else if p.awaited--; p.awaited == 0 || refusal != nil {
@@ -152,7 +155,7 @@ func (s *sale) tellSegments(request *pb.Request, unanswered *pb.Refusal, done fu
 func (s *sale) endPush(p *push, refusal *pb.Refusal) {
 	if i := slices.Index(s.pushes, p); i >= 0 {
 		s.pushes = slices.Delete(s.pushes, i, i+1)
-		p.done(refusal)
+		p.done(refusal, p.receipts)
 	}
 }
 
@@ -173,7 +176,7 @@ func (s *sale) advance(now time.Time) time.Time {
 
 func (s *sale) abandon(failure *pb.Refusal) {
 	for _, p := range s.pushes {
-		p.done(p.unanswered)
+		p.done(p.unanswered, nil)
 	}
 	s.next.refuse(failure)
 	if s.recalling != nil {

@@ -9,12 +9,13 @@
 package flashsalev1
 
 import (
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
-	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 )
 
 const (
@@ -2308,7 +2309,7 @@ type Reply struct {
 	ReturnedTotal int64 `protobuf:"varint,7,opt,name=returned_total,json=returnedTotal,proto3" json:"returned_total,omitempty"`
 	// For recall: when the segment's first hold ends, or 0.
 	NextExpiryUs int64 `protobuf:"varint,8,opt,name=next_expiry_us,json=nextExpiryUs,proto3" json:"next_expiry_us,omitempty"`
-	// For ask and recall.
+	// For ask, recall and check_finished.
 	Receipt *Receipt `protobuf:"bytes,9,opt,name=receipt,proto3" json:"receipt,omitempty"`
 	// For recall.
 	ReturnedTotals *Counts `protobuf:"bytes,10,opt,name=returned_totals,json=returnedTotals,proto3" json:"returned_totals,omitempty"`
