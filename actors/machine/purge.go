@@ -13,9 +13,37 @@ var (
 	errUnchecked = pb.Refuse(pb.Refusal_busy, "not every segment has said that it has no holds; ask again")
 )
 
-// purge logs SalePurged once every segment obeys the sale's end and has no holds, since none can then get one.
+// earlyPurge is one that came just after the sale's end.
+type earlyPurge struct {
+	at     time.Time
+	lateAt int64
+	answer Answer
+}
+
 func (s *sale) purge(lateAt int64, answer Answer, now time.Time) {
-	if refusal := s.state.CheckEnded(now); refusal != nil {
+	if at := s.state.EndedEverywhereAt(); s.state.CheckEnded(now) == nil && now.Before(at) {
+		s.earlyPurges = append(s.earlyPurges, earlyPurge{at, lateAt, answer})
+	} else {
+		s.purgeNow(lateAt, answer, now)
+	}
+}
+
+func (s *sale) advancePurges(now time.Time) (deadline time.Time) {
+	waiting := s.earlyPurges
+	s.earlyPurges = nil
+	for _, p := range waiting {
+		if now.Before(p.at) {
+			s.earlyPurges, deadline = append(s.earlyPurges, p), earlier(deadline, p.at)
+		} else {
+			s.purgeNow(p.lateAt, p.answer, now)
+		}
+	}
+	return deadline
+}
+
+// purgeNow logs SalePurged once every segment obeys the sale's end and has no holds, since none can then get one.
+func (s *sale) purgeNow(lateAt int64, answer Answer, now time.Time) {
+	if refusal := s.state.CheckEndedEverywhere(now); refusal != nil {
 		s.reply(answer, &pb.Reply{Refusal: refusal})
 		return
 	}

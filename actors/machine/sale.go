@@ -17,6 +17,8 @@ type sale struct {
 	state *rules.Sale
 	// pushes are oldest first.
 	pushes []*push
+	// earlyPurges wait for the sale to have ended by every clock.
+	earlyPurges []earlyPurge
 
 	// next gathers whoever arrives while the round in recalling is under way.
 	next      round
@@ -163,9 +165,9 @@ func (s *sale) advance(now time.Time) time.Time {
 	for len(s.pushes) > 0 && !now.Before(s.pushes[0].deadline) {
 		s.endPush(s.pushes[0], s.pushes[0].unanswered)
 	}
-	var deadline time.Time
+	deadline := s.advancePurges(now)
 	if !s.state.Purged() {
-		deadline = s.drawIfDue(now)
+		deadline = earlier(deadline, s.drawIfDue(now))
 		deadline = earlier(deadline, s.advanceRounds(now))
 	}
 	if len(s.pushes) > 0 {
@@ -178,6 +180,9 @@ func (s *sale) abandon(failure *pb.Refusal) {
 	for _, p := range s.pushes {
 		p.done(p.unanswered, nil)
 	}
+	for _, p := range s.earlyPurges {
+		p.answer(&pb.Reply{Refusal: errUnchecked})
+	}
 	s.next.refuse(failure)
 	if s.recalling != nil {
 		s.recalling.refuse(failure)
@@ -185,5 +190,5 @@ func (s *sale) abandon(failure *pb.Refusal) {
 }
 
 func (s *sale) idle() bool {
-	return len(s.pushes) == 0 && s.recalling == nil && s.next.empty()
+	return len(s.pushes)+len(s.earlyPurges) == 0 && s.recalling == nil && s.next.empty()
 }

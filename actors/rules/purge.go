@@ -6,6 +6,9 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
+// clockAllowance is how far the clocks of two nodes may differ without harm to a purge.
+const clockAllowance = time.Second
+
 var (
 	errNotEnded   = pb.Refuse(pb.Refusal_sale_in_use, "the sale has not ended")
 	errHasHolds   = pb.Refuse(pb.Refusal_sale_in_use, "the sale still has holds; confirm or cancel them, or let them expire")
@@ -22,6 +25,20 @@ func (s *Sale) CheckEnded(now time.Time) *pb.Refusal {
 		return errNotEnded
 	}
 	return nil
+}
+
+// EndedEverywhereAt is when the sale has ended on a slow clock too. Until then a segment that has said it is finished
+// could move to such a node, and sell.
+func (s *Sale) EndedEverywhereAt() time.Time {
+	return s.terms.GetEndsAt().AsTime().Add(clockAllowance)
+}
+
+// CheckEndedEverywhere is CheckEnded for a purge that has waited until then, unless the end has moved since.
+func (s *Sale) CheckEndedEverywhere(now time.Time) *pb.Refusal {
+	if refusal := s.CheckEnded(now); refusal != nil || !now.Before(s.EndedEverywhereAt()) {
+		return refusal
+	}
+	return errChanged
 }
 
 // DecidePurge follows the word of every segment that it has finished under a version of the terms.

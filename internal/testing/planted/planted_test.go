@@ -145,6 +145,11 @@ var bugs = []bug{
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `liveness: the end of every hold`,
 	},
 	{
+		promise: 13, name: "a sale is purged before a slow clock has seen its end",
+		file: "actors/rules/purge.go", right: "clockAllowance = time.Second", wrong: "clockAllowance = 0",
+		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `purged in use`,
+	},
+	{
 		promise: 3, name: "the embedded log does not sync its commits",
 		file: "events/sqlite/writer.go", right: `"synchronous(FULL)"`, wrong: `"synchronous(NORMAL)"`,
 		pkg: "./internal/testing/powercut", test: "TestAPowerCutAtEverySyncLosesNothing", symptom: `lost: `,

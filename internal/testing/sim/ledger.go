@@ -91,7 +91,7 @@ func (l *ledger) enter(e *events.Recorded) {
 	case *pb.RefusalsCounted:
 		l.countRefusals(p)
 	case *pb.SalePurged:
-		l.purge(e)
+		l.purge()
 	case *pb.TermsAdopted:
 		l.adopt(segment, p.GetTerms().GetVersion())
 	case *pb.StockAdjusted:

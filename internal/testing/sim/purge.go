@@ -118,8 +118,8 @@ func (w *world) mustBeGone(actor events.Stream) {
 	w.settle()
 }
 
-func (l *ledger) purge(e *events.Recorded) {
-	if l.purgedAt = l.events; l.held.sum() > 0 || !ended(l.lastTerms(), e.Time.Add(2*maxSkew)) {
+func (l *ledger) purge() {
+	if l.purgedAt = l.events; l.held.sum() > 0 || !ended(l.lastTerms(), l.w.now.Add(-maxSkew)) {
 		l.w.violate("purged in use: %d are held, under %v", l.held, l.lastTerms())
 	}
 }
