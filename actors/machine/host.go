@@ -75,8 +75,6 @@ const (
 	damagePause = 500 * time.Millisecond
 	// expiryStep gathers holds that end close together into one append.
 	expiryStep = 20 * time.Millisecond
-	// maxBacklog stops releasing holds while so many events wait for the store.
-	maxBacklog = 1 << 15
 )
 
 var (

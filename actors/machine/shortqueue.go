@@ -10,9 +10,6 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// maxAskLines keeps an ask well within what one message between nodes may hold.
-const maxAskLines = 1 << 16
-
 // shortQueue is the commands that wait for stock, oldest first. One ask is out at a time, and its answer counts only
 // for those that it named.
 type shortQueue struct {

@@ -8,13 +8,6 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// The end of a line is paced, so that a million entries leave the log and the processors to other sales.
-const (
-	closingBatch = 128
-	// closingRate is entries a second, of all the sale's segments together.
-	closingRate = 40_000
-)
-
 // answerSurvey is a recall in a sale with a line. It serves the entries that the last round chose, and gives the pool
 // all else that it brings: a grant for buyers that arrives this way may be from before there were entries.
 func (s *segment) answerSurvey(recall *pb.Recall, receipt *pb.Receipt, answer Answer, now time.Time) {

@@ -73,6 +73,8 @@ func (w *world) drawLinePatch() *pb.TermsPatch {
 		return &pb.TermsPatch{End: new(true), EndsAt: &pb.TermsPatch_Time{Time: drawTime(w.now.Sub(epoch))}}
 	case die == 1 && w.ledger.terms[0].GetDrawOpensAt() != nil:
 		return &pb.TermsPatch{DrawOpensAt: &pb.TermsPatch_Time{Time: drawTime(w.upTo(time.Second / 2))}}
+	case die == 1 && w.ledger.terms[0].GetStartsAt() != nil:
+		return &pb.TermsPatch{StartsAt: new(pb.TermsPatch_Time)}
 	case die < 4 && w.ledger.terms[0].GetStartsAt() != nil:
 		return &pb.TermsPatch{StartsAt: &pb.TermsPatch_Time{Time: w.drawStart()}}
 	default:

@@ -16,6 +16,7 @@ func (w *world) endLife() {
 		return
 	}
 	w.adjust(w.nameOf(0), 5)
+	w.mustBeDescribed()
 	w.settle()
 	w.conditions.faulty, w.conditions.mistakes = true, false
 	for range 4 + w.random.IntN(12) {
@@ -42,6 +43,16 @@ func (w *world) endLife() {
 	}
 	w.mustBeGone(events.SaleStream(saleID))
 	w.removeEvents()
+}
+
+// mustBeDescribed needs terms that nobody is changing.
+func (w *world) mustBeDescribed() {
+	w.client(message{to: events.SaleStream(saleID), request: &pb.Request{Kind: &pb.Request_Describe{Describe: new(pb.Signal)}}}, func(reply *pb.Reply) bool {
+		if told := reply.GetSale().GetTerms(); !reply.GetRefusal().Transient() && told.GetVersion() != w.ledger.lastTerms().GetVersion() {
+			w.violate("stale answer: the sale is described as %v", reply)
+		}
+		return !reply.GetRefusal().Transient()
+	})
 }
 
 func (w *world) endNow() *pb.TermsPatch {

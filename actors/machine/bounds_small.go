@@ -1,0 +1,11 @@
+//go:build smallbounds
+
+package machine
+
+// These are for the simulator, whose crowds are too small to meet those of bounds.go.
+const (
+	maxBacklog   = 3
+	maxAskLines  = 5
+	closingBatch = 4
+	closingRate  = 1000
+)
