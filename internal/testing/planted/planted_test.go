@@ -165,9 +165,9 @@ var bugs = []bug{
 		pkg: "./actors", test: "TestAStartReadsOnlyWhatFollowsASoundCheckpoint", symptom: `--- FAIL: \w+/sound`,
 	},
 	{
-		promise: 14, name: "a delivery that failed counts as accepted",
-		file: "internal/webhooks/term.go", right: "t.noteFailure(err)\n", wrong: "t.noteFailure(err)\nreturn true\n",
-		pkg: "./internal/webhooks", test: "TestARetryHasTheSameIDAndBodyAndWaitsAsAsked", symptom: `Not equal`,
+		promise: 14, name: "a webhook passes over one type of event",
+		file: "internal/webhooks/queue.go", right: "if q.types.takes(e.Type()) {", wrong: `if e.Type() != "ReservationReleased" {`,
+		pkg: "./internal/webhooks", test: "TestANewURLGetsEachLaterEventOnceAndInOrder", symptom: `Messages:\s+event \d+`,
 	},
 }
 
