@@ -142,7 +142,8 @@ func (s *Segment) front(l *line, available domain.Units, most int64) *pb.Front {
 	var listed int64
 	for _, q := range []*queue{&l.draw, &l.later} {
 		for slot, found := q.next(0, available.Count); found; slot, found = q.next(slot+1, available.Count) {
-			if listed >= available.Count || int64(len(front.GetEntries())) == most {
+			// In a pause no grant brings later entries to the front, and a retake must know what all of them would leave.
+			if listed >= available.Count && !s.terms.GetPaused() || int64(len(front.GetEntries())) == most {
 				front.Cut = true
 				return front
 			}

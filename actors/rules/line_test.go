@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"flashsale/events"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -187,6 +188,16 @@ func TestAFullLineTakesAnEntryOnceOneHasLeft(t *testing.T) {
 	require.True(t, enter(t, s, waitsForTwo("a")).GetReplayed())
 	take(t, s, noon, &pb.Step{ReservationId: id, Action: pb.Step_cancel})
 	require.Equal(t, pb.Reservation_waiting, enter(t, s, waitsForTwo("c")).GetReservation().GetStatus())
+}
+
+func TestInAPauseAFrontShowsWhatTheLineWouldLeave(t *testing.T) {
+	s := NewSegment("s", 0, read[pb.Terms](t, soldOutWithLine))
+	for _, user := range []string{"a", "b", "c"} {
+		require.Nil(t, enter(t, s, waitsForTwo(user)).GetRefusal())
+	}
+	require.True(t, s.Fronts(domain.Cart{{Count: 3}})[0].GetCut())
+	s.terms.Paused = true
+	require.False(t, s.Fronts(domain.Cart{{Count: 3}})[0].GetCut())
 }
 
 func TestTheAgendaPokesWhoeverOwesTheLineSomething(t *testing.T) {
