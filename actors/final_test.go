@@ -195,3 +195,19 @@ func TestAPurgeDoesNotRestOnAReleaseThatTheLogHasLost(t *testing.T) {
 	store.lost.Store(nil)
 	require.NoError(t, e.Purge("s"))
 }
+
+func TestAWithdrawalExposesASaleThatAnotherNodeHasMovedOn(t *testing.T) {
+	store := openStore(t)
+	store.shared = true
+	stale, other := start(t, Config{Store: store}), start(t, Config{Store: store})
+	create(t, stale, &pb.Terms{Stock: 4, Segments: 1, HoldSeconds: 3600})
+	_, err := other.ChangeTerms("s", &pb.TermsPatch{WaitingList: new(true)})
+	require.NoError(t, err)
+
+	for range 5 {
+		if _, _, err = stale.Adjust("s", &pb.Adjustment{Delta: -1, IdempotencyKey: "k"}); err == nil {
+			break
+		}
+	}
+	require.NoError(t, err)
+}

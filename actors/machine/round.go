@@ -206,7 +206,8 @@ func (s *sale) endRound(r *round, search pb.Grant_Search, now time.Time) {
 		case verdict == rules.AskAgain && now.Before(w.deadline):
 			s.next.addWithdrawal(w)
 		default:
-			w.answer(&pb.Reply{Refusal: errNotFound})
+			// The wait exposes a stale state, whose grants a segment would refuse in every recall.
+			s.journal.whenCurrent(func(*pb.Refusal) { w.answer(&pb.Reply{Refusal: errNotFound}) })
 		}
 	}
 	switch {

@@ -23,6 +23,7 @@ func (w *world) client(m message, settled func(*pb.Reply) bool) {
 			if settled(reply) {
 				w.pending--
 			} else {
+				w.note("a client will repeat %v after %v", m.request, reply)
 				w.after(w.upTo(300*time.Millisecond), attempt)
 			}
 		})
