@@ -54,6 +54,12 @@ func (s *site) checkHistory(log []events.Recorded, total int64, struck int) *his
 		require.Positive(t, answers[code], "nobody met %s", code)
 	}
 
+	given := int64(openingStock)
+	for _, r := range s.crowd.restocks {
+		given += r.units
+	}
+	s.requireRestocksCountOnce(given, total)
+
 	if len(s.losses) > 0 { // Restocks and releases are lost too, so nobody knows what was free.
 		lost := h.forgive(s.losses)
 		t.Logf("%d promotions lost %d acknowledged purchases", len(s.losses), lost)
@@ -62,16 +68,20 @@ func (s *site) checkHistory(log []events.Recorded, total int64, struck int) *his
 		require.NoError(t, errors.Join(h.checkAgainstLog(), h.checkBuyers()))
 		return h
 	}
-	for _, r := range s.crowd.restocks {
-		total -= r.units
-	}
-	require.EqualValues(t, openingStock, total, "each restock counts once")
 	require.NoError(t, h.check())
 	require.True(t, s.disk.Folder != "" || slices.ContainsFunc(h.attempts, func(a attempt) bool { // A full disk stores nothing.
 		r := h.stored[a.id()]
 		return a.action == "" && a.inDoubt() && r != nil && r.decided.After(a.sent) && r.decided.Before(a.answered)
 	}), "no buyer was left in doubt about a purchase that was stored")
 	return h
+}
+
+// requireRestocksCountOnce allows for lost ones, where the log has lost events.
+func (s *site) requireRestocksCountOnce(given, total int64) {
+	require.LessOrEqual(s.t, total, given, "units were made up")
+	if len(s.losses) == 0 {
+		require.Equal(s.t, given, total, "a restock was lost")
+	}
 }
 
 // sellTheRest shows that no unit of an item is stranded.

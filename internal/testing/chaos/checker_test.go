@@ -90,6 +90,7 @@ func TestTheDropsCheckerCatchesBadHistories(t *testing.T) {
 		{"lost", log{first, confirmed}, []step{told("buy", "held"), told("confirm", "confirmed"), told("read", "held")}},
 		{"refused but stored", log{first}, []step{{kind: "buy", code: "sold_out"}}},
 		{"refused but stored", log{first}, []step{{kind: "buy", units: ledger.Counts{"socks": 1, "US 9": 1}}}},
+		{"changed in part", log{first}, []step{told("buy", "held"), {kind: "change", units: ledger.Counts{"US 9": 1}, told: told("", "held").told}}},
 		{"wrongly refused", nil, []step{{kind: "read", code: "not_found"}}},
 	} {
 		created := &pb.SaleCreated{Terms: &pb.Terms{Items: []*pb.Item{{Id: "socks", Stock: 1}, {Id: "US 9", Stock: 9}}}}

@@ -3,10 +3,13 @@
 package chaos
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/stretchr/testify/require"
 
 	"flashsale/internal/testing/rig"
 )
@@ -21,6 +24,19 @@ func (s *site) awaitTakeover(victim *node) {
 		}
 	}
 	s.crowd.awaitSales(s.t)
+}
+
+func (s *site) conflicts() (sum int) {
+	for _, n := range s.nodes {
+		metrics, err := n.api.Metrics(s.t.Context())
+		require.NoError(s.t, err)
+		var count int
+		_, line, _ := strings.Cut(metrics, "\nflashsale_append_conflicts_total ")
+		_, err = fmt.Sscan(line, &count)
+		require.NoError(s.t, err)
+		sum += count
+	}
+	return sum
 }
 
 // promote crashes the primary, moves the nodes to its standby, and gives that a standby of its own.
@@ -48,7 +64,19 @@ var replicatedFaults = []fault{
 			link.Stall()
 			defer link.Heal()
 		}
-		s.awaitTakeover(victim) // The victim still sells, so its segments now have two activations.
+		s.awaitTakeover(victim)
+	}},
+	{"a split brain", func(s *site, victim *node) {
+		// With etcd and every peer silent, nobody can tell the victim that its segments have moved.
+		before, links := s.conflicts(), slices.Clone(victim.toEtcd)
+		for _, n := range s.nodes {
+			links = append(links, n.fromPeers)
+		}
+		for _, link := range links {
+			link.Stall()
+			defer link.Heal()
+		}
+		await(s.t, "two activations to write one stream", func() bool { return s.conflicts() > before })
 	}},
 	{"cut off from the store", func(s *site, victim *node) {
 		s.untilRefused(victim.toStore.Stall)

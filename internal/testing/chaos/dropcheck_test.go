@@ -21,9 +21,7 @@ func (s *site) checkDrop(log []events.Recorded) {
 	t.Logf("the drop has %d reservations; steps that succeeded: %v", len(folded.Orders), s.drop.reached)
 	for _, item := range dropTerms().Items {
 		stock := folded.Items[item.ID]
-		if len(s.losses) == 0 {
-			require.Equal(t, item.Stock+s.drop.added[item.ID], stock.Remaining+stock.Held+stock.Sold, "each restock counts once")
-		}
+		s.requireRestocksCountOnce(item.Stock+s.drop.added[item.ID], stock.Remaining+stock.Held+stock.Sold)
 		s.sellTheRest(dropSale, item.ID, stock.Remaining)
 	}
 	s.serveALastEntry()

@@ -170,6 +170,9 @@ func (l *dropLog) checkSteps(all map[string][]step, losses spans) error {
 				}
 				states = states[at:]
 			}
+			if s.code == "" && s.kind == "change" && !maps.Equal(s.units, ledger.OrderOf(s.told).Has) {
+				return fmt.Errorf("changed in part: %+v", s)
+			}
 			if !slices.Contains([]string{"", "sold_out", "limit_reached", "hold_expired", "wrong_status"}, s.code) {
 				return fmt.Errorf("wrongly refused: %+v", s)
 			}

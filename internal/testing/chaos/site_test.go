@@ -99,11 +99,10 @@ func doubleSite(t *testing.T) *site {
 	return s
 }
 
-// replicatedSite starts on the released binary.
+// replicatedSite starts on the released binary, if that can be built.
 func replicatedSite(t *testing.T) *site {
-	rig.ReleasedBinary(t)
 	s := newSite(t)
-	s.released, s.etcd, s.kafka = true, etcdrig.StartCluster(t, 3), kafkarig.StartCluster(t)
+	s.released, s.etcd, s.kafka = rig.HasHistory(), etcdrig.StartCluster(t, 3), kafkarig.StartCluster(t)
 	s.serveCluster("--kafka", strings.Join(s.kafka.Addresses(), ","))
 	s.postgres.MakeSynchronous(t)
 	return s
@@ -145,7 +144,8 @@ func (s *site) upgrade() {
 		s.crowd.awaitSales(s.t)
 		n.Signal(syscall.SIGTERM)
 		require.Zero(s.t, n.Wait())
-		n.RestartCurrent(s.t, s.webhookFlags()...)
+		n.AddFlags(s.webhookFlags()...)
+		n.RestartCurrent(s.t)
 		s.awaitWhole()
 	}
 	s.released = false

@@ -37,6 +37,12 @@ func ReleasedBinary(t testing.TB) string {
 	return path
 }
 
+// HasHistory tells whether the checkout has the released commit.
+func HasHistory() bool {
+	_, err := buildReleased()
+	return !errors.Is(err, errNoHistory)
+}
+
 var buildCurrent = sync.OnceValues(func() (string, error) {
 	if watchingForRaces {
 		return buildIn("test-race", func(root, path string) error { return goBuild(root, "-race", "-o", path) })

@@ -73,10 +73,10 @@ func newNode(t testing.TB, flags []string) *Node {
 	return &Node{URL: "http://" + address, flags: append([]string{"serve", "--listen", address}, flags...)}
 }
 
-// RestartCurrent is Restart with this checkout's binary from here on: an upgrade, which may bring more flags.
-func (n *Node) RestartCurrent(t testing.TB, moreFlags ...string) {
+// RestartCurrent is Restart with this checkout's binary from here on: an upgrade.
+func (n *Node) RestartCurrent(t testing.TB) {
 	t.Helper()
-	n.command, n.flags = Command, append(n.flags, moreFlags...)
+	n.command = Command
 	n.Restart(t)
 }
 
@@ -85,6 +85,11 @@ func (n *Node) RestartReleased(t testing.TB) {
 	t.Helper()
 	n.command = ReleasedCommand
 	n.Restart(t)
+}
+
+// AddFlags applies from the next start on.
+func (n *Node) AddFlags(flags ...string) {
+	n.flags = append(n.flags, flags...)
 }
 
 // Launch is Restart without the wait.
