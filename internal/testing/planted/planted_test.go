@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -184,6 +185,9 @@ func TestEveryPromiseHasAPlantedBug(t *testing.T) {
 func TestEveryPlantedBugIsCaught(t *testing.T) {
 	for _, b := range bugs {
 		t.Run(b.name, func(t *testing.T) {
+			if b.pkg == "./internal/testing/powercut" && runtime.GOOS != "linux" {
+				t.Skip("power cuts are simulated on Linux only")
+			}
 			cmd := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-failfast", "-overlay", b.overlay(t), "-run", "^"+b.test+"$", b.pkg)
 			cmd.Dir = rig.Root(t)
 			output, err := cmd.CombinedOutput()

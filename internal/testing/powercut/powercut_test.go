@@ -37,7 +37,7 @@ func TestAPowerCutAtEverySyncLosesNothing(t *testing.T) {
 	s.buy(purged, 1)
 	s.awaitViews(purged)
 	s.purge(purged)
-	require.NoError(t, s.api.Rebuild(t.Context(), "orders"))
+	s.rebuild("orders")
 	s.buy(sale, 4)
 	s.awaitViews(sale)
 	s.stop()
@@ -139,5 +139,11 @@ func (s *shop) recoverFrom(t *testing.T, folder string, point int) {
 	report, err := api.Audit(ctx, sale)
 	require.NoError(t, err)
 	require.True(t, report.OK, report.Findings)
-	require.NotContains(t, n.Output(), "damaged", "the views should recover without being replaced")
+	switch {
+	case found.types[[2]string{purged, "SalePurged"}]:
+		after.awaitPurge(purged)
+	case found.types[[2]string{purged, "SaleCreated"}]:
+		after.awaitViews(purged)
+	}
+	require.NotRegexp(t, "damaged|rebuilding unasked|folding the stock in memory", n.Output(), "the views should recover without being replaced")
 }

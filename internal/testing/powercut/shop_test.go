@@ -84,7 +84,7 @@ func (s *shop) promiseEvent(sale, eventType string) {
 	})
 }
 
-func (s *shop) tell(r client.Reservation, err error) client.Reservation {
+func (s *shop) tell(r client.Reservation, err error) {
 	assert.NoError(s.t, err)
 	s.promise(func(f feed) error {
 		if !slices.ContainsFunc(f.states[r.ID], ledger.OrderOf(r).Equal) && !f.types[[2]string{r.SaleID, "SalePurged"}] {
@@ -92,7 +92,6 @@ func (s *shop) tell(r client.Reservation, err error) client.Reservation {
 		}
 		return nil
 	})
-	return r
 }
 
 func (s *shop) create(id string) {
@@ -126,6 +125,17 @@ func (s *shop) awaitViews(sale string) {
 	rig.Await(s.t, "the views", func() error { return log.CompareViews(s.t.Context(), s.api, sale) })
 }
 
+func (s *shop) rebuild(name string) {
+	require.NoError(s.t, s.api.Rebuild(s.t.Context(), name))
+	rig.Await(s.t, "the rebuild to end", func() error {
+		all, err := s.api.Projections(s.t.Context())
+		if slices.ContainsFunc(all, func(p client.Projection) bool { return p.State == "rebuilding" }) {
+			return errors.New("it has not")
+		}
+		return err
+	})
+}
+
 // purge returns once the files have been scrubbed.
 func (s *shop) purge(sale string) {
 	ctx := s.t.Context()
@@ -133,10 +143,16 @@ func (s *shop) purge(sale string) {
 	require.NoError(s.t, err)
 	require.NoError(s.t, s.api.Purge(ctx, sale))
 	s.promiseEvent(sale, "SalePurged")
+	s.awaitPurge(sale)
+}
+
+func (s *shop) awaitPurge(sale string) {
+	ctx := s.t.Context()
 	rig.Await(s.t, "the purge to end", func() error {
 		left, err := s.api.Events(ctx, client.EventQuery{SaleID: sale})
 		metrics, _ := s.api.Metrics(ctx)
-		if len(left) > 1 || strings.Count(metrics, "purges_pending 0\n") < 2 {
+		rows, _ := s.api.AllOrders(ctx, client.OrderQuery{SaleID: sale})
+		if len(left) > 1 || len(rows) > 0 || strings.Count(metrics, "purges_pending 0\n") < 2 {
 			return errors.Join(err, errors.New("it has not"))
 		}
 		return err
