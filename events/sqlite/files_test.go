@@ -112,6 +112,18 @@ func TestAWriterWhoseWALIsOverwrittenWithAnOlderOneStops(t *testing.T) {
 	}
 }
 
+func TestAWriterWhoseWALIsOverwrittenWithOneOfTheSameSizeStops(t *testing.T) {
+	folder := t.TempDir()
+	log := open(t, folder)
+	sell(log, 2)
+	older := snapshot(t, folder)["events.db-wal"]
+	sell(log, 2)
+	padding := make([]byte, len(snapshot(t, folder)["events.db-wal"])-len(older))
+	put(t, folder, map[string][]byte{"events.db-wal": append(older, padding...)})
+	err := log.Store.Append(t.Context(), log.Stream(9), events.NoStream, storetest.Purchases(1))
+	require.ErrorContains(t, err, "events.db-wal was replaced")
+}
+
 func TestTheLogMayBeALinkToAnotherFolder(t *testing.T) {
 	folder, elsewhere := t.TempDir(), t.TempDir()
 	require.NoError(t, open(t, elsewhere).Store.Close())

@@ -95,6 +95,21 @@ func (c *walContent) read(wal io.Reader) error {
 	}
 }
 
+// endsAsIndexed reports whether a WAL's last frame has the salt and the running checksum that its index expects. The
+// caller holds the write lock. The offsets are those of https://www.sqlite.org/walformat.html.
+func endsAsIndexed(wal, index *os.File) bool {
+	var expected [40]byte
+	if _, err := index.ReadAt(expected[:], 0); err != nil {
+		return false
+	}
+	number := binary.NativeEndian.Uint32
+	frames, pageBytes := int64(number(expected[16:])), int64(binary.NativeEndian.Uint16(expected[14:]))
+	var frame [frameHeaderBytes]byte
+	_, err := wal.ReadAt(frame[:], walHeaderBytes+max(0, frames-1)*(frameHeaderBytes+pageBytes))
+	sum := checksum{first: number(expected[24:]), second: number(expected[28:])}
+	return frames == 0 || err == nil && bytes.Equal(frame[8:16], expected[32:]) && sum.equals(frame[16:])
+}
+
 // checksum runs through a whole WAL.
 type checksum struct {
 	bigEndian     bool

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 )
@@ -21,7 +22,8 @@ type Guard struct {
 	path, wal string
 	// opened has the database first, and then its WAL.
 	opened []openedFile
-	file   *os.File
+	// These are read beside SQLite.
+	file, walFile, walIndex *os.File
 	// reader stays connected, so that it can be the last to close.
 	reader *sql.DB
 
@@ -29,15 +31,13 @@ type Guard struct {
 	// inFile are the stamps that checkpoints can have put in the file by now, oldest first.
 	inFile []stamp
 	// latest is the last commit's stamp, and then that of an attempt whose outcome is open.
-	latest []stamp
-	// walAfterCommit is nil while an outcome is open.
-	walAfterCommit fs.FileInfo
-	replaced       error
+	latest   []stamp
+	replaced error
 }
 
 type openedFile struct {
 	path string
-	info fs.FileInfo
+	identity
 }
 
 // NewGuard watches the database at an absolute path, which the writer has opened, and any other files named.
@@ -63,11 +63,17 @@ func (g *Guard) open(ctx context.Context, others []string) (err error) {
 	}
 	g.inFile = append(wal.stamps(), g.latest[0])
 	for _, path := range append([]string{g.path, g.wal, beside(g.path, "-shm")}, others...) {
-		info, err := os.Stat(path)
+		found, err := identify(path)
 		if err != nil {
 			return err
 		}
-		g.opened = append(g.opened, openedFile{path, info})
+		g.opened = append(g.opened, openedFile{path, found})
+	}
+	if g.walFile, err = os.Open(g.wal); err != nil {
+		return err
+	}
+	if g.walIndex, err = os.Open(beside(g.path, "-shm")); err != nil {
+		return err
 	}
 	g.file, err = os.Open(g.path)
 	return err
@@ -77,36 +83,33 @@ func (g *Guard) open(ctx context.Context, others []string) (err error) {
 func (g *Guard) Check() error {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	_, err := g.check(g.opened)
-	return err
+	return g.check(g.opened)
 }
 
-func (g *Guard) check(files []openedFile) (wal fs.FileInfo, err error) {
+func (g *Guard) check(files []openedFile) error {
 	if g.replaced != nil {
-		return nil, g.replaced
+		return g.replaced
 	}
-	for i, opened := range files {
-		now, err := os.Stat(opened.path)
-		switch {
-		case errors.Is(err, fs.ErrNotExist), err == nil && !os.SameFile(now, opened.info):
-			return nil, g.lose(opened.path)
-		case err != nil:
-			return nil, err
-		case i == 1:
-			wal = now
+	for _, opened := range files {
+		now, err := identify(opened.path)
+		if errors.Is(err, fs.ErrNotExist) || err == nil && !now.same(opened.identity) {
+			return g.lose(opened.path)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	// cp writes into the file that is there, which only its content shows.
 	found, err := readHeader(g.file)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
+		return err
 	}
 	at := slices.Index(g.inFile, found.stamp)
 	if err != nil || at < 0 {
-		return nil, g.lose(g.path)
+		return g.lose(g.path)
 	}
 	g.inFile = g.inFile[at:]
-	return wal, nil
+	return nil
 }
 
 func (g *Guard) lose(path string) error {
@@ -124,8 +127,7 @@ type Transaction interface {
 func (g *Guard) Stamp(tx Transaction) error {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	wal, err := g.check(g.opened)
-	if err != nil {
+	if err := g.check(g.opened); err != nil {
 		return err
 	}
 	var previous stamp
@@ -135,18 +137,18 @@ func (g *Guard) Stamp(tx Transaction) error {
 	if !slices.Contains(g.latest, previous) {
 		return g.lose(g.wal)
 	}
-	if err := g.checkWALEndsAt(previous, wal); err != nil {
+	if err := g.checkWALEndsAt(previous); err != nil {
 		return err
 	}
 	next := stamp(rand.Int32())
-	g.latest, g.inFile, g.walAfterCommit = []stamp{previous, next}, append(g.inFile, next), nil
-	_, err = tx.Exec(fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", previous, next))
+	g.latest, g.inFile = []stamp{previous, next}, append(g.inFile, next)
+	_, err := tx.Exec(fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", previous, next))
 	return err
 }
 
-// checkWALEndsAt reads the WAL if something has touched it since the last commit. A checkpoint may have.
-func (g *Guard) checkWALEndsAt(last stamp, now fs.FileInfo) error {
-	if was := g.walAfterCommit; was == nil || was.Size() == now.Size() && was.ModTime().Equal(now.ModTime()) {
+// checkWALEndsAt reads the whole WAL only if its last frame is not the one that SQLite wrote.
+func (g *Guard) checkWALEndsAt(last stamp) error {
+	if endsAsIndexed(g.walFile, g.walIndex) {
 		return nil
 	}
 	wal, err := readWAL(g.wal)
@@ -161,12 +163,11 @@ func (g *Guard) checkWALEndsAt(last stamp, now fs.FileInfo) error {
 }
 
 // Committed follows the commit of a stamped transaction. If it succeeds, a restart would find that commit.
-func (g *Guard) Committed() (err error) {
+func (g *Guard) Committed() error {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	g.latest = g.latest[len(g.latest)-1:]
-	g.walAfterCommit, err = g.check(g.opened[:2])
-	return err
+	return g.check(g.opened[:2])
 }
 
 // Close calls closeConnections, which must close all others of this process. The last connection to close moves the
@@ -176,15 +177,23 @@ func (g *Guard) Close(closeConnections func() error) (err error) {
 	if g == nil {
 		return closeConnections()
 	}
-	if g.file != nil && g.Check() == nil {
+	intact := g.file != nil && g.Check() == nil
+	if runtime.GOOS == "windows" { // There SQLite cannot delete a file that is open.
+		g.closeFiles()
+	}
+	if intact {
 		err = g.reader.Close()
 	}
 	err = errors.Join(err, closeConnections())
 	if g.reader != nil {
 		err = errors.Join(err, g.reader.Close())
 	}
-	if g.file != nil {
-		err = errors.Join(err, g.file.Close()) // No sooner, since it ends this process's locks on the file.
-	}
+	g.closeFiles() // No sooner elsewhere, since it ends this process's locks on them.
 	return err
+}
+
+func (g *Guard) closeFiles() {
+	for _, file := range []*os.File{g.file, g.walFile, g.walIndex} {
+		_ = file.Close() // It was only read, if it was opened at all.
+	}
 }
