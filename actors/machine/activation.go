@@ -49,6 +49,9 @@ func (a *activation) record(payload events.Payload, now time.Time) {
 		panic(err) // The rules decided it, so this is a bug, and it must not reach the log.
 	}
 	a.journal.add(e)
+	if _, takes := payload.(*pb.StockReserved); takes {
+		return
+	}
 	if effect := domain.EffectOf(payload); effect.FreesStock() {
 		a.host.NoteFreed()
 	}

@@ -48,7 +48,8 @@ func (s *segment) answerSurvey(recall *pb.Recall, receipt *pb.Receipt, answer An
 // noteForLine has the sale told of an event that may let an entry be served. A new entry counts too, or a unit that
 // was freed just before it would lie unsold.
 func (s *segment) noteForLine(payload events.Payload) {
-	if joined, ok := payload.(*pb.LineJoined); ok && joined.GetDraw() {
+	joined, _ := payload.(*pb.LineJoined)
+	if _, takes := payload.(*pb.StockReserved); takes || joined.GetDraw() {
 		return
 	}
 	effect := domain.EffectOf(payload)

@@ -119,17 +119,19 @@ func (e *Effect) Entries() int64 {
 	}
 }
 
-type purchaseEvent interface {
-	stepEvent
-	GetUserId() string
-	GetMetadata() map[string]string
-}
-
-// purchase is the effect of an event that makes a reservation.
-func purchase(e purchaseEvent, reference *string, status pb.Reservation_Status) Effect {
-	effect := step(e, NoStatus, status)
+// reserved fills its result in place: several folds ask for the effect of every purchase, and copying it costs the most.
+func reserved(e *pb.StockReserved) (effect Effect) {
 	order := &effect.Order
-	order.UserID, order.Reference, order.Metadata = e.GetUserId(), reference, e.GetMetadata()
-	order.Quantity, order.Lines = effect.Units, effect.Lines
+	effect.Units, effect.Lines, order.ID, order.To = e.GetQuantity(), e.GetLines(), e.GetReservationId(), pb.Reservation_confirmed
+	if !e.GetConfirmed() {
+		order.To, effect.Timer.Is = pb.Reservation_held, micros(e.GetExpiresAt())
+	}
+	if e.GetSource() == pb.Source_line {
+		order.From = pb.Reservation_waiting
+	} else {
+		order.UserID, order.Reference, order.Metadata = e.GetUserId(), &e.Reference, e.GetMetadata()
+		order.Quantity, order.Lines = e.GetQuantity(), e.GetLines()
+	}
+	effect.Each = order.change()
 	return effect
 }

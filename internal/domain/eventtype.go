@@ -83,5 +83,8 @@ func EventTypeOf(payload Payload) *EventType {
 
 // EffectOf panics for a message that has no row, which no store can return.
 func EffectOf(payload Payload) Effect {
+	if e, ok := payload.(*pb.StockReserved); ok {
+		return reserved(e)
+	}
 	return EventTypeOf(payload).effect(payload)
 }

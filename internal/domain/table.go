@@ -25,18 +25,7 @@ var EventTypes = []*EventType{
 	row(1, OfSegment, func(e *pb.TermsAdopted) Effect { return Effect{Terms: e.GetTerms()} }),
 	row(1, OfSegment, func(e *pb.StockReceived) Effect { return move(e, Change{Free: +1}) }),
 	row(1, OfSegment, func(e *pb.StockReturned) Effect { return move(e, Change{Free: -1}) }),
-	row(1, OfSegment, func(e *pb.StockReserved) Effect {
-		status, ends := pb.Reservation_held, micros(e.GetExpiresAt())
-		if e.GetConfirmed() {
-			status, ends = pb.Reservation_confirmed, 0
-		}
-		effect := purchase(e, &e.Reference, status)
-		if e.GetSource() == pb.Source_line {
-			effect = step(e, pb.Reservation_waiting, status)
-		}
-		effect.Timer.Is = ends
-		return effect
-	}),
+	row(1, OfSegment, reserved),
 	row(1, OfSegment, func(e *pb.ReservationConfirmed) Effect {
 		effect := step(e, pb.Reservation_held, pb.Reservation_confirmed)
 		effect.Timer.Was, effect.Order.Reference = micros(e.GetExpiresAt()), &e.Reference
@@ -77,7 +66,13 @@ var EventTypes = []*EventType{
 		return effect
 	}),
 	row(2, OfSegment, func(e *pb.RetakeRuledOut) Effect { return note(e.GetReservationId(), pb.Reservation_expired) }),
-	row(2, OfSegment, func(e *pb.LineJoined) Effect { return purchase(e, &e.Reference, pb.Reservation_waiting) }),
+	row(2, OfSegment, func(e *pb.LineJoined) Effect {
+		effect := step(e, NoStatus, pb.Reservation_waiting)
+		order := &effect.Order
+		order.UserID, order.Reference, order.Metadata = e.GetUserId(), &e.Reference, e.GetMetadata()
+		order.Quantity, order.Lines = effect.Units, effect.Lines
+		return effect
+	}),
 	row(2, OfSegment, func(e *pb.LineLeft) Effect {
 		if e.GetReason() == pb.LineLeft_unserved {
 			return step(e, pb.Reservation_waiting, pb.Reservation_unserved)
