@@ -128,7 +128,7 @@ func BenchmarkOversellWithoutALock(b *testing.B) {
 func BenchmarkBatches(b *testing.B) {
 	c := crowd{batch: 500, connections: 16, seconds: (*seconds + 1) / 2}
 	lua, alone := redisLua(c), ours("flashsale, embedded", embedded, c, 0)
-	r := race(b, alone, lua)
+	r := race(b, alone, ours("the released commit", released, c, 0), lua)
 	r.ratio(soldRate, alone.name, lua.name, "2 or more")
 	r.ratio(settledRate, alone.name, lua.name, "1.2 or more")
 }
