@@ -33,7 +33,11 @@ func BenchmarkRecovery(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			s := newProxiedSite(b, 3)
-			took := s.startCrowd().recovery(func() { c.fault(s.all()[0]) }, s.all()[1:]...)
+			crowd := s.startCrowd()
+			took := crowd.recovery(func() { c.fault(s.all()[0]) }, s.all()[1:]...)
+			s.all()[0].Kill() // A paused node would keep its buyers waiting.
+			crowd.stop()
+			crowd.running.Wait()
 			b.ReportMetric(took.Seconds(), "s")
 			require.LessOrEqual(b, took, c.limit)
 		})
