@@ -8,6 +8,8 @@ const pollInterval = 2000;
 const pollsBetweenStreams = 10;
 /** A stream sends the stock at once, and then something at least every 10 seconds. */
 const patience = { first: 3000, later: 12_000 };
+/** A browser has six connections to a host, so only one of the shop's tabs keeps a stream: the last to open one. */
+const otherTabs = new BroadcastChannel("flashsale-stream");
 
 /** @type {{stock: Stock | null, problem: Problem | null}} The last stock that was read, and why the last read failed. */
 export const live = { stock: null, problem: null };
@@ -15,7 +17,6 @@ export const live = { stock: null, problem: null };
 /** @param {() => void} onChange */
 export function watchStock(onChange) {
   let watching = new AbortController();
-  // A browser has six connections to a host, so only a tab in view keeps its stream.
   const restart = () => {
     watching.abort();
     watching = new AbortController();
@@ -51,7 +52,7 @@ async function follow(stopped, onChange) {
 }
 
 /**
- * Reads the stream until it ends, fails or stalls. EventSource hides heartbeats, so it could not tell a stall from a quiet sale.
+ * Reads the stream until it ends, fails, stalls or gives way. EventSource hides heartbeats, so it could not tell a stall from a quiet sale.
  * @param {AbortSignal} stopped
  * @param {() => void} onChange
  */
@@ -59,6 +60,8 @@ async function stream(stopped, onChange) {
   const reading = new AbortController();
   const close = () => reading.abort();
   stopped.addEventListener("abort", close);
+  otherTabs.onmessage = close;
+  otherTabs.postMessage("opening");
   let stall = setTimeout(close, patience.first);
   try {
     const response = await openLiveStock(reading.signal);

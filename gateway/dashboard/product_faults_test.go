@@ -109,6 +109,18 @@ func (s *storefront) testTwoTabs() {
 	s.requireStatuses("ada", "held", "cancelled")
 }
 
+// Six streams would take all of the browser's connections to the gateway.
+func (s *storefront) testManyWindows() {
+	s.create(client.Terms{Stock: 5})
+	var p shopperTab
+	for range 7 {
+		p = s.visit("ada")
+		p.awaitText("#left", "5 of 5 left")
+	}
+	p.click("#buy")
+	p.awaitText(".status", "Reserved")
+}
+
 func (s *storefront) testLostAnswer() {
 	s.create(client.Terms{Stock: 1, PerUserLimit: new(int64(3))})
 	var offline atomic.Bool

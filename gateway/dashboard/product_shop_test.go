@@ -26,6 +26,7 @@ import (
 	"flashsale/gateway/dashboard"
 	"flashsale/internal/client"
 	"flashsale/internal/testing/rig"
+	"flashsale/internal/testing/rig/proxy"
 )
 
 var productScreenshots = flag.String("product-screenshots", "", "save each state of the product page in this folder")
@@ -54,13 +55,15 @@ type meddler func(w http.ResponseWriter, r *http.Request, node http.Handler)
 
 func openStorefront(t *testing.T, browser chromium, node, sale string) *storefront {
 	t.Helper()
+	// With a port of its own, its tabs do not share the browser's six connections to a host with those of other tests.
+	node = "http://" + proxy.Start(t, strings.TrimPrefix(node, "http://")).Address
 	s := &storefront{t: t, browser: browser, api: client.New(node, shopAdminKey), sale: sale, node: node, gateway: node, checkout: "/checkout?step=pay"}
 	t.Cleanup(s.api.Close)
 	target, err := url.Parse(node)
 	require.NoError(t, err)
-	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, proxy) }))
+	toNode := httputil.NewSingleHostReverseProxy(target)
+	toNode.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.serve(w, r, toNode) }))
 	t.Cleanup(server.Close)
 	s.url = server.URL
 	return s

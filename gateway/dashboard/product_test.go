@@ -30,6 +30,7 @@ func TestProductPage(t *testing.T) {
 		"a purged sale":                                (*storefront).testPurged,
 		"one purchase for a double click or held key":  (*storefront).testRepeats,
 		"one purchase for two tabs":                    (*storefront).testTwoTabs,
+		"seven windows in view can still buy":          (*storefront).testManyWindows,
 		"a hold whose answer was lost is shown":        (*storefront).testLostAnswer,
 		"a 503 is retried with its key":                (*storefront).testBusy,
 		"a stalled stream gives way to polling":        (*storefront).testStalledStream,
