@@ -129,6 +129,10 @@ func (s *segment) list(query *pb.BuyerQuery, answer Answer, now time.Time) {
 
 // recall returns the free stock of some items, after the segment's own waiters have had their turn at it.
 func (s *segment) recall(recall *pb.Recall, receipt *pb.Receipt, answer Answer, now time.Time) {
+	if !s.state.KnowsGrants(recall) {
+		answer(&pb.Reply{Refusal: errNotFound}) // Those units would be missing from a search that counts as complete.
+		return
+	}
 	if recall.GetSurvey() != nil {
 		s.answerSurvey(recall, receipt, answer, now)
 		return

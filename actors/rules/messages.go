@@ -56,7 +56,17 @@ func (s *Sale) Survey(segment int, available domain.Cart, arrived bool) *pb.Surv
 	return survey
 }
 
-// ReadRecall is the inverse of Recall. Of an item that it does not know yet, the segment has nothing.
+// KnowsGrants reports whether the segment's terms have every item that a recall says it was granted. They may not, if it
+// asked under terms that it then failed to log.
+func (s *Segment) KnowsGrants(recall *pb.Recall) bool {
+	var granted int64
+	for _, count := range recall.GetGrantedTotals().GetCounts() {
+		granted += count
+	}
+	return s.items.CartOf(recall.GetGrantedTotals()).Sum() == granted
+}
+
+// ReadRecall is the inverse of Recall. It leaves out the items that the segment does not know yet.
 func (s *Segment) ReadRecall(recall *pb.Recall) (recalled domain.ItemSet, grantedTotals domain.Cart) {
 	if !s.items.Named() && recall.GetSurvey() == nil {
 		recalled.Add(0)

@@ -71,6 +71,11 @@ var bugs = []bug{
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `false sold_out`,
 	},
 	{
+		promise: 2, name: "sold out while a segment is owed an item that it does not know",
+		file: "actors/machine/segment.go", right: "if !s.state.KnowsGrants(recall) {", wrong: "if false {",
+		pkg: "./internal/testing/sim", test: "TestRareSeeds", symptom: `false sold_out`,
+	},
+	{
 		promise: 3, name: "answering from a stale activation",
 		file: "actors/machine/journal.go", right: "if j.failure != nil || !j.shared {", wrong: "if true {",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `false \w+:|stale answer|once: purchase|told but not (stored|obeyed)|liveness`,

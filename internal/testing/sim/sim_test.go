@@ -83,6 +83,13 @@ func TestPromises(t *testing.T) {
 	}
 }
 
+// Each of these found a fault that is too rare for the first thousand. A planted bug shows that they still reach it.
+func TestRareSeeds(t *testing.T) {
+	for _, seed := range []uint64{68184, 163649} {
+		assert.NoError(t, Run(seed, nil).Violation, "seed %d", seed)
+	}
+}
+
 func TestASeedReplaysExactly(t *testing.T) {
 	digests := map[uint64]bool{}
 	for seed := range uint64(30) {
