@@ -95,7 +95,7 @@ func (s *sale) handle(request *pb.Request, answer Answer, now time.Time) {
 	case *pb.Request_Ask:
 		want, known := s.state.ReadAsk(kind.Ask)
 		if !known {
-			answer(&pb.Reply{Refusal: errNewRequest})
+			s.reply(answer, &pb.Reply{Refusal: errNewRequest}) // The wait exposes a stale state.
 			return
 		}
 		s.next.addAsk(want, answer)

@@ -130,7 +130,8 @@ func (s *segment) list(query *pb.BuyerQuery, answer Answer, now time.Time) {
 // recall returns the free stock of some items, after the segment's own waiters have had their turn at it.
 func (s *segment) recall(recall *pb.Recall, receipt *pb.Receipt, answer Answer, now time.Time) {
 	if !s.state.KnowsGrants(recall) {
-		answer(&pb.Reply{Refusal: errNotFound}) // Those units would be missing from a search that counts as complete.
+		// Those units would be missing from a search that counts as complete. The reply's wait exposes a stale state.
+		s.reply(answer, &pb.Reply{Refusal: errNotFound})
 		return
 	}
 	if recall.GetSurvey() != nil {

@@ -83,9 +83,9 @@ func TestPromises(t *testing.T) {
 	}
 }
 
-// Each of these found a fault that is too rare for the first thousand. A planted bug shows that they still reach it.
+// Each of these found a fault that is too rare for the first thousand. A planted bug shows when the first two stop reaching theirs.
 func TestRareSeeds(t *testing.T) {
-	for _, seed := range []uint64{68184, 163649} {
+	for _, seed := range []uint64{68184, 163649, 953036} {
 		assert.NoError(t, Run(seed, nil).Violation, "seed %d", seed)
 	}
 }
