@@ -124,6 +124,22 @@ func TestAWriterWhoseWALIsOverwrittenWithOneOfTheSameSizeStops(t *testing.T) {
 	require.ErrorContains(t, err, "events.db-wal was replaced")
 }
 
+func TestAWriterWhoseWALBeginsWithAnOlderOneStops(t *testing.T) {
+	folder := t.TempDir()
+	log := open(t, folder)
+	sell(log, 2)
+	older := snapshot(t, folder)["events.db-wal"]
+	tamper(t, folder, "PRAGMA wal_checkpoint(TRUNCATE)")
+	var wal []byte
+	for ; len(wal) < 2*len(older); wal = snapshot(t, folder)["events.db-wal"] {
+		log.Append(log.Stream(5), storetest.Purchases(2))
+	}
+	copy(wal, older)
+	put(t, folder, map[string][]byte{"events.db-wal": wal})
+	err := log.Store.Append(t.Context(), log.Stream(9), events.NoStream, storetest.Purchases(1))
+	require.ErrorContains(t, err, "events.db-wal was replaced")
+}
+
 func TestTheLogMayBeALinkToAnotherFolder(t *testing.T) {
 	folder, elsewhere := t.TempDir(), t.TempDir()
 	require.NoError(t, open(t, elsewhere).Store.Close())

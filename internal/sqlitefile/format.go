@@ -95,8 +95,8 @@ func (c *walContent) read(wal io.Reader) error {
 	}
 }
 
-// endsAsIndexed reports whether a WAL's last frame has the salt and the running checksum that its index expects. The
-// caller holds the write lock. The offsets are those of https://www.sqlite.org/walformat.html.
+// endsAsIndexed reports whether a WAL's header and last frame have the salt and the running checksum that its index
+// expects. The caller holds the write lock. The offsets are those of https://www.sqlite.org/walformat.html.
 func endsAsIndexed(wal, index *os.File) bool {
 	var expected [40]byte
 	if _, err := index.ReadAt(expected[:], 0); err != nil {
@@ -104,10 +104,15 @@ func endsAsIndexed(wal, index *os.File) bool {
 	}
 	number := binary.NativeEndian.Uint32
 	frames, pageBytes := int64(number(expected[16:])), int64(binary.NativeEndian.Uint16(expected[14:]))
+	if frames == 0 {
+		return true
+	}
+	var start [walHeaderBytes]byte
 	var frame [frameHeaderBytes]byte
-	_, err := wal.ReadAt(frame[:], walHeaderBytes+max(0, frames-1)*(frameHeaderBytes+pageBytes))
-	sum := checksum{first: number(expected[24:]), second: number(expected[28:])}
-	return frames == 0 || err == nil && bytes.Equal(frame[8:16], expected[32:]) && sum.equals(frame[16:])
+	_, startErr := wal.ReadAt(start[:], 0)
+	_, frameErr := wal.ReadAt(frame[:], walHeaderBytes+(frames-1)*(frameHeaderBytes+pageBytes))
+	sum, salt := checksum{first: number(expected[24:]), second: number(expected[28:])}, expected[32:]
+	return startErr == nil && frameErr == nil && bytes.Equal(start[16:24], salt) && bytes.Equal(frame[8:16], salt) && sum.equals(frame[16:])
 }
 
 // checksum runs through a whole WAL.

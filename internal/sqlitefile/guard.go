@@ -146,7 +146,7 @@ func (g *Guard) Stamp(tx Transaction) error {
 	return err
 }
 
-// checkWALEndsAt reads the whole WAL only if its last frame is not the one that SQLite wrote.
+// checkWALEndsAt reads the whole WAL only if its header or its last frame is not what SQLite wrote.
 func (g *Guard) checkWALEndsAt(last stamp) error {
 	if endsAsIndexed(g.walFile, g.walIndex) {
 		return nil
