@@ -130,8 +130,7 @@ func (s *segment) list(query *pb.BuyerQuery, answer Answer, now time.Time) {
 // recall returns the free stock of some items, after the segment's own waiters have had their turn at it.
 func (s *segment) recall(recall *pb.Recall, receipt *pb.Receipt, answer Answer, now time.Time) {
 	if !s.state.KnowsGrants(recall) {
-		// Those units would be missing from a search that counts as complete. The reply's wait exposes a stale state.
-		s.reply(answer, &pb.Reply{Refusal: errNotFound})
+		s.refuseRecall(answer) // Those units would be missing from a search that counts as complete.
 		return
 	}
 	if recall.GetSurvey() != nil {
@@ -140,7 +139,7 @@ func (s *segment) recall(recall *pb.Recall, receipt *pb.Receipt, answer Answer, 
 	}
 	if terms := s.state.Terms(); terms.GetHasLine() && !terms.AwaitsDraw() {
 		// It is from before the line or its draw, and what it brings would be sold past the entries.
-		answer(&pb.Reply{Refusal: errNotFound})
+		s.refuseRecall(answer)
 		return
 	}
 	recalled, grantedTotals := s.state.ReadRecall(recall)
@@ -154,6 +153,11 @@ func (s *segment) recall(recall *pb.Recall, receipt *pb.Receipt, answer Answer, 
 		s.record(returned, now)
 	}
 	s.replyWithReceipt(answer, s.recallReply(recalled))
+}
+
+// refuseRecall asks the store first: the segment may be the one that is stale, and nothing else may ever tell it.
+func (s *segment) refuseRecall(answer Answer) {
+	s.reply(answer, &pb.Reply{Refusal: errNotFound})
 }
 
 func (s *segment) recallReply(items domain.ItemSet) *pb.Reply {

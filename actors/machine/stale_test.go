@@ -14,6 +14,7 @@ import (
 // readingHost has a log with one sale of one item. It runs the machine's reads when asked, and takes no appends.
 type readingHost struct {
 	Host
+	hasLine bool
 	head    events.Revision
 	loads   int
 	pending []func()
@@ -27,7 +28,7 @@ func (h *readingHost) ReadStream(_ context.Context, stream events.Stream, _ even
 	if stream.Kind != events.KindSale {
 		return nil
 	}
-	created := &pb.SaleCreated{Terms: &pb.Terms{Version: 1, Segments: 2, Items: []*pb.Item{{Id: "s"}}}}
+	created := &pb.SaleCreated{Terms: &pb.Terms{Version: 1, Segments: 2, HasLine: h.hasLine, Items: []*pb.Item{{Id: "s"}}}}
 	return visit([]events.Recorded{{Event: events.New(created, h.Now()), Stream: stream}})
 }
 
@@ -48,18 +49,21 @@ func (h *readingHost) ask(m *Machine, request *pb.Request) (reply *pb.Reply) {
 	return reply
 }
 
-func TestAnUnknownItemMakesAStaleActorLoadAgain(t *testing.T) {
-	secondItem := &pb.Counts{Items: []int32{1}, Counts: []int64{3}}
+func TestARefusalThatRestsOnTheTermsMakesAStaleActorLoadAgain(t *testing.T) {
+	segment, secondItem := events.SegmentStream("drop", 0), &pb.Counts{Items: []int32{1}, Counts: []int64{3}}
+	recall := func(r *pb.Recall) *pb.Request { return &pb.Request{Kind: &pb.Request_Recall{Recall: r}} }
 	for name, c := range map[string]struct {
 		stream  events.Stream
 		head    events.Revision
+		hasLine bool
 		request *pb.Request
 	}{
-		"in a recall": {events.SegmentStream("drop", 0), events.NoStream, &pb.Request{Kind: &pb.Request_Recall{Recall: &pb.Recall{Items: []int32{1}, GrantedTotals: secondItem}}}},
-		"in an ask":   {events.SaleStream("drop"), 0, &pb.Request{Kind: &pb.Request_Ask{Ask: &pb.Ask{Carts: []*pb.Counts{secondItem}}}}},
+		"a grant of an unknown item":     {segment, events.NoStream, false, recall(&pb.Recall{Items: []int32{1}, GrantedTotals: secondItem})},
+		"a recall that knows of no line": {segment, events.NoStream, true, recall(&pb.Recall{Items: []int32{0}})},
+		"an ask for an unknown item":     {events.SaleStream("drop"), 0, false, &pb.Request{Kind: &pb.Request_Ask{Ask: &pb.Ask{Carts: []*pb.Counts{secondItem}}}}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			host := &readingHost{head: c.head}
+			host := &readingHost{head: c.head, hasLine: c.hasLine}
 			m := New(host, c.stream, true)
 			require.NotNil(t, host.ask(m, c.request).GetRefusal())
 			require.Equal(t, 1, host.loads, "it is current")

@@ -16,7 +16,7 @@ func (s *segment) answerSurvey(recall *pb.Recall, receipt *pb.Receipt, answer An
 	available, lineTotals := items.CartOf(survey.GetAvailable()), items.CartOf(survey.GetGrantedTotals())
 	received := s.state.DecideLineReceive(lineTotals)
 	if received != nil && len(survey.GetEntries()) == 0 {
-		answer(&pb.Reply{Refusal: errNotFound}) // The next survey names the entries again.
+		s.refuseRecall(answer) // The next survey names the entries again.
 		return
 	}
 	recalled.AddCart(s.receive(grantedTotals, receipt, now))

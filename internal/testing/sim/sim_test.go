@@ -85,7 +85,7 @@ func TestPromises(t *testing.T) {
 
 // Each of these found a fault that is too rare for the first thousand. A planted bug shows when the first two stop reaching theirs.
 func TestRareSeeds(t *testing.T) {
-	for _, seed := range []uint64{68184, 163649, 953036} {
+	for _, seed := range []uint64{68184, 163649, 953036, 971974} {
 		assert.NoError(t, Run(seed, nil).Violation, "seed %d", seed)
 	}
 }
