@@ -59,6 +59,9 @@ func (s *sale) purgeNow(lateAt int64, answer Answer, now time.Time) {
 			refusal = errLate
 		case s.journal.failure != nil:
 			refusal = errLogDown
+		case s.fenceAfter(terms.GetVersion(), now):
+			s.purgeNow(lateAt, answer, now)
+			return
 		default:
 			var purged *pb.SalePurged
 			if purged, refusal = s.state.DecidePurge(terms.GetVersion()); purged != nil {
@@ -72,6 +75,19 @@ func (s *sale) purgeNow(lateAt int64, answer Answer, now time.Time) {
 		}
 		s.reply(answer, &pb.Reply{Refusal: refusal})
 	})
+}
+
+// fenceAfter reports whether the segments, which have finished under a version of the terms, must be asked again under
+// a fence. On a shared log a purchase from before the end may still be on its way, from a node that has since died.
+func (s *sale) fenceAfter(checked int64, now time.Time) bool {
+	if !s.journal.shared || checked == s.fenceVersion {
+		return false
+	}
+	if checked == s.state.Terms().GetVersion() {
+		s.record(s.state.DecideFence(), now)
+		s.fenceVersion = s.state.Terms().GetVersion()
+	}
+	return s.fenceVersion == s.state.Terms().GetVersion()
 }
 
 // endLife follows SalePurged. A segment that misses the news is out of reach as soon as the nodes have read that event.

@@ -19,6 +19,8 @@ type sale struct {
 	pushes []*push
 	// earlyPurges wait for the sale to have ended by every clock.
 	earlyPurges []earlyPurge
+	// fenceVersion is the version of the terms that a purge last issued.
+	fenceVersion int64
 
 	// next gathers whoever arrives while the round in recalling is under way.
 	next      round

@@ -1,7 +1,10 @@
 package rules
 
 import (
+	"fmt"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -39,6 +42,14 @@ func (s *Sale) CheckEndedEverywhere(now time.Time) *pb.Refusal {
 		return refusal
 	}
 	return errChanged
+}
+
+// DecideFence issues the same terms as a new version. Each segment must log that, which refuses any append that an
+// earlier activation still has on its way.
+func (s *Sale) DecideFence() *pb.SaleTermsChanged {
+	terms := proto.CloneOf(s.terms)
+	terms.Version++
+	return &pb.SaleTermsChanged{Terms: terms, CommandId: new(fmt.Sprint("purge-", terms.GetVersion()))}
 }
 
 // DecidePurge follows the word of every segment that it has finished under a version of the terms.

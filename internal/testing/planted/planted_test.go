@@ -151,6 +151,11 @@ var bugs = []bug{
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `liveness: the end of every hold`,
 	},
 	{
+		promise: 13, name: "a sale is purged while a dead node's purchase is on its way",
+		file: "actors/machine/purge.go", right: "if !s.journal.shared || checked == s.fenceVersion {", wrong: "if true {",
+		pkg: "./internal/testing/sim", test: "TestRareSeeds", symptom: `purged in use`,
+	},
+	{
 		promise: 13, name: "a sale is purged before a slow clock has seen its end",
 		file: "actors/rules/purge.go", right: "clockAllowance = time.Second", wrong: "clockAllowance = 0",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `purged in use`,

@@ -85,6 +85,7 @@ func (l *ledger) enter(e *events.Recorded) {
 			l.w.violate("once: patch %s is applied twice", p.GetCommandId())
 		}
 		l.patches[p.GetCommandId()] = true
+		l.checkFence(p)
 		l.addTerms(p.GetTerms())
 	case *pb.SaleDrawn:
 		l.draw(e, p)

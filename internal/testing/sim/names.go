@@ -29,6 +29,8 @@ func commandsIn(request *pb.Request) (names []string) {
 		return []string{adjustmentName(a.GetIdempotencyKey(), a.GetItem(), a.GetDelta())}
 	case *pb.Request_Patch:
 		return []string{"patch " + kind.Patch.GetCommandId()}
+	case *pb.Request_Purge:
+		return []string{"purge"}
 	}
 	return names
 }
@@ -115,6 +117,9 @@ func commandsOf(payload events.Payload) []string {
 	case *pb.StockAdjusted:
 		return []string{adjustmentName(p.GetIdempotencyKey(), p.GetItem(), p.GetDelta())}
 	case *pb.SaleTermsChanged:
+		if fencesPurge(p) {
+			return []string{"purge"}
+		}
 		return []string{"patch " + p.GetCommandId()}
 	}
 	return nil
