@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"bytes"
 	"slices"
 	"time"
 
@@ -131,12 +132,22 @@ func (s *sale) serveLine(r *round, now time.Time) leftover {
 		}
 	}
 	for _, granted := range s.state.DecideLineGrants(turns) {
-		segment := int(granted.GetSegment())
 		s.record(granted, now)
-		s.journal.need(events.SegmentStream(s.stream.Sale, segment), r.line.receipts[segment])
-		delete(s.lineGrantArrived, segment)
+		s.needSurvey(r.line)
+		delete(s.lineGrantArrived, int(granted.GetSegment()))
 	}
 	return left
+}
+
+// needSurvey makes a grant hold only if the log still has what every segment said of its line: an entry whose leaving
+// was lost would be passed over. What an earlier grant needed lies before that grant, and is not checked again.
+func (s *sale) needSurvey(l *lineRound) {
+	for segment := range int(s.state.Terms().GetSegments()) {
+		if receipt := l.receipts[segment]; !bytes.Equal(receipt.GetEventId(), s.surveyed[segment]) {
+			s.journal.need(events.SegmentStream(s.stream.Sale, segment), receipt)
+			s.surveyed[segment] = receipt.GetEventId()
+		}
+	}
 }
 
 // lookAtUnsurveyed follows up units that came back of an item whose entries this round does not see.

@@ -229,7 +229,9 @@ type leftover struct {
 func (s *sale) grant(r *round, search pb.Grant_Search, left leftover, now time.Time) {
 	items := s.state.Items()
 	for _, granted := range s.state.DecideGrantsOf(left.spare, r.wants, left.found, s.awaited) {
-		s.record(granted, now)
+		if s.record(granted, now); r.line != nil {
+			s.needSurvey(r.line)
+		}
 		units, _ := items.Cart(granted.GetQuantity(), granted.GetLines())
 		untold := s.untold[int(granted.GetSegment())]
 		untold.AddCart(units)

@@ -33,6 +33,8 @@ type sale struct {
 	awaited domain.ItemSet
 	// lineGrantArrived has the segments that are known to have the last grant to their entries.
 	lineGrantArrived map[int]bool
+	// surveyed has the id of each segment's last event that a grant has needed.
+	surveyed map[int][]byte
 }
 
 // push is a request on its way to all the segments.
@@ -47,7 +49,8 @@ type push struct {
 }
 
 func readSale(ctx context.Context, log events.StreamReader, a activation) (role, error) {
-	s := &sale{activation: a, state: rules.NewSale(a.stream.Sale), untold: map[int]domain.ItemSet{}, lineGrantArrived: map[int]bool{}}
+	s := &sale{activation: a, state: rules.NewSale(a.stream.Sale)}
+	s.untold, s.lineGrantArrived, s.surveyed = map[int]domain.ItemSet{}, map[int]bool{}, map[int][]byte{}
 	return s, s.replay(ctx, log, s.state.Evolve)
 }
 

@@ -141,6 +141,11 @@ var bugs = []bug{
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `liveness: \S+ still waits`,
 	},
 	{
+		promise: 11, name: "an entry is passed over whose leaving the log has lost",
+		file: "actors/machine/lineround.go", right: "s.journal.need(events.SegmentStream(s.stream.Sale, segment), receipt)", wrong: "_ = events.NoStream",
+		pkg: "./internal/testing/sim", test: "TestRareSeeds", symptom: `out of turn`,
+	},
+	{
 		promise: 13, name: "a sale is purged while it has holds",
 		file: "actors/rules/purge.go", right: "case holds:", wrong: "case holds && false:",
 		pkg: "./internal/testing/sim", test: "TestPromises", symptom: `purged in use`,

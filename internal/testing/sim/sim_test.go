@@ -83,9 +83,9 @@ func TestPromises(t *testing.T) {
 	}
 }
 
-// Each of these found a fault that is too rare for the first thousand. Planted bugs show when the first three stop reaching theirs.
+// Each of these found a fault that is too rare for the first thousand. Planted bugs show when the first four stop reaching theirs.
 func TestRareSeeds(t *testing.T) {
-	for _, seed := range []uint64{68184, 163649, 707855, 953036, 971974} {
+	for _, seed := range []uint64{68184, 163649, 370643, 707855, 953036, 971974} {
 		assert.NoError(t, Run(seed, nil).Violation, "seed %d", seed)
 	}
 }
