@@ -95,49 +95,39 @@ func TestAWriterWhoseFilesAreReplacedStopsAndLeavesThemAlone(t *testing.T) {
 }
 
 func TestAWriterWhoseWALIsOverwrittenWithAnOlderOneStops(t *testing.T) {
-	for name, files := range map[string][]string{"alone": {"events.db-wal"}, "with its index": {"events.db-wal", "events.db-shm"}} {
+	const wal, index = "events.db-wal", "events.db-shm"
+	type files = map[string][]byte
+	for name, c := range map[string]struct {
+		restarted bool
+		overwrite func(older, newer files) files
+	}{
+		"alone":          {overwrite: func(older, _ files) files { return files{wal: older[wal]} }},
+		"with its index": {overwrite: func(older, _ files) files { return files{wal: older[wal], index: older[index]} }},
+		"padded to the same size": {overwrite: func(older, newer files) files {
+			return files{wal: append(older[wal], make([]byte, len(newer[wal])-len(older[wal]))...)}
+		}},
+		"only at its start": {restarted: true, overwrite: func(older, newer files) files {
+			return files{wal: append(older[wal], newer[wal][len(older[wal]):]...)}
+		}},
+	} {
 		t.Run(name, func(t *testing.T) {
 			folder := t.TempDir()
 			log := open(t, folder)
 			sell(log, 2)
 			older := snapshot(t, folder)
 			sell(log, 2)
-			for _, file := range files {
-				put(t, folder, map[string][]byte{file: older[file]})
+			if c.restarted {
+				tamper(t, folder, "PRAGMA wal_checkpoint(TRUNCATE)")
+				for len(snapshot(t, folder)[wal]) < 2*len(older[wal]) {
+					log.Append(log.Stream(5), storetest.Purchases(2))
+				}
 			}
+			put(t, folder, c.overwrite(older, snapshot(t, folder)))
 			err := log.Store.Append(t.Context(), log.Stream(9), events.NoStream, storetest.Purchases(1))
 			require.ErrorIs(t, err, events.ErrUnreadable)
 			require.ErrorContains(t, err, "events.db-wal was replaced")
 		})
 	}
-}
-
-func TestAWriterWhoseWALIsOverwrittenWithOneOfTheSameSizeStops(t *testing.T) {
-	folder := t.TempDir()
-	log := open(t, folder)
-	sell(log, 2)
-	older := snapshot(t, folder)["events.db-wal"]
-	sell(log, 2)
-	padding := make([]byte, len(snapshot(t, folder)["events.db-wal"])-len(older))
-	put(t, folder, map[string][]byte{"events.db-wal": append(older, padding...)})
-	err := log.Store.Append(t.Context(), log.Stream(9), events.NoStream, storetest.Purchases(1))
-	require.ErrorContains(t, err, "events.db-wal was replaced")
-}
-
-func TestAWriterWhoseWALBeginsWithAnOlderOneStops(t *testing.T) {
-	folder := t.TempDir()
-	log := open(t, folder)
-	sell(log, 2)
-	older := snapshot(t, folder)["events.db-wal"]
-	tamper(t, folder, "PRAGMA wal_checkpoint(TRUNCATE)")
-	var wal []byte
-	for ; len(wal) < 2*len(older); wal = snapshot(t, folder)["events.db-wal"] {
-		log.Append(log.Stream(5), storetest.Purchases(2))
-	}
-	copy(wal, older)
-	put(t, folder, map[string][]byte{"events.db-wal": wal})
-	err := log.Store.Append(t.Context(), log.Stream(9), events.NoStream, storetest.Purchases(1))
-	require.ErrorContains(t, err, "events.db-wal was replaced")
 }
 
 func TestTheLogMayBeALinkToAnotherFolder(t *testing.T) {
