@@ -27,6 +27,7 @@ type appendRequest struct {
 func (n *node) Append(call streams.Streams_AppendServer) error {
 	ctx := call.Context()
 	n.double.calls.Add(1)
+	n.double.appendCalls.Add(1)
 	if err := cmp.Or(n.double.authorize(ctx, false), n.admit(ctx)); err != nil {
 		return err
 	}
@@ -34,8 +35,7 @@ func (n *node) Append(call streams.Streams_AppendServer) error {
 	if err != nil {
 		return err
 	}
-	n.double.appends.Add(1)
-	n.double.charge(appendCost + time.Duration(len(request.batch))*appendedEventCost)
+	n.double.countAppend(appendCallCost, len(request.batch))
 	fault := n.double.strike(appendFaults...)
 	switch fault {
 	case AbortedUnwritten:
@@ -94,46 +94,65 @@ func receiveAppend(call streams.Streams_AppendServer, maxAppendSize int) (append
 	}
 }
 
-func (d *Double) commit(ctx context.Context, request appendRequest) (*streams.AppendResp, error) {
+// decision is what has become of an append.
+type decision struct {
+	verdict verdict
+	// length counts the stream's events.
+	length int
+	// last is the last event written or matched. It is empty if the stream is.
+	last       entry
+	replicated bool
+}
+
+func (d *Double) decide(request appendRequest) decision {
 	d.mutex.Lock()
+	defer d.mutex.Unlock()
 	result, last := d.log.check(request.stream, request.expected, request.batch)
 	if result == accepted {
 		d.log.write(request.stream, request.batch)
 		d.replicate()
 	}
-	entries, indexed := d.log.streams[request.stream].entries, d.log.indexed
-	d.mutex.Unlock()
+	entries := d.log.streams[request.stream].entries
+	if result == accepted && len(entries) > 0 {
+		last = entries[len(entries)-1]
+	}
+	return decision{result, len(entries), last, last.index < d.log.indexed}
+}
 
+func (d *Double) commit(ctx context.Context, request appendRequest) (*streams.AppendResp, error) {
+	decided := d.decide(request)
 	switch {
-	case result == deleted:
+	case decided.verdict == deleted:
 		return nil, streamDeleted(ctx, request.stream)
-	case result == wrongVersion:
-		return wrongExpectedVersion(request.expected, len(entries)), nil
-	case result == repeated && last.index >= indexed:
-		time.Sleep(commitTimeout) // The server drops a repeat of what is not yet replicated.
-		return nil, errTimeout
-	case len(entries) == 0:
+	case decided.verdict == wrongVersion:
+		return wrongExpectedVersion(request.expected, decided.length), nil
+	case decided.length == 0:
 		return success(&streams.AppendResp_Success{
 			CurrentRevisionOption: &streams.AppendResp_Success_NoStream{NoStream: new(shared.Empty)},
 		}), nil
-	case result == accepted:
-		last = entries[len(entries)-1]
 	}
 	return success(&streams.AppendResp_Success{
-		CurrentRevisionOption: &streams.AppendResp_Success_CurrentRevision{CurrentRevision: last.GetStreamRevision()},
+		CurrentRevisionOption: &streams.AppendResp_Success_CurrentRevision{CurrentRevision: decided.last.GetStreamRevision()},
 		PositionOption: &streams.AppendResp_Success_Position{Position: &streams.AppendResp_Position{
-			CommitPosition: last.GetCommitPosition(), PreparePosition: last.GetPreparePosition(),
+			CommitPosition: decided.last.GetCommitPosition(), PreparePosition: decided.last.GetPreparePosition(),
 		}},
-	}), d.awaitReplication(last)
+	}), d.awaitReplication(decided)
 }
 
-func (d *Double) awaitReplication(e entry) error {
+func (d *Double) awaitReplication(decided decision) error {
+	if decided.replicated {
+		return nil
+	}
+	if decided.verdict == repeated {
+		time.Sleep(commitTimeout) // The server drops a repeat of what is not yet replicated.
+		return errTimeout
+	}
 	timeout := time.After(commitTimeout)
 	for {
 		d.mutex.Lock()
 		indexed, changed := d.log.indexed, d.changed
 		d.mutex.Unlock()
-		if e.index < indexed {
+		if decided.last.index < indexed {
 			return nil
 		}
 		select {

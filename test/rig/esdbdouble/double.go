@@ -1,6 +1,7 @@
 // Package esdbdouble stands in for EventStoreDB 24.10 in tests. It speaks the gRPC protocol on loopback, so the
 // real client and separate processes can use it, and keeps its log in memory. It follows the server's
-// source and manual, and what was seen of a running 24.10.14. Call any figure from it the double's.
+// source and manual, and what was seen of running servers, 24.10.14 and KurrentDB 26.0.3.
+// Call any figure from it the double's.
 package esdbdouble
 
 import (
@@ -13,8 +14,12 @@ import (
 	"google.golang.org/grpc/credentials"
 )
 
-// commitTimeout is how long an append waits for replication. The server's is 2 s.
-const commitTimeout = 300 * time.Millisecond
+const (
+	// commitTimeout is how long an append waits for replication. The server's is 2 s.
+	commitTimeout = 300 * time.Millisecond
+	// shutdownGrace is how long a node that is stopping waits for open calls, as the server does.
+	shutdownGrace = 7 * time.Second
+)
 
 // Double is a cluster of nodes with one log. The first node leads until another is elected.
 type Double struct {
@@ -85,6 +90,25 @@ func (d *Double) Stop() {
 // StopNode takes one node down. It elects no other.
 func (d *Double) StopNode(index int) {
 	d.nodes[index].stop()
+}
+
+// ShutDown stops a node in order, as SIGTERM does to KurrentDB 26. The node stops listening and tells its clients to go
+// away, but remains a member, and the leader if it was, until their calls have ended or shutdownGrace has passed. Only
+// then is the next node elected. ShutDown reports whether the calls ended in time.
+func (d *Double) ShutDown(index int) (callsEnded bool) {
+	callsEnded = d.nodes[index].drain()
+	d.StopNode(index)
+	if d.Leader() == index {
+		d.Elect((index + 1) % len(d.nodes))
+	}
+	return callsEnded
+}
+
+// Leader is the index of the node that was last elected.
+func (d *Double) Leader() int {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	return d.leader
 }
 
 // Restart brings every node that is down back on its port.

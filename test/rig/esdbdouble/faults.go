@@ -14,11 +14,22 @@ const (
 	AbortedUnwritten Fault = "aborted, not written"
 	// WrittenLate gives no answer, and writes the append once the caller has given up.
 	WrittenLate Fault = "written after the caller left"
+	// Busy turns away an append of a BatchAppend call, with an error whose code reads as OK.
+	Busy Fault = "turned away as busy"
+	// BrokenUnanswered has a BatchAppend call answer nothing and write every second append, until it breaks with
+	// Unanswered appends open.
+	BrokenUnanswered Fault = "left unanswered by a call that breaks"
 	// DroppedMidAppend ends a subscription or a read between two events of one append.
 	DroppedMidAppend Fault = "dropped within an append"
 )
 
-var appendFaults = []Fault{WrittenThenAborted, WrittenThenCut, AbortedUnwritten, WrittenLate}
+// Unanswered is how many appends the fault BrokenUnanswered leaves in doubt.
+const Unanswered = 8
+
+var (
+	appendFaults = []Fault{WrittenThenAborted, WrittenThenCut, AbortedUnwritten, WrittenLate}
+	batchFaults  = append([]Fault{Busy}, appendFaults...)
+)
 
 // Inject makes the next calls that the fault can strike suffer it. A count of 0 withdraws it.
 func (d *Double) Inject(fault Fault, count int) {
@@ -41,6 +52,12 @@ func (d *Double) StallReplication(stalled bool) {
 	defer d.mutex.Unlock()
 	d.stalled = stalled
 	d.replicate()
+}
+
+func (d *Double) isArmed(fault Fault) bool {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	return d.armed[fault] > 0
 }
 
 // strike uses up the first of the faults that is armed, if any.

@@ -75,6 +75,16 @@ func (n *node) stop() {
 	}
 }
 
+// drain takes no new calls, and reports whether the open ones ended within shutdownGrace.
+func (n *node) drain() bool {
+	n.double.mutex.Lock()
+	server := n.server
+	n.double.mutex.Unlock()
+	impatience := time.AfterFunc(shutdownGrace, server.Stop)
+	server.GracefulStop()
+	return impatience.Stop()
+}
+
 // cut closes the connection that a call came in on.
 func (n *node) cut(ctx context.Context) {
 	caller, _ := peer.FromContext(ctx)
@@ -96,7 +106,7 @@ func (n *node) admit(ctx context.Context) error {
 		return nil
 	}
 	if leaderless { // Its gossip says so too.
-		return status.Error(codes.Unavailable, "there is no leader")
+		return status.Error(codes.Unavailable, "No leader info available in response")
 	}
 	host, port, _ := net.SplitHostPort(leader.address)
 	return exception(ctx, codes.NotFound, "not-leader", "leader-endpoint-host", host, "leader-endpoint-port", port)
