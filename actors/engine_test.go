@@ -1,7 +1,6 @@
 package actors
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -37,13 +36,21 @@ func (s *gatedStore) Shared() bool { return s.shared }
 
 func (s *gatedStore) setGate(gate func() error) { s.gate.Store(&gate) }
 
-func (s *gatedStore) Append(ctx context.Context, stream events.Stream, expected events.Revision, batch []events.Event, guard events.Guard) error {
-	if gate := s.gate.Load(); gate != nil {
-		if err := (*gate)(); err != nil {
-			return err
-		}
+func (s *gatedStore) Submit(appends []events.Append) {
+	gate := s.gate.Load()
+	if gate == nil {
+		s.Store.Submit(appends)
+		return
 	}
-	return s.Store.Append(ctx, stream, expected, batch, guard)
+	for _, a := range appends {
+		go func() {
+			if err := (*gate)(); err != nil {
+				a.Done(err)
+			} else {
+				s.Store.Submit([]events.Append{a})
+			}
+		}()
+	}
 }
 
 func openStore(t *testing.T) *gatedStore {

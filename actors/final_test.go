@@ -167,16 +167,18 @@ type forgetfulStore struct {
 	refusedGrants atomic.Int64
 }
 
-func (s *forgetfulStore) Append(ctx context.Context, stream events.Stream, expected events.Revision, batch []events.Event, guard events.Guard) error {
-	for _, need := range guard.Needs {
-		if lost := s.lost.Load(); lost != nil && need.Stream == *lost {
-			if batch[0].Type() == "LineStockGranted" {
-				s.refusedGrants.Add(1)
-			}
-			return events.ErrConflict
+func (s *forgetfulStore) Submit(appends []events.Append) {
+	lost := s.lost.Load()
+	for _, a := range appends {
+		if !slices.ContainsFunc(a.Guard.Needs, func(need events.Ref) bool { return lost != nil && need.Stream == *lost }) {
+			s.gatedStore.Submit([]events.Append{a})
+			continue
 		}
+		if a.Events[0].Type() == "LineStockGranted" {
+			s.refusedGrants.Add(1)
+		}
+		a.Done(events.ErrConflict)
 	}
-	return s.gatedStore.Append(ctx, stream, expected, batch, guard)
 }
 
 func TestAPurgeDoesNotRestOnAReleaseThatTheLogHasLost(t *testing.T) {

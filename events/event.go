@@ -45,7 +45,7 @@ type Recorded struct {
 	Position Position
 }
 
-// Batch is recorded events as Store.Append takes them.
+// Batch is recorded events as an Append takes them.
 func Batch(recorded []Recorded) []Event {
 	batch := make([]Event, len(recorded))
 	for i, e := range recorded {

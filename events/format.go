@@ -59,7 +59,7 @@ func RaiseFormat(ctx context.Context, store Store) error {
 				raised.LogId = first.ID.String()
 			}
 		}
-		err = store.Append(ctx, FormatStream(), format.head, []Event{New(raised, time.Now())}, Guard{})
+		err = Commit(ctx, store, FormatStream(), format.head, []Event{New(raised, time.Now())}, Guard{})
 		if err != nil && !errors.Is(err, ErrConflict) {
 			return err
 		}

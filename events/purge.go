@@ -67,7 +67,7 @@ func CheckPurge(ctx context.Context, store HeadReader, purge Purge) error {
 // been done.
 func RepeatPurge(ctx context.Context, store Store, purge Purge) error {
 	again := New(&pb.SalePurged{Segments: int32(purge.Segments)}, time.Now())
-	if err := store.Append(ctx, SaleStream(purge.Sale), purge.Revision, []Event{again}, Guard{}); !errors.Is(err, ErrConflict) {
+	if err := Commit(ctx, store, SaleStream(purge.Sale), purge.Revision, []Event{again}, Guard{}); !errors.Is(err, ErrConflict) {
 		return err
 	}
 	return nil

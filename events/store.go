@@ -4,14 +4,6 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"time"
-
-	"github.com/go-faster/jx"
-	"github.com/google/uuid"
-
-	"flashsale/events/internal/jsonform"
-	"flashsale/internal/domain"
-	pb "flashsale/proto/flashsale/v1"
 )
 
 // The errors that callers act on. Any other error of a store is transient.
@@ -31,52 +23,6 @@ var (
 	ErrEventsLost = errors.New("the stream has lost events")
 )
 
-// MaxAppendBytes bounds the sum of SizeBound over one append. It is EventStoreDB's default limit.
-const MaxAppendBytes = 1 << 20
-
-// SizeBound is at least the size of e in any store: JSON spends up to six bytes on one byte of text.
-func SizeBound(e Event) int {
-	const namesAndMetadata, worstEscape = 384, 6
-	size := e.Payload.SizeVT()
-	if listsItems(e.Payload) && e.OriginalJSON == nil {
-		// The estimate is too low for many small items, and would keep many large ones out of an append.
-		return namesAndMetadata + max(size, jsonSize(e.Payload))
-	}
-	return namesAndMetadata + worstEscape*size + 2*len(e.OriginalJSON)
-}
-
-func jsonSize(payload Payload) int {
-	var w jx.Writer
-	jsonform.Write(&w, payload)
-	return len(w.Buf)
-}
-
-// listsItems reports whether an event has more entries than a cart.
-func listsItems(payload Payload) bool {
-	switch event := payload.(type) {
-	case interface{ GetLines() []*pb.Line }:
-		return len(event.GetLines()) > domain.MaxCartLines
-	case interface{ GetTerms() *pb.Terms }:
-		return len(event.GetTerms().GetItems()) > 0
-	case *pb.RefusalsCounted:
-		return len(event.GetItemRefusals()) > domain.MaxCartLines
-	default:
-		return false
-	}
-}
-
-// CheckAppend fails with ErrBadAppend unless every store takes batch as one append.
-func CheckAppend(batch []Event) error {
-	size := 0
-	for _, e := range batch {
-		size += SizeBound(e)
-	}
-	if size == 0 || size > MaxAppendBytes {
-		return ErrBadAppend
-	}
-	return nil
-}
-
 // Pages is a read: pages of events, none of them empty, and then at most one error. Pages say nothing about where
 // appends begin or end. A page is valid only until the next one and must not be changed; the events in it may be kept.
 // The loop's body may block, and may call the store. Leaving the loop releases all that the read holds.
@@ -90,15 +36,7 @@ type StreamReader interface {
 
 // Store is an event log. It is safe for concurrent use. Package storetest checks this contract.
 type Store interface {
-	// Append adds the whole batch or nothing, if the stream's last revision is expected and the guard holds, and
-	// returns once that is durable. After any error but ErrConflict and ErrBadAppend the outcome is unknown, and the
-	// batch may still land later. Sending the identical batch again settles it: that succeeds if the batch is in
-	// the stream, whatever followed it.
-	Append(ctx context.Context, stream Stream, expected Revision, batch []Event, guard Guard) error
-
-	// RestAfter is the longest that a stream should gather events, after an append of so many that served several
-	// requests. It is zero where the appends of many streams share a commit.
-	RestAfter(appended int) time.Duration
+	Submitter
 
 	// Head is the stream's last event, or has the revision NoStream. It counts every append that succeeded before
 	// the call. An embedded store leaves out the event's id.
@@ -156,26 +94,4 @@ type Store interface {
 	Shared() bool
 
 	Close() error
-}
-
-// Ref names an event by its revision and by its id. The id tells it from an event that took the same revision after
-// the log went back in time.
-type Ref struct {
-	Stream   Stream
-	Revision Revision
-	ID       uuid.UUID
-}
-
-// Guard lists what must be in the log for an append to succeed.
-//
-// A promoted standby or a restored backup can lack the end of any stream, and the
-// expected revision ties an append to its own stream only. An embedded store checks no guard, since its log cannot go
-// back while its process runs.
-type Guard struct {
-	// Epoch is the history in which the writer read its stream, if known.
-	Epoch Epoch
-	// After is the id of the event at the expected revision, if known.
-	After uuid.UUID
-	// Needs are events of other streams.
-	Needs []Ref
 }

@@ -69,6 +69,18 @@ func (s Stream) String() string {
 	}
 }
 
+// Valid reports whether ParseStream gives s back from its name.
+func (s Stream) Valid() bool {
+	switch s.Kind {
+	case KindSale:
+		return s.Segment == 0 && domain.ValidSaleID(s.Sale)
+	case KindSegment:
+		return s.Segment >= 0 && s.Segment < MaxSegments && domain.ValidSaleID(s.Sale)
+	default:
+		return s == FormatStream()
+	}
+}
+
 // ParseStream is the inverse of Stream.String.
 func ParseStream(name string) (Stream, error) {
 	if sale, ok := strings.CutPrefix(name, SalePrefix); ok && domain.ValidSaleID(sale) {

@@ -48,7 +48,7 @@ func TestTheAuditOfASaleThatIsPurgedMeanwhileIsGone(t *testing.T) {
 			head, err := s.store.Head(t.Context(), events.SaleStream(sale))
 			require.NoError(t, err)
 			purge := events.New(&pb.SalePurged{Segments: 1}, time.Now())
-			require.NoError(t, s.store.Append(t.Context(), events.SaleStream(sale), head.Revision, []events.Event{purge}, events.Guard{}))
+			require.NoError(t, events.Commit(t.Context(), s.store, events.SaleStream(sale), head.Revision, []events.Event{purge}, events.Guard{}))
 			return readErr
 		}))
 		for range 2 {

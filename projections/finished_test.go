@@ -156,7 +156,7 @@ func TestTheFoldsDropSalesAndFindThemAgain(t *testing.T) {
 	for i := range keptSales {
 		creators.Go(func() {
 			created := events.New(&pb.SaleCreated{Terms: &pb.Terms{Segments: 1}}, s.now)
-			assert.NoError(t, s.store.Append(t.Context(), events.SaleStream(fmt.Sprint("s", i)), events.NoStream, []events.Event{created}, events.Guard{}))
+			assert.NoError(t, events.Commit(t.Context(), s.store, events.SaleStream(fmt.Sprint("s", i)), events.NoStream, []events.Event{created}, events.Guard{}))
 		})
 	}
 	creators.Wait()

@@ -44,7 +44,7 @@ func (s *shop) append(stream events.Stream, batch ...events.Event) {
 	const perAppend = 500
 	for len(batch) > 0 {
 		n := min(len(batch), perAppend)
-		require.NoError(s.t, s.store.Append(s.t.Context(), stream, s.heads[stream]-1, batch[:n], events.Guard{}))
+		require.NoError(s.t, events.Commit(s.t.Context(), s.store, stream, s.heads[stream]-1, batch[:n], events.Guard{}))
 		s.heads[stream] += events.Revision(n)
 		batch = batch[n:]
 	}

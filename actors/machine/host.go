@@ -20,11 +20,12 @@ type Host interface {
 
 	// Load runs read, which touches nothing that the machine uses until done.
 	Load(read func(context.Context, events.StreamReader) error, done func(error))
-	// Append, Head and RestAfter are the store's, on the machine's stream. The host adds the guard's epoch. The first
-	// two always end.
+	// Append and Head are the store's, on the machine's stream, and always end. The host adds the guard's epoch.
 	Append(expected events.Revision, batch []events.Event, guard events.Guard, done func(error))
 	Head(done func(events.Ref, error))
-	RestAfter(appended int) time.Duration
+	// Gathering reports whether more requests are about to arrive, which the next call of the store should serve too.
+	// If so, Resume is called once they have.
+	Gathering() bool
 
 	// Call sends a request to another actor. The request or its reply may be lost.
 	Call(actor events.Stream, request *pb.Request, done func(*pb.Reply))
@@ -56,6 +57,8 @@ const (
 	damageBackoff = 500 * time.Millisecond
 	// expiryStep gathers holds that end close together into one append.
 	expiryStep = 20 * time.Millisecond
+	// briefWork is how many holds or waiting buyers a brief turn may have to deal with.
+	briefWork = 256
 )
 
 var (

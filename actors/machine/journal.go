@@ -17,8 +17,10 @@ type journal struct {
 	host   Host
 	stream events.Stream
 	shared bool
-	// resume continues the machine after a store call.
+	// resume continues the machine after a call.
 	resume func(step func())
+	// finished is finish, resumed.
+	finished func(error)
 
 	// durable is the last revision known to be in the store, and decided the last one that the state has seen.
 	durable, decided events.Revision
@@ -35,8 +37,6 @@ type journal struct {
 	begun    time.Time
 	inFlight bool
 	retryAt  time.Time
-	// rest keeps the next batch open. A lone buyer never meets it.
-	rest rest
 	// inDoubt is set once an attempt at the first batch has ended with an unknown outcome.
 	inDoubt bool
 	// failure is errUnanswered while the first batch is overdue, or why the journal is over.
@@ -116,10 +116,9 @@ func (j *journal) backlogged() bool {
 
 // advance begins or repeats the first batch, and gives up on the answers, though not the events, once it is overdue.
 func (j *journal) advance(now time.Time) {
-	if len(j.queue) == 0 || len(j.queue) == 1 && j.rest.lasts(now, len(j.queue[0].events)) {
+	if len(j.queue) == 0 || j.begun.IsZero() && j.host.Gathering() {
 		return
 	}
-	j.rest = rest{}
 	if j.begun.IsZero() {
 		j.begun = now
 	}
@@ -135,14 +134,14 @@ func (j *journal) advance(now time.Time) {
 		if j.durable == events.NoStream {
 			guard.Needs = slices.Concat(j.opening, first.needs)
 		}
-		j.host.Append(j.durable, first.events, guard, func(err error) { j.resume(func() { j.finish(err) }) })
+		j.host.Append(j.durable, first.events, guard, j.finished)
 		return
 	}
 	j.host.Head(func(head events.Ref, err error) {
 		if err == nil && (head.Revision != j.durable || head.ID != uuid.Nil && head.ID != j.durableID) {
 			err = events.ErrConflict
 		}
-		j.resume(func() { j.finish(err) })
+		j.finished(err)
 	})
 }
 
@@ -160,15 +159,11 @@ func (j *journal) finish(err error) {
 	case err != nil:
 		j.retryAt, j.inDoubt = j.host.Now().Add(retryBackoff), true
 	default:
-		first, begun := j.queue[0], j.begun
+		first := j.queue[0]
 		j.queue[0] = nil
 		j.queue, j.begun, j.failure, j.inDoubt = j.queue[1:], time.Time{}, nil, false
 		if count := len(first.events); count > 0 {
 			j.durable, j.durableID, j.appended = j.durable+events.Revision(count), first.events[count-1].ID, true
-		}
-		if len(first.waiting) > 1 {
-			now := j.host.Now()
-			j.rest = newRest(now, now.Sub(begun), len(first.events), j.host.RestAfter(len(first.events)))
 		}
 		for _, then := range first.waiting {
 			then(nil)
@@ -178,7 +173,7 @@ func (j *journal) finish(err error) {
 
 func (j *journal) end(failure *pb.Refusal) {
 	j.fail(failure)
-	j.queue, j.over = nil, true
+	j.queue, j.begun, j.over = nil, time.Time{}, true
 }
 
 func (j *journal) fail(failure *pb.Refusal) {
@@ -194,51 +189,14 @@ func (j *journal) fail(failure *pb.Refusal) {
 
 // deadline is when advance next has something to do.
 func (j *journal) deadline() (at time.Time) {
-	if len(j.queue) > 0 && j.begun.IsZero() {
-		return j.rest.until
+	if j.begun.IsZero() {
+		return time.Time{}
 	}
-	if len(j.queue) > 0 && j.failure == nil {
+	if j.failure == nil {
 		at = j.begun.Add(waitTimeout)
 	}
-	if len(j.queue) > 0 && !j.inFlight {
+	if !j.inFlight {
 		at = earlier(at, j.retryAt)
 	}
 	return at
-}
-
-// patience is how many times longer a rest waits for an event while the batch is smaller than the last.
-const patience = 4
-
-// rest keeps a batch open after an append, for as long as events keep coming. Buyers who each wait for an answer
-// send no more, so it would only slow them.
-type rest struct {
-	// until is when it ends unless another event comes, and limit when it ends anyway.
-	until, limit time.Time
-	// took and appended describe the last append. Waiting that long for an event costs no more than missing an append does.
-	took     time.Duration
-	appended int
-	events   int
-}
-
-func newRest(now time.Time, took time.Duration, appended int, longest time.Duration) rest {
-	r := rest{limit: now.Add(longest), took: took, appended: appended}
-	r.extend(now)
-	return r
-}
-
-// lasts takes the size of the open batch.
-func (r *rest) lasts(now time.Time, events int) bool {
-	if events > r.events && now.Before(r.until) {
-		r.events = events
-		r.extend(now)
-	}
-	return now.Before(r.until)
-}
-
-func (r *rest) extend(now time.Time) {
-	lull := r.took
-	if r.events < r.appended {
-		lull *= patience
-	}
-	r.until = earlier(now.Add(lull), r.limit)
 }

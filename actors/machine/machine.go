@@ -137,6 +137,17 @@ func (m *Machine) Wake() {
 	m.advance(m.host.Now())
 }
 
+// Resume ends a wait for Host.Gathering.
+func (m *Machine) Resume() {
+	m.advance(m.host.Now())
+}
+
+// Brief reports whether the next turn will do little beyond what its message asks for.
+func (m *Machine) Brief() bool {
+	s, isSegment := m.role.(*segment)
+	return isSegment && len(m.early) == 0 && len(s.short.waiters) <= briefWork && !s.state.ExpiriesExceed(briefWork, m.host.Now())
+}
+
 // Idle reports whether the machine owes no answer and has no write open.
 func (m *Machine) Idle() bool {
 	return len(m.early) == 0 && (m.role == nil || len(m.journal.queue) == 0 && m.role.idle())
@@ -205,6 +216,12 @@ func (m *Machine) load() {
 		if m.journal == j {
 			step()
 			m.advance(m.host.Now())
+		}
+	}
+	j.finished = func(err error) {
+		if m.journal == j {
+			j.finish(err)
+			m.Resume()
 		}
 	}
 	read := readSegment

@@ -22,6 +22,7 @@ type readingHost struct {
 
 func (*readingHost) Now() time.Time  { return time.Unix(1, 0) }
 func (*readingHost) Alarm(time.Time) {}
+func (*readingHost) Gathering() bool { return false }
 func (*readingHost) Random() uint64  { return 1 }
 func (*readingHost) NoteFreed()      {}
 

@@ -22,6 +22,15 @@ func (d *deadlines[T]) push(at int64, item T) {
 	*d = heap
 }
 
+// countUntil counts those at or before a time, from one node down, and stops once it has found more than most.
+func (d *deadlines[T]) countUntil(at int64, node, most int) int {
+	if node >= len(*d) || (*d)[node].at > at || most < 0 {
+		return 0
+	}
+	count := 1 + d.countUntil(at, 2*node+1, most-1)
+	return count + d.countUntil(at, 2*node+2, most-count)
+}
+
 // pop removes the earliest, which is at index 0.
 func (d *deadlines[T]) pop() {
 	heap, last := *d, len(*d)-1

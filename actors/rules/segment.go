@@ -76,6 +76,11 @@ func (s *Segment) NextExpiry() (time.Time, bool) {
 	return time.UnixMicro(s.expiries[0].at), true
 }
 
+// ExpiriesExceed reports whether more than so many holds may be due.
+func (s *Segment) ExpiriesExceed(most int, now time.Time) bool {
+	return s.expiries.countUntil(now.UnixMicro(), 0, most) > most
+}
+
 // Evolve applies the next event of the segment's stream. It fails for one that no decision could have led to.
 func (s *Segment) Evolve(e events.Event) error {
 	if domain.EventTypeOf(e.Payload).Writer != domain.OfSegment {

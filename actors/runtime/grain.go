@@ -7,6 +7,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"flashsale/actors/machine"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -41,8 +42,18 @@ func (g *grain) Receive(ctx actor.Context) {
 		if g.machine != nil {
 			m()
 		}
+	case *appended:
+		if g.machine != nil {
+			m.done(m.err)
+		}
+	case released:
+		if g.machine != nil {
+			g.host.held, g.host.releasing = false, true
+			g.machine.Resume()
+			g.host.releasing = false
+		}
 	case *mailbox:
-		g.mailbox, g.used = m, true
+		g.used = true
 		g.host = newHost(m, func() { g.machine.Wake() })
 		g.machine = machine.New(g.host, m.stream, m.registry.rivals.Load())
 		g.machine.KeepHoldsUntil(m.registry.keepHoldsUntil)
@@ -51,6 +62,21 @@ func (g *grain) Receive(ctx actor.Context) {
 	case drain:
 		g.drain(ctx, m)
 	}
+}
+
+// brief picks the turns that a sender may run: those of a purchase or a step, from its arrival to its answer. Others may
+// be long, or are posted under the registry's lock.
+func (g *grain) brief(e envelope) bool {
+	switch m := e.message.(type) {
+	case *delivery:
+		if m.lane == domain.LaneActors {
+			return false
+		}
+	case *appended, released:
+	default:
+		return false
+	}
+	return g.machine != nil && g.machine.Brief()
 }
 
 func (g *grain) take(d *delivery) {

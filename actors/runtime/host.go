@@ -17,6 +17,8 @@ type host struct {
 	wake    turn
 	alarm   *time.Timer
 	alarmAt time.Time
+	// held is set while the actor waits at the log's gate, and releasing during the turn that ends the wait.
+	held, releasing bool
 	// epoch is the history in which the machine last loaded its stream.
 	epoch events.Epoch
 	// active ends with the activation. Appends outlive it, since ending one early would settle nothing.
@@ -36,7 +38,7 @@ func (*host) Now() time.Time { return time.Now() }
 func (*host) Random() uint64 { return rand.Uint64() }
 
 func (h *host) Load(read func(context.Context, events.StreamReader) error, done func(error)) {
-	h.registry.log.workers.Schedule(func() {
+	h.registry.log.workers.Go(func() {
 		epoch, err := h.registry.log.load(h.active, read)
 		h.post(turn(func() {
 			h.epoch = epoch
@@ -45,20 +47,21 @@ func (h *host) Load(read func(context.Context, events.StreamReader) error, done 
 	})
 }
 
-func (h *host) Append(expected events.Revision, batch []events.Event, guard events.Guard, done func(error)) {
-	guard.Epoch = h.epoch
-	h.registry.log.workers.Schedule(func() {
-		err := h.registry.log.append(h.stream, expected, batch, guard)
-		h.post(turn(func() { done(err) }))
-	})
+func (h *host) Gathering() bool {
+	if !h.held && !h.releasing {
+		h.held = h.registry.log.gate.hold(h)
+	}
+	return h.held
 }
 
-func (h *host) RestAfter(appended int) time.Duration {
-	return h.registry.log.store.RestAfter(appended)
+func (h *host) Append(expected events.Revision, batch []events.Event, guard events.Guard, done func(error)) {
+	guard.Epoch = h.epoch
+	outcome := &appended{host: h, events: len(batch), done: done}
+	h.registry.log.append(events.Append{Stream: h.stream, Expected: expected, Events: batch, Guard: guard, Done: outcome.end})
 }
 
 func (h *host) Head(done func(events.Ref, error)) {
-	h.registry.log.workers.Schedule(func() {
+	h.registry.log.workers.Go(func() {
 		head, err := h.registry.log.head(h.stream)
 		h.post(turn(func() { done(head, err) }))
 	})

@@ -20,7 +20,7 @@ import (
 
 const (
 	// callTimeout bounds one call to the store, other than a load.
-	callTimeout = 5 * time.Second
+	callTimeout = events.AppendTimeout
 	// loadTimeout is enough for a segment of a hundred million events.
 	loadTimeout = 10 * time.Minute
 	maxLoads    = 64
@@ -41,8 +41,9 @@ type Log struct {
 	loads chan struct{}
 
 	fatal chan error
-	// workers run the mailboxes, and their calls of the store.
-	workers dispatcher
+	// workers run the long turns of actors, and their reads of the store.
+	workers *workers.Pool
+	gate    gate
 	// raisedIn is the epoch in which the log was found to have the newest format, or nil.
 	raisedIn atomic.Pointer[events.Epoch]
 	raising  sync.Mutex
@@ -74,56 +75,8 @@ func newLog(store events.Store, logger *slog.Logger, inform func(context.Context
 		conflicts:   newConflictCounter(),
 	}
 	l.open, l.close = context.WithCancel(context.Background())
-	l.workers = dispatcher{workers.New(maxIdleWorkers, l.open.Done())}
+	l.workers = workers.New(maxIdleWorkers, l.open.Done())
 	return l
-}
-
-func (l *Log) append(stream events.Stream, expected events.Revision, batch []events.Event, guard events.Guard) error {
-	ctx, cancel := context.WithTimeout(l.open, callTimeout)
-	defer cancel()
-	err := l.survive(func() error {
-		if err := l.raiseFormat(ctx); err != nil {
-			return err
-		}
-		return l.store.Append(ctx, stream, expected, batch, guard)
-	})
-	switch {
-	case err == nil:
-		l.batches.Observe(float64(len(batch)))
-		l.failure.Store(nil)
-	case errors.Is(err, events.ErrConflict):
-		l.conflicts.Inc()
-	case errors.Is(err, events.ErrBadAppend):
-		l.logger.Error("the event log rejected an append, so its commands fail", "stream", stream.String(), "events", len(batch), "error", err)
-	case errors.Is(err, events.ErrEventsLost):
-		l.Notice(err)
-	default:
-		l.failure.Store(&writeFailure{err, time.Now()})
-		l.Notice(err)
-	}
-	return err
-}
-
-// raiseFormat comes before the first append to an empty log, and to one that was restored from an older backup.
-func (l *Log) raiseFormat(ctx context.Context) error {
-	epoch := l.epochs.State().Current
-	raised := func() bool {
-		in := l.raisedIn.Load()
-		return in != nil && *in == epoch
-	}
-	if raised() {
-		return nil
-	}
-	l.raising.Lock()
-	defer l.raising.Unlock()
-	if raised() {
-		return nil
-	}
-	err := events.RaiseFormat(ctx, l.store)
-	if err == nil {
-		l.raisedIn.Store(new(epoch))
-	}
-	return err
 }
 
 // survive turns a panic into an error. These calls run outside any mailbox, where a panic would end the process.

@@ -20,7 +20,7 @@ type mailbox struct {
 	admitted [domain.LaneCount]atomic.Int64
 }
 
-// message is anything that a grain receives. The first is its mailbox.
+// message is anything that a grain receives. The first is its mailbox, which has its pid by then.
 type message interface{ forGrain() }
 
 type (
@@ -33,8 +33,10 @@ type (
 		// slot is its index among the grain's unanswered deliveries.
 		slot int
 	}
-	// turn continues the machine after an alarm, a store call or a reply.
+	// turn continues the machine after an alarm, a read or a reply.
 	turn func()
+	// released ends a wait at the log's gate.
+	released struct{}
 	// sweep passivates the actor if it is unused.
 	sweep struct{}
 	// drain stops the actor once it has finished its work, or at the deadline.
@@ -43,6 +45,8 @@ type (
 
 func (*mailbox) forGrain()  {}
 func (*delivery) forGrain() {}
+func (*appended) forGrain() {}
+func (released) forGrain()  {}
 func (turn) forGrain()      {}
 func (sweep) forGrain()     {}
 func (drain) forGrain()     {}

@@ -73,9 +73,8 @@ func NewRegistry(config Config) *Registry {
 	// Process ids otherwise repeat after a restart, and a late reply could reach another caller.
 	system.ProcessRegistry.SequenceID = uint64(time.Now().UnixNano())
 	var kinds []*cluster.Kind
-	workers := actor.WithDispatcher(log.workers)
 	for _, name := range kindNames {
-		kinds = append(kinds, cluster.NewKind(name, actor.PropsFromProducer(func() actor.Actor { return new(grain) }, workers)))
+		kinds = append(kinds, cluster.NewKind(name, actor.PropsFromProducer(func() actor.Actor { return new(grain) })))
 	}
 	reg.member = cluster.New(system, cluster.Configure("flashsale", nil, reg, nil, cluster.WithKinds(kinds...)))
 	reg.member.IdentityLookup = reg
@@ -92,8 +91,8 @@ func (reg *Registry) freedOf(sale string) *atomic.Uint64 {
 	return &reg.freed[crc32.ChecksumIEEE([]byte(sale))%uint32(len(reg.freed))]
 }
 
-// Deliver passes a request to an actor of this node without blocking, and calls answer, which must not block,
-// exactly once. For an actor that the node does not own, the reply is busy with Resend.
+// Deliver passes a request to an actor of this node, and runs the actor's turn if that is brief. It calls answer, which
+// must not block, exactly once. For an actor that the node does not own, the reply is busy with Resend.
 func (reg *Registry) Deliver(stream events.Stream, request *pb.Request, answer func(*pb.Reply)) {
 	d := &delivery{request: request, answer: answer}
 	d.lane, d.room = domain.LaneOf(request)
@@ -128,7 +127,11 @@ func (reg *Registry) activate(stream events.Stream) *mailbox {
 	if r == nil {
 		r = &mailbox{registry: reg, stream: stream}
 		identity := cluster.NewClusterIdentity(stream.String(), kind.Kind)
-		r.pid = reg.member.ActorSystem.Root.Spawn(cluster.WithClusterIdentity(kind.Props, identity))
+		g := &grain{mailbox: r}
+		props := cluster.WithClusterIdentity(kind.Props, identity).Configure(
+			actor.WithProducer(func() actor.Actor { return g }),
+			actor.WithMailbox(func() actor.Mailbox { return &queue{workers: reg.log.workers, brief: g.brief} }))
+		r.pid = reg.member.ActorSystem.Root.Spawn(props)
 		r.post(r)
 		reg.byStream[stream] = r
 		reg.running.Add(1)

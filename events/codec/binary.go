@@ -25,31 +25,39 @@ const (
 
 // AppendBinary appends batch to dst as a StoredAppend message.
 func AppendBinary(dst []byte, batch []events.Event) ([]byte, error) {
-	var stored []byte
-	for _, e := range batch {
-		stored = appendBytesField(stored[:0], fieldID, e.ID[:])
-		stored = protowire.AppendTag(stored, fieldTime, protowire.VarintType)
-		stored = protowire.AppendVarint(stored, uint64(e.Time.UnixMicro()))
-		stored = protowire.AppendTag(stored, fieldType, protowire.BytesType)
-		stored = protowire.AppendString(stored, e.Type())
-
-		size := e.Payload.SizeVT()
-		stored = protowire.AppendTag(stored, fieldData, protowire.BytesType)
-		stored = protowire.AppendVarint(stored, uint64(size))
-		stored = slices.Grow(stored, size)[:len(stored)+size]
-		if _, err := e.Payload.MarshalToSizedBufferVT(stored); err != nil {
-			return nil, fmt.Errorf("encode %s: %w", e.Type(), err)
+	for i := range batch {
+		e := &batch[i]
+		name, micros, payloadSize := e.Type(), uint64(e.Time.UnixMicro()), e.Payload.SizeVT()
+		size := bytesFieldSize(len(e.ID)) + tagSize + protowire.SizeVarint(micros) + bytesFieldSize(len(name)) + bytesFieldSize(payloadSize)
+		if e.OriginalJSON != nil {
+			size += bytesFieldSize(len(e.OriginalJSON))
+		}
+		dst = appendLength(dst, fieldEvents, size)
+		dst = append(appendLength(dst, fieldID, len(e.ID)), e.ID[:]...)
+		dst = protowire.AppendVarint(protowire.AppendTag(dst, fieldTime, protowire.VarintType), micros)
+		dst = append(appendLength(dst, fieldType, len(name)), name...)
+		dst = appendLength(dst, fieldData, payloadSize)
+		dst = slices.Grow(dst, payloadSize)[:len(dst)+payloadSize]
+		if _, err := e.Payload.MarshalToSizedBufferVT(dst); err != nil {
+			return nil, fmt.Errorf("encode %s: %w", name, err)
 		}
 		if e.OriginalJSON != nil {
-			stored = appendBytesField(stored, fieldOriginalJSON, e.OriginalJSON)
+			dst = append(appendLength(dst, fieldOriginalJSON, len(e.OriginalJSON)), e.OriginalJSON...)
 		}
-		dst = appendBytesField(dst, fieldEvents, stored)
 	}
 	return dst, nil
 }
 
-func appendBytesField(dst []byte, field protowire.Number, value []byte) []byte {
-	return protowire.AppendBytes(protowire.AppendTag(dst, field, protowire.BytesType), value)
+// tagSize holds for field numbers below 16.
+const tagSize = 1
+
+func bytesFieldSize(length int) int {
+	return tagSize + protowire.SizeBytes(length)
+}
+
+// appendLength begins a field of so many bytes.
+func appendLength(dst []byte, field protowire.Number, length int) []byte {
+	return protowire.AppendVarint(protowire.AppendTag(dst, field, protowire.BytesType), uint64(length))
 }
 
 // DecodeBinary appends the events of a StoredAppend message to dst. They do not refer to data.

@@ -20,8 +20,19 @@ type lastAppended struct {
 	drops uint64
 }
 
-// Append implements events.Store. The server has no transactions, so the guard is read just before.
-func (s *Store) Append(ctx context.Context, stream events.Stream, expected events.Revision, batch []events.Event, guard events.Guard) error {
+// Submit implements events.Store.
+func (s *Store) Submit(appends []events.Append) {
+	for _, a := range appends {
+		go func() {
+			ctx, cancel := context.WithTimeout(context.Background(), events.AppendTimeout)
+			defer cancel()
+			a.Done(s.guardedAppend(ctx, a.Stream, a.Expected, a.Events, a.Guard))
+		}()
+	}
+}
+
+// The server has no transactions, so the guard is read just before.
+func (s *Store) guardedAppend(ctx context.Context, stream events.Stream, expected events.Revision, batch []events.Event, guard events.Guard) error {
 	drops := s.drops.Load()
 	known, _ := s.appended.Get(stream)
 	needs := guard.Needs
@@ -54,7 +65,7 @@ func (s *Store) requireEvent(ctx context.Context, need events.Ref) error {
 // Import implements events.Store. It appends one run after the other, since nothing else keeps the order between streams.
 func (s *Store) Import(ctx context.Context, after events.Position, runs [][]events.Recorded) (events.Position, error) {
 	for _, run := range runs {
-		if err := s.Append(ctx, run[0].Stream, run[0].Revision-1, events.Batch(run), events.Guard{}); err != nil {
+		if err := events.Commit(ctx, s, run[0].Stream, run[0].Revision-1, events.Batch(run), events.Guard{}); err != nil {
 			return after, err
 		}
 	}

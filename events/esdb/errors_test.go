@@ -38,7 +38,7 @@ func TestATimeoutIsReportedInTheServersWords(t *testing.T) {
 	double := esdbdouble.Start(t)
 	store := open(t, double.URL())
 	double.Inject(esdbdouble.AbortedUnwritten, 1)
-	require.EqualError(t, store.Append(t.Context(), segment, events.NoStream, purchases(1), events.Guard{}),
+	require.EqualError(t, events.Commit(t.Context(), store, segment, events.NoStream, purchases(1), events.Guard{}),
 		"append to EventStoreDB at "+double.Address(0)+": Aborted: Operation timed out")
 }
 
@@ -48,7 +48,7 @@ func TestAnAppendThatTheServerRejectsIsBad(t *testing.T) {
 	store := open(t, double.URL())
 	for limit, count := range map[int]int{10: 1, 100: 2000, 5000: 2000} {
 		double.SetMaxAppendSize(limit)
-		err := store.Append(t.Context(), segment, events.NoStream, purchases(count), events.Guard{})
+		err := events.Commit(t.Context(), store, segment, events.NoStream, purchases(count), events.Guard{})
 		require.ErrorIs(t, err, events.ErrBadAppend)
 		require.ErrorContains(t, err, "maximum-append-size-exceeded")
 		require.NotContains(t, err.Error(), "ErrorCode")
@@ -59,12 +59,12 @@ func TestAnAppendThatTheServerRejectsIsBad(t *testing.T) {
 func TestAChangedPasswordFailsOpenConnectionsUntilItIsPutBack(t *testing.T) {
 	double, caFile := esdbdouble.StartSecure(t)
 	store := open(t, "esdb://"+esdbdouble.Admin+"@"+double.Address(0)+"?tlsCaFile="+caFile)
-	require.NoError(t, store.Append(t.Context(), segment, events.NoStream, purchases(1), events.Guard{}))
+	require.NoError(t, events.Commit(t.Context(), store, segment, events.NoStream, purchases(1), events.Guard{}))
 	double.ChangePassword(true)
 	next := purchases(1)
-	require.ErrorContains(t, store.Append(t.Context(), segment, 0, next, events.Guard{}), "check the user and the password")
+	require.ErrorContains(t, events.Commit(t.Context(), store, segment, 0, next, events.Guard{}), "check the user and the password")
 	double.ChangePassword(false)
-	require.NoError(t, store.Append(t.Context(), segment, 0, next, events.Guard{}))
+	require.NoError(t, events.Commit(t.Context(), store, segment, 0, next, events.Guard{}))
 }
 
 func TestAVersionThatTheClientCannotReadIsNamed(t *testing.T) {

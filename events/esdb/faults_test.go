@@ -22,7 +22,7 @@ import (
 // settle resends a batch as an actor does, until the outcome is known.
 func settle(ctx context.Context, store events.Store, stream events.Stream, expected events.Revision, batch []events.Event) error {
 	for ctx.Err() == nil {
-		if err := store.Append(ctx, stream, expected, batch, events.Guard{}); err == nil || errors.Is(err, events.ErrConflict) {
+		if err := events.Commit(ctx, store, stream, expected, batch, events.Guard{}); err == nil || errors.Is(err, events.ErrConflict) {
 			return err
 		}
 	}
@@ -58,7 +58,7 @@ func TestAResendSettlesEveryFaultOfAnAppend(t *testing.T) {
 			double.Inject(fault, 2)
 			require.NoError(t, settle(t.Context(), store, segment, events.NoStream, batch))
 			require.Equal(t, 2, double.Fired(fault))
-			require.ErrorIs(t, store.Append(t.Context(), segment, events.NoStream, purchases(3), events.Guard{}), events.ErrConflict)
+			require.ErrorIs(t, events.Commit(t.Context(), store, segment, events.NoStream, purchases(3), events.Guard{}), events.ErrConflict)
 			got, err := readStream(t.Context(), store, segment)
 			require.NoError(t, err)
 			requireHolds(t, got, batch)
@@ -71,25 +71,25 @@ func TestAnUnreplicatedAppendIsNeitherASuccessNorAConflict(t *testing.T) {
 	store, batch := open(t, double.URL()), purchases(2)
 	double.StallReplication(true)
 	for range 2 {
-		err := store.Append(t.Context(), segment, events.NoStream, batch, events.Guard{})
+		err := events.Commit(t.Context(), store, segment, events.NoStream, batch, events.Guard{})
 		require.Error(t, err)
 		require.NotErrorIs(t, err, events.ErrConflict)
 	}
 	double.StallReplication(false)
-	require.NoError(t, store.Append(t.Context(), segment, events.NoStream, batch, events.Guard{}))
+	require.NoError(t, events.Commit(t.Context(), store, segment, events.NoStream, batch, events.Guard{}))
 }
 
 func TestAnAppendThatGetsNoAnswerEndsAtTheDeadline(t *testing.T) {
 	double := esdbdouble.Start(t)
 	store := open(t, double.URL()+"&defaultDeadline=2000")
 	double.Inject(esdbdouble.WrittenLate, 1)
-	require.Error(t, store.Append(t.Context(), segment, events.NoStream, purchases(1), events.Guard{}))
+	require.Error(t, events.Commit(t.Context(), store, segment, events.NoStream, purchases(1), events.Guard{}))
 }
 
 func TestACutReadDoesNotPassForAWholeOne(t *testing.T) {
 	double := esdbdouble.Start(t)
 	store := open(t, double.URL())
-	require.NoError(t, store.Append(t.Context(), segment, events.NoStream, purchases(3), events.Guard{}))
+	require.NoError(t, events.Commit(t.Context(), store, segment, events.NoStream, purchases(3), events.Guard{}))
 	double.Inject(esdbdouble.DroppedMidAppend, 100)
 	_, err := readStream(t.Context(), store, segment)
 	require.Error(t, err)
@@ -105,7 +105,7 @@ func TestCallsGoToTheLeader(t *testing.T) {
 	}
 	for revision, leader := range []int{1, 2, 0, 1} {
 		double.Elect(leader)
-		require.NoError(t, writer.Append(t.Context(), segment, events.Revision(revision-1), purchases(1), events.Guard{}))
+		require.NoError(t, events.Commit(t.Context(), writer, segment, events.Revision(revision-1), purchases(1), events.Guard{}))
 		for _, reader := range readers {
 			head, err := reader.Head(t.Context(), segment)
 			require.NoError(t, err)
@@ -115,7 +115,7 @@ func TestCallsGoToTheLeader(t *testing.T) {
 	awaitRedirects(t)
 	double.StopNode(1)
 	double.Elect(2)
-	require.NoError(t, writer.Append(t.Context(), segment, 3, purchases(1), events.Guard{}))
+	require.NoError(t, events.Commit(t.Context(), writer, segment, 3, purchases(1), events.Guard{}))
 }
 
 func TestNoCallerIsStrandedByAnOutage(t *testing.T) {
@@ -156,7 +156,9 @@ func TestCloseEndsCallsInProgress(t *testing.T) {
 	go func() {
 		ended <- storetest.Drain(store.Follow(t.Context(), events.Position{}), func() {})
 	}()
-	go func() { ended <- store.Append(t.Context(), segment, events.NoStream, purchases(1), events.Guard{}) }()
+	go func() {
+		ended <- events.Commit(t.Context(), store, segment, events.NoStream, purchases(1), events.Guard{})
+	}()
 	rig.Await(t, "the append to arrive", func() error {
 		if double.Fired(esdbdouble.WrittenLate) == 0 {
 			return errors.New("it has not")
@@ -219,12 +221,12 @@ func TestASubscriptionOnADeposedLeaderEnds(t *testing.T) {
 	} {
 		double := esdbdouble.StartCluster(t, 2)
 		store := open(t, url(double))
-		require.NoError(t, store.Append(t.Context(), segment, events.NoStream, purchases(1), events.Guard{}))
+		require.NoError(t, events.Commit(t.Context(), store, segment, events.NoStream, purchases(1), events.Guard{}))
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		err := storetest.Drain(store.Follow(ctx, events.Position{}), func() {
 			double.Elect(1)
-			require.NoError(t, store.Append(ctx, segment, 0, purchases(1), events.Guard{}))
+			require.NoError(t, events.Commit(ctx, store, segment, 0, purchases(1), events.Guard{}))
 		})
 		require.ErrorContains(t, err, want)
 		awaitRedirects(t)
@@ -234,7 +236,7 @@ func TestASubscriptionOnADeposedLeaderEnds(t *testing.T) {
 func TestLeavingALoopEndsItsSubscription(t *testing.T) {
 	double := esdbdouble.Start(t)
 	store := open(t, double.URL())
-	require.NoError(t, store.Append(t.Context(), segment, events.NoStream, purchases(1), events.Guard{}))
+	require.NoError(t, events.Commit(t.Context(), store, segment, events.NoStream, purchases(1), events.Guard{}))
 	for _, err := range store.Follow(t.Context(), events.Position{}) {
 		require.NoError(t, err)
 		require.Equal(t, 1, double.Subscriptions())

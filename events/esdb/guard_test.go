@@ -23,17 +23,17 @@ func TestAnAppendDoesNotFollowAnEventThatARestoreHasReplaced(t *testing.T) {
 	}
 	stale, other, ctx := stores[0], stores[1], t.Context()
 	restore, lost := double.Backup(), storetest.Purchases(2)
-	require.NoError(t, stale.Append(ctx, stream, events.NoStream, lost[:1], events.Guard{}))
+	require.NoError(t, events.Commit(ctx, stale, stream, events.NoStream, lost[:1], events.Guard{}))
 	calls := double.Calls()
-	require.NoError(t, stale.Append(ctx, stream, 0, lost[1:], events.Guard{After: lost[0].ID}))
+	require.NoError(t, events.Commit(ctx, stale, stream, 0, lost[1:], events.Guard{After: lost[0].ID}))
 	require.Equal(t, 1, double.Calls()-calls, "its own last event needs no read")
 
 	require.Error(t, storetest.Drain(stale.Follow(ctx, events.Position{}), sync.OnceFunc(func() { restore(t) })))
 	kept := storetest.Purchases(2)
-	require.NoError(t, other.Append(ctx, stream, events.NoStream, kept, events.Guard{}))
-	require.ErrorIs(t, stale.Append(ctx, stream, 1, storetest.Purchases(1), events.Guard{After: lost[1].ID}), events.ErrConflict)
+	require.NoError(t, events.Commit(ctx, other, stream, events.NoStream, kept, events.Guard{}))
+	require.ErrorIs(t, events.Commit(ctx, stale, stream, 1, storetest.Purchases(1), events.Guard{After: lost[1].ID}), events.ErrConflict)
 	receipt := events.Guard{Needs: []events.Ref{{Stream: stream, Revision: 1, ID: lost[1].ID}}}
-	require.ErrorIs(t, stale.Append(ctx, events.SaleStream("s"), events.NoStream, storetest.Purchases(1), receipt), events.ErrConflict)
+	require.ErrorIs(t, events.Commit(ctx, stale, events.SaleStream("s"), events.NoStream, storetest.Purchases(1), receipt), events.ErrConflict)
 	head, err := stale.Head(ctx, stream)
 	require.NoError(t, err)
 	require.Equal(t, events.Ref{Stream: stream, Revision: 1, ID: kept[1].ID}, head)

@@ -24,7 +24,7 @@ func crowd(t *testing.T, store events.Store, expected events.Revision) (wait fun
 	var callers errgroup.Group
 	for i := range 100 {
 		callers.Go(func() error {
-			return store.Append(ctx, events.SegmentStream("shoes", i), expected, purchases(1), events.Guard{})
+			return events.Commit(ctx, store, events.SegmentStream("shoes", i), expected, purchases(1), events.Guard{})
 		})
 	}
 	return callers.Wait
@@ -80,6 +80,6 @@ func TestTheSuccessorsSchemesAreTheSame(t *testing.T) {
 	double := esdbdouble.StartCluster(t, 2)
 	for i, scheme := range []string{"kurrentdb", "kurrentdb+discover"} {
 		store := open(t, strings.Replace(double.URL(), "esdb", scheme, 1))
-		require.NoError(t, store.Append(t.Context(), segment, events.Revision(i-1), purchases(1), events.Guard{}))
+		require.NoError(t, events.Commit(t.Context(), store, segment, events.Revision(i-1), purchases(1), events.Guard{}))
 	}
 }

@@ -76,13 +76,13 @@ func TestAStreamThatLostEventsIsNamedAndTakesNoMore(t *testing.T) {
 	for name, lose := range losses {
 		t.Run(name, func(t *testing.T) {
 			double := esdbdouble.Start(t)
-			require.NoError(t, open(t, double.URL()).Append(t.Context(), segment, events.NoStream, purchases(3), events.Guard{}))
+			require.NoError(t, events.Commit(t.Context(), open(t, double.URL()), segment, events.NoStream, purchases(3), events.Guard{}))
 			lose(double)
 			for range 2 {
 				before := len(readAll(t, open(t, double.URL())))
 				// Each call is the first of its store.
-				requireLost(t, open(t, double.URL()).Append(t.Context(), segment, events.NoStream, purchases(1), events.Guard{}))
-				requireLost(t, open(t, double.URL()).Append(t.Context(), segment, 2, purchases(1), events.Guard{}))
+				requireLost(t, events.Commit(t.Context(), open(t, double.URL()), segment, events.NoStream, purchases(1), events.Guard{}))
+				requireLost(t, events.Commit(t.Context(), open(t, double.URL()), segment, 2, purchases(1), events.Guard{}))
 				requireLost(t, storetest.FirstError(open(t, double.URL()).ReadStream(t.Context(), segment, 2)))
 				_, err := readStream(t.Context(), open(t, double.URL()), segment)
 				requireLost(t, err)
@@ -99,7 +99,7 @@ func TestTheHeadOfADeletedStreamIsNotThatOfANewOne(t *testing.T) {
 	for _, name := range []string{"soft delete", "tombstone", "$tb at the end", "$maxAge"} {
 		double := esdbdouble.Start(t)
 		store := open(t, double.URL())
-		require.NoError(t, store.Append(t.Context(), segment, events.NoStream, purchases(3), events.Guard{}))
+		require.NoError(t, events.Commit(t.Context(), store, segment, events.NoStream, purchases(3), events.Guard{}))
 		losses[name](double)
 		_, err := store.Head(t.Context(), segment)
 		requireLost(t, err)
@@ -110,7 +110,7 @@ func TestADeletionInMidReadIsNotTheEndOfTheStream(t *testing.T) {
 	double := esdbdouble.Start(t)
 	store := open(t, double.URL())
 	for i := range 3 {
-		require.NoError(t, store.Append(t.Context(), segment, events.Revision(1000*i-1), purchases(1000), events.Guard{}))
+		require.NoError(t, events.Commit(t.Context(), store, segment, events.Revision(1000*i-1), purchases(1000), events.Guard{}))
 	}
 	requireLost(t, storetest.Drain(store.ReadStream(t.Context(), segment, 0), func() { double.SoftDelete(segment.String()) }))
 }
@@ -121,13 +121,13 @@ func TestAStoreThatFollowsTheLogLearnsOfALoss(t *testing.T) {
 			double := esdbdouble.Start(t)
 			store := open(t, double.URL())
 			next := follow(t, store)
-			require.NoError(t, store.Append(t.Context(), segment, events.NoStream, purchases(3), events.Guard{}))
+			require.NoError(t, events.Commit(t.Context(), store, segment, events.NoStream, purchases(3), events.Guard{}))
 			lose(double)
-			require.NoError(t, store.Append(t.Context(), otherSegment, events.NoStream, purchases(1), events.Guard{}))
+			require.NoError(t, events.Commit(t.Context(), store, otherSegment, events.NoStream, purchases(1), events.Guard{}))
 			for _, want := range []events.Stream{segment, segment, segment, otherSegment} {
 				require.Equal(t, want, next().Stream)
 			}
-			requireLost(t, store.Append(t.Context(), segment, 2, purchases(1), events.Guard{}))
+			requireLost(t, events.Commit(t.Context(), store, segment, 2, purchases(1), events.Guard{}))
 			_, err := store.Head(t.Context(), segment)
 			requireLost(t, err)
 			require.Len(t, readAll(t, store), 4)
@@ -139,15 +139,15 @@ func TestAStreamIsInUseForAsLongAsItsMetadataHidesNothing(t *testing.T) {
 	double := esdbdouble.Start(t)
 	store := open(t, double.URL())
 	double.SetMetadata(segment.String(), esdbdouble.Metadata{MaxAgeSeconds: 3600})
-	require.NoError(t, store.Append(t.Context(), segment, events.NoStream, purchases(1), events.Guard{}))
-	require.NoError(t, store.Append(t.Context(), segment, 0, purchases(1), events.Guard{}))
+	require.NoError(t, events.Commit(t.Context(), store, segment, events.NoStream, purchases(1), events.Guard{}))
+	require.NoError(t, events.Commit(t.Context(), store, segment, 0, purchases(1), events.Guard{}))
 	double.Age(2 * time.Hour)
-	requireLost(t, store.Append(t.Context(), segment, 1, purchases(1), events.Guard{}))
+	requireLost(t, events.Commit(t.Context(), store, segment, 1, purchases(1), events.Guard{}))
 
 	double.SetMetadata(segment.String(), esdbdouble.Metadata{})
-	require.NoError(t, store.Append(t.Context(), segment, 1, purchases(1), events.Guard{}))
+	require.NoError(t, events.Commit(t.Context(), store, segment, 1, purchases(1), events.Guard{}))
 	before := double.Calls()
-	require.NoError(t, store.Append(t.Context(), segment, 2, purchases(1), events.Guard{}))
+	require.NoError(t, events.Commit(t.Context(), store, segment, 2, purchases(1), events.Guard{}))
 	_, err := store.Head(t.Context(), segment)
 	require.NoError(t, err)
 	require.Equal(t, 2, double.Calls()-before, "a sound stream costs no call to check it")
@@ -157,8 +157,8 @@ func TestFollowersOutliveTheScavengeOfTheLastEvent(t *testing.T) {
 	t.Parallel()
 	double := esdbdouble.Start(t)
 	store := open(t, double.URL())
-	require.NoError(t, store.Append(t.Context(), otherSegment, events.NoStream, purchases(1), events.Guard{}))
-	require.NoError(t, store.Append(t.Context(), segment, events.NoStream, purchases(1), events.Guard{}))
+	require.NoError(t, events.Commit(t.Context(), store, otherSegment, events.NoStream, purchases(1), events.Guard{}))
+	require.NoError(t, events.Commit(t.Context(), store, segment, events.NoStream, purchases(1), events.Guard{}))
 	next := follow(t, store)
 	kept, removed := next(), next()
 	double.Tombstone(segment.String())
@@ -186,7 +186,7 @@ func TestFollowersOutliveTheScavengeOfTheLastEvent(t *testing.T) {
 
 func TestAPositionInsideARecordIsForeign(t *testing.T) {
 	store := open(t, esdbdouble.Start(t).URL())
-	require.NoError(t, store.Append(t.Context(), segment, events.NoStream, purchases(2), events.Guard{}))
+	require.NoError(t, events.Commit(t.Context(), store, segment, events.NoStream, purchases(2), events.Guard{}))
 	inside := readAll(t, store)[0].Position
 	inside.Major, inside.Minor = inside.Major+1, inside.Minor+1
 	require.ErrorIs(t, storetest.FirstError(store.Follow(t.Context(), inside)), events.ErrForeignPosition)

@@ -26,8 +26,8 @@ func TestAScavengeAfterAPurgeLeavesNoUserAndEveryPosition(t *testing.T) {
 
 	double.Scavenge()
 	for _, l := range []*storetest.Log{other, storetest.On(t, open(t, double.URL()))} {
-		require.ErrorIs(t, l.Store.Append(t.Context(), events.SegmentStream("old", 0), 3, storetest.Purchases(1), events.Guard{}), events.ErrConflict)
-		require.ErrorIs(t, l.Store.Append(t.Context(), events.SegmentStream("old", 0), events.NoStream, storetest.Purchases(1), events.Guard{}), events.ErrConflict)
+		require.ErrorIs(t, events.Commit(t.Context(), l.Store, events.SegmentStream("old", 0), 3, storetest.Purchases(1), events.Guard{}), events.ErrConflict)
+		require.ErrorIs(t, events.Commit(t.Context(), l.Store, events.SegmentStream("old", 0), events.NoStream, storetest.Purchases(1), events.Guard{}), events.ErrConflict)
 		require.Equal(t, events.NoStream, l.Head(events.SegmentStream("old", 1)))
 		require.Empty(t, l.Read(events.SegmentStream("old", 1), 0))
 		require.Len(t, l.Read(events.SaleStream("old"), 0), 1)

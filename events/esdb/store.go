@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
 
@@ -82,23 +81,6 @@ func (s *Store) read(ctx context.Context, name string, options client.ReadStream
 	return call(ctx, s.pool, func(ctx context.Context, c *client.Client) ([]*client.RecordedEvent, error) {
 		return collect(c.ReadStream(ctx, name, options, count))
 	})
-}
-
-// The server spends as much on an append as on 40 of its events, and takes only one stream's.
-const (
-	// A rest lets as many events gather as the last append had, at a thousand a second, so under a crowd it grows.
-	restPerEvent = time.Millisecond
-	longestRest  = 64 * time.Millisecond
-	// crowdEvents in one append are worth a rest, and enoughEvents are worth the append.
-	crowdEvents, enoughEvents = 4, 256
-)
-
-// RestAfter implements events.Store.
-func (*Store) RestAfter(appended int) time.Duration {
-	if appended < crowdEvents || appended >= enoughEvents {
-		return 0
-	}
-	return min(time.Duration(appended)*restPerEvent, longestRest)
 }
 
 // Epochs implements events.Store. The server does not tell its histories apart, so there are none.

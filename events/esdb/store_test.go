@@ -71,7 +71,7 @@ func requireHolds(t *testing.T, got []events.Recorded, want []events.Event) {
 func TestOtherProgramsReadEventsAsJSON(t *testing.T) {
 	url := esdbdouble.Start(t).URL()
 	e := events.New(&pb.StockReceived{Quantity: 2}, time.Date(2030, 1, 2, 3, 4, 5, 6000, time.UTC))
-	require.NoError(t, open(t, url).Append(t.Context(), segment, events.NoStream, []events.Event{e}, events.Guard{}))
+	require.NoError(t, events.Commit(t.Context(), open(t, url), segment, events.NoStream, []events.Event{e}, events.Guard{}))
 
 	read, err := otherClient(t, url).ReadStream(t.Context(), "segment-shoes.3", client.ReadStreamOptions{}, 1)
 	require.NoError(t, err)
@@ -99,7 +99,7 @@ func TestUnknownBinaryFieldsSurvive(t *testing.T) {
 	} {
 		batch = append(batch, events.New(payload, time.Now()))
 	}
-	require.NoError(t, store.Append(t.Context(), segment, events.NoStream, batch, events.Guard{}))
+	require.NoError(t, events.Commit(t.Context(), store, segment, events.NoStream, batch, events.Guard{}))
 	got, err := readStream(t.Context(), store, segment)
 	require.NoError(t, err)
 	for i, e := range batch {
@@ -124,7 +124,7 @@ func TestOtherStreamsAreNotPartOfTheLog(t *testing.T) {
 	require.Zero(t, last)
 
 	batch := purchases(2)
-	require.NoError(t, store.Append(t.Context(), segment, events.NoStream, batch, events.Guard{}))
+	require.NoError(t, events.Commit(t.Context(), store, segment, events.NoStream, batch, events.Guard{}))
 	noise()
 	got := readAll(t, store)
 	requireHolds(t, got, batch)

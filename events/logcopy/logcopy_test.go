@@ -84,7 +84,7 @@ func TestAnInterruptedCopyResumesAndEqualsItsSource(t *testing.T) {
 			storetest.RequireCopy(t, all, target.After(start))
 
 			// The copy takes resends and new appends as the source would.
-			require.NoError(t, target.Store.Append(t.Context(), all[0].Stream, events.NoStream, storetest.Samples(), events.Guard{}))
+			require.NoError(t, events.Commit(t.Context(), target.Store, all[0].Stream, events.NoStream, storetest.Samples(), events.Guard{}))
 			target.Append(source.Stream(0), storetest.Purchases(1))
 			storetest.RequireOrdered(t, target.After(start))
 		})

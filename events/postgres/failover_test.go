@@ -27,7 +27,7 @@ func TestTheLogLeavesAFormerPrimary(t *testing.T) {
 
 	former.Set(t, "default_transaction_read_only", "on")
 	rig.Await(t, "an append to reach the new primary", func() error {
-		return writer.Store.Append(t.Context(), promoted.Stream(0), 2, storetest.Purchases(1), events.Guard{})
+		return events.Commit(t.Context(), writer.Store, promoted.Stream(0), 2, storetest.Purchases(1), events.Guard{})
 	})
 	rig.Await(t, "a node that only reads to move too", func() error {
 		if last, err := reader.Store.Last(t.Context()); err != nil || last != promoted.Last() {
@@ -53,7 +53,7 @@ func TestNoAppendSucceedsWithoutItsSynchronousReplica(t *testing.T) {
 	stream, watcher := node.Stream(0), connect(t, url)
 	begin := func(store events.Store, expected events.Revision, batch []events.Event) (outcome chan error, session int) {
 		outcome = make(chan error, 1)
-		go func() { outcome <- store.Append(t.Context(), stream, expected, batch, events.Guard{}) }()
+		go func() { outcome <- events.Commit(t.Context(), store, stream, expected, batch, events.Guard{}) }()
 		rig.Await(t, "the append to wait for the replica", func() error {
 			require.Empty(t, outcome, "it ended without the replica")
 			return watcher.QueryRow(t.Context(), "SELECT pid FROM pg_stat_activity WHERE wait_event = 'SyncRep'").Scan(&session)
@@ -90,8 +90,8 @@ func TestNoAppendSucceedsWithoutItsSynchronousReplica(t *testing.T) {
 	requireHead(0) // Giving up has not shown the commit to readers.
 
 	server.Set(t, "synchronous_standby_names", "")
-	require.NoError(t, node.Store.Append(t.Context(), stream, events.NoStream, batch, events.Guard{}))
-	require.NoError(t, node.Store.Append(t.Context(), stream, 0, second, events.Guard{}))
+	require.NoError(t, events.Commit(t.Context(), node.Store, stream, events.NoStream, batch, events.Guard{}))
+	require.NoError(t, events.Commit(t.Context(), node.Store, stream, 0, second, events.Guard{}))
 	requireHead(1)
 }
 
@@ -111,13 +111,13 @@ func TestAStoreThatHasMetAPromotedStandbyNeverGoesBack(t *testing.T) {
 		_, err := log.Store.Head(t.Context(), log.Stream(0))
 		return err
 	})
-	err := log.Store.Append(t.Context(), log.Stream(0), events.NoStream, storetest.Purchases(1), events.Guard{Epoch: before})
+	err := events.Commit(t.Context(), log.Store, log.Stream(0), events.NoStream, storetest.Purchases(1), events.Guard{Epoch: before})
 	require.ErrorIs(t, err, events.ErrConflict)
 	log.Append(log.Stream(0), storetest.Purchases(1))
 
 	address.Redirect(former.Address)
 	for range 3 {
-		err = log.Store.Append(t.Context(), log.Stream(1), events.NoStream, storetest.Purchases(1), events.Guard{})
+		err = events.Commit(t.Context(), log.Store, log.Stream(1), events.NoStream, storetest.Purchases(1), events.Guard{})
 		require.Error(t, err)
 	}
 	require.ErrorContains(t, err, events.ErrEpochEnded.Error())

@@ -45,7 +45,7 @@ func rivalsNeverShareARevision(t *testing.T, url string) {
 				if err != nil {
 					return err
 				}
-				if err = store.Append(t.Context(), stream, head.Revision, storetest.Purchases(1+won%2), events.Guard{}); err == nil {
+				if err = events.Commit(t.Context(), store, stream, head.Revision, storetest.Purchases(1+won%2), events.Guard{}); err == nil {
 					won++
 				} else if !errors.Is(err, events.ErrConflict) {
 					return err
@@ -108,7 +108,7 @@ func mergedHeadsAreFresh(t *testing.T, url string) {
 	for i := range 12 {
 		checking.Go(func() error {
 			for want := events.NoStream; want < 60; {
-				if err := writer.Store.Append(t.Context(), writer.Stream(i), want, storetest.Purchases(i+1), events.Guard{}); err != nil {
+				if err := events.Commit(t.Context(), writer.Store, writer.Stream(i), want, storetest.Purchases(i+1), events.Guard{}); err != nil {
 					return err
 				}
 				want += events.Revision(i + 1)
@@ -139,7 +139,7 @@ func TestTheStoreSurvivesACrashOfPostgres(t *testing.T) {
 		writing.Go(func() {
 			for i := range appends {
 				batch := storetest.Purchases(1)
-				for ctx.Err() == nil && node.Store.Append(ctx, node.Stream(writer), events.Revision(i-1), batch, events.Guard{}) != nil {
+				for ctx.Err() == nil && events.Commit(ctx, node.Store, node.Stream(writer), events.Revision(i-1), batch, events.Guard{}) != nil {
 					failures.Add(1)
 					time.Sleep(10 * time.Millisecond)
 				}

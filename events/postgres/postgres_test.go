@@ -74,7 +74,7 @@ func nodesStartAtOnce(t *testing.T, url string) {
 				return err
 			}
 			defer store.Close()
-			return store.Append(t.Context(), events.SegmentStream("s", i), events.NoStream, storetest.Purchases(1), events.Guard{})
+			return events.Commit(t.Context(), store, events.SegmentStream("s", i), events.NoStream, storetest.Purchases(1), events.Guard{})
 		})
 	}
 	require.NoError(t, starting.Wait())
@@ -94,7 +94,7 @@ func restoredSchemaIsMigrated(t *testing.T, url string) {
 	execute(t, url, `ALTER PROCEDURE flashsale_log.append RENAME TO append_guarded;
 		DELETE FROM flashsale_log.migrations WHERE version_id > 1`) // As format 2 had it.
 	next := storetest.Purchases(1)
-	rig.Await(t, "an append", func() error { return node.Store.Append(t.Context(), node.Stream(0), 0, next, events.Guard{}) })
+	rig.Await(t, "an append", func() error { return events.Commit(t.Context(), node.Store, node.Stream(0), 0, next, events.Guard{}) })
 	storetest.RequireEvents(t, append(sent, next...), node.After(events.Position{}))
 }
 
@@ -107,7 +107,7 @@ func readerWritesNothing(t *testing.T, url string) {
 	store, err := postgres.OpenReadOnly(t.Context(), url+"&default_transaction_read_only=on")
 	require.NoError(t, err)
 	storetest.RequireEvents(t, sent, storetest.On(t, store).After(events.Position{}))
-	require.ErrorContains(t, store.Append(t.Context(), writer.Stream(0), 1, storetest.Purchases(1), events.Guard{}), "reading only")
+	require.ErrorContains(t, events.Commit(t.Context(), store, writer.Stream(0), 1, storetest.Purchases(1), events.Guard{}), "reading only")
 }
 
 func unknownFieldsReachAnotherNode(t *testing.T, url string) {

@@ -77,7 +77,7 @@ func TestAWriterWhoseFilesAreReplacedStopsAndLeavesThemAlone(t *testing.T) {
 				placed := snapshot(t, folder)
 				switch next {
 				case "append":
-					err := log.Store.Append(t.Context(), log.Stream(1), events.NoStream, storetest.Purchases(1), events.Guard{})
+					err := events.Commit(t.Context(), log.Store, log.Stream(1), events.NoStream, storetest.Purchases(1), events.Guard{})
 					require.ErrorIs(t, err, events.ErrUnreadable)
 					require.ErrorContains(t, err, filepath.Join(folder, "events."))
 				case "read":
@@ -123,7 +123,7 @@ func TestAWriterWhoseWALIsOverwrittenWithAnOlderOneStops(t *testing.T) {
 				}
 			}
 			put(t, folder, c.overwrite(older, snapshot(t, folder)))
-			err := log.Store.Append(t.Context(), log.Stream(9), events.NoStream, storetest.Purchases(1), events.Guard{})
+			err := events.Commit(t.Context(), log.Store, log.Stream(9), events.NoStream, storetest.Purchases(1), events.Guard{})
 			require.ErrorIs(t, err, events.ErrUnreadable)
 			require.ErrorContains(t, err, "events.db-wal was replaced")
 		})

@@ -64,7 +64,7 @@ func TestAFullDiskFailsAppendsUntilSpaceReturns(t *testing.T) {
 		if failures == 0 {
 			refused = bulky()
 		}
-		err := log.Store.Append(t.Context(), stream, events.Revision(len(stored)-1), refused, events.Guard{})
+		err := events.Commit(t.Context(), log.Store, stream, events.Revision(len(stored)-1), refused, events.Guard{})
 		if err == nil {
 			stored, failures = append(stored, refused...), 0
 			require.Less(t, len(stored), 20, "the limit did not bite")
@@ -77,7 +77,7 @@ func TestAFullDiskFailsAppendsUntilSpaceReturns(t *testing.T) {
 	following := log.Follow(log.Last(), 1)
 
 	lift()
-	require.NoError(t, log.Store.Append(t.Context(), stream, events.Revision(len(stored)-1), refused, events.Guard{}))
+	require.NoError(t, events.Commit(t.Context(), log.Store, stream, events.Revision(len(stored)-1), refused, events.Guard{}))
 	storetest.RequireEvents(t, refused, following())
 	require.NoError(t, log.Store.Close())
 	storetest.RequireEvents(t, append(stored, refused...), open(t, folder).After(events.Position{}))
@@ -96,11 +96,11 @@ func TestALogThatWasKilledOnAFullDiskOpensAndTakesAppendsOnceThereIsSpace(t *tes
 	log = open(t, killed)
 	storetest.RequireEvents(t, sent, log.After(events.Position{}))
 	late := storetest.Purchases(1)
-	err := log.Store.Append(t.Context(), log.Stream(1), events.NoStream, late, events.Guard{})
+	err := events.Commit(t.Context(), log.Store, log.Stream(1), events.NoStream, late, events.Guard{})
 	require.Error(t, err)
 	require.NotErrorIs(t, err, events.ErrUnreadable)
 	lift()
-	require.NoError(t, log.Store.Append(t.Context(), log.Stream(1), events.NoStream, late, events.Guard{}))
+	require.NoError(t, events.Commit(t.Context(), log.Store, log.Stream(1), events.NoStream, late, events.Guard{}))
 }
 
 func TestTheWALStaysSmallUnlessAnotherProgramHoldsIt(t *testing.T) {

@@ -64,7 +64,7 @@ func TestTheLogOutlivesTheStoreInAnyFolder(t *testing.T) {
 			storetest.RequireEvents(t, sent, openReadOnly(t, name).After(events.Position{}))
 
 			second := open(t, name)
-			require.NoError(t, second.Store.Append(t.Context(), stream, events.NoStream, sent, events.Guard{}), "a resend")
+			require.NoError(t, events.Commit(t.Context(), second.Store, stream, events.NoStream, sent, events.Guard{}), "a resend")
 			sent = append(sent, second.Append(stream, storetest.Purchases(1))...)
 			storetest.RequireEvents(t, sent, second.After(events.Position{}))
 		})
@@ -91,7 +91,7 @@ func TestAReaderFollowsARunningWriter(t *testing.T) {
 		following := reader.Follow(reader.Last(), 5)
 		storetest.RequireEvents(t, writer.Append(writer.Stream(0), storetest.Purchases(5)), following())
 	}
-	require.ErrorContains(t, reader.Store.Append(t.Context(), reader.Stream(0), events.NoStream, storetest.Purchases(1), events.Guard{}), "reading only")
+	require.ErrorContains(t, events.Commit(t.Context(), reader.Store, reader.Stream(0), events.NoStream, storetest.Purchases(1), events.Guard{}), "reading only")
 }
 
 func TestAReaderCreatesNothing(t *testing.T) {
@@ -154,7 +154,7 @@ func TestDamageIsNeverSkipped(t *testing.T) {
 }
 
 func TestAStreamThatNoReaderKnowsIsRefused(t *testing.T) {
-	err := open(t, t.TempDir()).Store.Append(t.Context(), events.SaleStream("a b"), events.NoStream, storetest.Purchases(1), events.Guard{})
+	err := events.Commit(t.Context(), open(t, t.TempDir()).Store, events.SaleStream("a b"), events.NoStream, storetest.Purchases(1), events.Guard{})
 	require.ErrorIs(t, err, events.ErrBadAppend)
 }
 

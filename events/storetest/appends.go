@@ -38,10 +38,10 @@ func appendsNumberAStream(l *Log) {
 
 func wrongRevisionConflicts(l *Log) {
 	stream := l.Stream(0)
-	require.ErrorIs(l.t, l.Store.Append(l.ctx, stream, 0, Purchases(1), events.Guard{}), events.ErrConflict)
+	require.ErrorIs(l.t, events.Commit(l.ctx, l.Store, stream, 0, Purchases(1), events.Guard{}), events.ErrConflict)
 	sent := l.Append(stream, Purchases(3))
 	for _, expected := range []events.Revision{events.NoStream, 0, 1, 3, 1000} {
-		require.ErrorIs(l.t, l.Store.Append(l.ctx, stream, expected, Purchases(2), events.Guard{}), events.ErrConflict, "at %d", expected)
+		require.ErrorIs(l.t, events.Commit(l.ctx, l.Store, stream, expected, Purchases(2), events.Guard{}), events.ErrConflict, "at %d", expected)
 	}
 	RequireEvents(l.t, sent, l.After(l.start))
 }
@@ -71,7 +71,7 @@ func oneRacingWriterWins(l *Log) {
 		winners := 0
 		for i, err := range together(len(batches), func(i int) error {
 			batches[i] = Purchases(1 + i%3)
-			return l.Store.Append(l.ctx, stream, head, batches[i], events.Guard{})
+			return events.Commit(l.ctx, l.Store, stream, head, batches[i], events.Guard{})
 		}) {
 			if err == nil {
 				won, winners = append(won, batches[i]...), winners+1
@@ -86,7 +86,7 @@ func oneRacingWriterWins(l *Log) {
 
 func conflictFailsNoOtherAppend(l *Log) {
 	for i, err := range together(32, func(i int) error {
-		return l.Store.Append(l.ctx, l.Stream(i), events.NoStream+events.Revision(i%2), Purchases(2), events.Guard{})
+		return events.Commit(l.ctx, l.Store, l.Stream(i), events.NoStream+events.Revision(i%2), Purchases(2), events.Guard{})
 	}) {
 		if i%2 == 0 {
 			require.NoError(l.t, err)
@@ -108,16 +108,16 @@ func identicalResendSucceeds(l *Log) {
 	l.Append(stream, second)
 	third := l.Append(stream, Purchases(600))
 
-	require.NoError(l.t, l.Store.Append(l.ctx, stream, events.NoStream, first, events.Guard{}))
-	require.NoError(l.t, l.Store.Append(l.ctx, stream, 2, second, events.Guard{}))
-	require.NoError(l.t, l.Store.Append(l.ctx, stream, 4, third, events.Guard{}))
+	require.NoError(l.t, events.Commit(l.ctx, l.Store, stream, events.NoStream, first, events.Guard{}))
+	require.NoError(l.t, events.Commit(l.ctx, l.Store, stream, 2, second, events.Guard{}))
+	require.NoError(l.t, events.Commit(l.ctx, l.Store, stream, 4, third, events.Guard{}))
 	RequireEvents(l.t, slices.Concat(first, second, third), l.After(l.start))
 }
 
 // settle resends until the outcome is known. A store may leave it open while the original is in flight.
 func (l *Log) settle(stream events.Stream, expected events.Revision, batch []events.Event) (err error) {
 	for range 5 {
-		if err = l.Store.Append(l.ctx, stream, expected, batch, events.Guard{}); err == nil || errors.Is(err, events.ErrConflict) {
+		if err = events.Commit(l.ctx, l.Store, stream, expected, batch, events.Guard{}); err == nil || errors.Is(err, events.ErrConflict) {
 			break
 		}
 	}
@@ -133,9 +133,9 @@ func changedResendConflicts(l *Log) {
 		"another middle": slices.Concat(sent[:1], Purchases(1), sent[2:]),
 		"another last":   slices.Concat(sent[:2], Purchases(1)),
 	} {
-		require.ErrorIs(l.t, l.Store.Append(l.ctx, stream, events.NoStream, batch, events.Guard{}), events.ErrConflict, name)
+		require.ErrorIs(l.t, events.Commit(l.ctx, l.Store, stream, events.NoStream, batch, events.Guard{}), events.ErrConflict, name)
 	}
-	require.ErrorIs(l.t, l.Store.Append(l.ctx, stream, 0, sent, events.Guard{}), events.ErrConflict, "at another revision")
+	require.ErrorIs(l.t, events.Commit(l.ctx, l.Store, stream, 0, sent, events.Guard{}), events.ErrConflict, "at another revision")
 	RequireEvents(l.t, sent, l.After(l.start))
 }
 
@@ -145,7 +145,7 @@ func resendSettlesAbandonedAppend(l *Log) {
 	for i := range 12 {
 		batch, expected := Purchases(2), events.Revision(len(sent)-1)
 		hurried, cancel := context.WithTimeout(l.ctx, time.Duration(i*i)*20*time.Microsecond)
-		err := l.Store.Append(hurried, stream, expected, batch, events.Guard{})
+		err := events.Commit(hurried, l.Store, stream, expected, batch, events.Guard{})
 		cancel()
 		require.NotErrorIs(l.t, err, events.ErrConflict)
 		require.NoError(l.t, l.settle(stream, expected, batch))
@@ -155,7 +155,7 @@ func resendSettlesAbandonedAppend(l *Log) {
 }
 
 func appendSizeIsCapped(l *Log) {
-	require.ErrorIs(l.t, l.Store.Append(l.ctx, l.Stream(0), events.NoStream, nil, events.Guard{}), events.ErrBadAppend)
+	require.ErrorIs(l.t, events.Commit(l.ctx, l.Store, l.Stream(0), events.NoStream, nil, events.Guard{}), events.ErrBadAppend)
 	var sent []events.Event
 	for i, payload := range []events.Payload{
 		new(pb.StockReceived), // The most events.
@@ -165,7 +165,7 @@ func appendSizeIsCapped(l *Log) {
 		for i := range batch {
 			batch[i] = events.New(payload, time.Now())
 		}
-		require.ErrorIs(l.t, l.Store.Append(l.ctx, l.Stream(i), events.NoStream, batch, events.Guard{}), events.ErrBadAppend)
+		require.ErrorIs(l.t, events.Commit(l.ctx, l.Store, l.Stream(i), events.NoStream, batch, events.Guard{}), events.ErrBadAppend)
 		require.Equal(l.t, events.NoStream, l.Head(l.Stream(i)))
 		sent = append(sent, l.Append(l.Stream(i), batch[1:])...)
 		RequireEvents(l.t, batch[1:], l.Read(l.Stream(i), 0))
@@ -188,14 +188,14 @@ func sharedStoreChecksGuard(l *Log) {
 	}
 	if l.Store.Shared() {
 		for name, guard := range broken {
-			require.ErrorIs(l.t, l.Store.Append(l.ctx, taker, 0, Purchases(1), guard), events.ErrConflict, name)
+			require.ErrorIs(l.t, events.Commit(l.ctx, l.Store, taker, 0, Purchases(1), guard), events.ErrConflict, name)
 		}
 	}
 	sound := events.Guard{Epoch: epoch, After: own[0].ID, Needs: []events.Ref{
 		{Stream: giver, Revision: 1, ID: gifts[1].ID}, {Stream: giver, Revision: 2, ID: gifts[2].ID},
 	}}
 	next := Purchases(1)
-	require.NoError(l.t, l.Store.Append(l.ctx, taker, 0, next, sound))
+	require.NoError(l.t, events.Commit(l.ctx, l.Store, taker, 0, next, sound))
 	RequireEvents(l.t, append(own, next...), l.Read(taker, 0))
 }
 

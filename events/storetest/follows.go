@@ -51,7 +51,7 @@ func RaceFollowers(logs ...*Log) {
 			if earlier := latest.Load(); earlier != nil {
 				follows.Store(batch[0].ID, *earlier)
 			}
-			if err := l.Store.Append(l.ctx, l.Stream(writer), events.Revision(i*size-1), batch, events.Guard{}); err != nil {
+			if err := events.Commit(l.ctx, l.Store, l.Stream(writer), events.Revision(i*size-1), batch, events.Guard{}); err != nil {
 				return err
 			}
 			latest.Store(&batch[size-1].ID)
@@ -138,7 +138,7 @@ func closeEndsEverything(l *Log) {
 	ended := l.followIdly(l.ctx)
 	require.NoError(l.t, l.Store.Close())
 	require.Error(l.t, <-ended)
-	err := l.Store.Append(l.ctx, l.Stream(1), events.NoStream, Purchases(1), events.Guard{})
+	err := events.Commit(l.ctx, l.Store, l.Stream(1), events.NoStream, Purchases(1), events.Guard{})
 	require.Error(l.t, err)
 	require.NotErrorIs(l.t, err, events.ErrConflict)
 	_, err = l.Store.Head(l.ctx, l.Stream(0))

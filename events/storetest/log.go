@@ -48,7 +48,7 @@ func (l *Log) Stream(n int) events.Stream {
 // Append adds a batch at the stream's head, and returns it.
 func (l *Log) Append(stream events.Stream, batch []events.Event) []events.Event {
 	l.t.Helper()
-	require.NoError(l.t, l.Store.Append(l.ctx, stream, l.Head(stream), batch, events.Guard{}))
+	require.NoError(l.t, events.Commit(l.ctx, l.Store, stream, l.Head(stream), batch, events.Guard{}))
 	return batch
 }
 

@@ -83,8 +83,8 @@ func purgeLeavesOnlyItsEvent(l *Log) {
 		RequireSame(l.t, before[len(before)-1:], l.Read(events.SaleStream(sale), from))
 	}
 	require.Empty(l.t, l.Read(events.SegmentStream(sale, 0), 0))
-	require.ErrorIs(l.t, l.Store.Append(l.ctx, events.SegmentStream(sale, 0), stale, Purchases(1), events.Guard{}), events.ErrConflict)
-	require.ErrorIs(l.t, l.Store.Append(l.ctx, events.SaleStream(sale), events.NoStream, grants(1), events.Guard{}), events.ErrConflict)
+	require.ErrorIs(l.t, events.Commit(l.ctx, l.Store, events.SegmentStream(sale, 0), stale, Purchases(1), events.Guard{}), events.ErrConflict)
+	require.ErrorIs(l.t, events.Commit(l.ctx, l.Store, events.SaleStream(sale), events.NoStream, grants(1), events.Guard{}), events.ErrConflict)
 	l.RequireResumes(before, purge)
 }
 

@@ -19,7 +19,7 @@ func similarNamesDiffer(l *Log) {
 		events.SaleStream(l.sale + "_1"), l.Stream(1), l.Stream(10), l.Stream(events.MaxSegments - 1),
 	}
 	for _, stream := range streams {
-		require.NoError(l.t, l.Store.Append(l.ctx, stream, events.NoStream, Purchases(1), events.Guard{}))
+		require.NoError(l.t, events.Commit(l.ctx, l.Store, stream, events.NoStream, Purchases(1), events.Guard{}))
 	}
 	all := l.After(l.start)
 	require.Len(l.t, all, len(streams))

@@ -95,7 +95,7 @@ func fill(b *testing.B, store events.Store, streams, size int) {
 			for j, e := range batch {
 				batch[j] = events.New(e.Payload, e.Time)
 			}
-			if err := store.Append(b.Context(), events.SegmentStream("bench", i), events.Revision(sent-1), batch, events.Guard{}); err != nil {
+			if err := events.Commit(b.Context(), store, events.SegmentStream("bench", i), events.Revision(sent-1), batch, events.Guard{}); err != nil {
 				return err
 			}
 		}

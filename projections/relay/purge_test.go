@@ -22,7 +22,7 @@ func testPurge(t *testing.T, broker *kafkarig.Broker) {
 		store := newLog(t)
 		for _, e := range log {
 			if keep(e) {
-				require.NoError(t, store.Append(t.Context(), e.Stream, e.Revision-1, []events.Event{e.Event}, events.Guard{}))
+				require.NoError(t, events.Commit(t.Context(), store, e.Stream, e.Revision-1, []events.Event{e.Event}, events.Guard{}))
 			}
 		}
 		return store
@@ -55,7 +55,7 @@ func testPurge(t *testing.T, broker *kafkarig.Broker) {
 	backup := copyOf(grow(t, original, "purged", 2), func(events.Recorded) bool { return true })
 	require.NoError(t, events.RaiseFormat(t.Context(), original))
 	purged := events.New(&pb.SalePurged{Segments: 4}, time.Now())
-	require.NoError(t, original.Append(t.Context(), events.SaleStream("purged"), events.NoStream, []events.Event{purged}, events.Guard{}))
+	require.NoError(t, events.Commit(t.Context(), original, events.SaleStream("purged"), events.NoStream, []events.Event{purged}, events.Guard{}))
 	log := grow(t, original, "kept", 1)
 	relayAll(original)
 

@@ -107,7 +107,7 @@ func grow(t *testing.T, store events.Store, sale string, perSegment int) (log []
 		for i := range batch {
 			batch[i] = events.New(&pb.StockReserved{UserId: `"安"`, Quantity: 1}, time.Now())
 		}
-		require.NoError(t, store.Append(t.Context(), stream, head.Revision, batch, events.Guard{}))
+		require.NoError(t, events.Commit(t.Context(), store, stream, head.Revision, batch, events.Guard{}))
 	}
 	for page, err := range events.ReadAll(t.Context(), store, events.Position{}) {
 		require.NoError(t, err)

@@ -135,7 +135,7 @@ func TestNodesThatStartTogetherMigrateEveryDatabaseToOneSchema(t *testing.T) {
 					return err
 				}
 				defer store.Close()
-				return store.Append(t.Context(), events.SegmentStream("s", i), events.NoStream, storetest.Purchases(1), events.Guard{})
+				return events.Commit(t.Context(), store, events.SegmentStream("s", i), events.NoStream, storetest.Purchases(1), events.Guard{})
 			})
 		}
 		require.NoError(t, starting.Wait())

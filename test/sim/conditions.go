@@ -69,8 +69,8 @@ type conditions struct {
 	faulty  bool
 	// checkpoints is how likely a node is to save its agenda, each time that it looks at it.
 	checkpoints float64
-	// restPerEvent is set for a store that wants larger appends.
-	restPerEvent time.Duration
+	// gathers is set if a node may hold an append back for the requests that follow.
+	gathers bool
 	// keepHoldsUntil is set for nodes that start as after a restore.
 	keepHoldsUntil time.Time
 	// mistakes is set if clients also send what can only be refused.
@@ -80,8 +80,8 @@ type conditions struct {
 func drawConditions(random *rand.Rand) conditions {
 	w := conditions{nodes: 1 + random.IntN(3), latency: time.Millisecond << random.IntN(6)}
 	w.shared = w.nodes > 1 || random.IntN(3) == 0
-	w.restPerEvent = time.Duration(random.IntN(3)/2) * 6 * time.Millisecond
 	w.checkpoints = float64(random.IntN(3)) * 0.1
+	w.gathers = random.IntN(3) == 2
 	for f, worst := range worstOdds {
 		if random.IntN(2) == 0 {
 			w.odds[f] = worst * random.Float64()

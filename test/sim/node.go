@@ -87,6 +87,8 @@ type activation struct {
 	stream  events.Stream
 	machine *machine.Machine
 	alarms  int
+	// held is set while it waits for more requests, and releasing during the turn that ends the wait.
+	held, releasing bool
 }
 
 // turn runs the machine, unless it is gone. It may go after any turn.
@@ -129,8 +131,18 @@ func (a *activation) Append(expected events.Revision, batch []events.Event, guar
 	})
 }
 
-func (a *activation) RestAfter(appended int) time.Duration {
-	return time.Duration(min(appended, 4)) * a.node.w.conditions.restPerEvent
+func (a *activation) Gathering() bool {
+	if w := a.node.w; !a.held && !a.releasing && w.conditions.gathers && w.random.IntN(2) == 0 {
+		a.held = true
+		w.after(w.latency(), func() {
+			a.turn(func() {
+				a.held, a.releasing = false, true
+				a.machine.Resume()
+				a.releasing = false
+			})
+		})
+	}
+	return a.held
 }
 
 func (a *activation) Head(done func(events.Ref, error)) {

@@ -4,26 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
-	"time"
+	"slices"
 
 	"flashsale/events"
 	"flashsale/events/codec"
 )
 
-// A commit costs about the same whatever it holds, so a busy log rests after each one and lets the next grow.
-const (
-	// The rest grows with the last commit, since a larger crowd waits longer for a processor anyway.
-	lingerPerEvent = 25 * time.Microsecond
-	shortestLinger = 1500 * time.Microsecond
-	longestLinger  = 3 * time.Millisecond
-	// busyEvents in one commit take a crowd. Lingering would only slow a few buyers who each wait for an answer.
-	busyEvents = 32
-	// enoughBytes make a commit that is worth its cost already.
-	enoughBytes = 128 << 10
-)
+// errNotWritten is the outcome of an append whose stream or guard was not as it expected.
+var errNotWritten = errors.New("the append was not written")
 
-// Append is a row on its way into a Table.
+// Append is a row on its way into a Table. Its memory is used again after the commit.
 type Append struct {
 	Stream   string
 	Expected events.Revision
@@ -31,10 +21,10 @@ type Append struct {
 	// Guard is set only for a Table that checks it.
 	Guard   events.Guard
 	Written bool
-	// rejected is why the database will never take it.
-	rejected error
 
 	events []events.Recorded
+	// outcome is where a commit's error for it goes.
+	outcome *error
 }
 
 // Count is the number of its events.
@@ -47,47 +37,73 @@ func (a *Append) LastID() []byte {
 	return a.events[len(a.events)-1].ID[:]
 }
 
-func (l *Log) encode(stream events.Stream, expected events.Revision, batch []events.Event) (*Append, error) {
-	const usualEventBytes = 192
+// encoder turns a group of appends into rows, in buffers that it keeps.
+type encoder struct {
+	data  []byte
+	rows  []Append
+	group []*Append
+	// recorded is new for each group, since the tail keeps it.
+	recorded []events.Recorded
+}
+
+func (e *encoder) begin(appends, count int) {
+	clear(e.rows)
+	e.data, e.rows, e.group = e.data[:0], slices.Grow(e.rows[:0], appends), e.group[:0]
+	e.recorded = make([]events.Recorded, 0, count)
+}
+
+func (e *encoder) add(a *events.Append, outcome *error) error {
+	if err := events.CheckAppend(a.Events); err != nil {
+		return err
+	}
+	if !a.Stream.Valid() {
+		return fmt.Errorf("%w: no reader would know the stream %q", events.ErrBadAppend, a.Stream)
+	}
+	data, err := codec.AppendBinary(e.data, a.Events)
+	if err != nil {
+		return fmt.Errorf("%w: %w", events.ErrBadAppend, err)
+	}
+	first := len(e.recorded)
+	for i := range a.Events {
+		e.recorded = append(e.recorded, events.Recorded{Event: a.Events[i], Stream: a.Stream, Revision: a.Expected + 1 + events.Revision(i)})
+	}
+	e.rows = append(e.rows, Append{
+		Stream: a.Stream.String(), Expected: a.Expected, Data: slices.Clip(data[len(e.data):]), Guard: a.Guard,
+		events: e.recorded[first:], outcome: outcome,
+	})
+	e.data, e.group = data, append(e.group, &e.rows[len(e.rows)-1])
+	return nil
+}
+
+// encodeRuns takes another log's events.
+func (l *Log) encodeRuns(runs [][]events.Recorded) ([]*Append, error) {
 	if l.options.ReadOnly {
 		return nil, ErrReadOnly
 	}
-	if err := events.CheckAppend(batch); err != nil {
-		return nil, err
+	var e encoder
+	e.begin(len(runs), 0)
+	for _, run := range runs {
+		if err := e.add(&events.Append{Stream: run[0].Stream, Expected: run[0].Revision - 1, Events: events.Batch(run)}, nil); err != nil {
+			return nil, err
+		}
 	}
-	a := &Append{Stream: stream.String(), Expected: expected, events: make([]events.Recorded, len(batch))}
-	if parsed, err := events.ParseStream(a.Stream); err != nil || parsed != stream {
-		return nil, fmt.Errorf("%w: no reader would know the stream %q", events.ErrBadAppend, a.Stream)
-	}
-	for i, e := range batch {
-		a.events[i] = events.Recorded{Event: e, Stream: stream, Revision: expected + 1 + events.Revision(i)}
-	}
-	var err error
-	a.Data, err = codec.AppendBinary(make([]byte, 0, usualEventBytes*len(batch)), batch)
-	return a, err
+	return e.group, nil
 }
 
-// Append implements events.Store.
-func (l *Log) Append(ctx context.Context, stream events.Stream, expected events.Revision, batch []events.Event, guard events.Guard) error {
-	a, err := l.encode(stream, expected, batch)
-	if err != nil {
-		return err
+// Submit implements events.Store.
+func (l *Log) Submit(appends []events.Append) {
+	if l.options.ReadOnly {
+		fail(appends, ErrReadOnly)
+		return
 	}
-	a.Guard = guard
-	if err = l.appends.Do(ctx, a, len(a.Data)); err == nil {
-		err = a.rejected
-	}
-	if err != nil {
-		return fmt.Errorf("append to %s: %w", a.Stream, err)
-	}
-	if a.Written {
-		return nil
-	}
-	return l.findResent(ctx, stream, expected, batch)
+	l.committer.submit(appends)
 }
 
-// findResent succeeds if batch is in the stream already, right after expected.
-func (l *Log) findResent(ctx context.Context, stream events.Stream, expected events.Revision, batch []events.Event) error {
+// findResent succeeds if the batch is in the stream already, right after the expected revision.
+func (l *Log) findResent(a events.Append) error {
+	ctx, cancel := context.WithTimeout(l.life, events.AppendTimeout)
+	defer cancel()
+	stream, expected, batch := a.Stream, a.Expected, a.Events
 	if expected < events.NoStream {
 		return events.ErrConflict
 	}
@@ -109,36 +125,36 @@ func (l *Log) findResent(ctx context.Context, stream events.Stream, expected eve
 	return events.ErrConflict
 }
 
-func (l *Log) linger(waitingBytes int) {
-	if waitingBytes < enoughBytes {
-		// Go runs a goroutine that was just woken ahead of those that were ready. Without yielding to them, a busy
-		// processor would take each request through a commit of its own.
-		runtime.Gosched()
-		time.Sleep(time.Until(l.lingerUntil))
+// commit runs on the committer's goroutine.
+func (l *Log) commit(appends []events.Append) []error {
+	count := 0
+	for i := range appends {
+		count += len(appends[i].Events)
 	}
+	l.outcomes = slices.Grow(l.outcomes[:0], len(appends))[:len(appends)]
+	l.encoder.begin(len(appends), count)
+	for i := range appends {
+		l.outcomes[i] = l.encoder.add(&appends[i], &l.outcomes[i])
+	}
+	if len(l.encoder.group) > 0 {
+		l.settle(l.encoder.group)
+	}
+	return l.outcomes
 }
 
-func (l *Log) commit(group []*Append) error {
-	_, count, err := l.write(l.life, group, nil)
-	if errors.Is(err, events.ErrBadAppend) {
-		return l.commitSingly(group)
-	}
-	if count >= busyEvents {
-		l.lingerUntil = time.Now().Add(min(max(time.Duration(count)*lingerPerEvent, shortestLinger), longestLinger))
-	}
-	return err
-}
-
-// commitSingly keeps an append that the database rejects from failing the others of its group.
-func (l *Log) commitSingly(group []*Append) error {
+// settle writes rows, and gives each its outcome. One that the database rejects fails no other.
+func (l *Log) settle(group []*Append) {
+	_, _, err := l.write(l.life, group, nil)
 	for i, a := range group {
-		if _, _, err := l.write(l.life, group[i:i+1], nil); errors.Is(err, events.ErrBadAppend) {
-			a.rejected = err
-		} else if err != nil {
-			return err
+		switch {
+		case errors.Is(err, events.ErrBadAppend) && len(group) > 1:
+			l.settle(group[i : i+1])
+		case err != nil:
+			*a.outcome = fmt.Errorf("append to %s: %w", a.Stream, err)
+		case !a.Written:
+			*a.outcome = errNotWritten
 		}
 	}
-	return nil
 }
 
 // write commits a group and hands it to the followers. It returns the log's new end and how many events it wrote.
@@ -149,12 +165,14 @@ func (l *Log) write(ctx context.Context, group []*Append, onlyAfter *events.Posi
 		return before, 0, err
 	}
 	end, readable := before, true
-	written := make([]chunk, 0, len(group))
+	var written []chunk
 	for _, a := range group {
 		if !a.Written {
 			continue
 		}
-		written = append(written, chunk{after: end, events: a.events, bytes: len(a.Data)})
+		if len(written) == 0 || !written[len(written)-1].extend(a.events, len(a.Data)) {
+			written = append(written, chunk{after: end, events: a.events, bytes: len(a.Data)})
+		}
 		for i := range a.events {
 			end = events.Position{Major: end.Major + 1, Event: a.events[i].ID}
 			a.events[i].Position = end
@@ -171,13 +189,12 @@ func (l *Log) write(ctx context.Context, group []*Append, onlyAfter *events.Posi
 
 // Import implements events.Store, in one transaction.
 func (l *Log) Import(ctx context.Context, after events.Position, runs [][]events.Recorded) (events.Position, error) {
-	group := make([]*Append, len(runs))
+	group, err := l.encodeRuns(runs)
+	if err != nil {
+		return after, err
+	}
 	total := 0
-	for i, run := range runs {
-		var err error
-		if group[i], err = l.encode(run[0].Stream, run[0].Revision-1, events.Batch(run)); err != nil {
-			return after, err
-		}
+	for _, run := range runs {
 		total += len(run)
 	}
 	end, count, err := l.write(ctx, group, &after)
@@ -193,10 +210,11 @@ func (l *Log) Import(ctx context.Context, after events.Position, runs [][]events
 
 // ImportPurge implements events.Store.
 func (l *Log) ImportPurge(ctx context.Context, after events.Position, e events.Recorded) (events.Position, error) {
-	a, err := l.encode(e.Stream, e.Revision-1, []events.Event{e.Event})
+	group, err := l.encodeRuns([][]events.Recorded{{e}})
 	if err != nil {
 		return after, err
 	}
+	a := group[0]
 	row := Row{Number: int64(after.Major) + 1, ID: a.LastID(), Stream: a.Stream, Revision: int64(e.Revision), Data: a.Data}
 	written, err := l.table.Insert(ctx, after, row)
 	l.tail.forget()

@@ -21,10 +21,13 @@ const commitTime = time.Millisecond
 type slowTable struct {
 	rowlog.Table
 	groups []int
+	// stuckFor is added to the first commit.
+	stuckFor time.Duration
 }
 
 func (s *slowTable) Write(_ context.Context, group []*rowlog.Append, _ *events.Position) (events.Position, error) {
-	time.Sleep(commitTime)
+	time.Sleep(commitTime + s.stuckFor)
+	s.stuckFor = 0
 	s.groups = append(s.groups, len(group))
 	for _, a := range group {
 		a.Written = true
@@ -34,20 +37,40 @@ func (s *slowTable) Write(_ context.Context, group []*rowlog.Append, _ *events.P
 
 func (*slowTable) Close() error { return nil }
 
-func TestOnlyABusyLogLingers(t *testing.T) {
+func TestNoAppendWaitsForAnythingButItsCommit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log := rowlog.New(new(slowTable), rowlog.Options{})
 		defer log.Close()
-		timed := func(size int) time.Duration {
+		for _, size := range []int{1, 1, 100, 1, 100} {
 			began := time.Now()
-			require.NoError(t, log.Append(t.Context(), events.SaleStream("s"), events.NoStream, storetest.Purchases(size), events.Guard{}))
-			return time.Since(began)
+			require.NoError(t, events.Commit(t.Context(), log, events.SaleStream("s"), events.NoStream, storetest.Purchases(size), events.Guard{}))
+			require.Equal(t, commitTime, time.Since(began))
 		}
-		require.Equal(t, commitTime, timed(1))
-		require.Equal(t, commitTime, timed(1), "a lone buyer")
-		require.Equal(t, commitTime, timed(100), "the first of a crowd")
-		require.Greater(t, timed(1), commitTime, "right after a crowd")
-		require.Equal(t, commitTime, timed(1), "a lone buyer again")
+	})
+}
+
+func TestAStuckCommitLeavesNoAppendUnansweredAndAnswersNoneTwice(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		table := &slowTable{stuckFor: time.Minute}
+		log := rowlog.New(table, rowlog.Options{})
+		defer log.Close()
+		answers := make(chan error, 10)
+		submit := func() {
+			log.Submit([]events.Append{{
+				Stream: events.SaleStream("s"), Expected: events.NoStream, Events: storetest.Purchases(1), Done: func(err error) { answers <- err },
+			}})
+		}
+		for range 3 {
+			began := time.Now()
+			submit()
+			require.ErrorIs(t, <-answers, context.DeadlineExceeded)
+			require.Equal(t, events.AppendTimeout, time.Since(began))
+		}
+		time.Sleep(time.Minute)
+		require.Empty(t, answers)
+		submit()
+		require.NoError(t, <-answers)
+		require.Equal(t, []int{1, 1}, table.groups)
 	})
 }
 
@@ -59,7 +82,7 @@ func TestAppendsThatArriveDuringACommitShareTheNext(t *testing.T) {
 		var appending sync.WaitGroup
 		for i := range 11 {
 			appending.Go(func() {
-				assert.NoError(t, log.Append(t.Context(), events.SegmentStream("s", i), events.NoStream, storetest.Purchases(1), events.Guard{}))
+				assert.NoError(t, events.Commit(t.Context(), log, events.SegmentStream("s", i), events.NoStream, storetest.Purchases(1), events.Guard{}))
 			})
 			synctest.Wait()
 		}

@@ -25,11 +25,12 @@ type Options struct {
 type Log struct {
 	table   Table
 	options Options
-	appends *Merger[*Append]
 	tail    *tail
 
-	// lingerUntil belongs to the goroutine that commits.
-	lingerUntil time.Time
+	committer committer
+	// encoder and outcomes belong to the committer's goroutine.
+	encoder  encoder
+	outcomes []error
 
 	life  context.Context
 	close func() error
@@ -39,10 +40,11 @@ type Log struct {
 func New(table Table, options Options) *Log {
 	life, stop := context.WithCancel(context.Background())
 	l := &Log{table: table, options: options, tail: newTail(options.Poll), life: life}
-	l.appends = NewMerger(life, l.linger, l.commit)
+	l.committer.write, l.committer.confirm = l.commit, l.findResent
+	l.committer.start(life)
 	l.close = sync.OnceValue(func() error {
 		stop()
-		l.appends.Wait()
+		l.committer.running.Wait()
 		return table.Close()
 	})
 	return l
@@ -53,9 +55,6 @@ func (l *Log) Head(ctx context.Context, stream events.Stream) (events.Ref, error
 	head, err := l.table.Head(ctx, stream.String())
 	return events.Ref{Stream: stream, Revision: head}, err
 }
-
-// RestAfter implements events.Store.
-func (*Log) RestAfter(int) time.Duration { return 0 }
 
 // Last implements events.Store.
 func (l *Log) Last(ctx context.Context) (events.Position, error) {

@@ -31,6 +31,16 @@ func (c chunk) end() events.Position {
 	return c.events[len(c.events)-1].Position
 }
 
+// extend adds events that lie right behind c's own in memory, as those of one commit do.
+func (c *chunk) extend(next []events.Recorded, bytes int) bool {
+	size := len(c.events) + len(next)
+	if size > min(cap(c.events), backlogEvents) || &c.events[:size][len(c.events)] != &next[0] {
+		return false
+	}
+	c.events, c.bytes = c.events[:size], c.bytes+bytes
+	return true
+}
+
 // since is the events after a position, if that is after's or one of theirs.
 func (c chunk) since(position events.Position) ([]events.Recorded, bool) {
 	if position == c.after {
