@@ -1,10 +1,12 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"flashsale/events"
 	"flashsale/events/internal/rowlog"
@@ -12,11 +14,11 @@ import (
 )
 
 const (
-	selectOldest = `SELECT number, length(data) FROM json_each(?1) AS asked CROSS JOIN appends
-		WHERE number IN (SELECT number FROM appends WHERE stream = asked.value ORDER BY revision LIMIT ?2) ORDER BY number`
+	selectExtents = `SELECT number, length(data) FROM json_each(?1) AS asked CROSS JOIN appends ON number = asked.value
+		WHERE stream != ?2 ORDER BY asked.rowid`
 	selectWithHoles = `SELECT number, last_id, stream, revision, data FROM appends WHERE number IN (
 		SELECT value FROM json_each(?1)
-		UNION SELECT number FROM appends WHERE +stream = ?2 AND number IN (
+		UNION SELECT number FROM appends WHERE stream = ?2 AND number IN (
 			SELECT (SELECT max(number) FROM appends WHERE number < value) FROM json_each(?1)
 			UNION SELECT (SELECT min(number) FROM appends WHERE number > value) FROM json_each(?1))
 		) ORDER BY number`
@@ -76,13 +78,29 @@ const (
 )
 
 func (t *table) Oldest(ctx context.Context, streams []string, each int) (extents []rowlog.Extent, err error) {
-	list, err := json.Marshal(streams)
+	find := func() (all []entry, err error) {
+		extents = nil
+		for _, stream := range streams {
+			entries, err := t.entries(stream, 0, func([]entry) int { return each })
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, entries...)
+		}
+		slices.SortFunc(all, func(a, b entry) int { return cmp.Compare(a.number, b.number) })
+		return all, nil
+	}
+	err = t.readFound(ctx, find, func(found []entry) (bool, error) {
+		extents, err = t.extentsOf(found)
+		return len(extents) == len(found), err
+	})
+	return extents, t.verify(err)
+}
+
+func (t *table) extentsOf(entries []entry) (extents []rowlog.Extent, err error) {
+	cursor, err := t.extents.Query(numbersOf(entries), rowlog.HoleStream)
 	if err != nil {
 		return nil, err
-	}
-	cursor, err := t.readers.QueryContext(context.WithoutCancel(ctx), selectOldest, string(list), each)
-	if err != nil {
-		return nil, t.verify(err)
 	}
 	defer cursor.Close()
 	for cursor.Next() {
@@ -92,7 +110,7 @@ func (t *table) Oldest(ctx context.Context, streams []string, each int) (extents
 		}
 		extents = append(extents, extent)
 	}
-	return extents, t.verify(cursor.Err())
+	return extents, cursor.Err()
 }
 
 func (t *table) WithHolesBeside(ctx context.Context, numbers []int64) ([]rowlog.Row, error) {
@@ -106,9 +124,15 @@ func (t *table) WithHolesBeside(ctx context.Context, numbers []int64) ([]rowlog.
 
 // Replace need not look for the purge: this log cannot go back while it is open.
 func (w *writer) Replace(ctx context.Context, _ events.Position, old, replacements []rowlog.Row) error {
+	if len(old) == 0 {
+		return ctx.Err()
+	}
+	if err := w.indexThrough(ctx, old[len(old)-1].Number); err != nil {
+		return err
+	}
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	if err := ctx.Err(); err != nil || len(old) == 0 {
+	if err := ctx.Err(); err != nil {
 		return err
 	}
 	w.erasure = pagesOwed
@@ -138,25 +162,34 @@ func (w *writer) replaceRows(old, replacements []rowlog.Row) error {
 			return errRowChanged
 		}
 	}
+	removed := slices.Clone(old)
 	for _, row := range replacements {
-		if _, err := w.insert.Exec(row.Number, row.ID, row.Stream, row.Revision, row.Data); err != nil {
+		if err := w.insert(row); err != nil {
 			return err
 		}
+		if row.Stream != rowlog.HoleStream {
+			removed = slices.DeleteFunc(removed, func(r rowlog.Row) bool { return r.Number == row.Number })
+		}
 	}
-	return nil
+	if err := w.rows.flush(); err != nil {
+		return err
+	}
+	return w.unindex(removed)
 }
 
 func (w *writer) Insert(ctx context.Context, after events.Position, row rowlog.Row) (written bool, err error) {
 	err = w.change(ctx, func() error {
-		w.heads = nil
-		if last, err := queryLast(w.last); err != nil || last != after {
+		if err := w.load(); err != nil || w.end != after {
 			return err
 		}
-		if head, err := queryHead(w.head, row.Stream); err != nil || int64(head) >= row.Revision {
+		if head, err := w.headOf(row.Stream); err != nil || int64(head) >= row.Revision {
 			return err
 		}
 		written = true
-		return w.replaceRows(nil, []rowlog.Row{row})
+		if err := w.add(row); err != nil {
+			return err
+		}
+		return w.finishAdding()
 	})
 	return written, err
 }

@@ -17,7 +17,7 @@ import (
 	"flashsale/events/storetest"
 )
 
-// sell spreads appends over streams. Some 300 of them fill the WAL, which then starts over.
+// sell spreads appends over streams. Some 400 of them fill the WAL, which then starts over.
 func sell(log *storetest.Log, appends int) (sent []events.Event) {
 	for i := range appends {
 		sent = append(sent, log.Append(log.Stream(i%10), storetest.Purchases(1+i%7))...)
@@ -35,7 +35,7 @@ func TestABackupIsRefusedBesideTheWALOfALaterRun(t *testing.T) {
 	log = open(t, folder)
 	sell(log, 3)
 	soon := snapshot(t, folder)
-	sell(log, 400)
+	sell(log, 600)
 	later := snapshot(t, folder)
 
 	for name, c := range map[string]struct {

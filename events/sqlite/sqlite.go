@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"time"
@@ -42,8 +43,13 @@ func (s *Store) Epochs() *events.Epochs { return &s.epochs }
 
 // Open opens the log in folder for writing, and creates both if need be. It fails if another Store is writing there.
 func Open(ctx context.Context, folder string) (*Store, error) {
-	t := new(table)
-	if err := t.openForWriting(ctx, folder); err != nil {
+	return OpenWithLogger(ctx, folder, slog.New(slog.DiscardHandler))
+}
+
+// OpenWithLogger is Open, and reports the progress of a long migration.
+func OpenWithLogger(ctx context.Context, folder string, logger *slog.Logger) (*Store, error) {
+	t := newTable()
+	if err := t.openForWriting(ctx, folder, logger); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the event log in %s: %w", folder, sqlitefile.Explain(err)), t.Close())
 	}
 	return &Store{Log: rowlog.New(t, rowlog.Options{}), table: t}, nil
@@ -51,7 +57,7 @@ func Open(ctx context.Context, folder string) (*Store, error) {
 
 // OpenReadOnly opens a log that exists, whether or not a node is writing to it.
 func OpenReadOnly(ctx context.Context, folder string) (*Store, error) {
-	t := new(table)
+	t := newTable()
 	err := checkIdleWAL(ctx, folder)
 	if err == nil {
 		err = t.openForReading(ctx, filepath.Join(folder, fileName))
@@ -62,7 +68,7 @@ func OpenReadOnly(ctx context.Context, folder string) (*Store, error) {
 	return &Store{Log: rowlog.New(t, rowlog.Options{ReadOnly: true, Poll: readOnlyPoll}), table: t}, nil
 }
 
-func (t *table) openForWriting(ctx context.Context, folder string) error {
+func (t *table) openForWriting(ctx context.Context, folder string, logger *slog.Logger) error {
 	folder, err := filepath.Abs(folder)
 	if err != nil {
 		return err
@@ -82,7 +88,10 @@ func (t *table) openForWriting(ctx context.Context, folder string) error {
 	if err := checkWAL(ctx, path); err != nil {
 		return err
 	}
-	if t.writer, err = openWriter(ctx, path, t.lock.Path()); err != nil {
+	if t.writer, err = openWriter(ctx, path, t.lock.Path(), t.recent); err != nil {
+		return err
+	}
+	if err := t.start(ctx, logger); err != nil {
 		return err
 	}
 	return t.openForReading(ctx, path)
@@ -99,21 +108,24 @@ func (t *table) openForReading(ctx context.Context, path string) error {
 	}
 	t.readers.SetMaxOpenConns(maxReaders)
 	t.readers.SetMaxIdleConns(maxReaders)
-	if err := checkSchema(ctx, t.readers); err != nil {
+	schema, err := checkSchema(ctx, t.readers)
+	if err != nil {
 		return err
 	}
-	return t.prepare(ctx)
+	if err := t.prepare(ctx, schema); err != nil {
+		return err
+	}
+	return t.catchUp(ctx)
 }
 
 //go:embed migrations/*.sql
 var migrations embed.FS
 
-func checkSchema(ctx context.Context, db *sql.DB) error {
-	var found int64
+func checkSchema(ctx context.Context, db *sql.DB) (found int64, err error) {
 	if err := db.QueryRowContext(ctx, "SELECT max(version_id) FROM "+goose.DefaultTablename).Scan(&found); err != nil {
-		return fmt.Errorf("read its schema version: %w", err)
+		return 0, fmt.Errorf("read its schema version: %w", err)
 	}
-	return rowlog.CheckSchema(found, migrations)
+	return found, rowlog.CheckSchema(found, migrations)
 }
 
 // Size implements events.Store. It counts the file and its WAL.

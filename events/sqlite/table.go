@@ -14,13 +14,9 @@ import (
 )
 
 const (
-	selectHead = `SELECT coalesce(max(revision), -1) FROM appends WHERE stream = ?`
 	selectLast = `SELECT number, last_id FROM appends ORDER BY number DESC LIMIT 1`
 	selectRows = `SELECT number, last_id, stream, revision, iif(number > ?1, data, NULL) FROM appends
 		WHERE number BETWEEN ?1 AND ?2 ORDER BY number`
-	selectStreamRows = `SELECT number, revision, data FROM appends
-		WHERE stream = ?1 AND revision BETWEEN ?2 AND coalesce((SELECT min(revision) FROM appends WHERE stream = ?1 AND revision >= ?3), ?3)
-		ORDER BY revision`
 )
 
 // table is the rowlog.Table. Every read is one short statement, so no reader keeps the WAL from being reused.
@@ -29,13 +25,23 @@ type table struct {
 	lock *flock.Flock
 	*writer
 	readers *sql.DB
+	recent  *recent
 
-	head, last, rows, streamRows, withHoles *sql.Stmt
+	head, last, rows, selectRecent, selectRuns, streamRows, extents, withHoles *sql.Stmt
 }
 
-func (t *table) prepare(ctx context.Context) error {
+func newTable() *table {
+	return &table{recent: &recent{streams: map[string][]entry{}}}
+}
+
+func (t *table) prepare(ctx context.Context, schema int64) error {
+	var with string
+	if schema < indexedSchema {
+		with = olderIndex
+	}
 	return prepareAll(ctx, t.readers.PrepareContext, map[string]**sql.Stmt{
-		selectHead: &t.head, selectLast: &t.last, selectRows: &t.rows, selectStreamRows: &t.streamRows, selectWithHoles: &t.withHoles,
+		with + selectHead: &t.head, with + selectRecent: &t.selectRecent, with + selectRuns: &t.selectRuns,
+		selectLast: &t.last, selectRows: &t.rows, selectStreamRows: &t.streamRows, selectExtents: &t.extents, selectWithHoles: &t.withHoles,
 	})
 }
 
@@ -48,14 +54,6 @@ func prepareAll(ctx context.Context, prepare func(context.Context, string) (*sql
 	return nil
 }
 
-func (t *table) Head(ctx context.Context, stream string) (head events.Revision, err error) {
-	if err := ctx.Err(); err != nil {
-		return events.NoStream, err
-	}
-	head, err = queryHead(t.head, stream)
-	return head, t.verify(err)
-}
-
 func (t *table) Last(ctx context.Context) (events.Position, error) {
 	if err := ctx.Err(); err != nil {
 		return events.Position{}, err
@@ -66,11 +64,6 @@ func (t *table) Last(ctx context.Context) (events.Position, error) {
 
 func (t *table) Rows(ctx context.Context, from, through int64) ([]rowlog.Row, error) {
 	rows, err := queryRows(ctx, t.rows, rowlog.LogColumns, from, through)
-	return rows, t.verify(err)
-}
-
-func (t *table) StreamRows(ctx context.Context, stream string, from, through events.Revision) ([]rowlog.Row, error) {
-	rows, err := queryRows(ctx, t.streamRows, rowlog.StreamColumns, stream, int64(from), int64(through))
 	return rows, t.verify(err)
 }
 

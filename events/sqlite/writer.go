@@ -3,6 +3,8 @@ package sqlite
 import (
 	"context"
 	"database/sql"
+	"log/slog"
+	"math"
 	"sync"
 
 	"github.com/pressly/goose/v3"
@@ -22,12 +24,19 @@ type writer struct {
 	wal   wal
 	guard *sqlitefile.Guard
 
-	begin, insert, remove, commit, head, last *sql.Stmt
+	begin, remove, removeRuns, commit, head, last, selectRecent *sql.Stmt
 
-	mutex sync.Mutex
+	mutex      sync.Mutex
+	rows, runs inserter
 	// heads and end repeat what the file says. heads is nil when they must be read again.
 	heads map[string]events.Revision
 	end   events.Position
+	// added are the transaction's new rows, which recent gets once they are committed.
+	added  []rowlog.Row
+	recent *recent
+	round  *round
+	// interrupted is set while the index may have part of a round that was not finished.
+	interrupted bool
 	// stamped is set once the transaction has something to write.
 	stamped bool
 
@@ -35,14 +44,16 @@ type writer struct {
 	erasure  erasure
 }
 
-func openWriter(ctx context.Context, path, lock string) (*writer, error) {
+func openWriter(ctx context.Context, path, lock string, r *recent) (*writer, error) {
 	// fullfsync makes macOS flush the drive's cache, as fsync does elsewhere.
 	db, err := sqlitefile.Open(path, "rwc", append(walPragmas(), "synchronous(FULL)", "fullfsync(1)", sqlitefile.SecureDelete)...)
 	if err != nil {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1)
-	w := &writer{path: path, db: db, wal: wal{db: db, path: sqlitefile.WAL(path)}}
+	w := &writer{path: path, db: db, wal: wal{db: db, path: sqlitefile.WAL(path)}, recent: r, interrupted: true}
+	w.rows = inserter{db: db, table: "appends (number, last_id, stream, revision, data)", columns: 5}
+	w.runs = inserter{db: db, table: "stream_index (stream, revision, number, earlier)", columns: 4}
 	w.scrubber.NoteFile()
 	if err := rowlog.Migrate(ctx, goose.DialectSQLite3, db, migrations); err != nil {
 		return w, err
@@ -53,22 +64,25 @@ func openWriter(ctx context.Context, path, lock string) (*writer, error) {
 	if w.guard, err = sqlitefile.NewGuard(ctx, path, lock); err != nil {
 		return w, err
 	}
-	err = prepareAll(ctx, db.PrepareContext, map[string]**sql.Stmt{
-		"BEGIN IMMEDIATE": &w.begin,
-		"INSERT INTO appends (number, last_id, stream, revision, data) VALUES (?, ?, ?, ?, ?)": &w.insert,
-		"COMMIT":   &w.commit,
-		deleteRow:  &w.remove,
-		selectHead: &w.head,
-		selectLast: &w.last,
+	return w, prepareAll(ctx, db.PrepareContext, map[string]**sql.Stmt{
+		"BEGIN IMMEDIATE": &w.begin, "COMMIT": &w.commit, deleteRow: &w.remove, deleteRuns: &w.removeRuns,
+		selectHead: &w.head, selectLast: &w.last, selectRecent: &w.selectRecent,
 	})
-	if err != nil {
-		return w, err
-	}
+}
+
+func (w *writer) start(ctx context.Context, logger *slog.Logger) error {
 	// A new stamp tells the file from copies made while no node ran. If the disk is too full for it, reads can still be served.
 	if w.transact(w.stamp) == nil {
 		w.wal.empty()
+		if err := w.indexBacklog(ctx, logger); err != nil {
+			return err
+		}
 	}
-	return w, nil
+	if err := w.load(); err != nil {
+		return err
+	}
+	w.recent.complete.Store(true)
+	return nil
 }
 
 func (w *writer) Write(ctx context.Context, group []*rowlog.Append, onlyAfter *events.Position) (events.Position, error) {
@@ -102,7 +116,9 @@ func (w *writer) transact(work func() error) error {
 	if err == nil {
 		return nil
 	}
-	w.heads = nil
+	w.heads, w.round, w.interrupted = nil, nil, true
+	w.rows.discard()
+	w.runs.discard()
 	_, _ = w.db.Exec("ROLLBACK") // This fails if SQLite has rolled back already, as it does on a full disk.
 	if replaced := w.checkFiles(); replaced != nil {
 		return replaced
@@ -112,16 +128,24 @@ func (w *writer) transact(work func() error) error {
 }
 
 func (w *writer) attempt(work func() error) error {
-	w.stamped = false
+	w.stamped, w.added = false, w.added[:0]
 	if _, err := w.begin.Exec(); err != nil {
 		return err
 	}
 	if err := work(); err != nil {
 		return err
 	}
+	if len(w.added) > 0 {
+		w.recent.complete.Store(false) // Readers see a commit before it returns here.
+	}
 	if _, err := w.commit.Exec(); err != nil || !w.stamped {
 		return err
 	}
+	if len(w.added) > 0 {
+		w.recent.add(w.added...)
+		w.recent.complete.Store(true)
+	}
+	w.settleRound()
 	return w.guard.Committed()
 }
 
@@ -133,46 +157,74 @@ func (w *writer) stamp() error {
 	return w.guard.Stamp(w.db)
 }
 
-func (w *writer) addGroup(group []*rowlog.Append, onlyAfter *events.Position) (before events.Position, err error) {
-	if w.heads == nil || len(w.heads) > maxHeads {
-		w.heads = map[string]events.Revision{}
-		if w.end, err = queryLast(w.last); err != nil {
-			return before, err
-		}
-	}
-	before = w.end
-	if onlyAfter == nil || *onlyAfter == before {
-		for _, a := range group {
-			if err := w.add(a); err != nil {
-				return before, err
-			}
-		}
-	}
-	return before, nil
-}
-
-func (w *writer) add(a *rowlog.Append) (err error) {
-	head, known := w.heads[a.Stream]
-	if !known {
-		if head, err = queryHead(w.head, a.Stream); err != nil {
-			return err
-		}
-	}
-	if head != a.Expected {
+// load reads where the log ends, unless the writer knows.
+func (w *writer) load() (err error) {
+	if w.heads != nil && len(w.heads) <= maxHeads {
 		return nil
 	}
+	if err := w.recent.catchUp(w.selectRecent, math.MaxInt64); err != nil {
+		return err
+	}
+	if w.end, err = queryLast(w.last); err == nil {
+		w.heads = map[string]events.Revision{}
+	}
+	return err
+}
+
+func (w *writer) headOf(stream string) (events.Revision, error) {
+	if head, known := w.heads[stream]; known {
+		return head, nil
+	}
+	return findHead(w.recent, w.head, stream)
+}
+
+func (w *writer) addGroup(group []*rowlog.Append, onlyAfter *events.Position) (before events.Position, err error) {
+	if err := w.load(); err != nil || onlyAfter != nil && *onlyAfter != w.end {
+		return w.end, err
+	}
+	before = w.end
+	for _, a := range group {
+		head, err := w.headOf(a.Stream)
+		if err != nil {
+			return before, err
+		}
+		if head != a.Expected {
+			continue
+		}
+		row := rowlog.Row{Number: int64(w.end.Major) + a.Count(), ID: a.LastID(), Stream: a.Stream, Revision: int64(head) + a.Count(), Data: a.Data}
+		if err := w.add(row); err != nil {
+			return before, err
+		}
+		a.Written = true
+	}
+	return before, w.finishAdding()
+}
+
+// add puts a row at the end of the log. finishAdding must follow the last.
+func (w *writer) add(row rowlog.Row) error {
 	if err := w.stamp(); err != nil {
 		return err
 	}
-	row := rowlog.Row{Number: int64(w.end.Major) + a.Count(), ID: a.LastID(), Revision: int64(head) + a.Count()}
-	if _, err := w.insert.Exec(row.Number, row.ID, a.Stream, row.Revision, a.Data); err != nil {
+	w.end, w.heads[row.Stream] = row.Position(), events.Revision(row.Revision)
+	w.added = append(w.added, rowlog.Row{Number: row.Number, Stream: row.Stream, Revision: row.Revision})
+	return w.insert(row)
+}
+
+func (w *writer) insert(row rowlog.Row) error {
+	return w.rows.add(row.Number, row.ID, row.Stream, row.Revision, row.Data)
+}
+
+func (w *writer) finishAdding() error {
+	if err := w.rows.flush(); err != nil || len(w.added) == 0 {
 		return err
 	}
-	w.end, w.heads[a.Stream], a.Written = row.Position(), events.Revision(row.Revision), true
-	return nil
+	return w.indexShare()
 }
 
 func (w *writer) close() error {
+	if w.recent.complete.Load() {
+		_ = w.indexThrough(context.Background(), math.MaxInt64) // This only spares the next start some reading.
+	}
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
 	return w.guard.Close(w.db.Close)

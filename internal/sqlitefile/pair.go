@@ -25,7 +25,8 @@ func CheckWAL(ctx context.Context, path string) error {
 		return ErrForeignWAL
 	case err != nil:
 		return err
-	case len(wal.headers) > 0 && !slices.Contains(wal.stamps(), file.stamp):
+	case len(wal.headers) > 0 && (!slices.Contains(wal.stamps(), file.stamp) || file.schemaCookie > wal.headers[len(wal.headers)-1].schemaCookie):
+		// The cookie never falls, and VACUUM gives its copy a higher one.
 		return ErrForeignWAL
 	case wal.continues(file):
 		return nil
