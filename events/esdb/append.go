@@ -77,9 +77,14 @@ func (s *Store) append(ctx context.Context, stream events.Stream, expected event
 	if err := events.CheckAppend(batch); err != nil {
 		return err
 	}
-	encoded, err := encode(batch)
+	encoded, err := encode(stream, batch)
 	if err != nil {
 		return err
+	}
+	if stream.Kind == events.KindFormat {
+		if expected, err = s.storedExpectation(ctx, expected, batch[0]); err != nil {
+			return err
+		}
 	}
 	// A soft-deleted stream passes for a new one.
 	if expected == events.NoStream || !s.whole.has(stream) {

@@ -161,6 +161,12 @@ func (s *Store) subscribe(ctx context.Context, start client.AllPosition, after e
 		case message.EventAppeared == nil, positionOf(message.EventAppeared.OriginalEvent()).Compare(after) <= 0:
 		case !s.noteDeletion(message.EventAppeared.OriginalEvent(), after):
 			e, err := decode(message.EventAppeared.OriginalEvent())
+			if errors.Is(err, errForeign) {
+				continue
+			}
+			if err == nil && e.Stream.Kind == events.KindFormat {
+				err = s.renumber(ctx, &e)
+			}
 			if err != nil {
 				return err
 			}
@@ -182,7 +188,7 @@ func (s *Store) noteDeletion(stored *client.RecordedEvent, after events.Position
 		return true
 	}
 	name, isMetadata := strings.CutPrefix(stored.StreamID, metadataPrefix)
-	if !isMetadata && stored.EventType != blankType {
+	if !isMetadata && !isBlank(stored) {
 		return false
 	}
 	if stream, err := events.ParseStream(name); err == nil {

@@ -55,10 +55,10 @@ func (s *Store) searchLast(ctx context.Context) (searched, error) {
 			from = positionOf(page[0])
 		}
 		for _, stored := range page {
-			switch ours := isOurs(stored.StreamID); {
+			switch ours := hasOurPrefix(stored.StreamID); {
 			case ours && stored.EventType == tombstoneType:
 				previous, noted, passedTombstone = nil, searched{}, true
-			case ours && stored.EventType != blankType:
+			case inLog(stored):
 				return found(positionOf(stored))
 			case previous != nil && positionOf(stored) == previous.From:
 				return found(previous.Last)
@@ -90,6 +90,6 @@ func (s *Store) searchNotedIn(ctx context.Context, checkpoint *client.RecordedEv
 	return noted, err
 }
 
-func isOurs(name string) bool {
+func hasOurPrefix(name string) bool {
 	return slices.ContainsFunc(ourStreams, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }

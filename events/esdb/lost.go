@@ -72,8 +72,9 @@ func (s *Store) checkWhole(ctx context.Context, stream events.Stream) error {
 		switch {
 		case err != nil:
 			return err
+		case stream.Kind == events.KindSale && len(first) > 0 && isForeign(first[0]): // It is not ours to lose.
 		case !exists && set.TruncateBefore > 0, exists && (len(first) == 0 || first[0].EventNumber > 0):
-			if _, err := s.purgedOrLost(ctx, stream); err != nil || stream.Kind == events.KindSale {
+			if _, err := s.purgedOr(ctx, stream.Sale, s.lost(stream)); err != nil || stream.Kind == events.KindSale {
 				return err
 			}
 			return events.ErrPurged

@@ -6,18 +6,9 @@ import (
 	"fmt"
 
 	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
-	"github.com/google/uuid"
 
 	"flashsale/events"
 )
-
-// blankType is that of an event which names nobody and is no part of the log. One ends each segment of a purged sale,
-// since a scavenge keeps a stream's last event. In a copy, they take the revisions before a SalePurged.
-const blankType = "Removed"
-
-func blank() client.EventData {
-	return client.EventData{EventID: uuid.New(), EventType: blankType, ContentType: client.ContentTypeJson, Data: []byte("{}")}
-}
 
 // RemoveSale implements events.Store. A step notes the positions of one page of events, and truncates the streams
 // that have all theirs noted. The events stay in $all until a scavenge.
@@ -57,7 +48,7 @@ func (s *Store) toRemove(ctx context.Context, purge events.Purge, stream events.
 	page, _, err := s.readPage(ctx, "", stream, forwardsFrom(from), pageSize)
 	for i, stored := range page {
 		switch after := positionOf(stored).Compare(purge.Position) >= 0; {
-		case stream.Kind == events.KindSale && after, stream.Kind == events.KindSegment && stored.EventType == blankType:
+		case stream.Kind == events.KindSale && after, stream.Kind == events.KindSegment && !inLog(stored):
 			return page[:i], nil
 		case after:
 			return nil, events.ErrConflict
@@ -66,7 +57,7 @@ func (s *Store) toRemove(ctx context.Context, purge events.Purge, stream events.
 	return page, err
 }
 
-// truncate hides all of a sale's stream before the purge, and all of a segment's before a blank event at its end.
+// truncate hides all of a sale's stream before the purge, and all of a segment's before a blank or foreign event.
 func (s *Store) truncate(ctx context.Context, purge events.Purge, stream events.Stream) error {
 	first, _, err := s.readPage(ctx, "", stream, oldest, 1)
 	if len(first) == 0 {
@@ -74,7 +65,7 @@ func (s *Store) truncate(ctx context.Context, purge events.Purge, stream events.
 	}
 	keep := purge.Revision
 	if stream.Kind == events.KindSegment {
-		if keep, err = s.endWithBlank(ctx, purge, stream); err != nil {
+		if keep, err = s.endSegment(ctx, purge, stream); err != nil {
 			return err
 		}
 	}
@@ -85,39 +76,42 @@ func (s *Store) truncate(ctx context.Context, purge events.Purge, stream events.
 	return s.setMetadata(ctx, stream.String(), map[string]int64{"$tb": int64(keep)})
 }
 
-func (s *Store) endWithBlank(ctx context.Context, purge events.Purge, segment events.Stream) (events.Revision, error) {
+// endSegment returns the revision after the segment's last event of the log, and first writes a blank there if it is free.
+func (s *Store) endSegment(ctx context.Context, purge events.Purge, segment events.Stream) (events.Revision, error) {
 	for {
-		last, _, err := s.readPage(ctx, "", segment, newest, 1)
+		end, err := s.readEnd(ctx, segment)
 		switch {
-		case len(last) == 0:
+		case err != nil || end.last == nil:
 			return events.NoStream, err
-		case last[0].EventType == blankType:
-			return events.Revision(last[0].EventNumber), nil
-		case positionOf(last[0]).Compare(purge.Position) > 0:
+		case positionOf(end.last).Compare(purge.Position) > 0:
 			return events.NoStream, events.ErrConflict
+		case end.followed:
+			return events.Revision(end.last.EventNumber) + 1, nil
 		}
-		revision, err := s.appendOwn(ctx, segment.String(), client.Revision(last[0].EventNumber), blank())
+		revision, err := s.appendOwn(ctx, segment.String(), client.Revision(end.last.EventNumber), blank(segment))
 		if !errors.Is(err, events.ErrConflict) {
 			return revision, err
 		}
 	}
 }
 
-// purgedOrLost says why a stream lacks events: it fails with events.ErrEventsLost unless its sale has been purged.
-func (s *Store) purgedOrLost(ctx context.Context, stream events.Stream) (events.Purge, error) {
-	s.whole.remove(stream)
-	last, _, err := s.readPage(ctx, "", events.SaleStream(stream.Sale), newest, 1)
+// purgedOr returns a sale's purge, which explains any fault of its streams, or else the fault.
+func (s *Store) purgedOr(ctx context.Context, sale string, fault error) (events.Purge, error) {
+	if sale == "" {
+		return events.Purge{}, fault
+	}
+	end, err := s.readEnd(ctx, events.SaleStream(sale))
 	if err != nil && !errors.Is(err, events.ErrEventsLost) {
 		return events.Purge{}, err
 	}
-	if len(last) > 0 {
-		if e, err := decode(last[0]); err == nil {
+	if end.last != nil {
+		if e, err := decode(end.last); err == nil {
 			if purge, purged := events.PurgeOf(&e); purged {
 				return purge, nil
 			}
 		}
 	}
-	return events.Purge{}, s.lost(stream)
+	return events.Purge{}, fault
 }
 
 // ImportPurge implements events.Store. Blank events take the revisions that the stream lacks.
@@ -129,9 +123,12 @@ func (s *Store) ImportPurge(ctx context.Context, after events.Position, e events
 	}
 	head := events.NoStream
 	if len(last) > 0 {
+		if isForeign(last[0]) {
+			return after, intrusion(last[0])
+		}
 		head = events.Revision(last[0].EventNumber)
 	}
-	purged, err := encode([]events.Event{e.Event})
+	purged, err := encode(e.Stream, []events.Event{e.Event})
 	if err != nil {
 		return after, err
 	}
@@ -141,7 +138,7 @@ func (s *Store) ImportPurge(ctx context.Context, after events.Position, e events
 	for head < e.Revision {
 		var batch []client.EventData
 		for range min(e.Revision-1-head, blanksPerAppend) {
-			batch = append(batch, blank())
+			batch = append(batch, blank(e.Stream))
 		}
 		if head+events.Revision(len(batch)) == e.Revision-1 {
 			batch = append(batch, purged...)

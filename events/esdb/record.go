@@ -1,9 +1,7 @@
 package esdb
 
 import (
-	"bytes"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"time"
 
@@ -14,31 +12,17 @@ import (
 	"flashsale/events/internal/jsonform"
 )
 
-// eventMetadata is stored beside an event's data.
-type eventMetadata struct {
-	// Time is when the event was decided. The server's own stamp is when it was written or copied.
-	Time time.Time `json:"time"`
-	// Protobuf is the payload again, if it was copied from a binary store with fields that have no name here.
-	Protobuf []byte `json:"protobuf"`
-}
-
-// decode needs no reflection for the usual metadata, which has only the time.
-func (m *eventMetadata) decode(data []byte) error {
-	if text, ok := bytes.CutPrefix(data, []byte(`{"time":"`)); ok && m.Time.UnmarshalText(bytes.TrimSuffix(text, []byte(`"}`))) == nil {
-		return nil
-	}
-	return json.Unmarshal(data, m)
-}
-
-func encode(batch []events.Event) ([]client.EventData, error) {
-	const usualBytes = 320
+func encode(stream events.Stream, batch []events.Event) ([]client.EventData, error) {
+	const usualBytes = 360
 	encoded := make([]client.EventData, len(batch))
 	buffer := make([]byte, 0, usualBytes*len(batch))
+	name := stream.String()
 	for i, e := range batch {
 		start := len(buffer)
 		buffer = codec.AppendData(buffer, e)
 		middle := len(buffer)
-		buffer = e.Time.UTC().AppendFormat(append(buffer, `{"time":"`...), time.RFC3339Nano)
+		buffer = e.Time.UTC().AppendFormat(append(buffer, beforeTime...), time.RFC3339Nano)
+		buffer = append(append(buffer, beforeMark...), name...)
 		if jsonform.HasUnknownFields(e.Payload) {
 			binary := make([]byte, e.Payload.SizeVT())
 			if _, err := e.Payload.MarshalToSizedBufferVT(binary); err != nil {
@@ -55,7 +39,24 @@ func encode(batch []events.Event) ([]client.EventData, error) {
 	return encoded, nil
 }
 
+// decode fails with errForeign for an event that flashsale did not write.
 func decode(stored *client.RecordedEvent) (events.Recorded, error) {
+	metadata, origin, err := readMetadata(stored)
+	if origin == foreign {
+		return events.Recorded{}, errForeign
+	}
+	var e events.Recorded
+	if err == nil {
+		e, err = decodeWith(stored, metadata)
+	}
+	// The releases that set no mark wrote nothing that this one does not know.
+	if origin == unmarked && (err != nil || e.OriginalJSON != nil) {
+		return events.Recorded{}, errForeign
+	}
+	return e, err
+}
+
+func decodeWith(stored *client.RecordedEvent, metadata eventMetadata) (events.Recorded, error) {
 	stream, err := events.ParseStream(stored.StreamID)
 	if err != nil {
 		return events.Recorded{}, err
@@ -64,17 +65,11 @@ func decode(stored *client.RecordedEvent) (events.Recorded, error) {
 	if err != nil {
 		return events.Recorded{}, fmt.Errorf("event %d of %s: %w", stored.EventNumber, stream, err)
 	}
-	metadata := eventMetadata{Time: stored.CreatedDate}
-	if len(stored.UserMetadata) > 0 {
-		err = metadata.decode(stored.UserMetadata)
-	}
-	if err == nil && metadata.Protobuf != nil {
+	if metadata.Protobuf != nil {
 		e.Payload = e.Payload.ProtoReflect().New().Interface().(events.Payload)
-		err = e.Payload.UnmarshalVT(metadata.Protobuf)
-	}
-	if err != nil {
-		return events.Recorded{}, fmt.Errorf("%w: the metadata of event %d of %s: %w",
-			events.ErrUnreadable, stored.EventNumber, stream, err)
+		if err := e.Payload.UnmarshalVT(metadata.Protobuf); err != nil {
+			return events.Recorded{}, unreadableMetadata(stored, err)
+		}
 	}
 	e.ID, e.Time = stored.EventID, metadata.Time.Truncate(time.Microsecond).UTC()
 	return events.Recorded{

@@ -61,22 +61,6 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	return s, nil
 }
 
-// readPage reads a stream, or with metadataPrefix its metadata. A soft-deleted stream does not exist; one whose
-// events are all hidden does.
-func (s *Store) readPage(
-	ctx context.Context, prefix string, stream events.Stream, options client.ReadStreamOptions, count uint64,
-) (page []*client.RecordedEvent, exists bool, err error) {
-	page, err = s.read(ctx, prefix+stream.String(), options, count)
-	switch {
-	case err == nil, noSuchStream(err):
-		return page, err == nil, nil
-	case hasCode(err, client.ErrorCodeStreamDeleted):
-		return nil, false, s.lost(stream)
-	default:
-		return nil, false, s.failed("read from", err)
-	}
-}
-
 func (s *Store) read(ctx context.Context, name string, options client.ReadStreamOptions, count uint64) ([]*client.RecordedEvent, error) {
 	return call(ctx, s.pool, func(ctx context.Context, c *client.Client) ([]*client.RecordedEvent, error) {
 		return collect(c.ReadStream(ctx, name, options, count))

@@ -82,7 +82,7 @@ func TestOtherProgramsReadEventsAsJSON(t *testing.T) {
 	require.Equal(t, "StockReceived", stored.Event.EventType)
 	require.Equal(t, "application/json", stored.Event.ContentType)
 	require.JSONEq(t, `{"quantity": 2, "received_total": 0}`, string(stored.Event.Data))
-	require.JSONEq(t, `{"time": "2030-01-02T03:04:05.000006Z"}`, string(stored.Event.UserMetadata))
+	require.JSONEq(t, `{"time": "2030-01-02T03:04:05.000006Z", "flashsale": "segment-shoes.3"}`, string(stored.Event.UserMetadata))
 }
 
 func TestUnknownBinaryFieldsSurvive(t *testing.T) {
@@ -145,12 +145,16 @@ func TestOtherStreamsAreNotPartOfTheLog(t *testing.T) {
 	require.Less(t, readByLast(), 1000)
 }
 
+func markFor(stream string) []byte {
+	return fmt.Appendf(nil, `{"flashsale": %q, "time": "2030-01-02T03:04:05Z", "trace": 7}`, stream)
+}
+
 func TestWhatALaterReleaseWroteIsNeverSkipped(t *testing.T) {
 	url := esdbdouble.Start(t).URL()
 	store, other := open(t, url), otherClient(t, url)
 	write := func(stream, eventType, data string) {
 		_, err := other.AppendToStream(t.Context(), stream, client.AppendToStreamOptions{},
-			client.EventData{EventType: eventType, ContentType: client.ContentTypeJson, Data: []byte(data)})
+			client.EventData{EventType: eventType, ContentType: client.ContentTypeJson, Data: []byte(data), Metadata: markFor(stream)})
 		require.NoError(t, err)
 	}
 	write(segment.String(), "BuyerWaitlisted", "{}")

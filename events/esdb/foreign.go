@@ -1,0 +1,85 @@
+package esdb
+
+import (
+	"context"
+	"fmt"
+
+	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
+	"golang.org/x/sync/errgroup"
+
+	"flashsale/events"
+)
+
+// Every append expects a revision, so no event of a sale ever comes after a foreign one in its stream. A sale's stream
+// that begins with one is somebody else's, and reads as empty. Anywhere else it ends the sale.
+
+// damageError is events.ErrEventsLost in other words.
+type damageError string
+
+func (e damageError) Error() string      { return string(e) }
+func (damageError) Is(target error) bool { return target == events.ErrEventsLost }
+
+func intrusion(stored *client.RecordedEvent) error {
+	return damageError(fmt.Sprintf("flashsale did not write event %d of %s in EventStoreDB, of the type %q, so the sale cannot use that stream",
+		stored.EventNumber, stored.StreamID, stored.EventType))
+}
+
+// streamEnd is how a stream ends. Either event may be nil.
+type streamEnd struct {
+	// last is the log's last event in it.
+	last *client.RecordedEvent
+	// foreign is the first of the foreign events after that.
+	foreign *client.RecordedEvent
+	// followed is set if any event, blank or foreign, comes after last.
+	followed bool
+}
+
+func (s *Store) readEnd(ctx context.Context, stream events.Stream) (end streamEnd, err error) {
+	for page, err := range s.readBackwards(ctx, stream.String()) {
+		if err != nil {
+			return end, s.failedOn(stream, err)
+		}
+		for _, stored := range page {
+			if inLog(stored) {
+				end.last = stored
+				return end, nil
+			}
+			if end.followed = true; isBlank(stored) {
+				continue
+			}
+			if end.foreign == nil { // Another application's stream may be long.
+				if end.foreign, err = s.foreignStart(ctx, stream); err != nil || end.foreign != nil {
+					return end, err
+				}
+			}
+			end.foreign = stored
+		}
+	}
+	return end, nil
+}
+
+// foreignStart is a stream's first event, if that is foreign.
+func (s *Store) foreignStart(ctx context.Context, stream events.Stream) (*client.RecordedEvent, error) {
+	first, _, err := s.readPage(ctx, "", stream, oldest, 1)
+	if len(first) == 0 || !isForeign(first[0]) {
+		return nil, err
+	}
+	return first[0], nil
+}
+
+// checkUnused fails if somebody else has written to any of the streams that a new sale will use.
+func (s *Store) checkUnused(ctx context.Context, streams []events.Stream) error {
+	const readsAtOnce = 16
+	var reads errgroup.Group
+	reads.SetLimit(readsAtOnce)
+	for _, stream := range streams {
+		reads.Go(func() error {
+			first, err := s.foreignStart(ctx, stream)
+			if first != nil {
+				return damageError(fmt.Sprintf("another application has the stream %s in EventStoreDB", stream))
+			}
+			return err
+		})
+	}
+	return reads.Wait()
+}
