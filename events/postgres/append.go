@@ -16,13 +16,15 @@ import (
 )
 
 const callAppend = `CALL flashsale_log.append(
-	$1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, NULL, NULL, NULL, NULL, NULL)`
+	$1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, NULL, NULL, NULL, NULL, NULL)`
 
 var errNewEpoch = errors.New("the server has been promoted or restored")
 
 // appendColumns is a group of appends as the procedure takes it.
 type appendColumns struct {
 	streams                              []string
+	streamIndexes                        []int64
+	indexOf                              map[string]int64
 	expected, counts, systems, timelines []int64
 	lastIDs, payloads, afterIDs          [][]byte
 
@@ -37,6 +39,12 @@ func (c *appendColumns) add(a *rowlog.Append, current events.Epoch) {
 		after = a.Guard.After[:]
 	}
 	c.streams, c.expected, c.counts = append(c.streams, a.Stream), append(c.expected, int64(a.Expected)), append(c.counts, a.Count())
+	first, repeated := c.indexOf[a.Stream]
+	if !repeated {
+		first = int64(len(c.streams))
+		c.indexOf[a.Stream] = first
+	}
+	c.streamIndexes = append(c.streamIndexes, first)
 	c.lastIDs, c.payloads, c.afterIDs = append(c.lastIDs, a.LastID()), append(c.payloads, a.Data), append(c.afterIDs, after)
 	c.systems, c.timelines = append(c.systems, int64(epoch.System)), append(c.timelines, epoch.Timeline)
 	for _, need := range a.Guard.Needs {
@@ -47,7 +55,7 @@ func (c *appendColumns) add(a *rowlog.Append, current events.Epoch) {
 
 func (t *table) Write(ctx context.Context, group []*rowlog.Append, onlyAfter *events.Position) (events.Position, error) {
 	current := t.epochs.State().Current
-	var c appendColumns
+	c := appendColumns{indexOf: make(map[string]int64, len(group))}
 	for _, a := range group {
 		c.add(a, current)
 	}
@@ -61,7 +69,7 @@ func (t *table) Write(ctx context.Context, group []*rowlog.Append, onlyAfter *ev
 	var found epochColumns
 	err := t.call(ctx, func(ctx context.Context) error {
 		return t.urgent.AcquireFunc(ctx, func(connection *pgxpool.Conn) error {
-			err := connection.QueryRow(ctx, callAppend, c.streams, c.expected, c.counts, c.lastIDs, c.payloads,
+			err := connection.QueryRow(ctx, callAppend, c.streams, c.streamIndexes, c.expected, c.counts, c.lastIDs, c.payloads,
 				c.systems, c.timelines, c.afterIDs, c.needIndexes, c.needStreams, c.needRevisions, c.needIDs, afterNumber, afterID,
 			).Scan(&before.Number, &before.ID, &written, &found.system, &found.timeline)
 			if err == nil && !slices.Contains(written, true) {

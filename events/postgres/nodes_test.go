@@ -77,7 +77,7 @@ func stalledClientHoldsNoLock(t *testing.T, url string) {
 
 	wire := connect(t, url).PgConn().Frontend()
 	wire.SendParse(&pgproto3.Parse{Query: `CALL flashsale_log.append(
-		'{sale-stalled}', '{-1}', '{1}', ARRAY[$1::bytea], ARRAY[$2::bytea], '{0}', '{0}', ARRAY[''::bytea],
+		'{sale-stalled}', '{1}', '{-1}', '{1}', ARRAY[$1::bytea], ARRAY[$2::bytea], '{0}', '{0}', ARRAY[''::bytea],
 		NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)`})
 	wire.SendBind(&pgproto3.Bind{ParameterFormatCodes: []int16{1}, Parameters: [][]byte{stalled[0].ID[:], data}})
 	wire.SendExecute(new(pgproto3.Execute))

@@ -72,7 +72,7 @@ func open(ctx context.Context, address string, readOnly bool) (*Store, error) {
 
 // Head implements events.Store.
 func (s *Store) Head(ctx context.Context, stream events.Stream) (events.Ref, error) {
-	head, err := s.table.headEvent(ctx, stream.String())
+	head, _, err := s.table.readHead(ctx, stream.String(), noRows)
 	head.Stream = stream
 	return head, err
 }

@@ -51,6 +51,11 @@ func TestOnOneServer(t *testing.T) {
 		"lax database settings do not apply":           laxSettingsDoNotApply,
 		"a stalled client holds no lock":               stalledClientHoldsNoLock,
 		"a running follower notices a restored log":    followerNoticesRestoredLog,
+		"a first purchase takes few round trips":       firstPurchaseTakesFewRoundTrips,
+		"streams that open at once share their reads":  openingStreamsShareReads,
+		"a read passes from small rows to large ones":  readPassesLargeRows,
+		"the appends of one commit meet each other":    appendsOfOneCommitMeet,
+		"no plan scans the log":                        plansNeverScanTheLog,
 		"merged heads are each stream's own and fresh": mergedHeadsAreFresh,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, server.Database(t)) })

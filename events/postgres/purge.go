@@ -24,11 +24,8 @@ const (
 )
 
 func (t *table) Oldest(ctx context.Context, streams []string, each int) (extents []rowlog.Extent, err error) {
-	err = t.call(ctx, func(ctx context.Context) error {
-		cursor, err := t.reads.Query(ctx, selectOldest, pgx.QueryExecModeCacheDescribe, streams, each)
-		if err == nil {
-			extents, err = pgx.CollectRows(cursor, pgx.RowToStructByPos[rowlog.Extent])
-		}
+	err = t.query(ctx, t.reads, selectOldest, []any{streams, each}, func(cursor pgx.Rows) (err error) {
+		extents, err = pgx.CollectRows(cursor, pgx.RowToStructByPos[rowlog.Extent])
 		return err
 	})
 	return extents, err

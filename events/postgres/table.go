@@ -20,6 +20,12 @@ const (
 	callTimeout  = 10 * time.Second
 	closeTimeout = 2 * time.Second
 
+	// Planning costs more than a short read, so plans are kept. Each must walk an index, whatever the table's size was
+	// when it was made, and however many rows the planner guesses that it reads.
+	keepPlans = `SELECT set_config('plan_cache_mode', 'force_generic_plan', true),
+		set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+		set_config('jit', 'off', true), set_config('max_parallel_workers_per_gather', '0', true)`
+
 	selectLast = `SELECT number, last_id FROM flashsale_log.appends ORDER BY number DESC LIMIT 1`
 	selectRows = `SELECT number, last_id, stream, revision, CASE WHEN number > $1 THEN data END
 		FROM flashsale_log.appends WHERE number BETWEEN $1 AND $2 ORDER BY number`
@@ -79,6 +85,16 @@ func (t *table) call(ctx context.Context, exchange func(context.Context) error) 
 	return pgconfig.OneLine(err)
 }
 
+// query reads in one round trip, with a plan that is made once for each connection.
+func (t *table) query(ctx context.Context, pool *pgxpool.Pool, statement string, arguments []any, read func(pgx.Rows) error) error {
+	return t.call(ctx, func(ctx context.Context) error {
+		var transaction pgx.Batch
+		transaction.Queue(keepPlans)
+		transaction.Queue(statement, arguments...).Query(read)
+		return pool.SendBatch(ctx, &transaction).Close()
+	})
+}
+
 // change calls a procedure that commits by itself, and answers with whether it has written and with the epoch.
 func (t *table) change(ctx context.Context, procedure string, arguments ...any) (written bool, err error) {
 	if t.readOnly {
@@ -96,11 +112,9 @@ func (t *table) change(ctx context.Context, procedure string, arguments ...any) 
 
 func (t *table) Last(ctx context.Context) (events.Position, error) {
 	var row rowlog.Row
-	err := t.call(ctx, func(ctx context.Context) error {
-		if err := t.reads.QueryRow(ctx, selectLast).Scan(&row.Number, &row.ID); !errors.Is(err, pgx.ErrNoRows) {
-			return err
-		}
-		return nil
+	err := t.query(ctx, t.reads, selectLast, nil, func(cursor pgx.Rows) error {
+		_, err := pgx.ForEachRow(cursor, []any{&row.Number, &row.ID}, func() error { return nil })
+		return err
 	})
 	if err != nil {
 		return events.Position{}, fmt.Errorf("read the end of the event log: %w", err)
@@ -117,13 +131,7 @@ func (t *table) StreamRows(ctx context.Context, stream string, from, through eve
 }
 
 func (t *table) queryRows(ctx context.Context, query string, columns func(*rowlog.Row) []any, arguments ...any) (rows []rowlog.Row, err error) {
-	err = t.call(ctx, func(ctx context.Context) error {
-		// Planned afresh each time: a plan kept from when the table was small would read all of it.
-		cursor, err := t.reads.Query(ctx, query, append([]any{pgx.QueryExecModeCacheDescribe}, arguments...)...)
-		if err != nil {
-			return err
-		}
-		defer cursor.Close()
+	err = t.query(ctx, t.reads, query, arguments, func(cursor pgx.Rows) (err error) {
 		rows, err = rowlog.ScanRows(cursor, columns)
 		return err
 	})

@@ -17,9 +17,8 @@ var errGap = errors.New("the stream lacks the next revision")
 func (l *Log) ReadStream(ctx context.Context, stream events.Stream, from events.Revision) events.Pages {
 	return func(yield func([]events.Recorded, error) bool) {
 		var d decoder
-		var rows []Row
 		name := stream.String()
-		head, err := l.table.Head(ctx, name)
+		head, rows, err := l.start(ctx, name, max(from, 0))
 		for next := max(from, 0); err == nil && next <= head; {
 			if len(rows) == 0 {
 				if rows, err = l.table.StreamRows(ctx, name, next, next+pageEvents); err != nil {
