@@ -4,62 +4,144 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"math"
+	"time"
 
 	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
-	"github.com/google/uuid"
 
 	"flashsale/events"
 )
 
-// lastAppended is the last event that this store appended to a stream. It spares nearly every guard a read. It holds
-// only while no subscription has dropped since the append began, because a restore of the log drops them all.
-type lastAppended struct {
-	id    uuid.UUID
-	drops uint64
+// submission is an append on its way.
+type submission struct {
+	events.Append
+	store *Store
+	write write
+	// leader and drops are those under which it was last checked and sent. leader is nil before that.
+	leader *leader
+	drops  uint64
+	// after is the revision that the server is told to expect.
+	after events.Revision
+	// inDoubt is set once an attempt has ended without an answer.
+	inDoubt bool
 }
 
-// Submit implements events.Store.
+// Submit implements events.Store. Nearly every append goes straight onto the leader's call. Only one that must wait,
+// for a read or for a leader, gets a goroutine.
 func (s *Store) Submit(appends []events.Append) {
+	now := time.Now()
 	for _, a := range appends {
-		go func() {
-			ctx, cancel := context.WithTimeout(context.Background(), events.AppendTimeout)
-			defer cancel()
-			a.Done(s.guardedAppend(ctx, a.Stream, a.Expected, a.Events, a.Guard))
-		}()
-	}
-}
-
-// The server has no transactions, so the guard is read just before.
-func (s *Store) guardedAppend(ctx context.Context, stream events.Stream, expected events.Revision, batch []events.Event, guard events.Guard) error {
-	drops := s.drops.Load()
-	known, _ := s.appended.Get(stream)
-	needs := guard.Needs
-	if guard.After != uuid.Nil && known != (lastAppended{guard.After, drops}) {
-		needs = append([]events.Ref{{Stream: stream, Revision: expected, ID: guard.After}}, needs...)
-	}
-	for _, need := range needs {
-		if err := s.requireEvent(ctx, need); err != nil {
-			return err
+		err := events.CheckAppend(a.Events)
+		var encoded []client.EventData
+		if err == nil {
+			encoded, err = encode(a.Stream, a.Events)
+		}
+		if err != nil {
+			a.Done(err)
+			continue
+		}
+		u := &submission{Append: a, store: s, after: a.Expected}
+		u.write = write{stream: a.Stream.String(), expected: expecting(a.Expected), events: encoded, began: now, done: u.answered}
+		u.leader = s.pool.leader.Load()
+		u.drops = s.drops.Load()
+		if u.leader == nil || !s.needsNoCheck(&u.Append, u.drops) || !u.leader.appends.add(u.write) {
+			go u.checkAndSend()
 		}
 	}
-	err := s.append(ctx, stream, expected, batch)
-	if err == nil {
-		s.appended.Update(stream, func(lastAppended, bool) lastAppended { return lastAppended{batch[len(batch)-1].ID, drops} })
-	}
-	return err
 }
 
-func (s *Store) requireEvent(ctx context.Context, need events.Ref) error {
-	found, _, err := s.readPage(ctx, "", need.Stream, forwardsFrom(need.Revision), 1)
-	if err != nil || len(found) > 0 && found[0].EventID == need.ID {
-		return err
+// answered takes the outcome of an append that was sent at once.
+func (u *submission) answered(last events.Revision, err error) {
+	p := u.store.pool
+	if u.inDoubt = !answered(err); u.inDoubt {
+		p.forget(u.leader)
 	}
-	if err := s.checkWhole(ctx, need.Stream); err != nil && !errors.Is(err, events.ErrPurged) {
-		return err
+	if u.inDoubt && time.Since(u.write.began) < p.appendDeadline {
+		go u.checkAndSend()
+		return
 	}
-	return events.ErrConflict
+	u.Done(u.outcome(last, err))
+}
+
+// checkAndSend checks the append afresh for each leader that it is sent to, since a restored log comes with a new
+// connection. The server recognises a resend by its event ids.
+func (u *submission) checkAndSend() {
+	s := u.store
+	ctx, cancel := context.WithDeadline(context.Background(), u.write.began.Add(s.pool.appendDeadline))
+	defer cancel()
+	var refusal error
+	last, err := repeat(ctx, s.pool, func(ctx context.Context, l *leader) (events.Revision, error) {
+		u.leader, u.drops = l, s.drops.Load()
+		if u.after, refusal = s.check(ctx, &u.Append, u.drops); refusal != nil {
+			return events.NoStream, nil
+		}
+		u.write.expected = expecting(u.after)
+		last, err := s.pool.sendTo(ctx, l, u.write)
+		u.inDoubt = u.inDoubt || !answered(err)
+		return last, err
+	})
+	if refusal != nil {
+		u.Done(refusal)
+		return
+	}
+	u.Done(u.outcome(last, err))
+}
+
+func (u *submission) outcome(last events.Revision, err error) error {
+	s := u.store
+	switch {
+	case errors.Is(err, events.ErrConflict):
+		return err
+	case errors.Is(err, errStreamDeleted):
+		return s.lost(u.Stream)
+	case invalid(err) && !u.inDoubt:
+		return fmt.Errorf("%w: %w", events.ErrBadAppend, s.failed("append to", err))
+	case err != nil:
+		return s.failed("append to", err)
+	case last != u.after+events.Revision(len(u.Events)):
+		return s.lost(u.Stream) // It was written and deleted since the check, and its numbering goes on.
+	}
+	s.noteAppended(&u.Append, u.drops)
+	return nil
+}
+
+// send appends events that need no check, and returns the revision of the last. It fails with events.ErrConflict unless
+// the stream is as expected.
+func (s *Store) send(ctx context.Context, name string, expected client.ExpectedRevision, batch ...client.EventData) (events.Revision, error) {
+	last, err := repeat(ctx, s.pool, func(ctx context.Context, l *leader) (events.Revision, error) {
+		return s.pool.sendTo(ctx, l, write{stream: name, expected: expected, events: batch})
+	})
+	if err != nil && !errors.Is(err, events.ErrConflict) {
+		err = s.failed("append to", err)
+	}
+	return last, err
+}
+
+// sendTo waits for a write's outcome, or for the end of ctx.
+func (p *pool) sendTo(ctx context.Context, l *leader, w write) (events.Revision, error) {
+	var last events.Revision
+	ended := make(chan error, 1)
+	w.began, w.done = time.Now(), func(revision events.Revision, err error) {
+		if last = revision; !answered(err) {
+			p.forget(l)
+		}
+		ended <- err
+	}
+	if !l.appends.add(w) {
+		return events.NoStream, errLeaderLeft
+	}
+	select {
+	case err := <-ended:
+		return last, err
+	case <-ctx.Done():
+		return events.NoStream, context.Cause(ctx)
+	}
+}
+
+func expecting(revision events.Revision) client.ExpectedRevision {
+	if revision == events.NoStream {
+		return client.NoStream{}
+	}
+	return client.Revision(uint64(revision))
 }
 
 // Import implements events.Store. It appends one run after the other, since nothing else keeps the order between streams.
@@ -70,81 +152,4 @@ func (s *Store) Import(ctx context.Context, after events.Position, runs [][]even
 		}
 	}
 	return s.Last(ctx)
-}
-
-// append relies on the server to recognise a resend by its event ids.
-func (s *Store) append(ctx context.Context, stream events.Stream, expected events.Revision, batch []events.Event) error {
-	if err := events.CheckAppend(batch); err != nil {
-		return err
-	}
-	encoded, err := encode(stream, batch)
-	if err != nil {
-		return err
-	}
-	if stream.Kind == events.KindFormat {
-		if expected, err = s.storedExpectation(ctx, expected, batch[0]); err != nil {
-			return err
-		}
-	}
-	// A soft-deleted stream passes for a new one.
-	if expected == events.NoStream || !s.whole.has(stream) {
-		if err := s.checkWhole(ctx, stream); errors.Is(err, events.ErrPurged) {
-			return events.ErrConflict
-		} else if err != nil {
-			return err
-		}
-	}
-	result, err := s.send(ctx, stream.String(), expecting(expected), encoded)
-	if errors.Is(err, io.EOF) {
-		if rejection := s.findRejection(ctx, stream, encoded); rejection != nil {
-			err = rejection
-		}
-	}
-	switch {
-	case hasCode(err, client.ErrorCodeWrongExpectedVersion):
-		return events.ErrConflict
-	case hasCode(err, client.ErrorCodeStreamDeleted):
-		return s.lost(stream)
-	case invalid(err):
-		return fmt.Errorf("%w: %w", events.ErrBadAppend, s.failed("append to", err))
-	case err != nil:
-		return s.failed("append to", err)
-	case events.Revision(result.NextExpectedVersion) != expected+events.Revision(len(batch)):
-		return s.lost(stream) // It was written and deleted since the check, and its numbering goes on.
-	}
-	return nil
-}
-
-func expecting(revision events.Revision) client.ExpectedRevision {
-	if revision == events.NoStream {
-		return client.NoStream{}
-	}
-	return client.Revision(uint64(revision))
-}
-
-func (s *Store) send(ctx context.Context, name string, expected client.ExpectedRevision, batch []client.EventData) (*client.WriteResult, error) {
-	return call(ctx, s.pool, func(ctx context.Context, c *client.Client) (*client.WriteResult, error) {
-		return c.AppendToStream(ctx, name, client.AppendToStreamOptions{ExpectedRevision: expected}, batch...)
-	})
-}
-
-// findRejection learns whether an append that the server broke off was invalid. The client loses an answer that comes
-// while it is still sending, so this bisects for a part of the batch that ends at the offending event. The parts
-// expect a revision that no stream has, and so write nothing.
-func (s *Store) findRejection(ctx context.Context, stream events.Stream, batch []client.EventData) error {
-	const impossible = math.MaxInt64 / 2
-	for valid, brokenOff := 0, len(batch); brokenOff-valid > 1; {
-		middle := (valid + brokenOff) / 2
-		switch _, err := s.send(ctx, stream.String(), expecting(impossible), batch[:middle]); {
-		case invalid(err):
-			return err
-		case errors.Is(err, io.EOF):
-			brokenOff = middle
-		case hasCode(err, client.ErrorCodeWrongExpectedVersion):
-			valid = middle
-		default:
-			return nil
-		}
-	}
-	return nil
 }

@@ -84,14 +84,7 @@ func (s *Store) setMetadata(ctx context.Context, name string, settings map[strin
 // appendOwn writes an event that is the store's own and no part of the log, and returns its revision.
 func (s *Store) appendOwn(ctx context.Context, name string, expected client.ExpectedRevision, e client.EventData) (events.Revision, error) {
 	e.EventID = uuid.New()
-	result, err := s.send(ctx, name, expected, []client.EventData{e})
-	switch {
-	case hasCode(err, client.ErrorCodeWrongExpectedVersion):
-		return events.NoStream, events.ErrConflict
-	case err != nil:
-		return events.NoStream, s.failed("append to", err)
-	}
-	return events.Revision(result.NextExpectedVersion), nil
+	return s.send(ctx, name, expected, e)
 }
 
 func (s *Store) readOwn(ctx context.Context, name string, options client.ReadStreamOptions, count uint64) ([]*client.RecordedEvent, error) {

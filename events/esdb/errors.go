@@ -3,11 +3,13 @@ package esdb
 import (
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 
 	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 )
 
@@ -33,6 +35,20 @@ func noSuchStream(err error) bool {
 	return hasCode(err, client.ErrorCodeResourceNotFound) && status.Code(err) != codes.NotFound
 }
 
+// notLeaderError is a follower's answer to a call that is not the client's.
+type notLeaderError struct{ leader string }
+
+func (notLeaderError) Error() string { return "the member is not the leader" }
+
+// redirection replaces the error of a call with a notLeaderError, if its trailers name another member as the leader.
+func redirection(err error, trailers metadata.MD) error {
+	host, port := trailers.Get("leader-endpoint-host"), trailers.Get("leader-endpoint-port")
+	if len(host) == 0 || len(port) == 0 {
+		return err
+	}
+	return notLeaderError{net.JoinHostPort(host[0], port[0])}
+}
+
 // denied reports a fault of the credentials, which no other member would judge differently.
 func denied(err error) bool {
 	return status.Code(err) == codes.Unauthenticated || status.Code(err) == codes.PermissionDenied
@@ -54,7 +70,7 @@ func explain(err error) error {
 	case !ok:
 		return err
 	case wrapper.Code() == client.ErrorCodeNotLeader:
-		return errors.New("the member is not the leader")
+		return notLeaderError{}
 	case wrapper.Err() == nil:
 		return errors.New("the client gives no reason")
 	default:

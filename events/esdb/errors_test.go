@@ -39,10 +39,9 @@ func TestATimeoutIsReportedInTheServersWords(t *testing.T) {
 	store := open(t, double.URL())
 	double.Inject(esdbdouble.AbortedUnwritten, 1)
 	require.EqualError(t, events.Commit(t.Context(), store, segment, events.NoStream, purchases(1), events.Guard{}),
-		"append to EventStoreDB at "+double.Address(0)+": Aborted: Operation timed out")
+		"append to EventStoreDB at "+double.Address(0)+": Aborted: Timeout")
 }
 
-// The client loses the answer to an append that is refused while it is still sending, as a long one is.
 func TestAnAppendThatTheServerRejectsIsBad(t *testing.T) {
 	double := esdbdouble.Start(t)
 	store := open(t, double.URL())
@@ -50,7 +49,7 @@ func TestAnAppendThatTheServerRejectsIsBad(t *testing.T) {
 		double.SetMaxAppendSize(limit)
 		err := events.Commit(t.Context(), store, segment, events.NoStream, purchases(count), events.Guard{})
 		require.ErrorIs(t, err, events.ErrBadAppend)
-		require.ErrorContains(t, err, "maximum-append-size-exceeded")
+		require.ErrorContains(t, err, "MaximumAppendSizeExceeded")
 		require.NotContains(t, err.Error(), "ErrorCode")
 	}
 	require.Empty(t, readAll(t, store))
@@ -61,6 +60,9 @@ func TestAChangedPasswordFailsOpenConnectionsUntilItIsPutBack(t *testing.T) {
 	store := open(t, "esdb://"+esdbdouble.Admin+"@"+double.Address(0)+"?tlsCaFile="+caFile)
 	require.NoError(t, events.Commit(t.Context(), store, segment, events.NoStream, purchases(1), events.Guard{}))
 	double.ChangePassword(true)
+	_, err := store.Head(t.Context(), segment)
+	require.ErrorContains(t, err, "check the user and the password")
+	// The server would go on taking appends on the open call, whose user it has checked once.
 	next := purchases(1)
 	require.ErrorContains(t, events.Commit(t.Context(), store, segment, 0, next, events.Guard{}), "check the user and the password")
 	double.ChangePassword(false)

@@ -212,24 +212,23 @@ func TestAFollowerMissesNothingThroughDropsElectionsAndOutages(t *testing.T) {
 	requireHolds(t, got, want)
 }
 
-func TestASubscriptionOnADeposedLeaderEnds(t *testing.T) {
+func TestASubscriptionLeavesADeposedLeader(t *testing.T) {
 	t.Parallel()
-	for want, url := range map[string]func(*esdbdouble.Double) string{
-		"elected another leader": (*esdbdouble.Double).URL,
-		// With one host the client follows the leader by itself, so only the silence shows the change.
-		"silent although the leader has newer events": func(d *esdbdouble.Double) string { return "esdb://" + d.Address(0) + "?tls=false" },
+	for name, url := range map[string]func(*esdbdouble.Double) string{
+		"every member listed": (*esdbdouble.Double).URL,
+		"one host":            func(d *esdbdouble.Double) string { return "esdb://" + d.Address(0) + "?tls=false" },
 	} {
-		double := esdbdouble.StartCluster(t, 2)
-		store := open(t, url(double))
-		require.NoError(t, events.Commit(t.Context(), store, segment, events.NoStream, purchases(1), events.Guard{}))
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-		defer cancel()
-		err := storetest.Drain(store.Follow(ctx, events.Position{}), func() {
-			double.Elect(1)
-			require.NoError(t, events.Commit(ctx, store, segment, 0, purchases(1), events.Guard{}))
+		t.Run(name, func(t *testing.T) {
+			double := esdbdouble.StartCluster(t, 2)
+			store := open(t, url(double))
+			next := follow(t, store)
+			for revision := range events.Revision(2) {
+				require.NoError(t, events.Commit(t.Context(), store, segment, revision-1, purchases(1), events.Guard{}))
+				require.Equal(t, revision, next().Revision)
+				double.Elect(1)
+			}
+			awaitRedirects(t)
 		})
-		require.ErrorContains(t, err, want)
-		awaitRedirects(t)
 	}
 }
 

@@ -131,7 +131,7 @@ func (s *Store) subscribe(ctx context.Context, start client.AllPosition, after e
 
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(l.leading, func() { cancel(errDeposed) })() // Otherwise new followers would join a dead subscription.
+	defer context.AfterFunc(l.leading, func() { cancel(errLeaderLeft) })()
 	unconfirmed := time.AfterFunc(s.pool.deadline, func() { cancel(errUnconfirmed) })
 	subscription, err := c.SubscribeToAll(ctx, client.SubscribeToAllOptions{
 		From:               start,
@@ -157,7 +157,7 @@ func (s *Store) subscribe(ctx context.Context, start client.AllPosition, after e
 		waiting.Store(nil)
 		switch {
 		case message.SubscriptionDropped != nil:
-			return s.failed("follow", fmt.Errorf("the subscription dropped: %w", explain(cause(ctx, message.SubscriptionDropped.Error))))
+			return s.failed("follow", fmt.Errorf("the subscription dropped: %w", s.pool.whyDropped(ctx, l, message.SubscriptionDropped.Error)))
 		case message.EventAppeared == nil, positionOf(message.EventAppeared.OriginalEvent()).Compare(after) <= 0:
 		case !s.noteDeletion(message.EventAppeared.OriginalEvent(), after):
 			e, err := decode(message.EventAppeared.OriginalEvent())

@@ -8,6 +8,7 @@ import (
 
 	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
 	"github.com/jackc/puddle/v2"
+	"google.golang.org/grpc/connectivity"
 
 	"flashsale/internal/wait"
 )
@@ -15,15 +16,21 @@ import (
 // slowCall is how long a call waits for the leader before the members are asked whether they have another.
 const slowCall = 250 * time.Millisecond
 
-var errDeposed = errors.New("the members have elected another leader")
+var (
+	errLeaderLeft = errors.New("the leader has stopped, failed or been replaced")
+	errNoAnswer   = fmt.Errorf("the leader has left an append unanswered: %w", context.DeadlineExceeded)
+)
 
 // leader is the member that calls go to. Each has connections of its own, so the calls that hang on a frozen one
 // leave its successor all of them.
 type leader struct {
 	address string
 	clients *puddle.Pool[*client.Client]
-	// leading ends once a member at another address is found to lead.
+	appends *batchCall
+	// leading ends once the leader is forgotten or replaced. The calls that last must end with it, because a server that
+	// is stopping keeps the lead until they have.
 	leading context.Context
+	letGo   context.CancelFunc
 }
 
 // sharedSearch is a search that runs for as long as a call waits for it.
@@ -78,11 +85,14 @@ func (p *pool) startSearch() *sharedSearch {
 	go func() {
 		defer close(s.ended)
 		defer cancel()
-		address, err := p.findLeader(ctx)
+		reached, err := p.findLeader(ctx)
 		p.mutex.Lock()
 		defer p.mutex.Unlock()
 		if s.err = cause(ctx, err); s.err == nil {
-			s.err = p.adopt(address)
+			s.err = p.adopt(reached)
+		}
+		if s.err != nil && reached != nil {
+			reached.end(s.err)
 		}
 		if p.search == s {
 			p.search = nil
@@ -100,25 +110,75 @@ func (p *pool) leave(s *sharedSearch) {
 	}
 }
 
-func (p *pool) adopt(address string) error {
+func (p *pool) adopt(appends *batchCall) error {
 	clients, err := puddle.NewPool(&puddle.Config[*client.Client]{
 		// Connecting ignores contexts, so it is done here, where the pool lets the caller leave.
-		Constructor: func(context.Context) (*client.Client, error) { return p.connect(address) },
+		Constructor: func(context.Context) (*client.Client, error) { return p.connect(appends.address) },
 		Destructor:  func(c *client.Client) { _ = c.Close() },
 		MaxSize:     maxConnections,
 	})
 	if err != nil {
 		return err
 	}
-	if address != p.leadership.address {
-		if p.leadership.end != nil {
-			p.leadership.end()
-		}
-		p.leadership.address = address
-		p.leadership.ctx, p.leadership.end = context.WithCancel(p.open)
-	}
-	p.leader.Swap(&leader{address, clients, p.leadership.ctx}).close()
+	l := &leader{address: appends.address, clients: clients, appends: appends}
+	l.leading, l.letGo = context.WithCancel(p.open)
+	p.adopted(l.address)
+	p.leader.Swap(l).close()
+	go p.carryAppends(l)
 	return nil
+}
+
+// carryAppends runs a leader's call for appends. When that call or its connection ends, so does the leader.
+func (p *pool) carryAppends(l *leader) {
+	go l.appends.sendAll()
+	go func() {
+		l.appends.receiveAll()
+		p.forget(l)
+	}()
+	go func() {
+		// A server that is stopping tells its connections to go away, and so even an idle node lets go at once.
+		l.appends.connection.WaitForStateChange(l.leading, connectivity.Ready)
+		p.forget(l)
+	}()
+	p.watchAppends(l)
+	p.forget(l)
+	l.appends.drain()
+	l.appends.end(errLeaderLeft)
+}
+
+// watchAppends stands in for a timer on each append. It looks for another leader while an append is slow, and returns
+// when one is overdue or the leader has been let go.
+func (p *pool) watchAppends(l *leader) {
+	const interval = slowCall / 2
+	var stopLooking context.CancelFunc
+	for wait.For(l.leading, interval) {
+		switch longest := l.appends.longestWait(); {
+		case longest >= p.appendDeadline:
+			l.appends.cancel(errNoAnswer)
+			return
+		case longest >= slowCall && stopLooking == nil:
+			stopLooking = p.lookPast(l)
+		case longest < slowCall && stopLooking != nil:
+			stopLooking()
+			stopLooking = nil
+		}
+	}
+}
+
+// lookPast looks for a leader's successor until it is stopped, or the leader has been let go.
+func (p *pool) lookPast(l *leader) (stop context.CancelFunc) {
+	ctx, stop := context.WithCancel(l.leading)
+	go p.awaitSuccessor(ctx, l)
+	return stop
+}
+
+// awaitSuccessor reports whether another member has been found to lead before ctx ended. A frozen leader breaks no
+// connection, so only the other members can tell.
+func (p *pool) awaitSuccessor(ctx context.Context, l *leader) bool {
+	return p.clustered() && wait.Until(ctx, searchInterval, func() bool {
+		_, err := p.awaitLeader(ctx, l.address)
+		return err == nil
+	})
 }
 
 // forget makes the next call look for the leader again, unless another has been found already.
@@ -130,20 +190,17 @@ func (p *pool) forget(l *leader) {
 
 func (l *leader) close() {
 	if l != nil {
+		l.letGo()
 		go l.clients.Close() // It waits for calls and for attempts to connect, which cannot be interrupted.
 	}
 }
 
-// whileLeading makes a context that ends with errDeposed if it lasts, and l is replaced. A frozen leader breaks no
-// connection, so only the other members can tell.
+// whileLeading makes a context that ends with errLeaderLeft if it lasts, and l is replaced.
 func (p *pool) whileLeading(ctx context.Context, l *leader) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	slow := time.AfterFunc(slowCall, func() {
-		for p.clustered() && ctx.Err() == nil {
-			if _, err := p.awaitLeader(ctx, l.address); err == nil {
-				cancel(errDeposed)
-			}
-			wait.For(ctx, searchInterval)
+		if p.awaitSuccessor(ctx, l) {
+			cancel(errLeaderLeft)
 		}
 	})
 	return ctx, func() {

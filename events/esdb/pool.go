@@ -10,18 +10,22 @@ import (
 
 	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
 	"github.com/jackc/puddle/v2"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"flashsale/events"
 )
 
 const (
-	// maxConnections bounds the appends and reads in flight. Each subscription has a connection besides.
+	// maxConnections bounds the reads in flight. The appends have a connection besides, as has each subscription.
 	maxConnections  = 64
 	defaultDeadline = 10 * time.Second
 )
 
 var errClosed = errors.New("the store is closed")
 
-// pool lends each call a client of its own, and replaces a client whose call broke.
+// pool keeps the connections to the leader. It lends each read a client of its own, and replaces a client whose call broke.
 //
 // A shared client does not survive an outage: one failed discovery ends it for good, strands the callers queued
 // behind it whatever their context says, and makes Close panic them. Its own reconnections also leak. A client
@@ -29,8 +33,10 @@ var errClosed = errors.New("the store is closed")
 type pool struct {
 	config   *client.Configuration
 	deadline time.Duration
-	open     context.Context
-	shut     context.CancelFunc
+	// appendDeadline is the longest that an append waits for its answer.
+	appendDeadline time.Duration
+	open           context.Context
+	shut           context.CancelFunc
 
 	// leader is nil while none is known.
 	leader atomic.Pointer[leader]
@@ -39,23 +45,19 @@ type pool struct {
 	// obstacle is the latest reason that a search has found no leader.
 	obstacle atomic.Pointer[error]
 
-	// mutex guards search and leadership, and is held while a leader is adopted.
+	// mutex guards the rest, and is held while a leader is adopted.
 	mutex  sync.Mutex
 	search *sharedSearch
-	// leadership is that of the last leader, even if it has been forgotten since.
-	leadership struct {
-		address string
-		ctx     context.Context
-		end     context.CancelFunc
-	}
+	// adopted is called before any call goes to a leader that has been found, be it the same one again.
+	adopted func(address string)
 }
 
-func newPool(config *client.Configuration) *pool {
-	p := &pool{config: config, deadline: defaultDeadline}
+func newPool(config *client.Configuration, adopted func(address string)) *pool {
+	p := &pool{config: config, deadline: defaultDeadline, adopted: adopted}
 	if config.DefaultDeadline != nil && *config.DefaultDeadline > 0 {
 		p.deadline = *config.DefaultDeadline
 	}
-	config.DefaultDeadline = &p.deadline
+	config.DefaultDeadline, p.appendDeadline = &p.deadline, min(p.deadline, events.AppendTimeout)
 	p.open, p.shut = context.WithCancel(context.Background())
 	return p
 }
@@ -70,14 +72,7 @@ func (p *pool) connect(address string) (*client.Client, error) {
 	}
 	ctx, cancel := context.WithTimeout(onLeader(p.open), p.deadline)
 	defer cancel()
-	probe := func() error {
-		_, err := collect(c.ReadAll(ctx, client.ReadAllOptions{Direction: client.Backwards, From: client.End{}}, 1))
-		return err
-	}
-	if err = probe(); hasCode(err, client.ErrorCodeNotLeader) && !p.clustered() {
-		err = probe() // The client has moved to the leader that the follower named.
-	}
-	if err != nil {
+	if _, err = collect(c.ReadAll(ctx, client.ReadAllOptions{Direction: client.Backwards, From: client.End{}}, 1)); err != nil {
 		_ = c.Close()
 		return nil, err
 	}
@@ -87,9 +82,14 @@ func (p *pool) connect(address string) (*client.Client, error) {
 // operation is a call to the server that is safe to repeat.
 type operation[T any] func(context.Context, *client.Client) (T, error)
 
-// call runs an operation under the deadline. If its connection turns out to be stale, it runs once more on a new one,
-// so that a restart or an election that is already over fails nothing. It also runs again on each new leader.
-func call[T any](ctx context.Context, p *pool, run operation[T]) (result T, err error) {
+// call runs an operation on a client of the leader.
+func call[T any](ctx context.Context, p *pool, run operation[T]) (T, error) {
+	return repeat(ctx, p, func(ctx context.Context, l *leader) (T, error) { return attempt(ctx, p, l, run) })
+}
+
+// repeat tries something on the leader under the deadline. If its connection turns out to be stale, it tries once more on
+// a new one, so that a restart or an election that is already over fails nothing. It also tries again on each new leader.
+func repeat[T any](ctx context.Context, p *pool, try func(context.Context, *leader) (T, error)) (result T, err error) {
 	ctx, release := p.bind(ctx)
 	defer release()
 	ctx, cancel := context.WithTimeout(ctx, p.deadline)
@@ -99,8 +99,8 @@ func call[T any](ctx context.Context, p *pool, run operation[T]) (result T, err 
 		if err != nil {
 			return result, err
 		}
-		switch result, err := attempt(ctx, p, l, run); {
-		case errors.Is(err, errDeposed), errors.Is(err, puddle.ErrClosedPool):
+		switch result, err := try(ctx, l); {
+		case errors.Is(err, errLeaderLeft), errors.Is(err, puddle.ErrClosedPool):
 		case answered(err), repeated:
 			return result, err
 		default:
@@ -110,8 +110,8 @@ func call[T any](ctx context.Context, p *pool, run operation[T]) (result T, err 
 	return result, context.Cause(ctx)
 }
 
-// attempt lets the caller leave when ctx ends or l is deposed. The operation then runs on to its answer or the
-// deadline: the client has a data race on the trailers of an append that is cancelled in mid-send.
+// attempt lets the caller leave when ctx ends or l is deposed, even while the client ignores its context to reconnect.
+// The operation then runs on to its answer or the deadline.
 func attempt[T any](ctx context.Context, p *pool, l *leader, run operation[T]) (none T, err error) {
 	ctx, release := p.whileLeading(ctx, l)
 	defer release()
@@ -199,7 +199,8 @@ func onLeader(ctx context.Context) context.Context {
 // answered reports whether a call ended with the leader's answer, which leaves its connection fit for use.
 func answered(err error) bool {
 	return err == nil || invalid(err) || invalidPosition(err) || noSuchStream(err) ||
-		hasCode(err, client.ErrorCodeWrongExpectedVersion, client.ErrorCodeStreamDeleted, client.ErrorAborted)
+		errors.Is(err, events.ErrConflict) || errors.Is(err, errStreamDeleted) || hasCode(err, client.ErrorCodeStreamDeleted) ||
+		status.Code(err) == codes.Aborted || status.Code(err) == codes.PermissionDenied
 }
 
 // cause prefers the reason that ctx ended to the gRPC status that it became.

@@ -143,10 +143,8 @@ func (s *Store) ImportPurge(ctx context.Context, after events.Position, e events
 		if head+events.Revision(len(batch)) == e.Revision-1 {
 			batch = append(batch, purged...)
 		}
-		if _, err := s.send(ctx, e.Stream.String(), expecting(head), batch); hasCode(err, client.ErrorCodeWrongExpectedVersion) {
-			return after, events.ErrConflict
-		} else if err != nil {
-			return after, fmt.Errorf("import a purge: %w", s.failed("append to", err))
+		if _, err := s.send(ctx, e.Stream.String(), expecting(head), batch...); err != nil {
+			return after, fmt.Errorf("import a purge: %w", err)
 		}
 		head += events.Revision(len(batch))
 	}

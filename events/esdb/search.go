@@ -2,7 +2,6 @@ package esdb
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -13,9 +12,6 @@ import (
 	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
 	"github.com/EventStore/EventStore-Client-Go/v4/protos/gossip"
 	"github.com/EventStore/EventStore-Client-Go/v4/protos/shared"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
 )
 
 // searchInterval is how often the members are asked for their leader, while a call waits for one.
@@ -28,8 +24,10 @@ type report struct {
 	address string
 	// probe is set for an attempt to connect.
 	probe bool
-	seen  membership
-	err   error
+	// reached is what a probe has opened on the leader.
+	reached *batchCall
+	seen    membership
+	err     error
 }
 
 // search is one look for a leader other than the current one. It asks all members at once and waits for none of
@@ -43,7 +41,7 @@ type search struct {
 }
 
 // findLeader ends early only if the credentials are refused or no member can be reached.
-func (p *pool) findLeader(ctx context.Context) (address string, err error) {
+func (p *pool) findLeader(ctx context.Context) (*batchCall, error) {
 	s := search{pool: p, reports: make(chan report), asking: map[string]bool{}, probing: map[string]bool{}, unreachable: map[string]bool{}}
 	members := p.members()
 	ticker := time.NewTicker(searchInterval)
@@ -51,16 +49,16 @@ func (p *pool) findLeader(ctx context.Context) (address string, err error) {
 	for s.ask(ctx, members); ; {
 		select {
 		case <-ctx.Done():
-			return "", context.Cause(ctx)
+			return nil, context.Cause(ctx)
 		case <-ticker.C:
 			s.ask(ctx, members)
 		case r := <-s.reports:
-			if r.probe && r.err == nil {
-				return r.address, nil
+			if r.reached != nil {
+				return r.reached, nil
 			}
 			s.take(ctx, r)
 			if denied(r.err) || r.err != nil && !slices.ContainsFunc(members, func(m string) bool { return !s.unreachable[m] }) {
-				return "", r.err
+				return nil, r.err
 			}
 		}
 	}
@@ -87,11 +85,8 @@ func (s *search) probe(ctx context.Context, address string) {
 	}
 	s.probing[address] = true
 	go func() {
-		c, err := s.pool.connect(address)
-		if err == nil {
-			_ = c.Close()
-		}
-		s.send(ctx, report{address: address, probe: true, err: err})
+		reached, err := s.pool.reach(ctx, address)
+		s.send(ctx, report{address: address, probe: true, reached: reached, err: err})
 	}()
 }
 
@@ -99,6 +94,9 @@ func (s *search) send(ctx context.Context, r report) {
 	select {
 	case s.reports <- r:
 	case <-ctx.Done():
+		if r.reached != nil {
+			r.reached.end(context.Cause(ctx))
+		}
 	}
 }
 
@@ -148,11 +146,7 @@ type membership struct {
 
 // readGossip asks one member. The client would ask them in turn for each connection, and wait for a silent one.
 func readGossip(ctx context.Context, config *client.Configuration, address string) (seen membership, err error) {
-	transport, err := transportOf(config)
-	if err != nil {
-		return seen, err
-	}
-	connection, err := grpc.NewClient(address, grpc.WithTransportCredentials(transport))
+	connection, err := dial(config, address)
 	if err != nil {
 		return seen, err
 	}
@@ -169,20 +163,4 @@ func readGossip(ctx context.Context, config *client.Configuration, address strin
 		}
 	}
 	return seen, err
-}
-
-// transportOf secures a connection as the client does.
-func transportOf(config *client.Configuration) (credentials.TransportCredentials, error) {
-	if config.DisableTLS {
-		return insecure.NewCredentials(), nil
-	}
-	settings := &tls.Config{InsecureSkipVerify: config.SkipCertificateVerification, RootCAs: config.RootCAs}
-	if config.UserCertFile != "" {
-		certificate, err := tls.LoadX509KeyPair(config.UserCertFile, config.UserKeyFile)
-		if err != nil {
-			return nil, err
-		}
-		settings.Certificates = []tls.Certificate{certificate}
-	}
-	return credentials.NewTLS(settings), nil
 }

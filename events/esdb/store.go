@@ -29,9 +29,12 @@ type Store struct {
 	tombstones sync.Map
 	followers  *fanout.Hub
 	appended   *cache.Cache[events.Stream, lastAppended]
-	// drops counts the subscriptions that have ended with a fault.
+	// drops counts the leaders that have been connected to, and the subscriptions that have ended with a fault.
 	drops  atomic.Uint64
 	epochs events.Epochs
+	// leader is the address of the last leader. The pool's mutex guards it, and leaderChanged.
+	leader        string
+	leaderChanged func(address string)
 }
 
 var _ events.Store = (*Store)(nil)
@@ -43,10 +46,11 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{pool: newPool(config), hosts: strings.Join(seeds(config), ",")}
+	s := &Store{hosts: strings.Join(seeds(config), ",")}
+	s.pool = newPool(config, s.noteLeader)
 	s.whole.streams = cache.New[events.Stream, bool](cachedStreams)
 	s.appended = cache.New[events.Stream, lastAppended](cachedStreams)
-	s.followers = fanout.New(s.pool.open, s.followAlone)
+	s.followers = fanout.New(s.pool.open, s.followLeaders)
 	connecting, cancel := context.WithTimeout(ctx, s.pool.deadline)
 	defer cancel()
 	if _, err = s.pool.awaitLeader(connecting, ""); err != nil {
@@ -59,6 +63,21 @@ func Open(ctx context.Context, url string) (*Store, error) {
 		return nil, err
 	}
 	return s, nil
+}
+
+// OnLeaderChange has changed called whenever calls move to another member. It must not block or call the store.
+func (s *Store) OnLeaderChange(changed func(address string)) {
+	s.pool.mutex.Lock()
+	defer s.pool.mutex.Unlock()
+	s.leaderChanged = changed
+}
+
+func (s *Store) noteLeader(address string) {
+	s.drops.Add(1)
+	if address != s.leader && s.leaderChanged != nil {
+		s.leaderChanged(address)
+	}
+	s.leader = address
 }
 
 func (s *Store) read(ctx context.Context, name string, options client.ReadStreamOptions, count uint64) ([]*client.RecordedEvent, error) {

@@ -84,6 +84,9 @@ func (n *Node) openLog(ctx context.Context) (err error) {
 		return err
 	}
 	n.closers = append(n.closers, n.log.Close)
+	if store, ok := n.log.(*esdb.Store); ok {
+		store.OnLeaderChange(func(address string) { n.logger.Info("EventStoreDB has a new leader", "leader", address) })
+	}
 	n.checks = append(n.checks, gateway.Check{Name: "log", Vital: true, Run: func(ctx context.Context) error {
 		_, err := n.log.Last(ctx)
 		return err
