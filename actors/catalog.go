@@ -22,6 +22,10 @@ const (
 	lookupTimeout = 2500 * time.Millisecond
 	// catalogSales is how many of the latest sales in use the catalog remembers, at least.
 	catalogSales = 1 << 15
+	// catalogOpenings is of how many it remembers the terms too, which can be large. Without them a segment reads its sale.
+	catalogOpenings = 1 << 12
+	// longSale is the number of events from which a sale's last is read by itself.
+	longSale = 256
 	// purged takes the place of a sale's number of segments.
 	purged = -1
 )
@@ -31,16 +35,21 @@ var (
 	errLookupFails = pb.Refuse(pb.Refusal_busy, "the event log is not answering")
 )
 
-// catalog knows how many segments each sale has, or that it has been purged. It remembers only sales that have
+// catalog knows how each sale was opened, or that it has been purged. It remembers only sales that have
 // existed, and commands pass it before they reach an actor, so an unknown id leaves nothing behind.
 type catalog struct {
 	store  events.Store
 	notice func(error)
-	// segments is replaced whole when the log goes back in time, so that a read from before cannot fill it.
-	segments atomic.Pointer[cache.Cache[string, int]]
+	// sales is replaced whole when the log goes back in time, so that a read from before cannot fill it.
+	sales atomic.Pointer[knownSales]
 
 	flights singleflight.Group
 	lookups atomic.Int32
+}
+
+type knownSales struct {
+	segments *cache.Cache[string, int]
+	openings *cache.Cache[string, machine.Opening]
 }
 
 func newCatalog(store events.Store, notice func(error)) *catalog {
@@ -74,8 +83,16 @@ func (c *catalog) segmentsOf(sale string) (int, *pb.Refusal) {
 
 // known is 0 for a sale that has not been looked up.
 func (c *catalog) known(sale string) int {
-	segments, _ := c.segments.Load().Get(sale)
+	segments, _ := c.sales.Load().segments.Get(sale)
 	return segments
+}
+
+// opening is a machine.Openings.
+func (c *catalog) opening(sale string) (opening machine.Opening) {
+	if c.known(sale) > 0 {
+		opening, _ = c.sales.Load().openings.Get(sale)
+	}
+	return opening
 }
 
 // lookUp reads the sale's first and last events, or waits for another caller who is doing so.
@@ -89,12 +106,15 @@ func (c *catalog) lookUp(sale string) (own bool, refusal *pb.Refusal) {
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
 		defer cancel()
-		known := c.segments.Load()
-		segments, err := c.read(ctx, sale)
+		known := c.sales.Load()
+		opening, err := c.read(ctx, sale)
 		c.notice(err)
-		if segments != 0 {
-			// The news of a purge may have overtaken the read.
-			known.Update(sale, func(earlier int, _ bool) int { return cmp.Or(min(earlier, 0), segments) })
+		switch {
+		case errors.Is(err, events.ErrPurged):
+			known.notePurged(sale)
+			return nil, nil
+		case err == nil && opening.Terms != nil:
+			known.add(sale, opening)
 		}
 		return nil, err
 	})
@@ -107,27 +127,46 @@ func (c *catalog) lookUp(sale string) (own bool, refusal *pb.Refusal) {
 	return own, refusal
 }
 
-func (c *catalog) read(ctx context.Context, sale string) (segments int, err error) {
-	terms, err := machine.ReadOpeningTerms(ctx, c.store, sale)
-	gone := errors.Is(err, events.ErrPurged)
-	if terms != nil {
-		_, gone, err = events.ReadPurge(ctx, c.store, sale)
+// read fails with events.ErrPurged for a sale that ends with its purge. A sale that has just opened takes one read.
+func (c *catalog) read(ctx context.Context, sale string) (opening machine.Opening, err error) {
+	for page, err := range c.store.ReadStream(ctx, events.SaleStream(sale), 0) {
+		if err == nil && opening.Terms == nil {
+			opening, err = machine.OpeningOf(&page[0])
+		}
+		if err != nil {
+			return opening, err
+		}
+		last := &page[len(page)-1]
+		_, gone := events.PurgeOf(last)
+		long := last.Revision+1 >= longSale
+		if long && !gone {
+			_, gone, err = events.ReadPurge(ctx, c.store, sale)
+		}
+		if gone {
+			return opening, events.ErrPurged
+		}
+		if long {
+			return opening, err
+		}
 	}
-	switch {
-	case gone:
-		return purged, nil
-	case err != nil:
-		return 0, err
-	default:
-		return int(terms.GetSegments()), nil
-	}
+	return opening, nil
 }
 
 func (c *catalog) notePurged(sale string) {
-	c.segments.Load().Update(sale, func(int, bool) int { return purged })
+	c.sales.Load().notePurged(sale)
+}
+
+func (k *knownSales) notePurged(sale string) {
+	k.segments.Update(sale, func(int, bool) int { return purged })
+}
+
+func (k *knownSales) add(sale string, opening machine.Opening) {
+	k.openings.Update(sale, func(machine.Opening, bool) machine.Opening { return opening })
+	// The news of a purge may have overtaken the read.
+	k.segments.Update(sale, func(earlier int, _ bool) int { return cmp.Or(min(earlier, 0), int(opening.Terms.GetSegments())) })
 }
 
 // forget empties the catalog, after the log has gone back in time.
 func (c *catalog) forget() {
-	c.segments.Store(cache.New[string, int](catalogSales))
+	c.sales.Store(&knownSales{cache.New[string, int](catalogSales), cache.New[string, machine.Opening](catalogOpenings)})
 }

@@ -17,6 +17,9 @@ var errUnread = pb.Refuse(pb.Refusal_busy, "the event log or the node that has t
 // CreateSale opens a sale. For the terms that it was opened with before, created is false.
 func (e *Engine) CreateSale(id string, terms *pb.Terms) (sale *pb.Sale, created bool, err error) {
 	reply := e.ask(events.SaleStream(id), &pb.Request{Kind: &pb.Request_Create{Create: terms}})
+	if reply.GetRefusal().GetCode() == pb.Refusal_log_damaged {
+		return nil, false, pb.Refuse(pb.Refusal_sale_exists, "the id %q has been used: %s", id, reply.GetRefusal().GetDetail())
+	}
 	if reply.GetRefusal() != nil {
 		return nil, false, reply.GetRefusal()
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"flashsale/actors/demand"
+	"flashsale/actors/machine"
 	"flashsale/actors/runtime"
 	"flashsale/actors/scheduler"
 	"flashsale/events"
@@ -69,6 +70,7 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	e := &Engine{store: config.Store, logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)), peers: config.Peers}
 	e.registry = runtime.NewRegistry(runtime.Config{
 		Store: e.store, Logger: e.logger, Owns: e.owns, Send: e.send, Inform: e.inform, KeepHoldsUntil: config.KeepHoldsUntil,
+		Openings: func(sale string) machine.Opening { return e.catalog.opening(sale) },
 	})
 	notice := e.registry.Log().Notice
 	e.catalog = newCatalog(e.store, notice)

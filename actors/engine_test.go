@@ -154,7 +154,7 @@ func TestUnknownIDsLeaveNothingBehind(t *testing.T) {
 	}
 	actors, _ := count(e)
 	require.Zero(t, actors)
-	require.Zero(t, e.catalog.segments.Load().Len())
+	require.Zero(t, e.catalog.sales.Load().segments.Len())
 }
 
 func TestAFullMailboxRefusesPurchasesAndStillTakesConfirmations(t *testing.T) {

@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"context"
 	"fmt"
 	"time"
 
@@ -21,10 +20,10 @@ type activation struct {
 }
 
 // replay folds the stream into a new state.
-func (a *activation) replay(ctx context.Context, log events.StreamReader, evolve func(events.Event) error) error {
+func (a *activation) replay(stored events.Pages, evolve func(events.Event) error) error {
 	a.evolve = evolve
 	j := a.journal
-	for page, err := range log.ReadStream(ctx, a.stream, 0) {
+	for page, err := range stored {
 		if err != nil {
 			return err
 		}

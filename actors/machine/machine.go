@@ -16,6 +16,8 @@ type Machine struct {
 	shared bool
 	// keepHoldsUntil is zero unless expiry is held back.
 	keepHoldsUntil time.Time
+	// openings is nil from the first load on, since a stale one may be why there is another.
+	openings Openings
 
 	// role and journal are nil until the stream has been loaded, and again after a conflict.
 	role    role
@@ -59,6 +61,11 @@ func (m *Machine) KeepHoldsUntil(until time.Time) {
 	m.keepHoldsUntil = until
 }
 
+// StartFrom spares the first purchase in an empty segment a read of its sale. Call it before Handle.
+func (m *Machine) StartFrom(openings Openings) {
+	m.openings = openings
+}
+
 // Handle takes a request, and answers it within a few seconds whatever happens.
 func (m *Machine) Handle(request *pb.Request, answer Answer) {
 	now := m.host.Now()
@@ -69,7 +76,7 @@ func (m *Machine) Handle(request *pb.Request, answer Answer) {
 	case now.Before(m.goneUntil):
 		answer(replyGone)
 	case m.damage != nil && now.Before(m.loadAt):
-		answer(m.refuseDamaged(request))
+		answer(&pb.Reply{Refusal: m.damage})
 	case m.role != nil && m.journal.failure != nil:
 		answer(m.refuseWhileDown(request))
 	case m.role == nil || m.journal.awaitsFence(request):
@@ -101,13 +108,6 @@ func (m *Machine) decideEarly(now time.Time) {
 			m.decide(e.request, e.answer, now)
 		}
 	}
-}
-
-func (m *Machine) refuseDamaged(request *pb.Request) *pb.Reply {
-	if request.GetCreate() != nil && isDamage(m.damage) {
-		return &pb.Reply{Refusal: pb.Refuse(pb.Refusal_sale_exists, "the id %q has been used: %s", m.stream.Sale, m.damage.GetDetail())}
-	}
-	return &pb.Reply{Refusal: m.damage}
 }
 
 // refuseWhileDown decides nothing. A command that may repeat one which is still on its way into the log must not hear
@@ -224,13 +224,19 @@ func (m *Machine) load() {
 			m.Resume()
 		}
 	}
-	read := readSegment
-	if m.stream.Kind == events.KindSale {
-		read = readSale
+	var remembered Openings
+	if m.early[0].request.GetPurchases() != nil { // Other requests may be answered without an append.
+		remembered = m.openings
 	}
+	m.openings = nil
+	a := activation{host: m.host, stream: m.stream, journal: j, keepHoldsUntil: m.keepHoldsUntil}
 	var loaded role
 	m.host.Load(func(ctx context.Context, log events.StreamReader) (err error) {
-		loaded, err = read(ctx, log, activation{host: m.host, stream: m.stream, journal: j, keepHoldsUntil: m.keepHoldsUntil})
+		if a.stream.Kind == events.KindSale {
+			loaded, err = readSale(ctx, log, a)
+		} else {
+			loaded, err = readSegment(ctx, log, a, remembered)
+		}
 		return err
 	}, func(err error) {
 		now := m.host.Now()
@@ -248,6 +254,9 @@ func (m *Machine) load() {
 			m.role, m.journal = loaded, j
 			m.host.NoteFreed() // The last activation's release may have landed after it was gone.
 			m.decideEarly(now)
+			if remembered != nil && j.shared && j.durable == events.NoStream {
+				j.fence() // No answer may leave until an append has confirmed the opening.
+			}
 		}
 		m.advance(now)
 	})
@@ -256,7 +265,7 @@ func (m *Machine) load() {
 func (m *Machine) failLoad(refusal *pb.Refusal, now time.Time) {
 	m.damage, m.loadAt = refusal, now.Add(damageBackoff)
 	for _, e := range m.early {
-		e.answer(m.refuseDamaged(e.request))
+		e.answer(&pb.Reply{Refusal: refusal})
 	}
 	m.early = nil
 }

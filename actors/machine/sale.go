@@ -45,7 +45,7 @@ type push struct {
 func readSale(ctx context.Context, log events.StreamReader, a activation) (role, error) {
 	s := &sale{activation: a, state: rules.NewSale(a.stream.Sale)}
 	s.untold, s.entriesGrantArrived = map[int]domain.ItemSet{}, map[int]bool{}
-	return s, s.replay(ctx, log, s.state.Evolve)
+	return s, s.replay(log.ReadStream(ctx, a.stream, 0), s.state.Evolve)
 }
 
 func (s *sale) handle(request *pb.Request, reply replier, now time.Time) {

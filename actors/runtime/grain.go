@@ -57,6 +57,7 @@ func (g *grain) Receive(ctx actor.Context) {
 		g.host = newHost(m, func() { g.machine.Wake() })
 		g.machine = machine.New(g.host, m.stream, m.registry.rivals.Load())
 		g.machine.KeepHoldsUntil(m.registry.keepHoldsUntil)
+		g.machine.StartFrom(m.registry.openings)
 	case sweep:
 		g.sweep(ctx)
 	case drain:

@@ -13,6 +13,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/asynkron/protoactor-go/cluster"
 
+	"flashsale/actors/machine"
 	"flashsale/events"
 	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
@@ -33,6 +34,7 @@ type Registry struct {
 	send   func(events.Stream, *pb.Request, func(*pb.Reply))
 	// keepHoldsUntil is Config.KeepHoldsUntil.
 	keepHoldsUntil time.Time
+	openings       machine.Openings
 	// rivals is set if a stream may have a writer besides its actor here.
 	rivals atomic.Bool
 	// freed counts how often stock has come free. Sales that share a counter only cost each other a round.
@@ -55,8 +57,9 @@ type Config struct {
 	Send func(actor events.Stream, request *pb.Request, answer func(*pb.Reply))
 	// Inform returns once the other nodes know of the epochs that have ended.
 	Inform func(context.Context, events.EpochState)
-	// KeepHoldsUntil is the machines'.
+	// KeepHoldsUntil and Openings are the machines'.
 	KeepHoldsUntil time.Time
+	Openings       machine.Openings
 }
 
 // NewRegistry has no actors until a request is delivered.
@@ -64,7 +67,7 @@ func NewRegistry(config Config) *Registry {
 	log, logger := newLog(config.Store, config.Logger, config.Inform), config.Logger
 	reg := &Registry{
 		log: log, logger: logger, owns: config.Owns, send: config.Send, keepHoldsUntil: config.KeepHoldsUntil,
-		byStream: map[events.Stream]*mailbox{},
+		openings: config.Openings, byStream: map[events.Stream]*mailbox{},
 	}
 	reg.rivals.Store(config.Store.Shared())
 	system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger {

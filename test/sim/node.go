@@ -23,6 +23,7 @@ type node struct {
 	agenda      *rules.Agenda
 	followed    int
 	timesFreed  uint64
+	opening     machine.Opening
 }
 
 func startNode(w *world, number int) *node {
@@ -34,6 +35,7 @@ func startNode(w *world, number int) *node {
 
 func (n *node) restart() {
 	n.life++
+	n.opening = machine.Opening{}
 	n.activations = map[events.Stream]*activation{}
 	n.restoreAgenda()
 }
@@ -67,6 +69,7 @@ func (n *node) deliver(actor events.Stream, request *pb.Request, answer machine.
 		a = &activation{node: n, stream: actor}
 		a.machine = machine.New(a, actor, n.w.conditions.shared)
 		a.machine.KeepHoldsUntil(n.w.conditions.keepHoldsUntil)
+		a.machine.StartFrom(n.openingOf)
 		n.activations[actor] = a
 	}
 	answered := false
@@ -79,6 +82,17 @@ func (n *node) deliver(actor events.Stream, request *pb.Request, answer machine.
 			answer(reply)
 		})
 	})
+}
+
+// openingOf is a catalog that on a shared log never hears of a restore or a purge.
+func (n *node) openingOf(sale string) machine.Opening {
+	if logged := n.w.store.streams[events.SaleStream(sale)]; n.opening.Terms == nil && len(logged) > 0 {
+		n.opening, _ = machine.OpeningOf(&logged[0])
+	}
+	if !n.w.conditions.shared && n.w.ledger.purgedAt != 0 {
+		return machine.Opening{}
+	}
+	return n.opening
 }
 
 // activation is a machine's Host.
