@@ -3,7 +3,6 @@ package rules
 import (
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"flashsale/events"
@@ -16,9 +15,9 @@ const agendaVersion = 1
 // Checkpoint is the agenda as it stands, given the position of its last event. It also forgets the sales that have
 // finished by now.
 func (a *Agenda) Checkpoint(at events.Position, now time.Time) *pb.AgendaCheckpoint {
-	a.dropPurgedHolds()
+	a.holds.sweep()
 	a.waiting.forgetFinished(now)
-	c := &pb.AgendaCheckpoint{Version: agendaVersion, Position: at.String(), Holds: a.holdsBySegment()}
+	c := &pb.AgendaCheckpoint{Version: agendaVersion, Position: at.String(), Holds: a.holds.checkpoint()}
 	for sale, p := range a.pushes {
 		c.Pushes = append(c.Pushes, &pb.AgendaCheckpoint_Push{Sale: sale, Version: p.version, Awaited: p.awaited, DeadlineUs: p.deadline.UnixMicro()})
 	}
@@ -32,17 +31,20 @@ func (a *Agenda) Checkpoint(at events.Position, now time.Time) *pb.AgendaCheckpo
 	return c
 }
 
-func (a *Agenda) holdsBySegment() (all []*pb.AgendaCheckpoint_Holds) {
-	ends := map[events.Stream][]int64{}
-	for slot := range a.holds {
-		ends[slot.segment] = append(ends[slot.segment], slot.endedBy)
+// checkpoint allocates each kind of part once, for all segments.
+func (a *holdAgenda) checkpoint() []*pb.AgendaCheckpoint_Holds {
+	ticks := 0
+	for _, s := range a.segments {
+		ticks += len(s.ticks)
 	}
-	for segment, own := range ends {
-		slices.Sort(own)
-		holds, before := &pb.AgendaCheckpoint_Holds{Sale: segment.Sale, Segment: int32(segment.Segment)}, int64(0)
-		for _, end := range own {
-			holds.TickGaps = append(holds.TickGaps, (end-before)/agendaTick.Microseconds())
-			holds.Counts, before = append(holds.Counts, int64(a.holds[holdSlot{segment, end}])), end
+	all := make([]*pb.AgendaCheckpoint_Holds, 0, len(a.segments))
+	messages, gaps, counts := make([]pb.AgendaCheckpoint_Holds, len(a.segments)), make([]int64, ticks), make([]int64, ticks)
+	for _, s := range a.segments {
+		holds, n, before := &messages[len(all)], len(s.ticks), int64(0)
+		holds.Sale, holds.Segment = s.stream.Sale, int32(s.stream.Segment)
+		holds.TickGaps, holds.Counts, gaps, counts = gaps[:n:n], counts[:n:n], gaps[n:], counts[n:]
+		for i, t := range s.ticks {
+			holds.TickGaps[i], holds.Counts[i], before = t.tick-before, t.holds, t.tick
 		}
 		all = append(all, holds)
 	}
@@ -73,11 +75,10 @@ func RestoreAgenda(c *pb.AgendaCheckpoint) (a *Agenda, at events.Position, err e
 	}
 	a = NewAgenda()
 	for _, holds := range c.GetHolds() {
-		slot := holdSlot{segment: events.SegmentStream(holds.GetSale(), int(holds.GetSegment()))}
+		segment, tick := events.SegmentStream(holds.GetSale(), int(holds.GetSegment())), int64(0)
 		for i := range min(len(holds.GetTickGaps()), len(holds.GetCounts())) {
-			slot.endedBy += holds.GetTickGaps()[i] * agendaTick.Microseconds()
-			a.holds[slot] = int(holds.GetCounts()[i])
-			a.upcoming.push(slot.endedBy, slot.segment)
+			tick += holds.GetTickGaps()[i]
+			a.holds.count(segment, tick, holds.GetCounts()[i])
 		}
 	}
 	for _, p := range c.GetPushes() {

@@ -107,7 +107,7 @@ var bugs = []bug{
 	},
 	{
 		promise: 6, name: "nobody wakes a sleeping segment",
-		file: "actors/rules/agenda.go", right: "actors[slot.segment] = struct{}{}", wrong: "_ = slot",
+		file: "actors/rules/agendaholds.go", right: "actors[s.stream] = struct{}{}", wrong: "_ = actors",
 		pkg: "./test/sim", test: "TestPromises", symptom: `the end of every hold did not happen`,
 	},
 	{
@@ -162,7 +162,7 @@ var bugs = []bug{
 	},
 	{
 		promise: 6, name: "the agenda's checkpoint leaves out the holds",
-		file: "actors/rules/agendacheckpoint.go", right: ", Holds: a.holdsBySegment()}", wrong: "}",
+		file: "actors/rules/agendacheckpoint.go", right: ", Holds: a.holds.checkpoint()}", wrong: "}",
 		pkg: "./test/sim", test: "TestPromises", symptom: `liveness: the end of every hold`,
 	},
 	{
