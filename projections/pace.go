@@ -11,6 +11,8 @@ type pace struct {
 	maxDelay time.Duration
 	// The pause after a commit is at least rest, and at most longestRest.
 	rest, longestRest time.Duration
+	// restRatio is how much longer than a commit the pause after it is.
+	restRatio time.Duration
 
 	restUntil   time.Time
 	windowBegan time.Time
@@ -20,16 +22,14 @@ type pace struct {
 }
 
 var (
-	ordersPace = pace{maxDelay: 11 * time.Second, rest: 5 * time.Millisecond, longestRest: 200 * time.Millisecond}
+	ordersPace = pace{maxDelay: 11 * time.Second, rest: 5 * time.Millisecond, longestRest: 200 * time.Millisecond, restRatio: 8}
 	// Nodes serve stock from memory, so only SQL users and restarts read its table.
-	stockPace = pace{rest: 100 * time.Millisecond, longestRest: 2 * time.Second}
+	stockPace = pace{rest: 100 * time.Millisecond, longestRest: 2 * time.Second, restRatio: 32}
 )
 
 const (
 	peakEventsPerSecond = 5000
 	peakWindow          = 250 * time.Millisecond
-	// restRatio is how much longer than a commit the pause after it is.
-	restRatio = 8
 )
 
 // load describes a backlog.
@@ -65,5 +65,5 @@ func (p *pace) wait(now time.Time, l load) time.Duration {
 
 // wrote notes a commit.
 func (p *pace) wrote(began, ended time.Time) {
-	p.restUntil = ended.Add(max(p.rest, min(restRatio*ended.Sub(began), p.longestRest)))
+	p.restUntil = ended.Add(max(p.rest, min(p.restRatio*ended.Sub(began), p.longestRest)))
 }

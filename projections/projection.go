@@ -58,7 +58,7 @@ func (p *projection) keepLive(ctx context.Context) {
 		p.report(ctx, tables.Live, p.checkOrigin(ctx, true))
 		return nil
 	}
-	failed(follow.Job{Store: p.store, Load: p.loadLive, Rewind: rewind, Failed: failed}.Run(ctx))
+	failed(follow.Job{Store: p.store, Load: p.loadLive, Rewind: rewind, Failed: failed, Unhurried: true}.Run(ctx))
 }
 
 func (p *projection) loadLive(ctx context.Context) (follow.Attempt, error) {

@@ -17,6 +17,7 @@ const (
 	firstRetry, longestRetry = 50 * time.Millisecond, time.Second
 	// callTimeout bounds one question to the log or to a lease.
 	callTimeout = 5 * time.Second
+	gatherFor   = 10 * time.Millisecond
 )
 
 // ErrNewEpoch is the cause of a rewind after a failover or a restore, in which the log may have lost its last events.
@@ -32,6 +33,8 @@ type Job struct {
 	Rewind func(ctx context.Context, cause error) error
 	// Failed is told of each error that will be retried.
 	Failed func(error)
+	// Unhurried lets events gather for up to gatherFor between pages, so that not every commit wakes the follower.
+	Unhurried bool
 }
 
 // Attempt is a loaded follower. It lasts until the log, Apply or Flush fails.
@@ -95,6 +98,9 @@ func (j Job) attempt(ctx context.Context, epoch events.Epoch) error {
 			if err != nil {
 				return err
 			}
+			if j.Unhurried {
+				gather(ctx, page[len(page)-1].Time)
+			}
 		}
 		return ctx.Err()
 	})
@@ -103,6 +109,14 @@ func (j Job) attempt(ctx context.Context, epoch events.Epoch) error {
 		a.Close(context.WithoutCancel(ctx))
 	}
 	return err
+}
+
+// gather waits until the follower's last event is gatherFor old. So it never slows a follower that is behind, nor one
+// that reads the events of a clock that runs ahead.
+func gather(ctx context.Context, last time.Time) {
+	if age := time.Since(last); age >= 0 {
+		wait.For(ctx, gatherFor-age)
+	}
 }
 
 func awaitNewEpoch(ctx context.Context, epochs *events.Epochs, known events.Epoch) error {

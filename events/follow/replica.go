@@ -18,6 +18,8 @@ const (
 	saveInterval   = 2 * time.Second
 	saveChanges    = 1000
 	longestUnsaved = time.Minute
+	// bytesPerChange makes a large snapshot wait for more changes, so that saving costs the same for each at any size.
+	bytesPerChange = 4
 )
 
 // Fold is state in memory that is made from the log. Snapshot runs beside Apply, so the fold needs its own lock.
@@ -47,6 +49,8 @@ type Replica struct {
 	at, end events.Position
 	// version is that of the checkpoint when this node last read or wrote it.
 	version int64
+	// size is that of the latest snapshot, whichever node made it, and even if it was too large to keep.
+	size int
 }
 
 // NewReplica takes the name of the checkpoint that holds the snapshot.
@@ -66,7 +70,7 @@ func (r *Replica) Changed() { r.changes.Add(1) }
 
 // Run is as in Job, and failed is Job.Failed. It saves once more when ctx ends.
 func (r *Replica) Run(ctx context.Context, failed func(error)) error {
-	err := Job{Store: r.store, Load: r.load, Rewind: r.rewind, Failed: failed}.Run(ctx)
+	err := Job{Store: r.store, Load: r.load, Rewind: r.rewind, Failed: failed, Unhurried: true}.Run(ctx)
 	if err == nil && r.changes.Load() > 0 {
 		r.saving.Report(r.save(context.WithoutCancel(ctx), releaseTimeout))
 	}
@@ -127,7 +131,8 @@ func (r *Replica) rewind(ctx context.Context, cause error) error {
 
 func (r *Replica) keepSaving(ctx context.Context) error {
 	for savedAt := time.Now(); wait.For(ctx, saveInterval); {
-		if changes := r.changes.Load(); changes >= saveChanges || changes > 0 && time.Since(savedAt) >= longestUnsaved {
+		enough := int64(max(saveChanges, r.size/bytesPerChange))
+		if changes := r.changes.Load(); changes >= enough || changes > 0 && time.Since(savedAt) >= longestUnsaved {
 			if err := r.save(ctx, callTimeout); ctx.Err() == nil {
 				r.saving.Report(err)
 			}
@@ -148,13 +153,14 @@ func (r *Replica) save(ctx context.Context, timeout time.Duration) error {
 	}
 	r.changes.Store(0)
 	if stored.Version != r.version {
-		r.version = stored.Version
+		r.version, r.size = stored.Version, len(stored.Value)
 		return nil
 	}
 	snapshot, err := r.fold.Snapshot()
 	if err != nil {
 		return err
 	}
+	r.size = len(snapshot)
 	stored.Value = append(binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(snapshot)), snapshot...)
 	version, err := r.store.WriteCheckpoint(ctx, stored)
 	if err == nil {
