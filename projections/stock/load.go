@@ -241,6 +241,8 @@ func (r *replica) join(ctx context.Context, l *load, row *Row, at events.Positio
 		}
 		return
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	r.tally.Adopt([]Row{*row})
 	r.ranks.Resume(ctx, row.Stock, at)
 	for i := range l.kept {
@@ -248,10 +250,8 @@ func (r *replica) join(ctx context.Context, l *load, row *Row, at events.Positio
 			r.ranks.Apply(e)
 		}
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	if len(r.tally.changed) == 0 {
-		r.fill(*row).active = l.eventful
+		r.show(r.tally.accounts[l.sale]).active = l.eventful
 	}
 	r.publish()
 }

@@ -76,11 +76,11 @@ func (m *Memory) Stock(ctx context.Context, saleID string) (*pb.Stock, error) {
 }
 
 // StockInMemory is Stock where that neither waits nor fails, and otherwise nil.
-func (m *Memory) StockInMemory(saleID string) (stock *pb.Stock) {
+func (m *Memory) StockInMemory(saleID string) *pb.Stock {
 	if s := m.currentSlot(saleID); s != nil {
-		stock, _ = s.read()
+		return s.readAtOnce()
 	}
-	return stock
+	return nil
 }
 
 func (m *Memory) currentSlot(saleID string) *slot {
@@ -125,7 +125,7 @@ func (m *Memory) Refresh(ctx context.Context) error {
 	return r.awaitChanged(ctx)
 }
 
-// Peek never waits or loads. The stock is nil for a sale that is purged or not in memory.
+// Peek never waits for the log, or loads. The stock is nil for a sale that is purged or not in memory.
 func (m *Memory) Peek(saleID string) (stock *pb.Stock, purged bool) {
 	if r := m.current.Load(); r != nil {
 		return r.peek(saleID)
@@ -188,7 +188,7 @@ func (m *Memory) At(ctx context.Context, saleID string) (*pb.Stock, events.Posit
 	}
 	// What is in memory now may leave it before the lock is taken, unless it counts as used.
 	if s := r.slot(saleID); s != nil {
-		s.used.Store(true)
+		s.use()
 	}
 	if r, err = m.load(ctx, saleID); err != nil {
 		return nil, events.Position{}, err
@@ -199,7 +199,8 @@ func (m *Memory) At(ctx context.Context, saleID string) (*pb.Stock, events.Posit
 	if s == nil {
 		return nil, r.position, nil
 	}
-	stock, err := s.read()
+	s.use()
+	stock, err := orGone(s.build())
 	return stock, r.position, err
 }
 
@@ -249,8 +250,8 @@ func (m *Memory) Ahead(entry *pb.Reservation) (ahead int64, known bool) {
 	var advanced <-chan struct{}
 	var givenUp <-chan time.Time
 	awaitsDraw := func() bool {
-		stock, _ := r.peek(entry.GetSaleId())
-		return domain.AwaitsDraw(stock.GetSale().GetTerms())
+		terms, _ := r.terms(entry.GetSaleId())
+		return domain.AwaitsDraw(terms)
 	}
 	for !awaitsDraw() {
 		if ahead, known = r.ranks.Ahead(entry.GetSaleId(), entry.GetId()); known {

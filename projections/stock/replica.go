@@ -6,11 +6,9 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"flashsale/events"
-	"flashsale/internal/domain"
 	"flashsale/projections/internal/orphans"
 	"flashsale/projections/internal/ranks"
 	pb "flashsale/proto/flashsale/v1"
@@ -30,32 +28,6 @@ type Snapshot struct {
 	Served  int64
 }
 
-// slot is a sale in memory.
-type slot struct {
-	id string
-	// stock is nil once the sale has been purged.
-	stock atomic.Pointer[pb.Stock]
-	// used is set by a read or a change, and cleared by evict.
-	used atomic.Bool
-	// createdAt is zero unless the replica has seen the creation.
-	createdAt events.Position
-
-	// changedAt is at or after the last event that changed the sale, and active says whether the replica has seen one.
-	// Both are guarded by the replica's mu.
-	changedAt events.Position
-	active    bool
-}
-
-func (s *slot) read() (*pb.Stock, error) {
-	if !s.used.Load() {
-		s.used.Store(true)
-	}
-	if stock := s.stock.Load(); stock != nil {
-		return stock, nil
-	}
-	return nil, domain.ErrGone
-}
-
 // replica is one fold of the log in memory. One goroutine feeds it, and any may read it.
 type replica struct {
 	generation int64
@@ -67,15 +39,16 @@ type replica struct {
 
 	// feeding is held for a page, or to bring a sale in or out. It is taken before mu.
 	feeding sync.Mutex
-	tally   *Tally
 	ranks   *ranks.View
-	fold    func(*events.Recorded) error
-	loader  loader
+	// excuse takes an event that does not fit the tally, and fails unless the log explains it.
+	excuse func(*events.Recorded) error
+	loader loader
 	// created has the sales that the page in hand creates.
 	created map[string]events.Position
 
 	// What follows is written under both locks, and read under either.
-	mu sync.Mutex
+	mu    sync.Mutex
+	tally *Tally
 	// partial is set unless every sale has a slot.
 	partial bool
 	// listed has, in order of creation, those of the snapshot's sales and of later ones that have never left memory.
@@ -85,7 +58,8 @@ type replica struct {
 	position events.Position
 	// waiting and served count the entries of all sales.
 	waiting, served int64
-	// advanced is closed and replaced whenever the position changes, or a sale comes in.
+
+	// advanced is made by whoever waits, and closed when the position changes or a sale comes in. It needs only mu.
 	advanced chan struct{}
 }
 
@@ -94,13 +68,13 @@ func newReplica(ctx context.Context, from Snapshot, store events.Store, logger *
 	r := &replica{
 		generation: from.Generation, store: store, source: from.Source, logger: logger, tally: NewTally(from.Rows),
 		loader: newLoader(from.Position), created: map[string]events.Position{},
-		partial: from.Partial, position: from.Position, served: from.Served, advanced: make(chan struct{}),
+		partial: from.Partial, position: from.Position, served: from.Served,
 	}
 	r.ranks = ranks.New(store, logger, r.tally.seedOf)
-	r.fold = orphans.Skip(ctx, store, logger, ErrMismatch, r.tally.Apply)
+	r.excuse = orphans.Skip(ctx, store, logger, ErrMismatch, r.tally.Apply)
 	for _, row := range from.Rows {
 		r.ranks.Resume(ctx, row.Stock, from.Position)
-		r.listed = append(r.listed, r.fill(row))
+		r.listed = append(r.listed, r.show(r.tally.accounts[row.Stock.GetSale().GetId()]))
 	}
 	r.loader.workers.Go(func() { r.serveLoads(ctx) })
 	return r
@@ -115,32 +89,45 @@ func (r *replica) wait() {
 func (r *replica) apply(page []events.Recorded) error {
 	r.feeding.Lock()
 	defer r.feeding.Unlock()
-	var served int64
-	for i := range page {
-		e := &page[i]
-		switch payload := e.Payload.(type) {
-		case *pb.StockReserved:
-			if payload.GetSource() == pb.Source_line {
-				served++
-			}
-		case *pb.SaleCreated:
-			if !r.tally.has(e.Stream.Sale) {
-				r.created[e.Stream.Sale] = e.Position
-			}
-		}
-		if r.partial && !r.tally.has(e.Stream.Sale) && needsRow(e) {
-			r.loader.keep(e)
-			continue
-		}
-		if err := r.fold(e); err != nil {
-			return err
-		}
-		r.ranks.Apply(e)
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.position, r.served = page[len(page)-1].Position, r.served+served
-	r.publish()
+	defer r.publish()
+	for i := range page {
+		if err := r.fold(&page[i]); err != nil {
+			return err
+		}
+		r.position = page[i].Position
+	}
+	return nil
+}
+
+// fold needs both locks.
+func (r *replica) fold(e *events.Recorded) error {
+	switch payload := e.Payload.(type) {
+	case *pb.StockReserved:
+		if payload.GetSource() == pb.Source_line {
+			r.served++
+		}
+	case *pb.SaleCreated:
+		if !r.tally.has(e.Stream.Sale) {
+			r.created[e.Stream.Sale] = e.Position
+		}
+	}
+	if r.partial && !r.tally.has(e.Stream.Sale) && needsRow(e) {
+		r.loader.keep(e)
+		return nil
+	}
+	if r.tally.Apply(e) != nil {
+		// Readers must not wait while the log is asked.
+		r.publish()
+		r.mu.Unlock()
+		err := r.excuse(e)
+		r.mu.Lock()
+		if err != nil {
+			return err
+		}
+	}
+	r.ranks.Apply(e)
 	return nil
 }
 
@@ -158,33 +145,31 @@ func needsRow(e *events.Recorded) bool {
 
 // publish shows readers what the tally has changed. It needs both locks.
 func (r *replica) publish() {
-	for _, row := range r.tally.Cut() {
-		s := r.fill(row)
+	r.tally.eachChanged(func(a *account) {
+		s := r.show(a)
 		s.active = true
 		if _, isNew := r.created[s.id]; isNew {
 			r.listed = append(r.listed, s)
 		}
-	}
+	})
 	clear(r.created)
-	close(r.advanced)
-	r.advanced = make(chan struct{})
+	if r.advanced != nil {
+		close(r.advanced)
+		r.advanced = nil
+	}
 }
 
-func (r *replica) fill(row Row) *slot {
-	id, stock := row.Stock.GetSale().GetId(), row.Stock
-	if row.Purged {
-		stock = nil
-	}
-	s := r.slot(id)
-	isNew := s == nil
+// show brings an account's slot up to date, and makes it if there is none.
+func (r *replica) show(a *account) *slot {
+	s, isNew := a.slot, a.slot == nil
 	if isNew {
-		s = &slot{id: id, createdAt: r.created[id]}
+		s = &slot{id: a.sale.GetId(), createdAt: r.created[a.sale.GetId()], mu: &r.mu, account: a}
+		a.slot = s
 	}
-	r.waiting += stock.GetWaiting() - s.stock.Swap(stock).GetWaiting()
-	s.changedAt = r.position
-	s.used.Store(true)
+	r.waiting += a.list.waiting - s.waiting
+	s.outdate(r.position)
 	if isNew {
-		r.slots.Store(id, s)
+		r.slots.Store(s.id, s)
 	}
 	return s
 }
@@ -203,13 +188,26 @@ func (r *replica) peek(saleID string) (stock *pb.Stock, purged bool) {
 	if s == nil {
 		return nil, false
 	}
-	stock = s.stock.Load()
+	stock = s.stock()
 	return stock, stock == nil
+}
+
+// terms is peek for a caller that needs no counts.
+func (r *replica) terms(saleID string) (terms *pb.Terms, purged bool) {
+	s := r.slot(saleID)
+	if s == nil {
+		return nil, false
+	}
+	sale := s.sale.Load()
+	return sale.GetTerms(), sale == nil
 }
 
 func (r *replica) progress() (events.Position, <-chan struct{}) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.advanced == nil {
+		r.advanced = make(chan struct{})
+	}
 	return r.position, r.advanced
 }
 
@@ -240,17 +238,6 @@ func later(a, b events.Position) events.Position {
 	return b
 }
 
-// inUse is false for a sale without holds or entries that has ended, or is sold out and has no end.
-func inUse(s *pb.Stock, now time.Time) bool {
-	if s.GetHeld() > 0 || s.GetWaiting() > 0 {
-		return true
-	}
-	if end := s.GetSale().GetTerms().GetEndsAt(); end != nil {
-		return now.Before(end.AsTime())
-	}
-	return s.GetTotal() > s.GetSold()
-}
-
 // Evict drops the sales that are not in use, that nothing has read or changed since the last call, and that a build of
 // the stored view has as they are. A purged sale stays until the order table, too, has passed it.
 func (m *Memory) Evict(generation int64, stockAt, ordersAt events.Position) {
@@ -261,7 +248,7 @@ func (m *Memory) Evict(generation int64, stockAt, ordersAt events.Position) {
 	now := time.Now()
 	var unused []*slot
 	for _, value := range r.slots.Range {
-		if s := value.(*slot); !inUse(s.stock.Load(), now) && !s.used.Swap(false) {
+		if s := value.(*slot); !s.inUse(now) && !s.used.Swap(false) {
 			unused = append(unused, s)
 		}
 	}
@@ -276,7 +263,7 @@ func (r *replica) evict(unused []*slot, stockAt, ordersAt events.Position) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, s := range unused {
-		stored := holds(stockAt, s.changedAt) && (s.stock.Load() != nil || holds(ordersAt, s.changedAt))
+		stored := holds(stockAt, s.changedAt) && (!s.account.purged || holds(ordersAt, s.changedAt))
 		if !stored || s.used.Load() || r.loader.loads[s.id] != nil {
 			continue
 		}
@@ -295,7 +282,8 @@ func (m *Memory) InUse(limit int) []*pb.Stock {
 		return nil
 	}
 	type candidate struct {
-		stock     *pb.Stock
+		slot      *slot
+		sale      *pb.Sale
 		changedAt events.Position
 	}
 	var all []candidate
@@ -303,18 +291,20 @@ func (m *Memory) InUse(limit int) []*pb.Stock {
 	r.mu.Lock()
 	for _, value := range r.slots.Range {
 		s := value.(*slot)
-		if stock := s.stock.Load(); stock != nil && (s.active || inUse(stock, now)) {
-			all = append(all, candidate{stock, s.changedAt})
+		if a := s.account; !a.purged && (s.active || a.inUse(now)) {
+			all = append(all, candidate{s, a.sale, s.changedAt})
 		}
 	}
 	r.mu.Unlock()
 	slices.SortFunc(all, func(a, b candidate) int {
-		x, y := a.stock.GetSale(), b.stock.GetSale()
+		x, y := a.sale, b.sale
 		return cmp.Or(b.changedAt.Compare(a.changedAt), cmp.Compare(y.GetCreatedAtUs(), x.GetCreatedAtUs()), cmp.Compare(x.GetId(), y.GetId()))
 	})
-	stocks := make([]*pb.Stock, min(limit, len(all)))
-	for i := range stocks {
-		stocks[i] = all[i].stock
+	var stocks []*pb.Stock
+	for _, c := range all[:min(limit, len(all))] {
+		if stock := c.slot.stock(); stock != nil {
+			stocks = append(stocks, stock)
+		}
 	}
 	return stocks
 }

@@ -73,9 +73,9 @@ func (r *replica) searchStored(ctx context.Context, q Query) (Page, []*slot, err
 	_ = r.awaitChanged(brief) // One sale that cannot be loaded must not stop the list.
 	finds := q.Finds
 	q.Finds = func(id, name string) bool {
-		stock, purged := r.peek(id)
-		if stock != nil {
-			name = stock.GetSale().GetTerms().GetName()
+		terms, purged := r.terms(id)
+		if terms != nil {
+			name = terms.GetName()
 		}
 		return !purged && (finds == nil || finds(id, name))
 	}
@@ -107,7 +107,10 @@ func (q Query) among(sales []*slot, last int64) (rows []Row) {
 	}
 	for ; index >= 0 && index < int64(len(sales)) && len(rows) < q.Limit; index += step {
 		s := sales[index]
-		if stock := s.stock.Load(); stock != nil && (q.Finds == nil || q.Finds(s.id, stock.GetSale().GetTerms().GetName())) {
+		if q.Finds != nil && !q.Finds(s.id, s.sale.Load().GetTerms().GetName()) {
+			continue
+		}
+		if stock := s.stock(); stock != nil {
 			rows = append(rows, Row{Number: last + 1 + index, Stock: stock})
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"flashsale/events"
 	"flashsale/internal/domain"
@@ -36,18 +37,20 @@ func PurgedRow(saleID string, number int64) Row {
 
 type counts struct{ free, held, sold int64 }
 
+// account has first what every purchase touches.
 type account struct {
-	number            int64
-	sale              *pb.Sale
-	total, held, sold int64
-	segments          []counts
-	items             itemCounts
-	list              listCounts
-	money             moneyCounts
-	changed, newTerms bool
+	total, held, sold         int64
+	segments                  []counts
+	changed, newTerms, purged bool
+	// slot is set once a replica shows the account to readers.
+	slot   *slot
+	number int64
+	sale   *pb.Sale
+	money  moneyCounts
+	list   listCounts
 	// servedAtCut is the waiting list's count at the last cut.
 	servedAtCut int64
-	purged      bool
+	items       itemCounts
 }
 
 // Tally is the fold. It does no I/O.
@@ -104,7 +107,7 @@ func (t *Tally) Apply(e *events.Recorded) error {
 			t.accounts[e.Stream.Sale] = a
 		}
 		*a = account{
-			number: a.number, sale: &pb.Sale{Id: e.Stream.Sale}, changed: a.changed, purged: true,
+			number: a.number, sale: &pb.Sale{Id: e.Stream.Sale}, changed: a.changed, purged: true, slot: a.slot,
 			list: listCounts{WaitingList: WaitingList{Served: a.list.Served}}, servedAtCut: a.servedAtCut,
 		}
 	case e.Stream.Kind == events.KindFormat || a != nil && a.purged:
@@ -171,25 +174,51 @@ func (t *Tally) seedOf(saleID string) []byte {
 
 // Cut returns the rows that have changed since the last cut. New sales come in the order of their numbers.
 func (t *Tally) Cut() []Row {
-	rows := make([]Row, len(t.changed))
-	for i, a := range t.changed {
-		s := &pb.Stock{Sale: a.sale, Total: a.total, Held: a.held, Sold: a.sold, Segments: make([]*pb.SegmentStock, len(a.segments))}
-		segments := make([]pb.SegmentStock, len(a.segments))
-		for n, c := range a.segments {
-			segments[n].Free, segments[n].Held, segments[n].Sold = c.free, c.held, c.sold
-			s.Segments[n] = &segments[n]
-		}
-		s.Items, s.Waiting, s.DrawEntries = a.items.cut(), a.list.waiting, a.list.drawEntries
-		s.Revenue, s.Goods, s.ChargesToReturn = a.money.revenue.digits(), a.money.goods.digits(), a.money.chargesToReturn
-		rows[i] = Row{
-			Number: a.number, Stock: s, SameTerms: !a.newTerms, WaitingList: a.list.cut(a.sale.GetTerms()),
+	rows := make([]Row, 0, len(t.changed))
+	t.eachChanged(func(a *account) {
+		rows = append(rows, Row{
+			Number: a.number, Stock: a.stock(), SameTerms: !a.newTerms, WaitingList: a.list.cut(a.sale.GetTerms()),
 			NewlyServed: a.list.Served - a.servedAtCut, Purged: a.purged,
+		})
+	})
+	return rows
+}
+
+// eachChanged is a cut that builds no rows.
+func (t *Tally) eachChanged(visit func(*account)) {
+	for _, a := range t.changed {
+		if a.list.DrawRuns != nil && a.sale.GetTerms().GetHasLine() && !domain.AwaitsDraw(a.sale.GetTerms()) {
+			a.list.DrawRuns = nil
 		}
+		visit(a)
 		a.changed, a.newTerms, a.servedAtCut = false, false, a.list.Served
 	}
 	clear(t.changed)
 	t.changed = t.changed[:0]
-	return rows
+}
+
+// stock is a copy that later events leave as it is.
+func (a *account) stock() *pb.Stock {
+	s := &pb.Stock{Sale: a.sale, Total: a.total, Held: a.held, Sold: a.sold, Segments: make([]*pb.SegmentStock, len(a.segments))}
+	segments := make([]pb.SegmentStock, len(a.segments))
+	for n, c := range a.segments {
+		segments[n].Free, segments[n].Held, segments[n].Sold = c.free, c.held, c.sold
+		s.Segments[n] = &segments[n]
+	}
+	s.Items, s.Waiting, s.DrawEntries = a.items.cut(), a.list.waiting, a.list.drawEntries
+	s.Revenue, s.Goods, s.ChargesToReturn = a.money.revenue.digits(), a.money.goods.digits(), a.money.chargesToReturn
+	return s
+}
+
+// inUse is false for a sale without holds or entries that has ended, or is sold out and has no end.
+func (a *account) inUse(now time.Time) bool {
+	if a.held > 0 || a.list.waiting > 0 {
+		return true
+	}
+	if end := a.sale.GetTerms().GetEndsAt(); end != nil {
+		return now.Before(end.AsTime())
+	}
+	return a.total > a.sold
 }
 
 // itemCounts is a sale's stock by item. It copies only the items that change, and shares the rest with earlier cuts.
@@ -292,9 +321,6 @@ func (c *listCounts) apply(e *events.Recorded, effect *domain.Effect, drawn bool
 func (c *listCounts) cut(terms *pb.Terms) *WaitingList {
 	if !terms.GetHasLine() {
 		return nil
-	}
-	if !domain.AwaitsDraw(terms) {
-		c.DrawRuns = nil
 	}
 	return &WaitingList{c.Served, c.DrawRuns}
 }
