@@ -16,6 +16,7 @@ import (
 	"flashsale/internal/pgconfig"
 	"flashsale/internal/sqlitefile"
 	"flashsale/projections/orders"
+	"flashsale/projections/stock"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -64,6 +65,9 @@ type dialect interface {
 	beginRead(ctx context.Context, tx *sql.Tx, view View) error
 	clearNext(ctx context.Context, tx *sql.Tx, view View) error
 	swap(ctx context.Context, tx *sql.Tx, view View) error
+
+	// updateStockCounts returns how many of the sales have a row.
+	updateStockCounts(ctx context.Context, tx *sql.Tx, table string, rows []stock.Row) (int64, error)
 
 	writeOrders(ctx context.Context, tx writeTx, to Copy, batch *orders.Batch) error
 	// selectOrders visits the rows that match in the order of their keys, until limit of them if that is above 0.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protojson"
@@ -84,25 +85,28 @@ func scanItems(text []byte, s *pb.Stock) error {
 func (db *DB) CommitStock(ctx context.Context, a Advance, rows []stock.Row) error {
 	table := a.From.Copy.of(db.names.stock)
 	return db.commit(ctx, a, func(ctx context.Context, tx writeTx) error {
-		var whole []stock.Row
+		var whole, recounted []stock.Row
 		var served int64
 		for _, row := range rows {
-			if served += row.NewlyServed; row.Purged {
+			switch served += row.NewlyServed; {
+			case row.Purged:
 				if err := db.purgeStock(ctx, tx.Tx, a.From.Copy, row); err != nil {
 					return err
 				}
-				continue
+			case row.SameTerms:
+				recounted = append(recounted, row)
+			default:
+				whole = append(whole, row)
 			}
-			// Terms with items can be far longer than the counts.
-			if row.SameTerms && len(row.Stock.GetItems()) > 0 {
-				switch err := updateCounts(ctx, tx.Tx, table, row); {
-				case err == nil:
-					continue
-				case !errors.Is(err, ErrMoved):
-					return err
-				}
+		}
+		if len(recounted) > 0 {
+			updated, err := db.dialect.updateStockCounts(ctx, tx.Tx, table, recounted)
+			if err != nil {
+				return err
 			}
-			whole = append(whole, row)
+			if updated < int64(len(recounted)) { // Someone has deleted a row.
+				whole = append(whole, recounted...)
+			}
 		}
 		if err := upsertStock(ctx, tx.Tx, table, whole); err != nil || served == 0 {
 			return err
@@ -122,15 +126,6 @@ func (db *DB) purgeStock(ctx context.Context, tx *sql.Tx, in Copy, row stock.Row
 	return err
 }
 
-// updateCounts fails with ErrMoved if the row is gone.
-func updateCounts(ctx context.Context, tx *sql.Tx, table string, row stock.Row) error {
-	s := row.Stock
-	return changeOne(tx.ExecContext(ctx, `UPDATE `+table+` SET total = $1, held = $2, sold = $3, segments = $4, items = $5, line = $6,
-		revenue = $7, goods = $8, charges_to_return = $9 WHERE sale_id = $10`,
-		s.GetTotal(), s.GetHeld(), s.GetSold(), segmentsText(s), itemsText(s), orNull(waitingListText(row)),
-		orNull(s.GetRevenue()), orNull(s.GetGoods()), nullIfZero(s.GetChargesToReturn()), s.GetSale().GetId()))
-}
-
 func upsertStock(ctx context.Context, tx *sql.Tx, table string, rows []stock.Row) error {
 	encoded := make([][]any, len(rows))
 	for i, row := range rows {
@@ -139,26 +134,26 @@ func upsertStock(ctx context.Context, tx *sql.Tx, table string, rows []stock.Row
 		if err != nil {
 			return fmt.Errorf("encode sale %s: %w", s.GetSale().GetId(), err)
 		}
-		encoded[i] = []any{
-			s.GetSale().GetId(), row.Number, s.GetTotal(), s.GetHeld(), s.GetSold(), s.GetSale().GetCreatedAtUs(),
-			string(terms), segmentsText(s), orNull(itemsText(s)), orNull(waitingListText(row)),
-			orNull(s.GetRevenue()), orNull(s.GetGoods()), nullIfZero(s.GetChargesToReturn()),
-		}
+		encoded[i] = append(countsOf(row).arguments(), row.Number, s.GetSale().GetCreatedAtUs(), string(terms))
 	}
-	return insertAll(ctx, tx, `INSERT INTO `+table+` (`+stockColumns+`)`, `ON CONFLICT (sale_id) DO UPDATE SET
-		total = excluded.total, held = excluded.held, sold = excluded.sold,
-		terms = excluded.terms, segments = excluded.segments, items = excluded.items, line = excluded.line,
-		revenue = excluded.revenue, goods = excluded.goods, charges_to_return = excluded.charges_to_return`,
+	return insertAll(ctx, tx, `INSERT INTO `+table+` (sale_id, `+countColumns+`, number, created_at_us, terms)`,
+		`ON CONFLICT (sale_id) DO UPDATE SET terms = excluded.terms, `+setCountsFrom("excluded"),
 		encoded, func(args []any, row *[]any) []any { return append(args, *row...) })
 }
 
+// segmentsText is a list of segmentJSON. It is written without reflection, since every change pays for it.
 func segmentsText(s *pb.Stock) string {
-	segments := make([]segmentJSON, len(s.GetSegments()))
+	const usualBytes = 48
+	text := append(make([]byte, 0, usualBytes*len(s.GetSegments())), '[')
 	for n, segment := range s.GetSegments() {
-		segments[n] = segmentJSON{segment.GetFree(), segment.GetHeld(), segment.GetSold()}
+		if n > 0 {
+			text = append(text, ',')
+		}
+		text = strconv.AppendInt(append(text, `{"free":`...), segment.GetFree(), 10)
+		text = strconv.AppendInt(append(text, `,"held":`...), segment.GetHeld(), 10)
+		text = append(strconv.AppendInt(append(text, `,"sold":`...), segment.GetSold(), 10), '}')
 	}
-	text, _ := json.Marshal(segments) // Integers always encode.
-	return string(text)
+	return string(append(text, ']'))
 }
 
 // itemsText is empty for a sale without items.
