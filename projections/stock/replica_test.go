@@ -59,9 +59,9 @@ type askedLog struct {
 	asked func()
 }
 
-func (l askedLog) ReadPage(context.Context, events.Stream, events.Revision, int) ([]events.Recorded, error) {
+func (l askedLog) ReadStream(context.Context, events.Stream, events.Revision) events.Pages {
 	l.asked()
-	return nil, events.ErrUnreadable
+	return func(yield func([]events.Recorded, error) bool) { yield(nil, events.ErrUnreadable) }
 }
 
 func TestStockCanBeReadWhileTheLogIsAskedAboutAnEventThatDoesNotFit(t *testing.T) {
