@@ -71,26 +71,47 @@ func (e *Engine) askSale(id string, request *pb.Request) *pb.Reply {
 
 // Step reads a reservation or moves it on.
 func (e *Engine) Step(step *pb.Step) (*pb.Reservation, error) {
-	id, ok := domain.ParseReservationID(step.GetReservationId())
-	if !ok {
-		return nil, rules.ErrNoReservation
-	}
-	segments, refusal := e.catalog.segmentsOf(id.Sale)
-	if refusal != nil && refusal.GetCode() != pb.Refusal_not_found {
-		return nil, refusal
-	}
-	if int(id.Segment) >= segments {
-		return nil, rules.ErrNoReservation
-	}
-	outcome := outcomeOf(e.ask(events.SegmentStream(id.Sale, int(id.Segment)), &pb.Request{Kind: &pb.Request_Step{Step: step}}), 0)
-	switch {
-	case outcome.GetRefusal() == nil:
-		return outcome.GetReservation(), nil
-	case step.GetAction() == pb.Step_read:
-		return nil, afterRead(outcome.GetRefusal())
-	default:
+	answered := make(chan *pb.Outcome, 1)
+	e.SubmitStep(step, func(outcome *pb.Outcome) { answered <- outcome })
+	outcome := <-answered
+	if outcome.GetRefusal() != nil {
 		return nil, outcome.GetRefusal()
 	}
+	return outcome.GetReservation(), nil
+}
+
+// SubmitStep is Step without waiting. done must not block.
+func (e *Engine) SubmitStep(step *pb.Step, done func(*pb.Outcome)) {
+	id, ok := domain.ParseReservationID(step.GetReservationId())
+	if !ok {
+		done(&pb.Outcome{Refusal: rules.ErrNoReservation})
+		return
+	}
+	if segments := e.catalog.known(id.Sale); segments > 0 {
+		e.sendStep(id, segments, step, done)
+		return
+	}
+	go func() {
+		if segments, refusal := e.lookUp(id.Sale); refusal != nil && refusal.GetCode() != pb.Refusal_not_found {
+			done(&pb.Outcome{Refusal: refusal})
+		} else {
+			e.sendStep(id, segments, step, done)
+		}
+	}()
+}
+
+func (e *Engine) sendStep(id domain.ReservationID, segments int, step *pb.Step, done func(*pb.Outcome)) {
+	if int(id.Segment) >= segments {
+		done(&pb.Outcome{Refusal: rules.ErrNoReservation})
+		return
+	}
+	e.submit(events.SegmentStream(id.Sale, int(id.Segment)), &pb.Request{Kind: &pb.Request_Step{Step: step}}, func(reply *pb.Reply) {
+		outcome := outcomeOf(reply, 0)
+		if outcome.GetRefusal() != nil && step.GetAction() == pb.Step_read {
+			outcome = &pb.Outcome{Refusal: afterRead(outcome.GetRefusal())}
+		}
+		done(outcome)
+	})
 }
 
 // Reservations is a page of one buyer's, newest first, as their home segment has them.

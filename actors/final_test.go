@@ -327,7 +327,15 @@ func TestAfterALoadOnlyACommandOnASharedLogWritesAFence(t *testing.T) {
 // poisonedStore makes whoever reads one stream panic: a sale's has an empty page, and a segment's an empty event.
 type poisonedStore struct {
 	events.Store
-	poisoned atomic.Pointer[events.Stream]
+	poisoned     atomic.Pointer[events.Stream]
+	submitPanics atomic.Bool
+}
+
+func (s *poisonedStore) Submit(appends []events.Append) {
+	if s.submitPanics.Swap(false) {
+		panic("a bug in the store")
+	}
+	s.Store.Submit(appends)
 }
 
 func (s *poisonedStore) ReadStream(ctx context.Context, stream events.Stream, from events.Revision) events.Pages {
@@ -340,8 +348,7 @@ func (s *poisonedStore) ReadStream(ctx context.Context, stream events.Stream, fr
 }
 
 func TestAPanicInAReplayOrAnAppendFailsOnlyThatActor(t *testing.T) {
-	gated := openStore(t)
-	store := &poisonedStore{Store: gated}
+	store := &poisonedStore{Store: openStore(t)}
 	e := start(t, Config{Store: store})
 	create(t, e, &pb.Terms{Stock: 4, Segments: 2, HoldSeconds: 3600})
 	require.NotEqual(t, rules.HomeSegment("ann", 2), rules.HomeSegment("bob", 2))
@@ -356,10 +363,7 @@ func TestAPanicInAReplayOrAnAppendFailsOnlyThatActor(t *testing.T) {
 	require.Equal(t, pb.Refusal_busy, (<-looked).GetRefusal().GetCode(), "the lookup of a sale")
 
 	store.poisoned.Store(nil)
-	gated.setGate(func() error {
-		gated.gate.Store(nil)
-		panic("a bug in the store")
-	})
+	store.submitPanics.Store(true)
 	await(t, "the actor to load and sell", func() bool { return buy(t, e, "ann").GetRefusal() == nil })
 	require.Empty(t, e.Failed())
 }

@@ -1,7 +1,6 @@
 package actors
 
 import (
-	"iter"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -24,11 +23,13 @@ func (e *Engine) Purchase(saleID string, purchases []*pb.Purchase) ([]*pb.Outcom
 	all := make([]*pb.Outcome, len(purchases))
 	var awaited sync.WaitGroup
 	awaited.Add(len(purchases))
-	e.scatter(saleID, segments, purchases, func(indexes []int, outcomes []*pb.Outcome) {
-		for n, i := range indexes {
-			all[i] = outcomes[n]
-		}
-		awaited.Add(-len(indexes))
+	e.Together(func() {
+		e.scatter(saleID, segments, purchases, func(indexes []int, outcomes []*pb.Outcome) {
+			for n, i := range indexes {
+				all[i] = outcomes[n]
+			}
+			awaited.Add(-len(indexes))
+		})
 	})
 	awaited.Wait()
 	return all, nil
@@ -42,10 +43,7 @@ func (e *Engine) Submit(saleID string, purchases []*pb.Purchase, done func(index
 		return
 	}
 	go func() {
-		var segments int
-		refusal := errLookupFails
-		e.survive(func() { segments, refusal = e.catalog.segmentsOf(saleID) })
-		if refusal == nil {
+		if segments, refusal := e.lookUp(saleID); refusal == nil {
 			e.scatter(saleID, segments, purchases, done)
 		} else {
 			done(upTo(len(purchases)), slices.Repeat([]*pb.Outcome{{Refusal: refusal}}, len(purchases)))
@@ -53,43 +51,65 @@ func (e *Engine) Submit(saleID string, purchases []*pb.Purchase, done func(index
 	}()
 }
 
+// lookUp is the catalog's segmentsOf, for a goroutine of the engine's own.
+func (e *Engine) lookUp(saleID string) (segments int, refusal *pb.Refusal) {
+	refusal = errLookupFails
+	e.survive(func() { segments, refusal = e.catalog.segmentsOf(saleID) })
+	return segments, refusal
+}
+
+// Together runs submit, which must not wait, and has the commands that it submits share a commit where they can.
+func (e *Engine) Together(submit func()) {
+	e.registry.Log().Together(submit)
+}
+
+// share is the purchases of one call that have the same home. It holds their request too, which spares allocations.
+type share struct {
+	engine *Engine
+	first  *sending
+	home   events.Stream
+	done   func([]int, []*pb.Outcome)
+	// own is the purchases as they came, and indexes says where.
+	own     []*pb.Purchase
+	indexes []int
+
+	request pb.Request
+	kind    pb.Request_Purchases
+	keyed   pb.Purchases
+}
+
 // scatter sends one message to each segment that is some purchases' home.
 func (e *Engine) scatter(sale string, segments int, purchases []*pb.Purchase, done func([]int, []*pb.Outcome)) {
-	// A resend must know a time by which the first attempt had been sent, and an answer can come before that.
-	var sending struct {
-		sync.Mutex
-		ended time.Time
-	}
-	sending.Lock()
-	defer sending.Unlock()
-	for segment, indexes := range byHome(purchases, segments) {
-		home, own := events.SegmentStream(sale, segment), pick(purchases, indexes)
-		keyed := e.withKeys(own)
-		e.send(home, purchaseRequest(keyed), func(reply *pb.Reply) {
-			outcomes := outcomesOf(reply, len(own))
-			if !anyMoved(outcomes) {
-				done(indexes, e.conclude(sale, own, outcomes))
-				return
-			}
-			go func() {
-				sending.Lock()
-				sent := sending.ended
-				sending.Unlock()
-				if !e.survive(func() { e.resendMoved(home, keyed, outcomes, sent) }) {
-					outcomes = slices.Repeat([]*pb.Outcome{{Refusal: resend.ErrInDoubt}}, len(own))
-				}
-				done(indexes, e.conclude(sale, own, outcomes))
-			}()
+	first := new(sending)
+	first.run(func() {
+		byHome(purchases, segments, func(segment int, indexes []int, own []*pb.Purchase) {
+			s := &share{engine: e, first: first, home: events.SegmentStream(sale, segment), done: done, own: own, indexes: indexes}
+			s.keyed.Purchases, s.kind.Purchases, s.request.Kind = e.withKeys(own), &s.keyed, &s.kind
+			e.send(s.home, &s.request, s.take)
 		})
+	})
+}
+
+func (s *share) take(reply *pb.Reply) {
+	e, outcomes := s.engine, outcomesOf(reply, len(s.own))
+	if !anyMoved(outcomes) {
+		s.done(s.indexes, e.conclude(s.home.Sale, s.own, outcomes))
+		return
 	}
-	sending.ended = time.Now()
+	go func() {
+		last := outcomes
+		if !e.survive(func() { e.resendMoved(s.home, s.keyed.GetPurchases(), last, s.first.endedAt()) }) {
+			last = slices.Repeat([]*pb.Outcome{{Refusal: resend.ErrInDoubt}}, len(s.own))
+		}
+		s.done(s.indexes, e.conclude(s.home.Sale, s.own, last))
+	}()
 }
 
 // survive reports whether work has ended without a panic. On the engine's own goroutines one would end the process.
 func (e *Engine) survive(work func()) (ended bool) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			e.logger.Error("sending a purchase panicked", "cause", cause, "stack", string(debug.Stack()))
+			e.logger.Error("sending a command panicked", "cause", cause, "stack", string(debug.Stack()))
 		}
 	}()
 	work()
@@ -158,26 +178,37 @@ func (e *Engine) resendMoved(home events.Stream, purchases []*pb.Purchase, outco
 	}
 }
 
-// byHome yields each segment that is some purchases' home, with their indexes.
-func byHome(purchases []*pb.Purchase, segments int) iter.Seq2[int, []int] {
-	return func(yield func(int, []int) bool) {
-		if len(purchases) == 1 {
-			yield(rules.HomeSegment(purchases[0].GetUserId(), segments), []int{0})
-			return
+// onlyIndex is never changed.
+var onlyIndex = []int{0}
+
+// byHome visits each segment that is some purchases' home, with those purchases and their indexes, in order.
+func byHome(purchases []*pb.Purchase, segments int, visit func(segment int, indexes []int, own []*pb.Purchase)) {
+	if len(purchases) == 1 {
+		visit(rules.HomeSegment(purchases[0].GetUserId(), segments), onlyIndex, purchases)
+		return
+	}
+	// A counting sort. ends has where each segment's purchases begin until they have been placed.
+	var ends [events.MaxSegments + 1]int32
+	homes := make([]uint8, len(purchases))
+	for i, p := range purchases {
+		home := rules.HomeSegment(p.GetUserId(), segments)
+		homes[i] = uint8(home)
+		ends[home+1]++
+	}
+	for home := range segments {
+		ends[home+1] += ends[home]
+	}
+	indexes, sorted := make([]int, len(purchases)), make([]*pb.Purchase, len(purchases))
+	for i, home := range homes {
+		indexes[ends[home]], sorted[ends[home]] = i, purchases[i]
+		ends[home]++
+	}
+	var start int32
+	for home, end := range ends[:segments] {
+		if end > start {
+			visit(home, indexes[start:end:end], sorted[start:end:end])
 		}
-		homes := make([][]int, segments)
-		for i, p := range purchases {
-			home := rules.HomeSegment(p.GetUserId(), segments)
-			if homes[home] == nil {
-				homes[home] = make([]int, 0, 2*len(purchases)/segments+1)
-			}
-			homes[home] = append(homes[home], i)
-		}
-		for home, indexes := range homes {
-			if len(indexes) > 0 && !yield(home, indexes) {
-				return
-			}
-		}
+		start = end
 	}
 }
 

@@ -29,22 +29,63 @@ var callers = sync.Pool{New: func() any {
 // attempt also returns a time by which the request had been sent.
 func (e *Engine) attempt(actor events.Stream, request *pb.Request) (*pb.Reply, time.Time) {
 	c := callers.Get().(*caller)
-	defer callers.Put(c)
 	e.send(actor, request, c.answer)
 	sent := time.Now()
-	return <-c.replies, sent
+	reply := <-c.replies
+	callers.Put(c)
+	return reply, sent
 }
 
-// ask sends a command with one outcome until its actor answers. The command must be safe to repeat.
+// sending holds a time by which some requests had been sent. A resend must know it, and an answer can come sooner.
+type sending struct {
+	mutex sync.Mutex
+	ended time.Time
+}
+
+func (s *sending) run(send func()) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	send()
+	s.ended = time.Now()
+}
+
+func (s *sending) endedAt() time.Time {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.ended
+}
+
+// ask is submit that waits.
 func (e *Engine) ask(actor events.Stream, request *pb.Request) *pb.Reply {
-	attempts := resend.Begin(request, time.Now())
-	for {
-		reply, sent := e.attempt(actor, request)
-		refusal := reply.GetRefusal()
-		if len(reply.GetOutcomes()) > 0 {
-			refusal = reply.GetOutcomes()[0].GetRefusal()
-		}
-		next := attempts.After(refusal, sent, time.Now())
+	c := callers.Get().(*caller)
+	e.submit(actor, request, c.answer)
+	reply := <-c.replies
+	callers.Put(c)
+	return reply
+}
+
+// submit sends a command with one outcome until its actor answers. The command must be safe to repeat.
+func (e *Engine) submit(actor events.Stream, request *pb.Request, done func(*pb.Reply)) {
+	var first sending
+	first.run(func() {
+		e.send(actor, request, func(reply *pb.Reply) {
+			if !refusalOf(reply).GetResend() {
+				done(reply)
+				return
+			}
+			go func() {
+				last := &pb.Reply{Refusal: resend.ErrInDoubt}
+				e.survive(func() { last = e.resend(actor, request, reply, first.endedAt()) })
+				done(last)
+			}()
+		})
+	})
+}
+
+// resend goes on from the reply to an attempt that had been sent by a time.
+func (e *Engine) resend(actor events.Stream, request *pb.Request, reply *pb.Reply, sent time.Time) *pb.Reply {
+	for attempts := resend.Begin(request, sent); ; reply, sent = e.attempt(actor, request) {
+		next := attempts.After(refusalOf(reply), sent, time.Now())
 		time.Sleep(time.Until(next.At))
 		switch {
 		case next.InDoubt:
@@ -53,4 +94,11 @@ func (e *Engine) ask(actor events.Stream, request *pb.Request) *pb.Reply {
 			return reply
 		}
 	}
+}
+
+func refusalOf(reply *pb.Reply) *pb.Refusal {
+	if len(reply.GetOutcomes()) > 0 {
+		return reply.GetOutcomes()[0].GetRefusal()
+	}
+	return reply.GetRefusal()
 }

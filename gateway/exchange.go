@@ -33,6 +33,8 @@ type exchange struct {
 	request   *eventloop.Request
 	parameter string
 	caller    auth.Caller
+	// buyersStep waits for the read that shows whose the reservation is.
+	buyersStep *pb.Step
 
 	body     []byte
 	bodyRead bool

@@ -23,7 +23,10 @@ type Engine interface {
 	// Submit is Purchase without waiting. It calls done with some of the outcomes at a time, and with the indexes of
 	// their purchases. done must not block.
 	Submit(saleID string, purchases []*pb.Purchase, done func(indexes []int, outcomes []*pb.Outcome))
-	Step(step *pb.Step) (*pb.Reservation, error)
+	// SubmitStep reads a reservation or moves it on, without waiting. done must not block.
+	SubmitStep(step *pb.Step, done func(*pb.Outcome))
+	// Together has the commands that submit passes on share a commit. submit must not wait.
+	Together(submit func())
 	Reservations(saleID string, query *pb.BuyerQuery) (*pb.ReservationPage, error)
 	Demand(saleID string) (*pb.Demand, error)
 	// CountRefusal adds a purchase that the gateway refused to the sale's demand, without waiting.

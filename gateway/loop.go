@@ -14,11 +14,13 @@ var errPending = errors.New("the answer is pending")
 // loopHandler serves the routes of one event loop, with the same handlers as the server. Its methods run on that loop.
 type loopHandler struct {
 	server *Server
-	loop   eventloop.Poster
-	// gathered has each sale's purchases since the last flush.
+	loop   eventloop.Loop
+	// gathered has each sale's purchases since the last flush, and steps the steps.
 	gathered map[string]*gathering
-	// start is a method value, which costs an allocation to make.
-	start func(*exchange) error
+	steps    []*stepping
+	// start and submit are method values, which cost an allocation to make.
+	start  func(*exchange) error
+	submit func()
 }
 
 // gathering is one sale's purchases, which go to the engine together.
@@ -26,11 +28,23 @@ type gathering struct {
 	// exchanges has nil for each that has been answered.
 	exchanges []*exchange
 	purchases []*pb.Purchase
+	// The lists begin here, since with many sales most have one entry.
+	firstExchange [1]*exchange
+	firstPurchase [1]*pb.Purchase
 }
 
-func (s *Server) newLoopHandler(loop eventloop.Poster) eventloop.Handler {
+// stepping is a step on its way to the engine and back.
+type stepping struct {
+	handler *loopHandler
+	// exchange is nil once the step has been concluded.
+	exchange *exchange
+	step     *pb.Step
+	outcome  *pb.Outcome
+}
+
+func (s *Server) newLoopHandler(loop eventloop.Loop) eventloop.Handler {
 	h := &loopHandler{server: s, loop: loop, gathered: map[string]*gathering{}}
-	h.start = h.prepare
+	h.start, h.submit = h.prepare, h.submitAll
 	return h
 }
 
@@ -67,8 +81,8 @@ func (x *exchange) send() {
 	request.Answer()
 }
 
-// maxIdleWorkers is about the payments that one commit answers in a busy sale.
-const maxIdleWorkers = 512
+// maxIdleWorkers is for the few handlers that must wait for the views.
+const maxIdleWorkers = 64
 
 // serveAside runs a handler that may wait on a goroutine of its own.
 func (h *loopHandler) serveAside(x *exchange) error {
@@ -96,15 +110,86 @@ func (h *loopHandler) gather(x *exchange) error {
 	g := h.gathered[x.parameter]
 	if g == nil {
 		g = new(gathering)
+		g.exchanges, g.purchases = g.firstExchange[:0], g.firstPurchase[:0]
+		h.loop.FlushSoon()
 		h.gathered[x.parameter] = g
 	}
 	g.exchanges, g.purchases = append(g.exchanges, x), append(g.purchases, purchase)
 	return errPending
 }
 
+func (h *loopHandler) gatherStep(x *exchange) error {
+	step, err := x.firstStep()
+	if err != nil {
+		return err
+	}
+	h.keepStep(x, step)
+	return errPending
+}
+
+func (h *loopHandler) keepStep(x *exchange, step *pb.Step) {
+	h.steps = append(h.steps, &stepping{handler: h, exchange: x, step: step})
+	h.loop.FlushSoon()
+}
+
+// take runs on the engine's goroutine, and must not block.
+func (s *stepping) take(outcome *pb.Outcome) {
+	s.outcome = outcome
+	s.handler.loop.Post(s.resume)
+}
+
+// resume leaves the loop only for the rank of an entry.
+func (s *stepping) resume() {
+	h, x := s.handler, s.exchange
+	switch s.exchange = nil; {
+	case x == nil:
+	case isEntry(s.outcome):
+		h.server.aside.Go(func() {
+			next := s.conclude(x)
+			h.loop.Post(func() { h.proceed(x, next) })
+		})
+	default:
+		h.proceed(x, s.conclude(x))
+	}
+}
+
+func (s *stepping) conclude(x *exchange) (next *pb.Step) {
+	x.run(func(x *exchange) (err error) {
+		next, err = x.afterStep(s.outcome)
+		return err
+	})
+	return next
+}
+
+func (h *loopHandler) proceed(x *exchange, next *pb.Step) {
+	if next != nil {
+		h.keepStep(x, next)
+	} else {
+		x.send()
+	}
+}
+
 // Flush implements eventloop.Handler.
 func (h *loopHandler) Flush() {
+	h.server.engine.Together(h.submit)
+}
+
+func (h *loopHandler) submitAll() {
+	steps := h.steps
+	h.steps = nil
+	for _, s := range steps {
+		err := h.server.contain(func() error {
+			h.server.engine.SubmitStep(s.step, s.take)
+			return nil
+		})
+		if x := s.exchange; err != nil {
+			s.exchange = nil // The engine may still answer.
+			x.answerPanic()
+			x.send()
+		}
+	}
 	for sale, g := range h.gathered {
+		delete(h.gathered, sale)
 		err := h.server.contain(func() error {
 			h.server.engine.Submit(sale, g.purchases, func(indexes []int, outcomes []*pb.Outcome) { h.takeOutcomes(sale, g, indexes, outcomes) })
 			return nil
@@ -115,7 +200,6 @@ func (h *loopHandler) Flush() {
 			}
 		}
 	}
-	clear(h.gathered)
 }
 
 // takeOutcomes runs on the engine's goroutine, and must not block.

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"cmp"
-	"errors"
 	"net/http"
 	"time"
 
@@ -11,12 +10,8 @@ import (
 	"flashsale/gateway/api"
 	"flashsale/gateway/auth"
 	"flashsale/gateway/input"
-	"flashsale/gateway/payments"
 	pb "flashsale/proto/flashsale/v1"
 )
-
-// errNoReservation is also what a buyer hears of another's reservation.
-var errNoReservation = pb.Refuse(pb.Refusal_not_found, "there is no reservation with this id")
 
 func (s *Server) reserve(x *exchange) error {
 	purchase, refusal := x.readPurchase()
@@ -108,69 +103,6 @@ func (s *Server) reserveBatch(x *exchange) error {
 	x.expectLargeAnswer()
 	api.WriteResults(x.json(http.StatusOK), batch.Refusals, outcomes)
 	return nil
-}
-
-func (s *Server) step(action pb.Step_Action) func(*exchange) error {
-	return func(x *exchange) error {
-		if !input.PlausibleReservationID(x.parameter) {
-			return errNoReservation
-		}
-		step, refusal := input.Step(x.parameter, action, x.body)
-		if refusal != nil {
-			return refusal
-		}
-		if action == pb.Step_refund {
-			// The refund of a whole order needs no key, and so is not refused for a bad one.
-			if key, refusal := x.idempotencyKey(); refusal == nil {
-				step.IdempotencyKey = key
-			} else if step.GetQuantity() > 0 {
-				return refusal
-			}
-		}
-		reservation, err := s.stepAs(x.caller, step)
-		if err != nil {
-			return err
-		}
-		api.WriteReservation(x.json(http.StatusOK), x.visible(s.ranked(reservation)))
-		return nil
-	}
-}
-
-func (s *Server) takePayment(x *exchange) error {
-	step, refusal := payments.Parse(x.body, pb.Source_http)
-	if refusal != nil {
-		return refusal
-	}
-	reservation, err := s.engine.Step(step)
-	if err == nil {
-		api.WriteReservation(x.json(http.StatusOK), reservation)
-	}
-	return err
-}
-
-// stepAs makes a buyer's step only after a read has shown the reservation to be theirs, which never changes.
-func (s *Server) stepAs(caller auth.Caller, step *pb.Step) (*pb.Reservation, error) {
-	if caller.Roles != auth.Buyer {
-		return s.engine.Step(step)
-	}
-	reservation, err := s.engine.Step(&pb.Step{ReservationId: step.GetReservationId(), Source: step.GetSource()})
-	if refusal, ok := errors.AsType[*pb.Refusal](err); ok && refusal.GetCode() == pb.Refusal_not_found {
-		return nil, errNoReservation
-	}
-	if err != nil {
-		return nil, err
-	}
-	if reservation.GetUserId() != caller.UserID {
-		return nil, errNoReservation
-	}
-	if refusal := checkBuyerSale(caller, reservation.GetSaleId()); refusal != nil {
-		return nil, refusal
-	}
-	if step.GetAction() == pb.Step_read {
-		return reservation, nil
-	}
-	step.ByBuyer = step.GetAction() == pb.Step_change
-	return s.engine.Step(step)
 }
 
 // visible is a reservation as the caller may see it: its metadata is not for buyers.

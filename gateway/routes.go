@@ -34,6 +34,8 @@ type route struct {
 	method, path string
 	rule         rule
 	serve        func(*exchange) error
+	// step takes the place of serve and inLoop on a route that reads a reservation or moves it on.
+	step stepReader
 	// slots bounds the requests in progress. Without it, the connections and the engine's queues do.
 	slots *quota
 	// settles marks a step that ends or prolongs a hold. Its connection is kept even when the node is crowded.
@@ -55,19 +57,18 @@ func (s *Server) routeTable() []*route {
 	feeds, liveStreams := &quota{most: s.limits.feeds}, &quota{most: s.limits.liveStreams}
 	purchaseDefaults := []string{"quantity", "1", "confirm", "false", "early", "false", "wait", "false"}
 	paymentDefaults := []string{"reservation_id", "", "outcome", "", "retake", "false", "restock", "true"}
-	aside := (*loopHandler).serveAside
 	return []*route{
 		{method: "POST", path: "/v1/sales/{sale}/reservations", rule: buyers, serve: s.reserve, inLoop: (*loopHandler).gather, sells: true, defaults: purchaseDefaults},
 		{method: "GET", path: "/v1/sales/{sale}/stock", rule: anyPage, serve: s.readStock, inLoop: (*loopHandler).readStock},
 		{method: "POST", path: "/v1/sales/{sale}/reservations/batch", rule: shops, serve: s.reserveBatch, slots: batches},
-		{method: "POST", path: "/v1/reservations/{id}/confirm", rule: shops, serve: s.step(pb.Step_confirm), inLoop: aside, settles: true, defaults: []string{"retake", "false"}},
-		{method: "POST", path: "/v1/reservations/{id}/cancel", rule: buyers, serve: s.step(pb.Step_cancel), inLoop: aside, settles: true},
-		{method: "POST", path: "/v1/reservations/{id}/refund", rule: shops, serve: s.step(pb.Step_refund), inLoop: aside, settles: true, defaults: []string{"restock", "true"}},
-		{method: "POST", path: "/v1/reservations/{id}/extend", rule: shops, serve: s.step(pb.Step_extend), inLoop: aside, settles: true},
-		{method: "POST", path: "/v1/payments", rule: shops, serve: s.takePayment, inLoop: aside, settles: true, defaults: paymentDefaults},
+		{method: "POST", path: "/v1/reservations/{id}/confirm", rule: shops, step: stepOf(pb.Step_confirm), settles: true, defaults: []string{"retake", "false"}},
+		{method: "POST", path: "/v1/reservations/{id}/cancel", rule: buyers, step: stepOf(pb.Step_cancel), settles: true},
+		{method: "POST", path: "/v1/reservations/{id}/refund", rule: shops, step: stepOf(pb.Step_refund), settles: true, defaults: []string{"restock", "true"}},
+		{method: "POST", path: "/v1/reservations/{id}/extend", rule: shops, step: stepOf(pb.Step_extend), settles: true},
+		{method: "POST", path: "/v1/payments", rule: shops, step: readPayment, settles: true, defaults: paymentDefaults},
 		{method: "GET", path: "/v1/sales/{sale}/reservations", rule: buyers, serve: s.listReservations},
-		{method: "GET", path: "/v1/reservations/{id}", rule: buyers, serve: s.step(pb.Step_read), inLoop: aside},
-		{method: "PATCH", path: "/v1/reservations/{id}", rule: buyers, serve: s.step(pb.Step_change), inLoop: aside},
+		{method: "GET", path: "/v1/reservations/{id}", rule: buyers, step: stepOf(pb.Step_read)},
+		{method: "PATCH", path: "/v1/reservations/{id}", rule: buyers, step: stepOf(pb.Step_change)},
 		{method: "GET", path: "/v1/sales/{sale}/stock/live", rule: anyPage, serve: s.streamStock, slots: liveStreams},
 		{method: "GET", path: "/v1/sales/{sale}/draw", rule: anyPage, serve: s.readDraw},
 
@@ -96,7 +97,7 @@ func (s *Server) routeTable() []*route {
 
 		{method: "GET", path: "/v1/me", rule: anyCaller, serve: s.readCaller},
 		{method: "GET", path: "/v1/log", rule: anyKeyHolder, serve: s.readLogFormat, slots: queries},
-		{method: "GET", path: "/healthz", rule: anyone, serve: s.health, inLoop: aside},
+		{method: "GET", path: "/healthz", rule: anyone, serve: s.health, inLoop: (*loopHandler).serveAside},
 		{method: "GET", path: "/readyz", rule: anyone, serve: s.readiness},
 		{method: "GET", path: "/metrics", rule: analysts, serve: s.readMetrics},
 		{method: "GET", path: "/openapi.yaml", rule: anyone, serve: orAsText("yaml", description.serve)},
@@ -105,11 +106,14 @@ func (s *Server) routeTable() []*route {
 	}
 }
 
-func (r *route) prepare(m *metrics) {
+func (r *route) prepare(s *Server) {
+	if r.step != nil {
+		r.serve, r.inLoop = s.takeStep, (*loopHandler).gatherStep
+	}
 	var rest string
 	r.prefix, rest, _ = strings.Cut(r.path, "{")
 	r.parameter, r.suffix, _ = strings.Cut(rest, "}")
-	r.meter = m.meter(r.method + " " + r.path)
+	r.meter = s.metrics.meter(r.method + " " + r.path)
 }
 
 // match reports whether a path is this route's, and returns its parameter.

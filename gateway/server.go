@@ -108,7 +108,7 @@ func newServer(config Config, limits limits) (*Server, error) {
 	}
 	s.routes = s.routeTable()
 	for _, r := range s.routes {
-		r.prepare(s.metrics)
+		r.prepare(s)
 	}
 	s.working, s.stopWorking = context.WithCancel(context.Background())
 	s.serving, s.stopServing = context.WithCancel(s.working)

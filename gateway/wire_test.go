@@ -221,7 +221,11 @@ func (emptyEngine) Submit(_ string, purchases []*pb.Purchase, done func([]int, [
 	}
 }
 
-func (emptyEngine) Step(*pb.Step) (*pb.Reservation, error) { return nil, errEmpty }
+func (emptyEngine) SubmitStep(_ *pb.Step, done func(*pb.Outcome)) {
+	done(&pb.Outcome{Refusal: errEmpty})
+}
+
+func (emptyEngine) Together(submit func()) { submit() }
 
 type emptyViews struct{ Views }
 

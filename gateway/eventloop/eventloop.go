@@ -19,7 +19,7 @@ var ErrUnsupported = errors.New("the event loop runs only on Linux")
 // Config is what a Front needs. The bounds and timeouts are the server's own.
 type Config struct {
 	// NewHandler is called once for each loop.
-	NewHandler func(Poster) Handler
+	NewHandler func(Loop) Handler
 	// Closed is called once for each connection that was added, wherever it ends.
 	Closed func()
 	// Wanted reports whether a loop should take a connection now. Until then the server has it.
@@ -36,13 +36,16 @@ type Handler interface {
 	// Serve reports whether it takes a request. If so, the request gets its Answer, at once or later. If not, it must
 	// have had no effect. The request's body is valid only during the call.
 	Serve(*Request) (taken bool)
-	// Flush follows the requests that arrived together.
+	// Flush passes on what the requests that arrived together ask for.
 	Flush()
 }
 
-// Poster runs tasks on a loop's goroutine, in order. Any goroutine may call it, and it does not block.
-type Poster interface {
+// Loop is a handler's own.
+type Loop interface {
+	// Post runs tasks on the loop's goroutine, in order. Any goroutine may call it, and it does not block.
 	Post(task func())
+	// FlushSoon asks for a Flush once the requests that are arriving have been served. Call it on the loop.
+	FlushSoon()
 }
 
 // Request is one that has arrived whole. It has no Conn.

@@ -3,42 +3,50 @@ package eventloop
 import (
 	"context"
 	"net"
+	"os"
+	"strconv"
 	"sync"
 	"time"
 
-	gneterrors "github.com/panjf2000/gnet/v2/pkg/errors"
-	"github.com/panjf2000/gnet/v2/pkg/netpoll"
-	"github.com/panjf2000/gnet/v2/pkg/queue"
 	"golang.org/x/sys/unix"
 
 	"flashsale/internal/wait"
 )
 
-// loop runs on gnet's poller. gnet's own connections would not do: they close when the client has finished sending,
-// though an answer is still owed, and read on without bound while one is.
+// enoughRequests go to the handler's Flush though more are ready, so that their commit runs while the loop reads on.
+var enoughRequests = envInt("X_ENOUGH", 256)
+
+// longestDeaf bounds how long a loop that waits for a commit leaves new requests unread.
+var longestDeaf = time.Duration(envInt("X_DEAF", 1000)) * time.Microsecond
+
+func envInt(n string, d int) int {
+	if v, err := strconv.Atoi(os.Getenv(n)); err == nil {
+		return v
+	}
+	return d
+}
+
+// loop is clocked by its load: it reads until there is nothing more, flushes, and sends the answers that have come.
 type loop struct {
+	*poller
 	front   *Front
 	config  *Config
 	handler Handler
-	poller  *netpoll.Poller
-	// mu is held for reading while a task is posted, so that none writes to a file that has been closed and reused.
-	mu    sync.RWMutex
-	ended bool
 
 	// The rest belongs to the loop's goroutine. sockets is by file descriptor.
 	sockets  []*socket
 	open     int
 	stopping bool
 	flushDue bool
-	// polled is set if a socket has been ready since the last flush.
-	polled   bool
-	pace     pace
-	framer   *framer
-	received []byte
+	// committing is set from a flush until the next task. prompt is set by an answer that was given at once.
+	committing, prompt bool
+	tasks              []func()
+	framer             *framer
+	received           []byte
 }
 
 func newLoop(f *Front) (*loop, error) {
-	poller, err := netpoll.OpenPoller()
+	poller, err := newPoller(enoughRequests)
 	if err != nil {
 		return nil, err
 	}
@@ -54,27 +62,65 @@ func (l *loop) run() {
 	sweeping.Go(func() {
 		wait.Every(ctx, min(l.config.ReadTimeout, l.config.IdleTimeout)/sweepsPerTimeout, func() { l.Post(l.sweep) })
 	})
-	_ = l.poller.Polling(l.ready) // It ends only when a task says so.
+	for !l.stopping || l.open > 0 {
+		ready := l.ready()
+		if len(ready) == 0 && !l.flushDue {
+			ready = l.wait()
+		}
+		l.readAll(ready)
+		l.runTasks()
+	}
 	stop()
 	sweeping.Wait()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.ended = true
-	_ = l.poller.Close()
+	l.close()
 }
 
-// Post implements Poster. A loop that has ended drops the task.
-func (l *loop) Post(task func()) {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
-	if !l.ended {
-		_ = l.poller.Trigger(queue.HighPriority, func(any) error { // Only a closed poller fails.
-			if l.runTask(task); l.stopping && l.open == 0 {
-				return gneterrors.ErrEngineShutdown
-			}
-			return nil
-		}, nil)
+// wait ignores the sockets while a commit is due, unless somebody reads. A purchase that arrives could only wait for that
+// commit, and waking for each one costs more than serving it. The commit then also runs on this thread.
+func (l *loop) wait() []unix.EpollEvent {
+	deaf := l.committing && !l.prompt && longestDeaf > 0
+	if l.committing, l.prompt = false, false; deaf {
+		l.awaitTask(longestDeaf)
+		return nil
 	}
+	return l.await()
+}
+
+// readAll goes on until no socket is ready, or enough have been.
+func (l *loop) readAll(ready []unix.EpollEvent) {
+	for reads := 0; len(ready) > 0; ready = l.ready() {
+		for _, event := range ready {
+			if fd := int(event.Fd); fd < len(l.sockets) && l.sockets[fd] != nil {
+				l.sockets[fd].read()
+			}
+		}
+		if reads += len(ready); reads >= enoughRequests {
+			break
+		}
+	}
+	if l.flushDue {
+		l.runTask(l.flush)
+	}
+}
+
+func (l *loop) flush() {
+	l.flushDue, l.committing = false, true
+	l.handler.Flush()
+}
+
+// FlushSoon implements Loop.
+func (l *loop) FlushSoon() {
+	l.flushDue = true
+}
+
+func (l *loop) runTasks() {
+	if l.tasks = l.takeTasks(l.tasks); len(l.tasks) > 0 {
+		l.committing = false
+	}
+	for _, task := range l.tasks {
+		l.runTask(task)
+	}
+	clear(l.tasks)
 }
 
 func (l *loop) runTask(task func()) {
@@ -109,32 +155,6 @@ func (l *loop) adopt(tcp *net.TCPConn, fresh bool) bool {
 	return true
 }
 
-func (l *loop) ready(fd int, _ netpoll.IOEvent, _ netpoll.IOFlags) error {
-	l.polled = true
-	l.flushSoon()
-	if s := l.sockets[fd]; s != nil {
-		s.read()
-	}
-	return nil
-}
-
-func (l *loop) flushSoon() {
-	if !l.flushDue {
-		l.flushDue = true
-		l.Post(l.flush)
-	}
-}
-
-func (l *loop) flush() {
-	l.flushDue = false
-	l.handler.Flush()
-	// The poller runs tasks until there are none. If each of a pipeline's answers brought a rest, there would always be one.
-	if rest := l.pace.rest(); rest > 0 && l.polled {
-		time.Sleep(rest)
-	}
-	l.polled = false
-}
-
 // sweep leaves it to the server to tell a client that it has been too slow.
 func (l *loop) sweep() {
 	now := time.Now()
@@ -167,7 +187,6 @@ func (l *loop) stop() {
 			s.close()
 		}
 	}
-	l.handler.Flush()
 }
 
 func (l *loop) closeAll() {

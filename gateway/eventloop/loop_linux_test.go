@@ -24,6 +24,7 @@ func (h *faulty) Serve(r *Request) bool {
 		panic("a planted bug")
 	case "/flush":
 		h.flushPanics = true
+		h.loop.FlushSoon()
 	case "/post":
 		h.loop.Post(func() { panic("a planted bug") })
 	case "/answer":
@@ -50,7 +51,7 @@ func TestALoopOutlivesPanics(t *testing.T) {
 	const patience = time.Minute
 	panics := make(chan any, 1)
 	front, err := Start(Config{
-		NewHandler: func(l Poster) Handler { return &faulty{loop: l.(*loop)} },
+		NewHandler: func(l Loop) Handler { return &faulty{loop: l.(*loop)} },
 		Closed:     func() {}, Wanted: func() bool { return true }, Panicked: func(fault any) { panics <- fault },
 		MaxHeaderBytes: 4096, MaxBodyBytes: 4096, ReadTimeout: patience, WriteTimeout: patience, IdleTimeout: patience,
 	})

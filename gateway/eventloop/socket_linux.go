@@ -7,7 +7,6 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/panjf2000/gnet/v2/pkg/netpoll"
 	"golang.org/x/sys/unix"
 )
 
@@ -30,15 +29,13 @@ type socket struct {
 	// since is when the connection began to wait for a request, or its first byte came. fresh is set until it has had one.
 	since time.Time
 	fresh bool
-	// requestAt is when its last request arrived.
-	requestAt time.Time
 }
 
 func (s *socket) watch() {
 	if s.watched {
 		return
 	}
-	if s.watched = s.loop.poller.AddRead(&netpoll.PollAttachment{FD: s.fd}, false) == nil; !s.watched {
+	if s.watched = s.loop.watch(s.fd) == nil; !s.watched {
 		s.handOver(nil, false)
 	}
 }
@@ -46,7 +43,7 @@ func (s *socket) watch() {
 func (s *socket) unwatch() {
 	if s.watched {
 		s.watched = false
-		_ = s.loop.poller.Delete(s.fd)
+		s.loop.unwatch(s.fd)
 	}
 }
 
@@ -92,8 +89,7 @@ func (s *socket) serve(data []byte) {
 			break
 		}
 		if v == whole {
-			l.pace.count(r.Time(), s.requestAt)
-			r.socket, s.request, s.requestAt, s.unread, s.serving = s, r, r.Time(), data[size:], true
+			r.socket, s.request, s.unread, s.serving = s, r, data[size:], true
 			taken := l.handler.Serve(r)
 			if s.serving = false; taken {
 				continue
@@ -115,6 +111,7 @@ func (s *socket) answer(r *Request) {
 	l := s.loop
 	last := l.stopping || r.Request.Header.ConnectionClose() || r.Response.Header.ConnectionClose()
 	s.request, s.since, s.fresh, s.pieces = nil, time.Now(), false, 0
+	l.prompt = l.prompt || s.serving
 	response := l.framer.write(r, last)
 	if s.fd < 0 {
 		return
@@ -128,7 +125,6 @@ func (s *socket) answer(r *Request) {
 		s.close()
 	case !s.serving:
 		if s.watch(); len(s.unread) > 0 {
-			l.flushSoon()
 			s.serve(s.unread)
 		}
 	}
@@ -151,9 +147,7 @@ func (s *socket) fail(fault any) {
 func (s *socket) leave() (fd int) {
 	s.unwatch()
 	fd, s.loop.sockets[s.fd], s.fd, s.unread = s.fd, nil, -1, nil
-	if s.loop.open--; s.loop.stopping {
-		s.loop.flushSoon() // A task is what ends the loop.
-	}
+	s.loop.open--
 	return fd
 }
 
