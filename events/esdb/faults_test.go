@@ -159,12 +159,7 @@ func TestCloseEndsCallsInProgress(t *testing.T) {
 	go func() {
 		ended <- events.Commit(t.Context(), store, segment, events.NoStream, purchases(1), events.Guard{})
 	}()
-	rig.Await(t, "the append to arrive", func() error {
-		if double.Fired(esdbdouble.WrittenLate) == 0 {
-			return errors.New("it has not")
-		}
-		return nil
-	})
+	awaitFired(t, double, esdbdouble.WrittenLate)
 	require.NoError(t, store.Close())
 	require.Error(t, <-ended)
 	require.Error(t, <-ended)
@@ -230,6 +225,18 @@ func TestASubscriptionLeavesADeposedLeader(t *testing.T) {
 			awaitRedirects(t)
 		})
 	}
+}
+
+func TestASubscriptionThatFallsSilentEnds(t *testing.T) {
+	t.Parallel()
+	double := esdbdouble.Start(t)
+	s := startSelling(t, open(t, double.URL()), 1)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	require.ErrorContains(t, storetest.Drain(s.store.Follow(ctx, events.Position{}), func() {
+		double.SilenceSubscriptions(true)
+		require.NoError(t, s.sell())
+	}), "silent although the leader has newer events")
 }
 
 func TestLeavingALoopEndsItsSubscription(t *testing.T) {

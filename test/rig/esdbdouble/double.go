@@ -19,6 +19,8 @@ const (
 	commitTimeout = 300 * time.Millisecond
 	// shutdownGrace is how long a node that is stopping waits for open calls, as the server does.
 	shutdownGrace = 7 * time.Second
+	// electionTime is how long the others then have no leader. The servers took 1.6 s.
+	electionTime = 300 * time.Millisecond
 )
 
 // Double is a cluster of nodes with one log. The first node leads until another is elected.
@@ -37,9 +39,9 @@ type Double struct {
 	// electing is set while no node leads.
 	electing bool
 	// changed is closed and replaced whenever readers have more to see.
-	changed      chan struct{}
-	stalled      bool
-	armed, fired map[Fault]int
+	changed           chan struct{}
+	stalled, silenced bool
+	armed, fired      map[Fault]int
 }
 
 // Start runs a single node until the test ends.
@@ -99,6 +101,7 @@ func (d *Double) ShutDown(index int) (callsEnded bool) {
 	callsEnded = d.nodes[index].drain()
 	d.StopNode(index)
 	if d.Leader() == index {
+		time.Sleep(electionTime)
 		d.Elect((index + 1) % len(d.nodes))
 	}
 	return callsEnded
@@ -174,6 +177,9 @@ func (d *Double) Connections() int {
 }
 
 func (d *Double) announce() {
+	if d.silenced {
+		return
+	}
 	close(d.changed)
 	d.changed = make(chan struct{})
 }

@@ -54,6 +54,14 @@ func (d *Double) StallReplication(stalled bool) {
 	d.replicate()
 }
 
+// SilenceSubscriptions switches a state in which open subscriptions hear of no new event, while other calls work.
+func (d *Double) SilenceSubscriptions(silenced bool) {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	d.silenced = silenced
+	d.announce()
+}
+
 func (d *Double) isArmed(fault Fault) bool {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
