@@ -85,7 +85,7 @@ func (n *Node) openLog(ctx context.Context) (err error) {
 	}
 	n.closers = append(n.closers, n.log.Close)
 	if store, ok := n.log.(*esdb.Store); ok {
-		store.OnLeaderChange(func(address string) { n.logger.Info("EventStoreDB has a new leader", "leader", address) })
+		store.OnLeaderChange(func(address string) { n.config.Logger.Info("EventStoreDB has a new leader", "leader", address) })
 	}
 	n.checks = append(n.checks, gateway.Check{Name: "log", Vital: true, Run: func(ctx context.Context) error {
 		_, err := n.log.Last(ctx)
