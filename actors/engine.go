@@ -196,5 +196,6 @@ type Peers interface {
 // Local is this node's runtime.Registry, as its peers see it.
 type Local interface {
 	Deliver(actor events.Stream, request *pb.Request, answer func(*pb.Reply))
+	Together(deliver func())
 	Rebalance()
 }

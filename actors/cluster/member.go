@@ -67,18 +67,23 @@ func startMember(c *protocluster.Cluster, config Config, security *certs.Source,
 			}
 		}
 	})
-	if _, err := system.Root.SpawnNamed(actor.PropsFromFunc(m.receive), routerName); err != nil {
-		m.stop()
-		return nil, fmt.Errorf("open the router: %w", err)
-	}
+	system.ProcessRegistry.Add(inlet{m.router}, routerName)
 	return m, nil
 }
 
-func (m *member) receive(ctx actor.Context) {
-	if envelope, ok := ctx.Message().(*pb.Envelope); ok {
-		m.router.receive(envelope)
+// inlet is the router as a process of Proto.Actor. It has no mailbox: the router never blocks, so each connection's
+// reader runs it, and no peer's envelopes wait for another's.
+type inlet struct{ router *router }
+
+func (i inlet) SendUserMessage(_ *actor.PID, message any) {
+	if envelope, ok := message.(*pb.Envelope); ok {
+		i.router.receive(envelope)
 	}
 }
+
+func (inlet) SendSystemMessage(*actor.PID, any) {}
+
+func (inlet) Stop(*actor.PID) {}
 
 // setMembers tells the library who is in the cluster. It ends the connections to those who have gone.
 func (m *member) setMembers(records []record) {

@@ -104,9 +104,14 @@ func (r *router) receive(e *pb.Envelope) {
 			r.fail(c.answer, replyGarbled)
 		}
 	}
-	for _, c := range e.GetCalls() {
-		r.deliver(l, c)
+	if len(e.GetCalls()) == 0 {
+		return
 	}
+	r.local.Together(func() {
+		for _, c := range e.GetCalls() {
+			r.deliver(l, c)
+		}
+	})
 }
 
 func (r *router) deliver(from *link, c *pb.Envelope_Call) {

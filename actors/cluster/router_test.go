@@ -22,6 +22,8 @@ type testRouter struct {
 	flushes  atomic.Int64
 	requests []*pb.Request
 	answers  []func(*pb.Reply)
+	// groups is how many requests were delivered together, each time.
+	groups []int
 }
 
 func newTestRouter(name, peer string, now *time.Duration) *testRouter {
@@ -36,6 +38,12 @@ func newTestRouter(name, peer string, now *time.Duration) *testRouter {
 
 func (d *testRouter) Deliver(_ events.Stream, request *pb.Request, answer func(*pb.Reply)) {
 	d.requests, d.answers = append(d.requests, request), append(d.answers, answer)
+}
+
+func (d *testRouter) Together(deliver func()) {
+	before := len(d.requests)
+	deliver()
+	d.groups = append(d.groups, len(d.requests)-before)
 }
 
 func (*testRouter) Rebalance() {}
@@ -77,6 +85,7 @@ func TestWaitingCallsTravelAsOneEnvelopeAndEachGetsItsOwnReply(t *testing.T) {
 	assert.EqualValues(t, 1, a.flushes.Load())
 	a.carryTo(b)
 	require.Len(t, b.answers, 100)
+	assert.Equal(t, []int{100}, b.groups, "they can share a commit")
 	for i := 99; i >= 0; i-- {
 		b.answers[i](&pb.Reply{Total: int64(i)})
 	}

@@ -46,6 +46,8 @@ func remoteConfig(open context.Context, config Config, security *certs.Source) *
 		remote.WithServerOptions(
 			grpc.Creds(transport),
 			grpc.ConnectionTimeout(keepaliveTimeout),
+			// To size its windows by itself, gRPC would exchange a ping for nearly every envelope.
+			grpc.StaticStreamWindowSize(envelopeBytes), grpc.StaticConnWindowSize(envelopeBytes),
 			grpc.KeepaliveParams(keepalive.ServerParameters{Time: keepaliveTime, Timeout: keepaliveTimeout}),
 			grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: keepaliveTime / 2, PermitWithoutStream: true}),
 			grpc.StreamInterceptor(func(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {

@@ -118,6 +118,9 @@ func (reg *Registry) Deliver(stream events.Stream, request *pb.Request, answer f
 	}
 }
 
+// Together lets the requests that deliver passes on share one commit.
+func (reg *Registry) Together(deliver func()) { reg.log.Together(deliver) }
+
 // activate returns nil if the actor may not live here.
 func (reg *Registry) activate(stream events.Stream) *mailbox {
 	reg.mu.Lock()
