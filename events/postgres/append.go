@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"flashsale/events"
@@ -22,15 +23,16 @@ var errNewEpoch = errors.New("the server has been promoted or restored")
 
 // appendColumns is a group of appends as the procedure takes it.
 type appendColumns struct {
-	streams                              []string
-	streamIndexes                        []int64
-	indexOf                              map[string]int64
-	expected, counts, systems, timelines []int64
-	lastIDs, payloads, afterIDs          [][]byte
+	streams                                             []string
+	streamIndexes, expected, counts, systems, timelines []int64
+	// pgx would encode a [][]byte by reflection.
+	lastIDs, payloads, afterIDs pgtype.FlatArray[[]byte]
+	// indexOf is the first append to each stream, counted from 1.
+	indexOf map[string]int64
 
 	needIndexes, needRevisions []int64
 	needStreams                []string
-	needIDs                    [][]byte
+	needIDs                    pgtype.FlatArray[[]byte]
 }
 
 func (c *appendColumns) add(a *rowlog.Append, current events.Epoch) {

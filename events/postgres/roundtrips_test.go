@@ -115,9 +115,9 @@ func firstPurchaseTakesFewRoundTrips(t *testing.T, url string) {
 		return int(wire.roundTrips.Load())
 	}
 	roundTripsToBuy("earlier", 0) // A node's first append also reads the log's format.
-	assert.LessOrEqual(t, roundTripsToBuy("drop", 0), 7, "the first purchase of a sale")
-	assert.LessOrEqual(t, roundTripsToBuy("drop", 1), 4, "the first purchase in another segment")
-	assert.Equal(t, 1, roundTripsToBuy("drop", 1), "a later purchase")
+	assert.Equal(t, 3, roundTripsToBuy("drop", 0), "a sale's first purchase reads the sale and the segment, and appends")
+	assert.Equal(t, 2, roundTripsToBuy("drop", 1), "another segment's first reads only that")
+	assert.Equal(t, 1, roundTripsToBuy("drop", 1), "a later one only appends")
 }
 
 func openingStreamsShareReads(t *testing.T, url string) {
