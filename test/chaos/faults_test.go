@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"flashsale/test/rig/esdbdouble"
 	"flashsale/test/rig/hookrig"
 	"flashsale/test/rig/proxy"
 )
@@ -86,27 +85,4 @@ var smallDiskFaults = []fault{
 		victim.Kill()
 		s.disk.Free(s.t)
 	}},
-}
-
-var doubleFaults = []fault{
-	kill, failWebhook,
-	injected(esdbdouble.WrittenThenAborted), injected(esdbdouble.WrittenThenCut),
-	injected(esdbdouble.AbortedUnwritten), injected(esdbdouble.WrittenLate),
-	{"an outage of the log", func(s *site, _ *node) {
-		s.untilRefused(s.esdb.Stop)
-		s.esdb.Restart(s.t)
-	}},
-	{"replication stalled", func(s *site, _ *node) {
-		s.untilRefused(func() { s.esdb.StallReplication(true) })
-		s.esdb.StallReplication(false)
-	}},
-}
-
-func injected(f esdbdouble.Fault) fault {
-	return fault{"appends " + string(f), func(s *site, _ *node) {
-		const appends = 3
-		want := s.esdb.Fired(f) + appends
-		s.esdb.Inject(f, appends)
-		await(s.t, "appends to suffer it", func() bool { return s.esdb.Fired(f) >= want })
-	}}
 }

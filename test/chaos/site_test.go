@@ -91,7 +91,7 @@ func smallDiskSite(t *testing.T) *site {
 
 func doubleSite(t *testing.T) *site {
 	s := newSite(t)
-	s.esdb, s.postgres = esdbdouble.Start(t), pgrig.Start(t)
+	s.esdb, s.postgres = esdbdouble.StartCluster(t, 3), pgrig.Start(t)
 	s.serve(new(node), "--events", s.esdb.URL(), "--views", s.postgres.Database(t))
 	return s
 }
