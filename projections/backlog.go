@@ -12,8 +12,11 @@ import (
 const (
 	// eventsPerChunk bounds a transaction, give or take a page of the log.
 	eventsPerChunk = 1 << 16
-	// maxChunks bounds a backlog. Beyond it, events wait in the log.
-	maxChunks = 12
+	// delayedChunks is the most that a view lets gather while it gives way.
+	delayedChunks = 12
+	// maxChunks bounds a backlog. Beyond it, events wait in the log, and cost more to read than from its tail in
+	// memory. So it leaves the writer time to get going.
+	maxChunks = delayedChunks + 4
 )
 
 // chunk is the changes of one transaction.
@@ -45,7 +48,7 @@ func (b *backlog) add(ctx context.Context, page []events.Recorded) error {
 		return err
 	}
 	wait.Signal(b.added)
-	for b.load().full {
+	for b.load().chunks >= maxChunks {
 		select {
 		case <-b.taken:
 		case <-ctx.Done():
@@ -102,8 +105,8 @@ func (b *backlog) take() (chunk, bool) {
 func (b *backlog) load() load {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	l := load{arrived: b.arrived, since: b.open.since, long: len(b.sealed) > 0, full: len(b.sealed) >= maxChunks}
-	if l.long {
+	l := load{arrived: b.arrived, since: b.open.since, chunks: len(b.sealed)}
+	if l.chunks > 0 {
 		l.since = b.sealed[0].since
 	}
 	return l

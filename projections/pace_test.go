@@ -20,7 +20,7 @@ func rush(perSecond float64, lasting time.Duration) (first, last, worst time.Dur
 		if l.arrived > written {
 			l.since = start.Add(at(written + 1))
 		}
-		l.long, l.full = l.arrived-written >= eventsPerChunk, l.arrived-written >= maxChunks*eventsPerChunk
+		l.chunks = int((l.arrived - written) / eventsPerChunk)
 		if wait := p.wait(start.Add(now), l); wait > 0 || l.arrived == written {
 			now += max(wait, 100*time.Microsecond)
 			continue
@@ -57,4 +57,10 @@ func TestTheOrderTableGivesWayForABoundedTime(t *testing.T) {
 		require.Less(t, worst, 12*time.Second)
 		require.Less(t, last, time.Minute+time.Second, "it keeps up once it has reached its longest delay")
 	}
+}
+
+func TestTheOrderTableKeepsUpWithALongPeakInFewCommits(t *testing.T) {
+	_, last, _, commits := rush(20_000, time.Minute)
+	require.Less(t, commits, 100)
+	require.Less(t, last, time.Minute+400*time.Millisecond, "it does not rest on once the peak has ended")
 }

@@ -124,7 +124,7 @@ func (p *projection) catchUp(ctx context.Context, at *tables.Checkpoint, f fold)
 		if err != nil {
 			return cmp.Or(context.Cause(reading), err)
 		}
-		if err = pending.apply(ctx, page); err == nil && pending.load().long {
+		if err = pending.apply(ctx, page); err == nil && pending.load().chunks > 0 {
 			err = flush()
 		}
 		if err != nil {

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"flashsale/events"
 	"flashsale/internal/domain"
@@ -25,10 +23,11 @@ type Sale struct {
 
 // Update changes a row. A zero field leaves its column as it is.
 type Update struct {
-	Key       Key
-	Status    pb.Reservation_Status
-	ExpiresAt int64
-	Reference *string
+	Key Key
+	// Was is the status that the log gives the row before the update. It is 0 if Status is.
+	Was, Status pb.Reservation_Status
+	ExpiresAt   int64
+	Reference   *string
 	// ConfirmedAt is when a hold or an entry became an order.
 	ConfirmedAt int64
 	Contents    Contents
@@ -36,9 +35,9 @@ type Update struct {
 	Payment *Payment
 }
 
-func (u Update) after(key Key, effect *domain.Effect, money *domain.Money, payment *Payment, at int64) Update {
+func (u *Update) add(effect *domain.Effect, money *domain.Money, payment *Payment, at int64) {
 	order := &effect.Order
-	u.Key, u.Status, u.ExpiresAt = key, cmp.Or(order.To, u.Status), cmp.Or(effect.Timer.Is, u.ExpiresAt)
+	u.Was, u.Status, u.ExpiresAt = cmp.Or(u.Was, order.From), cmp.Or(order.To, u.Status), cmp.Or(effect.Timer.Is, u.ExpiresAt)
 	u.Payment, u.Contents = cmp.Or(payment, u.Payment), u.Contents.after(effect, money)
 	if order.Reference != nil {
 		u.Reference = new(*order.Reference) // A pointer into the event would keep all of it in memory until the batch is written.
@@ -46,7 +45,6 @@ func (u Update) after(key Key, effect *domain.Effect, money *domain.Money, payme
 	if order.To == pb.Reservation_confirmed && order.From != pb.Reservation_confirmed {
 		u.ConfirmedAt = at
 	}
-	return u
 }
 
 // Contents is the part of an Update that changes what the order contains.
@@ -79,34 +77,20 @@ type Batch struct {
 	Rows    []Row
 	// Purged are the sales whose rows are to go. The Number of one that the table lacks is 0.
 	Purged  []Sale
-	updates map[Key]Update
-	charges map[chargeKey]Charge
+	updates []Update
+	// updateOf has places in updates.
+	updateOf map[Key]int
+	charges  map[chargeKey]Charge
 }
 
-// Updates has one update for each changed row, in the order of their keys.
-func (b *Batch) Updates() []Update {
-	return slices.SortedFunc(maps.Values(b.updates), func(a, b Update) int { return cmp.Compare(a.Key, b.Key) })
-}
-
-// Merged is a batch with the same result, in which a row that is both added and paid for is written once.
-// Its rows must all be new to the table.
-func (b *Batch) Merged() *Batch {
-	if len(b.updates) == 0 {
-		return b
+// update is valid until the next call.
+func (b *Batch) update(key Key) *Update {
+	place, found := b.updateOf[key]
+	if !found {
+		place = len(b.updates)
+		b.updateOf[key], b.updates = place, append(b.updates, Update{Key: key})
 	}
-	merged := *b
-	merged.Rows, merged.updates = slices.Clone(b.Rows), maps.Clone(b.updates)
-	for i := range merged.Rows {
-		r := &merged.Rows[i]
-		if u := b.updates[r.Key]; u.Payment != nil && u.Contents == (Contents{}) {
-			details := *cmp.Or(r.Details, &Details{})
-			details.Payment, details.ConfirmedAt = *u.Payment, u.ConfirmedAt
-			r.Status, r.ExpiresAt = cmp.Or(u.Status, r.Status), cmp.Or(u.ExpiresAt, r.ExpiresAt)
-			r.Reference, r.Details = *cmp.Or(u.Reference, &r.Reference), &details
-			delete(merged.updates, r.Key)
-		}
-	}
-	return &merged
+	return &b.updates[place]
 }
 
 // Fold gathers batches.
@@ -147,7 +131,8 @@ func (f *Fold) Drop(saleID string) { delete(f.numbers, saleID) }
 func (f *Fold) Cut() *Batch {
 	batch := f.batch
 	f.batch = &Batch{
-		SaleIDs: map[int64]string{}, Rows: make([]Row, 0, len(batch.Rows)*9/8), updates: map[Key]Update{}, charges: map[chargeKey]Charge{},
+		SaleIDs: map[int64]string{}, Rows: make([]Row, 0, len(batch.Rows)*9/8), charges: map[chargeKey]Charge{},
+		updates: make([]Update, 0, len(batch.updates)*9/8), updateOf: make(map[Key]int, len(batch.updates)),
 	}
 	return batch
 }
@@ -187,7 +172,7 @@ func (f *Fold) apply(e *events.Recorded) error {
 	switch {
 	case onlyCharges && payment == nil && order.Reference == nil:
 	case onlyCharges || order.From != domain.NoStatus:
-		f.batch.updates[key] = f.batch.updates[key].after(key, &effect, &money, payment, at)
+		f.batch.update(key).add(&effect, &money, payment, at)
 	default:
 		f.batch.SaleIDs[key.SaleNumber()] = e.Stream.Sale
 		f.batch.Rows = append(f.batch.Rows, Row{

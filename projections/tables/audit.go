@@ -135,7 +135,7 @@ func (db *DB) territory(ctx context.Context, tx *sql.Tx, sale orders.Sale, a Ord
 	return keys, err
 }
 
-// auditOrders also checks that the index of buyers leads to each row.
+// auditOrders also checks that the indexes of buyers and of statuses lead to each row.
 func (d sqlite) auditOrders(ctx context.Context, tx *sql.Tx, sale orders.Sale, s selection, a OrderAudit) error {
 	wanted := newWantedEntries(a.Pages)
 	err := d.selectOrders(ctx, tx, s, func(key orders.Key, row *pb.Reservation) {
@@ -148,6 +148,12 @@ func (d sqlite) auditOrders(ctx context.Context, tx *sql.Tx, sale orders.Sale, s
 	})
 	if err != nil {
 		return err
+	}
+	unlisted, err := countUnlisted(ctx, tx, orders.RangeOf(sale.Number))
+	if err != nil {
+		return err
+	} else if unlisted > 0 {
+		a.Fault("orders of "+sale.ID, fmt.Sprintf("the index of statuses lacks %d, so a search by status misses them", unlisted))
 	}
 	// Naming a row takes a query.
 	const named = 10

@@ -69,7 +69,10 @@ type dialect interface {
 	// updateStockCounts returns how many of the sales have a row.
 	updateStockCounts(ctx context.Context, tx *sql.Tx, table string, rows []stock.Row) (int64, error)
 
-	writeOrders(ctx context.Context, tx writeTx, to Copy, batch *orders.Batch) error
+	// writeOrders takes the batch's rows and updates from changes.
+	writeOrders(ctx context.Context, tx writeTx, to Copy, batch *orders.Batch, changes orders.Changes) error
+	// unindexOrders follows the deletion of some of a purged sale's rows.
+	unindexOrders(ctx context.Context, tx *sql.Tx, in Copy, deleted orders.Range) error
 	// selectOrders visits the rows that match in the order of their keys, until limit of them if that is above 0.
 	selectOrders(ctx context.Context, tx *sql.Tx, s selection, visit orderVisitor) error
 	auditOrders(ctx context.Context, tx *sql.Tx, sale orders.Sale, s selection, a OrderAudit) error
@@ -256,6 +259,14 @@ func nullIfZero(n int64) any {
 		return nil
 	}
 	return n
+}
+
+// nullIfUnset is the argument for an optional value.
+func nullIfUnset[T string | int64](value *T) any {
+	if value == nil {
+		return nil
+	}
+	return *value
 }
 
 // zeroIfNull is where to scan a column that is null in place of zero or empty.

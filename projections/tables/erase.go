@@ -144,6 +144,9 @@ func (e *Eraser) deleteOf(ctx context.Context, tx writeTx, saleID string, keys o
 	if err != nil {
 		return 0, err
 	}
+	if err := e.db.dialect.unindexOrders(ctx, tx.Tx, e.copy, orders.Range{After: keys.After, Through: orders.Key(through)}); err != nil {
+		return 0, err
+	}
 	if _, err := tx.ExecContext(ctx, `UPDATE `+e.purges()+` SET stage = $1, deleted_through = $2 WHERE sale_id = $3`, stage, through, saleID); err != nil {
 		return 0, err
 	}
@@ -172,6 +175,9 @@ func (db *DB) reopenPurge(ctx context.Context, tx writeTx) error {
 		stageTraces, stageDone)
 	return err
 }
+
+// unindexOrders has nothing to do, since Postgres keeps all the indexes itself.
+func (*postgres) unindexOrders(context.Context, *sql.Tx, Copy, orders.Range) error { return nil }
 
 // traceRemover leaves it all to Postgres's vacuum.
 func (*postgres) traceRemover(Copy, map[int64]bool) traceRemover {

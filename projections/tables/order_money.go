@@ -14,12 +14,12 @@ const (
 )
 
 func appendPrices(args []any, d *orders.Details) []any {
-	return append(args, orNull(d.Currency), d.Subtotal, orNull(d.UnitPrices))
+	return append(args, orNull(d.Currency), nullIfUnset(d.Subtotal), orNull(d.UnitPrices))
 }
 
 // appendPayment takes the reference as the database can hold it.
 func appendPayment(args []any, reference string, p *orders.Payment) []any {
-	return append(args, orNull(reference), p.Amount, p.AmountRefunded, nullIfZero(p.PaidAt), nullIfZero(p.ChargeUpdatedAt))
+	return append(args, orNull(reference), nullIfUnset(p.Amount), nullIfUnset(p.AmountRefunded), nullIfZero(p.PaidAt), nullIfZero(p.ChargeUpdatedAt))
 }
 
 // appendMoneyTargets adds where to scan moneyColumns.
@@ -32,9 +32,9 @@ func appendMoneyTargets(d *orders.Details, targets ...any) []any {
 // columnGroups are the optional columns that some of a batch's new rows need. Sending a value takes time, even a null.
 type columnGroups struct{ details, prices, payment bool }
 
-func groupsOf(rows []orders.Row) (g columnGroups) {
-	for i := range rows {
-		if d := rows[i].Details; d != nil {
+func groupsOf(rows []*orders.Row) (g columnGroups) {
+	for _, r := range rows {
+		if d := r.Details; d != nil {
 			g = columnGroups{g.details || d.Lines != "" || d.Metadata != "", g.prices || d.Currency != "", g.payment || d.Payment != orders.Payment{} || d.ConfirmedAt != 0}
 		}
 	}

@@ -92,7 +92,7 @@ func (db *DB) findSale(ctx context.Context, tx *sql.Tx, clause string, arg any) 
 // CommitOrders writes a batch and advances the checkpoint, or fails with ErrMoved. Of rows with one key, which only a
 // sale that has lost events can have, it keeps one.
 func (db *DB) CommitOrders(ctx context.Context, a Advance, batch *orders.Batch) error {
-	write := func(ctx context.Context, tx writeTx, batch *orders.Batch) error {
+	write := func(ctx context.Context, tx writeTx, changes orders.Changes) error {
 		err := insertAll(ctx, tx.Tx, `INSERT INTO `+a.From.Copy.of(db.names.sales)+` (number, sale_id)`, ``, batch.NewSales,
 			func(args []any, sale *orders.Sale) []any { return append(args, sale.Number, sale.ID) })
 		if err != nil {
@@ -103,9 +103,11 @@ func (db *DB) CommitOrders(ctx context.Context, a Advance, batch *orders.Batch) 
 		if err != nil {
 			return err
 		}
-		return db.dialect.writeOrders(ctx, tx, a.From.Copy, batch)
+		return db.dialect.writeOrders(ctx, tx, a.From.Copy, batch, changes)
 	}
-	err := db.commit(ctx, a, func(ctx context.Context, tx writeTx) error { return write(ctx, tx, batch.Merged()) })
+	merged := batch.Changes()
+	merged.Merge()
+	err := db.commit(ctx, a, func(ctx context.Context, tx writeTx) error { return write(ctx, tx, merged) })
 	if !isDuplicateKey(err) {
 		return err
 	}
@@ -113,19 +115,19 @@ func (db *DB) CommitOrders(ctx context.Context, a Advance, batch *orders.Batch) 
 		if err := db.dropTakenKeys(ctx, tx.Tx, a.From.Copy, batch); err != nil {
 			return err
 		}
-		return write(ctx, tx, batch)
+		return write(ctx, tx, batch.Changes())
 	})
 }
 
 // ofContents keeps the updates that change what an order contains.
-func ofContents(updates []orders.Update) []orders.Update {
-	return slices.DeleteFunc(updates, func(u orders.Update) bool { return u.Contents == orders.Contents{} })
+func ofContents(updates []*orders.Update) []*orders.Update {
+	return slices.DeleteFunc(slices.Clone(updates), func(u *orders.Update) bool { return u.Contents == orders.Contents{} })
 }
 
 // byPayment parts the updates that leave an order's payment as it is from those that replace it. Each row is still
 // written once, and an update without a payment carries nothing of one.
-func byPayment(updates []orders.Update) (without, with []orders.Update) {
-	if !slices.ContainsFunc(updates, func(u orders.Update) bool { return u.Payment != nil }) {
+func byPayment(updates []*orders.Update) (without, with []*orders.Update) {
+	if !slices.ContainsFunc(updates, func(u *orders.Update) bool { return u.Payment != nil }) {
 		return updates, nil
 	}
 	for _, u := range updates {

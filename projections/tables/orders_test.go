@@ -76,7 +76,7 @@ func TestSQLiteSearchesAndNeverScansOrSortsTheOrders(t *testing.T) {
 	const held = pb.Reservation_held
 	for query, want := range map[string]string{
 		sqliteQuery(selection{}):                                              "SEARCH orders USING INTEGER PRIMARY KEY (rowid>? AND rowid<?)",
-		sqliteQuery(selection{status: held}):                                  "(status=? AND rowid>? AND rowid<?)",
+		sqliteQuery(selection{status: held}):                                  "(status=? AND block>? AND block<?)\nSEARCH orders USING INTEGER PRIMARY KEY (rowid>? AND rowid<?)",
 		sqliteQuery(selection{status: held, reference: "r"}):                  "(reference=? AND rowid>? AND rowid<?)",
 		sqliteQuery(selection{status: held, reference: "r", byPayment: true}): "(payment_reference=? AND rowid>? AND rowid<?)",
 		sqliteQuery(selection{status: held, reference: "r", userID: "u"}):     "SEARCH orders USING INTEGER PRIMARY KEY (rowid=?)",

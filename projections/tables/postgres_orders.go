@@ -16,10 +16,10 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-func (*postgres) writeOrders(ctx context.Context, tx writeTx, to Copy, batch *orders.Batch) error {
-	if len(batch.Rows) > 0 {
+func (*postgres) writeOrders(ctx context.Context, tx writeTx, to Copy, batch *orders.Batch, changes orders.Changes) error {
+	if len(changes.Rows) > 0 {
 		err := tx.conn.Raw(func(conn any) error {
-			return copyOrders(ctx, conn.(*stdlib.Conn).Conn(), to, batch)
+			return copyOrders(ctx, conn.(*stdlib.Conn).Conn(), to, batch.SaleIDs, changes.Rows)
 		})
 		if err != nil {
 			return err
@@ -28,7 +28,7 @@ func (*postgres) writeOrders(ctx context.Context, tx writeTx, to Copy, batch *or
 	if err := insertAll(ctx, tx.Tx, insertCharges(to.of(schema+"order_charges")), replaceCharges, batch.Charges(), appendCharge); err != nil {
 		return err
 	}
-	updates := batch.Updates()
+	updates := changes.Updates
 	if len(updates) == 0 {
 		return nil
 	}
@@ -39,7 +39,7 @@ func (*postgres) writeOrders(ctx context.Context, tx writeTx, to Copy, batch *or
 		return err
 	}
 	without, with := byPayment(updates)
-	for _, alike := range [][]orders.Update{without, with} {
+	for _, alike := range [][]*orders.Update{without, with} {
 		if err := updatePostgresOrders(ctx, tx.Tx, to, alike); err != nil {
 			return err
 		}
@@ -48,7 +48,7 @@ func (*postgres) writeOrders(ctx context.Context, tx writeTx, to Copy, batch *or
 }
 
 // updatePostgresOrders takes updates that all have a payment, or all have none.
-func updatePostgresOrders(ctx context.Context, tx *sql.Tx, to Copy, updates []orders.Update) error {
+func updatePostgresOrders(ctx context.Context, tx *sql.Tx, to Copy, updates []*orders.Update) error {
 	if len(updates) == 0 {
 		return nil
 	}
@@ -86,7 +86,7 @@ func updatePostgresOrders(ctx context.Context, tx *sql.Tx, to Copy, updates []or
 }
 
 // paymentArrays has one for each of paymentColumns, and then the references' exact bytes.
-func paymentArrays(updates []orders.Update) []any {
+func paymentArrays(updates []*orders.Update) []any {
 	var references []string
 	var amounts, refunds []*int64
 	var paid, updated []int64
@@ -101,7 +101,7 @@ func paymentArrays(updates []orders.Update) []any {
 	return []any{references, amounts, refunds, paid, updated, referenceBytes}
 }
 
-func updatePostgresContents(ctx context.Context, tx *sql.Tx, to Copy, updates []orders.Update) error {
+func updatePostgresContents(ctx context.Context, tx *sql.Tx, to Copy, updates []*orders.Update) error {
 	if len(updates) == 0 {
 		return nil
 	}
@@ -130,21 +130,21 @@ func updatePostgresContents(ctx context.Context, tx *sql.Tx, to Copy, updates []
 	return err
 }
 
-func copyOrders(ctx context.Context, conn *pgx.Conn, to Copy, batch *orders.Batch) error {
+func copyOrders(ctx context.Context, conn *pgx.Conn, to Copy, saleIDs map[int64]string, rows []*orders.Row) error {
 	columns := []string{
 		"key", "id", "sale_id", "user_id", "quantity", "status", "reference", "reference_bytes", "created_at", "expires_at",
 		"lines", "metadata", "metadata_bytes",
 	}
-	groups := groupsOf(batch.Rows)
+	groups := groupsOf(rows)
 	columns = append(columns, groups.moneyNames()...)
 	if groups.payment {
 		columns = append(columns, "payment_reference_bytes")
 	}
 	row := make([]any, 0, len(columns))
 	_, err := conn.CopyFrom(ctx, pgx.Identifier{"flashsale_views", to.of("order_rows")}, columns,
-		pgx.CopyFromSlice(len(batch.Rows), func(i int) ([]any, error) {
-			r := &batch.Rows[i]
-			saleID := batch.SaleIDs[r.Key.SaleNumber()]
+		pgx.CopyFromSlice(len(rows), func(i int) ([]any, error) {
+			r := rows[i]
+			saleID := saleIDs[r.Key.SaleNumber()]
 			reference, raw := splitReference(r.Reference)
 			details := detailsOf(r)
 			metadata, rawMetadata := splitMetadata(details.Metadata)

@@ -60,7 +60,8 @@ func openSQLite(ctx context.Context, path string) (*DB, error) {
 	}
 	file := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
 	// synchronous=NORMAL syncs no commit. A power cut may cost the last ones, which the log has, but not the file.
-	writer, err := sql.Open("sqlite", file.String()+"?_txlock=immediate&_pragma=busy_timeout(10000)"+
+	// temp_store=MEMORY keeps each statement's journal out of a file.
+	writer, err := sql.Open("sqlite", file.String()+"?_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=temp_store(MEMORY)"+
 		"&_pragma=synchronous(NORMAL)&_pragma=cache_size(-32768)&_pragma=journal_size_limit(67108864)&_pragma="+sqlitefile.SecureDelete)
 	if err != nil {
 		return nil, err

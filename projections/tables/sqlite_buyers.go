@@ -22,46 +22,65 @@ const (
 	countSlot = -1
 )
 
-func buyerHash(userID string) uint32 { return crc32.ChecksumIEEE([]byte(userID)) }
+func buyerHash[T string | []byte](userID T) uint32 { return crc32.ChecksumIEEE([]byte(userID)) }
 
 func countEntries(ctx context.Context, tx *sql.Tx, table string) (count int64, err error) {
 	err = tx.QueryRowContext(ctx, `SELECT coalesce((SELECT CAST(entries AS INTEGER) FROM `+table+` WHERE slot = ?), 0)`, countSlot).Scan(&count)
 	return count, err
 }
 
-func indexBuyers(ctx context.Context, tx *sql.Tx, table string, rows []orders.Row) error {
+func indexBuyers(ctx context.Context, tx writeTx, table string, rows []orders.Row) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	count, err := countEntries(ctx, tx, table)
+	count, err := countEntries(ctx, tx.Tx, table)
 	if err != nil {
 		return err
 	}
-	add, err := tx.PrepareContext(ctx, `INSERT INTO `+table+` VALUES (?, ?)
-		ON CONFLICT DO UPDATE SET entries = CAST(entries || excluded.entries AS BLOB)`)
-	if err != nil {
-		return err
+	add := bulk{
+		head: `INSERT INTO ` + table, columns: "slot, entries",
+		tail: `WHERE true ON CONFLICT DO UPDATE SET entries = CAST(entries || excluded.entries AS BLOB)`,
 	}
 	for len(rows) > 0 {
 		run, room := count/entriesPerRun, min(len(rows), int(entriesPerRun-count%entriesPerRun))
-		var buckets [bucketsPerRun][]byte
-		for i := range room {
-			hash := buyerHash(rows[i].UserID)
-			bucket := &buckets[hash%bucketsPerRun]
-			*bucket = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(*bucket, hash), uint64(rows[i].Key))
-		}
-		for bucket, entries := range buckets {
-			if entries == nil {
-				continue
-			}
-			if _, err := add.ExecContext(ctx, run*bucketsPerRun+int64(bucket), entries); err != nil {
-				return err
-			}
+		err := execBulk(ctx, tx, add, bucketsOf(rows[:room]), func(args []any, b bucket) []any {
+			return append(args, run*bucketsPerRun+b.number, b.entries)
+		})
+		if err != nil {
+			return err
 		}
 		count, rows = count+int64(room), rows[room:]
 	}
 	_, err = tx.ExecContext(ctx, `REPLACE INTO `+table+` VALUES (?, CAST(? AS BLOB))`, countSlot, count)
 	return err
+}
+
+type bucket struct {
+	number  int64
+	entries []byte
+}
+
+// bucketsOf leaves out the empty ones.
+func bucketsOf(rows []orders.Row) (buckets []bucket) {
+	var entries [bucketsPerRun][]byte
+	// Few buckets get a quarter more than their share.
+	expected := (len(rows)*5/4/bucketsPerRun + 1) * entryBytes
+	var userID []byte
+	for i := range rows {
+		userID = append(userID[:0], rows[i].UserID...)
+		hash := buyerHash(userID)
+		of := &entries[hash%bucketsPerRun]
+		if *of == nil {
+			*of = make([]byte, 0, expected)
+		}
+		*of = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(*of, hash), uint64(rows[i].Key))
+	}
+	for number, some := range entries {
+		if some != nil {
+			buckets = append(buckets, bucket{int64(number), some})
+		}
+	}
+	return buckets
 }
 
 // unindexBuyers takes the entries of some sales, by number, out of the next few buckets from a slot on.

@@ -60,3 +60,11 @@ UPDATE checkpoints SET outdated = 1 WHERE name = 'orders' AND (copy = 'next'
 INSERT INTO checkpoints (name, copy, generation, started_at_us, notice, outdated)
 SELECT name, 'next', random(), unixepoch() * 1000000, 'a rebuild was started, because the rows of an earlier release lack their payments', 1
 FROM checkpoints WHERE outdated AND copy = 'live' ON CONFLICT DO NOTHING;
+
+-- A smaller index of statuses, which sqlite_statuses.go describes.
+CREATE TABLE order_statuses      (status INTEGER, block INTEGER, PRIMARY KEY (status, block)) STRICT, WITHOUT ROWID;
+CREATE TABLE order_statuses_next (status INTEGER, block INTEGER, PRIMARY KEY (status, block)) STRICT, WITHOUT ROWID;
+INSERT OR IGNORE INTO order_statuses      SELECT status, key >> 11 FROM orders;
+INSERT OR IGNORE INTO order_statuses_next SELECT status, key >> 11 FROM orders_next;
+DROP INDEX IF EXISTS orders_by_status_1;
+DROP INDEX IF EXISTS orders_by_status_2;
