@@ -44,7 +44,7 @@ func TestAuditNamesInventedAndUnreadableRowsWhereverTheyLie(t *testing.T) {
 			{invent("ghost", -5), "a", digits},
 			{[]string{invent("a", 1)[0], invent("a", 99)[1]}, "a", "order a." + digits},
 			{[]string{`INSERT INTO order_sales VALUES (3, 'ghost')`}, "b", "sale ghost"},
-			{[]string{`DELETE FROM order_statuses`, `UPDATE order_rows SET status = ''`}, "a", "status"},
+			{[]string{`DELETE FROM order_statuses`, `UPDATE order_rows SET status = ''`}, "a", "order " + id},
 			{[]string{`DELETE FROM order_buyers`, `UPDATE order_rows SET key = key + 256`}, "a", "order " + id},
 			{[]string{`UPDATE order_buyers SET entries = CAST(x'00' || entries AS BLOB)`, `UPDATE order_rows SET key = 5`}, "a", "order " + id},
 			{[]string{

@@ -149,26 +149,38 @@ func (d sqlite) auditOrders(ctx context.Context, tx *sql.Tx, sale orders.Sale, s
 	if err != nil {
 		return err
 	}
-	unlisted, err := countUnlisted(ctx, tx, orders.RangeOf(sale.Number))
+	first, missing, err := wanted.missing(ctx, tx, namedRows)
 	if err != nil {
 		return err
-	} else if unlisted > 0 {
-		a.Fault("orders of "+sale.ID, fmt.Sprintf("the index of statuses lacks %d, so a search by status misses them", unlisted))
 	}
-	// Naming a row takes a query.
-	const named = 10
-	first, missing, err := wanted.missing(ctx, tx, named)
+	if err := d.reportUnindexed(ctx, tx, a, "buyers", "user_id", first, missing); err != nil {
+		return err
+	}
+	if first, missing, err = missingStatuses(ctx, tx, orders.RangeOf(sale.Number), namedRows); err != nil {
+		return err
+	}
+	return d.reportUnindexed(ctx, tx, a, "statuses", "status", first, missing)
+}
+
+// namedRows is few, since naming a row takes a query.
+const namedRows = 10
+
+// reportUnindexed names the first rows that an index lacks, and counts the rest.
+func (d sqlite) reportUnindexed(ctx context.Context, tx *sql.Tx, a OrderAudit, index, filter string, first []orders.Key, missing int) error {
 	for _, key := range first {
-		if err == nil {
-			err = d.selectOrders(ctx, tx, selection{keys: orders.Range{After: key - 1, Through: key}}, func(_ orders.Key, row *pb.Reservation) {
-				a.Fault("order "+row.GetId(), "the index of buyers lacks it, so a search by user_id misses it")
-			})
+		// A row that cannot be read has been reported as such.
+		one := selection{keys: orders.Range{After: key - 1, Through: key}, unreadable: func(orders.Key, error) {}}
+		err := d.selectOrders(ctx, tx, one, func(_ orders.Key, row *pb.Reservation) {
+			a.Fault("order "+row.GetId(), fmt.Sprintf("the index of %s lacks it, so a search by %s misses it", index, filter))
+		})
+		if err != nil {
+			return err
 		}
 	}
-	if missing > named {
-		a.Fault("orders of "+sale.ID, fmt.Sprintf("the index of buyers lacks %d more", missing-named))
+	if missing > len(first) {
+		a.Fault("orders of "+a.SaleID, fmt.Sprintf("the index of %s lacks %d more", index, missing-len(first)))
 	}
-	return err
+	return nil
 }
 
 // auditOrders also checks what only these rows have twice: the sale and the id are both in the key and beside it.

@@ -61,24 +61,25 @@ type bulkRun struct {
 }
 
 // exec takes the values of some rows, one row after another.
-func (r *bulkRun) exec(ctx context.Context, cells []any) (err error) {
+func (r *bulkRun) exec(ctx context.Context, cells []any) error {
 	if err := toDriverValues(cells); err != nil {
 		return err
 	}
 	width := len(r.varies)
 	if rows := len(cells) / width; r.markVarying(cells) || rows != r.rows {
 		r.discard()
-		r.rows = rows
-		if r.prepared, err = r.conn.PrepareContext(ctx, r.text()); err != nil {
+		prepared, err := r.conn.PrepareContext(ctx, r.text(rows))
+		if err != nil {
 			return err
 		}
+		r.prepared, r.rows = prepared, rows
 	}
 	r.args = r.args[:0]
 	r.bind(cells[:width], false)
 	for ; len(cells) > 0; cells = cells[width:] {
 		r.bind(cells[:width], true)
 	}
-	_, err = r.prepared.(driver.StmtExecContext).ExecContext(ctx, r.args)
+	_, err := r.prepared.(driver.StmtExecContext).ExecContext(ctx, r.args)
 	return err
 }
 
@@ -114,7 +115,7 @@ func (r *bulkRun) bind(row []any, varying bool) {
 	}
 }
 
-func (r *bulkRun) text() string {
+func (r *bulkRun) text(rows int) string {
 	terms, varying := strings.Split(r.columns, ", "), 0
 	for column, name := range terms {
 		if terms[column] = "? AS " + name; r.varies[column] {
@@ -122,7 +123,7 @@ func (r *bulkRun) text() string {
 			terms[column] = fmt.Sprintf("column%d AS %s", varying, name)
 		}
 	}
-	values := valuesClause(r.rows, varying, func(int) string { return "?" })
+	values := valuesClause(rows, varying, func(int) string { return "?" })
 	return r.head + ` SELECT ` + strings.Join(terms, ", ") + ` FROM (` + values + `) ` + r.tail
 }
 

@@ -76,9 +76,16 @@ func (sqlite) unindexOrders(ctx context.Context, tx *sql.Tx, in Copy, deleted or
 	return err
 }
 
-// countUnlisted counts the rows that a search for their status would not find.
-func countUnlisted(ctx context.Context, tx *sql.Tx, keys orders.Range) (int64, error) {
-	return queryNumber(ctx, tx, `SELECT count(*) FROM orders AS o WHERE key > $1 AND key <= $2
-		AND NOT EXISTS (SELECT 1 FROM order_statuses WHERE status = o.status AND block = key >> $3)`,
-		int64(keys.After), int64(keys.Through), blockBits)
+// missingStatuses counts the keys that a search for their status would not find, and returns the first few, in order.
+func missingStatuses(ctx context.Context, tx *sql.Tx, keys orders.Range, few int) (first []orders.Key, count int, err error) {
+	err = eachRow(ctx, tx, `SELECT key FROM orders AS o WHERE key > $1 AND key <= $2
+		AND NOT EXISTS (SELECT 1 FROM order_statuses WHERE status = o.status AND block = key >> $3) ORDER BY key`,
+		[]any{int64(keys.After), int64(keys.Through), blockBits}, func(rows *sql.Rows) error {
+			if count++; count > few {
+				return nil
+			}
+			first = append(first, 0)
+			return rows.Scan((*int64)(&first[count-1]))
+		})
+	return first, count, err
 }
