@@ -53,7 +53,7 @@ func (s *Store) Submit(appends []events.Append) {
 func (u *submission) answered(last events.Revision, err error) {
 	p := u.store.pool
 	if u.inDoubt = !answered(err); u.inDoubt {
-		p.forget(u.leader)
+		p.forgetIfAtFault(u.leader, err)
 	}
 	if u.inDoubt && time.Since(u.write.began) < p.appendDeadline {
 		go u.checkAndSend()
@@ -122,7 +122,7 @@ func (p *pool) sendTo(ctx context.Context, l *leader, w write) (events.Revision,
 	ended := make(chan error, 1)
 	w.began, w.done = time.Now(), func(revision events.Revision, err error) {
 		if last = revision; !answered(err) {
-			p.forget(l)
+			p.forgetIfAtFault(l, err)
 		}
 		ended <- err
 	}

@@ -109,6 +109,15 @@ func TestEachAppendOfACallHasItsOwnOutcome(t *testing.T) {
 	require.Equal(t, 1, double.AppendCalls(), "the call goes on")
 }
 
+func TestAReadThatTheServerCannotServeLeavesTheCallOpen(t *testing.T) {
+	double := esdbdouble.Start(t)
+	s := startSelling(t, open(t, double.URL()), 1)
+	_, err := s.store.ReadPage(t.Context(), s.appends[0].Stream, 0, 0) // The server throws at a count of 0.
+	require.ErrorContains(t, err, "Exception was thrown")
+	require.NoError(t, s.sell())
+	require.Equal(t, 1, double.AppendCalls())
+}
+
 // The server's error has the code OK.
 func TestAnAppendWaitsOutAMemberThatIsNotReady(t *testing.T) {
 	double := esdbdouble.StartCluster(t, 2)

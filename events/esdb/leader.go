@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
 	"github.com/jackc/puddle/v2"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/status"
 
 	"flashsale/internal/wait"
 )
@@ -186,6 +189,17 @@ func (p *pool) forget(l *leader) {
 	if p.leader.CompareAndSwap(l, nil) {
 		l.close()
 	}
+}
+
+// forgetIfAtFault forgets a leader if an error shows that it has gone, hangs, no longer leads or no longer knows the user.
+// Any other error may be of one stream alone, and must not cost all the others their call and their subscription.
+func (p *pool) forgetIfAtFault(l *leader, err error) bool {
+	atFault := hasCode(err, client.ErrorCodeNotLeader) ||
+		slices.Contains([]codes.Code{codes.Unavailable, codes.DeadlineExceeded, codes.NotFound, codes.Unauthenticated}, status.Code(err))
+	if atFault {
+		p.forget(l)
+	}
+	return atFault
 }
 
 func (l *leader) close() {

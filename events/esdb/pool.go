@@ -129,7 +129,7 @@ func attempt[T any](ctx context.Context, p *pool, l *leader, run operation[T]) (
 			lent.Release()
 		} else {
 			lent.Destroy()
-			p.forget(l) // Its other connections lead to the same server.
+			p.forgetIfAtFault(l, err)
 		}
 		ended <- err
 	}()

@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/jackc/puddle/v2"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"flashsale/events"
 )
@@ -45,10 +43,9 @@ func (s *Store) followLeaders(ctx context.Context, after events.Position) events
 	}
 }
 
-// whyDropped is errLeaderLeft for a subscription that has lost its server.
+// whyDropped is errLeaderLeft for a subscription that has lost its leader.
 func (p *pool) whyDropped(ctx context.Context, l *leader, err error) error {
-	if ctx.Err() == nil && status.Code(err) == codes.Unavailable {
-		p.forget(l)
+	if ctx.Err() == nil && p.forgetIfAtFault(l, err) {
 		return errLeaderLeft
 	}
 	return explain(cause(ctx, err))

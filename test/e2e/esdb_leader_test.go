@@ -11,7 +11,7 @@ import (
 	"flashsale/test/rig/esdbdouble"
 )
 
-func TestARollingRestartOfEventStoreDBFailsNoPurchaseAndLogsOneLineForEachLeader(t *testing.T) {
+func TestAnElectionInEventStoreDBFailsNoPurchaseAndLogsOneLine(t *testing.T) {
 	t.Parallel()
 	const members = 3
 	double := esdbdouble.StartCluster(t, members)
@@ -22,7 +22,12 @@ func TestARollingRestartOfEventStoreDBFailsNoPurchaseAndLogsOneLineForEachLeader
 	crowd := s.startCrowd(4)
 	for leader := range members {
 		crowd.awaitMore(20)
-		require.True(t, double.ShutDown(leader), "a node held up the election")
+		if killed := leader == 1; killed {
+			double.StopNode(leader)
+			double.Elect(leader + 1)
+		} else {
+			require.True(t, double.ShutDown(leader), "a node held up the election")
+		}
 		double.Restart(t)
 		for _, node := range []*shop{busy, idle} {
 			rig.Await(t, "the node to name the leader", func() error {
@@ -36,7 +41,7 @@ func TestARollingRestartOfEventStoreDBFailsNoPurchaseAndLogsOneLineForEachLeader
 	require.Empty(t, crowd.inDoubt)
 	crowd.requireKept(s)
 	s.requireSound()
-	require.NotContains(t, busy.Output()+idle.Output(), "ERROR")
+	require.NotRegexp(t, "WARN|ERROR", busy.Output()+idle.Output())
 }
 
 func TestANodeThatIsSellingOpensNoCallForAnAppend(t *testing.T) {
