@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"time"
 
@@ -30,12 +31,12 @@ func (c *copyCommand) Run(ctx context.Context) (err error) {
 	if c.From == c.To || sameFolder(c.From, c.To) {
 		return errors.New("--from and --to are the same store")
 	}
-	source, err := node.OpenLog(ctx, c.From, true)
+	source, err := node.OpenLog(ctx, c.From, true, slog.Default())
 	if err != nil {
 		return fmt.Errorf("--from: %w", err)
 	}
 	defer func() { err = errors.Join(err, source.Close()) }()
-	target, err := node.OpenLog(ctx, c.To, false)
+	target, err := node.OpenLog(ctx, c.To, false, slog.Default())
 	if err != nil {
 		return fmt.Errorf("--to: %w", err)
 	}

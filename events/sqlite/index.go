@@ -94,7 +94,7 @@ func (w *writer) writeRuns(due int) error {
 	if err := w.runs.flush(); err != nil || due < len(w.round.runs) {
 		return err
 	}
-	_, err := w.db.Exec("UPDATE indexed SET through = ?", w.round.through)
+	_, err := w.sql.Exec("UPDATE indexed SET through = ?", w.round.through)
 	return err
 }
 

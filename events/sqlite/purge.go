@@ -50,7 +50,7 @@ func (w *writer) erase(ctx context.Context) (done bool, err error) {
 	case pagesOwed:
 		var scrubbed bool
 		err = w.transact(func() (err error) {
-			scrubbed, err = w.scrubber.Step(w.db, w.stamp)
+			scrubbed, err = w.scrubber.Step(w.sql, w.stamp)
 			return err
 		})
 		if err != nil {
@@ -154,7 +154,7 @@ func (w *writer) replaceRows(old, replacements []rowlog.Row) error {
 	}
 	for _, row := range old {
 		delete(w.heads, row.Stream)
-		result, err := w.remove.Exec(row.Number, row.Stream, len(row.Data))
+		result, err := w.sql.Exec(deleteRow, row.Number, row.Stream, len(row.Data))
 		if err != nil {
 			return err
 		}

@@ -21,10 +21,11 @@ const maxHeads = 1 << 16
 type writer struct {
 	path  string
 	db    *sql.DB
+	sql   statements
 	wal   wal
 	guard *sqlitefile.Guard
 
-	begin, remove, removeRuns, commit, head, last, selectRecent *sql.Stmt
+	begin, removeRuns, commit, head, last, selectRecent *sql.Stmt
 
 	mutex      sync.Mutex
 	rows, runs inserter
@@ -51,7 +52,7 @@ func openWriter(ctx context.Context, path, lock string, r *recent) (*writer, err
 		return nil, err
 	}
 	db.SetMaxOpenConns(1)
-	w := &writer{path: path, db: db, wal: wal{db: db, path: sqlitefile.WAL(path)}, recent: r, interrupted: true}
+	w := &writer{path: path, db: db, sql: statements{db, map[string]*sql.Stmt{}}, wal: wal{db: db, path: sqlitefile.WAL(path)}, recent: r, interrupted: true}
 	w.rows = inserter{db: db, table: "appends (number, last_id, stream, revision, data)", columns: 5}
 	w.runs = inserter{db: db, table: "stream_index (stream, revision, number, earlier)", columns: 4}
 	w.scrubber.NoteFile()
@@ -65,7 +66,7 @@ func openWriter(ctx context.Context, path, lock string, r *recent) (*writer, err
 		return w, err
 	}
 	return w, prepareAll(ctx, db.PrepareContext, map[string]**sql.Stmt{
-		"BEGIN IMMEDIATE": &w.begin, "COMMIT": &w.commit, deleteRow: &w.remove, deleteRuns: &w.removeRuns,
+		"BEGIN IMMEDIATE": &w.begin, "COMMIT": &w.commit, deleteRuns: &w.removeRuns,
 		selectHead: &w.head, selectLast: &w.last, selectRecent: &w.selectRecent,
 	})
 }
@@ -154,7 +155,7 @@ func (w *writer) stamp() error {
 		return nil
 	}
 	w.stamped = true
-	return w.guard.Stamp(w.db)
+	return w.guard.Stamp(w.sql)
 }
 
 // load reads where the log ends, unless the writer knows.

@@ -11,6 +11,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync"
 )
 
@@ -142,7 +143,11 @@ func (g *Guard) Stamp(tx Transaction) error {
 	}
 	next := stamp(rand.Int32())
 	g.latest, g.inFile = []stamp{previous, next}, append(g.inFile, next)
-	_, err := tx.Exec(fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", previous, next))
+	// Given both at once, the driver would parse the first twice.
+	if _, err := tx.Exec("PRAGMA application_id = " + strconv.Itoa(int(previous))); err != nil {
+		return err
+	}
+	_, err := tx.Exec("PRAGMA user_version = " + strconv.Itoa(int(next)))
 	return err
 }
 

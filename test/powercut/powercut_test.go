@@ -46,13 +46,7 @@ func TestAPowerCutAtEverySyncLosesNothing(t *testing.T) {
 	s.buy(sale, 5)
 	s.stop()
 
-	points := []int{s.record.length()}
-	for i, o := range s.record.operations {
-		if o.kind == syncFile || o.kind == syncFolder {
-			points = append(points, i)
-		}
-	}
-	s.cutAt(points, func(random *rand.Rand) []float64 { return []float64{0, tornChance(random)} })
+	s.record.cutAt(t, s.record.syncs(0), func(random *rand.Rand) []float64 { return []float64{0, tornChance(random)} }, s.recoverFrom)
 }
 
 func TestPowerCutsInALongRunLoseNothing(t *testing.T) {
@@ -86,7 +80,7 @@ func TestPowerCutsInALongRunLoseNothing(t *testing.T) {
 	for range *cuts / 2 {
 		points = append(points, began+random.IntN(selling-began), min(selling, checkpoints[random.IntN(len(checkpoints))]+random.IntN(24)-8))
 	}
-	s.cutAt(points, func(random *rand.Rand) []float64 { return []float64{tornChance(random)} })
+	s.record.cutAt(t, points, func(random *rand.Rand) []float64 { return []float64{tornChance(random)} }, s.recoverFrom)
 }
 
 // tornChance is often near 1, since one missing sector among whole commits is harder to notice than many.
@@ -94,21 +88,32 @@ func tornChance(random *rand.Rand) float64 {
 	return []float64{0.1, 0.5, 0.9, 0.99, 0.999}[random.IntN(5)]
 }
 
+// syncs are the points of the record's end, and of its syncs from some operation on.
+func (r *record) syncs(from int) []int {
+	points := []int{r.length()}
+	for i, o := range r.operations[from:] {
+		if o.kind == syncFile || o.kind == syncFolder {
+			points = append(points, from+i)
+		}
+	}
+	return points
+}
+
 // cutAt cuts the power just before each of some operations, once for each chance of survival.
-func (s *shop) cutAt(points []int, chances func(*rand.Rand) []float64) {
+func (r *record) cutAt(t *testing.T, points []int, chances func(*rand.Rand) []float64, check func(t *testing.T, folder string, point int)) {
 	slices.Sort(points)
 	d, done, made, random := newDisk(), 0, 0, rand.New(rand.NewPCG(*seed, 0))
 	for _, point := range points {
 		for ; done < point; done++ {
-			d.apply(s.record.operations[done])
+			d.apply(r.operations[done])
 		}
 		for _, chance := range chances(random) {
-			if made++; !s.t.Run(fmt.Sprint(point, " ", chance), func(t *testing.T) { s.recoverFrom(t, d.cut(t, chance, random), point) }) {
+			if made++; !t.Run(fmt.Sprint(point, " ", chance), func(t *testing.T) { check(t, d.cut(t, chance, random), point) }) {
 				return
 			}
 		}
 	}
-	s.t.Logf("%d cuts in %d operations, with %d answers to keep", made, s.record.length(), len(s.told))
+	t.Logf("%d cuts in %d operations", made, r.length())
 }
 
 func (s *shop) recoverFrom(t *testing.T, folder string, point int) {

@@ -88,7 +88,7 @@ func TestAConnectionStringIsNoFolder(t *testing.T) {
 		"shop:hunter2@db/sales", "db:5432/sales", "esdb:db", "shop:hunter2@postgres://db", " postgres:/db",
 	} {
 		for _, readOnly := range []bool{false, true} {
-			_, err := node.OpenLog(t.Context(), place, readOnly)
+			_, err := node.OpenLog(t.Context(), place, readOnly, slog.Default())
 			require.ErrorContains(t, err, "postgres://", place)
 			require.NotContains(t, err.Error(), "hunter2")
 		}
@@ -96,7 +96,7 @@ func TestAConnectionStringIsNoFolder(t *testing.T) {
 	requireNothingCreated(t)
 
 	for _, folder := range []string{"postgres", "backup 10:30", "backup@night", "day=1", "./host=db", filepath.Join(t.TempDir(), "user=ann")} {
-		store, err := node.OpenLog(t.Context(), folder, false)
+		store, err := node.OpenLog(t.Context(), folder, false, slog.Default())
 		require.NoError(t, err, folder)
 		require.NoError(t, store.Close())
 	}

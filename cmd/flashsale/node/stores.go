@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -49,8 +50,9 @@ func isPostgres(place string) bool {
 }
 
 // OpenLog opens the event log in a data folder or at a URL. A folder that a node is using opens only with readOnly.
-func OpenLog(ctx context.Context, folderOrURL string, readOnly bool) (events.Store, error) {
-	store, err := openStore(ctx, folderOrURL, readOnly)
+// The logger gets the progress of a long migration.
+func OpenLog(ctx context.Context, folderOrURL string, readOnly bool, logger *slog.Logger) (events.Store, error) {
+	store, err := openStore(ctx, folderOrURL, readOnly, logger)
 	if err != nil {
 		return nil, err
 	}
@@ -60,14 +62,14 @@ func OpenLog(ctx context.Context, folderOrURL string, readOnly bool) (events.Sto
 	return store, nil
 }
 
-func openStore(ctx context.Context, place string, readOnly bool) (events.Store, error) {
+func openStore(ctx context.Context, place string, readOnly bool, logger *slog.Logger) (events.Store, error) {
 	switch {
 	case !isURL(place) && meantForAServer(place):
 		return nil, errors.New("this looks like a connection string or a mistyped URL; " + urlAdvice + ", and a folder of such a name with ./")
 	case !isURL(place) && readOnly:
 		return sqlite.OpenReadOnly(ctx, place)
 	case !isURL(place):
-		return sqlite.Open(ctx, place)
+		return sqlite.OpenWithLogger(ctx, place, logger)
 	case isPostgres(place) && readOnly:
 		return postgres.OpenReadOnly(ctx, place)
 	case isPostgres(place):
@@ -80,7 +82,7 @@ func openStore(ctx context.Context, place string, readOnly bool) (events.Store, 
 }
 
 func (n *Node) openLog(ctx context.Context) (err error) {
-	if n.log, err = OpenLog(ctx, cmp.Or(n.config.Events, n.config.Data), false); err != nil {
+	if n.log, err = OpenLog(ctx, cmp.Or(n.config.Events, n.config.Data), false, n.config.Logger); err != nil {
 		return err
 	}
 	n.closers = append(n.closers, n.log.Close)
