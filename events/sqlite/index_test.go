@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"flashsale/events"
 	"flashsale/events/sqlite"
@@ -181,4 +182,22 @@ func TestDamageThatTheIndexMeetsIsNeverSkipped(t *testing.T) {
 			require.ErrorIs(t, err, events.ErrUnreadable)
 		})
 	}
+}
+
+func TestAStreamHasEveryEventThatTheLogHasShown(t *testing.T) {
+	const appends = 1000
+	log := open(t, t.TempDir())
+	stream := log.Stream(0)
+	writing, ctx := errgroup.WithContext(t.Context())
+	writing.Go(func() (err error) {
+		for i := events.Revision(0); i < appends && err == nil; i++ {
+			err = events.Commit(ctx, log.Store, stream, i-1, storetest.Purchases(1), events.Guard{})
+		}
+		return err
+	})
+	for shown := uint64(0); shown < appends && ctx.Err() == nil; {
+		shown = log.Last().Major
+		require.GreaterOrEqual(t, uint64(log.Head(stream)+1), shown)
+	}
+	require.NoError(t, writing.Wait())
 }
