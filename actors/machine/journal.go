@@ -26,6 +26,8 @@ type journal struct {
 	durable, decided events.Revision
 	// durableID is the id of the event at durable.
 	durableID uuid.UUID
+	// lastSize counts the events of the last append. The next is likely to have as many.
+	lastSize int
 	// appended is set once an event of this activation is durable.
 	appended bool
 	receipts receipts
@@ -58,6 +60,9 @@ func (j *journal) add(e events.Event) {
 	b := j.open()
 	if b.bytes+size > events.MaxAppendBytes {
 		b = j.openAnother()
+	}
+	if b.events == nil {
+		b.events = make([]events.Event, 0, j.lastSize+j.lastSize/4)
 	}
 	b.events = append(b.events, e)
 	b.bytes += size
@@ -160,10 +165,10 @@ func (j *journal) finish(err error) {
 		j.retryAt, j.inDoubt = j.host.Now().Add(retryBackoff), true
 	default:
 		first := j.queue[0]
-		j.queue[0] = nil
-		j.queue, j.begun, j.failure, j.inDoubt = j.queue[1:], time.Time{}, nil, false
+		j.queue, j.begun, j.failure, j.inDoubt = slices.Delete(j.queue, 0, 1), time.Time{}, nil, false
 		if count := len(first.events); count > 0 {
 			j.durable, j.durableID, j.appended = j.durable+events.Revision(count), first.events[count-1].ID, true
+			j.lastSize = count
 		}
 		for _, then := range first.waiting {
 			then(nil)

@@ -1,6 +1,8 @@
 package machine
 
 import (
+	"slices"
+
 	"flashsale/events"
 	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
@@ -67,16 +69,23 @@ type outcomes struct {
 	// written has the revision of each one's own event, or NoStream.
 	written   []events.Revision
 	unsettled int
+	// The rest spares allocations.
+	whole        pb.Reply
+	firstOutcome [1]*pb.Outcome
+	firstWritten [1]events.Revision
 }
 
 func newOutcomes(count int, reply replier) *outcomes {
-	return &outcomes{reply: reply, all: make([]*pb.Outcome, count), written: make([]events.Revision, count), unsettled: count}
+	o := &outcomes{reply: reply, unsettled: count}
+	o.all, o.written = slices.Grow(o.firstOutcome[:0], count)[:count], slices.Grow(o.firstWritten[:0], count)[:count]
+	return o
 }
 
 func (o *outcomes) settle(index int, outcome *pb.Outcome, written events.Revision) {
 	o.all[index], o.written[index] = outcome, written
 	o.unsettled--
 	if o.unsettled == 0 {
-		o.reply(&pb.Reply{Outcomes: o.all}, o.written...)
+		o.whole.Outcomes = o.all
+		o.reply(&o.whole, o.written...)
 	}
 }

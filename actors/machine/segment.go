@@ -69,6 +69,7 @@ func (s *segment) purchase(purchases []*pb.Purchase, lateAt int64, reply replier
 	if len(purchases) == 0 {
 		reply(new(pb.Reply))
 	}
+	s.state.Expect(purchases)
 	o := newOutcomes(len(purchases), reply)
 	for i, p := range purchases {
 		w := waiter{outcomes: o, index: i, purchase: p, lateAt: lateAt}

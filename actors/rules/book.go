@@ -3,6 +3,7 @@ package rules
 import (
 	"hash/maphash"
 	"math"
+	"slices"
 
 	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
@@ -139,21 +140,41 @@ func withRoom[T entry | plainCharge | byte](pages [][]T, more, pageSize int) [][
 
 func (b *book) buyerHash(user string) uint64 { return maphash.String(b.seed, user) }
 
-func (b *book) keyHash(user, key string) uint64 {
-	return 31*b.buyerHash(user) + maphash.String(b.seed, key)
+func (b *book) keyHash(buyerHash uint64, key string) uint64 {
+	return 31*buyerHash + maphash.String(b.seed, key)
 }
 
 func (b *book) findBuyer(user string) (first uint32, found bool) {
-	return b.buyers.find(b.buyerHash(user), func(ordinal uint32) bool {
+	return b.findHashed(user, b.buyerHash(user))
+}
+
+func (b *book) findHashed(user string, hash uint64) (first uint32, found bool) {
+	return b.buyers.find(hash, func(ordinal uint32) bool {
 		return string(b.read(b.at(ordinal).user())) == user
 	})
 }
 
 func (b *book) findKey(user, key string) (ordinal uint32, found bool) {
-	return b.keys.find(b.keyHash(user, key), func(ordinal uint32) bool {
+	return b.keys.find(b.keyHash(b.buyerHash(user), key), func(ordinal uint32) bool {
 		e := b.at(ordinal)
 		return string(b.read(e.key())) == key && string(b.read(e.user())) == user
 	})
+}
+
+// warm reads the slots in which some purchases will be looked up. Each lookup misses the cache, and the processor waits
+// for such reads together only if nothing lies between them.
+func (b *book) warm(purchases []*pb.Purchase) (sum uint64) {
+	var buyers, keys [32]uint64
+	for some := range slices.Chunk(purchases, len(buyers)) {
+		for i, p := range some {
+			buyers[i] = b.buyerHash(p.GetUserId())
+			keys[i] = b.keyHash(buyers[i], p.GetIdempotencyKey())
+		}
+		for i := range some {
+			sum += b.buyers.firstSlot(buyers[i]) + b.keys.firstSlot(keys[i])
+		}
+	}
+	return sum
 }
 
 // unitsOf counts what a buyer holds or has bought.
@@ -167,13 +188,14 @@ func (b *book) unitsOf(user string) int64 {
 // add enters the next reservation, which does not count towards any limit yet. No text may be above maxTextBytes.
 func (b *book) add(e entry, user, key, reference string, extras []byte) (ordinal uint32) {
 	ordinal = b.count
-	first, known := b.findBuyer(user)
+	hash := b.buyerHash(user)
+	first, known := b.findHashed(user, hash)
 	if !known {
 		first = ordinal
-		b.buyers.add(b.buyerHash(user), ordinal)
+		b.buyers.add(hash, ordinal)
 	}
 	if key != "" {
-		b.keys.add(b.keyHash(user, key), ordinal)
+		b.keys.add(b.keyHash(hash, key), ordinal)
 	}
 	if len(extras) > 0 {
 		e.flags |= hasExtras
@@ -204,46 +226,4 @@ func (b *book) setReference(ordinal uint32, reference string) {
 	if reference != b.reference(ordinal) {
 		b.confirmReferences[ordinal] = text{b.write("", "", reference, nil), uint8(len(reference))}
 	}
-}
-
-// index finds ordinals by a hash. Go's map misses the cache several times a lookup where this does once, and that
-// was a fifth of the cost of a purchase in a batch. It is in parts so that growing one is a short pause.
-type index [16]struct {
-	// slots are open-addressed. Each is 0, or a tag above an ordinal plus one.
-	slots []uint64
-	used  int
-}
-
-// find returns the ordinal under the hash that matches, if there is one.
-func (ix *index) find(hash uint64, matches func(ordinal uint32) bool) (ordinal uint32, found bool) {
-	slots, tag := ix[hash%uint64(len(ix))].slots, hash>>32
-	mask := uint64(len(slots) - 1)
-	for i := tag; len(slots) > 0 && slots[i&mask] != 0; i++ {
-		if slot := slots[i&mask]; slot>>32 == tag && matches(uint32(slot)-1) {
-			return uint32(slot) - 1, true
-		}
-	}
-	return 0, false
-}
-
-func (ix *index) add(hash uint64, ordinal uint32) {
-	part := &ix[hash%uint64(len(ix))]
-	if part.used++; 4*part.used > 3*len(part.slots) {
-		old := part.slots
-		part.slots = make([]uint64, max(4, 2*len(old)))
-		for _, slot := range old {
-			if slot != 0 {
-				insert(part.slots, slot)
-			}
-		}
-	}
-	insert(part.slots, hash>>32<<32|uint64(ordinal+1))
-}
-
-func insert(slots []uint64, slot uint64) {
-	mask, i := uint64(len(slots)-1), slot>>32
-	for slots[i&mask] != 0 {
-		i++
-	}
-	slots[i&mask] = slot
 }

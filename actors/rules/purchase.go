@@ -2,6 +2,7 @@ package rules
 
 import (
 	"maps"
+	"runtime"
 	"slices"
 	"time"
 
@@ -74,6 +75,11 @@ func (s *Segment) DecidePurchase(p *pb.Purchase, now time.Time, nonce uint64) De
 		return obstacle
 	}
 	return s.decideReserve(p, cart, now, nonce)
+}
+
+// Expect makes it quicker to decide some purchases, and changes no decision.
+func (s *Segment) Expect(purchases []*pb.Purchase) {
+	runtime.KeepAlive(s.book.warm(purchases))
 }
 
 // DecideSoldOut answers a purchase that is short, once a complete recall has found too little of one of its items.
@@ -151,23 +157,32 @@ func (s *Segment) decideRepeat(ordinal uint32, p *pb.Purchase, now time.Time) De
 	return refuse(pb.Refusal_idempotency_key_reused, "this buyer has used the idempotency key with another %s", differs)
 }
 
-// newReservation has no status yet.
-func (s *Segment) newReservation(p *pb.Purchase, cart domain.Cart, now time.Time, nonce uint64) *pb.Reservation {
-	r := &pb.Reservation{
-		Id:          domain.ReservationID{Sale: s.sale, Segment: s.number, Ordinal: s.book.count, Nonce: nonce}.String(),
-		SaleId:      s.sale,
-		UserId:      p.GetUserId(),
-		Metadata:    p.GetMetadata(),
-		Reference:   p.GetReference(),
-		CreatedAtUs: now.UnixMicro(),
+// answer is an outcome with its reservation, and holding an event with its time, in one allocation each.
+type (
+	answer struct {
+		outcome     pb.Outcome
+		reservation pb.Reservation
 	}
+	holding struct {
+		event     pb.StockReserved
+		expiresAt timestamppb.Timestamp
+	}
+)
+
+// newReservation has no status yet.
+func (s *Segment) newReservation(p *pb.Purchase, cart domain.Cart, now time.Time, nonce uint64) (*pb.Outcome, *pb.Reservation) {
+	both := new(answer)
+	outcome, r := &both.outcome, &both.reservation
+	outcome.Reservation = r
+	r.Id = domain.ReservationID{Sale: s.sale, Segment: s.number, Ordinal: s.book.count, Nonce: nonce}.String()
+	r.SaleId, r.UserId, r.Metadata, r.Reference, r.CreatedAtUs = s.sale, p.GetUserId(), p.GetMetadata(), p.GetReference(), now.UnixMicro()
 	s.show(r, s.priceNow(cart, goods{}))
-	return r
+	return outcome, r
 }
 
 func (s *Segment) decideReserve(p *pb.Purchase, cart domain.Cart, now time.Time, nonce uint64) Decision {
-	r := s.newReservation(p, cart, now, nonce)
-	event := &pb.StockReserved{
+	outcome, r := s.newReservation(p, cart, now, nonce)
+	both := &holding{event: pb.StockReserved{
 		ReservationId:  r.GetId(),
 		UserId:         p.GetUserId(),
 		Quantity:       r.GetQuantity(),
@@ -180,16 +195,18 @@ func (s *Segment) decideReserve(p *pb.Purchase, cart domain.Cart, now time.Time,
 		IdempotencyKey: p.GetIdempotencyKey(),
 		Currency:       s.currency(),
 		Subtotal:       r.Subtotal,
-	}
+	}}
+	event := &both.event
 	if p.GetConfirm() && p.GetPaymentReference() != "" {
 		event.Charge = &pb.Charge{Reference: p.GetPaymentReference(), Status: pb.Charge_accepted, PaidAt: timestamp(now.UnixMicro())}
 		domain.ShowCharge(r, event.GetCharge())
 	}
 	if r.Status = pb.Reservation_confirmed; !p.GetConfirm() {
 		r.Status, r.ExpiresAtUs = pb.Reservation_held, now.UnixMicro()+s.holdMicros()
-		event.ExpiresAt = timestamp(r.GetExpiresAtUs())
+		ends := time.UnixMicro(r.GetExpiresAtUs())
+		both.expiresAt.Seconds, both.expiresAt.Nanos, event.ExpiresAt = ends.Unix(), int32(ends.Nanosecond()), &both.expiresAt
 	}
-	return Decision{Event: event, Outcome: &pb.Outcome{Reservation: r}}
+	return Decision{Event: event, Outcome: outcome}
 }
 
 func (s *Segment) holdMicros() int64 {

@@ -186,9 +186,9 @@ func (s *Segment) decideJoin(p *pb.Purchase, cart domain.Cart, now time.Time, no
 	if s.waiting.entries*int64(s.terms.GetSegments()) >= maxEntries {
 		return refuse(pb.Refusal_line_full, "the waiting list is full: a sale takes about %d entries, an equal part in each segment", maxEntries)
 	}
-	r := s.newReservation(p, cart, now, nonce)
+	outcome, r := s.newReservation(p, cart, now, nonce)
 	r.Status = pb.Reservation_waiting
-	return Decision{Outcome: &pb.Outcome{Reservation: r}, Event: &pb.LineJoined{
+	return Decision{Outcome: outcome, Event: &pb.LineJoined{
 		ReservationId: r.GetId(), UserId: r.GetUserId(), Quantity: r.GetQuantity(), Lines: r.GetLines(), Source: pb.Source_http,
 		Confirmed: p.GetConfirm(), Reference: p.GetReference(), IdempotencyKey: p.GetIdempotencyKey(), Metadata: p.GetMetadata(),
 		Draw: domain.AwaitsDraw(s.terms) && !drawIsDue(s.terms, now), QueuedAt: timestamp(max(now.UnixMicro(), s.waiting.lastQueuedAt)),

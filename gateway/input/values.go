@@ -66,6 +66,8 @@ func checkIdentifier(field, text string, maxBytes int) *pb.Refusal {
 	switch {
 	case text == "" || len(text) > maxBytes:
 		return invalid("%s must be 1 to %d bytes long, not %d", field, maxBytes, len(text))
+	case printableASCII(text):
+		return nil
 	case !utf8.ValidString(text):
 		return invalid("%s is not UTF-8", field)
 	case strings.ContainsFunc(text, unicode.IsControl):
@@ -73,6 +75,15 @@ func checkIdentifier(field, text string, maxBytes int) *pb.Refusal {
 	default:
 		return nil
 	}
+}
+
+func printableASCII(text string) bool {
+	for i := range len(text) {
+		if text[i] < ' ' || text[i] > '~' {
+			return false
+		}
+	}
+	return true
 }
 
 func (r *reader) boolean(field string) bool {

@@ -45,6 +45,16 @@ func (id ReservationID) String() string {
 	return id.Sale + "." + string(digits[:])
 }
 
+// digitValues has notDigit for all but the lower-case hexadecimal digits, since only those are canonical.
+var digitValues = func() (values [256]byte) {
+	for c := range values {
+		values[c] = byte(strings.IndexByte("0123456789abcdef", byte(c)))
+	}
+	return values
+}()
+
+const notDigit = 0xff
+
 // ParseReservationID is the inverse of ReservationID.String.
 func ParseReservationID(text string) (ReservationID, bool) {
 	sale, digits, _ := strings.Cut(text, ".")
@@ -52,12 +62,12 @@ func ParseReservationID(text string) (ReservationID, bool) {
 		return ReservationID{}, false
 	}
 	var raw [reservationIDBytes]byte
-	if _, err := hex.Decode(raw[:], []byte(digits)); err != nil {
-		return ReservationID{}, false
+	var seen byte
+	for i := range raw {
+		high, low := digitValues[digits[2*i]], digitValues[digits[2*i+1]]
+		raw[i], seen = high<<4|low, seen|high|low
 	}
-	// Only lower case is canonical. This is quicker than looking at random digits one by one.
-	var canonical [2 * reservationIDBytes]byte
-	if hex.Encode(canonical[:], raw[:]); string(canonical[:]) != digits {
+	if seen == notDigit {
 		return ReservationID{}, false
 	}
 	return ReservationID{

@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-faster/jx"
@@ -57,15 +58,28 @@ func WriteTime(w *jx.Writer, t time.Time) {
 	w.Buf = append(AppendTime(append(w.Buf, '"'), t), '"')
 }
 
-// AppendTime is events.AppendTime.
+// second is a time's text up to its decimals.
+type second struct {
+	unix int64
+	text string
+}
+
+// seconds has some that were written lately. A crowd's purchases fall into few, and so do the ends of their holds.
+var seconds [61]atomic.Pointer[second]
+
+// AppendTime writes t in UTC, with six decimals.
 func AppendTime(dst []byte, t time.Time) []byte {
-	// Every purchase comes through here, and package time has a fast path for RFC3339 but not for six decimals.
-	dst = t.UTC().AppendFormat(dst, time.RFC3339)
-	dst[len(dst)-1] = '.'
-	for unit := 100_000_000; unit >= int(time.Microsecond); unit /= 10 {
-		dst = append(dst, byte('0'+t.Nanosecond()/unit%10))
+	slot := &seconds[uint64(t.Unix())%uint64(len(seconds))]
+	if known := slot.Load(); known != nil && known.unix == t.Unix() {
+		dst = append(dst, known.text...)
+	} else {
+		start := len(dst)
+		dst = t.UTC().AppendFormat(dst, time.RFC3339)
+		dst[len(dst)-1] = '.'
+		slot.Store(&second{t.Unix(), string(dst[start:])})
 	}
-	return append(dst, 'Z')
+	m := uint32(t.Nanosecond() / 1e3)
+	return append(dst, byte('0'+m/1e5), byte('0'+m/1e4%10), byte('0'+m/1e3%10), byte('0'+m/100%10), byte('0'+m/10%10), byte('0'+m%10), 'Z')
 }
 
 func writeList[T any](w *jx.Writer, values []T, write func(*jx.Writer, T)) {
