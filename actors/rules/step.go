@@ -112,7 +112,7 @@ func decideExtend(r *pb.Reservation, step *pb.Step, heldSince, longestSeconds in
 
 // DecideExpiry releases the earliest hold that is due. It is nil if none is.
 func (s *Segment) DecideExpiry(now time.Time) *pb.ReservationReleased {
-	if len(s.expiries) == 0 || !s.due(s.expiries[0].item, now) {
+	if len(s.expiries) == 0 || s.expiries[0].at > now.UnixMicro() {
 		return nil
 	}
 	return s.expiry(s.expiries[0].item)

@@ -7,6 +7,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"flashsale/actors/machine"
+	"flashsale/events"
 	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -23,13 +24,24 @@ var replyAbandoned = &pb.Reply{Refusal: pb.Refuse(pb.Refusal_outcome_unknown,
 
 // grain is one activation of a sale or a segment. Its mailbox is all that guards its machine.
 type grain struct {
-	*mailbox
-	host *host
+	mailbox
+	host host
 	// machine is nil once the activation is over, and only waits for its mailbox to empty.
 	machine    *machine.Machine
 	unanswered []*delivery
 	used       bool
 	stopped    bool
+}
+
+// newGrain keeps all that a turn needs side by side, since among many sales each is a miss of the processor's cache.
+func newGrain(reg *Registry, stream events.Stream) *grain {
+	g := &grain{mailbox: mailbox{registry: reg, stream: stream}, used: true}
+	g.queue.workers, g.queue.actor = reg.log.workers, g
+	g.host.open(&g.mailbox, func() { g.machine.Wake() })
+	g.machine = machine.New(&g.host, stream, reg.rivals.Load())
+	g.machine.KeepHoldsUntil(reg.keepHoldsUntil)
+	g.machine.StartFrom(reg.openings)
+	return g
 }
 
 // Receive implements actor.Actor.
@@ -52,12 +64,6 @@ func (g *grain) Receive(ctx actor.Context) {
 			g.machine.Resume()
 			g.host.releasing = false
 		}
-	case *mailbox:
-		g.used = true
-		g.host = newHost(m, func() { g.machine.Wake() })
-		g.machine = machine.New(g.host, m.stream, m.registry.rivals.Load())
-		g.machine.KeepHoldsUntil(m.registry.keepHoldsUntil)
-		g.machine.StartFrom(m.registry.openings)
 	case sweep:
 		g.sweep(ctx)
 	case drain:
@@ -99,7 +105,7 @@ func (g *grain) take(d *delivery) {
 func (g *grain) sweep(ctx actor.Context) {
 	unused := g.machine != nil && !g.used && g.machine.Idle() && !g.host.alarmWithin(nearAlarm)
 	g.used = false
-	if unused && g.registry.remove(g.mailbox, g.owesNothing) {
+	if unused && g.registry.remove(&g.mailbox, g.owesNothing) {
 		g.drain(ctx, drain{})
 	}
 }
@@ -133,7 +139,7 @@ func (g *grain) recoverPanic() {
 	if cause := recover(); cause != nil {
 		g.registry.logger.Error("an actor panicked", "actor", g.stream.String(), "cause", cause, "stack", string(debug.Stack()))
 		g.registry.rivals.Store(true) // Its last append may yet land.
-		g.registry.remove(g.mailbox, func() bool { return true })
+		g.registry.remove(&g.mailbox, func() bool { return true })
 		g.abandon()
 		g.post(drain{})
 	}

@@ -26,10 +26,9 @@ type host struct {
 	deactivate context.CancelFunc
 }
 
-func newHost(r *mailbox, wake turn) *host {
-	h := &host{mailbox: r, freed: r.registry.freedOf(r.stream.Sale), wake: wake}
+func (h *host) open(r *mailbox, wake turn) {
+	h.mailbox, h.freed, h.wake = r, r.registry.freedOf(r.stream.Sale), wake
 	h.active, h.deactivate = context.WithCancel(r.registry.log.open)
-	return h
 }
 
 func (*host) Now() time.Time { return time.Now() }

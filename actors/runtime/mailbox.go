@@ -13,6 +13,7 @@ import (
 
 // mailbox is an actor as others see it, and bounds its queue. Proto.Actor's own bounded mailboxes spin when full.
 type mailbox struct {
+	queue    queue
 	registry *Registry
 	stream   events.Stream
 	pid      *actor.PID
@@ -20,7 +21,7 @@ type mailbox struct {
 	admitted [domain.LaneCount]atomic.Int64
 }
 
-// message is anything that a grain receives. The first is its mailbox, which has its pid by then.
+// message is anything that a grain receives.
 type message interface{ forGrain() }
 
 type (
@@ -43,7 +44,6 @@ type (
 	drain struct{ deadline time.Time }
 )
 
-func (*mailbox) forGrain()  {}
 func (*delivery) forGrain() {}
 func (*appended) forGrain() {}
 func (released) forGrain()  {}
@@ -52,7 +52,7 @@ func (sweep) forGrain()     {}
 func (drain) forGrain()     {}
 
 func (r *mailbox) post(m message) {
-	r.registry.member.ActorSystem.Root.Send(r.pid, m)
+	r.queue.PostUserMessage(m)
 }
 
 func (r *mailbox) admit(d *delivery) bool {

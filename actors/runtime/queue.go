@@ -19,8 +19,7 @@ const (
 // purchase. Proto.Actor's synchronized dispatcher would keep the sender for every turn, however long or many.
 type queue struct {
 	workers *workers.Pool
-	// brief reports whether the turn for a message is short and takes no lock. It is asked only while no turn runs.
-	brief   func(envelope) bool
+	actor   briefer
 	invoker actor.MessageInvoker
 
 	mutex   sync.Mutex
@@ -28,6 +27,11 @@ type queue struct {
 	// waiting is oldest first, from head on.
 	waiting []envelope
 	head    int
+}
+
+type briefer interface {
+	// brief reports whether the turn for a message is short, and may run on its sender. It is asked only while no turn runs.
+	brief(envelope) bool
 }
 
 type envelope struct {
@@ -66,7 +70,7 @@ func (q *queue) put(e envelope) {
 	}
 	q.running = true
 	q.mutex.Unlock()
-	for turns := 0; turns < maxBorrowed && q.brief(e); turns++ {
+	for turns := 0; turns < maxBorrowed && q.actor.brief(e); turns++ {
 		var more bool
 		if e, more = q.run(e); !more {
 			return

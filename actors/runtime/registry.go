@@ -43,6 +43,8 @@ type Registry struct {
 	// mu is held for reading while a request is admitted, so none is admitted to an actor that has been removed.
 	mu       sync.RWMutex
 	byStream map[events.Stream]*mailbox
+	// spawning is the grain that its kind's Props are making an actor of.
+	spawning *grain
 	closed   bool
 	running  sync.WaitGroup
 }
@@ -75,9 +77,12 @@ func NewRegistry(config Config) *Registry {
 	}))
 	// Process ids otherwise repeat after a restart, and a late reply could reach another caller.
 	system.ProcessRegistry.SequenceID = uint64(time.Now().UnixNano())
+	// cluster.NewKind would wrap every message in an envelope, for the sake of a cache of pids that the registry replaces.
+	props := actor.PropsFromProducer(func() actor.Actor { return reg.spawning },
+		actor.WithMailbox(func() actor.Mailbox { return &reg.spawning.queue }))
 	var kinds []*cluster.Kind
 	for _, name := range kindNames {
-		kinds = append(kinds, cluster.NewKind(name, actor.PropsFromProducer(func() actor.Actor { return new(grain) })))
+		kinds = append(kinds, &cluster.Kind{Kind: name, Props: props})
 	}
 	reg.member = cluster.New(system, cluster.Configure("flashsale", nil, reg, nil, cluster.WithKinds(kinds...)))
 	reg.member.IdentityLookup = reg
@@ -131,14 +136,10 @@ func (reg *Registry) activate(stream events.Stream) *mailbox {
 	}
 	r := reg.byStream[stream]
 	if r == nil {
-		r = &mailbox{registry: reg, stream: stream}
-		identity := cluster.NewClusterIdentity(stream.String(), kind.Kind)
-		g := &grain{mailbox: r}
-		props := cluster.WithClusterIdentity(kind.Props, identity).Configure(
-			actor.WithProducer(func() actor.Actor { return g }),
-			actor.WithMailbox(func() actor.Mailbox { return &queue{workers: reg.log.workers, brief: g.brief} }))
-		r.pid = reg.member.ActorSystem.Root.Spawn(props)
-		r.post(r)
+		g := newGrain(reg, stream)
+		r, reg.spawning = &g.mailbox, g
+		r.pid = reg.member.ActorSystem.Root.Spawn(kind.Props)
+		reg.spawning = nil
 		reg.byStream[stream] = r
 		reg.running.Add(1)
 	}

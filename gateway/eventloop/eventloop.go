@@ -59,7 +59,7 @@ type answerer interface {
 	fail(fault any)
 }
 
-// Answer sends the response, which must be no stream. Call it once, on the loop. The request is then reused.
+// Answer has the response sent. That must be no stream. Call it once, on the loop. The request is then reused.
 func (r *Request) Answer() {
 	r.socket.answer(r)
 }

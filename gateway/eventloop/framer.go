@@ -79,16 +79,14 @@ func (f *framer) release(r *Request) {
 	}
 }
 
-// write releases the request. The bytes are valid until the next call.
-func (f *framer) write(r *Request, last bool) []byte {
+// write adds a response to the output, and releases the request.
+func (f *framer) write(r *Request, last bool) {
 	if last {
 		r.SetConnectionClose()
 	}
 	r.Response.SkipBody = r.IsHead()
-	f.output.Reset()
 	f.writer.Reset(&f.output)      // A panic may have left part of another connection's answer.
 	_ = r.Response.Write(f.writer) // A buffer takes everything.
 	_ = f.writer.Flush()
 	f.release(r)
-	return f.output.Bytes()
 }

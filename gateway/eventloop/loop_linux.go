@@ -41,9 +41,28 @@ type loop struct {
 	// committing is set from a flush until the next task. prompt is set by an answer that was given at once.
 	committing, prompt bool
 	tasks              []func()
-	framer             *framer
-	received           []byte
+	// arrivals lie in received, and answers in the framer's output.
+	arrivals []arrival
+	filled   int
+	answers  []answer
+	framer   *framer
+	received []byte
 }
+
+type arrival struct {
+	socket *socket
+	data   []byte
+}
+
+type answer struct {
+	socket     *socket
+	start, end int
+	last       bool
+}
+
+// Calls of the kernel come in runs, and so does our own work. Taking turns for each request leaves the processor's caches
+// cold for both.
+var runLength = envInt("X_RUN", 64)
 
 func newLoop(f *Front) (*loop, error) {
 	poller, err := newPoller(enoughRequests)
@@ -51,7 +70,7 @@ func newLoop(f *Front) (*loop, error) {
 		return nil, err
 	}
 	l := &loop{front: f, config: &f.config, poller: poller, framer: newFramer(&f.config)}
-	l.received, l.handler = make([]byte, f.config.MaxHeaderBytes+f.config.MaxBodyBytes), f.config.NewHandler(l)
+	l.received, l.handler = make([]byte, 2*(f.config.MaxHeaderBytes+f.config.MaxBodyBytes)), f.config.NewHandler(l)
 	return l, nil
 }
 
@@ -91,9 +110,10 @@ func (l *loop) readAll(ready []unix.EpollEvent) {
 	for reads := 0; len(ready) > 0; ready = l.ready() {
 		for _, event := range ready {
 			if fd := int(event.Fd); fd < len(l.sockets) && l.sockets[fd] != nil {
-				l.sockets[fd].read()
+				l.receive(l.sockets[fd])
 			}
 		}
+		l.serveArrivals()
 		if reads += len(ready); reads >= enoughRequests {
 			break
 		}
@@ -101,6 +121,44 @@ func (l *loop) readAll(ready []unix.EpollEvent) {
 	if l.flushDue {
 		l.runTask(l.flush)
 	}
+}
+
+func (l *loop) receive(s *socket) {
+	most := len(l.received) / 2
+	if len(l.arrivals) >= runLength || l.filled > most {
+		l.serveArrivals()
+	}
+	if data := s.receive(l.received[l.filled:][:most]); len(data) > 0 {
+		l.arrivals, l.filled = append(l.arrivals, arrival{s, data}), l.filled+len(data)
+	}
+}
+
+func (l *loop) serveArrivals() {
+	for _, a := range l.arrivals {
+		if a.socket.fd >= 0 {
+			a.socket.serve(a.data)
+		}
+	}
+	clear(l.arrivals)
+	l.arrivals, l.filled = l.arrivals[:0], 0
+	l.sendAnswers()
+}
+
+// sendAnswers leaves a connection's next request to a task, so that a long pipeline takes turns with the others.
+func (l *loop) sendAnswers() {
+	if len(l.answers) == 0 {
+		return
+	}
+	output, now := l.framer.output.Bytes(), time.Now()
+	for _, a := range l.answers {
+		if s := a.socket; s.send(output[a.start:a.end], a.last, now) {
+			s.owed = true
+			l.Post(s.serveNext)
+		}
+	}
+	clear(l.answers)
+	l.answers = l.answers[:0]
+	l.framer.output.Reset()
 }
 
 func (l *loop) flush() {
@@ -118,9 +176,12 @@ func (l *loop) runTasks() {
 		l.committing = false
 	}
 	for _, task := range l.tasks {
-		l.runTask(task)
+		if l.runTask(task); len(l.answers) >= runLength {
+			l.sendAnswers()
+		}
 	}
 	clear(l.tasks)
+	l.sendAnswers()
 }
 
 func (l *loop) runTask(task func()) {
@@ -160,7 +221,7 @@ func (l *loop) sweep() {
 	now := time.Now()
 	for _, s := range l.sockets {
 		switch {
-		case s == nil || s.request != nil:
+		case s == nil || s.owed:
 		case s.fresh || len(s.unread) > 0:
 			if now.Sub(s.since) >= l.config.ReadTimeout/2 {
 				s.handOver(nil, false)
@@ -173,14 +234,15 @@ func (l *loop) sweep() {
 
 func (l *loop) stop() {
 	for _, s := range l.sockets {
-		if s != nil && s.request == nil {
-			s.read() // Closing with a request unread would reset the connection.
+		if s != nil && !s.owed {
+			l.receive(s) // Closing with a request unread would reset the connection.
 		}
 	}
+	l.serveArrivals()
 	l.stopping = true
 	for _, s := range l.sockets {
 		switch {
-		case s == nil || s.request != nil:
+		case s == nil || s.owed:
 		case s.fresh || len(s.unread) > 0:
 			s.handOver(nil, false)
 		default:

@@ -20,9 +20,8 @@ type socket struct {
 	// fd is -1 once it has been closed or handed over.
 	fd      int
 	watched bool
-	// request awaits its answer, and serving is set while the handler has yet to return.
-	request *Request
-	serving bool
+	// owed is set from a request until its answer has been sent, and serving while the handler has yet to return.
+	owed, serving bool
 	// unread is what has arrived and is not served, which took so many pieces.
 	unread []byte
 	pieces int
@@ -47,23 +46,21 @@ func (s *socket) unwatch() {
 	}
 }
 
-func (s *socket) read() {
-	if s.request != nil {
+// receive returns the part of a buffer that it has filled.
+func (s *socket) receive(buffer []byte) []byte {
+	if s.owed {
 		s.unwatch() // The next request, or the end of the client's sending, waits in the kernel.
-		return
+		return nil
 	}
-	n, errno := transfer(unix.SYS_RECVFROM, s.fd, s.loop.received, 0)
+	n, errno := transfer(unix.SYS_RECVFROM, s.fd, buffer, 0)
 	switch {
-	case errno == unix.EAGAIN || errno == unix.EINTR:
-	case n == 0 && len(s.unread) > 0:
-		s.handOver(nil, false)
-	case n == 0:
-		s.close()
+	case n > 0 || errno == unix.EAGAIN || errno == unix.EINTR:
 	case len(s.unread) > 0:
-		s.serve(append(s.unread, s.loop.received[:n]...))
+		s.handOver(nil, false)
 	default:
-		s.serve(s.loop.received[:n])
+		s.close()
 	}
+	return buffer[:n]
 }
 
 // transfer receives or sends. Since that never blocks, the scheduler need not be told.
@@ -75,34 +72,41 @@ func transfer(call uintptr, fd int, data []byte, flags uintptr) (int, unix.Errno
 	return int(n), 0
 }
 
-// serve takes requests from data until one has to wait, and keeps the rest.
+// serve takes the first request from what has arrived, and keeps the rest.
 func (s *socket) serve(data []byte) {
 	defer s.closeOnPanic()
-	l := s.loop
-	for s.unread = data; len(s.unread) > 0 && s.request == nil && s.fd >= 0; {
-		data = s.unread
-		r, size, v := l.framer.parse(data)
-		if v == incomplete && s.pieces < maxPieces {
-			if s.pieces++; s.pieces == 1 && !s.fresh {
-				s.since = time.Now()
-			}
-			break
-		}
-		if v == whole {
-			r.socket, s.request, s.unread, s.serving = s, r, data[size:], true
-			taken := l.handler.Serve(r)
-			if s.serving = false; taken {
-				continue
-			}
-			l.framer.release(r)
-			s.request, s.unread = nil, data
-		}
-		s.handOver(nil, false)
+	if len(s.unread) > 0 {
+		data = append(s.unread, data...)
 	}
-	if len(s.unread) == 0 {
-		s.unread = nil
-	} else {
-		s.unread = bytes.Clone(s.unread) // The loop's buffer is for the next connection.
+	f := s.loop.framer
+	r, size, v := f.parse(data)
+	if v == whole {
+		r.socket, s.owed, s.serving = s, true, true
+		taken := s.loop.handler.Serve(r)
+		if s.serving = false; taken {
+			s.keep(data[size:])
+			return
+		}
+		f.release(r)
+		s.owed = false
+	}
+	if s.keep(data); v != incomplete || s.pieces == maxPieces {
+		s.handOver(nil, false)
+	} else if s.pieces++; s.pieces == 1 && !s.fresh {
+		s.since = time.Now()
+	}
+}
+
+func (s *socket) serveNext() {
+	if s.owed = false; s.fd >= 0 {
+		s.serve(nil)
+	}
+}
+
+// keep copies, since the loop's buffer is for the next requests.
+func (s *socket) keep(unread []byte) {
+	if s.unread = nil; len(unread) > 0 && s.fd >= 0 {
+		s.unread = bytes.Clone(unread)
 	}
 }
 
@@ -110,12 +114,18 @@ func (s *socket) answer(r *Request) {
 	defer s.closeOnPanic()
 	l := s.loop
 	last := l.stopping || r.Request.Header.ConnectionClose() || r.Response.Header.ConnectionClose()
-	s.request, s.since, s.fresh, s.pieces = nil, time.Now(), false, 0
 	l.prompt = l.prompt || s.serving
-	response := l.framer.write(r, last)
+	start := l.framer.output.Len()
+	l.framer.write(r, last)
+	l.answers = append(l.answers, answer{s, start, l.framer.output.Len(), last})
+}
+
+// send reports whether the connection has another request to serve.
+func (s *socket) send(response []byte, last bool, now time.Time) (more bool) {
 	if s.fd < 0 {
-		return
+		return false
 	}
+	s.owed, s.since, s.fresh, s.pieces = false, now, false, 0
 	switch sent, errno := transfer(unix.SYS_SENDTO, s.fd, response, unix.MSG_NOSIGNAL); {
 	case errno != 0 && errno != unix.EAGAIN && errno != unix.EINTR:
 		s.close()
@@ -123,11 +133,10 @@ func (s *socket) answer(r *Request) {
 		s.handOver(bytes.Clone(response[sent:]), last)
 	case last:
 		s.close()
-	case !s.serving:
-		if s.watch(); len(s.unread) > 0 {
-			s.serve(s.unread)
-		}
+	default:
+		s.watch()
 	}
+	return len(s.unread) > 0
 }
 
 func (s *socket) closeOnPanic() {
