@@ -13,9 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"flashsale/actors/rules"
 	"flashsale/gateway/client"
-	"flashsale/test/rig"
 )
 
 const million = 1_000_000
@@ -37,7 +35,7 @@ func BenchmarkGrowth(b *testing.B) {
 			s.awaitOrders(b)
 			for _, command := range [][]string{{"rebuild"}, {"events", "--output", os.DevNull}, {"audit", "--sale", "s0"}} {
 				began = time.Now()
-				output, err := rig.Command(b, append(command, "--url", s.nodes[0].URL)...).CombinedOutput()
+				output, err := current(b).Command(b, append(command, "--url", s.nodes[0].URL)...).CombinedOutput()
 				require.NoError(b, err, "%s", output)
 				fmt.Printf("  %s takes %.1f s\n", command[0], time.Since(began).Seconds())
 			}
@@ -90,16 +88,12 @@ func (s *stack) inBatches(b *testing.B, sale string, purchases int64, status str
 
 // restart is the time from kill -9 until each of the ten segments has sold again.
 func (s *stack) restart(b *testing.B) time.Duration {
-	bySegment := map[int]string{}
-	for len(bySegment) < 10 {
-		user := fmt.Sprint(rand.Uint64())
-		bySegment[rules.HomeSegment(user, 10)] = user
-	}
+	users := buyerForEachSegment()
 	s.nodes[0].Kill()
 	began := time.Now()
 	s.nodes[0].Restart(b)
 	var buyers errgroup.Group
-	for _, user := range bySegment {
+	for _, user := range users {
 		buyers.Go(func() error {
 			for {
 				if _, _, err := s.api.Reserve(b.Context(), "s0", client.Purchase{UserID: user, IdempotencyKey: "k"}); !client.Transient(err) {

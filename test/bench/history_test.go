@@ -1,10 +1,8 @@
 package bench
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -15,7 +13,6 @@ import (
 
 	"flashsale/gateway/client"
 	"flashsale/internal/wait"
-	"flashsale/test/rig"
 )
 
 const (
@@ -73,8 +70,7 @@ func (s *stack) startWithOverdueHold(b *testing.B) figures {
 	node.Launch(b)
 	// The stock view wakes no actor.
 	since := func(done func() bool) float64 {
-		require.True(b, wait.Until(b.Context(), time.Millisecond, func() bool { return done() || node.Exited() }))
-		require.False(b, node.Exited())
+		awaitClosely(b, node, done)
 		return time.Since(began).Seconds() * 1000
 	}
 	f := figures{untilReady: since(func() bool { return s.api.Ready(b.Context()) == nil })}
@@ -128,24 +124,23 @@ func BenchmarkPurge(b *testing.B) {
 	require.NoError(b, purging.api.Purge(b.Context(), "s0"))
 	var with, without float64
 	turns := 0
-	for ; turns < *rounds && (turns == 0 || purging.purgeIsPending(b.Context())); turns++ {
+	for ; turns < *rounds && (turns == 0 || purging.purgeIsPending(b)); turns++ {
 		with, without = with+rate(purging, quiet), without+rate(quiet, purging)
 	}
 	fmt.Printf("\nanother sale, during a purge of a million over without: %.2f, in %d turns (target: 0.8 or more)\n", with/without, turns)
 	quiet.nodes[0].Kill()
-	unfinished := purging.purgeIsPending(b.Context())
+	unfinished := purging.purgeIsPending(b)
 	purging.nodes[0].Restart(b)
 	began := time.Now()
-	require.True(b, wait.Until(b.Context(), time.Second, func() bool { return time.Since(began) > time.Second && !purging.purgeIsPending(b.Context()) }))
+	require.True(b, wait.Until(b.Context(), time.Second, func() bool { return time.Since(began) > time.Second && !purging.purgeIsPending(b) }))
 	feed, err := purging.api.Events(b.Context(), client.EventQuery{SaleID: "s0"})
 	require.NoError(b, err)
 	require.Len(b, feed, 1)
 	fmt.Printf("killed while unfinished: %t; finished %.1f s after the restart\n", unfinished, time.Since(began).Seconds())
-	output, err := rig.Command(b, "audit", "--url", purging.nodes[0].URL).CombinedOutput()
+	output, err := current(b).Command(b, "audit", "--url", purging.nodes[0].URL).CombinedOutput()
 	require.NoError(b, err, "%s", output)
 }
 
-func (s *stack) purgeIsPending(ctx context.Context) bool {
-	metrics, err := s.api.Metrics(ctx)
-	return err != nil || !strings.Contains(metrics, "\nflashsale_purges_pending 0\n")
+func (s *stack) purgeIsPending(b *testing.B) bool {
+	return s.metrics(b)("flashsale_purges_pending") > 0
 }

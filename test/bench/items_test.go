@@ -52,23 +52,9 @@ func BenchmarkItems(b *testing.B) {
 	r.ratio(soldRate, carts.name, plain.name, "0.8 or more")
 }
 
-// The node runs in this process, where a collection can be forced: resident memory varies by more than the target.
-// Only the second half of the purchases counts, so that buffers and caches are full before.
 func BenchmarkCartLineMemory(b *testing.B) {
-	half := int64(*seconds) * 50_000
 	holding := func(name string, items int) entrant {
-		return entrant{name, func(b *testing.B) figures {
-			s := inProcess(b)
-			s.create(b, "s0", termsWith(items))
-			var live [2]float64
-			for i := range live {
-				s.sellInBatches(b, half, items)
-				s.awaitOrders(b)
-				s.api.Close()
-				live[i] = liveBytes()
-			}
-			return figures{liveHeap: (live[1] - live[0]) / float64(half)}
-		}}
+		return entrant{name, func(b *testing.B) figures { return figures{liveHeap: embedded(b).weighHolds(b, *segmentSize, items)} }}
 	}
 	plain, lined := holding("a plain reservation", 0), holding("a reservation with one line", domain.MaxItems)
 	r := race(b, plain, lined)
@@ -77,6 +63,7 @@ func BenchmarkCartLineMemory(b *testing.B) {
 	}
 }
 
+// inProcess runs the node in this process, where a collection can be forced.
 func inProcess(b *testing.B) *stack {
 	running, err := node.Start(b.Context(), node.Config{Listen: "127.0.0.1:0", Data: b.TempDir(), Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(b, err)

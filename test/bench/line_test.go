@@ -81,7 +81,7 @@ func timeDrop(b *testing.B, entries int64) {
 		long.awaitStock(b, func(stock client.Stock) bool { return stock.Waiting == 0 })
 	})
 	fmt.Printf("another sale, in the %.1f s that the line takes to end: %s\n", time.Since(began).Seconds(), other)
-	long.audit(b, 1)
+	long.audit(b)
 }
 
 // compareLines takes a time on each line in turn.

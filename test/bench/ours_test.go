@@ -1,26 +1,32 @@
 package bench
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
+	"flashsale/actors/rules"
 	"flashsale/gateway/client"
 	"flashsale/test/rig"
-	"flashsale/test/rig/etcdrig"
-	"flashsale/test/rig/pgrig"
+	"flashsale/test/rig/esdbdouble"
 )
+
+// holdSeconds is so long that no hold ends while it is being measured.
+const holdSeconds = 3600
 
 // stack is flashsale with its default settings, on empty stores.
 type stack struct {
 	nodes  []*rig.Node
 	api    *client.Client
 	probes int
+	// double is nil on other stores.
+	double *esdbdouble.Double
 }
 
 func newStack(b *testing.B, nodes ...*rig.Node) *stack {
@@ -34,33 +40,6 @@ func stackAt(b *testing.B, url string) *stack {
 	b.Cleanup(s.api.Close)
 	s.create(b, "probe", client.Terms{Stock: plenty, Segments: 1})
 	return s
-}
-
-func embedded(b *testing.B) *stack {
-	return newStack(b, rig.Serve(b, "--data", b.TempDir()))
-}
-
-func released(b *testing.B) *stack {
-	return newStack(b, rig.Format2.Serve(b, "--data", b.TempDir()))
-}
-
-func onPostgres(b *testing.B) *stack {
-	url := pgrig.Start(b, pgrig.Durable()).Database(b)
-	return newStack(b, rig.Serve(b, "--events", url, "--views", url))
-}
-
-func releasedOnPostgres(b *testing.B) *stack {
-	url := pgrig.Start(b, pgrig.Durable()).Database(b)
-	return newStack(b, rig.Format2.Serve(b, "--events", url, "--views", url))
-}
-
-func threeNodes(b *testing.B) *stack {
-	url, etcd := pgrig.Start(b, pgrig.Durable()).Database(b), etcdrig.Start(b)
-	var nodes []*rig.Node
-	for range 3 {
-		nodes = append(nodes, rig.Serve(b, "--events", url, "--views", url, "--etcd", etcd.Address, "--cluster-listen", rig.FreeAddress(b)))
-	}
-	return newStack(b, nodes...)
 }
 
 func (s *stack) urls() (urls []string) {
@@ -78,9 +57,56 @@ func (s *stack) cpuTime(b *testing.B) (sum time.Duration) {
 }
 
 func (s *stack) create(b *testing.B, id string, terms client.Terms) {
-	terms.HoldSeconds = 3600 // No hold ends while it is being measured.
+	terms.HoldSeconds = holdSeconds
 	_, _, err := s.api.CreateSale(b.Context(), id, terms)
 	require.NoError(b, err)
+}
+
+// forEachSale makes many calls at once, to keep the time between runs short.
+func forEachSale(b *testing.B, c crowd, call func(n int, id string) error) {
+	var calls errgroup.Group
+	calls.SetLimit(32)
+	for n, id := range c.saleIDs() {
+		calls.Go(func() error { return call(n, id) })
+	}
+	require.NoError(b, calls.Wait())
+}
+
+// open creates the crowd's sales.
+func (s *stack) open(b *testing.B, c crowd, terms client.Terms) {
+	terms.HoldSeconds = holdSeconds
+	forEachSale(b, c, func(_ int, id string) error {
+		_, _, err := s.api.CreateSale(b.Context(), id, terms)
+		return err
+	})
+}
+
+// buyerForEachSegment suits a sale with the default number of them.
+func buyerForEachSegment() (users [10]string) {
+	for found := 0; found < len(users); {
+		user := fmt.Sprint(rand.Uint64())
+		if home := rules.HomeSegment(user, len(users)); users[home] == "" {
+			users[home], found = user, found+1
+		}
+	}
+	return users
+}
+
+// warm makes the first purchase in every segment.
+func (s *stack) warm(b *testing.B, c crowd) {
+	var purchases []client.Purchase
+	for _, user := range buyerForEachSegment() {
+		purchase := client.Purchase{UserID: user}
+		if c.items > 0 {
+			purchase.Item = itemID(0)
+		}
+		purchases = append(purchases, purchase)
+	}
+	forEachSale(b, c, func(_ int, id string) error {
+		_, err := s.api.ReserveBatch(b.Context(), id, purchases)
+		return err
+	})
+	require.EqualValues(b, len(purchases)*max(c.sales, 1), s.taken(b, c).Held)
 }
 
 // probe buys from a sale of its own. Projections follow the log in order, so one that shows it has all before it.
@@ -99,20 +125,25 @@ func (s *stack) worstStockLag(ctx context.Context, stop <-chan struct{}) (worst 
 			return worst, nil
 		case <-time.After(200 * time.Millisecond):
 		}
-		if _, err := s.probe(ctx); err != nil {
+		lag, err := s.probeStock(ctx)
+		if err != nil {
 			return 0, err
 		}
-		for told := time.Now(); ; time.Sleep(5 * time.Millisecond) {
-			stock, err := s.api.Stock(ctx, "probe")
-			if err != nil {
-				return 0, err
-			}
-			worst = max(worst, time.Since(told))
-			if stock.Held == int64(s.probes) {
-				break
-			}
+		worst = max(worst, lag)
+	}
+}
+
+// probeStock waits until the stock view has caught up with the log.
+func (s *stack) probeStock(ctx context.Context) (lag time.Duration, err error) {
+	if _, err := s.probe(ctx); err != nil {
+		return 0, err
+	}
+	for told := time.Now(); time.Since(told) < time.Minute; time.Sleep(5 * time.Millisecond) {
+		if stock, err := s.api.Stock(ctx, "probe"); err != nil || stock.Held == int64(s.probes) {
+			return time.Since(told), err
 		}
 	}
+	return 0, errors.New("the stock view does not show the probe")
 }
 
 func (s *stack) awaitOrders(b *testing.B) {
@@ -128,55 +159,90 @@ func (s *stack) awaitOrders(b *testing.B) {
 	}
 }
 
-// sell runs a crowd, times the projections, and audits.
+// sell runs a crowd on new sales, times the projections, and audits.
 func (s *stack) sell(b *testing.B, c crowd, terms client.Terms) figures {
-	sales := cmp.Or(c.sales, 1)
-	for sale := range sales {
-		s.create(b, fmt.Sprint("s", sale), terms)
+	s.open(b, c, terms)
+	f, t := s.measure(b, c, true)
+	if terms.Stock == plenty || terms.Items != nil && c.demand == nil {
+		require.Zero(b, t.Refused)
+	}
+	require.GreaterOrEqual(b, s.audit(b).Reservations, c.sold(t), "more were counted than the log has")
+	return f
+}
+
+// measure runs a crowd, and checks what it counted against the stock view, which is built from the log. If it settles,
+// the CPU counts until the order table is complete, and otherwise until the crowd leaves.
+func (s *stack) measure(b *testing.B, c crowd, settles bool) (figures, tally) {
+	before := s.taken(b, c)
+	if s.double != nil {
+		s.double.ChargeCosts() // Any earlier would only slow the set-up.
 	}
 	var lag time.Duration
-	stop, watched := make(chan struct{}), make(chan error, 1)
-	go func() {
-		var err error
-		if c.connections != 1 { // A lone buyer stays alone.
+	var watcher errgroup.Group
+	stop := make(chan struct{})
+	if c.connections != 1 { // A lone buyer stays alone.
+		watcher.Go(func() (err error) {
 			lag, err = s.worstStockLag(b.Context(), stop)
-		}
-		watched <- err
-	}()
+			return err
+		})
+	}
 	cpuBefore := s.cpuTime(b)
 	t := c.rush(b, s.urls()...)
 	ended := time.Now()
 	close(stop)
-	require.NoError(b, <-watched)
-	s.awaitOrders(b)
+	require.NoError(b, watcher.Wait())
 
-	f, tail := c.figures(t), time.Since(ended)
-	f[cpuPerSale] = float64((s.cpuTime(b) - cpuBefore).Microseconds()) / float64(c.sold(t))
-	f[answerRate] = float64(t.Requests*int64(cmp.Or(c.batch, 1))) / t.elapsed().Seconds()
-	f[stockLag], f[ordersLag] = lag.Seconds()*1000, tail.Seconds()
-	f[settledRate] = float64(c.sold(t)) / (t.elapsed() + tail).Seconds()
-	if terms.Stock == plenty || terms.Items != nil && c.demand == nil {
-		require.Zero(b, t.Refused)
+	f := c.figures(t)
+	if f[stockLag] = lag.Seconds() * 1000; settles {
+		s.awaitOrders(b)
+		tail := time.Since(ended)
+		f[ordersLag], f[settledRate] = tail.Seconds(), float64(c.sold(t))/(t.elapsed()+tail).Seconds()
 	}
-	require.GreaterOrEqual(b, s.audit(b, sales), c.sold(t), "more were counted than the log has")
-	return f
+	f[cpuPerSale] = float64((s.cpuTime(b) - cpuBefore).Microseconds()) / float64(c.sold(t)+t.Refused)
+
+	after := s.taken(b, c)
+	units := after.Held + after.Sold - before.Held - before.Sold
+	c.checkStored(b, t, units/int64(max(c.lines, 1)), int64(max(c.largest, 1)))
+	if c.pays {
+		require.GreaterOrEqual(b, after.Sold, c.sold(t), "more were counted than are paid for")
+	}
+	return f, t
 }
 
-// audit checks the first three sales, since each audit reads the whole log, and counts the reservations of all.
-func (s *stack) audit(b *testing.B, sales int) (reservations int64) {
-	for sale := range sales {
-		if sale >= 3 {
-			stock, err := s.api.Stock(b.Context(), fmt.Sprint("s", sale))
-			require.NoError(b, err)
-			reservations += stock.Held
-			continue
-		}
-		report, err := s.api.Audit(b.Context(), fmt.Sprint("s", sale))
-		require.NoError(b, err)
-		require.True(b, report.OK, report.Findings)
-		reservations += report.Reservations
+// taken adds up the stock of the crowd's sales, once the view has caught up.
+func (s *stack) taken(b *testing.B, c crowd) (sum client.Stock) {
+	_, err := s.probeStock(b.Context())
+	require.NoError(b, err)
+	stocks := make([]client.Stock, max(c.sales, 1))
+	forEachSale(b, c, func(n int, id string) (err error) {
+		stocks[n], err = s.api.Stock(b.Context(), id)
+		return err
+	})
+	for _, stock := range stocks {
+		sum.Total, sum.Held, sum.Sold = sum.Total+stock.Total, sum.Held+stock.Held, sum.Sold+stock.Sold
 	}
-	return reservations
+	return sum
+}
+
+// checkSoldOut requires that every unit has gone, and that the refusals said so: busy would be a cheaper answer.
+func (s *stack) checkSoldOut(b *testing.B, c crowd, t tally) {
+	stock := s.taken(b, c)
+	require.Equal(b, stock.Total, stock.Held)
+	var soldOut int64
+	for _, id := range c.saleIDs() {
+		activity, err := s.api.Activity(b.Context(), id)
+		require.NoError(b, err)
+		soldOut += activity.Refused["sold_out"]
+	}
+	require.GreaterOrEqual(b, soldOut, t.Refused)
+}
+
+// audit checks only s0, since each audit reads the whole log.
+func (s *stack) audit(b *testing.B) client.Audit {
+	report, err := s.api.Audit(b.Context(), "s0")
+	require.NoError(b, err)
+	require.True(b, report.OK, report.Findings)
+	return report
 }
 
 func (s *stack) position(b *testing.B) (position string) {

@@ -124,7 +124,7 @@ func BenchmarkOverload(b *testing.B) {
 				offeredRate: float64(f.offered.Load()) / elapsed, soldRate: float64(f.sold.Load()) / elapsed,
 				busyMedian: medianMillis(f.busy), confirmWait: medianMillis(waits), resident: float64(s.nodes[0].PeakResident(b) >> 20),
 			}
-			require.Equal(b, f.sold.Load()+payers, s.audit(b, 1))
+			require.Equal(b, f.sold.Load()+payers, s.audit(b).Reservations)
 			if times == 0 {
 				peak = measured[soldRate]
 			}
@@ -133,9 +133,9 @@ func BenchmarkOverload(b *testing.B) {
 	}
 	batches, flooded := at("batches, at the peak", 0), at("batches, offered five times the peak", 5)
 	c := crowd{seconds: int(span.Seconds())}
-	singles := ours("single purchases, 1,000 connections", embedded, c, 0)
+	singles := ours("single purchases, 1,000 connections", embeddedStores, c, 0)
 	c.connections = 5000
-	crowded := ours("single purchases, 5,000 connections", embedded, c, 0)
+	crowded := ours("single purchases, 5,000 connections", embeddedStores, c, 0)
 	r := race(b, batches, flooded, singles, crowded)
 	r.ratio(soldRate, flooded.name, batches.name, "0.8 or more")
 	r.ratio(soldRate, crowded.name, singles.name, "0.8 or more")

@@ -108,7 +108,7 @@ func (s *stack) cpuSeconds(b *testing.B) float64 {
 // weighCommand asks for the peak while the command runs, since the one that a child leaves may be its parent's.
 func (s *stack) weighCommand(b *testing.B, args ...string) {
 	began := time.Now()
-	command := rig.Start(b, rig.Command(b, append(args, "--url", s.nodes[0].URL)...))
+	command := rig.Start(b, current(b).Command(b, append(args, "--url", s.nodes[0].URL)...))
 	var peak uint64
 	for process, err := procfs.NewProc(command.PID()); err == nil && !command.Exited(); time.Sleep(10 * time.Millisecond) {
 		if status, err := process.NewStatus(); err == nil {

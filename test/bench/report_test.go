@@ -21,12 +21,12 @@ const (
 	p99         figure = "p99 ms"
 	stockLag    figure = "stock view behind, ms"
 	ordersLag   figure = "orders complete after, s"
-	settledRate figure = "sold/s until then"
-	cpuPerSale  figure = "node's CPU a sale, µs"
+	settledRate figure = "settled/s"
+	cpuPerSale  figure = "CPU µs"
 	busyShare   figure = "busy, %"
 )
 
-var columns = []figure{offeredRate, soldRate, answerRate, median, p99, cpuPerSale, appendsPerThousand, sentPerSale, sentToStart, busyShare, stockLag, ordersLag, settledRate, webhookLag, busyMedian, confirmWait, untilReady, untilReleased, resident, liveHeap}
+var columns = []figure{offeredRate, soldRate, answerRate, median, p99, cpuPerSale, sentPerSale, sentToStart, busyShare, stockLag, ordersLag, settledRate, webhookLag, busyMedian, confirmWait, untilReady, untilLoaded, untilPurged, untilReleased, resident, liveHeap}
 
 type figures map[figure]float64
 
@@ -39,20 +39,27 @@ type entrant struct {
 // results has each entrant's figures, a round each.
 type results map[string][]figures
 
-// race runs the entrants in turn, round after round, so that the machine's moods fall on all alike.
-func race(b *testing.B, entrants ...entrant) results {
+// takeTurns runs the entrants round after round, so that the machine's moods fall on all alike. Each round begins
+// with the next of them.
+func takeTurns(b *testing.B, rounds int, entrants []entrant) results {
 	r := results{}
-	for round := range *rounds {
-		for _, e := range entrants {
-			b.Run(fmt.Sprintf("%s/round %d", e.name, round+1), func(b *testing.B) {
-				measured := e.run(b)
-				r[e.name] = append(r[e.name], measured)
-				b.ReportMetric(0, "ns/op")
-				b.ReportMetric(max(measured[soldRate], measured[answerRate]), "/s")
-			})
+	for round := range rounds {
+		for turn := range entrants {
+			e := entrants[(round+turn)%len(entrants)]
+			if !b.Run(fmt.Sprintf("%s/round %d", e.name, round+1), func(b *testing.B) {
+				r[e.name] = append(r[e.name], e.run(b))
+				b.SkipNow() // The run is over. Otherwise testing would repeat it, and print a line of its own.
+			}) {
+				b.FailNow()
+			}
 		}
 	}
+	return r
+}
 
+// race prints a table of every figure.
+func race(b *testing.B, entrants ...entrant) results {
+	r := takeTurns(b, *rounds, entrants)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	shown := slices.DeleteFunc(slices.Clone(columns), func(f figure) bool {
 		return !slices.ContainsFunc(entrants, func(e entrant) bool { return r.median(e.name, f) != 0 })
@@ -84,11 +91,18 @@ func (r results) median(name string, f figure) float64 {
 	return (values[len(values)/2] + values[(len(values)-1)/2]) / 2
 }
 
-// ratio prints one entrant's median over another's, unless either was left out of the run.
+// over is one entrant's median over another's, with its spread by round. It is 0 if either lacks the figure.
+func (r results) over(f figure, name, other string) (ratio float64, byRound string) {
+	if r.median(name, f) == 0 || r.median(other, f) == 0 {
+		return 0, ""
+	}
+	return r.median(name, f) / r.median(other, f),
+		spread(r[name], func(round int, own figures) float64 { return own[f] / r[other][min(round, len(r[other])-1)][f] })
+}
+
 func (r results) ratio(f figure, name, other, target string) {
-	if r.median(name, f) != 0 && r.median(other, f) != 0 {
-		byRound := spread(r[name], func(round int, own figures) float64 { return own[f] / r[other][min(round, len(r[other])-1)][f] })
-		fmt.Printf("%s, %s over %s: %.2f, by round %s (target: %s)\n", f, name, other, r.median(name, f)/r.median(other, f), byRound, target)
+	if ratio, byRound := r.over(f, name, other); ratio != 0 {
+		fmt.Printf("%s, %s over %s: %.2f, by round %s (target: %s)\n", f, name, other, ratio, byRound, target)
 	}
 }
 
@@ -101,7 +115,7 @@ func spread(rounds []figures, of func(round int, f figures) float64) string {
 	if len(values) == 0 {
 		return "-"
 	}
-	return rounded(slices.Min(values)) + " to " + rounded(slices.Max(values))
+	return rounded(slices.Min(values)) + "-" + rounded(slices.Max(values))
 }
 
 func rounded(value float64) string {

@@ -19,14 +19,12 @@ var (
 )
 
 func BenchmarkTwelveSizes(b *testing.B) {
-	c := crowd{seconds: (*seconds + 1) / 2}
+	c := crowd{seconds: lasting(5)}
 	drop := c
 	drop.demand = sizeDemand
 	var terms client.Terms
-	stock := map[string]int64{}
 	for n, perSecond := range sizeStock {
-		stock[itemID(n)] = perSecond * int64(c.seconds)
-		terms.Items = append(terms.Items, client.Item{ID: itemID(n), Stock: stock[itemID(n)]})
+		terms.Items = append(terms.Items, client.Item{ID: itemID(n), Stock: perSecond * int64(c.seconds)})
 	}
 	sizes := entrant{"flashsale, twelve sizes", func(b *testing.B) figures {
 		s := embedded(b)
@@ -34,8 +32,8 @@ func BenchmarkTwelveSizes(b *testing.B) {
 		f[busyShare] = 100 * float64(s.checkRefusals(b)) / (f[answerRate] * float64(c.seconds))
 		return f
 	}}
-	inRedis := func(b *testing.B) rival.Design { return rival.RedisLuaWithItems(b, stock) }
-	hot := ours("flashsale, one hot sale", embedded, c, 0)
+	inRedis := func(b *testing.B) rival.Design { return luaWith(b, drop, terms) }
+	hot := ours("flashsale, one hot sale", embeddedStores, c, 0)
 	race(b, hot, sizes, theirs("Redis Lua, twelve sizes", rival.Front{}, drop, inRedis),
 		theirs("Redis Lua, our event loop, twelve sizes", rival.Front{EventLoop: true}, drop, inRedis),
 	).ratio(answerRate, sizes.name, hot.name, "0.85 or more")

@@ -54,7 +54,7 @@ func BenchmarkWebhook(b *testing.B) {
 	sellWith := func(b *testing.B, receiver http.HandlerFunc) (*stack, figures) {
 		server := httptest.NewServer(receiver)
 		b.Cleanup(server.Close)
-		s := newStack(b, rig.Serve(b, "--data", b.TempDir(), "--webhook", server.URL, "--webhook-secret", hookrig.Secret))
+		s := embedded(b, "--webhook", server.URL, "--webhook-secret", hookrig.Secret)
 		return s, s.sell(b, crowd{}, client.Terms{Stock: plenty})
 	}
 	healthy := entrant{"with a webhook", func(b *testing.B) figures {
@@ -78,7 +78,7 @@ func BenchmarkWebhook(b *testing.B) {
 		})
 		return f
 	}}
-	without := ours("without a webhook", embedded, crowd{}, 0)
+	without := ours("without a webhook", embeddedStores, crowd{}, 0)
 	r := race(b, without, healthy, hanging)
 	r.ratio(soldRate, healthy.name, without.name, "none; the lag stays under a second")
 	r.ratio(soldRate, hanging.name, without.name, "about 1")

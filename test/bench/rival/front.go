@@ -3,14 +3,17 @@ package rival
 import (
 	"context"
 	"net"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/go-faster/jx"
 	"github.com/stretchr/testify/require"
 	"github.com/valyala/fasthttp"
 
 	"flashsale/gateway/auth"
 	"flashsale/gateway/eventloop"
+	"flashsale/test/rig/certrig"
 )
 
 // Front is what stands before a design. The zero Front is fasthttp.
@@ -19,6 +22,8 @@ type Front struct {
 	EventLoop bool
 	// BuyerSecret has buyers known by their tokens and held to a rate, with flashsale's own code.
 	BuyerSecret string
+	// TLS has fasthttp serve HTTPS.
+	TLS certrig.Files
 }
 
 // shop is a design with its checks.
@@ -29,7 +34,7 @@ type shop struct {
 	limiter *auth.Limiter
 }
 
-// Serve answers purchases with a design until the test ends.
+// Serve answers purchases with a design until the test ends. Behind fasthttp, Lua also takes payments and shows its stock.
 func (f Front) Serve(t testing.TB, design Design) (url string) {
 	s := &shop{design: design}
 	if f.BuyerSecret != "" {
@@ -38,12 +43,66 @@ func (f Front) Serve(t testing.TB, design Design) (url string) {
 	if f.EventLoop {
 		return s.serveInLoops(t)
 	}
-	return listen(t, func(request *fasthttp.RequestCtx) {
-		if purchases, batch := s.read(request); purchases != nil {
-			verdicts, err := design.Sell(context.Background(), purchases)
-			conclude(request, purchases, verdicts, batch, err)
+	lua, _ := design.(*Lua)
+	return f.listen(t, func(request *fasthttp.RequestCtx) {
+		switch {
+		case lua != nil && request.IsGet():
+			showStock(request, lua)
+		case lua != nil && string(request.Path()) == "/v1/payments":
+			takePayment(request, lua)
+		default:
+			if purchases, batch := s.read(request); purchases != nil {
+				verdicts, err := design.Sell(context.Background(), string(saleOf(request)), purchases)
+				conclude(request, purchases, verdicts, batch, err)
+			}
 		}
 	})
+}
+
+func showStock(request *fasthttp.RequestCtx, lua *Lua) {
+	stock, err := lua.stock(context.Background(), string(saleOf(request)))
+	if err != nil {
+		request.Error(err.Error(), fasthttp.StatusInternalServerError)
+		return
+	}
+	e := jx.GetEncoder()
+	defer jx.PutEncoder(e)
+	e.ObjStart()
+	for item, left := range stock {
+		e.FieldStart(item)
+		e.Int64(left)
+	}
+	e.ObjEnd()
+	request.SetContentType("application/json")
+	request.SetBody(e.Bytes())
+}
+
+func takePayment(request *fasthttp.RequestCtx, lua *Lua) {
+	d := jx.GetDecoder()
+	defer jx.PutDecoder(d)
+	d.ResetBytes(request.PostBody())
+	var id, reference string
+	if err := d.ObjBytes(func(d *jx.Decoder, name []byte) (err error) {
+		switch string(name) {
+		case "reservation_id":
+			id, err = d.Str()
+		case "reference":
+			reference, err = d.Str()
+		default:
+			err = d.Skip()
+		}
+		return err
+	}); err != nil {
+		request.Error(err.Error(), fasthttp.StatusBadRequest)
+		return
+	}
+	sale, user, _ := strings.Cut(id, "/")
+	status, err := lua.pay(context.Background(), sale, user, reference)
+	if err != nil {
+		request.Error(err.Error(), fasthttp.StatusInternalServerError)
+		return
+	}
+	request.SetStatusCode(int(status))
 }
 
 // read returns no purchases if it has refused the request.
@@ -73,10 +132,10 @@ func conclude(request *fasthttp.RequestCtx, purchases []Purchase, verdicts []Ver
 	}
 }
 
-// serveInLoops takes single purchases only, and has no server to hand a connection to.
+// serveInLoops takes only single purchases from one sale, and has no server to hand a connection to.
 func (s *shop) serveInLoops(t testing.TB) (url string) {
 	front, err := eventloop.Start(eventloop.Config{
-		NewHandler: func(loop eventloop.Poster) eventloop.Handler { return &looped{shop: s, loop: loop} }, Closed: func() {},
+		NewHandler: func(loop eventloop.Loop) eventloop.Handler { return &looped{shop: s, loop: loop} }, Closed: func() {},
 		Wanted:         func() bool { return true },
 		MaxHeaderBytes: 4096, MaxBodyBytes: 4096, ReadTimeout: time.Minute, WriteTimeout: time.Minute, IdleTimeout: time.Minute,
 	})
@@ -100,7 +159,7 @@ func (s *shop) serveInLoops(t testing.TB) (url string) {
 // looped is an eventloop.Handler.
 type looped struct {
 	*shop
-	loop      eventloop.Poster
+	loop      eventloop.Loop
 	requests  []*eventloop.Request
 	purchases []Purchase
 }
@@ -110,6 +169,7 @@ func (l *looped) Serve(request *eventloop.Request) bool {
 		request.Answer()
 	} else {
 		l.requests, l.purchases = append(l.requests, request), append(l.purchases, purchases[0])
+		l.loop.FlushSoon()
 	}
 	return true
 }
@@ -119,8 +179,9 @@ func (l *looped) Flush() {
 	if l.requests, l.purchases = nil, nil; len(requests) == 0 {
 		return
 	}
+	sale := string(saleOf(&requests[0].RequestCtx))
 	go func() {
-		verdicts, err := l.design.Sell(context.Background(), purchases)
+		verdicts, err := l.design.Sell(context.Background(), sale, purchases)
 		l.loop.Post(func() {
 			for i, request := range requests {
 				conclude(&request.RequestCtx, purchases[i:], verdicts[min(i, len(verdicts)):], false, err)

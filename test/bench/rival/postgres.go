@@ -56,7 +56,7 @@ func (db postgres) Orders(ctx context.Context) (orders int64, err error) {
 	return orders, err
 }
 
-func (db postgres) Sell(ctx context.Context, purchases []Purchase) ([]Verdict, error) {
+func (db postgres) Sell(ctx context.Context, _ string, purchases []Purchase) ([]Verdict, error) {
 	return oneByOne(ctx, purchases, func(ctx context.Context, p Purchase) (Verdict, error) {
 		conn, err := db.pool.Acquire(ctx)
 		if err != nil {

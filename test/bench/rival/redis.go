@@ -36,90 +36,10 @@ func startRedis(t testing.TB) (client rueidis.Client) {
 	return client
 }
 
-type redisOrders struct{ client rueidis.Client }
-
-func (r redisOrders) Orders(ctx context.Context) (int64, error) {
-	return r.client.Do(ctx, r.client.B().Xlen().Key("orders").Build()).AsInt64()
-}
-
-var sellScript = rueidis.NewLuaScript(`
-local stock = tonumber(redis.call('GET', KEYS[1]))
-local verdicts, sold = {}, 0
-for i = 1, #ARGV, 2 do
-  local verdict = 409
-  if sold < stock and redis.call('SADD', KEYS[2], ARGV[i]) == 1 then
-    redis.call('XADD', KEYS[3], '*', 'user', ARGV[i], 'key', ARGV[i + 1])
-    verdict, sold = 201, sold + 1
-  end
-  verdicts[#verdicts + 1] = verdict
-end
-if sold > 0 then redis.call('DECRBY', KEYS[1], sold) end
-return verdicts`)
-
-var scriptKeys = []string{"stock", "buyers", "orders"}
-
-type redisLua struct{ redisOrders }
-
-// RedisLua checks the stock and the buyer and records the order in one script, for any number of purchases.
-func RedisLua(t testing.TB, stock int64) Design {
-	client := startRedis(t)
-	require.NoError(t, client.Do(t.Context(), client.B().Set().Key("stock").Value(strconv.FormatInt(stock, 10)).Build()).Error())
-	return redisLua{redisOrders{client}}
-}
-
-func (r redisLua) Sell(ctx context.Context, purchases []Purchase) ([]Verdict, error) {
-	args := make([]string, 0, 2*len(purchases))
-	for _, p := range purchases {
-		args = append(args, p.User, p.Key)
-	}
-	return verdictsOf(sellScript.Exec(ctx, r.client, scriptKeys, args))
-}
-
-var sellItemsScript = rueidis.NewLuaScript(`
-local verdicts = {}
-for i = 1, #ARGV, 3 do
-  local verdict = 409
-  if tonumber(redis.call('HGET', KEYS[1], ARGV[i + 2])) > 0 and redis.call('SADD', KEYS[2], ARGV[i]) == 1 then
-    redis.call('HINCRBY', KEYS[1], ARGV[i + 2], -1)
-    redis.call('XADD', KEYS[3], '*', 'user', ARGV[i], 'key', ARGV[i + 1], 'item', ARGV[i + 2])
-    verdict = 201
-  end
-  verdicts[#verdicts + 1] = verdict
-end
-return verdicts`)
-
-type redisItems struct{ redisOrders }
-
-// RedisLuaWithItems is RedisLua with a stock for each item.
-func RedisLuaWithItems(t testing.TB, stock map[string]int64) Design {
-	client := startRedis(t)
-	for item, units := range stock {
-		require.NoError(t, client.Do(t.Context(), client.B().Hincrby().Key("stock").Field(item).Increment(units).Build()).Error())
-	}
-	return redisItems{redisOrders{client}}
-}
-
-func (r redisItems) Sell(ctx context.Context, purchases []Purchase) ([]Verdict, error) {
-	args := make([]string, 0, 3*len(purchases))
-	for _, p := range purchases {
-		args = append(args, p.User, p.Key, p.Item)
-	}
-	return verdictsOf(sellItemsScript.Exec(ctx, r.client, scriptKeys, args))
-}
-
-func verdictsOf(result rueidis.RedisResult) ([]Verdict, error) {
-	statuses, err := result.AsIntSlice()
-	verdicts := make([]Verdict, len(statuses))
-	for i, status := range statuses {
-		verdicts[i] = Verdict(status)
-	}
-	return verdicts, err
-}
-
 var unlockScript = rueidis.NewLuaScript(`if redis.call('GET', KEYS[1]) == ARGV[1] then return redis.call('DEL', KEYS[1]) end return 0`)
 
 type redisLock struct {
-	redisOrders
+	client   rueidis.Client
 	segments uint32
 }
 
@@ -130,10 +50,14 @@ func RedisTryLock(t testing.TB, stock int64, segments int) Design {
 		share := strconv.FormatInt(stock/int64(segments), 10)
 		require.NoError(t, client.Do(t.Context(), client.B().Set().Key("stock:"+strconv.Itoa(segment)).Value(share).Build()).Error())
 	}
-	return redisLock{redisOrders{client}, uint32(segments)}
+	return redisLock{client, uint32(segments)}
 }
 
-func (r redisLock) Sell(ctx context.Context, purchases []Purchase) ([]Verdict, error) {
+func (r redisLock) Orders(ctx context.Context) (int64, error) {
+	return r.client.Do(ctx, r.client.B().Xlen().Key("orders").Build()).AsInt64()
+}
+
+func (r redisLock) Sell(ctx context.Context, _ string, purchases []Purchase) ([]Verdict, error) {
 	return oneByOne(ctx, purchases, r.sell)
 }
 

@@ -5,6 +5,7 @@ package rival
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"net"
 	"testing"
 
@@ -13,8 +14,11 @@ import (
 	"github.com/valyala/fasthttp"
 )
 
-// Purchase is a buyer, their idempotency key, and an item where there are several.
-type Purchase struct{ User, Key, Item string }
+// Purchase is a buyer and their idempotency key. It has items where the sale has several, and wants a unit of each.
+type Purchase struct {
+	User, Key string
+	Items     []string
+}
 
 // Verdict is an HTTP status.
 type Verdict int64
@@ -26,9 +30,9 @@ const (
 	Busy    Verdict = fasthttp.StatusServiceUnavailable
 )
 
-// Design is a way to sell one product.
+// Design is a way to sell. Only Lua tells sales apart.
 type Design interface {
-	Sell(ctx context.Context, purchases []Purchase) ([]Verdict, error)
+	Sell(ctx context.Context, sale string, purchases []Purchase) ([]Verdict, error)
 	// Orders counts the orders that are stored.
 	Orders(ctx context.Context) (int64, error)
 }
@@ -40,16 +44,22 @@ func Serve(t testing.TB, design Design) (url string) {
 
 // ServeNothing is the ceiling: it answers without looking at the request.
 func ServeNothing(t testing.TB) (url string) {
-	return listen(t, func(request *fasthttp.RequestCtx) { request.SetStatusCode(fasthttp.StatusCreated) })
+	return Front{}.listen(t, func(request *fasthttp.RequestCtx) { request.SetStatusCode(fasthttp.StatusCreated) })
 }
 
-func listen(t testing.TB, handler fasthttp.RequestHandler) (url string) {
+func (f Front) listen(t testing.TB, handler fasthttp.RequestHandler) (url string) {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	server := &fasthttp.Server{Handler: handler, NoDefaultServerHeader: true, Logger: quiet{}}
+	scheme := "http://"
+	if f.TLS.Cert != "" {
+		certificate, err := tls.LoadX509KeyPair(f.TLS.Cert, f.TLS.Key)
+		require.NoError(t, err)
+		scheme, listener = "https://", tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}})
+	}
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { require.NoError(t, server.Shutdown()) })
-	return "http://" + listener.Addr().String()
+	return scheme + listener.Addr().String()
 }
 
 // quiet drops the complaints about the connections that wrk cuts at its end.
@@ -63,19 +73,7 @@ func parse(request *fasthttp.RequestCtx) (purchases []Purchase, batch bool, err 
 	d.ResetBytes(request.PostBody())
 	one := func(d *jx.Decoder) error {
 		p := Purchase{Key: string(request.Request.Header.Peek("Idempotency-Key"))}
-		err := d.ObjBytes(func(d *jx.Decoder, name []byte) (err error) {
-			switch string(name) {
-			case "user_id":
-				p.User, err = d.Str()
-			case "item":
-				p.Item, err = d.Str()
-			case "idempotency_key":
-				p.Key, err = d.Str()
-			default:
-				err = d.Skip()
-			}
-			return err
-		})
+		err := p.decode(d)
 		purchases = append(purchases, p)
 		return err
 	}
@@ -87,15 +85,45 @@ func parse(request *fasthttp.RequestCtx) (purchases []Purchase, batch bool, err 
 	return purchases, batch, err
 }
 
+// decode reads a purchase, or a line of its cart.
+func (p *Purchase) decode(d *jx.Decoder) error {
+	return d.ObjBytes(func(d *jx.Decoder, name []byte) (err error) {
+		switch string(name) {
+		case "user_id":
+			p.User, err = d.Str()
+		case "idempotency_key":
+			p.Key, err = d.Str()
+		case "item":
+			var item string
+			item, err = d.Str()
+			p.Items = append(p.Items, item)
+		case "lines":
+			err = d.Arr(p.decode)
+		default:
+			err = d.Skip()
+		}
+		return err
+	})
+}
+
+// saleOf is the id in a path that begins /v1/sales/{sale}.
+func saleOf(request *fasthttp.RequestCtx) []byte {
+	sale, _, _ := bytes.Cut(bytes.TrimPrefix(request.Path(), []byte("/v1/sales/")), []byte("/"))
+	return sale
+}
+
+// answer names each order by its sale and its buyer.
 func answer(request *fasthttp.RequestCtx, purchases []Purchase, verdicts []Verdict, batch bool) {
 	e := jx.GetEncoder()
 	defer jx.PutEncoder(e)
+	var buffer [64]byte
+	sale := append(append(buffer[:0], saleOf(request)...), '/')
 	result := func(i int) {
 		e.ObjStart()
 		e.FieldStart("status")
 		e.Int64(int64(verdicts[i]))
-		e.FieldStart("user_id")
-		e.Str(purchases[i].User)
+		e.FieldStart("id")
+		e.ByteStr(append(sale, purchases[i].User...))
 		e.ObjEnd()
 	}
 	if batch {
