@@ -15,7 +15,6 @@ const agendaVersion = 1
 // Checkpoint is the agenda as it stands, given the position of its last event. It also forgets the sales that have
 // finished by now.
 func (a *Agenda) Checkpoint(at events.Position, now time.Time) *pb.AgendaCheckpoint {
-	a.holds.sweep()
 	a.waiting.forgetFinished(now)
 	c := &pb.AgendaCheckpoint{Version: agendaVersion, Position: at.String(), Holds: a.holds.checkpoint()}
 	for sale, p := range a.pushes {
@@ -33,6 +32,8 @@ func (a *Agenda) Checkpoint(at events.Position, now time.Time) *pb.AgendaCheckpo
 
 // checkpoint allocates each kind of part once, for all segments.
 func (a *holdAgenda) checkpoint() []*pb.AgendaCheckpoint_Holds {
+	a.countAll()
+	a.sweep()
 	ticks := 0
 	for _, s := range a.segments {
 		ticks += len(s.ticks)

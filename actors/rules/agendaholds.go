@@ -16,6 +16,8 @@ const (
 	// spareChecks is how many more checks than twice the number of segments with holds may wait, before a sweep.
 	spareChecks = 1 << 14
 	noCheck     = math.MaxInt64
+	// maxUncounted bounds the changes that wait to be counted, at 3 MiB.
+	maxUncounted = 1 << 16
 )
 
 // holdAgenda is the part of the agenda that counts each segment's open holds, by the tick at which they have all ended.
@@ -28,6 +30,15 @@ type holdAgenda struct {
 	late     map[*segmentHolds]struct{}
 	// swept is how many segments the last sweep left.
 	swept int
+	// uncounted has the changes that are not in segments yet, and none is of a tick before uncountedFrom. With
+	// thousands of segments, counting each as it comes would miss the processor's caches every time.
+	uncounted     []holdChange
+	uncountedFrom int64
+}
+
+type holdChange struct {
+	segment events.Stream
+	tickHolds
 }
 
 type segmentHolds struct {
@@ -41,18 +52,32 @@ type segmentHolds struct {
 type tickHolds struct{ tick, holds int64 }
 
 func newHoldAgenda() holdAgenda {
-	return holdAgenda{segments: map[events.Stream]*segmentHolds{}, late: map[*segmentHolds]struct{}{}}
+	return holdAgenda{segments: map[events.Stream]*segmentHolds{}, late: map[*segmentHolds]struct{}{}, uncountedFrom: noCheck}
 }
 
 func tickOf(micros int64) int64 { return micros / agendaTick.Microseconds() }
 
 func (a *holdAgenda) evolve(segment events.Stream, timer domain.Timer) {
 	if timer.Was != 0 {
-		a.count(segment, tickOf(timer.Was)+1, -1)
+		a.note(segment, tickOf(timer.Was)+1, -1)
 	}
 	if timer.Is != 0 {
-		a.count(segment, tickOf(timer.Is)+1, +1)
+		a.note(segment, tickOf(timer.Is)+1, +1)
 	}
+}
+
+func (a *holdAgenda) note(segment events.Stream, tick, change int64) {
+	a.uncounted, a.uncountedFrom = append(a.uncounted, holdChange{segment, tickHolds{tick, change}}), min(a.uncountedFrom, tick)
+	if len(a.uncounted) == maxUncounted {
+		a.countAll()
+	}
+}
+
+func (a *holdAgenda) countAll() {
+	for _, c := range a.uncounted {
+		a.count(c.segment, c.tick, c.holds)
+	}
+	a.uncounted, a.uncountedFrom = a.uncounted[:0], noCheck
 }
 
 func (a *holdAgenda) count(segment events.Stream, tick, change int64) {
@@ -90,6 +115,7 @@ func (a *holdAgenda) sweep() {
 }
 
 func (a *holdAgenda) forget(sale string) {
+	a.countAll()
 	for segment := range events.MaxSegments {
 		if s := a.segments[events.SegmentStream(sale, segment)]; s != nil {
 			s.ticks = nil
@@ -106,6 +132,9 @@ func (a *holdAgenda) drop(s *segmentHolds) {
 
 func (a *holdAgenda) addOverdue(actors map[events.Stream]struct{}, now time.Time) {
 	tick := tickOf(now.UnixMicro())
+	if a.uncountedFrom <= tick {
+		a.countAll()
+	}
 	for ; len(a.checks) > 0 && a.checks[0].at <= tick; a.checks.pop() {
 		if s := a.checks[0].item; s.checkAt == a.checks[0].at {
 			s.checkAt, a.late[s] = noCheck, struct{}{}

@@ -66,12 +66,13 @@ func TestTheAgendaListsExactlyTheSegmentsWithAHoldThatHasEnded(t *testing.T) {
 func TestTheAgendaKeepsFewSegmentsWhoseHoldsHaveGone(t *testing.T) {
 	a, end := NewAgenda(), time.Unix(1000, 0)
 	a.Evolve(agendaHold{events.SegmentStream("open", 0), end}.begun())
-	for sale := range 3 * spareChecks {
+	for sale := range maxUncounted + 100 {
 		hold := agendaHold{events.SegmentStream(fmt.Sprint("s", sale), 0), end}
 		a.Evolve(hold.begun())
 		a.Evolve(hold.paid())
 	}
 	require.Less(t, len(a.holds.segments), spareChecks+10)
+	require.Less(t, len(a.holds.uncounted), maxUncounted)
 	require.Equal(t, []events.Stream{events.SegmentStream("open", 0)}, a.Overdue(end.Add(time.Second)))
 	require.Len(t, a.holds.segments, 1)
 }
@@ -84,8 +85,8 @@ func TestAHoldThatIsPaidForCostsTheAgendaNoAllocation(t *testing.T) {
 		log = append(log, hold.begun(), hold.paid())
 	}
 	require.Zero(t, testing.AllocsPerRun(3, func() {
-		for _, e := range log {
-			a.Evolve(e)
+		for i := range 2 * maxUncounted {
+			a.Evolve(log[i%len(log)])
 		}
 	}))
 }
