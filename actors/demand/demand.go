@@ -33,6 +33,8 @@ type byCode [domain.RefusalCodes]int64
 type count struct {
 	since    time.Time
 	refusals byCode
+	// itemless is the count of the empty item. Most sales have no other, and so need no map.
+	itemless byCode
 	byItem   map[string]*byCode
 }
 
@@ -51,7 +53,7 @@ func (c *Counter) Add(sale string, purchase *pb.Purchase, refusal *pb.Refusal) {
 	defer c.mu.Unlock()
 	n := c.open[sale]
 	if n == nil {
-		n = &count{since: time.Now(), byItem: map[string]*byCode{}}
+		n = &count{since: time.Now()}
 		c.open[sale] = n
 	}
 	n.refusals[code]++
@@ -71,6 +73,13 @@ func (c *Counter) Add(sale string, purchase *pb.Purchase, refusal *pb.Refusal) {
 }
 
 func (n *count) addItem(item string, code pb.Refusal_Code) {
+	if item == "" {
+		n.itemless[code]++
+		return
+	}
+	if n.byItem == nil {
+		n.byItem = map[string]*byCode{}
+	}
 	counts := n.byItem[item]
 	if counts == nil {
 		if len(n.byItem) == maxItems {
@@ -93,6 +102,9 @@ func (c *Counter) Take() map[string]*pb.RefusalsCounted {
 		}
 		counted := &pb.RefusalsCounted{
 			Node: c.node, Sequence: c.sequence, Since: timestamppb.New(n.since.Truncate(time.Microsecond)), Refusals: n.refusals.named(),
+		}
+		if n.itemless != (byCode{}) {
+			counted.ItemRefusals = []*pb.ItemRefusals{{Refusals: n.itemless.named()}}
 		}
 		for item, counts := range n.byItem {
 			counted.ItemRefusals = append(counted.ItemRefusals, &pb.ItemRefusals{Item: item, Refusals: counts.named()})
