@@ -65,9 +65,10 @@ func (sqlite) updateStockCounts(ctx context.Context, tx *sql.Tx, table string, r
 		return 0, err
 	}
 	defer update.Close()
+	// The driver starts a goroutine for each call that can be cancelled. The transaction still ends with the caller's context.
+	ctx = context.WithoutCancel(ctx)
 	for _, row := range rows {
-		// The driver starts a goroutine for each call that can be cancelled. The transaction still ends with ctx.
-		found, err := rowsAffected(update.ExecContext(context.WithoutCancel(ctx), countsOf(row).arguments()...))
+		found, err := rowsAffected(update.ExecContext(ctx, countsOf(row).arguments()...))
 		if err != nil {
 			return 0, err
 		}
