@@ -33,10 +33,7 @@ func (s *Server) checkHost(x *exchange) *pb.Refusal {
 
 // admit holds the caller to the route's rule.
 func (s *Server) admit(x *exchange, r *route) (refusal *pb.Refusal) {
-	if s.allowsOtherOrigins(r) {
-		x.header(fasthttp.HeaderAccessControlAllowOrigin, "*")
-		x.header(fasthttp.HeaderAccessControlExposeHeaders, exposedHeaders)
-	}
+	s.allowOrigins(x)
 	if r.rule.public {
 		return nil
 	}
@@ -53,6 +50,13 @@ func (s *Server) admit(x *exchange, r *route) (refusal *pb.Refusal) {
 		return errCrossOrigin
 	default:
 		return nil
+	}
+}
+
+func (s *Server) allowOrigins(x *exchange) {
+	if s.allowsOtherOrigins(x.route) {
+		x.header(fasthttp.HeaderAccessControlAllowOrigin, "*")
+		x.header(fasthttp.HeaderAccessControlExposeHeaders, exposedHeaders)
 	}
 }
 

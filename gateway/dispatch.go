@@ -84,7 +84,7 @@ func (x *exchange) end() {
 	if x.server.draining.Load() {
 		x.http.SetConnectionClose()
 	}
-	x.meter.seconds.Observe(time.Since(x.http.Time()).Seconds())
+	x.meter.seconds.Observe(time.Since(x.began).Seconds())
 }
 
 // prepare does all that comes before a route's handler, and answers a request that has no route.

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/go-faster/jx"
 	"github.com/valyala/fasthttp"
@@ -33,6 +34,7 @@ type exchange struct {
 	request   *eventloop.Request
 	parameter string
 	caller    auth.Caller
+	began     time.Time
 	// buyersStep waits for the read that shows whose the reservation is.
 	buyersStep *pb.Step
 
@@ -56,6 +58,7 @@ var largeBuffers = sync.Pool{New: func() any { return new([]byte) }}
 func (s *Server) begin(ctx *fasthttp.RequestCtx) *exchange {
 	x := exchanges.Get().(*exchange)
 	x.server, x.http, x.meter, x.cacheControl, x.code = s, ctx, s.metrics.unrouted, noStore, codeOK
+	x.began = ctx.Time()
 	return x
 }
 

@@ -52,6 +52,7 @@ type Loop interface {
 type Request struct {
 	fasthttp.RequestCtx
 	socket answerer
+	framer *framer
 }
 
 type answerer interface {
@@ -62,6 +63,36 @@ type answerer interface {
 // Answer has the response sent. That must be no stream. Call it once, on the loop. The request is then reused.
 func (r *Request) Answer() {
 	r.socket.answer(r)
+}
+
+// Parked is a request that waits for its answer, and has given its memory to the next.
+type Parked struct {
+	socket     answerer
+	framer     *framer
+	head, last bool
+}
+
+// Park keeps only whether the request was a HEAD, and whether either side has asked to close. Call it on the loop.
+func (r *Request) Park() Parked {
+	p := Parked{socket: r.socket, framer: r.framer, head: r.IsHead(), last: r.last()}
+	r.framer.release(r)
+	return p
+}
+
+// Resume returns a blank request to answer. Call it once, on the loop.
+func (p Parked) Resume() *Request {
+	r := p.framer.take()
+	if r.socket = p.socket; p.head {
+		r.Request.Header.SetMethod(fasthttp.MethodHead)
+	}
+	if p.last {
+		r.SetConnectionClose()
+	}
+	return r
+}
+
+func (r *Request) last() bool {
+	return r.Request.Header.ConnectionClose() || r.Response.Header.ConnectionClose()
 }
 
 // CloseOnPanic is deferred by a posted task that has yet to call Answer. Otherwise a panic would leave the client waiting.

@@ -10,7 +10,7 @@ import (
 )
 
 // maxSpare bounds the requests that a loop keeps for reuse.
-const maxSpare = 2048
+const maxSpare = 256
 
 // framer turns bytes into requests and responses into bytes, with fasthttp's own parser and writer.
 type framer struct {
@@ -41,6 +41,7 @@ const (
 // parse returns the first request and its size, if that is whole.
 func (f *framer) parse(data []byte) (*Request, int, verdict) {
 	r := f.take()
+	r.Init2(nil, nil, false)
 	f.input.Reset(data)
 	f.reader.Reset(&f.input)
 	header, v := &r.Request.Header, unsuited
@@ -64,9 +65,8 @@ func (f *framer) take() (r *Request) {
 	if last := len(f.spare) - 1; last >= 0 {
 		r, f.spare = f.spare[last], f.spare[:last]
 	} else {
-		r = new(Request)
+		r = &Request{framer: f}
 	}
-	r.Init2(nil, nil, false)
 	r.Response.Header.SetNoDefaultContentType(true)
 	return r
 }

@@ -3,8 +3,6 @@ package eventloop
 import (
 	"context"
 	"net"
-	"os"
-	"strconv"
 	"sync"
 	"time"
 
@@ -13,18 +11,16 @@ import (
 	"flashsale/internal/wait"
 )
 
-// enoughRequests go to the handler's Flush though more are ready, so that their commit runs while the loop reads on.
-var enoughRequests = envInt("X_ENOUGH", 256)
-
-// longestDeaf bounds how long a loop that waits for a commit leaves new requests unread.
-var longestDeaf = time.Duration(envInt("X_DEAF", 1000)) * time.Microsecond
-
-func envInt(n string, d int) int {
-	if v, err := strconv.Atoi(os.Getenv(n)); err == nil {
-		return v
-	}
-	return d
-}
+const (
+	// enoughRequests go to the handler's Flush though more are ready, so that their commit runs while the loop reads on.
+	enoughRequests = 256
+	// runLength calls of the kernel come in a row, and then our own work for them. Taking turns for each request leaves
+	// the processor's caches cold for both.
+	runLength = 64
+	// A loop that owes a crowd of answers waits for their commit alone, but for no longer than longestDeaf.
+	crowd       = 48
+	longestDeaf = time.Millisecond
+)
 
 // loop is clocked by its load: it reads until there is nothing more, flushes, and sends the answers that have come.
 type loop struct {
@@ -37,6 +33,8 @@ type loop struct {
 	sockets  []*socket
 	open     int
 	stopping bool
+	// owed counts the sockets that await an answer.
+	owed     int
 	flushDue bool
 	// committing is set from a flush until the next task. prompt is set by an answer that was given at once.
 	committing, prompt bool
@@ -59,10 +57,6 @@ type answer struct {
 	start, end int
 	last       bool
 }
-
-// Calls of the kernel come in runs, and so does our own work. Taking turns for each request leaves the processor's caches
-// cold for both.
-var runLength = envInt("X_RUN", 64)
 
 func newLoop(f *Front) (*loop, error) {
 	poller, err := newPoller(enoughRequests)
@@ -94,10 +88,10 @@ func (l *loop) run() {
 	l.close()
 }
 
-// wait ignores the sockets while a commit is due, unless somebody reads. A purchase that arrives could only wait for that
-// commit, and waking for each one costs more than serving it. The commit then also runs on this thread.
+// wait ignores the sockets while a crowd's commit is due, unless somebody reads. A purchase that arrives could only wait for
+// that commit, and waking for each one costs more than serving it.
 func (l *loop) wait() []unix.EpollEvent {
-	deaf := l.committing && !l.prompt && longestDeaf > 0
+	deaf := l.committing && !l.prompt && l.owed >= crowd
 	if l.committing, l.prompt = false, false; deaf {
 		l.awaitTask(longestDeaf)
 		return nil
@@ -152,7 +146,7 @@ func (l *loop) sendAnswers() {
 	output, now := l.framer.output.Bytes(), time.Now()
 	for _, a := range l.answers {
 		if s := a.socket; s.send(output[a.start:a.end], a.last, now) {
-			s.owed = true
+			s.owe(true)
 			l.Post(s.serveNext)
 		}
 	}

@@ -39,6 +39,16 @@ func (s *socket) watch() {
 	}
 }
 
+func (s *socket) owe(owed bool) {
+	switch {
+	case owed && !s.owed:
+		s.loop.owed++
+	case s.owed && !owed:
+		s.loop.owed--
+	}
+	s.owed = owed
+}
+
 func (s *socket) unwatch() {
 	if s.watched {
 		s.watched = false
@@ -81,14 +91,15 @@ func (s *socket) serve(data []byte) {
 	f := s.loop.framer
 	r, size, v := f.parse(data)
 	if v == whole {
-		r.socket, s.owed, s.serving = s, true, true
+		r.socket, s.serving = s, true
+		s.owe(true)
 		taken := s.loop.handler.Serve(r)
 		if s.serving = false; taken {
 			s.keep(data[size:])
 			return
 		}
 		f.release(r)
-		s.owed = false
+		s.owe(false)
 	}
 	if s.keep(data); v != incomplete || s.pieces == maxPieces {
 		s.handOver(nil, false)
@@ -98,7 +109,7 @@ func (s *socket) serve(data []byte) {
 }
 
 func (s *socket) serveNext() {
-	if s.owed = false; s.fd >= 0 {
+	if s.owe(false); s.fd >= 0 {
 		s.serve(nil)
 	}
 }
@@ -113,7 +124,7 @@ func (s *socket) keep(unread []byte) {
 func (s *socket) answer(r *Request) {
 	defer s.closeOnPanic()
 	l := s.loop
-	last := l.stopping || r.Request.Header.ConnectionClose() || r.Response.Header.ConnectionClose()
+	last := l.stopping || r.last()
 	l.prompt = l.prompt || s.serving
 	start := l.framer.output.Len()
 	l.framer.write(r, last)
@@ -125,7 +136,8 @@ func (s *socket) send(response []byte, last bool, now time.Time) (more bool) {
 	if s.fd < 0 {
 		return false
 	}
-	s.owed, s.since, s.fresh, s.pieces = false, now, false, 0
+	s.owe(false)
+	s.since, s.fresh, s.pieces = now, false, 0
 	switch sent, errno := transfer(unix.SYS_SENDTO, s.fd, response, unix.MSG_NOSIGNAL); {
 	case errno != 0 && errno != unix.EAGAIN && errno != unix.EINTR:
 		s.close()
@@ -155,6 +167,7 @@ func (s *socket) fail(fault any) {
 
 func (s *socket) leave() (fd int) {
 	s.unwatch()
+	s.owe(false)
 	fd, s.loop.sockets[s.fd], s.fd, s.unread = s.fd, nil, -1, nil
 	s.loop.open--
 	return fd
