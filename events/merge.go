@@ -49,7 +49,7 @@ func ReadStreams(ctx context.Context, store Store, streams []Stream, after, thro
 func SaleStreams(ctx context.Context, store Store, saleID string) ([]Stream, error) {
 	first, _, err := readOne(ctx, store, SaleStream(saleID), 0)
 	created, _ := first.Payload.(*pb.SaleCreated)
-	return streamsOf(saleID, int(created.GetTerms().GetSegments())), err
+	return StreamsOf(saleID, int(created.GetTerms().GetSegments())), err
 }
 
 func readOne(ctx context.Context, store Store, stream Stream, at Revision) (e Recorded, found bool, err error) {

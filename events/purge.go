@@ -28,7 +28,7 @@ func PurgeOf(e *Recorded) (Purge, bool) {
 
 // Streams are the sale's own, and then its segments'.
 func (p Purge) Streams() []Stream {
-	return streamsOf(p.Sale, p.Segments)
+	return StreamsOf(p.Sale, p.Segments)
 }
 
 // HeadReader is the part of a Store that finds the last event of a stream.

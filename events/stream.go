@@ -45,7 +45,8 @@ func SegmentStream(sale string, segment int) Stream {
 	return Stream{Kind: KindSegment, Sale: sale, Segment: segment}
 }
 
-func streamsOf(sale string, segments int) []Stream {
+// StreamsOf lists a sale's own stream, and then its segments'.
+func StreamsOf(sale string, segments int) []Stream {
 	streams := []Stream{SaleStream(sale)}
 	for segment := range min(segments, MaxSegments) {
 		streams = append(streams, SegmentStream(sale, segment))

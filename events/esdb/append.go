@@ -96,7 +96,7 @@ func (u *submission) outcome(last events.Revision, err error) error {
 	case invalid(err) && !u.inDoubt:
 		return fmt.Errorf("%w: %w", events.ErrBadAppend, s.failed("append to", err))
 	case err != nil:
-		return s.failed("append to", err)
+		return s.failed("append to", toWrite.explain(u.write.stream, err))
 	case last != u.after+events.Revision(len(u.Events)):
 		return s.lost(u.Stream) // It was written and deleted since the check, and its numbering goes on.
 	}
@@ -111,7 +111,7 @@ func (s *Store) send(ctx context.Context, name string, expected client.ExpectedR
 		return s.pool.sendTo(ctx, l, write{stream: name, expected: expected, events: batch})
 	})
 	if err != nil && !errors.Is(err, events.ErrConflict) {
-		err = s.failed("append to", err)
+		err = s.failed("append to", toWrite.explain(name, err))
 	}
 	return last, err
 }

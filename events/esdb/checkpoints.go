@@ -1,10 +1,12 @@
 package esdb
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"math"
 	"slices"
+	"strconv"
 
 	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
 	"github.com/google/uuid"
@@ -12,20 +14,30 @@ import (
 	"flashsale/events"
 )
 
-// A checkpoint is the newest event of a stream of its own. Followers subscribe to none of these streams.
+// A checkpoint is the newest event of its type in a stream of its own. Followers subscribe to none of these streams.
 const (
-	checkpointPrefix = "flashsale-checkpoint."
+	checkpointPrefix, checkpointType = "flashsale-checkpoint.", "CheckpointWritten"
 	// checkpointList has an event for each name, written before the checkpoint's first.
-	checkpointList = "flashsale-checkpoints"
+	checkpointList, checkpointListType = "flashsale-checkpoints", "CheckpointAdded"
+	// keptCheckpoints is more than one, so that a stray event in the stream does not hide the checkpoint.
+	keptCheckpoints = 4
 )
 
 // ReadCheckpoint implements events.Store.
 func (s *Store) ReadCheckpoint(ctx context.Context, name string) (events.Checkpoint, error) {
-	last, err := s.readOwn(ctx, checkpointPrefix+name, newest, 1)
-	if len(last) == 0 {
-		return events.Checkpoint{Name: name}, err
+	c := events.Checkpoint{Name: name}
+	for page, err := range s.readBackwards(ctx, checkpointPrefix+name) {
+		if err != nil {
+			return events.Checkpoint{Name: name}, s.failed("read from", err)
+		}
+		for _, stored := range page {
+			if c.Version = max(c.Version, int64(stored.EventNumber)+1); stored.EventType == checkpointType {
+				c.Value = stored.Data
+				return c, nil
+			}
+		}
 	}
-	return events.Checkpoint{Name: name, Version: int64(last[0].EventNumber) + 1, Value: last[0].Data}, nil
+	return c, nil
 }
 
 // CheckpointNames implements events.Store.
@@ -35,6 +47,9 @@ func (s *Store) CheckpointNames(ctx context.Context) (names []string, err error)
 		return nil, err
 	}
 	for _, entry := range listed {
+		if entry.EventType != checkpointListType {
+			continue
+		}
 		c, err := s.ReadCheckpoint(ctx, string(entry.Data))
 		if err != nil {
 			return nil, err
@@ -61,19 +76,33 @@ func (s *Store) WriteCheckpoint(ctx context.Context, c events.Checkpoint) (int64
 	if err != nil {
 		return 0, err
 	}
-	written := client.EventData{EventType: "CheckpointWritten", Data: c.Value, Metadata: found.encode()}
+	written := client.EventData{EventType: checkpointType, Data: c.Value, Metadata: found.encode()}
 	version, err := s.appendOwn(ctx, checkpointPrefix+c.Name, expecting(events.Revision(c.Version-1)), written)
 	return int64(version + 1), err
 }
 
 func (s *Store) addCheckpoint(ctx context.Context, name string) error {
-	if _, err := s.appendOwn(ctx, checkpointList, client.Any{}, client.EventData{EventType: "CheckpointAdded", Data: []byte(name)}); err != nil {
+	if _, err := s.appendOwn(ctx, checkpointList, client.Any{}, client.EventData{EventType: checkpointListType, Data: []byte(name)}); err != nil {
 		return err
 	}
-	return s.setMetadata(ctx, checkpointPrefix+name, map[string]int64{"$maxCount": 1})
+	return s.setMetadata(ctx, checkpointPrefix+name, "$maxCount", keptCheckpoints)
 }
 
-func (s *Store) setMetadata(ctx context.Context, name string, settings map[string]int64) error {
+// setMetadata changes one setting of a stream, and keeps the others, such as its access control list.
+func (s *Store) setMetadata(ctx context.Context, name, setting string, value int64) error {
+	stored, err := s.readOwn(ctx, metadataPrefix+name, newest, 1)
+	if err != nil {
+		return err
+	}
+	var settings map[string]json.RawMessage
+	if len(stored) == 0 || json.Unmarshal(stored[0].Data, &settings) != nil || settings == nil {
+		settings = map[string]json.RawMessage{}
+	}
+	wanted := strconv.AppendInt(nil, value, 10)
+	if bytes.Equal(settings[setting], wanted) {
+		return nil
+	}
+	settings[setting] = wanted
 	data, err := json.Marshal(settings)
 	if err == nil {
 		_, err = s.appendOwn(ctx, metadataPrefix+name, client.Any{}, client.EventData{EventType: "$metadata", ContentType: client.ContentTypeJson, Data: data})

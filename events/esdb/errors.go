@@ -83,7 +83,7 @@ func advice(failure *status.Status) string {
 	case failure.Code() == codes.Unauthenticated:
 		return "; check the user and the password in the URL"
 	case failure.Code() == codes.PermissionDenied:
-		return "; the URL needs the USER:PASSWORD@ of a user in $admins, or of one who may read $all and use flashsale's streams"
+		return "; the URL needs the USER:PASSWORD@ of a user in $admins, or of one with the right $r on the stream $all"
 	case strings.Contains(message, "server preface"):
 		return "; if the server uses TLS, remove tls=false from the URL"
 	case strings.Contains(message, "does not look like a TLS handshake"):

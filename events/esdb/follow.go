@@ -16,7 +16,7 @@ import (
 	"flashsale/internal/wait"
 )
 
-// ourStreams sets the log apart from the server's own events, which $all holds too.
+// ourStreams begin the names of the log's streams. Other applications may have such names too.
 var ourStreams = []string{events.SalePrefix, events.SegmentPrefix, events.FormatPrefix}
 
 // followed adds the metadata of sales and segments, which is how a running node learns of a soft deletion.
@@ -51,6 +51,15 @@ func (s *Store) startAfter(ctx context.Context, after events.Position) (client.A
 }
 
 func (s *Store) locate(ctx context.Context, position events.Position) (client.AllPosition, error) {
+	found, err := s.eventAt(ctx, position)
+	if err != nil {
+		return nil, err
+	}
+	return found.Position, nil
+}
+
+// eventAt fails with events.ErrForeignPosition unless $all has the position's event there.
+func (s *Store) eventAt(ctx context.Context, position events.Position) (*client.RecordedEvent, error) {
 	if position.Major < position.Minor || position.Major > math.MaxInt64 {
 		return nil, events.ErrForeignPosition
 	}
@@ -62,7 +71,7 @@ func (s *Store) locate(ctx context.Context, position events.Position) (client.Al
 	if len(found) == 0 || positionOf(found[0]) != position {
 		return nil, events.ErrForeignPosition
 	}
-	return start, nil
+	return found[0], nil
 }
 
 // Follow shares a subscription with the followers that are near the same position.
@@ -75,14 +84,27 @@ func (s *Store) Follow(ctx context.Context, after events.Position) events.Pages 
 			yield(nil, err)
 			return
 		}
-		s.followers.Follow(ctx, after)(yield)
+		removed, at := unscavenged{store: s}, after
+		for page, err := range s.followers.Follow(ctx, after) {
+			if err == nil {
+				err = removed.refresh(ctx, at)
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			at = page[len(page)-1].Position
+			if page = removed.leaveOut(page); len(page) > 0 && !yield(page, nil) {
+				return
+			}
+		}
 	}
 }
 
 // followAlone subscribes to $all on a connection of its own.
 func (s *Store) followAlone(ctx context.Context, after events.Position) events.Pages {
 	return func(yield func([]events.Recorded, error) bool) {
-		start, err := s.startAfter(ctx, after)
+		start, err := s.startPastStretch(ctx, after)
 		if err != nil {
 			yield(nil, err)
 			return
@@ -159,25 +181,39 @@ func (s *Store) subscribe(ctx context.Context, start client.AllPosition, after e
 		case message.SubscriptionDropped != nil:
 			return s.failed("follow", fmt.Errorf("the subscription dropped: %w", s.pool.whyDropped(ctx, l, message.SubscriptionDropped.Error)))
 		case message.EventAppeared == nil, positionOf(message.EventAppeared.OriginalEvent()).Compare(after) <= 0:
-		case !s.noteDeletion(message.EventAppeared.OriginalEvent(), after):
-			e, err := decode(message.EventAppeared.OriginalEvent())
-			if errors.Is(err, errForeign) {
-				continue
-			}
-			if err == nil && e.Stream.Kind == events.KindFormat {
-				err = s.renumber(ctx, &e)
-			}
-			if err != nil {
+		default:
+			if after, err = s.receive(ctx, message.EventAppeared.OriginalEvent(), after, arrived); err != nil {
 				return err
-			}
-			select {
-			case arrived <- e:
-				after = e.Position
-			case <-ctx.Done():
-				return context.Cause(ctx)
 			}
 		}
 	}
+}
+
+// receive sends an event to arrived if it is one of the log's, and returns the position that the subscription is then at.
+func (s *Store) receive(ctx context.Context, stored *client.RecordedEvent, after events.Position, arrived chan<- events.Recorded) (events.Position, error) {
+	if s.noteDeletion(stored, after) {
+		return after, nil
+	}
+	e, err := decode(stored)
+	if errors.Is(err, errForeign) {
+		s.noteForeign(stored)
+		return after, nil
+	}
+	if err == nil && e.Stream.Kind == events.KindFormat {
+		err = s.renumber(ctx, &e)
+	}
+	if err != nil {
+		return after, err
+	}
+	select {
+	case arrived <- e:
+	case <-ctx.Done():
+		return after, context.Cause(ctx)
+	}
+	if _, ahead := s.stretchAfter(e.Position); ahead {
+		return e.Position, errStretchAhead
+	}
+	return e.Position, nil
 }
 
 // noteDeletion takes blank events and the server's own about our streams, which are no part of the log, and reports
@@ -193,6 +229,9 @@ func (s *Store) noteDeletion(stored *client.RecordedEvent, after events.Position
 	}
 	if stream, err := events.ParseStream(name); err == nil {
 		s.whole.remove(stream)
+		if isMetadata && stream.Kind == events.KindSale {
+			s.truncations.Add(1)
+		}
 	}
 	return true
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
-	"golang.org/x/sync/errgroup"
 
 	"flashsale/events"
 )
@@ -67,19 +66,28 @@ func (s *Store) foreignStart(ctx context.Context, stream events.Stream) (*client
 	return first[0], nil
 }
 
-// checkUnused fails if somebody else has written to any of the streams that a new sale will use.
-func (s *Store) checkUnused(ctx context.Context, streams []events.Stream) error {
-	const readsAtOnce = 16
-	var reads errgroup.Group
-	reads.SetLimit(readsAtOnce)
-	for _, stream := range streams {
-		reads.Go(func() error {
-			first, err := s.foreignStart(ctx, stream)
-			if first != nil {
-				return damageError(fmt.Sprintf("another application has the stream %s in EventStoreDB", stream))
-			}
-			return err
-		})
+// checkUnused fails if somebody else has begun a stream that a new sale would use.
+func (s *Store) checkUnused(ctx context.Context, stream events.Stream) error {
+	first, err := s.foreignStart(ctx, stream)
+	if first != nil {
+		return damageError(fmt.Sprintf("another application has the stream %s in EventStoreDB", stream))
 	}
-	return reads.Wait()
+	return err
+}
+
+// noteForeign takes a foreign event from a subscription. One in a segment shows at that segment's next append, but the
+// segments do not append to their sale's stream.
+func (s *Store) noteForeign(stored *client.RecordedEvent) {
+	if stream, err := events.ParseStream(stored.StreamID); err == nil && stream.Kind == events.KindSale && stored.EventNumber > 0 {
+		s.intruded.Update(stream.Sale, func(bool, bool) bool { return true })
+	}
+}
+
+// checkIntruded fails while a foreign event is in a sale's stream, which a restore may have put right.
+func (s *Store) checkIntruded(ctx context.Context, sale string) error {
+	_, err := s.Head(ctx, events.SaleStream(sale))
+	if err == nil {
+		s.intruded.Update(sale, func(bool, bool) bool { return false })
+	}
+	return err
 }

@@ -1,12 +1,15 @@
 package esdb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
 
 	"flashsale/events"
+	pb "flashsale/proto/flashsale/v1"
 )
 
 // lastAppended is the last event that this store appended to a stream. It spares nearly every guard a read. It holds
@@ -18,7 +21,7 @@ type lastAppended struct {
 
 // needsNoCheck reports whether check would read nothing. It does not block.
 func (s *Store) needsNoCheck(a *events.Append, drops uint64) bool {
-	return a.Stream.Kind != events.KindFormat && len(a.Guard.Needs) == 0 && s.followsOwnEvent(a, drops) && s.knownWhole(a)
+	return a.Stream.Kind != events.KindFormat && len(a.Guard.Needs) == 0 && s.followsOwnEvent(a, drops) && s.knownWhole(a) && !s.saleInDoubt(a)
 }
 
 // check makes the reads that an append needs, and returns the revision that the server must expect. The server has no
@@ -30,24 +33,58 @@ func (s *Store) check(ctx context.Context, a *events.Append, drops uint64) (even
 	return s.storedExpectation(ctx, a.Expected, a.Events[0])
 }
 
+// checkStreams makes its reads together, so that they cost the append one round trip.
 func (s *Store) checkStreams(ctx context.Context, a *events.Append, drops uint64) error {
+	var checks []func() error
+	if created, ok := a.Events[0].Payload.(*pb.SaleCreated); ok && a.Expected == events.NoStream {
+		for _, stream := range events.StreamsOf(a.Stream.Sale, int(created.GetTerms().GetSegments())) {
+			checks = append(checks, func() error { return s.checkUnused(ctx, stream) })
+		}
+	}
+	if s.saleInDoubt(a) {
+		checks = append(checks, func() error { return s.checkIntruded(ctx, a.Stream.Sale) })
+	}
 	needs := a.Guard.Needs
 	if !s.followsOwnEvent(a, drops) {
 		needs = append([]events.Ref{{Stream: a.Stream, Revision: a.Expected, ID: a.Guard.After}}, needs...)
 	}
 	for _, need := range needs {
-		if err := s.requireEvent(ctx, need); err != nil {
-			return err
-		}
+		checks = append(checks, func() error { return s.requireEvent(ctx, need) })
 	}
-	if s.knownWhole(a) {
-		return nil
+	if !s.knownWhole(a) {
+		checks = append(checks, func() error { return s.checkWhole(ctx, a.Stream) })
 	}
-	err := s.checkWhole(ctx, a.Stream)
+	err := together(checks)
 	if errors.Is(err, events.ErrPurged) {
 		return events.ErrConflict
 	}
 	return err
+}
+
+// together runs checks side by side, and returns the error of the first in the list that has failed.
+func together(checks []func() error) error {
+	const atOnce = 16
+	failures := make([]error, len(checks))
+	var running errgroup.Group
+	running.SetLimit(atOnce)
+	for i, check := range checks {
+		if i == len(checks)-1 {
+			failures[i] = check()
+			break
+		}
+		running.Go(func() error {
+			failures[i] = check()
+			return nil
+		})
+	}
+	_ = running.Wait()
+	return cmp.Or(failures...)
+}
+
+// saleInDoubt is true of an append to a segment, once a subscription has brought a foreign event in its sale's stream.
+func (s *Store) saleInDoubt(a *events.Append) bool {
+	intruded, _ := s.intruded.Get(a.Stream.Sale)
+	return intruded && a.Stream.Kind == events.KindSegment
 }
 
 // followsOwnEvent is also true if the guard names no event to follow.

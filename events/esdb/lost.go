@@ -36,31 +36,49 @@ const cachedStreams = 1 << 15
 // wholeStreams are those that were found to have no metadata that hides events. The server appends to a truncated or
 // soft-deleted stream as to any other, so all other streams are checked before each call.
 type wholeStreams struct {
-	streams *cache.Cache[events.Stream, bool]
-	// removals keeps a check that began before a removal from undoing it.
-	removals atomic.Uint64
+	streams *cache.Cache[events.Stream, finding]
+	// clock rises with each doubt, which keeps a check that began before one from undoing it. All findings from before
+	// valid are in doubt.
+	clock, valid atomic.Uint64
+}
+
+type finding struct {
+	whole bool
+	at    uint64
 }
 
 func (w *wholeStreams) has(stream events.Stream) bool {
-	whole, _ := w.streams.Get(stream)
-	return whole
+	found, _ := w.streams.Get(stream)
+	return found.whole && found.at >= w.valid.Load()
 }
 
-// add takes the count of removals from before the stream was checked.
-func (w *wholeStreams) add(stream events.Stream, removals uint64) {
-	w.streams.Update(stream, func(whole, _ bool) bool { return whole || w.removals.Load() == removals })
+// add takes the clock from before the stream was checked.
+func (w *wholeStreams) add(stream events.Stream, began uint64) {
+	w.streams.Update(stream, func(last finding, _ bool) finding {
+		if last.at > began {
+			return last
+		}
+		return finding{true, began}
+	})
 }
 
 func (w *wholeStreams) remove(stream events.Stream) {
-	w.removals.Add(1)
-	w.streams.Update(stream, func(bool, bool) bool { return false })
+	w.streams.Update(stream, func(finding, bool) finding { return finding{false, w.clock.Add(1)} })
+}
+
+func (w *wholeStreams) removeAll() {
+	for now := w.clock.Add(1); ; {
+		if valid := w.valid.Load(); valid >= now || w.valid.CompareAndSwap(valid, now) {
+			return
+		}
+	}
 }
 
 // checkWhole fails with events.ErrEventsLost if the stream has had events that a read no longer brings. If its sale
 // has been purged, that is no fault of the sale's stream, and events.ErrPurged for a segment. It can miss a tombstone,
 // which the server itself reports to every call.
 func (s *Store) checkWhole(ctx context.Context, stream events.Stream) error {
-	removals := s.whole.removals.Load()
+	began := s.whole.clock.Load()
 	metadata, _, err := s.readPage(ctx, metadataPrefix, stream, newest, 1)
 	if err != nil {
 		return err
@@ -81,7 +99,7 @@ func (s *Store) checkWhole(ctx context.Context, stream events.Stream) error {
 		}
 	}
 	if set == (limits{}) {
-		s.whole.add(stream, removals)
+		s.whole.add(stream, began)
 	} else {
 		s.whole.remove(stream) // It may lose events at any time.
 	}

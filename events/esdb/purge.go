@@ -73,7 +73,7 @@ func (s *Store) truncate(ctx context.Context, purge events.Purge, stream events.
 		return nil
 	}
 	defer s.whole.remove(stream)
-	return s.setMetadata(ctx, stream.String(), map[string]int64{"$tb": int64(keep)})
+	return s.setMetadata(ctx, stream.String(), "$tb", int64(keep))
 }
 
 // endSegment returns the revision after the segment's last event of the log, and first writes a blank there if it is free.

@@ -1,12 +1,14 @@
 package esdb_test
 
 import (
+	"iter"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"flashsale/events"
 	"flashsale/events/storetest"
+	"flashsale/test/rig"
 	"flashsale/test/rig/esdbdouble"
 )
 
@@ -22,7 +24,9 @@ func TestAScavengeAfterAPurgeLeavesNoUserAndEveryPosition(t *testing.T) {
 	purge := log.Purge("old", 3)
 	before := log.After(events.Position{})
 	log.Remove(purge)
-	storetest.RequireSame(t, before, log.After(events.Position{}))
+	for _, l := range []*storetest.Log{log, other} {
+		storetest.RequireSame(t, storetest.Surviving(before, purge), l.After(events.Position{}))
+	}
 
 	double.Scavenge()
 	for _, l := range []*storetest.Log{other, storetest.On(t, open(t, double.URL()))} {
@@ -34,6 +38,36 @@ func TestAScavengeAfterAPurgeLeavesNoUserAndEveryPosition(t *testing.T) {
 		storetest.RequireSame(t, storetest.Surviving(before, purge), l.After(events.Position{}))
 	}
 	other.RequireResumes(before, purge)
+}
+
+func TestAFollowerPassesOverWhatIsRemovedAheadOfItUntilARestoreUndoesThat(t *testing.T) {
+	t.Parallel()
+	double := esdbdouble.Start(t)
+	store := open(t, double.URL())
+	log, live := storetest.On(t, store), follow(t, store)
+	log.Create("old", 1)
+	slow, stop := iter.Pull2(store.Follow(t.Context(), events.Position{}))
+	defer stop()
+	next := func() []events.Recorded {
+		page, err, _ := slow()
+		require.NoError(t, err)
+		return page
+	}
+	require.Len(t, next(), 1)
+
+	log.Append(events.SegmentStream("old", 0), purchases(2))
+	restore := double.Backup()
+	log.Append(events.SegmentStream("old", 0), purchases(2))
+	purge := log.Purge("old", 1)
+	log.Remove(purge)
+	log.Append(otherSegment, purchases(1))
+	for live().Stream != otherSegment { //nolint:revive // The store has then met the truncation.
+	}
+	require.Equal(t, purge.Position, next()[0].Position)
+
+	restore(t)
+	rig.Await(t, "the restored log", func() error { _, err := store.Last(t.Context()); return err })
+	require.Len(t, readAll(t, store), 3)
 }
 
 func TestLastDoesNotReadBackThroughAllCheckpoints(t *testing.T) {

@@ -17,8 +17,8 @@ import (
 // A scavenge leaves nothing by which to tell the position of a removed event from another log's. So a removal first
 // notes a checksum of each position, in a stream for the sale, and lists that stream with the range that it covers.
 const (
-	notesPrefix = "flashsale-removed."
-	notesList   = "flashsale-removed"
+	notesPrefix, notesType   = "flashsale-removed.", "PositionsNoted"
+	notesList, notesListType = "flashsale-removed", "NotesListed"
 )
 
 // covered is a range of commit positions.
@@ -83,7 +83,7 @@ func (s *Store) note(ctx context.Context, purge events.Purge, last note, index i
 	if err != nil {
 		return err
 	}
-	noted := client.EventData{EventType: "PositionsNoted", Data: checksums, Metadata: metadata}
+	noted := client.EventData{EventType: notesType, Data: checksums, Metadata: metadata}
 	if _, err := s.appendOwn(ctx, notesPrefix+purge.Sale, expecting(last.revision), noted); !errors.Is(err, events.ErrConflict) {
 		return err
 	}
@@ -103,7 +103,7 @@ func (s *Store) listNotes(ctx context.Context, purge events.Purge) error {
 	}
 	data, err := json.Marshal(listed)
 	if err == nil {
-		_, err = s.appendOwn(ctx, notesList, client.Any{}, client.EventData{EventType: "NotesListed", ContentType: client.ContentTypeJson, Data: data})
+		_, err = s.appendOwn(ctx, notesList, client.Any{}, client.EventData{EventType: notesListType, ContentType: client.ContentTypeJson, Data: data})
 	}
 	return err
 }
@@ -111,12 +111,12 @@ func (s *Store) listNotes(ctx context.Context, purge events.Purge) error {
 // wasRemoved reports whether a position is that of an event which a purge has removed from this log.
 func (s *Store) wasRemoved(ctx context.Context, position events.Position) (bool, error) {
 	checksum := checksumOf(position)
-	return s.anyOwn(ctx, notesList, func(entry *client.RecordedEvent) (bool, error) {
+	return s.anyOwn(ctx, notesList, notesListType, func(entry *client.RecordedEvent) (bool, error) {
 		var listed listedNotes
 		if err := json.Unmarshal(entry.Data, &listed); err != nil || !listed.has(position) {
 			return false, err
 		}
-		return s.anyOwn(ctx, notesPrefix+listed.Sale, func(stored *client.RecordedEvent) (bool, error) {
+		return s.anyOwn(ctx, notesPrefix+listed.Sale, notesType, func(stored *client.RecordedEvent) (bool, error) {
 			var n note
 			if err := json.Unmarshal(stored.UserMetadata, &n); err != nil || !n.has(position) {
 				return false, err
@@ -131,12 +131,15 @@ func (s *Store) wasRemoved(ctx context.Context, position events.Position) (bool,
 	})
 }
 
-// anyOwn reads one of the store's own streams until an event matches.
-func (s *Store) anyOwn(ctx context.Context, name string, matches func(*client.RecordedEvent) (bool, error)) (bool, error) {
+// anyOwn reads one of the store's own streams until an event of a type matches.
+func (s *Store) anyOwn(ctx context.Context, name, eventType string, matches func(*client.RecordedEvent) (bool, error)) (bool, error) {
 	const count = 512
 	for from := events.Revision(0); ; from += count {
 		page, err := s.readOwn(ctx, name, forwardsFrom(from), count)
 		for _, stored := range page {
+			if stored.EventType != eventType {
+				continue
+			}
 			if found, err := matches(stored); err != nil {
 				return false, fmt.Errorf("search %s: %w", name, err)
 			} else if found {

@@ -35,7 +35,7 @@ func (s *Store) followLeaders(ctx context.Context, after events.Position) events
 			if falseStarts++; at != from || time.Since(began) > falseStart {
 				falseStarts = 0
 			}
-			if falseStarts > maxFalseStarts || !errors.Is(ended, errLeaderLeft) && !errors.Is(ended, puddle.ErrClosedPool) {
+			if falseStarts > maxFalseStarts || !errors.Is(ended, errLeaderLeft) && !errors.Is(ended, errStretchAhead) && !errors.Is(ended, puddle.ErrClosedPool) {
 				yield(nil, ended)
 				return
 			}

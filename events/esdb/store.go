@@ -8,7 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
+	"golang.org/x/sync/singleflight"
 
 	"flashsale/events"
 	_ "flashsale/events/esdb/protoclash" // Without it, a binary with the cluster panics before main.
@@ -24,7 +24,14 @@ type Store struct {
 	pool     *pool
 	hosts    string
 	searched atomic.Pointer[searched]
-	whole    wholeStreams
+	// longSearch is the search for the log's end that has many foreign events to pass.
+	longSearch singleflight.Group
+	readOnly   bool
+	whole      wholeStreams
+	// intruded has the sales in whose streams a subscription has met a foreign event.
+	intruded *cache.Cache[string, bool]
+	// truncations counts those of sales' streams that subscriptions have met, or may have skipped.
+	truncations atomic.Uint64
 	// tombstones maps an event's position to that of a tombstone that a subscription met before the next event.
 	tombstones sync.Map
 	followers  *fanout.Hub
@@ -48,21 +55,31 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	}
 	s := &Store{hosts: strings.Join(seeds(config), ",")}
 	s.pool = newPool(config, s.noteLeader)
-	s.whole.streams = cache.New[events.Stream, bool](cachedStreams)
+	s.whole.streams = cache.New[events.Stream, finding](cachedStreams)
+	s.intruded = cache.New[string, bool](cachedStreams)
 	s.appended = cache.New[events.Stream, lastAppended](cachedStreams)
 	s.followers = fanout.New(s.pool.open, s.followLeaders)
 	connecting, cancel := context.WithTimeout(ctx, s.pool.deadline)
 	defer cancel()
 	if _, err = s.pool.awaitLeader(connecting, ""); err != nil {
 		err = s.failed("cannot connect to", err)
-	} else {
-		_, err = events.ReadFormat(ctx, s)
+	} else if _, err = events.ReadFormat(ctx, s); err == nil {
+		err = s.checkWhole(ctx, events.FormatStream()) // A user who may not read metadata learns it now.
 	}
 	if err != nil {
 		s.pool.close()
 		return nil, err
 	}
 	return s, nil
+}
+
+// OpenReadOnly is Open for a store that writes nothing of its own accord.
+func OpenReadOnly(ctx context.Context, url string) (*Store, error) {
+	s, err := Open(ctx, url)
+	if err == nil {
+		s.readOnly = true
+	}
+	return s, err
 }
 
 // OnLeaderChange has changed called whenever calls move to another member. It must not block or call the store.
@@ -78,12 +95,6 @@ func (s *Store) noteLeader(address string) {
 		s.leaderChanged(address)
 	}
 	s.leader = address
-}
-
-func (s *Store) read(ctx context.Context, name string, options client.ReadStreamOptions, count uint64) ([]*client.RecordedEvent, error) {
-	return call(ctx, s.pool, func(ctx context.Context, c *client.Client) ([]*client.RecordedEvent, error) {
-		return collect(c.ReadStream(ctx, name, options, count))
-	})
 }
 
 // Epochs implements events.Store. The server does not tell its histories apart, so there are none.

@@ -175,6 +175,13 @@ func (s *Store) readPage(
 	return nil, false, s.failedOn(stream, err)
 }
 
+func (s *Store) read(ctx context.Context, name string, options client.ReadStreamOptions, count uint64) ([]*client.RecordedEvent, error) {
+	page, err := call(ctx, s.pool, func(ctx context.Context, c *client.Client) ([]*client.RecordedEvent, error) {
+		return collect(c.ReadStream(ctx, name, options, count))
+	})
+	return page, toRead.explain(name, err)
+}
+
 // readBackwards reads a stream from its end, in pages that begin with one event and grow. Its error is the client's.
 func (s *Store) readBackwards(ctx context.Context, name string) iter.Seq2[[]*client.RecordedEvent, error] {
 	return func(yield func([]*client.RecordedEvent, error) bool) {

@@ -257,7 +257,11 @@ func TestAPurgeOnEventStoreDBHoldsBeforeAndAfterAScavenge(t *testing.T) {
 		after, err := shop.api.Events(t.Context(), client.EventQuery{After: cursor, SaleID: kept.id})
 		require.NoError(t, err)
 		require.Len(t, after, 1)
-		require.Equal(t, scavenged, len(shop.sale(t, kept.id).wholeFeed()) < 200)
+		for _, e := range shop.sale(t, kept.id).wholeFeed() {
+			if _, isPurge := events.PurgeOf(&e); !isPurge {
+				require.NotEqual(t, old.id, e.Stream.Sale, "scavenged: %t", scavenged)
+			}
+		}
 		code, output := run(t, "audit", "--url", shop.URL)
 		require.Zero(t, code, output)
 	}

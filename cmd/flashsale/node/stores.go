@@ -74,6 +74,8 @@ func openStore(ctx context.Context, place string, readOnly bool, logger *slog.Lo
 		return postgres.OpenReadOnly(ctx, place)
 	case isPostgres(place):
 		return postgres.Open(ctx, place)
+	case esdb.IsURL(place) && readOnly:
+		return esdb.OpenReadOnly(ctx, place)
 	case esdb.IsURL(place):
 		return esdb.Open(ctx, place)
 	default:

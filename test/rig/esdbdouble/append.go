@@ -28,10 +28,13 @@ func (n *node) Append(call streams.Streams_AppendServer) error {
 	ctx := call.Context()
 	n.double.calls.Add(1)
 	n.double.appendCalls.Add(1)
-	if err := cmp.Or(n.double.authorize(ctx, false), n.admit(ctx)); err != nil {
+	if err := cmp.Or(n.double.authenticate(ctx), n.admit(ctx)); err != nil {
 		return err
 	}
 	request, err := receiveAppend(call, int(n.double.maxAppendSize.Load()))
+	if err == nil {
+		err = n.double.authorize(ctx, Write, request.stream)
+	}
 	if err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ type batchAppend struct {
 func (n *node) BatchAppend(call streams.Streams_BatchAppendServer) error {
 	ctx := call.Context()
 	n.double.appendCalls.Add(1)
-	if err := n.double.authorize(ctx, false); err != nil {
+	if err := n.double.authenticate(ctx); err != nil {
 		return err
 	}
 	b := &batchCall{node: n, call: call, begun: map[string]*batchAppend{}, answered: make(chan struct{}, 1)}
@@ -161,6 +161,10 @@ func (a *batchAppend) add(proposed []*streams.BatchAppendReq_ProposedMessage, ma
 func (b *batchCall) serve(ctx context.Context, a *batchAppend) error {
 	d := b.node.double
 	d.calls.Add(1)
+	if !d.permits(ctx, Write, a.stream) {
+		b.refuse(a, failure(codes.PermissionDenied, new(shared.AccessDenied)))
+		return nil
+	}
 	if err := b.node.admit(ctx); status.Code(err) == codes.Unavailable {
 		b.refuse(a, notHandled(status.Convert(err).Message()))
 		return nil

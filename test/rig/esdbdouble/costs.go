@@ -16,8 +16,8 @@ const (
 
 // meter counts what the double is asked to do.
 type meter struct {
-	calls, appends, appendCalls, subscriptions, sent atomic.Int64
-	charging                                         atomic.Bool
+	calls, appends, appendCalls, subscriptions, sent, examined atomic.Int64
+	charging                                                   atomic.Bool
 }
 
 // ChargeCosts has the double keep a processor busy for as long as the server would, on top of its own work.
@@ -49,3 +49,6 @@ func (d *Double) Subscriptions() int { return int(d.subscriptions.Load()) }
 
 // Sent counts the events that reads and subscriptions have been sent.
 func (d *Double) Sent() int { return int(d.sent.Load()) }
+
+// Examined counts the events that subscriptions have passed, sent or not.
+func (d *Double) Examined() int { return int(d.examined.Load()) }

@@ -31,6 +31,7 @@ type Double struct {
 	maxAppendSize   atomic.Int64
 	passwordChanged atomic.Bool
 	version         atomic.Pointer[string]
+	onRead          atomic.Pointer[func(stream string)]
 	meter
 
 	mutex  sync.Mutex
@@ -42,6 +43,7 @@ type Double struct {
 	changed           chan struct{}
 	stalled, silenced bool
 	armed, fired      map[Fault]int
+	grants            []grant
 }
 
 // Start runs a single node until the test ends.

@@ -14,9 +14,18 @@ var (
 	errInvalidPosition    = status.Error(codes.Unknown, "Unexpected ReadAllResult: InvalidPosition")
 )
 
+// OnRead has observe called as each read or subscription arrives, which waits for it.
+func (d *Double) OnRead(observe func(stream string)) {
+	d.onRead.Store(&observe)
+}
+
 func (n *node) Read(request *streams.ReadReq, call streams.Streams_ReadServer) error {
 	n.double.calls.Add(1)
-	if err := cmp.Or(n.double.authorize(call.Context(), request.GetOptions().GetAll() != nil), n.admit(call.Context())); err != nil {
+	name := cmp.Or(string(request.GetOptions().GetStream().GetStreamIdentifier().GetStreamName()), allStream)
+	if observe := n.double.onRead.Load(); observe != nil {
+		(*observe)(name)
+	}
+	if err := cmp.Or(n.double.authorize(call.Context(), Read, name), n.admit(call.Context())); err != nil {
 		return err
 	}
 	switch options := request.GetOptions(); {

@@ -74,6 +74,7 @@ func (s *subscription) deliver(entries []entry, catchingUp bool) error {
 			s.sent++
 		}
 		s.next = e.GetCommitPosition() + 1
+		s.node.double.examined.Add(1)
 		if s.examined++; s.filter != nil && s.examined%interval == 0 {
 			if err := s.checkpoint(e.GetCommitPosition(), catchingUp); err != nil {
 				return err
