@@ -152,7 +152,8 @@ func (s *stack) heapAfterCollection(b *testing.B) float64 {
 	const collections = "go_gc_duration_seconds_count"
 	for before := s.metrics(b)(collections); ; {
 		if now := s.metrics(b); now(collections) >= before+2 {
-			return now("go_memstats_heap_alloc_bytes")
+			// The heap's goal follows from what was found live. Its size would count garbage that is yet to be swept.
+			return now("go_memstats_next_gc_bytes") / (1 + now("go_gc_gogc_percent")/100)
 		}
 	}
 }

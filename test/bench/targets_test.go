@@ -18,7 +18,8 @@ var targets = []load{
 	{name: "kinds/batches", crowd: crowd{batch: 500, connections: 16}, want: figures{soldRate: 1.4, settledRate: 1.5}},
 	{name: "kinds/buy-and-pay", crowd: crowd{pays: true}, want: figures{soldRate: 1.2}},
 	{name: "kinds/browser", crowd: crowd{items: 12, lines: 1}, browsers: true, want: figures{soldRate: 1.3}},
-	{name: "kinds/https", crowd: crowd{seconds: 4}, https: true, want: figures{soldRate: 1}}, // The handshakes take a while.
+	// wrk takes seconds over the handshakes of 1,000 connections.
+	{name: "kinds/https-100-connections", crowd: crowd{connections: 100}, https: true, want: figures{soldRate: 1}},
 
 	{name: "postgres/64-connections", stores: onPostgres, crowd: crowd{connections: 64}, want: figures{soldRate: 1.5}},
 	{name: "postgres/100-sales", stores: onPostgres, crowd: crowd{sales: 100}, want: figures{soldRate: 1.5}},
