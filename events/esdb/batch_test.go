@@ -216,7 +216,12 @@ func TestEveryStoreLetsGoOfALeaderThatStopsInOrder(t *testing.T) {
 			require.NoError(t, s.sell())
 		}
 		require.True(t, <-callsEnded, "a call held up the election")
-		require.Equal(t, double.Address(leader+1), <-leaders)
+		select {
+		case address := <-leaders:
+			require.Equal(t, double.Address(leader+1), address)
+		case err := <-ended:
+			require.NoError(t, err)
+		}
 	}
 	require.Len(t, readAll(t, following), sold)
 	require.Empty(t, ended)
