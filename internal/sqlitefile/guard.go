@@ -11,7 +11,6 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strconv"
 	"sync"
 )
 
@@ -143,11 +142,7 @@ func (g *Guard) Stamp(tx Transaction) error {
 	}
 	next := stamp(rand.Int32())
 	g.latest, g.inFile = []stamp{previous, next}, append(g.inFile, next)
-	// Given both at once, the driver would parse the first twice.
-	if _, err := tx.Exec("PRAGMA application_id = " + strconv.Itoa(int(previous))); err != nil {
-		return err
-	}
-	_, err := tx.Exec("PRAGMA user_version = " + strconv.Itoa(int(next)))
+	_, err := tx.Exec(fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", previous, next))
 	return err
 }
 
