@@ -42,7 +42,13 @@ func loadOrders(ctx context.Context, db *tables.DB, from tables.Copy) (tables.Ch
 	})
 	return at, fold{sales, f.Apply, orders.ErrMismatch, func() commit {
 		batch := f.Cut()
-		return sales.cut(func(ctx context.Context, a tables.Advance) error { return db.CommitOrders(ctx, a, batch) })
+		return sales.cut(func(ctx context.Context, a tables.Advance) error {
+			err := db.CommitOrders(ctx, a, batch)
+			if err == nil {
+				batch.Recycle()
+			}
+			return err
+		})
 	}}, err
 }
 

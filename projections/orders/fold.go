@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"sync"
 
 	"flashsale/events"
 	"flashsale/internal/domain"
@@ -83,6 +84,24 @@ type Batch struct {
 	charges  map[chargeKey]Charge
 }
 
+// spareRows has the memory of batches that were written. Filling fresh memory costs more than all the rest of the fold.
+var spareRows sync.Pool
+
+// emptyRows has room for at least so many.
+func emptyRows(rows int) []Row {
+	if spare, found := spareRows.Get().(*[]Row); found && cap(*spare) >= rows {
+		return *spare
+	}
+	return make([]Row, 0, rows*9/8)
+}
+
+// Recycle lets a later batch use the memory of this one, which loses its rows.
+func (b *Batch) Recycle() {
+	clear(b.Rows)
+	spareRows.Put(new(b.Rows[:0]))
+	b.Rows = nil
+}
+
 // update is valid until the next call.
 func (b *Batch) update(key Key) *Update {
 	place, found := b.updateOf[key]
@@ -131,7 +150,7 @@ func (f *Fold) Drop(saleID string) { delete(f.numbers, saleID) }
 func (f *Fold) Cut() *Batch {
 	batch := f.batch
 	f.batch = &Batch{
-		SaleIDs: map[int64]string{}, Rows: make([]Row, 0, len(batch.Rows)*9/8), charges: map[chargeKey]Charge{},
+		SaleIDs: map[int64]string{}, Rows: emptyRows(len(batch.Rows)), charges: map[chargeKey]Charge{},
 		updates: make([]Update, 0, len(batch.updates)*9/8), updateOf: make(map[Key]int, len(batch.updates)),
 	}
 	return batch

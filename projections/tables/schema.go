@@ -58,7 +58,7 @@ var sqliteMigrations = &migrations{
 		{Orders, "orders", "key, nonce, user_id, quantity, status, reference, created_at_us, expires_at_us, lines, metadata, refunded_in_part, " +
 			moneyColumns + ", confirmed_at_us"},
 		{Orders, "order_buyers", "slot, entries"},
-		{Orders, "order_statuses", "status, block"},
+		{Orders, "order_statuses", statusColumns},
 		{Stock, "stock", stockColumns},
 	}, commonTables),
 	indexes:        append(stockIndexes("stock", sqliteTerms), index{"by_reference", "orders", `(reference) WHERE reference <> ''`}),

@@ -46,3 +46,20 @@ func TestABulkStatementWritesNothingOnceItsTransactionIsCancelled(t *testing.T) 
 	require.ErrorIs(t, err, context.Canceled)
 	require.Zero(t, count(t, db.readers, `SELECT count(*) FROM mine`))
 }
+
+func TestBulkStatementsLookTheirRowsUp(t *testing.T) {
+	db := openOn(t, t.TempDir(), "")
+	for b, want := range map[bulk]string{
+		bulkUpdate("orders", "status"): `SEARCH o USING INTEGER PRIMARY KEY (rowid=?)`,
+		dropVacantEntries(Live):        `SEARCH order_statuses USING PRIMARY KEY (status=? AND block=?)`,
+	} {
+		for _, rows := range []int{1, 2, rowsPerBulk} {
+			for _, varies := range []bool{false, true} {
+				run := bulkRun{bulk: b, varies: []bool{true, varies}}
+				plan := sqlitePlan(t, db, run.text(rows), make([]any, 2*rows))
+				require.Contains(t, plan, want)
+				require.NotRegexp(t, `SCAN o(rder\w+)?\b`, plan)
+			}
+		}
+	}
+}

@@ -21,6 +21,8 @@ const blockBits = 11
 // inBlock is the condition that an order's key is in the block of an entry.
 var inBlock = fmt.Sprintf(`key BETWEEN block << %d AND (block << %[1]d) + %d`, blockBits, 1<<blockBits-1)
 
+const statusColumns = "block, status"
+
 type statusEntry struct {
 	status pb.Reservation_Status
 	block  int64
@@ -53,16 +55,20 @@ func indexStatuses(ctx context.Context, tx writeTx, to Copy, changes orders.Chan
 			left.add(u.Was, u.Key)
 		}
 	}
-	const columns = "block, status"
-	index := to.of("order_statuses")
 	values := func(args []any, e statusEntry) []any { return append(args, e.block, int64(e.status)) }
-	if err := execBulk(ctx, tx, bulk{head: `INSERT OR IGNORE INTO ` + index + ` (` + columns + `)`, columns: columns}, entered, values); err != nil {
+	add := bulk{head: `INSERT OR IGNORE INTO ` + to.of("order_statuses") + ` (` + statusColumns + `)`, columns: statusColumns}
+	if err := execBulk(ctx, tx, add, entered, values); err != nil {
 		return err
 	}
-	return execBulk(ctx, tx, bulk{
-		head: `DELETE FROM ` + index + ` WHERE (status, block) IN (SELECT status, block FROM (`, columns: columns,
-		tail: `) AS entry WHERE NOT EXISTS (SELECT 1 FROM ` + to.of("orders") + ` AS o WHERE ` + inBlock + ` AND o.status = entry.status))`,
-	}, left, values)
+	return execBulk(ctx, tx, dropVacantEntries(to), left, values)
+}
+
+// dropVacantEntries deletes those of some entries whose block no longer has their status.
+func dropVacantEntries(in Copy) bulk {
+	return bulk{
+		head: `DELETE FROM ` + in.of("order_statuses") + ` WHERE (status, block) IN (SELECT status, block FROM (`, columns: statusColumns,
+		tail: `) AS entry WHERE NOT EXISTS (SELECT 1 FROM ` + in.of("orders") + ` AS o WHERE ` + inBlock + ` AND o.status = entry.status))`,
+	}
 }
 
 // unindexOrders takes out whole blocks, since a block is of one sale.
