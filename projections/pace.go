@@ -22,10 +22,12 @@ type pace struct {
 	// counted is how many events had arrived when the window began.
 	counted     int64
 	peak, spent bool
+	// busyAt is the end of the last window with a peak or a long backlog.
+	busyAt time.Time
 }
 
 var (
-	ordersPace = pace{maxDelay: 11 * time.Second, rest: 5 * time.Millisecond, longestRest: 200 * time.Millisecond, restRatio: 8, peakRest: time.Second}
+	ordersPace = pace{maxDelay: 11 * time.Second, rest: 5 * time.Millisecond, longestRest: 200 * time.Millisecond, restRatio: 8, peakRest: 750 * time.Millisecond}
 	// Nodes serve stock from memory, so only SQL users and restarts read its table.
 	stockPace = pace{rest: 100 * time.Millisecond, longestRest: 2 * time.Second, restRatio: 32}
 )
@@ -33,6 +35,8 @@ var (
 const (
 	peakEventsPerSecond = 5000
 	peakWindow          = 100 * time.Millisecond
+	// longestLull is how long events may pause within one peak.
+	longestLull = time.Second
 )
 
 // load describes a backlog.
@@ -51,7 +55,10 @@ func (p *pace) wait(now time.Time, l load) time.Duration {
 		p.peak = float64(l.arrived-p.counted) >= peakEventsPerSecond*elapsed.Seconds()
 		p.windowBegan, p.counted = now, l.arrived
 		// A long backlog holds the follower back, which must not pass for the end of the peak.
-		p.spent = p.spent && (p.peak || l.chunks > 0)
+		if p.peak || l.chunks > 0 {
+			p.busyAt = now
+		}
+		p.spent = p.spent && now.Sub(p.busyAt) < longestLull
 	}
 	if p.peak && !p.spent && !l.since.IsZero() {
 		// The time is another node's. If that clock runs ahead, only a long backlog would end the wait.

@@ -64,3 +64,24 @@ func TestTheOrderTableKeepsUpWithALongPeakInFewCommits(t *testing.T) {
 	require.Less(t, commits, 100)
 	require.Less(t, last, time.Minute+400*time.Millisecond, "it does not rest on once the peak has ended")
 }
+
+func TestTheOrderTableGivesWayOnceForEachPeak(t *testing.T) {
+	for lull, givesWayAgain := range map[time.Duration]bool{300 * time.Millisecond: false, 2 * time.Second: true} {
+		p, now, l := ordersPace, time.Unix(1_000_000, 0), load{}
+		writes := func(perWindow int64, lasting time.Duration) (wrote bool) {
+			for end := now.Add(lasting); now.Before(end); now = now.Add(peakWindow) {
+				if l.arrived += perWindow; perWindow > 0 && l.since.IsZero() {
+					l.since = now
+				}
+				if p.wait(now, l) == 0 && !l.since.IsZero() {
+					p.wrote(now, now)
+					wrote, l.since = true, time.Time{}
+				}
+			}
+			return wrote
+		}
+		writes(2000, 15*time.Second)
+		writes(0, lull)
+		require.Equal(t, givesWayAgain, !writes(2000, 5*time.Second), lull)
+	}
+}
