@@ -174,6 +174,22 @@ func TestAnAppendIsCheckedAgainOnARestoredServer(t *testing.T) {
 	require.ErrorIs(t, s.sell(), events.ErrConflict)
 }
 
+func TestAReceiptIsReadAgainIfTheLogIsRestoredBeforeItsAppendLands(t *testing.T) {
+	double := esdbdouble.Start(t)
+	restore := double.Backup()
+	s := startSelling(t, open(t, double.URL()), 1)
+	receipt := events.Ref{Stream: s.appends[0].Stream, ID: s.appends[0].Events[0].ID}
+	s.appends[0] = events.Append{Stream: segment, Expected: events.NoStream, Events: purchases(1), Guard: events.Guard{Needs: []events.Ref{receipt}}}
+	double.Inject(esdbdouble.WrittenLate, 1)
+	wait := s.submit()
+	awaitFired(t, double, esdbdouble.WrittenLate)
+	restore(t)
+	if err := wait()[0]; !errors.Is(err, events.ErrConflict) { // It may have met the outage.
+		require.Error(t, err)
+		require.ErrorIs(t, s.submit()()[0], events.ErrConflict)
+	}
+}
+
 func TestAFrozenServerHoldsUpNoSubmitAndNoOutcome(t *testing.T) {
 	t.Parallel()
 	double := esdbdouble.Start(t)
