@@ -61,18 +61,18 @@ services:
     ports: ["127.0.0.1:8082:8080"]
 
   eventstoredb:
-    # ARM machines need one of the images tagged arm64v8.
-    image: ${EVENTSTORE_IMAGE:-docker.eventstore.com/eventstore/eventstoredb-ee:24.10}
+    # ARM machines need one of the images tagged arm64.
+    image: ${KURRENTDB_IMAGE:-kurrentplatform/kurrentdb:26.0}
     restart: unless-stopped
     environment:
-      EVENTSTORE_CLUSTER_SIZE: "1"
-      EVENTSTORE_INSECURE: "true"
-      EVENTSTORE_NODE_PORT: "2113"
-      EVENTSTORE_RUN_PROJECTIONS: None
-      EVENTSTORE_ENABLE_ATOM_PUB_OVER_HTTP: "true"
-      EVENTSTORE_TELEMETRY_OPTOUT: "true"
+      KURRENTDB_CLUSTER_SIZE: "1"
+      KURRENTDB_INSECURE: "true"
+      KURRENTDB_NODE_PORT: "2113"
+      KURRENTDB_RUN_PROJECTIONS: None
+      KURRENTDB_ENABLE_ATOM_PUB_OVER_HTTP: "true"
+      KURRENTDB_TELEMETRY_OPTOUT: "true"
     ports: ["127.0.0.1:2113:2113"]
-    volumes: ["eventstoredb:/var/lib/eventstore"]
+    volumes: ["eventstoredb:/var/lib/kurrentdb"]
     healthcheck:
       <<: *check
       test: [CMD, curl, --fail, --silent, "http://127.0.0.1:2113/health/live"]
