@@ -66,13 +66,17 @@ func (s *Store) foreignStart(ctx context.Context, stream events.Stream) (*client
 	return first[0], nil
 }
 
-// checkUnused fails if somebody else has begun a stream that a new sale would use.
+// checkUnused fails if somebody else has begun a stream that a new sale would use, even if they have deleted it since.
 func (s *Store) checkUnused(ctx context.Context, stream events.Stream) error {
-	first, err := s.foreignStart(ctx, stream)
-	if first != nil {
+	switch first, err := s.foreignStart(ctx, stream); {
+	case err != nil:
+		return err
+	case first != nil:
 		return damageError(fmt.Sprintf("another application has the stream %s in EventStoreDB", stream))
+	case stream.Kind == events.KindSegment: // The append checks its own stream anyway.
+		return s.checkWhole(ctx, stream)
 	}
-	return err
+	return nil
 }
 
 // noteForeign takes a foreign event from a subscription. One in a segment shows at that segment's next append, but the

@@ -103,6 +103,8 @@ func TestForeignEventsUnderOurNamesAreNoPartOfTheLog(t *testing.T) {
 		require.ErrorIs(t, err, events.ErrEventsLost)
 		require.EqualError(t, err, "another application has the stream "+stream+" in EventStoreDB")
 	}
+	n.SoftDelete("segment-7.1")
+	require.ErrorIs(t, create(t, log.Store, "7", 2), events.ErrEventsLost)
 	require.NoError(t, create(t, log.Store, "7", 1))
 }
 
@@ -262,21 +264,19 @@ func TestADenialNamesTheStreamAndTheRight(t *testing.T) {
 	log.Append(segment, purchases(1))
 	purge := log.Purge("shoes", 4)
 	for right, want := range map[esdbdouble.Right]string{
-		esdbdouble.Read: "read segment-shoes.0", esdbdouble.ReadMetadata: "read the metadata of segment-shoes.3",
+		esdbdouble.Read: "read segment-shoes.3", esdbdouble.ReadMetadata: "read the metadata of segment-shoes.3",
 		esdbdouble.Write: "write segment-shoes.3", esdbdouble.WriteMetadata: "write the metadata of segment-shoes.3",
 	} {
-		double.Allow("segment-", right, false)
+		double.Allow(segment.String(), right, false)
 		var err error
 		if right == esdbdouble.Write {
 			err = events.Commit(t.Context(), log.Store, segment, 0, purchases(1), events.Guard{})
-		} else if right == esdbdouble.Read {
-			_, err = log.Store.Head(t.Context(), events.SegmentStream("shoes", 0))
 		}
 		for done := false; err == nil && !done; {
 			done, err = log.Store.RemoveSale(t.Context(), purge)
 		}
 		require.ErrorContains(t, err, fmt.Sprintf("the user may not %s; grant the right %s", want, right))
-		double.Allow("segment-", right, true)
+		double.Allow(segment.String(), right, true)
 	}
 	log.Remove(purge)
 }

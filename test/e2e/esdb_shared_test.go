@@ -46,26 +46,20 @@ func TestAnotherApplicationsEventsStopAtMostTheSaleThatTheyAreIn(t *testing.T) {
 }
 
 func TestALogWhoseReleaseAnotherApplicationHasStoppedOpensWhole(t *testing.T) {
-	t.Parallel()
-	for name, release := range rig.Releases {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			double := esdbdouble.Start(t)
-			shop := serveRelease(t, release, stores{data: t.TempDir(), events: double.URL()})
-			s := shop.sale(t, "drop")
-			s.open(client.Terms{Stock: 10})
-			held := s.hold("a")
-			before := s.wholeFeed()
-			writeNotes(t, double, "sale-42", "format-log")
-			rig.Await(t, "the release to stop", func() error { return want(true, shop.Exited()) })
+	onEachRelease(t, func(t *testing.T, _ rig.Release, shop *shop, double *esdbdouble.Double) {
+		s := shop.sale(t, "drop")
+		s.open(client.Terms{Stock: 10})
+		held := s.hold("a")
+		before := s.wholeFeed()
+		writeNotes(t, double, "sale-42", "format-log")
+		rig.Await(t, "the release to stop", func() error { return want(true, shop.Exited()) })
 
-			shop.RestartCurrent(t)
-			_, err := s.confirm(held.ID, "")
-			require.NoError(t, err)
-			s.requireSound()
-			for i, e := range s.wholeFeed()[:len(before)] {
-				require.Equal(t, before[i].ID, e.ID)
-			}
-		})
-	}
+		shop.RestartCurrent(t)
+		_, err := s.confirm(held.ID, "")
+		require.NoError(t, err)
+		s.requireSound()
+		for i, e := range s.wholeFeed()[:len(before)] {
+			require.Equal(t, before[i].ID, e.ID)
+		}
+	})
 }

@@ -267,35 +267,41 @@ func TestAPurgeOnEventStoreDBHoldsBeforeAndAfterAScavenge(t *testing.T) {
 	}
 }
 
-func TestAReleasedBinarysLogOnEventStoreDBOpensAndSells(t *testing.T) {
+// onEachRelease runs a test on a node of each release, with a double of its own.
+func onEachRelease(t *testing.T, test func(*testing.T, rig.Release, *shop, *esdbdouble.Double)) {
 	t.Parallel()
 	for name, release := range rig.Releases {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			double := esdbdouble.Start(t)
-			shop := serveRelease(t, release, stores{data: t.TempDir(), events: double.URL()})
-			plain := shop.sale(t, "plain")
-			plain.open(client.Terms{Stock: mostBuyers})
-			crowd := plain.startCrowd(4)
-			crowd.awaitMore(20)
-			crowd.stop()
-			shop.Signal(syscall.SIGTERM)
-			require.Zero(t, shop.Wait())
-
-			shop.RestartCurrent(t)
-			crowd.requireKept(plain)
-			plain.hold("ann")
-			plain.requireSound()
-			s := shop.sale(t, "sizes")
-			s.open(client.Terms{Items: []client.Item{{ID: "9", Stock: 1}}})
-			s.hold("ann")
-			s.requireSound()
-
-			old := rig.Start(t, release.Command(t, "serve", "--listen", "127.0.0.1:0", "--events", double.URL()))
-			rig.Await(t, "the release to refuse the log", func() error { return want(true, old.Exited()) })
-			require.Contains(t, old.Output(), fmt.Sprint("its format version is ", events.FormatVersion))
+			test(t, release, serveRelease(t, release, stores{data: t.TempDir(), events: double.URL()}), double)
 		})
 	}
+}
+
+func TestAReleasedBinarysLogOnEventStoreDBOpensAndSells(t *testing.T) {
+	onEachRelease(t, func(t *testing.T, release rig.Release, shop *shop, double *esdbdouble.Double) {
+		plain := shop.sale(t, "plain")
+		plain.open(client.Terms{Stock: mostBuyers})
+		crowd := plain.startCrowd(4)
+		crowd.awaitMore(20)
+		crowd.stop()
+		shop.Signal(syscall.SIGTERM)
+		require.Zero(t, shop.Wait())
+
+		shop.RestartCurrent(t)
+		crowd.requireKept(plain)
+		plain.hold("ann")
+		plain.requireSound()
+		s := shop.sale(t, "sizes")
+		s.open(client.Terms{Items: []client.Item{{ID: "9", Stock: 1}}})
+		s.hold("ann")
+		s.requireSound()
+
+		old := rig.Start(t, release.Command(t, "serve", "--listen", "127.0.0.1:0", "--events", double.URL()))
+		rig.Await(t, "the release to refuse the log", func() error { return want(true, old.Exited()) })
+		require.Contains(t, old.Output(), fmt.Sprint("its format version is ", events.FormatVersion))
+	})
 }
 
 // Two nodes share the log without a cluster, so that each may be stale when the other has written.
