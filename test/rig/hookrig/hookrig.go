@@ -51,6 +51,7 @@ type Receiver struct {
 	t        testing.TB
 	mutex    sync.Mutex
 	answer   Answer
+	limit    BodyLimit
 	attempts []Delivery
 	accepted []events.Recorded
 }
@@ -62,6 +63,9 @@ func Start(t testing.TB) *Receiver {
 	require.NoError(t, err)
 	r := &Receiver{t: t, answer: Always(http.StatusNoContent)}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if r.turnsAway(w, request) {
+			return
+		}
 		body, err := io.ReadAll(request.Body)
 		if err != nil { // The sender was stopped.
 			w.WriteHeader(http.StatusBadRequest)

@@ -37,6 +37,8 @@ type pair struct {
 	client, server net.Conn
 	// holed is set once bytes have been dropped, after which the stream makes no sense to its reader.
 	holed bool
+	// silent is set by Silence.
+	silent bool
 }
 
 // Start forwards to target, a host:port, until the test ends.
@@ -74,6 +76,22 @@ func (p *Proxy) Stall() { p.set(stalled) }
 // DropReplies lets the clients' bytes through and discards the target's. A connection that has lost some gets no
 // more, and is closed when the fault ends.
 func (p *Proxy) DropReplies() { p.set(droppingReplies) }
+
+// Silence discards all bytes of the open connections from now on, like a firewall that has forgotten them. New ones work.
+func (p *Proxy) Silence() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for c := range p.open {
+		c.silent = true
+	}
+}
+
+// Connections counts those that neither side has closed.
+func (p *Proxy) Connections() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.open)
+}
 
 // Heal ends the fault.
 func (p *Proxy) Heal() { p.set(none) }
@@ -167,7 +185,7 @@ func (p *Proxy) passes(c *pair, reply bool, bytes int) bool {
 		c.holed, p.dropped = true, p.dropped+bytes
 		return false
 	}
-	return true
+	return !c.silent
 }
 
 func (c *pair) close() {
