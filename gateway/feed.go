@@ -3,8 +3,6 @@ package gateway
 import (
 	"context"
 	"errors"
-	"slices"
-	"strings"
 
 	"flashsale/events"
 	"flashsale/events/codec"
@@ -26,7 +24,7 @@ func (s *Server) streamEvents(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	streams, err := s.checkSale(query.Sale)
+	streams, err := s.checkStreams(query)
 	if errors.Is(err, events.ErrEventsLost) {
 		return pb.Refuse(pb.Refusal_log_damaged, "%v", err)
 	}
@@ -34,11 +32,12 @@ func (s *Server) streamEvents(x *exchange) error {
 		return err
 	}
 	x.stream("application/x-ndjson", &stream{heartbeat: "\n", produce: func(ctx context.Context, send func([]byte) error) error {
-		lines := feedLines{sale: query.Sale, types: strings.FieldsFunc(query.Types, func(r rune) bool { return r == ',' }), send: send}
+		lines := feedLines{filter: newFeedFilter(query), send: send}
 		var err error
 		switch {
 		case query.Sale != "":
 			err = s.feedSale(ctx, query, streams, last, &lines)
+		case query.Reservation != "": // No reservation has, or will have, an id that is not well formed.
 		case query.Follow:
 			err = lines.sendAll(s.log.Follow(ctx, query.After))
 		default:
@@ -52,14 +51,16 @@ func (s *Server) streamEvents(x *exchange) error {
 	return nil
 }
 
-// checkSale lists a sale's streams, and finds out, while a status can still be sent, whether one has lost events.
-func (s *Server) checkSale(saleID string) ([]events.Stream, error) {
-	if saleID == "" {
+// checkStreams lists the streams that a query of one sale reads, and finds out, while a status can still be sent,
+// whether one has lost events.
+func (s *Server) checkStreams(query input.FeedQuery) ([]events.Stream, error) {
+	if query.Sale == "" {
 		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(s.working, queryTimeout)
 	defer cancel()
-	streams, err := events.SaleStreams(ctx, s.log, saleID)
+	streams, err := events.SaleStreams(ctx, s.log, query.Sale)
+	streams = narrowStreams(streams, query)
 	for i := 0; i < len(streams) && err == nil; i++ {
 		_, err = s.log.Head(ctx, streams[i])
 	}
@@ -104,10 +105,9 @@ func (s *Server) checkPosition(after events.Position) (events.Position, error) {
 
 // feedLines sends events as JSON Lines, a bounded chunk at a time.
 type feedLines struct {
-	sale  string
-	types []string
-	send  func([]byte) error
-	chunk []byte
+	filter feedFilter
+	send   func([]byte) error
+	chunk  []byte
 	// reached is the position of the last event that was read.
 	reached events.Position
 	// failure is the client's, as against the log's.
@@ -129,7 +129,7 @@ func (f *feedLines) sendAll(pages events.Pages) error {
 func (f *feedLines) sendPage(page []events.Recorded) error {
 	for i, e := range page {
 		f.reached = e.Position
-		if (f.sale == "" || e.Stream.Sale == f.sale) && (len(f.types) == 0 || slices.Contains(f.types, e.Type())) {
+		if f.filter.selects(&e) {
 			f.chunk = codec.AppendLine(f.chunk, e)
 		}
 		if len(f.chunk) >= feedChunkBytes || len(f.chunk) > 0 && i == len(page)-1 {

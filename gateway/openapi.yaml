@@ -785,6 +785,14 @@ paths:
       x-roles: [analyst, admin]
       parameters:
         - $ref: "#/components/parameters/saleFilter"
+        - name: reservation_id
+          in: query
+          description: "Only this reservation's events, or `SalePurged` once they have been purged."
+          schema: { type: string, minLength: 1 }
+        - name: user_id
+          in: query
+          description: "Only this buyer's events, or `SalePurged` once they have been purged. It needs `sale_id`."
+          schema: { type: string, minLength: 1 }
         - name: after
           in: query
           description: "An event's `position`. One from another log is 409 `cursor_invalid`."

@@ -5,7 +5,10 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
 	"github.com/stretchr/testify/require"
+
+	"flashsale/internal/domain"
 
 	"flashsale/internal/domain"
 )
@@ -19,7 +22,7 @@ func TestTheRoutingHashIsPinned(t *testing.T) {
 		"买家":            0x8b8391eab5b4055e,
 		"buyer-1000000": 0x39d03585b8d7284d,
 	} {
-		assert.Equal(t, want, BuyerHash(user), user)
+		assert.Equal(t, want, domain.BuyerHash(user), user)
 		assert.Equal(t, int(want%10), HomeSegment(user, 10), user)
 	}
 }

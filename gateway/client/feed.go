@@ -31,10 +31,14 @@ type EventQuery struct {
 	SaleID, After string
 	// Types are names of event types, separated by commas.
 	Types string
+	// ReservationID and UserID leave the events of one reservation, or of one buyer in the sale SaleID.
+	ReservationID, UserID string
 }
 
 func (q EventQuery) request() Request {
-	return Request{Method: http.MethodGet, Path: "/v1/events", Query: given(map[string]string{"sale_id": q.SaleID, "after": q.After, "types": q.Types})}
+	return Request{Method: http.MethodGet, Path: "/v1/events", Query: given(map[string]string{
+		"sale_id": q.SaleID, "after": q.After, "types": q.Types, "reservation_id": q.ReservationID, "user_id": q.UserID,
+	})}
 }
 
 // EventLines gives visit each event as a line of JSON, which has its newline and is valid until visit returns.
@@ -125,15 +129,14 @@ type Follower struct {
 // Follow reads events until ctx ends. Once it has connected, it resumes after any outage from the last event
 // that it passed on; only a lasting refusal, such as cursor_invalid, then stops it.
 func (c *Client) Follow(ctx context.Context, q EventQuery, follower Follower) error {
-	f := following{client: c, follower: follower, saleID: q.SaleID, types: q.Types, after: []byte(q.After), silence: longestSilence}
+	f := following{client: c, follower: follower, query: q, after: []byte(q.After), silence: longestSilence}
 	return f.run(ctx)
 }
 
 type following struct {
 	client   *Client
 	follower Follower
-	saleID   string
-	types    string
+	query    EventQuery
 	after    []byte
 	silence  time.Duration
 	// fatal is an error that no new connection would cure.
@@ -166,7 +169,8 @@ func (f *following) readOnce(ctx context.Context) (connected bool, err error) {
 	watchdog := time.AfterFunc(f.silence, func() { hangUp(fmt.Errorf("no heartbeat for %s", f.silence)) })
 	defer watchdog.Stop()
 
-	request := EventQuery{SaleID: f.saleID, After: string(f.after), Types: f.types}.request()
+	f.query.After = string(f.after)
+	request := f.query.request()
 	request.Query.Set("follow", "true")
 	response, err := f.client.Open(ctx, request)
 	watchdog.Stop()

@@ -164,9 +164,11 @@ func Payments(args *fasthttp.Args) (*pb.PaymentQuery, *pb.Refusal) {
 // FeedQuery selects events.
 type FeedQuery struct {
 	// Sale is empty for all sales.
-	Sale   string
-	After  events.Position
-	Follow bool
+	Sale string
+	// Reservation and User are empty for all. Either comes with a Sale, unless Reservation is not a well-formed id.
+	Reservation, User string
+	After             events.Position
+	Follow            bool
 	// Types has names between commas, and is empty for all types.
 	Types string
 }
@@ -175,6 +177,13 @@ type FeedQuery struct {
 func Feed(args *fasthttp.Args) (FeedQuery, *pb.Refusal) {
 	q := query{args: args}
 	feed := FeedQuery{Sale: q.saleID(), Types: q.eventTypes()}
+	feed.Reservation, feed.User = q.pasted("reservation_id", maxReservationIDBytes), q.text("user_id", maxUserIDBytes)
+	if feed.User != "" && feed.Sale == "" && feed.Reservation == "" {
+		q.check(invalid("user_id needs a sale_id; /v1/orders?user_id=ID lists the sales that a buyer took part in"))
+	}
+	if id, ok := domain.ParseReservationID(feed.Reservation); ok && feed.Sale == "" {
+		feed.Sale = id.Sale
+	}
 	var err error
 	if text := q.text("follow", maxCursorBytes); text != "" {
 		if feed.Follow, err = strconv.ParseBool(text); err != nil {

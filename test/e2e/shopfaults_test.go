@@ -9,9 +9,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"flashsale/actors/rules"
 	"flashsale/events"
 	"flashsale/gateway/client"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 	"flashsale/test/rig"
 )
@@ -204,7 +204,7 @@ func hashWithItsTopBitSet(s *sale) {
 	const buyers = 20
 	s.open(client.Terms{Stock: buyers, Segments: 7})
 	for i, bought := 0, 0; bought < buyers; i++ {
-		if rules.BuyerHash(buyer(i))>>63 == 1 {
+		if domain.BuyerHash(buyer(i))>>63 == 1 {
 			require.Equal(s, buyer(i), s.read(s.hold(buyer(i)).ID).UserID)
 			bought++
 		}
