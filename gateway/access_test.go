@@ -23,10 +23,15 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const buyerSecret = "a secret of at least thirty-two bytes"
+const (
+	adminKey    = "the-key-of-the-admin"
+	shopKey     = "the-key-of-the-shop"
+	analystKey  = "the-key-of-the-analyst"
+	buyerSecret = "a secret of at least thirty-two bytes"
+)
 
 func withKeys(config *Config, _ *limits) {
-	config.Access = Access{AdminKeys: []string{"admin"}, ShopKeys: []string{"shop"}, AnalystKeys: []string{"analyst"}, BuyerSecret: buyerSecret}
+	config.Access = Access{AdminKeys: []string{adminKey}, ShopKeys: []string{shopKey}, AnalystKeys: []string{analystKey}, BuyerSecret: buyerSecret}
 }
 
 // sign makes a token for ann, with some claims changed, or removed if they are nil.
@@ -93,11 +98,12 @@ func TestEveryRouteWithEveryCaller(t *testing.T) {
 		"GET /ui/{file}":                           {allowed: everyone},
 	}
 	callers := []struct{ name, role, key string }{
-		{"an admin", "admin", "admin"}, {"a shop", "shop", "shop"}, {"an analyst", "analyst", "analyst"}, {"a buyer", "buyer", token(t, nil)},
+		{"an admin", "admin", adminKey}, {"a shop", "shop", shopKey}, {"an analyst", "analyst", analystKey}, {"a buyer", "buyer", token(t, nil)},
 		{"no key", "stranger", ""},
-		{"an unknown key", "stranger", "admin2"},
+		{"an unknown key", "stranger", adminKey + "2"},
 		{"the buyer secret", "stranger", buyerSecret},
 		{"an expired token", "stranger", token(t, jwt.MapClaims{"exp": time.Now().Add(-time.Second).Unix()})},
+		{"a token that ends in milliseconds", "stranger", token(t, jwt.MapClaims{"exp": time.Now().Add(-time.Hour).UnixMilli()})},
 		{"a token without an end", "stranger", token(t, jwt.MapClaims{"exp": nil})},
 		{"a token for later", "stranger", token(t, jwt.MapClaims{"nbf": time.Now().Add(time.Hour).Unix()})},
 		{"a token for another audience", "stranger", token(t, jwt.MapClaims{"aud": "warehouse"})},
@@ -177,7 +183,7 @@ func TestOnlyTokenHoldersAreRateLimited(t *testing.T) {
 	limited := n.as(token(t, jwt.MapClaims{"jti": "a fresh token"})).call("POST /v1/sales/s/reservations", `{}`).refused(429, "rate_limited")
 	assert.Regexp(t, `^(9\d\d|1000)$`, limited.header.Get("Retry-After"))
 	n.as(token(t, jwt.MapClaims{"sub": "bob"})).reserve("s", "bob")
-	n.as("shop").reserve("s", "ann")
+	n.as(shopKey).reserve("s", "ann")
 }
 
 func TestPagesOfOtherOriginsReachStockAndBuyersRoutes(t *testing.T) {
@@ -210,7 +216,7 @@ func TestPagesOfOtherOriginsReachStockAndBuyersRoutes(t *testing.T) {
 func TestAnOpenNodeServesOnlyItsOwnMachineAndPages(t *testing.T) {
 	t.Parallel()
 	n := start(t, func(config *Config, _ *limits) {
-		config.Access = Access{ShopKeys: []string{" "}, BuyerSecret: buyerSecret}
+		config.Access = Access{BuyerSecret: buyerSecret}
 	})
 	const create, terms = "PUT /v1/sales/s", `{"stock":1}`
 	for _, headers := range [][]string{

@@ -20,6 +20,8 @@ var (
 		"this node has no keys, so it answers only when Host is localhost or a loopback address")
 	errCrossOrigin = pb.Refuse(pb.Refusal_forbidden,
 		"this node has no keys, so it takes no writes from a page of another Origin")
+	errProxied = pb.Refuse(pb.Refusal_forbidden,
+		"this node has no keys, so a request that came through a proxy is not an admin's; set FLASHSALE_ADMIN_KEYS or --keys")
 	errRateLimited = pb.Refuse(pb.Refusal_rate_limited, "this buyer is sending too many requests")
 )
 
@@ -61,7 +63,18 @@ func (s *Server) allowOrigins(x *exchange) {
 }
 
 func (s *Server) identify(x *exchange) (auth.Caller, *pb.Refusal) {
-	return s.keyring.Identify(x.http.Request.Header.Peek(fasthttp.HeaderAuthorization))
+	header := &x.http.Request.Header
+	caller, refusal := s.keyring.Identify(header.Peek(fasthttp.HeaderAuthorization))
+	if s.keyring.Open() && caller.Roles == auth.Admin && s.proxied(header) {
+		return auth.Caller{}, errProxied
+	}
+	return caller, refusal
+}
+
+// proxied also knows a bare proxy_pass of nginx, which adds no header, by its HTTP/1.0. Local tools speak that too, so
+// the version counts only on a node that takes buyers' tokens, and is therefore meant to be reached from outside.
+func (s *Server) proxied(header *fasthttp.RequestHeader) bool {
+	return auth.Forwarded(header.RawHeaders()) || s.keyring.TakesTokens() && !header.IsHTTP11()
 }
 
 func crossOrigin(header *fasthttp.RequestHeader) bool {

@@ -26,7 +26,7 @@ func TestABuyerListsTheirOwnReservationsOnly(t *testing.T) {
 	t.Parallel()
 	const list, buy = "GET /v1/sales/s/reservations", "POST /v1/sales/s/reservations"
 	n := start(t, withKeys)
-	shop, ann := n.as("shop"), n.as(token(t, nil))
+	shop, ann := n.as(shopKey), n.as(token(t, nil))
 	n.createSale("s", `{"stock":3,"segments":1,"per_user_limit":0,"waiting_list":true}`)
 	assert.JSONEq(t, `{"reservations":[],"next_cursor":null}`, ann.call(list, "").is(200).body)
 	first := shop.call(buy, `{"user_id":"ann","metadata":{"margin":"40%"}}`).is(201).path()
@@ -60,10 +60,10 @@ func TestABuyerListsTheirOwnReservationsOnly(t *testing.T) {
 
 func TestACallerLearnsTheirRoles(t *testing.T) {
 	t.Parallel()
-	n := start(t, withKeys, func(config *Config, _ *limits) { config.Access.AnalystKeys = []string{"shop"} })
+	n := start(t, withKeys)
 	for key, want := range map[string]string{
-		"admin":                            `{"roles":["admin"],"user_id":null}`,
-		"shop":                             `{"roles":["shop","analyst"],"user_id":null}`,
+		adminKey:                           `{"roles":["admin"],"user_id":null}`,
+		shopKey:                            `{"roles":["shop"],"user_id":null}`,
 		token(t, jwt.MapClaims{"sub": 42}): `{"roles":["buyer"],"user_id":"42"}`,
 	} {
 		assert.JSONEq(t, want, n.as(key).call("GET /v1/me", "").is(200).body)

@@ -54,8 +54,10 @@ type Views interface {
 // Access says who may call. With no keys the node is open, and serves its own machine only.
 type Access struct {
 	AdminKeys, ShopKeys, AnalystKeys []string
-	// BuyerSecret verifies buyers' tokens. Without it there are no buyers.
-	BuyerSecret string
+	// KeyFile has named keys, and is read again when it changes.
+	KeyFile string
+	// BuyerSecret verifies buyers' tokens. Without it there are no buyers. BuyerSecretPrevious is accepted beside it.
+	BuyerSecret, BuyerSecretPrevious string
 	// BuyerRate is the requests a second that one buyer may send to this node. 0 is no limit.
 	BuyerRate float64
 	// TLSCert and TLSKey are PEM files. With them the node speaks HTTPS only.

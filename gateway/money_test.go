@@ -110,7 +110,7 @@ func TestAPaymentForOtherGoodsIsToBeReturned(t *testing.T) {
 	n.notify(hold, "paid", "good", `"amount":36500,"subtotal":36000,"currency":"usd","lines":[{"item":"coat","quantity":4,"unit_price":9000}]`).
 		is(200).has(isConfirmed, `"payment_reference":"good","amount":36500,"amount_refunded":0,"paid_at":"`)
 	const sums = `"currency":"USD","currency_decimals":2,"revenue":36500,"goods":36000,"charges_to_return":6`
-	n.as("shop").await("/v1/sales/s/revenue", sums)
+	n.as(shopKey).await("/v1/sales/s/revenue", sums)
 	n.await("/v1/sales/s/audit", `"uncompared":0`)
 	n.call("GET /v1/sales/s/audit", "").has(`"ok":true`, strings.Replace(sums, `"currency_decimals":2,`, "", 1))
 }
@@ -119,7 +119,7 @@ func TestOnlyABuyersChangeMakesAPaymentNameItsGoods(t *testing.T) {
 	t.Parallel()
 	n := shopWith(t, plainWardrobe)
 	byShop, byBuyer := n.annBuys(`"item":"cap"`), n.annBuys(`"item":"cap"`)
-	n.as("shop").call("PATCH "+byShop, `{"quantity":2}`).is(200)
+	n.as(shopKey).call("PATCH "+byShop, `{"quantity":2}`).is(200)
 	n.notify(byShop, "paid", "a").is(200).has(isConfirmed)
 
 	n.as(token(t, nil)).call("PATCH "+byBuyer, `{"item":"coat","quantity":4}`).is(200)
@@ -181,8 +181,8 @@ func TestReturningASecondChargeLeavesTheOrder(t *testing.T) {
 	n.call(buyInS, `{"user_id":"bob"}`).refused(409, "sold_out")
 
 	var first, rest api.PaymentPage
-	require.NoError(t, json.Unmarshal([]byte(n.as("analyst").call("GET /v1/payments?sale_id=s&limit=2", "").is(200).body), &first))
-	require.NoError(t, json.Unmarshal([]byte(n.as("shop").call("GET /v1/payments?sale_id=s&cursor="+first.NextCursor, "").is(200).body), &rest))
+	require.NoError(t, json.Unmarshal([]byte(n.as(analystKey).call("GET /v1/payments?sale_id=s&limit=2", "").is(200).body), &first))
+	require.NoError(t, json.Unmarshal([]byte(n.as(shopKey).call("GET /v1/payments?sale_id=s&cursor="+first.NextCursor, "").is(200).body), &rest))
 	var listed []string
 	for _, charge := range append(first.Payments, rest.Payments...) {
 		listed = append(listed, charge.Reference+" "+charge.Status)

@@ -285,7 +285,7 @@ func TestFaultsAreProblemsWhoseCausesStayInTheLog(t *testing.T) {
 	t.Parallel()
 	var log bytes.Buffer
 	n := start(t, withKeys, func(config *Config, _ *limits) {
-		config.Access.AdminKeys = []string{"hunter2"}
+		config.Access.AdminKeys = []string{"hunter2-of-sixteen-bytes"}
 		config.Logger = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 		config.Views = brokenViews{config.Views}
 		config.Engine = hookedEngine{config.Engine, func([]*pb.Purchase) { panic("a planted bug") }}

@@ -136,13 +136,14 @@ func newServer(config Config, limits limits) (*Server, error) {
 }
 
 func (s *Server) configureAccess(a Access) error {
-	s.keyring = auth.NewKeyring(map[auth.Roles][]string{
-		auth.Admin: a.AdminKeys, auth.Shop: a.ShopKeys, auth.Analyst: a.AnalystKeys,
-	}, a.BuyerSecret)
-	const soundSecretBytes = 32
-	if a.BuyerSecret != "" && len(a.BuyerSecret) < soundSecretBytes {
-		s.logger.Warn("the buyer secret is short, so any buyer can try to guess it from a token", "advised_bytes", soundSecretBytes)
+	keyring, err := auth.NewKeyring(auth.Credentials{
+		Keys:    map[auth.Roles][]string{auth.Admin: a.AdminKeys, auth.Shop: a.ShopKeys, auth.Analyst: a.AnalystKeys},
+		KeyFile: a.KeyFile, BuyerSecret: a.BuyerSecret, BuyerSecretPrevious: a.BuyerSecretPrevious,
+	}, s.logger)
+	if err != nil {
+		return err
 	}
+	s.keyring = keyring
 	if a.BuyerRate < 0 || math.IsNaN(a.BuyerRate) {
 		return fmt.Errorf("the buyer rate must be positive, or 0 for no limit, not %v", a.BuyerRate)
 	}
@@ -182,6 +183,7 @@ func (s *Server) Serve(port *net.TCPListener) {
 	} else if s.eventLoop {
 		s.startLoops()
 	}
+	go s.keyring.Watch(s.serving)
 	go func() {
 		defer close(s.served)
 		if err := s.http.Serve(connections); err != nil {
@@ -293,7 +295,7 @@ func (s *Server) bind(address string) (*net.TCPListener, error) {
 	}
 	if s.keyring.Open() && !resolved.IP.IsLoopback() {
 		return nil, fmt.Errorf("refusing to listen on %s: with no keys anyone is an admin, so set FLASHSALE_ADMIN_KEYS "+
-			"or listen on a loopback address", address)
+			"or --keys, or listen on a loopback address", address)
 	}
 	return net.ListenTCP("tcp", resolved)
 }

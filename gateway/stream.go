@@ -12,6 +12,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"flashsale/gateway/auth"
 	"flashsale/internal/wait"
 )
 
@@ -20,13 +21,14 @@ import (
 type stream struct {
 	server     *Server
 	connection net.Conn
+	caller     auth.Caller
 	heartbeat  string
 	// produce calls send with whole messages, until it is done or ctx ends.
 	produce func(ctx context.Context, send func([]byte) error) error
 }
 
 func (x *exchange) stream(contentType string, body *stream) {
-	body.server, body.connection = x.server, x.http.Conn()
+	body.server, body.connection, body.caller = x.server, x.http.Conn(), x.caller
 	x.http.SetContentType(contentType)
 	x.header("X-Accel-Buffering", "no") // Or nginx holds messages back.
 	x.http.Response.ImmediateHeaderFlush = true
@@ -43,6 +45,7 @@ func (s *stream) WriteTo(w io.Writer) (int64, error) {
 	s.server.metrics.streams.Inc()
 	defer s.server.metrics.streams.Dec()
 	ctx, cancel := context.WithCancel(s.server.serving)
+	defer s.caller.OnRevocation(cancel)()
 	out := &streamWriter{to: w, connection: s.connection, timeout: s.server.limits.writeTimeout}
 	// A reader that has stalled must not hold up a shutdown.
 	defer context.AfterFunc(s.server.serving, func() { _ = s.connection.SetWriteDeadline(time.Now().Add(time.Second)) })()

@@ -41,13 +41,15 @@ type serveCommand struct {
 }
 
 type accessFlags struct {
-	AdminKeys   []string `placeholder:"KEY" help:"Keys that may do everything."`
-	ShopKeys    []string `placeholder:"KEY" help:"Keys for reservations and orders."`
-	AnalystKeys []string `placeholder:"KEY" help:"Keys for events, orders, audits and metrics."`
-	BuyerSecret string   `placeholder:"SECRET" help:"HMAC secret of buyers' tokens."`
-	BuyerRate   float64  `default:"10" placeholder:"N" help:"Requests a second for each buyer with a token; 0 is no limit (default: ${default})."`
-	TLSCert     string   `name:"tls-cert" placeholder:"FILE" help:"Serve HTTPS with this certificate."`
-	TLSKey      string   `name:"tls-key" placeholder:"FILE" help:"Its private key."`
+	AdminKeys           []string `placeholder:"KEY" help:"Keys that may do everything."`
+	ShopKeys            []string `placeholder:"KEY" help:"Keys for reservations and orders."`
+	AnalystKeys         []string `placeholder:"KEY" help:"Keys for events, orders, audits and metrics."`
+	KeyFile             string   `name:"keys" placeholder:"FILE" help:"Named keys, as lines of ROLE NAME KEY. It is read again when it changes."`
+	BuyerSecret         string   `placeholder:"SECRET" help:"HMAC secret of buyers' tokens."`
+	BuyerSecretPrevious string   `placeholder:"SECRET" help:"The secret before it, which is accepted too while you rotate."`
+	BuyerRate           float64  `default:"10" placeholder:"N" help:"Requests a second for each buyer with a token; 0 is no limit (default: ${default})."`
+	TLSCert             string   `name:"tls-cert" placeholder:"FILE" help:"Serve HTTPS with this certificate."`
+	TLSKey              string   `name:"tls-key" placeholder:"FILE" help:"Its private key."`
 }
 
 type webhookFlags struct {

@@ -9,18 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestKeysRotateAndMayHoldSeveralRoles(t *testing.T) {
-	ring := NewKeyring(map[Roles][]string{Shop: {"old", " new ", "", "both"}, Analyst: {"both"}}, "")
-	for header, want := range map[string]Roles{
-		"Bearer old": Shop, "bearer  new": Shop, "Bearer both": Shop | Analyst,
-		"": 0, "Bearer ": 0, "old": 0, "Basic old": 0, "Bearer ol": 0, "Bearer oldx": 0, "Bearer OLD": 0, "Bearer a.b.c": 0,
-	} {
-		caller, refusal := ring.Identify([]byte(header))
-		assert.Equal(t, want, caller.Roles, header)
-		assert.Equal(t, want == 0, refusal != nil, header)
-	}
-}
-
 func TestABuyerGetsTheirRateAndNoMore(t *testing.T) {
 	limiter, now := NewLimiter(2), time.Now()
 	allow := func(buyer string, after time.Duration) bool {

@@ -25,9 +25,13 @@ const (
 	audience = "flashsale"
 	// clockSkew is how far a shop's clock may be ahead. .NET sets nbf to the moment of signing, unasked.
 	clockSkew = time.Minute
+	// leastMilliseconds is the year 2001 as milliseconds. As seconds it is over 30,000 years away, which nobody means.
+	leastMilliseconds = 1e12
 	// xmlSignature begins the names that .NET gives the same algorithms, with the constants that its samples use.
 	xmlSignature = "http://www.w3.org/2001/04/xmldsig-more#hmac-sha"
 )
+
+var errSignature = errors.New("token signature is invalid")
 
 var algorithms = map[string]func() hash.Hash{
 	"HS256": sha256.New, "HS384": sha512.New384, "HS512": sha512.New,
@@ -59,7 +63,7 @@ func (v *verifier) verify(token []byte, now time.Time) (Caller, error) {
 	v.sum = v.mac.Sum(v.sum[:0])
 	v.signature = base64.RawURLEncoding.AppendEncode(v.signature[:0], v.sum)
 	if !hmac.Equal(v.signature, token[last+1:]) {
-		return Caller{}, errors.New("token signature is invalid")
+		return Caller{}, errSignature
 	}
 	var c claims
 	if err := v.readObject(token[first+1:last], c.read); err != nil {
@@ -175,12 +179,17 @@ func (c *claims) readSale(d *jx.Decoder) error {
 
 func (c *claims) buyer(now time.Time) (Caller, error) {
 	var causes []string
-	if !c.hasExpiry {
+	switch {
+	case !c.hasExpiry:
 		causes = append(causes, "exp claim is required")
-	} else if float64(now.Unix()) >= c.expires {
+	case c.expires >= leastMilliseconds:
+		causes = append(causes, "exp must be in seconds since 1970, not in milliseconds")
+	case float64(now.Unix()) >= c.expires:
 		causes = append(causes, "token is expired")
 	}
-	if float64(now.Add(clockSkew).Unix()) < c.notBefore {
+	if c.notBefore >= leastMilliseconds {
+		causes = append(causes, "nbf must be in seconds since 1970, not in milliseconds")
+	} else if float64(now.Add(clockSkew).Unix()) < c.notBefore {
 		causes = append(causes, "token is not valid yet")
 	}
 	if !c.hasAudience {

@@ -53,6 +53,9 @@ var refusedClaims = map[string]string{
 	`{` + soundClaims + `,"exp":1}`:               "token is expired",
 	`{` + soundClaims + `,"EXP":1}`:               "token is expired",
 	`{` + soundClaims + `,"exp":"NaN"}`:           "exp must be a number",
+	`{` + soundClaims + `,"exp":1700000000000}`:   "exp must be in seconds since 1970, not in milliseconds",
+	`{` + soundClaims + `,"exp":"1.7e15"}`:        "exp must be in seconds",
+	`{` + soundClaims + `,"nbf":1700000000000}`:   "nbf must be in seconds",
 	`{` + soundClaims + `,"iat":true}`:            "iat must be a number",
 	`{` + soundClaims + `,"nbf":99999999999}`:     "not valid yet",
 	`{` + soundClaims + `,"aud":"other"}`:         "invalid audience",
@@ -69,7 +72,7 @@ var refusedClaims = map[string]string{
 }
 
 func TestARefusedTokenIsToldTheCause(t *testing.T) {
-	ring := NewKeyring(nil, testSecret)
+	ring := keyring(t, Credentials{BuyerSecret: testSecret})
 	for claims, cause := range refusedClaims {
 		caller, refusal := ring.Identify([]byte("Bearer " + sign(t, jwt.SigningMethodHS256, usualHeader, claims)))
 		require.Zero(t, caller, claims)
@@ -120,7 +123,7 @@ func FuzzWhatIsAcceptedALibraryAcceptsToo(f *testing.F) {
 }
 
 func BenchmarkIdentifyABuyer(b *testing.B) {
-	ring := NewKeyring(nil, testSecret)
+	ring := keyring(b, Credentials{BuyerSecret: testSecret})
 	header := []byte("Bearer " + sign(b, jwt.SigningMethodHS256, usualHeader, `{"sub":"buyer-123456","aud":"flashsale","exp":99999999999}`))
 	for b.Loop() {
 		if _, refusal := ring.Identify(header); refusal != nil {

@@ -20,7 +20,7 @@ import (
 )
 
 func offersByRole(t *testing.T, browser chromium) {
-	node, api := serve(t, "key-of-the-admin", "--admin-keys", "key-of-the-admin", "--shop-keys", "key-of-the-shop", "--analyst-keys", "key-of-the-analyst")
+	node, api := serve(t, "key-of-the-admin", "--admin-keys", "key-of-the-admin", "--shop-keys", "key-of-the-shop-1", "--analyst-keys", "key-of-the-analyst")
 	createSale(t, api, "drop", client.Terms{Items: []client.Item{{ID: "S", Stock: 5}}})
 	mustReserve(t, api, "drop", client.Purchase{UserID: "ann", Confirm: true})
 	dashboard := openTab(t, browser, node.URL)

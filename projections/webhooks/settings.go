@@ -3,6 +3,7 @@ package webhooks
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -109,6 +110,9 @@ func parseSecrets(lists []string) (signers []*standardwebhooks.Webhook, err erro
 		signer, err := standardwebhooks.NewWebhook(secret)
 		if err != nil || !strings.HasPrefix(secret, "whsec_") {
 			return nil, fmt.Errorf("secret number %d of FLASHSALE_WEBHOOK_SECRET is not whsec_ followed by base64; %s", i+1, secretAdvice)
+		}
+		if key, _ := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret, "whsec_")); len(key) < domain.MinSecretBytes {
+			return nil, fmt.Errorf("secret number %d of FLASHSALE_WEBHOOK_SECRET is under %d bytes once decoded; %s", i+1, domain.MinSecretBytes, secretAdvice)
 		}
 		signers = append(signers, signer)
 	}

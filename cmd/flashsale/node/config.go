@@ -2,9 +2,7 @@ package node
 
 import (
 	"errors"
-	"fmt"
 	"log/slog"
-	"strings"
 	"time"
 
 	"flashsale/actors/cluster"
@@ -71,22 +69,5 @@ func (c Config) check() error {
 			return err
 		}
 	}
-	if err := c.Webhooks.Check(); err != nil {
-		return err
-	}
-	return c.checkKeys()
-}
-
-// checkKeys refuses what "$OLD,$NEW" becomes when neither is set, which could leave the node open to all.
-func (c Config) checkKeys() error {
-	a := c.Access
-	for flag, keys := range map[string][]string{"admin": a.AdminKeys, "shop": a.ShopKeys, "analyst": a.AnalystKeys} {
-		if len(keys) > 0 && strings.TrimSpace(strings.Join(keys, "")) == "" {
-			return fmt.Errorf("--%s-keys is set, but every key in it is empty; give a key, or leave it out", flag)
-		}
-	}
-	if len(a.AdminKeys) == 0 && len(a.ShopKeys)+len(a.AnalystKeys) > 0 {
-		c.Logger.Warn("there are keys but no admin key, so nobody can create or change a sale here; set FLASHSALE_ADMIN_KEYS")
-	}
-	return nil
+	return c.Webhooks.Check()
 }

@@ -32,6 +32,8 @@ func TestAMistakeShowsBeforeAnythingIsCreatedOrJoined(t *testing.T) {
 		"with no keys":              func(c *node.Config) { c.Listen = "0.0.0.0:0" },
 		"--admin-keys is set, but":  func(c *node.Config) { c.Access.AdminKeys = []string{"", " "} },
 		"--shop-keys is set, but":   func(c *node.Config) { c.Access.ShopKeys = []string{""} },
+		"is under 16 bytes":         func(c *node.Config) { c.Access.AdminKeys = []string{"a"} },
+		"the key file no.txt":       func(c *node.Config) { c.Access.KeyFile = "no.txt" },
 		"buyer rate":                func(c *node.Config) { c.Access.BuyerRate = -1 },
 		"load the TLS certificate":  func(c *node.Config) { c.Access.TLSCert, c.Access.TLSKey = "no.pem", "no.key" },
 		"the CA file for Kafka":     func(c *node.Config) { c.Kafka = kafka.Settings{Brokers: []string{unused}, CAFile: "no.pem"} },
@@ -69,10 +71,10 @@ func TestAFailedStartFreesThePort(t *testing.T) {
 }
 
 func TestKeysWithoutAnAdminKeyGetAWarning(t *testing.T) {
-	for warnings, adminKeys := range [][]string{{"", "secret"}, nil} {
+	for warnings, adminKeys := range [][]string{{"", "the-key-of-the-admin"}, nil} {
 		var logged bytes.Buffer
 		config := node.Config{Listen: "127.0.0.1:0", Data: t.TempDir(), Logger: slog.New(slog.NewTextHandler(&logged, nil))}
-		config.Access.AdminKeys, config.Access.ShopKeys = adminKeys, []string{"till"}
+		config.Access.AdminKeys, config.Access.ShopKeys = adminKeys, []string{"the-key-of-the-till"}
 		n, err := node.Start(t.Context(), config)
 		require.NoError(t, err)
 		require.NoError(t, n.Close())

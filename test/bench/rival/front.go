@@ -2,6 +2,7 @@ package rival
 
 import (
 	"context"
+	"log/slog"
 	"net"
 	"strings"
 	"testing"
@@ -38,7 +39,9 @@ type shop struct {
 func (f Front) Serve(t testing.TB, design Design) (url string) {
 	s := &shop{design: design}
 	if f.BuyerSecret != "" {
-		s.keyring, s.limiter = auth.NewKeyring(nil, f.BuyerSecret), auth.NewLimiter(10)
+		keyring, err := auth.NewKeyring(auth.Credentials{BuyerSecret: f.BuyerSecret}, slog.Default())
+		require.NoError(t, err)
+		s.keyring, s.limiter = keyring, auth.NewLimiter(10)
 	}
 	if f.EventLoop {
 		return s.serveInLoops(t)
