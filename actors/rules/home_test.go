@@ -5,10 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-
 	"github.com/stretchr/testify/require"
-
-	"flashsale/internal/domain"
 
 	"flashsale/internal/domain"
 )
