@@ -77,7 +77,7 @@ func (a *waitingListAgenda) evolve(e *events.Recorded, effect *domain.Effect) {
 // waitingListTerms is the terms that say when a waiting list is served.
 func waitingListTerms(t *pb.Terms) *pb.Terms {
 	return &pb.Terms{
-		StartsAt: t.GetStartsAt(), EndsAt: t.GetEndsAt(), EarlyStartsAt: t.GetEarlyStartsAt(), Paused: t.GetPaused(),
+		StartsAt: t.GetStartsAt(), EndsAt: t.GetEndsAt(), EarlyStartsAt: t.GetEarlyStartsAt(), Paused: t.GetPaused(), Ended: t.GetEnded(),
 		HasLine: t.GetHasLine(), HasDraw: t.GetHasDraw(), Seed: t.GetSeed(),
 	}
 }

@@ -89,9 +89,10 @@ func patchValues(terms *pb.Terms, patch *pb.TermsPatch) {
 // patchTimes checks only the times that the patch bears on: a sale that was ended before its start can still be renamed.
 func patchTimes(terms *pb.Terms, patch *pb.TermsPatch) (refusal *pb.Refusal) {
 	if end := patch.GetEndsAt().GetTime(); patch.GetEnd() {
-		if terms.GetEndsAt() == nil || end.AsTime().Before(terms.GetEndsAt().AsTime()) {
+		if domain.StateAt(terms, end.AsTime()) != pb.Stock_ended {
 			terms.EndsAt = end
 		}
+		terms.Ended = true
 		return nil
 	}
 	if patch.StartsAt != nil {
@@ -99,8 +100,8 @@ func patchTimes(terms *pb.Terms, patch *pb.TermsPatch) (refusal *pb.Refusal) {
 			terms.EarlyStartsAt = nil // The sale is open to all.
 		}
 	}
-	if patch.EndsAt != nil {
-		terms.EndsAt = patch.GetEndsAt().GetTime()
+	if end := patch.GetEndsAt().GetTime(); patch.EndsAt != nil && !proto.Equal(end, terms.GetEndsAt()) {
+		terms.EndsAt, terms.Ended = end, false
 	}
 	if patch.EarlyStartsAt != nil {
 		terms.EarlyStartsAt = patch.GetEarlyStartsAt().GetTime()

@@ -13,7 +13,7 @@ const MaxStock = 1_000_000_000
 // StateAt is the state that the terms alone give a sale: ended, paused, scheduled or open, the first that applies.
 func StateAt(t *pb.Terms, now time.Time) pb.Stock_State {
 	switch {
-	case t.GetEndsAt() != nil && !now.Before(t.GetEndsAt().AsTime()):
+	case t.GetEnded() || t.GetEndsAt() != nil && !now.Before(t.GetEndsAt().AsTime()):
 		return pb.Stock_ended
 	case t.GetPaused():
 		return pb.Stock_paused

@@ -106,6 +106,7 @@ const (
 	RefundedChange
 	ChargesToReturnChange
 	AmountToReturnChange
+	Ended
 	columnCount
 )
 
@@ -241,6 +242,8 @@ var columns = [columnCount]struct {
 	RefundedChange:              {"refunded_change", money, derived},
 	ChargesToReturnChange:       {"charges_to_return_change", integer, derived},
 	AmountToReturnChange:        {"amount_to_return_change", money, derived},
+
+	Ended: {"ended", boolean, data},
 }
 
 var envelopeColumns, dataColumns, chargeColumns = columnsFrom(envelope), columnsFrom(data), columnsFrom(inCharge)

@@ -61,7 +61,9 @@ func (w *world) endNow() *pb.TermsPatch {
 
 func (w *world) raceWithPurge() {
 	switch w.random.IntN(8) {
-	case 0, 1:
+	case 0: // Unlike an end by command, this one comes at each node's own time.
+		w.patch(&pb.TermsPatch{EndsAt: w.endNow().GetEndsAt()}, func() {})
+	case 1:
 		w.patch(w.endNow(), func() {})
 	case 2:
 		w.patch(&pb.TermsPatch{EndsAt: new(pb.TermsPatch_Time)}, func() {})

@@ -13,7 +13,9 @@ func reached(at *timestamppb.Timestamp, now time.Time) bool {
 	return at != nil && !now.Before(at.AsTime())
 }
 
-func ended(terms *pb.Terms, now time.Time) bool { return reached(terms.GetEndsAt(), now) }
+func ended(terms *pb.Terms, now time.Time) bool {
+	return terms.GetEnded() || reached(terms.GetEndsAt(), now)
+}
 
 func stopped(terms *pb.Terms, now time.Time) bool { return terms.GetPaused() || ended(terms, now) }
 

@@ -1657,6 +1657,10 @@ func writeTerms(w *jx.Writer, m *pb.Terms) {
 		member(w, `"price":`)
 		writeInt64(w, *m.Price)
 	}
+	if m.Ended {
+		member(w, `"ended":`)
+		writeBool(w, m.Ended)
+	}
 	w.ObjEnd()
 }
 
@@ -1730,6 +1734,9 @@ func fillTerms(r *reader, m *pb.Terms) *pb.Terms {
 	}
 	if r.member(`,"price":`) && !r.take("null") {
 		m.Price = new(readInt64(r))
+	}
+	if r.member(`,"ended":`) && !r.take("null") {
+		m.Ended = readBool(r)
 	}
 	r.require(r.take("}"))
 	return m

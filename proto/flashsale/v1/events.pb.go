@@ -340,7 +340,9 @@ type Terms struct {
 	// An ISO 4217 code in capitals, in a sale with prices. It never changes.
 	Currency string `protobuf:"bytes,22,opt,name=currency,proto3" json:"currency,omitempty"`
 	// Of one unit of each item that has no price of its own.
-	Price         *int64 `protobuf:"varint,23,opt,name=price,proto3,oneof" json:"price,omitempty"`
+	Price *int64 `protobuf:"varint,23,opt,name=price,proto3,oneof" json:"price,omitempty"`
+	// The sale was ended by a command, and so has ended whatever a clock says. Another ends_at clears it.
+	Ended         bool `protobuf:"varint,24,opt,name=ended,proto3" json:"ended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -534,6 +536,13 @@ func (x *Terms) GetPrice() int64 {
 		return *x.Price
 	}
 	return 0
+}
+
+func (x *Terms) GetEnded() bool {
+	if x != nil {
+		return x.Ended
+	}
+	return false
 }
 
 // Item is something with stock of its own, such as a size.
@@ -3324,7 +3333,7 @@ var File_flashsale_v1_events_proto protoreflect.FileDescriptor
 
 const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\n" +
-	"\x19flashsale/v1/events.proto\x12\fflashsale.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc8\a\n" +
+	"\x19flashsale/v1/events.proto\x12\fflashsale.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xde\a\n" +
 	"\x05Terms\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x03R\aversion\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12=\n" +
@@ -3349,7 +3358,8 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\x04seed\x18\x14 \x01(\fR\x04seed\x125\n" +
 	"\bdrawn_at\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\adrawnAt\x12\x1a\n" +
 	"\bcurrency\x18\x16 \x01(\tR\bcurrency\x12\x19\n" +
-	"\x05price\x18\x17 \x01(\x03H\x00R\x05price\x88\x01\x01\x1a;\n" +
+	"\x05price\x18\x17 \x01(\x03H\x00R\x05price\x88\x01\x01\x12\x14\n" +
+	"\x05ended\x18\x18 \x01(\bR\x05ended\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +

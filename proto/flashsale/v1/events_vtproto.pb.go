@@ -50,6 +50,18 @@ func (m *Terms) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Ended {
+		i--
+		if m.Ended {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0xc0
+	}
 	if m.Price != nil {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(*m.Price))
 		i--
@@ -2896,6 +2908,9 @@ func (m *Terms) SizeVT() (n int) {
 	if m.Price != nil {
 		n += 2 + protohelpers.SizeOfVarint(uint64(*m.Price))
 	}
+	if m.Ended {
+		n += 3
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -4701,6 +4716,26 @@ func (m *Terms) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Price = &v
+		case 24:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Ended", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Ended = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
