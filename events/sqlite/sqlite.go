@@ -18,6 +18,7 @@ import (
 
 	"flashsale/events"
 	"flashsale/events/internal/rowlog"
+	"flashsale/internal/fileperm"
 	"flashsale/internal/sqlitefile"
 )
 
@@ -73,7 +74,7 @@ func (t *table) openForWriting(ctx context.Context, folder string, logger *slog.
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(folder, 0o700); err != nil {
+	if err := os.MkdirAll(folder, fileperm.Folder); err != nil {
 		return err
 	}
 	t.lock = flock.New(filepath.Join(folder, lockName))
@@ -86,6 +87,9 @@ func (t *table) openForWriting(ctx context.Context, folder string, logger *slog.
 	}
 	path := filepath.Join(folder, fileName)
 	if err := checkWAL(ctx, path); err != nil {
+		return err
+	}
+	if err := sqlitefile.MakePrivate(path, logger); err != nil {
 		return err
 	}
 	if t.writer, err = openWriter(ctx, path, t.lock.Path(), t.recent); err != nil {

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"flashsale/internal/fileperm"
 	"flashsale/internal/sqlitefile"
 )
 
@@ -35,11 +36,11 @@ func OpenSQLite(ctx context.Context, folder string, logger *slog.Logger) (*DB, e
 	if err != nil {
 		return nil, err
 	}
-	db, err := openSQLite(ctx, path)
+	db, err := openSQLite(ctx, path, logger)
 	if sqlitefile.Damaged(err) || errors.Is(err, sqlitefile.ErrForeignWAL) {
 		logger.Warn("replacing the views' database, which is damaged", "file", path, "error", err)
 		if err = os.Remove(path); err == nil {
-			db, err = openSQLite(ctx, path)
+			db, err = openSQLite(ctx, path, logger)
 		}
 	}
 	if err != nil {
@@ -48,14 +49,17 @@ func OpenSQLite(ctx context.Context, folder string, logger *slog.Logger) (*DB, e
 	return db, nil
 }
 
-func openSQLite(ctx context.Context, path string) (*DB, error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+func openSQLite(ctx context.Context, path string, logger *slog.Logger) (*DB, error) {
+	if err := os.MkdirAll(filepath.Dir(path), fileperm.Folder); err != nil {
 		return nil, err
 	}
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		_ = os.Remove(path + "-wal") // A deleted database's journal must not be replayed into the new one.
 	}
 	if err := sqlitefile.CheckWAL(ctx, path); err != nil {
+		return nil, err
+	}
+	if err := sqlitefile.MakePrivate(path, logger); err != nil {
 		return nil, err
 	}
 	file := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}

@@ -18,6 +18,7 @@ import (
 	"flashsale/events/postgres"
 	"flashsale/events/sqlite"
 	"flashsale/gateway"
+	"flashsale/internal/fileperm"
 )
 
 const (
@@ -120,7 +121,7 @@ func (n *Node) claimFolder(context.Context) error {
 	if !n.config.usesFolder() {
 		return nil
 	}
-	if err := os.MkdirAll(n.config.Data, 0o750); err != nil {
+	if err := os.MkdirAll(n.config.Data, fileperm.Folder); err != nil {
 		return fmt.Errorf("create the data folder: %w", err)
 	}
 	lock := flock.New(n.lockFile())
