@@ -92,7 +92,7 @@ func (x *exchange) refuse(refusal *pb.Refusal) {
 		refusal = proto.CloneOf(refusal)
 		refusal.Reservation = visible
 	}
-	x.problem(api.KindOf(refusal.GetCode()), refusal)
+	x.problem(api.KindOf(refusal.GetCode()), x.blameEncoding(refusal))
 }
 
 func (x *exchange) refuseAsTooSlow() {
