@@ -15,11 +15,14 @@ import (
 
 var errNotBuilt = pb.Refuse(pb.Refusal_busy, "the views are being built from the event log")
 
-// Orders lists rows of the order table in the order of their keys.
+// Orders lists rows of the order table in the order of their keys, or in the reverse.
 func (v *Views) Orders(ctx context.Context, query *pb.OrderQuery) (*pb.OrderPage, error) {
 	list := fmt.Sprintf("orders %q %q %d", query.GetSaleId(), query.GetUserId(), query.GetStatus())
 	if query.GetId() != "" || query.GetReference() != "" || query.GetItem() != "" {
 		list += fmt.Sprintf(" %q %q %q", query.GetId(), query.GetReference(), query.GetItem())
+	}
+	if query.GetNewestFirst() {
+		list += " newest"
 	}
 	after, limit, err := parsePage(list, query.GetCursor(), int(query.GetLimit()))
 	if err != nil {

@@ -33,6 +33,9 @@ func TestOrdersAreFoundByIDReferenceAndItem(t *testing.T) {
 			want := idsOf(slices.DeleteFunc(slices.Clone(all), func(r *pb.Reservation) bool { return !selects(q, r) }))
 			q.Limit = int32(1 + len(want)/3)
 			require.Equal(t, want, idsOf(allOrders(t, v, q)), "%v", q)
+			slices.Reverse(want)
+			q.NewestFirst, q.Cursor = true, ""
+			require.Equal(t, want, idsOf(allOrders(t, v, q)), "%v", q)
 			return len(want)
 		}
 		ada := s.told[s.ids[len(s.ids)-1]]

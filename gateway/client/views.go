@@ -10,6 +10,7 @@ import (
 type OrderQuery struct {
 	SaleID, UserID, Status, Cursor string
 	ID, Reference, Item            string
+	NewestFirst                    bool
 	Limit                          int
 }
 
@@ -45,6 +46,9 @@ func (c *Client) Orders(ctx context.Context, q OrderQuery) (OrderPage, error) {
 	})
 	if q.Limit != 0 {
 		query.Set("limit", strconv.Itoa(q.Limit))
+	}
+	if q.NewestFirst {
+		query.Set("order", "newest")
 	}
 	return get[OrderPage](ctx, c, "/v1/orders", query)
 }

@@ -2,14 +2,12 @@ package input
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/go-faster/jx"
 	"github.com/valyala/fasthttp"
 
 	"flashsale/events"
@@ -23,9 +21,15 @@ const (
 	maxCursorBytes = 256
 )
 
-// query reads a query string, in which an empty parameter is an absent one.
+// identifiers are the filters that must not be empty: a caller whose variable is unset would get everybody's rows.
+// Any other empty parameter is an absent one.
+var identifiers = []string{"user_id", "reference", "id", "reservation_id"}
+
+// query reads the query string of a list.
 type query struct {
-	args   *fasthttp.Args
+	args *fasthttp.Args
+	// known are the parameters that have been read.
+	known  []string
 	broken *pb.Refusal
 }
 
@@ -33,16 +37,31 @@ func (q *query) check(refusal *pb.Refusal) {
 	q.broken = cmp.Or(q.broken, refusal)
 }
 
+// finish refuses a parameter that has not been read, since ignoring it would answer another question than the one asked.
+func (q *query) finish() *pb.Refusal {
+	for key := range q.args.All() {
+		name := string(key)
+		if slices.Contains(q.known, name) || name == "_" || strings.HasPrefix(name, "utm_") { // Caches and trackers add those.
+			continue
+		}
+		if meant := slices.IndexFunc(q.known, func(known string) bool { return bareName(known) == bareName(name) }); meant >= 0 {
+			return invalid("%.64q must be spelt %s, and have one value", name, q.known[meant])
+		}
+		return invalid("unknown query parameter %.64q; this list takes %s", name, cmp.Or(strings.Join(q.known, ", "), "none"))
+	}
+	return q.broken
+}
+
+// NoFilters reads the query of a list that is always given whole.
+func NoFilters(args *fasthttp.Args) *pb.Refusal {
+	return (&query{args: args}).finish()
+}
+
 // value is a parameter as it was sent.
 func (q *query) value(name string) string {
+	q.known = append(q.known, name)
 	if len(q.args.PeekMulti(name)) > 1 {
 		q.check(invalid("%s is given twice", name))
-	}
-	for key, value := range q.args.All() {
-		// Ignoring it would answer another question than the one asked.
-		if len(value) > 0 && string(key) != name && !q.args.Has(name) && bareName(string(key)) == bareName(name) {
-			q.check(invalid("%.64q must be spelt %s, and have one value", key, name))
-		}
 	}
 	return string(q.args.Peek(name))
 }
@@ -57,15 +76,22 @@ func (q *query) pasted(name string, maxBytes int) string {
 }
 
 func (q *query) checked(name, text string, maxBytes int) string {
-	if text != "" {
+	if q.checkNotEmpty(name, text); text != "" {
 		q.check(checkIdentifier(name, text, maxBytes))
 	}
 	return text
 }
 
+func (q *query) checkNotEmpty(name, text string) {
+	if text == "" && q.args.Has(name) && slices.Contains(identifiers, name) {
+		q.check(invalid("%s is empty; give it a value, or leave it out", name))
+	}
+}
+
 // reference may have control characters, as it may in a purchase.
 func (q *query) reference() string {
 	text := q.value("reference")
+	q.checkNotEmpty("reference", text)
 	if len(text) > maxReferenceBytes || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
 		q.check(invalid("reference must be UTF-8 text of at most %d bytes, without NUL", maxReferenceBytes))
 	}
@@ -92,6 +118,15 @@ func (q *query) page() (cursor string, limit int) {
 	return q.text("cursor", maxCursorBytes), limit
 }
 
+func (q *query) newestFirst() bool {
+	order := q.text("order", maxCursorBytes)
+	newest := strings.EqualFold(order, "newest")
+	if !newest && order != "" && !strings.EqualFold(order, "oldest") {
+		q.check(invalid("order must be oldest or newest, not %.40q", order))
+	}
+	return newest
+}
+
 // SaleQuery selects sales.
 type SaleQuery struct {
 	// Text is part of an id or a name, or empty for all.
@@ -104,16 +139,9 @@ type SaleQuery struct {
 // Sales reads a query of the list of sales.
 func Sales(args *fasthttp.Args) (SaleQuery, *pb.Refusal) {
 	q := query{args: args}
-	sales := SaleQuery{Text: q.pasted("q", maxNameBytes)}
+	sales := SaleQuery{Text: q.pasted("q", maxNameBytes), NewestFirst: q.newestFirst()}
 	sales.Cursor, sales.Limit = q.page()
-	switch order := q.text("order", maxCursorBytes); strings.ToLower(order) {
-	case "newest":
-		sales.NewestFirst = true
-	case "oldest", "":
-	default:
-		q.check(invalid("order must be oldest or newest, not %.40q", order))
-	}
-	return sales, q.broken
+	return sales, q.finish()
 }
 
 // Buyer reads a query of one buyer's reservations. defaultUser is empty unless a token names the buyer.
@@ -124,7 +152,7 @@ func Buyer(args *fasthttp.Args, defaultUser string) (*pb.BuyerQuery, *pb.Refusal
 	if user == "" {
 		q.check(invalid("user_id is required: this route lists one buyer's reservations, and /v1/orders everyone's"))
 	}
-	return &pb.BuyerQuery{UserId: user, Cursor: cursor, Limit: int32(limit)}, q.broken
+	return &pb.BuyerQuery{UserId: user, Cursor: cursor, Limit: int32(limit)}, q.finish()
 }
 
 // Orders reads a query of the order table.
@@ -133,7 +161,7 @@ func Orders(args *fasthttp.Args) (*pb.OrderQuery, *pb.Refusal) {
 	cursor, limit := q.page()
 	orders := &pb.OrderQuery{
 		SaleId: q.saleID(), UserId: q.text("user_id", maxUserIDBytes), Id: q.pasted("id", maxReservationIDBytes),
-		Reference: q.reference(), Item: q.text("item", domain.MaxItemIDBytes), Cursor: cursor, Limit: int32(limit),
+		Reference: q.reference(), Item: q.text("item", domain.MaxItemIDBytes), NewestFirst: q.newestFirst(), Cursor: cursor, Limit: int32(limit),
 	}
 	if status := q.text("status", maxCursorBytes); status != "" {
 		orders.Status = pb.Reservation_Status(pb.Reservation_Status_value[strings.ToLower(status)])
@@ -141,7 +169,7 @@ func Orders(args *fasthttp.Args) (*pb.OrderQuery, *pb.Refusal) {
 			q.check(invalid("status must be held, confirmed, cancelled, expired, refunded, waiting or unserved, not %.40q", status))
 		}
 	}
-	return orders, q.broken
+	return orders, q.finish()
 }
 
 // Payments reads a query of the list of charges.
@@ -158,7 +186,7 @@ func Payments(args *fasthttp.Args) (*pb.PaymentQuery, *pb.Refusal) {
 			q.check(invalid("status must be accepted, refunded, to_return or returned, not %.40q", status))
 		}
 	}
-	return payments, q.broken
+	return payments, q.finish()
 }
 
 // FeedQuery selects events.
@@ -193,17 +221,13 @@ func Feed(args *fasthttp.Args) (FeedQuery, *pb.Refusal) {
 	if feed.After, err = events.ParsePosition(q.text("after", maxCursorBytes)); err != nil {
 		q.check(pb.Refuse(pb.Refusal_cursor_invalid, "after: %v", err))
 	}
-	return feed, q.broken
+	return feed, q.finish()
 }
 
 func (q *query) eventTypes() string {
+	q.known = append(q.known, "types")
 	var names []string
-	for key, list := range q.args.All() {
-		if bare := bareName(string(key)); bare != "types" || len(list) == 0 {
-			continue
-		} else if string(key) != bare {
-			q.check(invalid("%.64q must be spelt types", key))
-		}
+	for _, list := range q.args.PeekMulti("types") {
 		for name := range strings.FieldsFuncSeq(string(list), func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
 			if domain.EventTypeNamed(name) == nil {
 				q.check(invalid("types has %.64q, which is no type of event; they are spelt like StockReserved", name))
@@ -213,91 +237,4 @@ func (q *query) eventTypes() string {
 		}
 	}
 	return strings.Join(names, ",")
-}
-
-// Caches and trackers add parameters of any name, and those are ignored. So it is the meaningful ones that are listed.
-var (
-	// writeWords are the fields of every write, and what other shops' APIs call a part of an order or a condition.
-	writeWords = bareNames(termsFields, patchFields, batchItemFields, limitFields, pricedLineFields, []string{
-		"purchases", "delta", "expires_at", "subtotal", "amount_refunded",
-		"qty", "count", "units", "amount", "ttl", "expires_in",
-	})
-	// writeSwitches mean something even without a value.
-	writeSwitches = bareNames([]string{
-		"dry_run", "validate_only", "preview", "force", "partial", "restock", "retake", "early", "wait", "waiting_list",
-	})
-)
-
-func bareNames(lists ...[]string) map[string]bool {
-	names := map[string]bool{}
-	for _, name := range slices.Concat(lists...) {
-		names[bareName(name)] = true
-	}
-	return names
-}
-
-var withoutSeparators = strings.NewReplacer("_", "", "-", "")
-
-// bareName is the same for user_id, userId, User-Id and user_id[0].
-func bareName(name string) string {
-	name, _, _ = strings.Cut(name, "[")
-	return withoutSeparators.Replace(strings.ToLower(name))
-}
-
-// WriteQuery checks the query string of a write, which takes all that it does from its body. A parameter that asks
-// for something is refused, unless the body says the same, or the write does that anyway: implied has names and
-// values in turn. Its names count as asking for something, whatever other writes make of them.
-func WriteQuery(args *fasthttp.Args, body []byte, implied ...string) *pb.Refusal {
-	var members map[string]string
-	for key, value := range args.All() {
-		name := bareName(string(key))
-		if !writeSwitches[name] && (!writeWords[name] && !hasName(implied, name) || len(value) == 0) {
-			continue
-		}
-		if members == nil {
-			members = map[string]string{"dryrun": "false", "validateonly": "false", "preview": "false", "force": "false", "partial": "false"}
-			for pair := range slices.Chunk(implied, 2) {
-				members[bareName(pair[0])] = pair[1]
-			}
-			maps.Copy(members, plainMembers(body))
-		}
-		if member, ok := members[name]; !ok || member != string(value) {
-			return invalid("the query parameter %.64q would have no effect: a write takes its fields from the JSON body", key)
-		}
-	}
-	return nil
-}
-
-func hasName(implied []string, name string) bool {
-	for pair := range slices.Chunk(implied, 2) {
-		if bareName(pair[0]) == name {
-			return true
-		}
-	}
-	return false
-}
-
-// plainMembers has the strings, numbers and booleans of a JSON object, as a query would spell them.
-func plainMembers(body []byte) map[string]string {
-	members := map[string]string{}
-	// What is wrong with the body is for its own reader to say.
-	_ = read(body, func(r *reader) {
-		r.check(r.json.Obj(func(_ *jx.Decoder, name string) error {
-			switch r.json.Next() {
-			case jx.String:
-				members[bareName(name)] = r.text(name, len(body))
-			case jx.Number, jx.Bool:
-				members[bareName(name)] = string(r.raw())
-			case jx.Array:
-				if name == "lines" {
-					members["quantity"] = "" // A cart has none, so the default does not hold.
-				}
-				r.skip(1)
-			default:
-				r.skip(1)
-			}
-			return r.syntax
-		}))
-	})
-	return members
 }

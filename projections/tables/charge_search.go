@@ -114,7 +114,7 @@ func (db *DB) chargeSelectionOf(ctx context.Context, tx *sql.Tx, search PaymentS
 		}
 		s.afterKey, _ = orders.KeyOf(after.ReservationID, sale.Number)
 	}
-	keys, found, err := db.keysOf(ctx, tx, OrderSearch{Query: &pb.OrderQuery{SaleId: q.GetSaleId(), Id: q.GetReservationId()}})
+	keys, found, err := db.keysOf(ctx, tx, &pb.OrderQuery{SaleId: q.GetSaleId(), Id: q.GetReservationId()})
 	switch {
 	case q.GetReservationId() != "":
 		s.order = keys.Through

@@ -13,7 +13,7 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// OrderSearch selects the live rows after a key that match a query's filters, up to a limit or all if that is 0.
+// OrderSearch selects the live rows past a key that match a query's filters, up to a limit or all if that is 0.
 type OrderSearch struct {
 	Query *pb.OrderQuery
 	After orders.Key
@@ -36,10 +36,17 @@ func (db *DB) SearchOrders(ctx context.Context, search OrderSearch, visit func(o
 		if err != nil {
 			return err
 		}
-		s := selection{userID: q.GetUserId(), reference: q.GetReference(), item: q.GetItem(), status: q.GetStatus(), limit: search.Limit}
-		var found bool
-		if s.keys, found, err = db.keysOf(ctx, tx, search); !found {
+		s := selection{userID: q.GetUserId(), reference: q.GetReference(), item: q.GetItem(), status: q.GetStatus(), descending: q.GetNewestFirst(), limit: search.Limit}
+		after, err := db.cursorKey(ctx, tx, search)
+		if err != nil {
 			return err
+		}
+		var found bool
+		if s.keys, found, err = db.keysOf(ctx, tx, q); !found {
+			return err
+		}
+		if after != 0 {
+			s.pass(only(after))
 		}
 		purged := func(key orders.Key, order *pb.Reservation) bool {
 			return undeleted[key.SaleNumber()] || search.Purged != nil && search.Purged(order.GetSaleId())
@@ -73,9 +80,10 @@ func (db *DB) selectUnpurged(ctx context.Context, tx *sql.Tx, s selection, purge
 			read++
 			switch {
 			case purged(key, order):
-				s.keys.After = orders.RangeOf(key.SaleNumber()).Through
-			case key > s.keys.After && (wanted > 0 || s.limit == 0):
-				s.keys.After, wanted = key, wanted-1
+				s.pass(orders.RangeOf(key.SaleNumber()))
+			case s.keys.Contains(key) && (wanted > 0 || s.limit == 0):
+				s.pass(only(key))
+				wanted--
 				visit(key, order)
 			}
 		})
@@ -96,7 +104,7 @@ func (db *DB) selectOrders(ctx context.Context, tx *sql.Tx, s selection, visit o
 			return err
 		}
 	}
-	for i, key := range slices.Sorted(maps.Keys(found)) {
+	for i, key := range s.sort(slices.Collect(maps.Keys(found))) {
 		if i < s.limit || s.limit == 0 {
 			visit(key, found[key])
 		}
@@ -104,16 +112,22 @@ func (db *DB) selectOrders(ctx context.Context, tx *sql.Tx, s selection, visit o
 	return nil
 }
 
-// keysOf is the range that a search's sale, id and key leave.
-func (db *DB) keysOf(ctx context.Context, tx *sql.Tx, search OrderSearch) (keys orders.Range, found bool, err error) {
-	q, after := search.Query, search.After
-	if search.AfterSale != "" {
-		sale, found, err := db.findSale(ctx, tx, `sale_id = $1`, search.AfterSale)
-		if !found {
-			return keys, false, cmp.Or[error](err, stock.ErrCursorLost)
-		}
-		after = after.In(sale.Number)
+func only(key orders.Key) orders.Range { return orders.Range{After: key - 1, Through: key} }
+
+// cursorKey is the key that a search goes on from, under its sale's present number. It is 0 for the first page.
+func (db *DB) cursorKey(ctx context.Context, tx *sql.Tx, search OrderSearch) (orders.Key, error) {
+	if search.AfterSale == "" {
+		return search.After, nil
 	}
+	sale, found, err := db.findSale(ctx, tx, `sale_id = $1`, search.AfterSale)
+	if !found {
+		return 0, cmp.Or[error](err, stock.ErrCursorLost)
+	}
+	return search.After.In(sale.Number), nil
+}
+
+// keysOf is the range that a query's sale and id leave.
+func (db *DB) keysOf(ctx context.Context, tx *sql.Tx, q *pb.OrderQuery) (keys orders.Range, found bool, err error) {
 	saleID := q.GetSaleId()
 	if q.GetId() != "" {
 		id, ok := domain.ParseReservationID(q.GetId())
@@ -130,9 +144,8 @@ func (db *DB) keysOf(ctx context.Context, tx *sql.Tx, search OrderSearch) (keys 
 		}
 		keys = orders.RangeOf(sale.Number)
 		if key, ok := orders.KeyOf(q.GetId(), sale.Number); ok {
-			keys = orders.Range{After: key - 1, Through: key}
+			keys = only(key)
 		}
 	}
-	keys.After = max(keys.After, after)
 	return keys, true, nil
 }

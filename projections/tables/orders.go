@@ -21,9 +21,36 @@ type selection struct {
 	status                  pb.Reservation_Status
 	// byPayment compares reference with the payment's. It leaves out most orders whose own reference is the same.
 	byPayment bool
-	limit     int
+	// descending walks the keys from the highest down.
+	descending bool
+	limit      int
 	// unreadable, if set, takes the rows that would otherwise fail the query.
 	unreadable func(orders.Key, error)
+}
+
+// direction follows each column of an ORDER BY.
+func (s selection) direction() string {
+	if s.descending {
+		return ` DESC`
+	}
+	return ``
+}
+
+// pass leaves out the keys up to the far end of a range, in the direction of the walk.
+func (s *selection) pass(keys orders.Range) {
+	if s.descending {
+		s.keys.Through = min(s.keys.Through, keys.After)
+	} else {
+		s.keys.After = max(s.keys.After, keys.Through)
+	}
+}
+
+// sort puts keys in the order of the walk.
+func (s selection) sort(keys []orders.Key) []orders.Key {
+	if slices.Sort(keys); s.descending {
+		slices.Reverse(keys)
+	}
+	return keys
 }
 
 func (s selection) failRow(key orders.Key, err error) error {

@@ -74,16 +74,22 @@ func TestSQLiteSearchesAndNeverScansOrSortsTheOrders(t *testing.T) {
 	defer db.Close()
 	swapBoth(t, db)
 	const held = pb.Reservation_held
-	for query, want := range map[string]string{
-		sqliteQuery(selection{}):                                              "SEARCH orders USING INTEGER PRIMARY KEY (rowid>? AND rowid<?)",
-		sqliteQuery(selection{status: held}):                                  "(status=? AND block>? AND block<?)\nSEARCH orders USING INTEGER PRIMARY KEY (rowid>? AND rowid<?)",
-		sqliteQuery(selection{status: held, reference: "r"}):                  "(reference=? AND rowid>? AND rowid<?)",
-		sqliteQuery(selection{status: held, reference: "r", byPayment: true}): "(payment_reference=? AND rowid>? AND rowid<?)",
-		sqliteQuery(selection{status: held, reference: "r", userID: "u"}):     "SEARCH orders USING INTEGER PRIMARY KEY (rowid=?)",
-	} {
-		plan := sqlitePlan(t, db, query, []any{1, 2, 3, 4, 5, 6})
-		require.Contains(t, plan, want)
-		require.NotContains(t, plan, "TEMP B-TREE")
+	for _, descending := range []bool{false, true} {
+		sqliteQuery := func(s selection) string {
+			s.descending = descending
+			return sqliteQuery(s)
+		}
+		for query, want := range map[string]string{
+			sqliteQuery(selection{}):                                              "SEARCH orders USING INTEGER PRIMARY KEY (rowid>? AND rowid<?)",
+			sqliteQuery(selection{status: held}):                                  "(status=? AND block>? AND block<?)\nSEARCH orders USING INTEGER PRIMARY KEY (rowid>? AND rowid<?)",
+			sqliteQuery(selection{status: held, reference: "r"}):                  "(reference=? AND rowid>? AND rowid<?)",
+			sqliteQuery(selection{status: held, reference: "r", byPayment: true}): "(payment_reference=? AND rowid>? AND rowid<?)",
+			sqliteQuery(selection{status: held, reference: "r", userID: "u"}):     "SEARCH orders USING INTEGER PRIMARY KEY (rowid=?)",
+		} {
+			plan := sqlitePlan(t, db, query, []any{1, 2, 3, 4, 5, 6})
+			require.Contains(t, plan, want)
+			require.NotContains(t, plan, "TEMP B-TREE")
+		}
 	}
 }
 
@@ -143,8 +149,10 @@ func TestPostgresReadsLittleMoreThanAPageEvenWithStaleStatistics(t *testing.T) {
 			} {
 				for _, status := range []pb.Reservation_Status{0, pb.Reservation_held, pb.Reservation_confirmed} {
 					s.keys, s.status, s.limit = keys, status, 101
-					query, args := postgresQuery(s)
-					requireFewRows(t, db, query, args, ``)
+					for _, s.descending = range []bool{false, true} {
+						query, args := postgresQuery(s)
+						requireFewRows(t, db, query, args, ``)
+					}
 				}
 			}
 		}

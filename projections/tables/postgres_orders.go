@@ -208,21 +208,29 @@ func postgresQuery(s selection) (string, []any) {
 	columns, table := postgresOrders, schema+"order_rows"
 	args := []any{int64(s.keys.After), int64(s.keys.Through), sql.NullInt64{Int64: int64(s.limit), Valid: s.limit > 0}}
 	anyStatus := s.status == pb.Reservation_status_unspecified
+	byKey := `key` + s.direction()
+	// following reads a page of a column's index from $4 and one bound of the keys on, and then keeps the rows that match.
+	following := func(column string) string {
+		from, until := `> ($4, $1)`, `key <= $2`
+		if s.descending {
+			from, until = `<= ($4, $2)`, `key > $1`
+		}
+		return fmt.Sprintf(`(SELECT * FROM %[1]s WHERE (%[2]s, key) %[3]s ORDER BY %[2]s%[4]s, %[5]s LIMIT $3) AS following
+			WHERE %[2]s = $4 AND %[6]s ORDER BY %[5]s`, table, column, from, s.direction(), byKey, until)
+	}
 	switch {
 	case s.reference != "" || s.item != "":
 		clause, args := postgresFilters(s, args)
 		return columns + table + clause, args
 	case s.userID != "" && !anyStatus:
-		return columns + table + ` WHERE user_id = $4 AND key > $1 AND key <= $2 AND status || '' = $5 ORDER BY key LIMIT $3`,
+		return columns + table + ` WHERE user_id = $4 AND key > $1 AND key <= $2 AND status || '' = $5 ORDER BY ` + byKey + ` LIMIT $3`,
 			append(args, asText(s.userID), statusName(s.status))
 	case s.userID != "":
-		return columns + `(SELECT * FROM ` + table + ` WHERE (user_id, key) > ($4, $1) ORDER BY user_id, key LIMIT $3) AS following
-			WHERE user_id = $4 AND key <= $2 ORDER BY key`, append(args, asText(s.userID))
+		return columns + following(`user_id`), append(args, asText(s.userID))
 	case !anyStatus:
-		return columns + `(SELECT * FROM ` + table + ` WHERE (status, key) > ($4, $1) ORDER BY status, key LIMIT $3) AS following
-			WHERE status = $4 AND key <= $2 ORDER BY key`, append(args, statusName(s.status))
+		return columns + following(`status`), append(args, statusName(s.status))
 	default:
-		return columns + table + ` WHERE key > $1 AND key <= $2 ORDER BY key LIMIT $3`, args
+		return columns + table + ` WHERE key > $1 AND key <= $2 ORDER BY ` + byKey + ` LIMIT $3`, args
 	}
 }
 
@@ -238,7 +246,7 @@ func postgresFilters(s selection, args []any) (string, []any) {
 			where = append(where, fmt.Sprintf(`%s || '' = %s`, column, bind(value)))
 			return
 		}
-		where[0], order = fmt.Sprintf(`(%[1]s, key) > (%[2]s, $1) AND (%[1]s, key) <= (%[2]s, $2)`, column, bind(value)), column+`, key`
+		where[0], order = fmt.Sprintf(`(%[1]s, key) > (%[2]s, $1) AND (%[1]s, key) <= (%[2]s, $2)`, column, bind(value)), column+s.direction()+`, key`
 	}
 	if s.userID != "" {
 		equal(`user_id`, asText(s.userID))
@@ -257,7 +265,7 @@ func postgresFilters(s selection, args []any) (string, []any) {
 	if s.item != "" {
 		where = append(where, `lines -> `+bind(asText(s.item))+`::text IS NOT NULL`)
 	}
-	return ` WHERE ` + strings.Join(where, ` AND `) + ` ORDER BY ` + order + ` LIMIT $3`, args
+	return ` WHERE ` + strings.Join(where, ` AND `) + ` ORDER BY ` + order + s.direction() + ` LIMIT $3`, args
 }
 
 func (*postgres) selectOrders(ctx context.Context, tx *sql.Tx, s selection, visit orderVisitor) error {

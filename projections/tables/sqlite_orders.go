@@ -100,7 +100,7 @@ const sqliteOrders = `SELECT key, nonce, user_id, quantity, status, reference, c
 // sqliteQuery takes two bounds of the keys, or a list of them in place of the first if it is for a buyer, and then the
 // limit, status, buyer, reference and item. A + keeps the planner from a column's index.
 func sqliteQuery(s selection) string {
-	from, where, order := `orders`, `key > $1 AND key <= $2`, `key`
+	from, where, order := `orders`, `key > $1 AND key <= $2`, `key`+s.direction()
 	switch {
 	case s.userID != "":
 		where = `key IN (SELECT value FROM json_each($1)) AND user_id = $5 AND $4 IN (0, status) AND $6 IN ('', +reference, +payment_reference)`
@@ -109,7 +109,7 @@ func sqliteQuery(s selection) string {
 	case s.reference != "":
 		where += ` AND reference = $6 AND reference <> '' AND $4 IN (0, status)`
 	case s.status != pb.Reservation_status_unspecified:
-		from, order = `order_statuses CROSS JOIN orders USING (status)`, `block, key`
+		from, order = `order_statuses CROSS JOIN orders USING (status)`, `block`+s.direction()+`, `+order
 		where = fmt.Sprintf(`status = $4 AND block BETWEEN $1 >> %d AND $2 >> %[1]d AND %s AND +key > $1 AND +key <= $2`, blockBits, inBlock)
 	}
 	if s.item != "" {
@@ -148,7 +148,7 @@ func (sqlite) selectOrders(ctx context.Context, tx *sql.Tx, s selection, visit o
 
 	candidates, err := keysOfBuyer(ctx, tx, s.userID, s.keys)
 	const keysPerQuery = 1024
-	for keys := range slices.Chunk(candidates, keysPerQuery) {
+	for keys := range slices.Chunk(s.sort(candidates), keysPerQuery) {
 		if err != nil || limit == 0 {
 			break
 		}
