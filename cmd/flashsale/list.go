@@ -18,7 +18,18 @@ type listFlags struct {
 	Limit  *int   `env:"-" placeholder:"N" help:"The most to list; 0 is all. Without it, 100, or all in CSV."`
 	Format string `env:"-" enum:"table,json,csv," default:"" placeholder:"FORMAT" help:"table, json or csv. CSV is safe to open in a spreadsheet."`
 	Excel  bool   `env:"-" help:"Write CSV that Excel opens rightly: with a byte-order mark, and ids that keep their digits."`
+	Output string `env:"-" short:"o" placeholder:"FILE" help:"Write CSV to a file, which appears only once it is complete."`
 	jsonFlag
+}
+
+// filter is a flag that narrows a list. An empty one is refused: a script whose variable is unset would get everybody's rows.
+type filter string
+
+func (f *filter) UnmarshalText(text []byte) error {
+	if *f = filter(text); len(text) == 0 {
+		return errors.New("it is empty; to list all, leave the flag out")
+	}
+	return nil
 }
 
 // listing is how to read and show one kind of row.
@@ -31,7 +42,7 @@ type listing[Row any] struct {
 
 func (l listing[Row]) print(ctx context.Context, flags listFlags) error {
 	const usualLimit = 100
-	asCSV, limit := flags.Format == "csv" || flags.Excel, usualLimit
+	asCSV, limit := flags.Format == "csv" || flags.Excel || flags.Output != "", usualLimit
 	if flags.Limit != nil {
 		limit = *flags.Limit
 	} else if asCSV {
@@ -42,8 +53,10 @@ func (l listing[Row]) print(ctx context.Context, flags listFlags) error {
 		return errors.New("--limit must be 0, for all, or more")
 	case flags.Excel && flags.Format != "" && flags.Format != "csv":
 		return errors.New("--excel is for CSV, not " + flags.Format)
+	case flags.Output != "" && flags.Format != "" && flags.Format != "csv":
+		return errors.New("--output is for CSV, not " + flags.Format)
 	case asCSV:
-		return l.eachPage(ctx, limit, newSheet(l.columns, flags.Excel).write)
+		return l.export(ctx, limit, flags)
 	}
 	all := []Row{}
 	err := l.eachPage(ctx, limit, func(rows []Row) error {
@@ -54,6 +67,18 @@ func (l listing[Row]) print(ctx context.Context, flags listFlags) error {
 		return err
 	}
 	return printResult(jsonFlag{flags.Format == "json" || flags.Format == "" && flags.JSON}, all, l.describe)
+}
+
+func (l listing[Row]) export(ctx context.Context, limit int, flags listFlags) error {
+	out, err := openOutput(flags.Output, false)
+	if err != nil {
+		return err
+	}
+	defer out.discard()
+	if err := l.eachPage(ctx, limit, newSheet(out.file, l.columns, flags.Excel).write); err != nil {
+		return err
+	}
+	return out.keep()
 }
 
 // eachPage visits at most limit rows, or all if that is 0.
@@ -117,7 +142,7 @@ func moneyColumn[Row any](name string, money func(Row) (units *int64, currency s
 	}, true}
 }
 
-// sheet writes CSV to stdout a page at a time. The heading waits for the first page, so a refused list prints nothing.
+// sheet writes CSV a page at a time. The heading waits for the first page, so a refused list prints nothing.
 type sheet[Row any] struct {
 	out     *csv.Writer
 	columns []column[Row]
@@ -125,9 +150,9 @@ type sheet[Row any] struct {
 	heading []string
 }
 
-func newSheet[Row any](columns []column[Row], excel bool) *sheet[Row] {
-	var out io.Writer = os.Stdout
-	if isTerminal(os.Stdout) {
+func newSheet[Row any](file *os.File, columns []column[Row], excel bool) *sheet[Row] {
+	var out io.Writer = file
+	if isTerminal(file) {
 		out = &plainLines{out: out}
 	}
 	s := &sheet[Row]{out: csv.NewWriter(out), columns: columns, guard: export.SafeText}

@@ -15,11 +15,12 @@ import (
 // ordersCommand shares no variable but the sale's with other commands: theirs would narrow the list unasked.
 type ordersCommand struct {
 	Sale      saleID `placeholder:"ID" help:"Only this sale's."`
-	User      string `env:"-" placeholder:"ID" help:"Only this buyer's."`
-	Status    string `env:"-" placeholder:"STATUS" help:"Only those that are held, confirmed, cancelled, expired, refunded, waiting or unserved."`
-	ID        string `env:"-" name:"id" placeholder:"ID" help:"Only the reservation with this id."`
-	Reference string `env:"-" placeholder:"TEXT" help:"Only those with this order or payment number."`
-	Item      string `env:"-" placeholder:"ID" help:"Only those with this item."`
+	User      filter `env:"-" placeholder:"ID" help:"Only this buyer's."`
+	Status    filter `env:"-" placeholder:"STATUS" help:"Only those that are held, confirmed, cancelled, expired, refunded, waiting or unserved."`
+	ID        filter `env:"-" name:"id" placeholder:"ID" help:"Only the reservation with this id."`
+	Reference filter `env:"-" placeholder:"TEXT" help:"Only those with this order or payment number."`
+	Item      filter `env:"-" placeholder:"ID" help:"Only those with this item."`
+	Newest    bool   `env:"-" help:"List the newest first."`
 	listFlags
 	remoteFlags
 }
@@ -30,7 +31,8 @@ func (c *ordersCommand) Run(ctx context.Context) error {
 		noun: "order", describe: describeReservations, columns: orderColumns,
 		readPage: func(ctx context.Context, cursor string, limit int) ([]client.Reservation, string, error) {
 			page, err := node.Orders(ctx, client.OrderQuery{
-				SaleID: string(c.Sale), UserID: c.User, Status: c.Status, ID: c.ID, Reference: c.Reference, Item: c.Item, Cursor: cursor, Limit: limit,
+				SaleID: string(c.Sale), UserID: string(c.User), Status: string(c.Status), ID: string(c.ID), Reference: string(c.Reference),
+				Item: string(c.Item), NewestFirst: c.Newest, Cursor: cursor, Limit: limit,
 			})
 			return page.Orders, page.NextCursor, err
 		},

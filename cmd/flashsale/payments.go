@@ -14,9 +14,9 @@ import (
 // paymentsCommand shares no variable but the sale's with other commands: theirs would narrow the list unasked.
 type paymentsCommand struct {
 	Sale        saleID `placeholder:"ID" help:"Only this sale's."`
-	Reservation string `env:"-" placeholder:"ID" help:"Only this reservation's."`
-	Reference   string `env:"-" placeholder:"TEXT" help:"Only those with this payment number."`
-	Status      string `env:"-" placeholder:"STATUS" help:"Only those that are accepted, refunded, to_return or returned."`
+	Reservation filter `env:"-" placeholder:"ID" help:"Only this reservation's."`
+	Reference   filter `env:"-" placeholder:"TEXT" help:"Only those with this payment number."`
+	Status      filter `env:"-" placeholder:"STATUS" help:"Only those that are accepted, refunded, to_return or returned."`
 	listFlags
 	remoteFlags
 }
@@ -27,7 +27,8 @@ func (c *paymentsCommand) Run(ctx context.Context) error {
 		noun: "charge", describe: describeCharges, columns: chargeColumns,
 		readPage: func(ctx context.Context, cursor string, limit int) ([]client.Charge, string, error) {
 			page, err := node.Payments(ctx, client.PaymentQuery{
-				SaleID: string(c.Sale), ReservationID: c.Reservation, Reference: c.Reference, Status: c.Status, Cursor: cursor, Limit: limit,
+				SaleID: string(c.Sale), ReservationID: string(c.Reservation), Reference: string(c.Reference), Status: string(c.Status),
+				Cursor: cursor, Limit: limit,
 			})
 			return page.Payments, page.NextCursor, err
 		},

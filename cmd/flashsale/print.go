@@ -71,7 +71,11 @@ func cellIf(shown bool, cells ...string) []string {
 }
 
 func (p *page) print() error {
-	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	return p.writeTo(os.Stdout)
+}
+
+func (p *page) writeTo(file *os.File) error {
+	out := tabwriter.NewWriter(file, 0, 0, 2, ' ', 0)
 	if _, err := out.Write([]byte(p.text.String())); err != nil {
 		return err
 	}

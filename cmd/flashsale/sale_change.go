@@ -175,19 +175,6 @@ func (c *saleEndCommand) Run(ctx context.Context) error {
 	return c.printOutcome(sale, "has ended")
 }
 
-type salePurgeCommand struct{ oneSale }
-
-func (c *salePurgeCommand) Run(ctx context.Context) error {
-	type purged struct {
-		SaleID saleID `json:"sale_id"`
-	}
-	_, err := persist(ctx, func(ctx context.Context) (purged, error) { return purged{}, c.client().Purge(ctx, string(c.ID)) })
-	if err != nil && client.Code(err) != "gone" { // An earlier attempt may have done it.
-		return err
-	}
-	return printResult(c.jsonFlag, purged{c.ID}, func(p *page, _ purged) { p.row(say("Sale %s is gone.", c.ID)) })
-}
-
 func (c oneSale) changeTerms(ctx context.Context, patch client.Patch) (client.Sale, error) {
 	return persist(ctx, func(ctx context.Context) (client.Sale, error) {
 		return c.client().ChangeTerms(ctx, string(c.ID), patch)
