@@ -33,6 +33,7 @@ func TestASaleThatWasEndedStaysSoWhenTheClockStepsBack(t *testing.T) {
 		outcome := buy(t, segment, steppedBack, &pb.Purchase{UserId: "a", Item: "s", Quantity: 1})
 		require.Equal(t, pb.Refusal_ended, outcome.GetRefusal().GetCode())
 		require.Equal(t, pb.Stock_ended, domain.StateAt(waitingListTerms(s.Terms()), steppedBack), "for the agenda too")
+		require.Nil(t, s.CheckEndedEverywhere(steppedBack), "a purge need not wait for the clock")
 
 		require.True(t, patch(read[pb.TermsPatch](t, `ends_at{time{seconds:200}}`)))
 		require.Equal(t, pb.Stock_open, domain.StateAt(s.Terms(), steppedBack))

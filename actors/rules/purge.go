@@ -29,8 +29,11 @@ func (s *Sale) CheckEnded(now time.Time) *pb.Refusal {
 }
 
 // EndedEverywhereAt is when the sale has ended on a slow clock too. Until then a segment that has said it is finished
-// could move to such a node, and sell.
+// could move to such a node, and sell. It is zero for a sale that a command has ended, which no clock can open.
 func (s *Sale) EndedEverywhereAt() time.Time {
+	if s.terms.GetEnded() {
+		return time.Time{}
+	}
 	return s.terms.GetEndsAt().AsTime().Add(clockAllowance)
 }
 
