@@ -5,6 +5,7 @@ package gateway
 import (
 	"context"
 	"log/slog"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -91,6 +92,8 @@ type Config struct {
 	Metrics *prometheus.Registry
 	// NoEventLoop gives every connection a goroutine, as is always so with TLS, and on systems other than Linux.
 	NoEventLoop bool
+	// IdleTimeout is how long a connection may wait between requests. 0 is DefaultIdleTimeout.
+	IdleTimeout time.Duration
 	// Webhooks reports on the webhooks, and waits at most a moment for the log. It may be nil.
 	Webhooks func() []WebhookStatus
 	// ForgetWebhook drops a URL that is no longer used. It may be nil.

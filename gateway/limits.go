@@ -19,6 +19,10 @@ const (
 	checkTimeout = 2 * time.Second
 )
 
+// DefaultIdleTimeout outlasts the load balancers that have a fixed one: Google's at 10 minutes, and Cloudflare's at 15.
+// Otherwise a balancer could send a request on a connection that the node is just closing, and answer 502.
+const DefaultIdleTimeout = 16 * time.Minute
+
 // limits are the bounds that tests make smaller.
 type limits struct {
 	connections int64
@@ -52,7 +56,7 @@ func defaultLimits() limits {
 		liveStreams:      connections / 2,
 		readTimeout:      15 * time.Second,
 		writeTimeout:     30 * time.Second,
-		idleTimeout:      2 * time.Minute,
+		idleTimeout:      DefaultIdleTimeout,
 		heartbeat:        5 * time.Second,
 	}
 }

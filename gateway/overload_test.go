@@ -73,7 +73,7 @@ func TestAnUnreadBodyIsNeverTakenForARequest(t *testing.T) {
 
 func TestSlowAndIdleConnectionsAreClosed(t *testing.T) {
 	t.Parallel()
-	n := start(t, func(_ *Config, l *limits) { l.readTimeout, l.idleTimeout = 2*time.Second, time.Second })
+	n := start(t, func(c *Config, l *limits) { l.readTimeout, c.IdleTimeout = 2*time.Second, time.Second })
 	idle := n.dial(head("GET /healthz", 0))
 	for _, w := range []wire{
 		n.dial(""), n.dial("GET /healthz HTTP/1.1\r\nHo"), n.dial(head("PUT /v1/sales/s", 11) + "{"),

@@ -77,6 +77,7 @@ func New(config Config) (*Server, error) {
 }
 
 func newServer(config Config, limits limits) (*Server, error) {
+	limits.idleTimeout = cmp.Or(config.IdleTimeout, limits.idleTimeout)
 	s := &Server{
 		engine:      config.Engine,
 		views:       config.Views,

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,8 @@ type serveCommand struct {
 	LogLevel  slog.Level `default:"info" placeholder:"LEVEL" help:"Log from debug, info, warn or error up (default: ${default})."`
 
 	DrainTime *time.Duration `placeholder:"TIME" help:"How long to go on answering after SIGTERM, with /readyz failing; 0 skips it (default: 2s, or 5s in a cluster)."`
+
+	IdleTimeout *time.Duration `placeholder:"TIME" help:"Close a connection that is idle this long; keep it above your load balancer's (default: 16m)."`
 
 	NoEventLoop bool `help:"Give every connection a goroutine, as with TLS and on systems other than Linux."`
 
@@ -87,6 +90,10 @@ type clusterFlags struct {
 }
 
 func (c *serveCommand) Run(ctx context.Context) error {
+	idleTimeout := *cmp.Or(c.IdleTimeout, new(gateway.DefaultIdleTimeout))
+	if idleTimeout < time.Second {
+		return errors.New("--idle-timeout must be at least 1s")
+	}
 	logger := c.logger()
 	return runNode(ctx, node.Config{
 		Listen:  c.Listen,
@@ -101,6 +108,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		KeepHoldsUntil: c.KeepHoldsUntil.at,
 		Retain:         c.Retain.span,
 		NoEventLoop:    c.NoEventLoop,
+		IdleTimeout:    idleTimeout,
 		Webhooks:       node.WebhookSettings(c.Webhooks),
 	}, c.drainTime())
 }

@@ -28,8 +28,9 @@ type Config struct {
 	KeepHoldsUntil time.Time
 	// Retain is how long after its end a sale is purged. Without it none is.
 	Retain time.Duration
-	// NoEventLoop is gateway.Config's.
+	// NoEventLoop and IdleTimeout are gateway.Config's.
 	NoEventLoop bool
+	IdleTimeout time.Duration
 }
 
 func (c Config) clustered() bool { return len(c.Cluster.Etcd) > 0 }
