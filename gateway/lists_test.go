@@ -21,6 +21,8 @@ func TestAListRefusesAFilterThatItWouldIgnore(t *testing.T) {
 		"/v1/orders?":                           {"user_id", "reference", "id"},
 		"/v1/payments?":                         {"reservation_id", "reference"},
 		"/v1/events?sale_id=s&":                 {"user_id", "reservation_id"},
+		"/v1/projections?":                      nil,
+		"/v1/webhooks?":                         nil,
 	} {
 		n.call("GET "+list+"_=1700000000&utm_source=mail&utm_medium=", "").is(200)
 		for _, unknown := range []string{"user=ann", "user=", "user", "offset=10", "_user=ann", "utm=x", "%FF=1"} {

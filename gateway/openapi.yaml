@@ -36,7 +36,7 @@ paths:
       tags: [Sales]
       x-roles: [shop, analyst, admin]
       parameters:
-        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/pageSize"
         - $ref: "#/components/parameters/cursor"
         - name: q
           in: query
@@ -63,7 +63,7 @@ paths:
 
   /v1/sales/{sale}:
     parameters:
-      - $ref: "#/components/parameters/sale"
+      - $ref: "#/components/parameters/saleInPath"
     put:
       operationId: createSale
       summary: Create a sale
@@ -162,7 +162,7 @@ paths:
 
   /v1/sales/{sale}/pause:
     parameters:
-      - $ref: "#/components/parameters/sale"
+      - $ref: "#/components/parameters/saleInPath"
     post:
       operationId: pauseSale
       summary: Stop new purchases for now
@@ -185,7 +185,7 @@ paths:
 
   /v1/sales/{sale}/resume:
     parameters:
-      - $ref: "#/components/parameters/sale"
+      - $ref: "#/components/parameters/saleInPath"
     post:
       operationId: resumeSale
       summary: Take purchases again after a pause
@@ -208,7 +208,7 @@ paths:
 
   /v1/sales/{sale}/end:
     parameters:
-      - $ref: "#/components/parameters/sale"
+      - $ref: "#/components/parameters/saleInPath"
     post:
       operationId: endSale
       summary: End a sale now
@@ -231,7 +231,7 @@ paths:
 
   /v1/sales/{sale}/adjustments:
     parameters:
-      - $ref: "#/components/parameters/sale"
+      - $ref: "#/components/parameters/saleInPath"
     post:
       operationId: adjustStock
       summary: Add or withdraw stock
@@ -264,7 +264,7 @@ paths:
 
   /v1/sales/{sale}/stock:
     parameters:
-      - $ref: "#/components/parameters/sale"
+      - $ref: "#/components/parameters/saleInPath"
     get:
       operationId: readStock
       summary: Read a sale's stock
@@ -292,7 +292,7 @@ paths:
 
   /v1/sales/{sale}/stock/live:
     parameters:
-      - $ref: "#/components/parameters/sale"
+      - $ref: "#/components/parameters/saleInPath"
     get:
       operationId: streamStock
       summary: Watch a sale's stock
@@ -315,7 +315,7 @@ paths:
 
   /v1/sales/{sale}/draw:
     parameters:
-      - $ref: "#/components/parameters/sale"
+      - $ref: "#/components/parameters/saleInPath"
     get:
       operationId: readDraw
       summary: Read the seed of a sale's draw
@@ -337,7 +337,7 @@ paths:
 
   /v1/sales/{sale}/segments:
     parameters:
-      - $ref: "#/components/parameters/sale"
+      - $ref: "#/components/parameters/saleInPath"
     get:
       operationId: readSegments
       summary: See where a sale's stock lies
@@ -358,7 +358,7 @@ paths:
 
   /v1/sales/{sale}/activity:
     parameters:
-      - $ref: "#/components/parameters/sale"
+      - $ref: "#/components/parameters/saleInPath"
     get:
       operationId: readActivity
       summary: Count this node's answers to a sale's purchases
@@ -379,7 +379,7 @@ paths:
 
   /v1/sales/{sale}/revenue:
     parameters:
-      - $ref: "#/components/parameters/sale"
+      - $ref: "#/components/parameters/saleInPath"
     get:
       operationId: readRevenue
       summary: Read a sale's revenue
@@ -401,7 +401,7 @@ paths:
 
   /v1/sales/{sale}/demand:
     parameters:
-      - $ref: "#/components/parameters/sale"
+      - $ref: "#/components/parameters/saleInPath"
     get:
       operationId: readDemand
       summary: Count the purchases that were turned away
@@ -426,7 +426,7 @@ paths:
 
   /v1/sales/{sale}/reservations:
     parameters:
-      - $ref: "#/components/parameters/sale"
+      - $ref: "#/components/parameters/saleInPath"
     get:
       operationId: listReservations
       summary: List one buyer's reservations
@@ -437,9 +437,8 @@ paths:
         - name: user_id
           in: query
           description: "Required, except with a buyer's token, where it defaults to `sub`."
-          allowEmptyValue: true
-          schema: { type: string, maxLength: 128 }
-        - $ref: "#/components/parameters/limit"
+          schema: { type: string, minLength: 1, maxLength: 128 }
+        - $ref: "#/components/parameters/pageSize"
         - $ref: "#/components/parameters/cursor"
       responses:
         "200":
@@ -493,7 +492,7 @@ paths:
 
   /v1/sales/{sale}/reservations/batch:
     parameters:
-      - $ref: "#/components/parameters/sale"
+      - $ref: "#/components/parameters/saleInPath"
     post:
       operationId: reserveBatch
       summary: Make up to 1,000 independent purchases
@@ -523,7 +522,7 @@ paths:
 
   /v1/reservations/{id}:
     parameters:
-      - $ref: "#/components/parameters/reservation"
+      - $ref: "#/components/parameters/reservationInPath"
     get:
       operationId: readReservation
       summary: Read a reservation
@@ -531,7 +530,7 @@ paths:
       tags: [Reservations]
       x-roles: [buyer, shop, admin]
       responses:
-        "200": { $ref: "#/components/responses/Reservation" }
+        "200": { $ref: "#/components/responses/OneReservation" }
         "400": { $ref: "#/components/responses/Malformed" }
         "401": { $ref: "#/components/responses/Unauthenticated" }
         "403": { $ref: "#/components/responses/Forbidden" }
@@ -554,7 +553,7 @@ paths:
         required: true
         content: { application/json: { schema: { $ref: "#/components/schemas/HoldChange" } } }
       responses:
-        "200": { $ref: "#/components/responses/Reservation" }
+        "200": { $ref: "#/components/responses/OneReservation" }
         "400": { $ref: "#/components/responses/Malformed" }
         "401": { $ref: "#/components/responses/Unauthenticated" }
         "403": { $ref: "#/components/responses/Forbidden" }
@@ -571,7 +570,7 @@ paths:
 
   /v1/reservations/{id}/confirm:
     parameters:
-      - $ref: "#/components/parameters/reservation"
+      - $ref: "#/components/parameters/reservationInPath"
     post:
       operationId: confirm
       summary: Turn a hold into a sale
@@ -581,7 +580,7 @@ paths:
       requestBody:
         content: { application/json: { schema: { $ref: "#/components/schemas/Confirmation" } } }
       responses:
-        "200": { $ref: "#/components/responses/Reservation" }
+        "200": { $ref: "#/components/responses/OneReservation" }
         "400": { $ref: "#/components/responses/Malformed" }
         "401": { $ref: "#/components/responses/Unauthenticated" }
         "403": { $ref: "#/components/responses/Forbidden" }
@@ -597,7 +596,7 @@ paths:
 
   /v1/reservations/{id}/cancel:
     parameters:
-      - $ref: "#/components/parameters/reservation"
+      - $ref: "#/components/parameters/reservationInPath"
     post:
       operationId: cancel
       summary: Give up a hold, or leave the line
@@ -605,7 +604,7 @@ paths:
       tags: [Reservations]
       x-roles: [buyer, shop, admin]
       responses:
-        "200": { $ref: "#/components/responses/Reservation" }
+        "200": { $ref: "#/components/responses/OneReservation" }
         "400": { $ref: "#/components/responses/Malformed" }
         "401": { $ref: "#/components/responses/Unauthenticated" }
         "403": { $ref: "#/components/responses/Forbidden" }
@@ -622,7 +621,7 @@ paths:
 
   /v1/reservations/{id}/refund:
     parameters:
-      - $ref: "#/components/parameters/reservation"
+      - $ref: "#/components/parameters/reservationInPath"
     post:
       operationId: refund
       summary: Refund an order, or some of its units
@@ -637,7 +636,7 @@ paths:
       requestBody:
         content: { application/json: { schema: { $ref: "#/components/schemas/Refund" } } }
       responses:
-        "200": { $ref: "#/components/responses/Reservation" }
+        "200": { $ref: "#/components/responses/OneReservation" }
         "400": { $ref: "#/components/responses/Malformed" }
         "401": { $ref: "#/components/responses/Unauthenticated" }
         "403": { $ref: "#/components/responses/Forbidden" }
@@ -653,7 +652,7 @@ paths:
 
   /v1/reservations/{id}/extend:
     parameters:
-      - $ref: "#/components/parameters/reservation"
+      - $ref: "#/components/parameters/reservationInPath"
     post:
       operationId: extend
       summary: Make a hold last longer
@@ -664,7 +663,7 @@ paths:
         required: true
         content: { application/json: { schema: { $ref: "#/components/schemas/Extension" } } }
       responses:
-        "200": { $ref: "#/components/responses/Reservation" }
+        "200": { $ref: "#/components/responses/OneReservation" }
         "400": { $ref: "#/components/responses/Malformed" }
         "401": { $ref: "#/components/responses/Unauthenticated" }
         "403": { $ref: "#/components/responses/Forbidden" }
@@ -687,13 +686,13 @@ paths:
       x-roles: [shop, analyst, admin]
       parameters:
         - $ref: "#/components/parameters/saleFilter"
-        - { name: reservation_id, in: query, allowEmptyValue: true, schema: { type: string } }
-        - { name: reference, in: query, allowEmptyValue: true, schema: { type: string, maxLength: 128 } }
+        - { name: reservation_id, in: query, schema: { type: string, minLength: 1 } }
+        - { name: reference, in: query, schema: { type: string, minLength: 1, maxLength: 128 } }
         - name: status
           in: query
           allowEmptyValue: true
           schema: { type: string, enum: [accepted, refunded, to_return, returned, ""] }
-        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/pageSize"
         - $ref: "#/components/parameters/cursor"
       responses:
         "200":
@@ -722,7 +721,7 @@ paths:
         required: true
         content: { application/json: { schema: { $ref: "#/components/schemas/Payment" } } }
       responses:
-        "200": { $ref: "#/components/responses/Reservation" }
+        "200": { $ref: "#/components/responses/OneReservation" }
         "400": { $ref: "#/components/responses/Malformed" }
         "401": { $ref: "#/components/responses/Unauthenticated" }
         "403": { $ref: "#/components/responses/Forbidden" }
@@ -745,24 +744,30 @@ paths:
       x-roles: [shop, analyst, admin]
       parameters:
         - $ref: "#/components/parameters/saleFilter"
-        - { name: user_id, in: query, allowEmptyValue: true, schema: { type: string, maxLength: 128 } }
+        - { name: user_id, in: query, schema: { type: string, minLength: 1, maxLength: 128 } }
         - name: status
           in: query
           allowEmptyValue: true
           schema: { type: string, enum: [held, confirmed, cancelled, expired, refunded, waiting, unserved, ""] }
-        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/pageSize"
         - $ref: "#/components/parameters/cursor"
-        - { name: id, in: query, description: The reservation's., allowEmptyValue: true, schema: { type: string } }
+        - { name: id, in: query, description: The reservation's., schema: { type: string, minLength: 1 } }
         - name: reference
           in: query
           description: "The order's `reference`, or its `payment_reference`."
-          allowEmptyValue: true
-          schema: { type: string, maxLength: 128 }
+          schema: { type: string, minLength: 1, maxLength: 128 }
         - name: item
           in: query
           description: An item that the order has, or had when it ended.
           allowEmptyValue: true
           schema: { type: string, maxLength: 64 }
+        - name: order
+          in: query
+          description: >-
+            Orders are listed by sale, in order of creation, and within a sale in roughly the order of purchase. `newest`
+            reverses that.
+          allowEmptyValue: true
+          schema: { type: string, enum: [oldest, newest, ""], default: oldest }
       responses:
         "200":
           description: A page of orders, in a stable order.
@@ -830,7 +835,7 @@ paths:
 
   /v1/sales/{sale}/audit:
     parameters:
-      - $ref: "#/components/parameters/sale"
+      - $ref: "#/components/parameters/saleInPath"
     get:
       operationId: audit
       summary: Check a sale and its views against the log
@@ -863,6 +868,7 @@ paths:
         "401": { $ref: "#/components/responses/Unauthenticated" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "408": { $ref: "#/components/responses/TooSlow" }
+        "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
@@ -880,6 +886,7 @@ paths:
         "401": { $ref: "#/components/responses/Unauthenticated" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "408": { $ref: "#/components/responses/TooSlow" }
+        "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
@@ -1085,14 +1092,15 @@ components:
         An admin, shop or analyst key, or a buyer's token: a JWT signed with HS256, HS384 or HS512, with `sub`, `exp`,
         `aud` `flashsale`, an optional `sales` list that confines it, and `early: true` for early access.
 
+  # oapi-codegen makes a type of each name here, so none may be a schema's too.
   parameters:
-    sale:
+    saleInPath:
       { name: sale, in: path, required: true, schema: { $ref: "#/components/schemas/SaleId" }, example: sneakers }
-    reservation:
+    reservationInPath:
       { name: id, in: path, required: true, schema: { $ref: "#/components/schemas/ReservationId" } }
     saleFilter:
       { name: sale_id, in: query, allowEmptyValue: true, schema: { type: string, pattern: "^[A-Za-z0-9_-]{0,64}$" } }
-    limit:
+    pageSize:
       { name: limit, in: query, allowEmptyValue: true, schema: { type: integer, minimum: 1, maximum: 1000, default: 100 } }
     cursor:
       name: cursor
@@ -1118,7 +1126,7 @@ components:
       schema: { type: integer, minimum: 1 }
 
   responses:
-    Reservation:
+    OneReservation:
       description: The reservation as it now stands.
       content: { application/json: { schema: { $ref: "#/components/schemas/Reservation" } } }
     ChangedSale:

@@ -7,6 +7,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"flashsale/gateway/auth"
+	"flashsale/gateway/input"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -90,9 +91,9 @@ func (s *Server) routeTable() []*route {
 		{method: "GET", path: "/v1/payments", rule: anyKeyHolder, serve: s.listPayments, slots: queries},
 		{method: "GET", path: "/v1/events", rule: analysts, serve: orAsText("x-ndjson", s.streamEvents), slots: feeds},
 		{method: "GET", path: "/v1/sales/{sale}/audit", rule: analysts, serve: s.audit, slots: audits},
-		{method: "GET", path: "/v1/projections", rule: analysts, serve: s.listProjections, slots: queries},
+		{method: "GET", path: "/v1/projections", rule: analysts, serve: withoutFilters(s.listProjections), slots: queries},
 		{method: "POST", path: "/v1/projections/{name}/rebuild", rule: admins, serve: s.rebuild},
-		{method: "GET", path: "/v1/webhooks", rule: analysts, serve: s.listWebhooks, slots: queries},
+		{method: "GET", path: "/v1/webhooks", rule: analysts, serve: withoutFilters(s.listWebhooks), slots: queries},
 		{method: "POST", path: "/v1/webhooks/{name}/forget", rule: admins, serve: s.forgetWebhook},
 
 		{method: "GET", path: "/v1/me", rule: anyCaller, serve: s.readCaller},
@@ -150,6 +151,16 @@ func (s *Server) routesAt(path []byte) (routes []*route) {
 		}
 	}
 	return routes
+}
+
+// withoutFilters is for a list that is always given whole.
+func withoutFilters(serve func(*exchange) error) func(*exchange) error {
+	return func(x *exchange) error {
+		if refusal := input.NoFilters(x.http.QueryArgs()); refusal != nil {
+			return refusal
+		}
+		return serve(x)
+	}
 }
 
 // orAsText gives an answer of the type application/SUBTYPE the type text/SUBTYPE, for a client whose Accept begins
