@@ -88,6 +88,7 @@ func TestEveryRouteWithEveryCaller(t *testing.T) {
 		"GET /v1/log":                              {allowed: "shop analyst admin"},
 		"GET /v1/projections":                      {allowed: "analyst admin"},
 		"POST /v1/projections/{name}/rebuild":      {allowed: "admin"},
+		"POST /v1/webhooks/{name}/skip":            {allowed: "admin"},
 		"POST /v1/webhooks/{name}/forget":          {allowed: "admin"},
 		"GET /v1/webhooks":                         {allowed: "analyst admin"},
 		"GET /metrics":                             {allowed: "analyst admin"},

@@ -72,30 +72,19 @@ type Check struct {
 	Run   func(ctx context.Context) error
 }
 
-// WebhookStatus says how delivery to one URL stands.
-type WebhookStatus struct {
-	Name, URL, State string
-	LagSeconds       float64
-	Failures         int64
-	Error            string
-}
-
 // Config is what a Server needs. Logger and Metrics may be nil.
 type Config struct {
-	Engine Engine
-	Views  Views
-	Log    events.Store
-	Access Access
-	Checks []Check
-	Logger *slog.Logger
+	Engine   Engine
+	Views    Views
+	Webhooks Webhooks
+	Log      events.Store
+	Access   Access
+	Checks   []Check
+	Logger   *slog.Logger
 	// Metrics takes the gateway's own metrics, and is served at /metrics.
 	Metrics *prometheus.Registry
 	// NoEventLoop gives every connection a goroutine, as is always so with TLS, and on systems other than Linux.
 	NoEventLoop bool
 	// IdleTimeout is how long a connection may wait between requests. 0 is DefaultIdleTimeout.
 	IdleTimeout time.Duration
-	// Webhooks reports on the webhooks, and waits at most a moment for the log. It may be nil.
-	Webhooks func() []WebhookStatus
-	// ForgetWebhook drops a URL that is no longer used. It may be nil.
-	ForgetWebhook func(ctx context.Context, name string) error
 }

@@ -59,7 +59,7 @@ func start(t *testing.T, changes ...func(*Config, *limits)) node {
 	rig.Await(t, "the stock view", views.Ready)
 
 	config, limits := Config{Engine: engine, Views: views, Log: log, NoEventLoop: noEventLoop}, defaultLimits()
-	config.ForgetWebhook = func(context.Context, string) error { return nil }
+	config.Webhooks = new(fakeWebhooks)
 	limits.loopsFrom = 0
 	for _, change := range changes {
 		change(&config, &limits)

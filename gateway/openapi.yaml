@@ -890,11 +890,41 @@ paths:
         "431": { $ref: "#/components/responses/TooLarge" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
+  /v1/webhooks/{name}/skip:
+    post:
+      operationId: skipWebhookEvent
+      summary: Pass over the one event that a receiver keeps refusing
+      description: >-
+        The receiver never gets that event. Any node takes this, and logs who asked. It is 409 `wrong_status` if no single event is
+        refused, which can take 6 seconds to tell.
+      tags: [Operations]
+      x-roles: [admin]
+      parameters:
+        - { name: name, in: path, required: true, description: "A webhook's `name`, or `kafka` for the relay.", schema: { type: string } }
+      requestBody:
+        content: { application/json: { schema: { $ref: "#/components/schemas/Skip" } } }
+      responses:
+        "200":
+          description: The event that was passed over.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Skipped" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
   /v1/webhooks/{name}/forget:
     post:
       operationId: forgetWebhook
       summary: Drop a URL that is no longer used, so that no purge waits for it
-      description: Refused with 409 `wrong_status` by a node that still has the URL.
+      description: >-
+        Any node takes this. It is 409 `wrong_status` while a running node has the URL, unless the receiver's last answer was
+        410 Gone.
       tags: [Operations]
       x-roles: [admin]
       parameters:
@@ -1853,7 +1883,7 @@ components:
         webhooks: { type: array, items: { $ref: "#/components/schemas/Webhook" } }
     Webhook:
       type: object
-      required: [name, url, state, lag_seconds, failures, error]
+      required: [name, url, state, lag_seconds, failures, error, refused_event, skipped, gone]
       properties:
         name: { type: string, description: "The same on every node, and the label of its metrics." }
         url: { type: string, description: "The scheme, host and port only." }
@@ -1867,6 +1897,31 @@ components:
         lag_seconds: { type: number, minimum: 0, description: The age of the oldest event that has not been accepted. }
         failures: { type: integer, format: int64, minimum: 0, description: Attempts that have failed since one was accepted. }
         error: { type: string, nullable: true, description: Why it is retrying or failing. }
+        refused_event:
+          allOf: [{ $ref: "#/components/schemas/RefusedEvent" }]
+          nullable: true
+          description: The event that holds up all later ones, once the receiver has refused it alone.
+        skipped: { type: integer, format: int64, minimum: 0, description: Events that an operator has passed over. }
+        gone: { type: boolean, description: "The receiver's last answer was 410, so the URL can be forgotten while nodes have it." }
+    RefusedEvent:
+      type: object
+      required: [id, type, sale_id, bytes]
+      properties:
+        id: { type: string }
+        type: { type: string }
+        sale_id: { type: string, description: Empty for an event of the whole log. }
+        bytes: { type: integer, format: int64, minimum: 0, description: The size of the body that was refused. }
+    Skip:
+      type: object
+      additionalProperties: false
+      properties:
+        event_id: { type: string, description: "Pass over this event and no other, which makes the request safe to repeat." }
+    Skipped:
+      type: object
+      required: [name, event]
+      properties:
+        name: { type: string }
+        event: { $ref: "#/components/schemas/RefusedEvent" }
     LogFormat:
       type: object
       required: [format, newest_format]

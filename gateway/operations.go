@@ -4,8 +4,6 @@ import (
 	"context"
 	"net/http"
 
-	pb "flashsale/proto/flashsale/v1"
-
 	"flashsale/gateway/api"
 	"flashsale/gateway/input"
 )
@@ -74,34 +72,6 @@ func (s *Server) readLogFormat(x *exchange) error {
 		return err
 	}
 	return api.Write(x.json(http.StatusOK), api.LogFormat{Format: int(format.GetFormat()), NewestFormat: int(format.GetNewestFormat())})
-}
-
-func (s *Server) forgetWebhook(x *exchange) error {
-	if refusal := input.Nothing(x.body); refusal != nil {
-		return refusal
-	}
-	if s.forget == nil {
-		return pb.Refuse(pb.Refusal_not_found, "there is no webhook with this name")
-	}
-	ctx, cancel := context.WithTimeout(s.working, queryTimeout)
-	defer cancel()
-	if err := s.forget(ctx, x.parameter); err != nil {
-		return err
-	}
-	s.logger.Info("forgot a webhook", "webhook", x.parameter)
-	return s.listWebhooks(x)
-}
-
-func (s *Server) listWebhooks(x *exchange) error {
-	var list api.Webhooks
-	if s.webhooks != nil {
-		for _, w := range s.webhooks() {
-			list.Webhooks = append(list.Webhooks, api.Webhook{
-				Name: w.Name, URL: w.URL, State: w.State, LagSeconds: w.LagSeconds, Failures: w.Failures, Error: orNull(w.Error),
-			})
-		}
-	}
-	return api.Write(x.json(http.StatusOK), list)
 }
 
 func (s *Server) readCaller(x *exchange) error {

@@ -94,6 +94,7 @@ func (s *Server) routeTable() []*route {
 		{method: "GET", path: "/v1/projections", rule: analysts, serve: withoutFilters(s.listProjections), slots: queries},
 		{method: "POST", path: "/v1/projections/{name}/rebuild", rule: admins, serve: s.rebuild},
 		{method: "GET", path: "/v1/webhooks", rule: analysts, serve: withoutFilters(s.listWebhooks), slots: queries},
+		{method: "POST", path: "/v1/webhooks/{name}/skip", rule: admins, serve: s.skipWebhookEvent},
 		{method: "POST", path: "/v1/webhooks/{name}/forget", rule: admins, serve: s.forgetWebhook},
 
 		{method: "GET", path: "/v1/me", rule: anyCaller, serve: s.readCaller},

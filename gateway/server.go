@@ -37,9 +37,7 @@ type Server struct {
 	logger    *slog.Logger
 	limits    limits
 	eventLoop bool
-	// These two may be nil.
-	webhooks func() []WebhookStatus
-	forget   func(ctx context.Context, name string) error
+	webhooks  Webhooks
 
 	keyring *auth.Keyring
 	// These three may be nil.
@@ -84,7 +82,6 @@ func newServer(config Config, limits limits) (*Server, error) {
 		log:         config.Log,
 		checks:      config.Checks,
 		webhooks:    config.Webhooks,
-		forget:      config.ForgetWebhook,
 		logger:      cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
 		limits:      limits,
 		eventLoop:   !config.NoEventLoop,

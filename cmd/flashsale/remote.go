@@ -76,11 +76,14 @@ func (m *moment) UnmarshalText(text []byte) error {
 	return fmt.Errorf("%q is not a time with an offset, such as 2030-11-11T10:00:00+08:00 or 2030-11-11T02:00:00Z", text)
 }
 
+// callTimeout bounds one short call to a node.
+const callTimeout = 30 * time.Second
+
 // persist makes a short call that is safe to repeat, and repeats it while the node says to try later.
 func persist[T any](ctx context.Context, call func(context.Context) (T, error)) (T, error) {
-	const retryFor, timeout = 10 * time.Second, 30 * time.Second
+	const retryFor = 10 * time.Second
 	return backoff.Retry(ctx, func() (T, error) {
-		ctx, cancel := context.WithTimeout(ctx, timeout)
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		result, err := call(ctx)
 		if problem, ok := errors.AsType[*client.Problem](err); err == nil || ok && client.Transient(problem) {

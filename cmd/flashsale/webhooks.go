@@ -10,7 +10,29 @@ import (
 
 type webhooksCommand struct {
 	List   webhooksListCommand   `cmd:"" default:"withargs" help:"Show how far each webhook is behind, and why."`
+	Skip   webhooksSkipCommand   `cmd:"" help:"Pass over the one event that a receiver keeps refusing."`
 	Forget webhooksForgetCommand `cmd:"" help:"Drop a URL that is no longer used, so that no purge waits for it."`
+}
+
+type webhooksSkipCommand struct {
+	remoteFlags
+	jsonFlag
+	Name  string `arg:"" env:"-" help:"The webhook's name in the list, or kafka for the relay."`
+	Event string `env:"-" placeholder:"ID" help:"Pass over this event and no other."`
+}
+
+// Run asks only once, since a repeat could pass over the next event too.
+func (c *webhooksSkipCommand) Run(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	skipped, err := c.client().SkipWebhookEvent(ctx, c.Name, c.Event)
+	if err != nil {
+		return err
+	}
+	return printResult(c.jsonFlag, skipped, func(p *page, skipped client.Skipped) {
+		e := skipped.Event
+		p.row(fmt.Sprintf("Skipped the event %s (%s, %s bytes). %s will not get it, and it stays in the log.", e.ID, e.Type, count(e.Bytes), skipped.Name))
+	})
 }
 
 type webhooksForgetCommand struct {
@@ -19,6 +41,8 @@ type webhooksForgetCommand struct {
 }
 
 func (c *webhooksForgetCommand) Run(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
 	if err := c.client().ForgetWebhook(ctx, c.Name); err != nil {
 		return err
 	}
@@ -48,6 +72,13 @@ func (c *webhooksListCommand) Run(ctx context.Context) error {
 				cause = *webhook.Error
 			}
 			p.row(webhook.Name, cmp.Or(webhook.URL, "-"), webhook.State, span(webhook.LagSeconds), count(webhook.Failures), cause)
+		}
+		for _, webhook := range webhooks {
+			if webhook.Gone {
+				p.row(fmt.Sprintf("If %s is gone for good: flashsale webhooks forget %[1]s", webhook.Name))
+			} else if e := webhook.RefusedEvent; e != nil {
+				p.row(fmt.Sprintf("If %s cannot be made to take that event: flashsale webhooks skip %[1]s --event %s", webhook.Name, e.ID))
+			}
 		}
 	})
 }

@@ -2,7 +2,10 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -21,7 +24,7 @@ func TestWebhooksShowsWhyAReceiverIsBehind(t *testing.T) {
 	receiver.Answer(hookrig.Always(http.StatusBadGateway))
 	node := tool(rig.Serve(t, "--webhook", receiver.URL, "--webhook-secret", hookrig.Secret).URL)
 	node.succeeds(t, "sale", "create", "boots", "--stock=1")
-	require.Regexp(t, `^NAME .*\n\w{16} +http://127.0.0.1:\d+ +retrying .* [1-9]\d* +the receiver answered 502 Bad Gateway\n$`,
+	require.Regexp(t, `^NAME .*\n\w{16} +http://127.0.0.1:\d+ +retrying .* [1-9]\d* +the receiver answered 502 Bad Gateway\b`,
 		node.awaitOutput(t, "retrying", "webhooks"))
 
 	receiver.Answer(hookrig.Always(http.StatusOK))
@@ -53,4 +56,32 @@ func TestForgettingAURLThatIsGoneLetsAPurgeFinish(t *testing.T) {
 	node.succeeds(t, "webhooks", "forget", name)
 	awaitLogged("removed the events")
 	node.awaitOutput(t, "no webhooks", "webhooks")
+}
+
+func TestASkipIsLoggedWithWhoAskedForIt(t *testing.T) {
+	t.Parallel()
+	const key = "the-key-of-ann-the-admin"
+	keys := filepath.Join(t.TempDir(), "keys")
+	require.NoError(t, os.WriteFile(keys, []byte("admin ann "+key+"\n"), 0o600))
+	receiver := hookrig.Start(t)
+	receiver.Limit(hookrig.BodyLimit{Bytes: 1000, Status: http.StatusRequestEntityTooLarge})
+	served := rig.Serve(t, "--keys", keys, "--webhook", receiver.URL, "--webhook-secret", hookrig.Secret)
+	node := tool(served.URL)
+	create := []string{"sale", "create", "boots", "--key", key}
+	for size := range 50 {
+		create = append(create, fmt.Sprintf("--item=size-%d=1", size))
+	}
+	node.succeeds(t, create...)
+
+	hint := regexp.MustCompile(`flashsale (webhooks skip (\w{16}) --event (\S+))`).FindStringSubmatch(node.awaitOutput(t, "skip", "webhooks", "--key", key))
+	command, name, event := append(strings.Fields(hint[1]), "--key", key), hint[2], hint[3]
+	require.Contains(t, node.succeeds(t, command...), "Skipped the event "+event+" (SaleCreated, ")
+	require.Equal(t, "boots", decoded[client.Skipped](t, node.succeeds(t, append(command, "--json")...)).Event.SaleID)
+	node.awaitOutput(t, `"skipped": 1`, "webhooks", "--json", "--key", key)
+	logged := regexp.MustCompile(`skipped an event.*`).FindAllString(served.Output(), -1)
+	require.Len(t, logged, 1, "the repeat skipped nothing")
+	require.Contains(t, logged[0], "webhook="+name+" by=ann event="+event)
+
+	node.fails(t, 1, "no event is being refused", "webhooks", "skip", name, "--key", key)
+	node.fails(t, 1, "no webhook with this name", "webhooks", "skip", "kafka", "--key", key)
 }

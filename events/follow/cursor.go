@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"flashsale/events"
@@ -28,6 +29,23 @@ type Progress struct {
 	// Failures counts the attempts since one succeeded, and Error is the last one's.
 	Failures int64  `json:"failures,omitempty"`
 	Error    string `json:"error,omitempty"`
+	// FailedAt is the Unix time of the last failure, and Gone says that the destination answered that it is gone for good.
+	FailedAt int64 `json:"failed_at,omitempty"`
+	Gone     bool  `json:"gone,omitempty"`
+	// Refused, if set, is the event that holds the follower up.
+	Refused Refused `json:"refused,omitzero"`
+	// Skips counts the events that an operator has passed over, and Skipped is the last of them.
+	Skips   int64   `json:"skips,omitempty"`
+	Skipped Refused `json:"skipped,omitzero"`
+	// RollCall is set by Forget, and cleared by any node that runs the follower.
+	RollCall bool `json:"roll_call,omitempty"`
+	// Forgotten stops the nodes that run the follower, until a node begins it anew.
+	Forgotten bool `json:"forgotten,omitempty"`
+}
+
+// Advance moves on to an event that has been dealt with, which ends the failures.
+func (p *Progress) Advance(to Mark) {
+	p.At, p.Failures, p.Error, p.FailedAt, p.Gone, p.Refused = to, 0, "", 0, false, Refused{}
 }
 
 // Timing is that of a Cursor's lease. Renewal must be below half of Lease, and Lease below Takeover.
@@ -49,6 +67,8 @@ type Cursor struct {
 	id          string
 	lag         *Lag
 	locator     locator
+	// begun says that this node runs the follower.
+	begun atomic.Bool
 
 	// These belong to Claim and Release. version is the checkpoint's, as last seen.
 	version                 int64
@@ -81,8 +101,9 @@ func (c *Cursor) read(ctx context.Context) (s stored, err error) {
 		err = json.Unmarshal(found.Value, &s.Progress)
 	}
 	if err != nil {
-		return stored{}, fmt.Errorf("read the checkpoint %s: %w", c.name, err)
+		return stored{version: s.version}, fmt.Errorf("read the checkpoint %s: %w", c.name, err)
 	}
+	s.known = s.known && !s.Forgotten
 	return s, nil
 }
 
@@ -99,22 +120,32 @@ func (c *Cursor) write(ctx context.Context, p Progress, over int64) (version int
 
 // Begin makes a follower known to the log, at a position, unless it is known already.
 func (c *Cursor) Begin(ctx context.Context, at events.Position) error {
-	s, err := c.read(ctx)
+	return c.BeginLike(ctx, c.startingAt(Mark{Position: at}))
+}
+
+// BeginLike is Begin at the place of another follower.
+func (c *Cursor) BeginLike(ctx context.Context, other Progress) error {
+	c.begun.Store(true)
+	s, err := c.readAndAnswer(ctx)
 	if err == nil && !s.known {
-		s.Progress = c.startingAt(Mark{Position: at})
+		s.Progress = Progress{Label: c.label, At: other.At, Previous: other.Previous, Floor: other.Floor}
 		if _, err = c.write(ctx, s.Progress, s.version); errors.Is(err, events.ErrConflict) {
-			return c.Begin(ctx, at) // Another node was first.
+			return c.BeginLike(ctx, other) // Another node was first.
 		}
 	}
 	c.set(s.Progress, false)
 	return err
 }
 
-// Record stores the progress of a follower that has a lease of another kind.
-func (c *Cursor) Record(ctx context.Context, at Mark) error {
+// Record stores the progress of a follower that has a lease of another kind, and the event that holds it up, if any.
+func (c *Cursor) Record(ctx context.Context, at Mark, refused Refused) error {
 	s, err := c.read(ctx)
-	if err == nil && (!s.known || s.At.Position != at.Position) {
-		_, err = c.write(ctx, c.startingAt(at), s.version)
+	p := c.startingAt(at)
+	if p.Skips, p.Skipped = s.Skips, s.Skipped; refused.ID() != s.Skipped.ID() {
+		p.Refused = refused
+	}
+	if err == nil && (!s.known || s.At.Position != at.Position || s.Refused != p.Refused) {
+		_, err = c.write(ctx, p, s.version)
 	}
 	return err
 }
@@ -123,18 +154,10 @@ func (c *Cursor) startingAt(m Mark) Progress {
 	return Progress{Label: c.label, At: m, Previous: m, Floor: m}
 }
 
-// Forget makes a follower unknown to the log, and reports whether it was known. A node that still runs the follower
-// writes its progress again.
-func (c *Cursor) Forget(ctx context.Context) (known bool, err error) {
-	found, err := c.store.ReadCheckpoint(ctx, c.name)
-	if err != nil || len(found.Value) == 0 {
-		return false, err
-	}
-	found.Value = nil
-	if _, err = c.store.WriteCheckpoint(ctx, found); errors.Is(err, events.ErrConflict) {
-		return c.Forget(ctx)
-	}
-	return true, err
+// Stored reads the saved progress, and reports whether the log knows the follower.
+func (c *Cursor) Stored(ctx context.Context) (p Progress, known bool, err error) {
+	s, err := c.read(ctx)
+	return s.Progress, s.known, err
 }
 
 // Passed reports whether the stored progress is known to be at or after a position, or the log has no such follower.
@@ -194,7 +217,7 @@ func (c *Cursor) set(p Progress, held bool) {
 
 // Claim implements Lease.
 func (c *Cursor) Claim(ctx context.Context) (time.Duration, error) {
-	s, err := c.read(ctx)
+	s, err := c.readAndAnswer(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -214,9 +237,13 @@ func (c *Cursor) Claim(ctx context.Context) (time.Duration, error) {
 
 func (c *Cursor) take(ctx context.Context, s stored) (time.Duration, error) {
 	p := s.Progress
-	if !s.known {
+	if !s.known && !s.Forgotten {
 		p, _ = c.State()
 		p.Holder = ""
+	}
+	if p.Forgotten {
+		c.set(p, false)
+		return 0, nil
 	}
 	at, pending, err := c.observe(ctx, p)
 	if !pending || s.version != c.version {
@@ -232,7 +259,7 @@ func (c *Cursor) take(ctx context.Context, s stored) (time.Duration, error) {
 	if at.Position.Event != p.At.Position.Event {
 		c.logger.Warn("the log lacks the last event that a follower had, so it goes on from an earlier one",
 			"from", p.At.Position.String(), "to", at.Position.String())
-		p.Previous = at
+		p.Previous, p.Refused = at, Refused{}
 	}
 	p.Label, p.Holder, p.At = c.label, c.id, at
 	if err := c.save(ctx, p, s); err != nil {
@@ -242,8 +269,11 @@ func (c *Cursor) take(ctx context.Context, s stored) (time.Duration, error) {
 	return c.timing.Lease, nil
 }
 
-// isOurs is false after a takeover, and after a restore has brought back one of this node's earlier writes.
-func (c *Cursor) isOurs(s stored) bool { return s.Holder == c.id && s.version >= c.version }
+// isOurs is false after a takeover, after a skip, and after a restore has brought back one of this node's earlier writes.
+func (c *Cursor) isOurs(s stored) bool {
+	p, _ := c.State()
+	return s.Holder == c.id && s.Skips == p.Skips && s.version >= c.version
+}
 
 func (c *Cursor) renew(ctx context.Context, s stored) (time.Duration, error) {
 	if !c.isOurs(s) {

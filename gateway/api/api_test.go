@@ -173,7 +173,7 @@ func TestShapesHaveTheFieldsThatOpenAPIDescribes(t *testing.T) {
 		"SalePage": SalePage{}, "Total": Total{}, "Purging": Purging{}, "Stock": ProductStock{}, "Draw": Draw{}, "Segments": Segments{},
 		"Activity": Activity{}, "Demand": Demand{}, "ReservationPage": ReservationPage{}, "OrderPage": OrderPage{}, "Audit": Audit{},
 		"Projections": Projections{}, "Rebuilding": Rebuilding{}, "WebhookList": Webhooks{}, "LogFormat": LogFormat{}, "Caller": Caller{},
-		"Problem": Readiness{}, "PaymentPage": PaymentPage{}, "Revenue": Revenue{},
+		"Problem": Readiness{}, "PaymentPage": PaymentPage{}, "Revenue": Revenue{}, "Skip": Skip{}, "Skipped": Skipped{},
 	} {
 		assertDescribed(t, reflect.TypeOf(shape), document.Components.Schemas[name].Value, name)
 	}

@@ -98,6 +98,30 @@ type Webhook struct {
 	LagSeconds float64 `json:"lag_seconds"`
 	Failures   int64   `json:"failures"`
 	Error      *string `json:"error"`
+	// RefusedEvent holds up all later events, and is what a skip passes over.
+	RefusedEvent *RefusedEvent `json:"refused_event"`
+	Skipped      int64         `json:"skipped"`
+	// Gone says that the receiver's last answer was 410, so that the URL can be forgotten at once.
+	Gone bool `json:"gone"`
+}
+
+// RefusedEvent is an event that a receiver does not accept, though it is sent alone.
+type RefusedEvent struct {
+	ID     string `json:"id"`
+	Type   string `json:"type"`
+	SaleID string `json:"sale_id"`
+	Bytes  int64  `json:"bytes"`
+}
+
+// Skip asks a webhook to pass over its refused event. With an EventID, it passes over no other.
+type Skip struct {
+	EventID string `json:"event_id,omitzero"`
+}
+
+// Skipped is the answer to a Skip.
+type Skipped struct {
+	Name  string       `json:"name"`
+	Event RefusedEvent `json:"event"`
 }
 
 // LogFormat is the format of the event log, and the newest that the node knows.

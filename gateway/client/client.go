@@ -226,6 +226,7 @@ type (
 	Purchase        = api.Purchase
 	RebuildProgress = api.RebuildProgress
 	Refund          = api.Refund
+	RefusedEvent    = api.RefusedEvent
 	Reservation     = api.Reservation
 	Result          = api.Result
 	Revenue         = api.Revenue
@@ -234,6 +235,7 @@ type (
 	Seconds         = api.Seconds
 	SegmentStock    = api.SegmentStock
 	Segments        = api.Segments
+	Skipped         = api.Skipped
 	Stock           = api.Stock
 	Sum             = api.Sum
 	Terms           = api.Terms

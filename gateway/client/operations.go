@@ -31,6 +31,14 @@ func (c *Client) Webhooks(ctx context.Context) ([]Webhook, error) {
 	return list.Webhooks, err
 }
 
+// SkipWebhookEvent passes over the event that a webhook keeps refusing. With that event's id, which may be empty, it
+// passes over no other, and is safe to repeat.
+func (c *Client) SkipWebhookEvent(ctx context.Context, name, eventID string) (Skipped, error) {
+	request := Request{Method: http.MethodPost, Path: "/v1/webhooks/" + url.PathEscape(name) + "/skip"}
+	a, err := send[Skipped](ctx, c, request, api.Skip{EventID: eventID})
+	return a.body, err
+}
+
 // ForgetWebhook drops a URL that is no longer used, so that no purge waits for it.
 func (c *Client) ForgetWebhook(ctx context.Context, name string) error {
 	_, err := c.text(ctx, http.MethodPost, "/v1/webhooks/"+url.PathEscape(name)+"/forget")

@@ -43,6 +43,15 @@ type lineage struct {
 	Log    events.LogID `json:"log,omitempty"`
 	Format events.LogID `json:"format,omitempty"`
 	Marks  []mark       `json:"marks,omitempty"`
+	// Epoch is the history of the log in which the payments since the last mark were taken.
+	Epoch events.Epoch `json:"epoch,omitzero"`
+}
+
+// precedes reports whether the log is known to have been promoted, restored or copied since the checkpoint. It may then
+// lack the effect of a payment, even if it has every event that the relay had read.
+func (l lineage) precedes(now events.Epoch) bool {
+	then := l.Epoch
+	return then.System != 0 && now.System != 0 && (then.System != now.System || then.Timeline > 0 && then.Timeline < now.Timeline)
 }
 
 func (l lineage) names(log events.LogID) bool {

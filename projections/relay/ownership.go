@@ -19,7 +19,7 @@ const logLostAfter = 5 * time.Second
 // vacantLooks is how often in a row the groups must be seen empty, since a member that fails rejoins after retryPause.
 const vacantLooks = 3
 
-var errRewinding = errors.New("this log is a copy, or has lost its end; events and payments go on from an earlier point " +
+var errRewinding = errors.New("this log is a copy, or may have lost its end; events and payments go on from an earlier point " +
 	"as soon as no node of the former log is in the consumer groups")
 
 // rewinder replaces a checkpoint that a copy, a restore or a failover has left behind.
@@ -87,6 +87,9 @@ func (w *rewinder) judge(ctx context.Context, record *sarama.ConsumerMessage) {
 	if !foreign {
 		err = follow.Check(ctx, w.store, c.position)
 	}
+	if err == nil && c.precedes(w.store.Epochs().State().Current) {
+		foreign, related, err = true, true, fmt.Errorf("the checkpoint in the topic %s is of %s: %w", checkpointTopic.Name, c.Epoch, errRewinding)
+	}
 	if !foreign && errors.Is(err, events.ErrForeignPosition) {
 		foreign = true
 		switch related, err = w.related(ctx, c); {
@@ -142,6 +145,7 @@ func (w *rewinder) rewind(ctx context.Context, from checkpoint) error {
 		return nil
 	}
 	to, offsets := checkpoint{lineage: from.lineage}, map[int32]int64{}
+	to.Epoch = w.store.Epochs().State().Current
 	for ; len(to.Marks) > 0; to.Marks = to.Marks[:len(to.Marks)-1] {
 		newest := to.Marks[len(to.Marks)-1]
 		if err := follow.Check(ctx, w.store, newest.position()); err == nil && !newest.position().IsZero() {
@@ -158,7 +162,7 @@ func (w *rewinder) rewind(ctx context.Context, from checkpoint) error {
 	if err := w.saveCheckpoint(to); err != nil {
 		return err
 	}
-	w.logger.Warn("the log lacks the checkpoint in Kafka, so events are published and payments are taken again from an earlier one",
+	w.logger.Warn("the log may lack what followed an earlier checkpoint in Kafka, so events are published and payments are taken again from there",
 		"from", from.value(), "to", to.value())
 	return nil
 }

@@ -2,12 +2,16 @@ package relay
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/ThreeDotsLabs/watermill/message"
 
 	"flashsale/events"
 	"flashsale/events/follow"
+	"flashsale/internal/kafka"
 	"flashsale/internal/wait"
 )
 
@@ -34,6 +38,8 @@ type publisher struct {
 	// reached is the last event in Kafka, and purged the last SalePurged, or else start.
 	reached atomic.Pointer[events.Position]
 	purged  atomic.Pointer[follow.Mark]
+	// refused is the event that is too large for Kafka, while the relay waits at it.
+	refused atomic.Pointer[follow.Refused]
 
 	saved checkpoint
 	log   events.LogID
@@ -50,25 +56,72 @@ func (r *Relay) load(ctx context.Context) (follow.Attempt, error) {
 	p := &publisher{Relay: r, start: saved.position, saved: saved}
 	p.reached.Store(&p.start)
 	p.purged.Store(&follow.Mark{Position: p.start})
+	p.refused.Store(new(follow.Refused))
 	p.groups, err = r.openGroups()
 	return follow.Attempt{After: p.start, Apply: p.publish, Flush: p.keepSaving, Close: p.close}, err
 }
 
-func (p *publisher) publish(_ context.Context, page []events.Recorded) error {
-	messages, purged := make([]*message.Message, len(page)), p.purged.Load()
+func (p *publisher) publish(ctx context.Context, page []events.Recorded) error {
+	messages := make([]*message.Message, len(page))
 	for i := range page {
 		messages[i] = cloudEvent(page[i])
-		if _, purges := events.PurgeOf(&page[i]); purges {
-			purged = new(follow.MarkOf(&page[i]))
+	}
+	for {
+		err := p.connection.Publish(eventsTopic.Name, messages...)
+		tooLarge, ok := errors.AsType[*kafka.TooLargeError](err)
+		if !ok {
+			if err == nil {
+				p.published.Add(float64(len(page)))
+				p.advance(page)
+			}
+			return err
+		}
+		i := slices.Index(messages, tooLarge.Message)
+		p.published.Add(float64(i))
+		p.advance(page[:i])
+		if err := p.waitAt(ctx, &page[i], messages[i]); err != nil {
+			return err
+		}
+		p.advance(page[i : i+1])
+		page, messages = page[i+1:], messages[i+1:]
+	}
+}
+
+func (p *publisher) advance(done []events.Recorded) {
+	if len(done) == 0 {
+		return
+	}
+	p.reached.Store(new(done[len(done)-1].Position))
+	for i := range done {
+		if _, purges := events.PurgeOf(&done[i]); purges {
+			p.purged.Store(new(follow.MarkOf(&done[i])))
 		}
 	}
-	if err := p.connection.Publish(eventsTopic.Name, messages...); err != nil {
-		return err
+}
+
+// waitAt returns once Kafka has taken an event that was too large, or an operator has skipped it. Failing the attempt
+// would publish the events around it again and again.
+func (p *publisher) waitAt(ctx context.Context, e *events.Recorded, m *message.Message) error {
+	refused := follow.RefusalOf(e, len(m.Payload))
+	p.refused.Store(&refused)
+	defer p.refused.Store(new(follow.Refused))
+	for {
+		if progress, _, _ := p.cursor.Stored(ctx); progress.Skipped.ID() == e.ID { // After a failure, the next round looks again.
+			return nil
+		}
+		p.fail(fmt.Errorf("%s is too large for the topic %s, and all later events wait; raise its max.message.bytes, "+
+			"or pass over this event with: flashsale webhooks skip kafka", refused, eventsTopic.Name))
+		if !wait.For(ctx, retryPause) {
+			return ctx.Err()
+		}
+		err := p.connection.Publish(eventsTopic.Name, m)
+		if err == nil {
+			p.published.Inc()
+		}
+		if _, still := errors.AsType[*kafka.TooLargeError](err); !still {
+			return err
+		}
 	}
-	p.published.Add(float64(len(page)))
-	p.reached.Store(new(page[len(page)-1].Position))
-	p.purged.Store(purged)
-	return nil
 }
 
 func (p *publisher) keepSaving(ctx context.Context) error {
@@ -80,7 +133,7 @@ func (p *publisher) keepSaving(ctx context.Context) error {
 		}
 		// A log that takes no writes must not stop the relay. The next round tries again.
 		_ = p.record(ctx, *purged)
-		if p.health.Err() != nil && p.caughtUpOrMoving(ctx) {
+		if p.health.Err() != nil && p.refused.Load().IsZero() && p.caughtUpOrMoving(ctx) {
 			p.health.Report(nil)
 		}
 	}
@@ -90,7 +143,7 @@ func (p *publisher) keepSaving(ctx context.Context) error {
 func (p *publisher) record(ctx context.Context, at follow.Mark) error {
 	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
 	defer cancel()
-	return p.cursor.Record(ctx, at)
+	return p.cursor.Record(ctx, at, *p.refused.Load())
 }
 
 // close saves once more. If that fails, the last second's events are published again. If the log has lost them, the
@@ -125,7 +178,12 @@ func (p *publisher) prepareMark(ctx context.Context) {
 }
 
 func (p *publisher) save(ctx context.Context) error {
+	epoch := p.store.Epochs().State().Current
+	if p.saved.precedes(epoch) {
+		return nil // A new mark would hide the payments that the log may have lost. The watcher goes back first.
+	}
 	next := checkpoint{position: *p.reached.Load(), lineage: p.saved.lineage}
+	next.Epoch = epoch
 	marking := p.offsets != nil && next.position.Compare(p.due) >= 0
 	if marking {
 		next.Marks = addMark(next.Marks, mark{Position: next.position.String(), Offsets: p.offsets})

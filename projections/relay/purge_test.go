@@ -40,9 +40,7 @@ func testPurge(t *testing.T, broker *kafkarig.Broker) {
 			}
 			return nil
 		})
-		known, err := relay.Cursor(store).Forget(t.Context())
-		require.NoError(t, err)
-		require.True(t, known)
+		require.NoError(t, relay.Cursor(store).Forget(t.Context())) // A log that is not shared calls no roll.
 		rig.Await(t, "a relay that still runs to be known again", func() error {
 			if known, err := relay.Cursor(store).Look(t.Context()); !known {
 				return errors.Join(errors.New("it is not"), err)

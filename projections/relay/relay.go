@@ -93,9 +93,9 @@ func Start(ctx context.Context, config Config) (*Relay, error) {
 }
 
 // Cursor is how far the relay has got, for the nodes that have no Kafka to ask. It moves only when a purge has been
-// published, since that is all that they wait for.
+// published, since that is all that they wait for. It also names an event that Kafka refuses, for an operator to skip.
 func Cursor(store events.Store) *follow.Cursor {
-	return follow.NewCursor(store, "relay", "kafka", follow.Timing{}, nil)
+	return follow.NewCursor(store, "relay", "kafka", follow.Timing{Lease: 3 * checkpointInterval}, nil) // A relay writes or answers well within that.
 }
 
 func (r *Relay) run(ctx context.Context) {
@@ -110,7 +110,7 @@ func (r *Relay) run(ctx context.Context) {
 	tasks.Wait()
 }
 
-// stayKnown undoes a forget that was sent to a node without Kafka while this one still relays, also during an outage.
+// stayKnown keeps a node without Kafka from forgetting the relay while this one still runs it, also during an outage.
 func (r *Relay) stayKnown(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
 	defer cancel()

@@ -30,6 +30,8 @@ func TestOnARealBroker(t *testing.T) {
 	t.Run("a node that is cut from the log makes way", func(t *testing.T) { testCutFromTheLog(t, broker) })
 	t.Run("a foreign checkpoint is named, and can be reset", func(t *testing.T) { testForeignCheckpoint(t, broker) })
 	t.Run("events and payments go back with the log", func(t *testing.T) { testLogGoesBack(t, broker) })
+	t.Run("payments go back after a promotion that lost no published event", func(t *testing.T) { testUnnoticedLoss(t, broker) })
+	t.Run("batches shrink to a topic's limit, and a larger event is named", func(t *testing.T) { testSizeLimit(t, broker) })
 	t.Run("a copy takes over once its source has stopped", func(t *testing.T) { testCopy(t, broker) })
 	t.Run("a copy after a purge and a backup before it are the same log", func(t *testing.T) { testPurge(t, broker) })
 	t.Run("an upgrade goes on from a release's checkpoint", func(t *testing.T) { testReleasedCheckpoint(t, broker) })

@@ -98,7 +98,7 @@ func TestAnAttemptTimesOut(t *testing.T) {
 	receiver.Answer(hookrig.Hang)
 	h := runTimed(t, configFor(t, log.store, receiver.URL), impatient)
 	sold := log.sell(1)
-	require.Equal(t, "the receiver did not answer within 300ms", awaitState(t, h, stateRetrying).Error)
+	require.Regexp(t, "^the receiver did not answer within 300ms", awaitState(t, h, stateRetrying).Error)
 	receiver.Answer(hookrig.Always(http.StatusOK))
 	receiver.Require(sold)
 }
@@ -131,19 +131,6 @@ func TestARedirectIsAFailure(t *testing.T) {
 	log.sell(1)
 	require.Contains(t, awaitStatus(t, h, func(s Status) bool { return s.Failures > 2 }).Error, "redirects are not followed")
 	require.Empty(t, elsewhere.Attempts())
-}
-
-func TestDeliveriesShrinkToWhatTheReceiverTakes(t *testing.T) {
-	t.Parallel()
-	log, receiver := newLog(t), hookrig.Start(t)
-	receiver.Answer(func(_ http.Header, d hookrig.Delivery) int {
-		if len(d.Body) > 20_000 {
-			return http.StatusRequestEntityTooLarge
-		}
-		return http.StatusOK
-	})
-	run(t, configFor(t, log.store, receiver.URL))
-	receiver.Require(log.sell(400))
 }
 
 func TestABodyIsBoundedButALargeEventGoesAlone(t *testing.T) {
@@ -230,7 +217,7 @@ func TestOnlyTheOriginOfAURLIsShown(t *testing.T) {
 
 	families, err := metrics.Gather()
 	require.NoError(t, err)
-	require.Len(t, families, 3)
+	require.Len(t, families, 5)
 	names, err := log.store.CheckpointNames(t.Context())
 	require.NoError(t, err)
 	require.Len(t, names, 3)

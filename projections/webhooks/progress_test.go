@@ -110,7 +110,7 @@ func TestAURLThatOnlyTheLogKnowsIsListedAndAwaitedUntilItIsForgotten(t *testing.
 	log, receiver := newLog(t), hookrig.Start(t)
 	with := run(t, configFor(t, log.store, receiver.URL))
 	name := with.Statuses()[0].Name
-	requireRefusal(t, pb.Refusal_wrong_status, with.Forget(t.Context(), name))
+	requireRefusal(t, pb.Refusal_wrong_status, with.forget(t, name))
 	require.NoError(t, with.Close())
 
 	without := run(t, configFor(t, log.store))
@@ -129,27 +129,35 @@ func TestAURLThatOnlyTheLogKnowsIsListedAndAwaitedUntilItIsForgotten(t *testing.
 		return nil
 	})
 
-	require.NoError(t, without.Forget(t.Context(), name))
+	require.NoError(t, without.forget(t, name))
 	require.True(t, without.passed(t, log.Last()))
 	absent, err := without.Absent(t.Context())
 	require.NoError(t, err)
 	require.Empty(t, absent)
 	for _, unknown := range []string{name, "", "No such/name"} {
-		requireRefusal(t, pb.Refusal_not_found, without.Forget(t.Context(), unknown))
+		requireRefusal(t, pb.Refusal_not_found, without.forget(t, unknown))
 	}
 
 	run(t, configFor(t, log.store, receiver.URL))
 	receiver.Require(log.sell(2)) // It starts anew.
 }
 
-func TestAURLThatAnotherNodeStillHasLosesNothingByBeingForgotten(t *testing.T) {
+func TestACorrectedURLGetsWhatTheFailingOneMissed(t *testing.T) {
 	t.Parallel()
-	log, receiver := newLog(t), hookrig.Start(t)
-	receiver.Answer(hookrig.Always(http.StatusBadGateway))
-	with, without := run(t, configFor(t, &link{Store: log.store}, receiver.URL)), run(t, configFor(t, &link{Store: log.store}))
-	sold := log.sell(3)
-	require.NoError(t, without.Forget(t.Context(), awaitState(t, with, stateRetrying).Name))
-	awaitStatus(t, with, func(Status) bool { return !without.passed(t, log.Last()) })
-	receiver.Answer(hookrig.Always(http.StatusOK))
-	receiver.Require(sold)
+	log, mistyped, right, later := newLog(t), hookrig.Start(t), hookrig.Start(t), hookrig.Start(t)
+	mistyped.Answer(hookrig.Always(http.StatusNotFound))
+	log.sell(2)
+	h := run(t, configFor(t, log.store, mistyped.URL))
+	missed := log.sell(5)
+	name := awaitState(t, h, stateRetrying).Name
+	require.NoError(t, h.Close())
+
+	h = run(t, configFor(t, log.store, right.URL))
+	right.Require(append(missed, log.sell(2)...))
+	require.NoError(t, h.forget(t, name))
+	require.NoError(t, h.Close())
+
+	log.sell(2)
+	run(t, configFor(t, log.store, later.URL))
+	later.Require(log.sell(2)) // A URL that was healthy passes nothing on.
 }

@@ -9,8 +9,10 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
@@ -32,44 +34,54 @@ type receiver struct {
 }
 
 func newReceiver(t target, signers []*standardwebhooks.Webhook, timeout time.Duration) *receiver {
+	// With HTTP/1.1, a request that times out closes its connection. HTTP/2 would send the retries down a dead connection,
+	// and gains nothing for one request at a time.
+	protocols := new(http.Protocols)
+	protocols.SetHTTP1(true)
 	return &receiver{target: t, signers: signers, timeout: timeout, transport: &http.Transport{
-		Proxy: http.ProxyFromEnvironment, IdleConnTimeout: time.Minute, MaxResponseHeaderBytes: maxAnswerBytes, DisableCompression: true,
+		Proxy: http.ProxyFromEnvironment, Protocols: protocols,
+		IdleConnTimeout: time.Minute, MaxResponseHeaderBytes: maxAnswerBytes, DisableCompression: true,
 	}}
 }
 
-// refusal is an answer other than 2xx.
-type refusal struct {
+// failure is an attempt that was not accepted. Its error has nothing that the receiver wrote, and of the URL only the
+// host and port.
+type failure struct {
+	error
+	// connected is false if nothing was sent, so that the delivery cannot be the cause.
+	connected, timedOut bool
+	// status is 0 if there was no answer.
 	status     int
 	retryAfter time.Duration
 }
 
-func (r *refusal) Error() string {
-	text := strings.TrimSpace(fmt.Sprintf("the receiver answered %d %s", r.status, http.StatusText(r.status)))
-	if r.status/100 == 3 {
-		text += ", and redirects are not followed"
-	}
-	return text
-}
-
-// post makes one attempt. Its error has nothing that the receiver wrote, and of the URL only the host and port.
-func (r *receiver) post(ctx context.Context, id string, body []byte) error {
+// post makes one attempt, and returns nil if it is accepted.
+func (r *receiver) post(ctx context.Context, id string, body []byte) *failure {
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
-	request, err := r.request(ctx, id, body)
+	var connected atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	request, err := r.request(httptrace.WithClientTrace(ctx, trace), id, body)
 	if err != nil {
-		return r.explain(err)
+		return &failure{error: r.explain(err)}
 	}
 	response, err := r.transport.RoundTrip(request)
 	if err != nil {
-		return r.explain(err)
+		r.transport.CloseIdleConnections() // This also ends a dial or a handshake, which would outlive its request.
+		return &failure{error: r.explain(err), connected: connected.Load(), timedOut: errors.Is(err, context.DeadlineExceeded)}
 	}
 	defer response.Body.Close()
 	defer time.AfterFunc(answerTime, cancel).Stop()
 	_, _ = io.CopyN(io.Discard, response.Body, maxAnswerBytes) // The status has decided.
-	if response.StatusCode/100 == 2 {
+	status := response.StatusCode
+	if status/100 == 2 {
 		return nil
 	}
-	return &refusal{status: response.StatusCode, retryAfter: retryAfter(response.Header.Get("Retry-After"), time.Now())}
+	text := strings.TrimSpace(fmt.Sprintf("the receiver answered %d %s", status, http.StatusText(status)))
+	if status/100 == 3 {
+		text += ", and redirects are not followed"
+	}
+	return &failure{error: errors.New(text), connected: true, status: status, retryAfter: retryAfter(response.Header.Get("Retry-After"), time.Now())}
 }
 
 func (r *receiver) request(ctx context.Context, id string, body []byte) (*http.Request, error) {
@@ -102,11 +114,11 @@ func (r *receiver) explain(err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("the receiver did not answer within %s", r.timeout)
 	}
-	if failure, ok := errors.AsType[*net.OpError](err); ok {
-		return fmt.Errorf("cannot reach the receiver: %w", failure.Err)
+	if network, ok := errors.AsType[*net.OpError](err); ok {
+		return fmt.Errorf("cannot reach the receiver: %w", network.Err)
 	}
-	if failure, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return failure
+	if certificate, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return certificate
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		return errors.New("the receiver does not speak TLS")

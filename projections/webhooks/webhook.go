@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"log/slog"
 	"net/http"
 	"time"
@@ -12,20 +11,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"flashsale/events"
-	"flashsale/events/codec"
 	"flashsale/events/follow"
 	"flashsale/internal/wait"
 )
 
-const (
-	maxDeliveryEvents = 500
-	// maxDeliveryBytes is half of what nginx takes by default. One event that is larger goes alone.
-	maxDeliveryBytes = 512 << 10
-	// gatherTime follows a delivery that had room left, so that a busy log makes few large ones.
-	gatherTime = 20 * time.Millisecond
-
-	bodyStart, bodyEnd = `{"events":[`, `]}`
-)
+// gatherTime follows a delivery that had room left, so that a busy log makes few large ones.
+const gatherTime = 20 * time.Millisecond
 
 // webhook delivers to one URL, whenever this node has that URL's lease.
 type webhook struct {
@@ -38,14 +29,17 @@ type webhook struct {
 	// claiming and reading are about the log. The receiver's failures are in the cursor, where every node sees them.
 	claiming, reading  *follow.Health
 	accepted, failures prometheus.Counter
-	// maxBytes shrinks when the receiver refuses a body as too large.
-	maxBytes int
+	limit              prometheus.Gauge
+	// These belong to the goroutine that delivers. The backoff goes on across batches, until one is accepted.
+	sizer   sizer
+	backoff wait.Backoff
 }
 
 func (w *webhook) run(ctx context.Context) {
 	follow.Hold(ctx, w.cursor, w.timing.look, w.claiming.Report, func(ctx context.Context) {
 		w.logger.Info("this node delivers to a webhook")
-		w.maxBytes = maxDeliveryBytes
+		w.sizer, w.backoff = newSizer(w.timing.attempt), wait.Jittered(w.timing.firstRetry, w.timing.longestRetry)
+		defer w.limit.Set(0)
 		defer w.reading.Clear()
 		// A rewind gives up the lease, since the next claim finds where the stored progress is in the log.
 		rewind := func(_ context.Context, cause error) error { return cause }
@@ -67,8 +61,9 @@ func (w *webhook) load(ctx context.Context) (follow.Attempt, error) {
 // apply returns once the receiver has accepted a whole page. The rest of the log waits where it is.
 func (w *webhook) apply(ctx context.Context, page []events.Recorded) error {
 	for rest := page; len(rest) > 0 && ctx.Err() == nil; {
-		b := firstBatch(rest, w.types, w.maxBytes)
-		if b.events > 0 && !w.deliver(ctx, b) {
+		w.limit.Set(float64(w.sizer.limit))
+		b := firstBatch(rest, w.types, w.sizer.limit)
+		if b.events > 0 && !w.deliver(ctx, b, &rest[0]) {
 			continue
 		}
 		w.accepted.Add(float64(b.events))
@@ -78,7 +73,7 @@ func (w *webhook) apply(ctx context.Context, page []events.Recorded) error {
 					p.Floor = follow.MarkOf(&rest[i])
 				}
 			}
-			p.At, p.Failures, p.Error = follow.MarkOf(&rest[b.covered-1]), 0, ""
+			p.Advance(follow.MarkOf(&rest[b.covered-1]))
 		})
 		if rest = rest[b.covered:]; b.covered == len(page) && len(page) < maxDeliveryEvents {
 			wait.For(ctx, gatherTime)
@@ -87,73 +82,79 @@ func (w *webhook) apply(ctx context.Context, page []events.Recorded) error {
 	return ctx.Err()
 }
 
-// batch is one delivery.
-type batch struct {
-	body []byte
-	// events counts those in the body, and covered also those that were filtered out.
-	events, covered int
-}
-
-// firstBatch takes as many events as one delivery has room for. If the first are filtered out, it covers only those,
-// so that they need not wait for a receiver that is down.
-func firstBatch(page []events.Recorded, types typeFilter, maxBytes int) batch {
-	b := batch{body: []byte(bodyStart)}
-	for ; b.covered < len(page); b.covered++ {
-		if !types.takes(page[b.covered].Type()) {
-			continue
-		}
-		if b.events == maxDeliveryEvents || b.events == 0 && b.covered > 0 {
-			break
-		}
-		longer := b.body
-		if b.events > 0 {
-			longer = append(longer, ',')
-		}
-		longer = codec.AppendLine(longer, page[b.covered])
-		if longer = longer[:len(longer)-len("\n")]; b.events > 0 && len(longer)+len(bodyEnd) > maxBytes {
-			break
-		}
-		b.body, b.events = longer, b.events+1
-	}
-	b.body = append(b.body, bodyEnd...)
-	return b
-}
-
 // deliver tries until the batch is accepted. It reports false if ctx ends, or the batch must be cut smaller.
-func (w *webhook) deliver(ctx context.Context, b batch) bool {
-	id, pauses := "msg_"+rand.Text(), wait.Jittered(w.timing.firstRetry, w.timing.longestRetry)
+func (w *webhook) deliver(ctx context.Context, b batch, first *events.Recorded) bool {
+	id, a := "msg_"+rand.Text(), attempt{batch: b}
 	for {
-		err := w.receiver.post(ctx, id, b.body)
-		before, _ := w.cursor.State()
-		switch {
-		case err == nil && before.Failures > 0:
-			w.logger.Info("a webhook accepts events again", "failures", before.Failures)
+		began := time.Now()
+		failed := w.receiver.post(ctx, id, b.body)
+		a.tries, a.took, a.ended = a.tries+1, time.Since(began), time.Now()
+		if failed == nil {
+			w.noteAccepted(a)
 			return true
-		case err == nil || ctx.Err() != nil:
-			return err == nil
-		case before.Error != err.Error():
-			w.logger.Error("a webhook did not accept its events; selling goes on, and they are sent again", "error", err)
+		}
+		if ctx.Err() != nil {
+			return false
 		}
 		w.failures.Inc()
-		w.cursor.Update(func(p *follow.Progress) { p.Failures, p.Error = p.Failures+1, err.Error() })
-		pause, tooLarge := pauses.NextBackOff(), false
-		if refused, ok := errors.AsType[*refusal](err); ok {
-			pause, tooLarge = max(pause, refused.retryAfter), refused.status == http.StatusRequestEntityTooLarge && b.events > 1
+		next := repeat
+		if failed.connected {
+			next = w.sizer.failed(a, failed.timedOut || failed.status == http.StatusRequestEntityTooLarge)
 		}
-		if tooLarge {
-			w.maxBytes = len(b.body) / 2
+		var pause time.Duration
+		switch next {
+		case backToProven:
+		case halve:
+			w.noteFailure(failed, follow.Refused{})
+			pause = w.timing.firstRetry
+		case blameEvent:
+			w.noteFailure(failed, follow.RefusalOf(first, len(b.body)))
+			pause = w.backoff.NextBackOff()
+		case repeat:
+			w.noteFailure(failed, follow.Refused{})
+			pause = w.backoff.NextBackOff()
 		}
-		if !wait.For(ctx, pause) || tooLarge {
+		if !wait.For(ctx, max(pause, failed.retryAfter)) || next == backToProven || next == halve {
 			return false
 		}
 	}
 }
 
+func (w *webhook) noteAccepted(a attempt) {
+	w.sizer.accepted(a)
+	w.backoff.Reset()
+	if before, _ := w.cursor.State(); before.Failures > 0 {
+		w.logger.Info("a webhook accepts events again", "failures", before.Failures)
+	}
+}
+
+// noteFailure keeps an event that was refused before, since nothing has been accepted in the meantime.
+func (w *webhook) noteFailure(failed *failure, refused follow.Refused) {
+	before, _ := w.cursor.State()
+	text, remedy := failed.Error(), "repair the receiver"
+	if refused = cmp.Or(refused, before.Refused); !refused.IsZero() {
+		text += "; all later events wait for " + refused.String()
+		remedy += ", or pass over this event with: flashsale webhooks skip " + w.receiver.name
+	}
+	gone := failed.status == http.StatusGone
+	if gone {
+		remedy = "if the URL is gone for good, run: flashsale webhooks forget " + w.receiver.name
+	}
+	if text != before.Error {
+		w.logger.Error("a webhook did not accept its events; selling goes on, and they are sent again", "error", text, "remedy", remedy)
+	}
+	w.cursor.Update(func(p *follow.Progress) {
+		p.Failures, p.Error, p.FailedAt, p.Gone, p.Refused = p.Failures+1, text, time.Now().Unix(), gone, refused
+	})
+}
+
 func (w *webhook) status() Status {
 	s := statusOf(w.receiver.name, w.cursor)
 	s.URL, s.State = w.receiver.origin, stateStandby
-	_, held := w.cursor.State()
+	p, held := w.cursor.State()
 	switch trouble := cmp.Or(w.claiming.Err(), w.reading.Err()); {
+	case p.Forgotten:
+		return Status{State: stateForgotten}
 	case trouble != nil:
 		s.State, s.Error = stateFailing, trouble.Error()
 	case s.Failures > 0:

@@ -18,7 +18,6 @@ import (
 
 	"flashsale/events"
 	"flashsale/events/follow"
-	pb "flashsale/proto/flashsale/v1"
 )
 
 // Config is what webhooks need. Logger and Metrics may be nil.
@@ -52,6 +51,11 @@ type Status struct {
 	LagSeconds       float64
 	Failures         int64
 	Error            string
+	// Refused is the event that holds up the rest, if the receiver has refused it alone.
+	Refused follow.Refused
+	Skips   int64
+	// Gone says that the last answer was 410.
+	Gone bool
 }
 
 const (
@@ -61,6 +65,8 @@ const (
 	stateFailing  = "failing"
 	// stateAbsent is for a URL that the log knows, and this node was not given.
 	stateAbsent = "absent"
+	// stateForgotten is for a URL of this node that an operator has dropped. It is not listed.
+	stateForgotten = "forgotten"
 )
 
 // Webhooks are one node's. They only read events, so selling never waits for them.
@@ -98,15 +104,13 @@ func start(ctx context.Context, config Config, timing timing) (*Webhooks, error)
 			claiming: follow.NewHealth(logger, "a webhook's progress cannot be read or saved", "a webhook's progress is saved again"),
 			reading:  follow.NewHealth(logger, "a webhook is held up by the event log", "a webhook reads the event log again"),
 		}
-		last, err := h.store.Last(ctx)
-		if err == nil {
-			err = w.cursor.Begin(ctx, last)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("keep the place of the webhook at %s in the event log: %w", target.origin, err)
-		}
 		w.register(config.Metrics)
 		h.all = append(h.all, w)
+	}
+	for _, w := range h.all {
+		if err := h.begin(ctx, w); err != nil {
+			return nil, fmt.Errorf("keep the place of the webhook at %s in the event log: %w", w.receiver.origin, err)
+		}
 	}
 	running, stop := context.WithCancel(context.Background())
 	h.stop = stop
@@ -114,6 +118,38 @@ func start(ctx context.Context, config Config, timing timing) (*Webhooks, error)
 		h.running.Go(func() { w.run(running) })
 	}
 	return h, nil
+}
+
+// replacesWithin is how recently a URL must have failed for a new URL to be taken for its correction.
+const replacesWithin = 24 * time.Hour
+
+// begin gives a new URL its place: the end of the log, or else the place of a failing URL that this node no longer has.
+// A mistyped or revoked URL can never catch up, so its events would otherwise reach nobody.
+func (h *Webhooks) begin(ctx context.Context, w *webhook) error {
+	last, err := h.store.Last(ctx)
+	if err != nil {
+		return err
+	}
+	names, err := h.names(ctx)
+	if err != nil {
+		return err
+	}
+	var former *follow.Progress
+	for _, name := range names {
+		p, known, _ := h.cursor(name).Stored(ctx) // Another URL's damaged checkpoint must not stop the start.
+		if known && name == w.receiver.name {
+			return w.cursor.Begin(ctx, last)
+		}
+		replaced := h.own(name) == nil && time.Since(time.Unix(p.FailedAt, 0)) < replacesWithin
+		if replaced && (former == nil || p.At.Position.Compare(former.At.Position) < 0) {
+			former = &p
+		}
+	}
+	if former == nil {
+		return w.cursor.Begin(ctx, last)
+	}
+	w.logger.Info("a new webhook begins with the events that a failing one did not accept", "former", former.Label)
+	return w.cursor.BeginLike(ctx, *former)
 }
 
 func (w *webhook) register(registry prometheus.Registerer) {
@@ -124,6 +160,12 @@ func (w *webhook) register(registry prometheus.Registerer) {
 	w.failures = metrics.NewCounter(prometheus.CounterOpts{
 		Name: "flashsale_webhook_failures_total", Help: "This node's attempts to deliver to the webhook that failed.", ConstLabels: labels,
 	})
+	w.limit = metrics.NewGauge(prometheus.GaugeOpts{
+		Name: "flashsale_webhook_delivery_limit_bytes", Help: "The most bytes in a delivery, on the node that delivers to the webhook.", ConstLabels: labels,
+	})
+	metrics.NewCounterFunc(prometheus.CounterOpts{
+		Name: "flashsale_webhook_skipped_total", Help: "Events that an operator has had the webhook skip, through any node.", ConstLabels: labels,
+	}, func() float64 { return float64(w.status().Skips) })
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "flashsale_webhook_lag_seconds", Help: "Age of the oldest event that the webhook has not accepted from any node.", ConstLabels: labels,
 	}, func() float64 { return w.status().LagSeconds })
@@ -133,6 +175,7 @@ func statusOf(name string, cursor *follow.Cursor) Status {
 	p, _ := cursor.State()
 	return Status{
 		Name: name, URL: p.Label, State: stateAbsent, LagSeconds: cursor.Lag().Round(time.Millisecond).Seconds(), Failures: p.Failures, Error: p.Error,
+		Refused: p.Refused, Skips: p.Skips, Gone: p.Gone,
 	}
 }
 
@@ -142,7 +185,7 @@ func (h *Webhooks) Statuses() []Status {
 	for i, w := range h.all {
 		statuses[i] = w.status()
 	}
-	return statuses
+	return slices.DeleteFunc(statuses, func(s Status) bool { return s.State == stateForgotten })
 }
 
 // Health says why events are not reaching a receiver.
@@ -159,7 +202,8 @@ func (h *Webhooks) Health() (err error) {
 func (h *Webhooks) Absent(ctx context.Context) (statuses []Status, err error) {
 	names, err := h.names(ctx)
 	for _, name := range names {
-		if cursor, own := h.cursor(name); !own {
+		if h.own(name) == nil {
+			cursor := h.cursor(name)
 			known, failure := cursor.Look(ctx)
 			if s := statusOf(name, cursor); failure != nil {
 				s.Error = failure.Error()
@@ -176,31 +220,22 @@ func (h *Webhooks) Absent(ctx context.Context) (statuses []Status, err error) {
 func (h *Webhooks) Behind(ctx context.Context, position events.Position) (name string, err error) {
 	names, err := h.names(ctx)
 	for _, name := range names {
-		if cursor, _ := h.cursor(name); !cursor.Passed(ctx, position) {
+		if !h.cursor(name).Passed(ctx, position) {
 			return name, nil
 		}
 	}
 	return "", err
 }
 
-// Forget drops a URL that is no longer used, so that no purge waits for it. A caller's mistake is a *pb.Refusal.
-func (h *Webhooks) Forget(ctx context.Context, name string) error {
-	names, err := h.names(ctx)
-	known := slices.Contains(names, name)
-	if known {
-		cursor, own := h.cursor(name)
-		if own {
-			return pb.Refuse(pb.Refusal_wrong_status, "this node still has the URL; first start every node without it")
-		}
-		known, err = cursor.Forget(ctx)
-	}
-	switch {
+// Cursor is the progress of a URL that the log knows, for an operator's commands. An unknown name is a *pb.Refusal.
+func (h *Webhooks) Cursor(ctx context.Context, name string) (*follow.Cursor, error) {
+	switch names, err := h.names(ctx); {
 	case err != nil:
-		return fmt.Errorf("forget a webhook: %w", err)
-	case !known:
-		return pb.Refuse(pb.Refusal_not_found, "there is no webhook with this name; flashsale webhooks lists them")
+		return nil, fmt.Errorf("list the webhooks: %w", err)
+	case !slices.Contains(names, name):
+		return nil, follow.UnknownFollower()
 	}
-	return nil
+	return h.cursor(name), nil
 }
 
 // names are those of every URL that the log has a checkpoint for, even a forgotten one.
@@ -214,19 +249,26 @@ func (h *Webhooks) names(ctx context.Context) (names []string, err error) {
 	return names, err
 }
 
-// cursor also reports whether this node has the URL.
-func (h *Webhooks) cursor(name string) (cursor *follow.Cursor, own bool) {
+// own is nil unless this node has the URL.
+func (h *Webhooks) own(name string) *webhook {
 	for _, w := range h.all {
 		if w.receiver.name == name {
-			return w.cursor, true
+			return w
 		}
+	}
+	return nil
+}
+
+func (h *Webhooks) cursor(name string) *follow.Cursor {
+	if w := h.own(name); w != nil {
+		return w.cursor
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.absent[name] == nil {
 		h.absent[name] = follow.NewCursor(h.store, checkpointPrefix+name, "", h.timing.Timing, h.logger)
 	}
-	return h.absent[name], false
+	return h.absent[name]
 }
 
 // Close gives the receivers a moment to catch up, and hands over to other nodes. What is left waits in the log.

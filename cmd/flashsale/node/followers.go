@@ -7,10 +7,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"flashsale/events/follow"
-	pb "flashsale/proto/flashsale/v1"
 
 	"flashsale/events"
-	"flashsale/gateway"
 	"flashsale/gateway/payments"
 	"flashsale/projections"
 	"flashsale/projections/relay"
@@ -61,7 +59,7 @@ func (f *followers) behind(ctx context.Context, position events.Position) (follo
 	case err != nil:
 		return "webhooks", "mend the event log: " + err.Error()
 	case name != "":
-		return "webhook " + name, "have a node deliver to its URL" + forget + name
+		return "webhook " + name, "see what holds it up with flashsale webhooks" + forget + name
 	case f.relay != nil && !f.relay.Passed(ctx, position):
 		return relayName, "see kafka_events in /readyz"
 	case f.relay == nil && !f.relayCursor.Passed(ctx, position):
@@ -70,21 +68,6 @@ func (f *followers) behind(ctx context.Context, position events.Position) (follo
 		return "views", "see views_database in /readyz, and GET /v1/projections"
 	}
 	return "", ""
-}
-
-// ForgetWebhook drops a URL that is no longer used, or the relay to Kafka, so that no purge waits for it.
-func (n *Node) ForgetWebhook(ctx context.Context, name string) error {
-	if name != relayName {
-		return n.webhooks.Forget(ctx, name)
-	}
-	if n.relay != nil {
-		return pb.Refuse(pb.Refusal_wrong_status, "this node still has --kafka; first start every node without it")
-	}
-	known, err := relay.Cursor(n.log).Forget(ctx)
-	if err == nil && !known {
-		return pb.Refuse(pb.Refusal_not_found, "the log knows of no relay to Kafka")
-	}
-	return err
 }
 
 func (n *Node) startViews(ctx context.Context) (err error) {
@@ -134,15 +117,4 @@ func (n *Node) startWebhooks(ctx context.Context) (err error) {
 		n.optional("webhooks", n.webhooks.Health)
 	}
 	return nil
-}
-
-// webhookStatuses leaves out the URLs that only the log knows while the log does not answer.
-func (n *Node) webhookStatuses() (statuses []gateway.WebhookStatus) {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	absent, _ := n.webhooks.Absent(ctx)
-	for _, status := range append(n.webhooks.Statuses(), absent...) {
-		statuses = append(statuses, gateway.WebhookStatus(status))
-	}
-	return statuses
 }

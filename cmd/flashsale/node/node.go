@@ -155,7 +155,7 @@ func (n *Node) startPayments(ctx context.Context) error {
 func (n *Node) startGateway(context.Context) (err error) {
 	n.server, err = gateway.New(gateway.Config{
 		Engine: n.engine, Views: n.views, Log: n.log, Access: n.config.Access, Checks: n.checks, Logger: n.config.Logger, Metrics: n.metrics,
-		Webhooks: n.webhookStatuses, ForgetWebhook: n.ForgetWebhook, NoEventLoop: n.config.NoEventLoop, IdleTimeout: n.config.IdleTimeout,
+		Webhooks: webhookControls{n}, NoEventLoop: n.config.NoEventLoop, IdleTimeout: n.config.IdleTimeout,
 	})
 	if err != nil {
 		return err
