@@ -157,8 +157,3 @@ func (e *Engine) Purge(saleID string) error {
 	e.catalog.notePurged(saleID)
 	return nil
 }
-
-// LogFormat is the format of the log, which the node raises by itself.
-func (e *Engine) LogFormat() (*pb.LogFormat, error) {
-	return &pb.LogFormat{Format: domain.NewestFormat, NewestFormat: domain.NewestFormat}, nil
-}

@@ -54,6 +54,9 @@ func (e *Engine) keepLoggingDemand(ctx context.Context, interval time.Duration) 
 }
 
 func (e *Engine) logDemand(ctx context.Context) {
+	if e.standing.Recovering() {
+		return // A backup that gains an event can no longer be brought up to date, so the counts wait.
+	}
 	var writes errgroup.Group
 	writes.SetLimit(maxDemandWrites)
 	for sale, counted := range e.demand.Take() {

@@ -19,6 +19,7 @@ import (
 	"flashsale/actors/runtime"
 	"flashsale/actors/scheduler"
 	"flashsale/events"
+	"flashsale/events/standing"
 	"flashsale/internal/wait"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -49,6 +50,7 @@ type Followers = scheduler.Followers
 type Engine struct {
 	store    events.Store
 	logger   *slog.Logger
+	standing *standing.Watcher
 	catalog  *catalog
 	registry *runtime.Registry
 	peers    Peers
@@ -68,17 +70,21 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 		return nil, errors.New("a cluster needs an event log that all its nodes share")
 	}
 	e := &Engine{store: config.Store, logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)), peers: config.Peers}
+	var err error
+	if e.standing, err = standing.Watch(ctx, e.store, e.logger); err != nil {
+		return nil, err
+	}
 	e.registry = runtime.NewRegistry(runtime.Config{
-		Store: e.store, Logger: e.logger, Owns: e.owns, Send: e.send, Inform: e.inform, KeepHoldsUntil: config.KeepHoldsUntil,
+		Store: e.store, Standing: e.standing, Logger: e.logger, Owns: e.owns, Send: e.send, Inform: e.inform, KeepHoldsUntil: config.KeepHoldsUntil,
 		Openings: func(sale string) machine.Opening { return e.catalog.opening(sale) },
 	})
 	notice := e.registry.Log().Notice
 	e.catalog = newCatalog(e.store, notice)
 	s := scheduler.New(scheduler.Config{
 		Store: e.store, Logger: e.logger, Owns: e.owns, Deliver: e.registry.Deliver, Followers: config.Followers,
-		Purged: e.catalog.notePurged, Rewind: e.rewind, Notice: notice,
+		Purged: e.catalog.notePurged, Rewind: e.rewind, Notice: notice, Recovering: e.standing.Recovering,
 	})
-	err := registerMetrics(config.Metrics, e.registry, s)
+	err = e.registerMetrics(config.Metrics, s)
 	if err == nil && e.peers != nil {
 		err = e.peers.Join(ctx, e.registry.Member(), e.registry, e.store)
 	}
@@ -89,6 +95,7 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 
 	ctx, e.stopTasks = context.WithCancel(context.WithoutCancel(ctx))
 	e.tasks.Go(func() { s.Run(ctx) })
+	e.tasks.Go(func() { e.standing.Run(ctx, notice) })
 	if config.DemandInterval > 0 {
 		e.demand = demand.NewCounter()
 		e.tasks.Go(func() { e.keepLoggingDemand(ctx, config.DemandInterval) })
@@ -98,14 +105,17 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	return e, nil
 }
 
-func registerMetrics(metrics prometheus.Registerer, registry *runtime.Registry, s *scheduler.Scheduler) error {
+func (e *Engine) registerMetrics(metrics prometheus.Registerer, s *scheduler.Scheduler) error {
 	if metrics == nil {
 		return nil
 	}
 	purges := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "flashsale_purges_pending", Help: "Purged sales whose events have not all been removed from the log.",
 	}, func() float64 { return float64(len(s.Purges())) })
-	if err := errors.Join(metrics.Register(registry), metrics.Register(purges)); err != nil {
+	recovering := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "flashsale_recovering", Help: "1 while the log is a backup that an operator has yet to let sell.",
+	}, func() float64 { return map[bool]float64{true: 1}[e.standing.Recovering()] })
+	if err := errors.Join(metrics.Register(e.registry), metrics.Register(purges), metrics.Register(recovering)); err != nil {
 		return fmt.Errorf("register the actors' metrics: %w", err)
 	}
 	return nil
@@ -117,6 +127,7 @@ func (e *Engine) rewind(ctx context.Context, cause error) error {
 	if !e.store.Shared() {
 		return fmt.Errorf("the event log was wiped or restored under this node, which must start again: %w", cause)
 	}
+	e.registry.Log().Notice(e.standing.Refresh(ctx)) // It may now be a backup.
 	e.catalog.forget()
 	e.registry.Rewind()
 	e.inform(ctx, e.store.Epochs().State()) // Until they hear of it, the others may sell from the former history.

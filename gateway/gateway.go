@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"flashsale/events"
+	"flashsale/events/standing"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -33,7 +34,9 @@ type Engine interface {
 	// CountRefusal adds a purchase that the gateway refused to the sale's demand, without waiting.
 	CountRefusal(saleID string, refusal *pb.Refusal)
 	Purge(saleID string) error
-	LogFormat() (*pb.LogFormat, error)
+	// Standing says whether the log is a backup that is being recovered, which EndRecovery ends.
+	Standing() standing.Mark
+	EndRecovery(ctx context.Context) error
 }
 
 // Views answers queries. A *pb.Refusal goes to the caller; any other error is logged and answered as busy.

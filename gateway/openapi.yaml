@@ -984,16 +984,38 @@ paths:
         "431": { $ref: "#/components/responses/TooLarge" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
+  /v1/log/recovered:
+    post:
+      operationId: endRecovery
+      summary: End the recovery of a backup
+      description: >-
+        Every node then sells, also after a restart, and the holds whose time has run out expire. It changes nothing in a
+        log that is not being recovered.
+      tags: [Operations]
+      x-roles: [admin]
+      responses:
+        "200":
+          description: The log's format and standing.
+          content: { application/json: { schema: { $ref: "#/components/schemas/LogFormat" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
   /v1/log:
     get:
       operationId: readLogFormat
-      summary: See the format of the event log
+      summary: See the format of the event log, and whether it is being recovered
       description: An empty log gives the format that it will take with its first sale.
       tags: [Operations]
       x-roles: [shop, analyst, admin]
       responses:
         "200":
-          description: The log's format.
+          description: The log's format and standing.
           content: { application/json: { schema: { $ref: "#/components/schemas/LogFormat" } } }
         "400": { $ref: "#/components/responses/Malformed" }
         "401": { $ref: "#/components/responses/Unauthenticated" }
@@ -1326,6 +1348,11 @@ components:
       minimum: 1
       maximum: 94608000
     Early: { type: boolean, description: "True lets the purchase in from `early_starts_at` on." }
+    Recovery:
+      type: boolean
+      description: >-
+        For admins, while the log is being recovered: the purchase makes good what the backup lacks, and is taken whatever the
+        sale's state, ahead of any waiting list. It cannot go with `wait`. At any other time it is 409 `wrong_status`.
     Wait:
       description: >-
         True joins the line where the answer would be `sold_out`, or the draw while it is open. For one item only.
@@ -1429,6 +1456,7 @@ components:
         metadata: { $ref: "#/components/schemas/Metadata" }
         early: { $ref: "#/components/schemas/Early" }
         wait: { $ref: "#/components/schemas/Wait" }
+        recovery: { $ref: "#/components/schemas/Recovery" }
         payment_reference: { $ref: "#/components/schemas/PaymentReference" }
       example: { user_id: u-1042 }
     BatchPurchase:
@@ -1445,6 +1473,7 @@ components:
         metadata: { $ref: "#/components/schemas/Metadata" }
         early: { $ref: "#/components/schemas/Early" }
         wait: { $ref: "#/components/schemas/Wait" }
+        recovery: { $ref: "#/components/schemas/Recovery" }
         payment_reference: { $ref: "#/components/schemas/PaymentReference" }
         idempotency_key: { type: string, nullable: true, minLength: 1, maxLength: 255, pattern: '^[^\x00-\x1f\x7f-\x9f]+$' }
     Batch:
@@ -1924,10 +1953,12 @@ components:
         event: { $ref: "#/components/schemas/RefusedEvent" }
     LogFormat:
       type: object
-      required: [format, newest_format]
+      required: [format, newest_format, recovering, recovery_steps]
       properties:
         format: { type: integer }
         newest_format: { type: integer, description: The highest that this node knows. }
+        recovering: { type: boolean, description: "The log is a backup. Purchases are 409 `paused`, no hold expires, no draw is made, no waiting list is served and nothing is purged." }
+        recovery_steps: { type: array, items: { type: string }, description: "What an operator must do, in order and in words. Empty unless `recovering`." }
     Rebuilding:
       type: object
       required: [name, state]

@@ -66,14 +66,6 @@ func (s *Server) rebuild(x *exchange) error {
 	return api.Write(x.json(http.StatusAccepted), api.Rebuilding{Name: x.parameter, State: "rebuilding"})
 }
 
-func (s *Server) readLogFormat(x *exchange) error {
-	format, err := s.engine.LogFormat()
-	if err != nil {
-		return err
-	}
-	return api.Write(x.json(http.StatusOK), api.LogFormat{Format: int(format.GetFormat()), NewestFormat: int(format.GetNewestFormat())})
-}
-
 func (s *Server) readCaller(x *exchange) error {
 	return api.Write(x.json(http.StatusOK), api.Caller{Roles: x.caller.Roles.Names(), UserID: orNull(x.caller.UserID)})
 }

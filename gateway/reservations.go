@@ -33,7 +33,7 @@ func (x *exchange) readPurchase() (*pb.Purchase, *pb.Refusal) {
 	if purchase.IdempotencyKey, refusal = x.idempotencyKey(); refusal != nil {
 		return nil, refusal
 	}
-	if x.caller.Roles == auth.Buyer {
+	if refusal = x.checkRecovery(purchase); refusal == nil && x.caller.Roles == auth.Buyer {
 		refusal = checkBuyerPurchase(x.caller, x.parameter, purchase)
 		purchase.Early = x.caller.Early
 	}
@@ -87,6 +87,9 @@ func (s *Server) reserveBatch(x *exchange) error {
 	}
 	defer s.batched.give(size)
 	batch, refusal := input.Purchases(x.body)
+	if refusal == nil {
+		refusal = x.checkRecovery(batch.Valid...)
+	}
 	if refusal != nil {
 		return refusal
 	}

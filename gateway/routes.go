@@ -56,7 +56,7 @@ type route struct {
 func (s *Server) routeTable() []*route {
 	batches, queries, audits := &quota{most: s.limits.batches}, &quota{most: s.limits.queries}, &quota{most: s.limits.audits}
 	feeds, liveStreams := &quota{most: s.limits.feeds}, &quota{most: s.limits.liveStreams}
-	purchaseDefaults := []string{"quantity", "1", "confirm", "false", "early", "false", "wait", "false"}
+	purchaseDefaults := []string{"quantity", "1", "confirm", "false", "early", "false", "wait", "false", "recovery", "false"}
 	paymentDefaults := []string{"reservation_id", "", "outcome", "", "retake", "false", "restock", "true"}
 	return []*route{
 		{method: "POST", path: "/v1/sales/{sale}/reservations", rule: buyers, serve: s.reserve, inLoop: (*loopHandler).gather, sells: true, defaults: purchaseDefaults},
@@ -98,7 +98,8 @@ func (s *Server) routeTable() []*route {
 		{method: "POST", path: "/v1/webhooks/{name}/forget", rule: admins, serve: s.forgetWebhook},
 
 		{method: "GET", path: "/v1/me", rule: anyCaller, serve: s.readCaller},
-		{method: "GET", path: "/v1/log", rule: anyKeyHolder, serve: s.readLogFormat, slots: queries},
+		{method: "GET", path: "/v1/log", rule: anyKeyHolder, serve: s.readLog, slots: queries},
+		{method: "POST", path: "/v1/log/recovered", rule: admins, serve: s.endRecovery},
 		{method: "GET", path: "/healthz", rule: anyone, serve: s.health, inLoop: (*loopHandler).serveAside},
 		{method: "GET", path: "/readyz", rule: anyone, serve: s.readiness},
 		{method: "GET", path: "/metrics", rule: analysts, serve: s.readMetrics},

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"flashsale/actors/rules"
 	"flashsale/events"
 	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
@@ -17,6 +18,12 @@ type activation struct {
 	evolve  func(events.Event) error
 	// keepHoldsUntil is zero unless expiry is held back.
 	keepHoldsUntil time.Time
+	// recovering is what the host said when the turn began, so that all of a turn's decisions agree.
+	recovering bool
+}
+
+func (a *activation) beginTurn(time.Time) {
+	a.recovering = a.host.Recovering()
 }
 
 // replay folds the stream into a new state.
@@ -49,6 +56,9 @@ func (a *activation) replay(stored events.Pages, evolve func(events.Event) error
 
 // record applies a decision at once, and queues it for the store.
 func (a *activation) record(payload events.Payload, now time.Time) {
+	if a.recovering {
+		rules.MarkRecovery(payload)
+	}
 	e := events.Stamp(payload, now, a.host.Random(), a.host.Random())
 	if err := a.evolve(e); err != nil {
 		panic(err) // The rules decided it, so this is a bug, and it must not reach the log.

@@ -34,6 +34,9 @@ type Host interface {
 	NoteFreed()
 	TimesFreed() uint64
 
+	// Recovering reports whether the log is a backup that an operator has yet to let sell.
+	Recovering() bool
+
 	// Alarm has Wake called at that time, in place of any alarm before it.
 	Alarm(at time.Time)
 }

@@ -36,6 +36,8 @@ type Machine struct {
 
 // role is what differs between a sale and a segment.
 type role interface {
+	// beginTurn comes before anything is decided.
+	beginTurn(now time.Time)
 	handle(request *pb.Request, reply replier, now time.Time)
 	// advance does whatever is possible or due by now, and says when that is next so.
 	advance(now time.Time) (deadline time.Time)
@@ -94,6 +96,7 @@ func (m *Machine) decide(request *pb.Request, answer Answer, now time.Time) {
 		return
 	}
 	m.journal.takeReceipt(request.GetReceipt())
+	m.role.beginTurn(now)
 	m.role.handle(request, m.journal.replierFor(request, answer), now)
 }
 
@@ -172,6 +175,7 @@ func (m *Machine) advance(now time.Time) {
 	}
 	deadline := m.advanceEarly(now)
 	if m.role != nil {
+		m.role.beginTurn(now)
 		deadline = earlier(deadline, m.role.advance(now))
 		m.journal.advance(now)
 		deadline = earlier(deadline, m.journal.deadline())
@@ -214,6 +218,7 @@ func (m *Machine) load() {
 	j := &journal{host: m.host, stream: m.stream, shared: m.shared, durable: events.NoStream, receipts: receipts{own: m.host.Random()}}
 	j.resume = func(step func()) {
 		if m.journal == j {
+			m.role.beginTurn(m.host.Now())
 			step()
 			m.advance(m.host.Now())
 		}

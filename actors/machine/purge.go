@@ -3,6 +3,7 @@ package machine
 import (
 	"time"
 
+	"flashsale/actors/rules"
 	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -17,7 +18,9 @@ type earlyPurge struct {
 }
 
 func (s *sale) purge(lateAt int64, reply replier, now time.Time) {
-	if at := s.state.EndedEverywhereAt(); s.state.CheckEnded(now) == nil && now.Before(at) {
+	if s.recovering {
+		reply.refuse(rules.ErrPurgeInRecovery)
+	} else if at := s.state.EndedEverywhereAt(); s.state.CheckEnded(now) == nil && now.Before(at) {
 		s.earlyPurges = append(s.earlyPurges, earlyPurge{at, lateAt, reply})
 	} else {
 		s.purgeNow(lateAt, reply, now)

@@ -22,6 +22,15 @@ type segment struct {
 	newsAt time.Time
 	// closeAt is when more entries of a sale that has ended may be closed.
 	closeAt time.Time
+	// stopsHolds is set while no hold comes due. Once that ends, the agenda has the segment poked.
+	stopsHolds bool
+}
+
+// beginTurn lets holds come due in a recovery only while record would extend them.
+func (s *segment) beginTurn(now time.Time) {
+	s.activation.beginTurn(now)
+	s.stopsHolds = s.recovering && !now.Before(s.keepHoldsUntil)
+	s.state.SetRecovery(rules.Recovery{Active: s.recovering, StopsHolds: s.stopsHolds})
 }
 
 // record extends a hold in place of releasing it, while expiry is held back.
@@ -163,7 +172,7 @@ func (s *segment) advance(now time.Time) time.Time {
 	released := s.releaseDue(now)
 	deadline := s.advanceShortQueue(now)
 	deadline = earlier(deadline, s.advanceWaitingList(now))
-	if next, holds := s.state.NextExpiry(); holds && released {
+	if next, holds := s.state.NextExpiry(); holds && released && !s.stopsHolds {
 		deadline = earlier(deadline, next.Truncate(expiryStep).Add(expiryStep))
 	}
 	return deadline

@@ -20,11 +20,12 @@ type readingHost struct {
 	pending        []func()
 }
 
-func (*readingHost) Now() time.Time  { return time.Unix(1, 0) }
-func (*readingHost) Alarm(time.Time) {}
-func (*readingHost) Gathering() bool { return false }
-func (*readingHost) Random() uint64  { return 1 }
-func (*readingHost) NoteFreed()      {}
+func (*readingHost) Now() time.Time   { return time.Unix(1, 0) }
+func (*readingHost) Alarm(time.Time)  {}
+func (*readingHost) Gathering() bool  { return false }
+func (*readingHost) Random() uint64   { return 1 }
+func (*readingHost) Recovering() bool { return false }
+func (*readingHost) NoteFreed()       {}
 
 func (h *readingHost) ReadStream(_ context.Context, stream events.Stream, _ events.Revision) events.Pages {
 	return func(yield func([]events.Recorded, error) bool) {

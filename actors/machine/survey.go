@@ -31,6 +31,10 @@ func (s *sale) hasWaitingList() bool {
 	return s.state.Terms().GetHasLine() && !domain.AwaitsDraw(s.state.Terms())
 }
 
+func (s *sale) servesWaitingList(now time.Time) bool {
+	return !s.recovering && domain.ServesWaitingListAt(s.state.Terms(), now)
+}
+
 // lookAtWaitingList has the next round survey some items.
 func (s *sale) lookAtWaitingList(items domain.ItemSet) {
 	if s.hasWaitingList() {
@@ -40,7 +44,7 @@ func (s *sale) lookAtWaitingList(items domain.ItemSet) {
 
 // drawIfDue returns when it next may be.
 func (s *sale) drawIfDue(now time.Time) (deadline time.Time) {
-	if !domain.AwaitsDraw(s.state.Terms()) || s.journal.failure != nil {
+	if !domain.AwaitsDraw(s.state.Terms()) || s.journal.failure != nil || s.recovering {
 		return time.Time{}
 	}
 	if drawn := s.state.DecideDraw(now, s.host.Random); drawn != nil {
@@ -94,14 +98,14 @@ func (s *sale) repeatSurvey(r *round, search pb.Grant_Search, now time.Time) {
 	if search != pb.Grant_complete {
 		s.recallAt = now.Add(retryBackoff)
 	}
-	if domain.ServesWaitingListAt(s.state.Terms(), now) {
+	if s.servesWaitingList(now) {
 		s.lookAtWaitingList(r.news)
 	}
 }
 
 // serveWaitingList grants to the entries whose turn it is, and returns what that leaves for buyers outside the waiting list.
 func (s *sale) serveWaitingList(r *round, now time.Time) leftover {
-	pool, serving := s.state.Pool(), domain.ServesWaitingListAt(s.state.Terms(), now)
+	pool, serving := s.state.Pool(), s.servesWaitingList(now)
 	ended := domain.StateAt(s.state.Terms(), now) == pb.Stock_ended
 	left := leftover{found: slices.Clone(pool)}
 	var turns []rules.Turn
@@ -114,7 +118,9 @@ func (s *sale) serveWaitingList(r *round, now time.Time) leftover {
 		s.awaited.Remove(u.Item)
 		if len(fronts) > 0 {
 			s.awaited.Add(u.Item)
-			if r.recalled.Has(u.Item) {
+			if s.recovering {
+				share.Settled = true // What a recovery makes good was sold before, so it goes ahead of the entries.
+			} else if r.recalled.Has(u.Item) {
 				share = rules.MergeFronts(fronts, found, available)
 			}
 		}

@@ -63,7 +63,7 @@ func (s *Segment) DecidePurchase(p *pb.Purchase, now time.Time, nonce uint64) De
 		refusal = s.checkSubtotal(s.priceNow(cart, goods{}))
 	}
 	if refusal == nil {
-		refusal = s.closed(p.GetEarly(), now)
+		refusal = s.closedTo(p, now)
 	}
 	if refusal.GetCode() == pb.Refusal_not_started && p.GetWait() && domain.DrawOpenAt(s.terms, now) {
 		return s.decideDrawEntry(p, cart, now, nonce)
@@ -84,11 +84,14 @@ func (s *Segment) Expect(purchases []*pb.Purchase) {
 
 // DecideSoldOut answers a purchase that is short, once a complete recall has found too little of one of its items.
 func (s *Segment) DecideSoldOut(found domain.Units) Decision {
-	return refusedWith(soldOut(s.items, found))
+	return refusedWith(s.withRecoveryAdvice(soldOut(s.items, found)))
 }
 
 // closed is nil while the terms let a buyer take units.
 func (s *Segment) closed(isEarly bool, now time.Time) *pb.Refusal {
+	if s.recovery.Active {
+		return errRecovering
+	}
 	state, opens := domain.StateAt(s.terms, now), s.terms.GetStartsAt()
 	if isEarly && s.terms.GetEarlyStartsAt() != nil {
 		state, opens = domain.StateForEarlyBuyers(s.terms, now), s.terms.GetEarlyStartsAt()
@@ -110,14 +113,14 @@ func (s *Segment) closed(isEarly bool, now time.Time) *pb.Refusal {
 func (s *Segment) obstacle(user string, change domain.Cart, now time.Time) (obstacle Decision, found bool) {
 	refusal := s.overLimit(user, change)
 	// Until the draw has been served, all stock is for its entries.
-	if _, short := s.free.Short(change); refusal == nil && !short && !drawIsDue(s.terms, now) {
+	if _, short := s.free.Short(change); refusal == nil && !short && (s.recovery.Active || !drawIsDue(s.terms, now)) {
 		return Decision{}, false
 	}
 	if expiry := s.DecideExpiry(now); expiry != nil {
 		return Decision{Event: expiry}, true
 	}
 	if refusal != nil {
-		return refusedWith(refusal), true
+		return refusedWith(s.withRecoveryAdvice(refusal)), true
 	}
 	return Decision{Wanted: new(change.Positive())}, true
 }
@@ -136,6 +139,8 @@ func (s *Segment) decideRepeat(ordinal uint32, p *pb.Purchase, now time.Time) De
 	}
 	var differs string
 	switch {
+	case p.GetRecovery() && s.recovery.Active && e.is(pb.Reservation_waiting):
+		return refuseStep(s.reservation(ordinal), pb.Refusal_wrong_status, stillWaiting)
 	case int64(e.quantity) != p.GetQuantity():
 		differs = "quantity"
 	case !slices.Equal(cart, s.book.bought(e)):

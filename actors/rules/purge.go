@@ -58,6 +58,8 @@ func (s *Segment) CheckFinished(now time.Time) *pb.Refusal {
 	_, holds := s.NextExpiry()
 	_, entries := s.anyEntry()
 	switch {
+	case s.recovery.Active:
+		return ErrPurgeInRecovery
 	case domain.StateAt(s.terms, now) != pb.Stock_ended:
 		return errNotEnded
 	case holds:

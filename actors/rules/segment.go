@@ -33,6 +33,7 @@ type Segment struct {
 	keptOffSale map[uint32]bool
 	// expiries has every hold's end. Its top is always current; ends that no longer apply leave when they get there.
 	expiries deadlines[uint32]
+	recovery Recovery
 }
 
 // NewSegment is a segment before its first event, given the terms that its sale was created with.
@@ -78,7 +79,7 @@ func (s *Segment) NextExpiry() (time.Time, bool) {
 
 // ExpiriesExceed reports whether more than so many holds may be due.
 func (s *Segment) ExpiriesExceed(most int, now time.Time) bool {
-	return s.expiries.countUntil(now.UnixMicro(), 0, most) > most
+	return !s.recovery.StopsHolds && s.expiries.countUntil(now.UnixMicro(), 0, most) > most
 }
 
 // Evolve applies the next event of the segment's stream. It fails for one that no decision could have led to.

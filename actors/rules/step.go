@@ -17,7 +17,9 @@ var ErrNoReservation = pb.Refuse(pb.Refusal_not_found, "there is no reservation 
 // DecideStep reads a reservation or moves it on.
 func (s *Segment) DecideStep(step *pb.Step, now time.Time) Decision {
 	ordinal, found := s.find(step.GetReservationId())
-	if !found {
+	if !found && s.recovery.Active {
+		return refusedWith(errNotInBackup)
+	} else if !found {
 		return Decision{Outcome: &pb.Outcome{Refusal: ErrNoReservation}}
 	}
 	if overdue := s.overdue(ordinal, now); overdue != nil {
@@ -33,6 +35,8 @@ func (s *Segment) DecideStep(step *pb.Step, now time.Time) Decision {
 			return refusedAs(r, refusal)
 		case step.GetAction() == pb.Step_refunded:
 			return p.decideRefunded()
+		case s.recovery.Active && r.GetStatus() == pb.Reservation_waiting:
+			return refuseStep(r, pb.Refusal_paused, stillWaiting) // The charge may be right, so it is not one to return.
 		default:
 			return p.decidePaid()
 		}
@@ -112,7 +116,7 @@ func decideExtend(r *pb.Reservation, step *pb.Step, heldSince, longestSeconds in
 
 // DecideExpiry releases the earliest hold that is due. It is nil if none is.
 func (s *Segment) DecideExpiry(now time.Time) *pb.ReservationReleased {
-	if len(s.expiries) == 0 || s.expiries[0].at > now.UnixMicro() {
+	if len(s.expiries) == 0 || s.expiries[0].at > now.UnixMicro() || s.recovery.StopsHolds {
 		return nil
 	}
 	return s.expiry(s.expiries[0].item)
@@ -139,7 +143,7 @@ func (s *Segment) overdue(ordinal uint32, now time.Time) events.Payload {
 	switch {
 	case s.due(ordinal, now):
 		return s.expiry(ordinal)
-	case s.book.at(ordinal).is(pb.Reservation_waiting) && domain.StateAt(s.terms, now) == pb.Stock_ended:
+	case s.book.at(ordinal).is(pb.Reservation_waiting) && domain.StateAt(s.terms, now) == pb.Stock_ended && !s.recovery.Active:
 		return left(s.reservation(ordinal), pb.LineLeft_unserved, pb.Source_timer)
 	default:
 		return nil
@@ -148,7 +152,7 @@ func (s *Segment) overdue(ordinal uint32, now time.Time) events.Payload {
 
 func (s *Segment) due(ordinal uint32, now time.Time) bool {
 	e := s.book.at(ordinal)
-	return e.is(pb.Reservation_held) && e.expiresAt <= now.UnixMicro()
+	return e.is(pb.Reservation_held) && e.expiresAt <= now.UnixMicro() && !s.recovery.StopsHolds
 }
 
 func (s *Segment) expiry(ordinal uint32) *pb.ReservationReleased {

@@ -204,7 +204,7 @@ func left(r *pb.Reservation, reason pb.LineLeft_Reason, source pb.Source) *pb.Li
 
 // DecideUnserved ends one entry of a sale that has ended. It is nil if there is none.
 func (s *Segment) DecideUnserved(now time.Time) *pb.LineLeft {
-	if s.waiting.entries == 0 || domain.StateAt(s.terms, now) != pb.Stock_ended {
+	if s.waiting.entries == 0 || domain.StateAt(s.terms, now) != pb.Stock_ended || s.recovery.Active {
 		return nil
 	}
 	ordinal, _ := s.anyEntry()
@@ -234,11 +234,11 @@ func (s *Segment) DecideReceiveForEntries(grantedTotals domain.Cart) *pb.LineSto
 	return &pb.LineStockReceived{Quantity: m.quantity, ReceivedTotal: m.total, Lines: m.lines, Totals: m.totals}
 }
 
-// DecideServe sells to an entry that a grant has just brought units for. It is nil if the entry has left, or the sale
-// has been paused or has ended. The start is not looked at: by the sale's clock it has passed.
+// DecideServe sells to an entry that a grant has just brought units for. It is nil if the entry has left, the sale has
+// been paused or has ended, or the log is being recovered. The start is not looked at: by the sale's clock it has passed.
 func (s *Segment) DecideServe(ordinal int64, now time.Time) *pb.StockReserved {
 	state := domain.StateAt(s.terms, now)
-	if ordinal < 0 || ordinal >= int64(s.book.count) || state == pb.Stock_paused || state == pb.Stock_ended {
+	if ordinal < 0 || ordinal >= int64(s.book.count) || state == pb.Stock_paused || state == pb.Stock_ended || s.recovery.Active {
 		return nil
 	}
 	e := s.book.at(uint32(ordinal))

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"flashsale/events"
+	"flashsale/events/standing"
 )
 
 // gate holds appends back while requests are being delivered together, so that all of them share one commit.
@@ -86,6 +87,8 @@ func (l *Log) submitPending() {
 	defer clear(*appends)
 	switch {
 	case len(*appends) == 0:
+	case l.standing.Moved():
+		l.submit(*appends, standing.ErrMoved)
 	case l.raised(l.epochs.State().Current):
 		l.submit(*appends, nil)
 	default:
@@ -145,6 +148,15 @@ func (a *appended) end(err error) {
 	if a.ended.Swap(true) {
 		return
 	}
+	if l := a.host.registry.log; err == nil && !l.standing.Leased() {
+		// A move may have copied the log without this append, and its target would then sell the same units again.
+		l.workers.Go(func() { a.report(l.survive(func() error { return l.standing.Confirm(l.open) })) })
+	} else {
+		a.report(err)
+	}
+}
+
+func (a *appended) report(err error) {
 	l := a.host.registry.log
 	switch a.err = err; {
 	case err == nil:

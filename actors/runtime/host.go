@@ -81,6 +81,8 @@ func (h *host) TimesFreed() uint64 {
 	return h.freed.Load()
 }
 
+func (h *host) Recovering() bool { return h.registry.log.standing.Recovering() }
+
 func (h *host) Alarm(at time.Time) {
 	h.alarmAt = at
 	if h.alarm == nil {

@@ -15,6 +15,7 @@ import (
 
 	"flashsale/actors/machine"
 	"flashsale/events"
+	"flashsale/events/standing"
 	"flashsale/internal/workers"
 )
 
@@ -30,9 +31,10 @@ var errLogWentBack = errors.New("the event log was promoted or restored during t
 
 // Log is the store as actors use it: with deadlines, and with its troubles noticed in one place.
 type Log struct {
-	store  events.Store
-	epochs *events.Epochs
-	logger *slog.Logger
+	store    events.Store
+	epochs   *events.Epochs
+	standing *standing.Watcher
+	logger   *slog.Logger
 	// inform is Config.Inform.
 	inform func(context.Context, events.EpochState)
 	// open ends when the engine has closed.
@@ -60,12 +62,13 @@ type writeFailure struct {
 	at  time.Time
 }
 
-func newLog(store events.Store, logger *slog.Logger, inform func(context.Context, events.EpochState)) *Log {
+func newLog(config Config) *Log {
 	l := &Log{
-		store:       store,
-		epochs:      store.Epochs(),
-		logger:      logger,
-		inform:      inform,
+		store:       config.Store,
+		epochs:      config.Store.Epochs(),
+		standing:    config.Standing,
+		logger:      config.Logger,
+		inform:      config.Inform,
 		loads:       make(chan struct{}, maxLoads),
 		fatal:       make(chan error, 1),
 		complain:    rate.Sometimes{Interval: 5 * time.Second},
@@ -128,7 +131,7 @@ func (l *Log) load(ctx context.Context, read func(context.Context, events.Stream
 func (l *Log) Notice(err error) {
 	switch {
 	case err == nil, errors.Is(err, context.Canceled), errors.Is(err, events.ErrPurged), errors.Is(err, machine.ErrPanicked):
-	case errors.Is(err, events.ErrUnreadable), errors.Is(err, events.ErrForeignPosition):
+	case errors.Is(err, events.ErrUnreadable), errors.Is(err, events.ErrForeignPosition), errors.Is(err, standing.ErrMoved):
 		select {
 		case l.fatal <- err:
 		default:

@@ -15,6 +15,7 @@ import (
 
 	"flashsale/actors/machine"
 	"flashsale/events"
+	"flashsale/events/standing"
 	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -51,8 +52,9 @@ type Registry struct {
 
 // Config is what a Registry runs on.
 type Config struct {
-	Store  events.Store
-	Logger *slog.Logger
+	Store    events.Store
+	Standing *standing.Watcher
+	Logger   *slog.Logger
 	// Owns reports whether an actor may live on this node.
 	Owns func(events.Stream) bool
 	// Send passes a request to an actor on any node, and calls answer exactly once.
@@ -66,7 +68,7 @@ type Config struct {
 
 // NewRegistry has no actors until a request is delivered.
 func NewRegistry(config Config) *Registry {
-	log, logger := newLog(config.Store, config.Logger, config.Inform), config.Logger
+	log, logger := newLog(config), config.Logger
 	reg := &Registry{
 		log: log, logger: logger, owns: config.Owns, send: config.Send, keepHoldsUntil: config.KeepHoldsUntil,
 		openings: config.Openings, byStream: map[events.Stream]*mailbox{},

@@ -43,6 +43,9 @@ func (s *Scheduler) keepRemoving(ctx context.Context) {
 }
 
 func (s *Scheduler) pass(ctx context.Context, others bool) (failures error) {
+	if s.config.Recovering() {
+		return nil
+	}
 	for _, purge := range s.Purges() {
 		var done bool
 		var err error

@@ -22,6 +22,8 @@ const CheckpointName = "agenda"
 
 const (
 	pokeInterval = 100 * time.Millisecond
+	// recoveryPokeInterval is longer, since in a recovery most of what is overdue stays so. Terms are still pushed.
+	recoveryPokeInterval = 2 * time.Second
 	// callTimeout bounds one call to the store.
 	callTimeout = 5 * time.Second
 )
@@ -43,6 +45,8 @@ type Config struct {
 	Rewind func(ctx context.Context, cause error) error
 	// Notice takes the outcome of the calls to the store.
 	Notice func(error)
+	// Recovering reports whether the log is a backup that an operator has yet to let sell.
+	Recovering func() bool
 }
 
 // Scheduler acts on the agenda, which every node folds from the log.
@@ -52,6 +56,8 @@ type Scheduler struct {
 	replica *follow.Replica
 	// poked has the actors that have yet to answer.
 	poked sync.Map
+	// pokedAt is when the last round of pokes began.
+	pokedAt time.Time
 }
 
 // New is a Scheduler that does nothing until Run.
@@ -79,6 +85,10 @@ func (s *Scheduler) withAgenda(use func(*rules.Agenda)) {
 }
 
 func (s *Scheduler) pokeOverdue() {
+	if s.config.Recovering() && time.Since(s.pokedAt) < recoveryPokeInterval {
+		return
+	}
+	s.pokedAt = time.Now()
 	var overdue []events.Stream
 	s.withAgenda(func(a *rules.Agenda) { overdue = a.Overdue(time.Now()) })
 	for _, actor := range overdue {

@@ -9,27 +9,28 @@ import (
 	"time"
 
 	"flashsale/cmd/flashsale/node"
+	"flashsale/events"
 	"flashsale/events/logcopy"
 )
 
 type copyCommand struct {
 	From string `required:"" placeholder:"STORE" help:"The data folder or URL to read. A node may be selling from it."`
 	To   string `required:"" placeholder:"STORE" help:"The data folder or URL to write: empty, or an earlier copy of the same log."`
+	Move bool   `env:"-" help:"Stop the source's nodes for good, and leave a target that sells at once."`
 }
 
 // Help is kong's long description.
 func (*copyCommand) Help() string {
-	return "Run it again to resume, or to bring a copy up to date. " + sellingFromACopy
+	return "Without --move the target is a backup, which sells nothing until it has been recovered. " +
+		"Run the command again to resume, or to bring a backup up to date."
 }
-
-const sellingFromACopy = "Selling from a copy is safe only once the source has stopped, and has been copied again after that."
 
 func (c *copyCommand) Run(ctx context.Context) (err error) {
 	if c.From == "" || c.To == "" {
 		return errors.New("--from and --to each need a data folder or a URL")
 	}
 	if c.From == c.To || sameFolder(c.From, c.To) {
-		return errors.New("--from and --to are the same store")
+		return logcopy.ErrSameStore
 	}
 	source, err := node.OpenLog(ctx, c.From, true, slog.Default())
 	if err != nil {
@@ -44,7 +45,12 @@ func (c *copyCommand) Run(ctx context.Context) (err error) {
 
 	began := time.Now()
 	var progress copyProgress
-	result, err := logcopy.Copy(ctx, source, target, progress.show)
+	var result logcopy.Result
+	if c.Move {
+		result, err = c.move(ctx, source, target, progress.show)
+	} else {
+		result, err = logcopy.Copy(ctx, source, target, progress.show)
+	}
 	progress.erase()
 	if err != nil {
 		if ctx.Err() != nil {
@@ -52,13 +58,43 @@ func (c *copyCommand) Run(ctx context.Context) (err error) {
 		}
 		return err
 	}
+	return c.print(result, time.Since(began))
+}
+
+func (c *copyCommand) move(ctx context.Context, source, target events.Store, report func(logcopy.Progress)) (logcopy.Result, error) {
+	var release func() error
+	result, err := logcopy.Move(ctx, source, target, func(ctx context.Context) (seized events.Store, err error) {
+		seized, release, err = node.SeizeLog(ctx, c.From, slog.Default())
+		return seized, err
+	}, report)
+	if release == nil {
+		return result, err
+	}
+	if err != nil {
+		err = fmt.Errorf("%w; neither log may be selling now, so run the same command again to finish the move", err)
+	}
+	return result, errors.Join(err, release())
+}
+
+func (c *copyCommand) print(result logcopy.Result, took time.Duration) error {
 	var p page
-	p.row(say("Copied %s in %s.", counted(result.Copied, "event"), span(time.Since(began).Seconds())))
-	p.row(say("The target holds %s, checked against the source.", counted(result.Present+result.Copied, "event")))
+	if result.MovedBefore {
+		p.row("An earlier move has copied every event to this target.")
+	} else {
+		p.row(say("Copied %s in %s.", counted(result.Copied, "event"), span(took.Seconds())))
+		p.row(say("The target holds %s, checked against the source.", counted(result.Present+result.Copied, "event")))
+	}
 	if result.Outrun {
 		p.row("The source has grown since the copy began.")
 	}
-	p.row(sellingFromACopy)
+	switch {
+	case !c.Move:
+		p.row("The target is a backup. A node that starts on it sells nothing, and says how to recover it.")
+	case result.Recovering:
+		p.row("The source sells nothing more. It was a backup, so the target is one too: a node that starts on it says how to recover it.")
+	default:
+		p.row("The source sells nothing more. Start the nodes on the target.")
+	}
 	return p.print()
 }
 

@@ -22,7 +22,7 @@ func TestCopyBacksUpAFolderThatIsInUse(t *testing.T) {
 
 	first := local.succeeds(t, "copy", "--from", data, "--to", backup)
 	assert.Contains(t, first, "Copied 3 events")
-	assert.Contains(t, first, "safe only once the source has stopped")
+	assert.Contains(t, first, "The target is a backup")
 	log.Append(log.Stream(1), storetest.Purchases(1))
 	assert.Regexp(t, `Copied 1 event .*\nThe target holds 4 events`, local.succeeds(t, "copy", "--from", data, "--to", backup))
 

@@ -32,6 +32,7 @@ type commandLine struct {
 	Draw     drawCommand     `cmd:"" help:"Verify a draw or a waiting list, from the events alone."`
 	Rebuild  rebuildCommand  `cmd:"" help:"Rebuild projections while selling goes on."`
 	Copy     copyCommand     `cmd:"" help:"Copy an event log, for a backup or a move."`
+	Recover  recoverCommand  `cmd:"" help:"Show the steps that recover a backup, and end the recovery."`
 	Webhooks webhooksCommand `cmd:"" help:"Show how far each webhook is behind, skip an event that it refuses, or forget it."`
 	Whoami   whoamiCommand   `cmd:"" help:"Show the roles that a node gives the key."`
 	Version  versionCommand  `cmd:"" help:"Print the version."`

@@ -35,7 +35,8 @@ type serveCommand struct {
 
 	Retain retention `placeholder:"TIME" help:"Purge each sale this long after its end, such as 90d or 36h. Without it, sales are kept."`
 
-	KeepHoldsUntil moment `placeholder:"TIME" help:"After a restore: let no hold expire before this time, at most 24 hours ahead, so that payments can be replayed."`
+	Recover        bool   `help:"Begin a recovery, for a log that was restored by other means than copy: sell nothing until flashsale recover --done."`
+	KeepHoldsUntil moment `placeholder:"TIME" help:"Let no hold expire before this time, at most 24 hours ahead, so that late payments find their holds."`
 
 	Access   accessFlags  `embed:"" group:"Access (set secrets through their variables, which other users cannot read)"`
 	Webhooks webhookFlags `embed:"" group:"Webhooks"`
@@ -105,6 +106,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		Cluster: c.Cluster.config(),
 		Logger:  logger,
 
+		Recover:        c.Recover,
 		KeepHoldsUntil: c.KeepHoldsUntil.at,
 		Retain:         c.Retain.span,
 		NoEventLoop:    c.NoEventLoop,

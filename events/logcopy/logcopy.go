@@ -6,9 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"flashsale/events"
 	"flashsale/events/follow"
+	"flashsale/events/standing"
 )
 
 // ErrOtherEvents means that the target is not an earlier copy of the source. Nothing was written to it.
@@ -38,61 +40,85 @@ type Result struct {
 	Present, Copied int64
 	// Outrun is set if the source grew during the copy.
 	Outrun bool
+	// MovedBefore is set if an earlier Move had copied every event, so that nothing was counted.
+	MovedBefore bool
+	// Recovering is set by Move if the target is a backup, because its source was one.
+	Recovering bool
 }
 
 // maxRounds bounds how often a copy goes further to take in purges that have come meanwhile.
 const maxRounds = 16
 
-// copier is one run of Copy.
+// copier is one run of Copy or Move.
 type copier struct {
 	purges purges
-	// to is the target, as far as it has been checked.
-	to span
+	// from is what is left to copy, and to the target, as far as it has been checked.
+	from, to span
 	// next is the revision that each stream of the target is due.
 	next   map[events.Stream]events.Revision
 	report func(Progress)
+	result Result
 }
 
-// Copy makes target hold what source held when the call began, with the same ids, revisions, times and order, and
-// reads it back to check. If it is interrupted, the target holds a beginning of the log, and another Copy continues.
+func newCopier(source events.Store, report func(Progress)) *copier {
+	return &copier{purges: purges{source, map[string]events.Purge{}}, next: map[events.Stream]events.Revision{}, report: report}
+}
+
+// Copy makes target a backup of what source held when the call began, with the same ids, revisions, times and order, and
+// reads it back to check. If it is interrupted, the target is a backup of a beginning of the log, and another Copy continues.
 //
 // Of a purged sale whose removal has begun, the target keeps only the SalePurged. A purge during the copy may have
 // removed events that were yet to be read, so the copy then goes on up to that purge. The checkpoints follow last.
 func Copy(ctx context.Context, source, target events.Store, report func(Progress)) (Result, error) {
-	checkpoints, err := readCheckpoints(ctx, source) // First, so that none is ahead of the copy.
+	began := time.Now()
+	from, to, err := readMarks(ctx, source, target)
 	if err != nil {
 		return Result{}, err
 	}
-	from, err := whole(ctx, source, "source")
+	if from.HandedOver && from.MovedOut == to.MovedIn {
+		return Result{}, errors.New("the source has been moved to this target, and a copy would make it a backup again; " +
+			"if the move was interrupted, finish it with --move")
+	}
+	checkpoints, err := readCheckpoints(ctx, source) // Before the events, so that none is ahead of the copy.
 	if err != nil {
 		return Result{}, err
 	}
-	c := &copier{purges: purges{source, map[string]events.Purge{}}, next: map[events.Stream]events.Revision{}, report: report}
-	var result Result
-	if from.after, result.Present, err = c.findStart(ctx, from, target); err != nil {
+	c := newCopier(source, report)
+	if err := c.findStart(ctx, target); err != nil {
 		return Result{}, err
 	}
-	for round := 0; round == 0 || from.after != from.through; round++ {
-		if round == maxRounds {
-			return result, errors.New("sales are being purged faster than the copy catches up; run it again")
-		}
-		copied, err := c.round(ctx, from)
-		if result.Copied += copied; err != nil {
-			return result, err
-		}
-		from.after = from.through
-		if from.through, err = c.purges.lastAfter(ctx, from.after); err != nil {
-			return result, err
-		}
+	if err := c.markTarget(ctx, ""); err != nil {
+		return Result{}, err
 	}
-	if err := c.purges.carryOut(ctx, target); err != nil {
-		return result, err
+	if err := c.copyRest(ctx, checkpoints); err != nil {
+		return c.result, err
 	}
 	// The copy is good even if the source has gone away by now.
 	if now, err := source.Last(ctx); err == nil {
-		result.Outrun = now != from.through
+		c.result.Outrun = now != c.from.through
 	}
-	return result, writeCheckpoints(ctx, target, checkpoints)
+	return c.result, markComplete(ctx, target, from, began)
+}
+
+// copyRest copies what findStart found the target to lack, and then the checkpoints.
+func (c *copier) copyRest(ctx context.Context, checkpoints []events.Checkpoint) error {
+	for round := 0; round == 0 || c.from.after != c.from.through; round++ {
+		if round == maxRounds {
+			return errors.New("sales are being purged faster than the copy catches up; run it again")
+		}
+		copied, err := c.round(ctx, c.from)
+		if c.result.Copied += copied; err != nil {
+			return err
+		}
+		c.from.after = c.from.through
+		if c.from.through, err = c.purges.lastAfter(ctx, c.from.after); err != nil {
+			return err
+		}
+	}
+	if err := c.purges.carryOut(ctx, c.to.store); err != nil {
+		return err
+	}
+	return writeCheckpoints(ctx, c.to.store, checkpoints)
 }
 
 func (c *copier) during(phase Phase, from span) func(int64, events.Position) {
@@ -101,22 +127,25 @@ func (c *copier) during(phase Phase, from span) func(int64, events.Position) {
 	}
 }
 
-// findStart checks that the target is an earlier copy, and returns how far into the source it goes.
-func (c *copier) findStart(ctx context.Context, from span, target events.Store) (reached events.Position, present int64, err error) {
-	if c.to, err = whole(ctx, target, "target"); err != nil {
-		return reached, 0, err
+// findStart checks that the target is an earlier copy, and finds how far into the source it goes.
+func (c *copier) findStart(ctx context.Context, target events.Store) (err error) {
+	if c.from, err = whole(ctx, c.purges.source, "source"); err != nil {
+		return err
 	}
-	reached, present, err = c.compare(ctx, from, c.to, false, c.during(Comparing, from))
-	if err == nil && present == 0 {
+	if c.to, err = whole(ctx, target, "target"); err != nil {
+		return err
+	}
+	c.from.after, c.result.Present, err = c.compare(ctx, c.from, c.to, false, c.during(Comparing, c.from))
+	if err == nil && c.result.Present == 0 {
 		// Whatever it has would be removed, on the strength of a sale's name alone.
-		if err = follow.Check(ctx, from.store, c.to.through); errors.Is(err, events.ErrForeignPosition) {
+		if err = follow.Check(ctx, c.from.store, c.to.through); errors.Is(err, events.ErrForeignPosition) {
 			err = fmt.Errorf("%w: the target has only sales that the source has purged, and may be another log; copy to an empty one", errDiffers)
 		}
 	}
 	if errors.Is(err, errDiffers) {
 		err = fmt.Errorf("%w: %w", ErrOtherEvents, err)
 	}
-	return reached, present, err
+	return err
 }
 
 // round copies a range, and compares it with all that the target has gained meanwhile.
@@ -170,7 +199,7 @@ const agendaCheckpoint = "agenda"
 func readCheckpoints(ctx context.Context, source events.Store) (read []events.Checkpoint, err error) {
 	names, err := source.CheckpointNames(ctx)
 	for i := 0; i < len(names) && err == nil; i++ {
-		if names[i] != agendaCheckpoint {
+		if names[i] != agendaCheckpoint && names[i] != standing.CheckpointName {
 			var c events.Checkpoint
 			c, err = source.ReadCheckpoint(ctx, names[i])
 			read = append(read, c)

@@ -62,7 +62,7 @@ func TestACopyHasOnlyThePurgeOfAPurgedSale(t *testing.T) {
 			require.Len(t, target.Read(events.SaleStream("removed"), 0), 1)
 			names, err := onward.Store.CheckpointNames(t.Context())
 			require.NoError(t, err)
-			require.Equal(t, []string{"hook"}, names)
+			require.Equal(t, []string{"hook", "standing"}, names)
 		})
 	}
 }

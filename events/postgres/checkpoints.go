@@ -20,7 +20,8 @@ const (
 func (s *Store) ReadCheckpoint(ctx context.Context, name string) (events.Checkpoint, error) {
 	c := events.Checkpoint{Name: name}
 	err := s.table.readCheckpoints(ctx, func(ctx context.Context) error {
-		return s.table.reads.QueryRow(ctx, selectCheckpoint, name).Scan(&c.Version, &c.Value)
+		// Buyers can wait for the log's standing, which is a checkpoint.
+		return s.table.urgent.QueryRow(ctx, selectCheckpoint, name).Scan(&c.Version, &c.Value)
 	})
 	return c, err
 }

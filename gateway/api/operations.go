@@ -124,10 +124,13 @@ type Skipped struct {
 	Event RefusedEvent `json:"event"`
 }
 
-// LogFormat is the format of the event log, and the newest that the node knows.
+// LogFormat is the format of the event log, the newest that the node knows, and whether the log is being recovered.
 type LogFormat struct {
-	Format       int `json:"format"`
-	NewestFormat int `json:"newest_format"`
+	Format       int  `json:"format"`
+	NewestFormat int  `json:"newest_format"`
+	Recovering   bool `json:"recovering"`
+	// RecoverySteps tell an operator what to do, in order. There are none unless Recovering is set.
+	RecoverySteps []string `json:"recovery_steps"`
 }
 
 // Caller is who a node takes the client for. UserID is set for a buyer.

@@ -33,6 +33,8 @@ type Purchase struct {
 	Wait bool `json:"wait,omitzero"`
 	// PaymentReference names the charge that pays for an outright sale. It needs Confirm.
 	PaymentReference string `json:"payment_reference,omitzero"`
+	// Recovery makes good what a backup lacks. It is for admins, while the log is being recovered.
+	Recovery bool `json:"recovery,omitzero"`
 }
 
 // Change is what a hold is to be.

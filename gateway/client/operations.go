@@ -45,9 +45,17 @@ func (c *Client) ForgetWebhook(ctx context.Context, name string) error {
 	return err
 }
 
-// LogFormat reads the format of the event log.
+// LogFormat reads the format of the event log, and whether it is being recovered.
 func (c *Client) LogFormat(ctx context.Context) (LogFormat, error) {
 	return get[LogFormat](ctx, c, "/v1/log", nil)
+}
+
+// EndRecovery lets a log that was restored from a backup sell. It is safe to repeat.
+func (c *Client) EndRecovery(ctx context.Context) (LogFormat, error) {
+	if _, err := c.text(ctx, http.MethodPost, "/v1/log/recovered"); err != nil {
+		return LogFormat{}, err
+	}
+	return c.LogFormat(ctx)
 }
 
 // Caller reads the roles of the client's key or token.

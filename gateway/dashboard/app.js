@@ -11,6 +11,7 @@ import { refreshHealth, showHealth } from "./health.js";
 import { loadCurrencies } from "./money.js";
 import { refreshOrders, resetOrders } from "./orders.js";
 import { poll } from "./poll.js";
+import { refreshRecovery } from "./recovery.js";
 import { readSale, resetSale, showSale } from "./sale.js";
 import { listStock, offerSaleSearch, refreshListedStock, refreshSales, showSales } from "./sales.js";
 import { actsAs, admit, admitted, askForKey } from "./session.js";
@@ -50,6 +51,7 @@ async function attempt(task) {
     if (error.status === 401) {
       closeDialogs("all");
       showScreen("sign-in");
+      setShown(byId("recovery"), false);
       askForKey(error);
     }
   }
@@ -102,6 +104,7 @@ const hurryFigures = poll(1, async () => {
 
 const hurryLists = poll(2, async () => {
   if (!admitted()) return;
+  await attempt(refreshRecovery);
   await attempt(refreshList);
   await attempt(refreshToReturn);
   const ofSale = [refreshOrders, refreshDemand, ...(actsAs("analyst") ? [refreshProjections, refreshWebhooks] : [])];

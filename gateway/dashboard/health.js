@@ -3,6 +3,7 @@ import { Problem, get } from "./api.js";
 import { byId, setBadge, setText } from "./dom.js";
 import { explain } from "./explain.js";
 import { words } from "./format.js";
+import { recovering } from "./recovery.js";
 /** @import {Check} from "./types.js" */
 
 /** @type {Record<string, string>} */
@@ -50,11 +51,12 @@ export function showHealth(problems, locked) {
   const notReady = checks.some(({ vital }) => vital);
   const warnings = checks.map(describe);
   if (notReady) warnings.unshift("This node is not ready.");
-  else if (warnings.length) warnings.push("This does not stop sales.");
+  else if (warnings.length && !recovering()) warnings.push("This does not stop sales.");
   if (problem && !warnings.length) warnings.push(explain(problem));
   if (problem) warnings.push("What you see may be out of date. Trying again…");
 
   let state = locked ? "locked" : "live";
+  if (recovering()) state = "recovering";
   if (warnings.length) state = notReady ? "not_ready" : "degraded";
   if (silence) state = "unreachable";
   setBadge(byId("link"), state);

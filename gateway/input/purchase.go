@@ -18,7 +18,7 @@ const (
 )
 
 var (
-	purchaseFields  = []string{"user_id", "quantity", "confirm", "reference", "item", "lines", "metadata", "early", "wait", "payment_reference"}
+	purchaseFields  = []string{"user_id", "quantity", "confirm", "reference", "item", "lines", "metadata", "early", "wait", "payment_reference", "recovery"}
 	batchItemFields = slices.Concat(purchaseFields, []string{"idempotency_key"})
 )
 
@@ -103,6 +103,8 @@ func (r *reader) purchase(p *pb.Purchase, fields []string, byBuyer bool) {
 			p.Metadata = r.metadata()
 		case "early":
 			p.Early = r.boolean(field)
+		case "recovery":
+			p.Recovery = r.boolean(field)
 		case "wait":
 			p.Wait = r.boolean(field)
 		default:
@@ -115,6 +117,8 @@ func (r *reader) purchase(p *pb.Purchase, fields []string, byBuyer bool) {
 		r.refuse("user_id is required")
 	}
 	switch {
+	case p.GetRecovery() && p.GetWait() && !byBuyer:
+		r.refuse("recovery cannot go with wait: leave wait out for an entry that was served; one that still waited must join again after the recovery")
 	case p.GetPaymentReference() == "" || byBuyer: // A buyer is told that the field is forbidden, and not how to use it.
 	case p.GetWait():
 		r.refuse("payment_reference cannot go with wait: an entry that waits has not been paid for")

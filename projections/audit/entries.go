@@ -141,6 +141,9 @@ func (s *sale) serve(e *events.Recorded, p *pb.StockReserved) {
 	if terms.GetPaused() || !possibly(e, func(at time.Time) bool { return domain.StateAt(terms, at) != pb.Stock_ended }) {
 		s.blame(e, CheckTerms, "the sale was %s", domain.StateAt(terms, e.Time))
 	}
+	if inRecovery(e) {
+		s.blame(e, CheckLine, "entry %s is served while the log is being recovered", p.GetReservationId())
+	}
 	if !s.segmentLists[e.Stream.Segment].arrived[int64(r.id.ordinal)] {
 		s.blame(e, CheckLine, "entry %s is served, and the segment's latest grant from the line does not name it", p.GetReservationId())
 	}

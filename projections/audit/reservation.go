@@ -88,7 +88,9 @@ func (s *sale) reserve(e *events.Recorded, p *pb.StockReserved) {
 		r.status, r.expiresAt = uint8(pb.Reservation_held), p.GetExpiresAt().AsTime().UnixMicro()
 		s.post(e, c, entry{free: -1, held: +1})
 	}
-	s.checkOpen(e, r.early)
+	if !inRecovery(e) {
+		s.checkOpen(e, r.early)
+	}
 	if s.enter(e, p, &r, c) && p.GetCharge() != nil {
 		paid := &numbered{r, s.reservations.Len() - 1}
 		s.pay(e, paid, p.GetCharge())

@@ -52,8 +52,17 @@ func (s *sale) isWhole(e *events.Recorded, r *numbered, lines uint32) bool {
 	return lines == r.lines
 }
 
+// inRecovery reports whether an event was decided while the log was being recovered from a backup.
+func inRecovery(e *events.Recorded) bool {
+	marked, ok := e.Payload.(interface{ GetRecovery() bool })
+	return ok && marked.GetRecovery()
+}
+
 // checkExpiry holds a step against the end of its hold, by the clock that decided the step.
 func (s *sale) checkExpiry(e *events.Recorded, r *numbered, expires bool) {
+	if inRecovery(e) && !expires {
+		return // A hold outlasts its time in a recovery.
+	}
 	if due := e.Time.UnixMicro() >= r.expiresAt; due != expires {
 		s.blame(e, CheckSteps, "it was decided at %s, and hold %s runs until %s",
 			formatMicros(e.Time.UnixMicro()), r.id.text(s.id), formatMicros(r.expiresAt))
@@ -95,7 +104,9 @@ func (s *sale) release(e *events.Recorded, p *pb.ReservationReleased) {
 	switch p.GetReason() {
 	case pb.ReservationReleased_cancelled:
 	case pb.ReservationReleased_expired:
-		to = pb.Reservation_expired
+		if to = pb.Reservation_expired; inRecovery(e) {
+			s.blame(e, CheckSteps, "hold %s expires while the log is being recovered", p.GetReservationId())
+		}
 	case pb.ReservationReleased_refunded:
 		from, to, each = pb.Reservation_confirmed, pb.Reservation_refunded, entry{sold: -1, free: +1}
 	default:

@@ -120,7 +120,7 @@ func (s *sale) grantToOutsiders(e *events.Recorded, segment int, c cart) {
 		return
 	}
 	s.segmentLists[segment].grantedSinceDraw = s.seed != nil
-	binds := !awaitsDraw(s.terms) && !possibly(e, func(at time.Time) bool { return domain.StateAt(s.terms, at) == pb.Stock_ended })
+	binds := !awaitsDraw(s.terms) && !inRecovery(e) && !possibly(e, func(at time.Time) bool { return domain.StateAt(s.terms, at) == pb.Stock_ended })
 	// A sale that serves nobody just now keeps the entries' units in the pool, and may grant the rest.
 	keeps := possibly(e, func(at time.Time) bool { return !isOpen(s.terms, at, true) })
 	for _, granted := range s.perItem(c) {

@@ -107,6 +107,7 @@ const (
 	ChargesToReturnChange
 	AmountToReturnChange
 	Ended
+	Recovery
 	columnCount
 )
 
@@ -243,7 +244,8 @@ var columns = [columnCount]struct {
 	ChargesToReturnChange:       {"charges_to_return_change", integer, derived},
 	AmountToReturnChange:        {"amount_to_return_change", money, derived},
 
-	Ended: {"ended", boolean, data},
+	Ended:    {"ended", boolean, data},
+	Recovery: {"recovery", boolean, data},
 }
 
 var envelopeColumns, dataColumns, chargeColumns = columnsFrom(envelope), columnsFrom(data), columnsFrom(inCharge)

@@ -119,7 +119,7 @@ func TestASaleCopiedToPostgresGoesOnSelling(t *testing.T) {
 	old.Kill()
 
 	database := pgrig.Database(t)
-	code, output := run(t, "copy", "--from", old.stores.data, "--to", database)
+	code, output := run(t, "copy", "--move", "--from", old.stores.data, "--to", database)
 	require.Zero(t, code, output)
 	require.NotContains(t, output, pgrig.Password)
 

@@ -123,9 +123,14 @@ func serveThree(t *testing.T, postgres *pgrig.Server, etcd *etcdrig.Server, flag
 }
 
 // serveCluster returns all three.
-func serveCluster(t *testing.T, postgres *pgrig.Server, etcd *etcdrig.Server, flags ...string) (nodes []*shop) {
+func serveCluster(t *testing.T, postgres *pgrig.Server, etcd *etcdrig.Server, flags ...string) []*shop {
 	t.Helper()
-	database, name := postgres.Database(t), rand.Text()
+	return serveClusterOn(t, postgres.Database(t), etcd, flags...)
+}
+
+func serveClusterOn(t *testing.T, database string, etcd *etcdrig.Server, flags ...string) (nodes []*shop) {
+	t.Helper()
+	name := rand.Text()
 	for range 3 {
 		nodes = append(nodes, serve(t, stores{events: database, views: database},
 			append([]string{"--etcd", etcd.Address, "--cluster-name", name, "--cluster-listen", rig.FreeAddress(t)}, flags...)...))

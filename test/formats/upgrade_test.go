@@ -110,6 +110,8 @@ func TestAFolderThatWasServedWithoutASaleTakesACopy(t *testing.T) {
 
 	copyLog(t, rig.Command, source.log, target)
 	node.Restart(t)
+	_, err = api.EndRecovery(t.Context())
+	require.NoError(t, err)
 	source.requireWhole(t, api)
 	source.requireSells(t, api)
 }

@@ -133,7 +133,7 @@ func (l *ledger) countTowardsLimits(b *booking, change units) {
 // take moves a change of what a buyer outside the line has, which may also give units back, from the free stock.
 func (l *ledger) take(e *events.Recorded, b *booking, into *units, change units) {
 	l.countTowardsLimits(b, change)
-	if terms := l.termsOf(b); change.gains().sum() > 0 && undrawn(terms) && started(terms, false, e.Time) && !ended(terms, e.Time) {
+	if terms := l.termsOf(b); change.gains().sum() > 0 && undrawn(terms) && started(terms, false, e.Time) && !ended(terms, e.Time) && !inRecovery(e) {
 		l.w.violate("out of turn: %s takes units between the start and the draw", b.id)
 	}
 	move(&l.segments[b.segment].free, into, change.gains())
@@ -145,7 +145,7 @@ func (l *ledger) termsOf(b *booking) *pb.Terms { return l.terms[l.adopted[b.segm
 
 func (l *ledger) hold(e *events.Recorded, b *booking, into *units, change units) {
 	l.take(e, b, into, change)
-	if terms := l.termsOf(b); change.gains().sum() > 0 && (stopped(terms, e.Time) || !started(terms, b.early, e.Time)) {
+	if terms := l.termsOf(b); change.gains().sum() > 0 && (stopped(terms, e.Time) || !started(terms, b.early, e.Time)) && !inRecovery(e) {
 		l.w.violate("segment %d sells at %s, while closed: %v", b.segment, e.Time, terms)
 	}
 }
@@ -272,7 +272,7 @@ func (l *ledger) advance(e *events.Recorded, id string, from, to pb.Reservation_
 		l.w.violate("once: %s becomes %s, but is %+v", id, to, b)
 		return new(booking)
 	}
-	if due := !e.Time.Before(b.expiresAt); from == pb.Reservation_held && due != (to == pb.Reservation_expired) {
+	if due := !e.Time.Before(b.expiresAt); from == pb.Reservation_held && due != (to == pb.Reservation_expired) && !inRecovery(e) {
 		l.w.violate("%s becomes %s at %s, and its hold ends at %s", id, to, e.Time, b.expiresAt)
 	}
 	b.status = to

@@ -73,6 +73,8 @@ type conditions struct {
 	gathers bool
 	// keepHoldsUntil is set for nodes that start as after a restore.
 	keepHoldsUntil time.Time
+	// restored is set if the log is replaced by a backup in mid-sale.
+	restored bool
 	// mistakes is set if clients also send what can only be refused.
 	mistakes bool
 }
@@ -95,6 +97,7 @@ func drawConditions(random *rand.Rand) conditions {
 		w.odds[rejectAppend], w.odds[hideEvents] = 0, 0
 	}
 	w.mistakes = w.odds[loseSuffix] == 0 && random.IntN(3) == 0
+	w.restored = !w.mistakes && random.IntN(5) == 0
 	if random.IntN(8) == 0 {
 		w.keepHoldsUntil = epoch.Add(time.Duration(1+random.IntN(5)) * time.Second)
 	}

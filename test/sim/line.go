@@ -129,7 +129,7 @@ func (l *ledger) leave(e *events.Recorded, p *pb.LineLeft) *booking {
 	if b.entry == nil {
 		return b
 	}
-	if ended(l.termsOf(b), e.Time) != (to == pb.Reservation_unserved) {
+	if ended(l.termsOf(b), e.Time) != (to == pb.Reservation_unserved) && !inRecovery(e) {
 		l.w.violate("line: %s becomes %s at %s, under %v", b.id, to, e.Time, l.termsOf(b))
 	}
 	l.buyer(b.user).has = l.buyer(b.user).has.minus(l.whole(b, l.read(p)))
@@ -166,7 +166,7 @@ func (l *ledger) receiveForLine(e *events.Recorded, p *pb.LineStockReceived) {
 	move(&s.lineOutbound, &s.withheld, l.read(p))
 	for _, named := range l.line.entries {
 		if named.named && named.segment == e.Stream.Segment {
-			if named.named = false; !stopped(l.termsOf(named.booking), e.Time) {
+			if named.named = false; !stopped(l.termsOf(named.booking), e.Time) && !inRecovery(e) {
 				l.line.arrived = append(l.line.arrived, named)
 			}
 		}

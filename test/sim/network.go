@@ -64,7 +64,11 @@ func (w *world) transmit(m message, delay time.Duration, deadline time.Time, fin
 	if w.strikes(loseMessage) {
 		return
 	}
+	lossesBefore := w.store.losses
 	w.after(delay, func() {
+		if !w.conditions.shared && w.store.losses != lossesBefore && deadline.IsZero() {
+			return // An embedded node's own messages end with it, before its log can be restored.
+		}
 		receiver := w.owner(m.to)
 		if other := w.nodes[w.random.IntN(len(w.nodes))]; other != receiver && w.strikes(misroute) {
 			receiver = other

@@ -24,6 +24,8 @@ type node struct {
 	followed    int
 	timesFreed  uint64
 	opening     machine.Opening
+	// recovering is what it last read of the log's standing.
+	recovering bool
 }
 
 func startNode(w *world, number int) *node {
@@ -123,6 +125,7 @@ func (a *activation) turn(run func()) {
 func (a *activation) Now() time.Time     { return a.node.now() }
 func (a *activation) Random() uint64     { return a.node.w.random.Uint64() }
 func (a *activation) NoteFreed()         { a.node.timesFreed++ }
+func (a *activation) Recovering() bool   { return a.node.recovering }
 func (a *activation) TimesFreed() uint64 { return a.node.timesFreed }
 
 func (a *activation) Load(read func(context.Context, events.StreamReader) error, done func(error)) {

@@ -50,6 +50,9 @@ func (w *world) sellUnderFaults() {
 	if w.catalog.line {
 		w.planLine(answered)
 	}
+	if w.conditions.restored {
+		w.planRestore(answered)
+	}
 	w.runFor(faultPeriod)
 
 	w.conditions.faulty = false

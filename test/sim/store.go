@@ -59,6 +59,7 @@ func (s *store) append(stream events.Stream, expected events.Revision, batch []e
 		s.streams[stream], s.log = append(s.streams[stream], recorded), append(s.log, recorded)
 		_, _ = s.w.digest.Write(e.ID[:])
 		s.w.note("%s %d %s %v", stream, recorded.Revision, e.Type(), e.Payload)
+		s.w.checkRecovery(&recorded)
 		s.w.ledger.enter(&recorded)
 		s.w.ledger.checkFailedRetake(e)
 		s.w.finality.check(stream, e)

@@ -53,7 +53,7 @@ func (l *ledger) noteGrant(e *events.Recorded, granted units) *grantRound {
 
 func (l *ledger) grant(e *events.Recorded, p *pb.StockGranted) {
 	granted := l.read(p)
-	if move(&l.pool, &l.segments[p.GetSegment()].outbound, granted); l.binds() {
+	if move(&l.pool, &l.segments[p.GetSegment()].outbound, granted); l.binds() && !inRecovery(e) {
 		r := l.noteGrant(e, granted)
 		r.outsiders = r.outsiders.plus(granted)
 	}

@@ -66,7 +66,7 @@ func (a *arrival) bearsOut(refusal *pb.Refusal, change units) bool {
 	case pb.Refusal_limit_reached:
 		return a.overLimit(change)
 	case pb.Refusal_paused:
-		return change.gains().sum() > 0 && a.underTerms((*pb.Terms).GetPaused)
+		return change.gains().sum() > 0 && (a.underTerms((*pb.Terms).GetPaused) || a.mayMeetRecovery())
 	case pb.Refusal_not_started:
 		return change.gains().sum() > 0 && a.underTerms(func(terms *pb.Terms) bool { return !started(terms, false, a.at.Add(-maxSkew)) })
 	case pb.Refusal_ended:
@@ -78,6 +78,9 @@ func (a *arrival) bearsOut(refusal *pb.Refusal, change units) bool {
 
 // mayRefuse is false if the purchase should have been let in early, or have become an entry.
 func (a *arrival) mayRefuse(refusal *pb.Refusal, p *pb.Purchase) bool {
+	if code := refusal.GetCode(); p.GetRecovery() {
+		return code == pb.Refusal_sold_out || code == pb.Refusal_limit_reached
+	}
 	earliest := a.at.Add(-maxSkew)
 	return a.underTerms(func(terms *pb.Terms) bool {
 		switch refusal.GetCode() {
@@ -121,6 +124,7 @@ func (l *ledger) witnessPurchases(segment int, purchases []*pb.Purchase) func(*p
 				l.w.violate("once: purchase %s is in the log, and its repeat is told %v", p.GetReference(), refusal)
 			case refusal.GetCode() == pb.Refusal_invalid_request && (a.lacksItem(cartOf(p)) || unnamed && a.underTerms(several)):
 			case refusal.GetCode() == pb.Refusal_invalid_request && p.GetWait() && !single:
+			case p.GetRecovery() && refusal.GetCode() == pb.Refusal_wrong_status && !l.w.recovery.active:
 			case !a.bearsOut(refusal, cartOf(p)) || !a.mayRefuse(refusal, p):
 				a.violate(refusal, p)
 			}

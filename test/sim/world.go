@@ -48,6 +48,7 @@ type world struct {
 	finality *finality
 	nodes    []*node
 	catalog  catalog
+	recovery recovery
 	// retakes has the arrivals of each reservation's. Unlike the ledger, it outlasts a loss of the log.
 	retakes map[string][]*arrival
 	// confirmations has those that were sent for each reservation, and outlasts a loss of the log too.

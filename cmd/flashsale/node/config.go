@@ -24,6 +24,8 @@ type Config struct {
 	Kafka   kafka.Settings
 	Cluster cluster.Config
 	Logger  *slog.Logger
+	// Recover marks the log as a backup, which is then recovering for every node.
+	Recover bool
 	// KeepHoldsUntil holds back expiry; see actors.Config.
 	KeepHoldsUntil time.Time
 	// Retain is how long after its end a sale is purged. Without it none is.

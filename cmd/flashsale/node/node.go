@@ -65,7 +65,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 	n := &Node{config: config, metrics: prometheus.NewRegistry(), failed: make(chan error, 1), closed: make(chan struct{})}
 	n.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	for _, start := range []func(context.Context) error{
-		n.bind, n.claimFolder, n.checkCluster, n.openLog, n.raiseFormat, n.measureSpace,
+		n.yieldToMove, n.bind, n.claimFolder, n.checkCluster, n.openLog, n.checkStanding, n.raiseFormat, n.measureSpace,
 		n.startViews, n.startRelay, n.startWebhooks, n.startActors, n.startRetention, n.startPayments, n.startGateway,
 	} {
 		if err := start(ctx); err != nil {

@@ -113,7 +113,7 @@ func (n *Node) raiseFormat(ctx context.Context) error {
 }
 
 func (n *Node) lockFile() string {
-	return filepath.Join(n.config.Data, "serve.lock")
+	return filepath.Join(n.config.Data, serveLockName)
 }
 
 // claimFolder keeps a second node out of the data folder, whichever of the stores are embedded.

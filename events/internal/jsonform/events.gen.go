@@ -312,6 +312,10 @@ func writeStockGranted(w *jx.Writer, m *pb.StockGranted) {
 		member(w, `"totals":`)
 		writeList(w, m.Totals, writeLine)
 	}
+	if m.Recovery != nil {
+		member(w, `"recovery":`)
+		writeBool(w, *m.Recovery)
+	}
 	w.ObjEnd()
 }
 
@@ -331,6 +335,9 @@ func fillStockGranted(r *reader, m *pb.StockGranted) *pb.StockGranted {
 	}
 	if r.member(`,"totals":`) && !r.take("null") {
 		m.Totals = readList(r, readLine)
+	}
+	if r.member(`,"recovery":`) && !r.take("null") {
+		m.Recovery = new(readBool(r))
 	}
 	r.require(r.take("}"))
 	return m
@@ -544,6 +551,10 @@ func writeStockReserved(w *jx.Writer, m *pb.StockReserved) {
 		member(w, `"charge":`)
 		writeCharge(w, m.Charge)
 	}
+	if m.Recovery != nil {
+		member(w, `"recovery":`)
+		writeBool(w, *m.Recovery)
+	}
 	w.ObjEnd()
 }
 
@@ -590,6 +601,9 @@ func fillStockReserved(r *reader, m *pb.StockReserved) *pb.StockReserved {
 	}
 	if r.member(`,"charge":`) && !r.take("null") {
 		m.Charge = readCharge(r)
+	}
+	if r.member(`,"recovery":`) && !r.take("null") {
+		m.Recovery = new(readBool(r))
 	}
 	r.require(r.take("}"))
 	return m
@@ -639,6 +653,10 @@ func writeReservationConfirmed(w *jx.Writer, m *pb.ReservationConfirmed) {
 		member(w, `"no_charge":`)
 		writeBool(w, m.NoCharge)
 	}
+	if m.Recovery != nil {
+		member(w, `"recovery":`)
+		writeBool(w, *m.Recovery)
+	}
 	w.ObjEnd()
 }
 
@@ -680,6 +698,9 @@ func fillReservationConfirmed(r *reader, m *pb.ReservationConfirmed) *pb.Reserva
 	if r.member(`,"no_charge":`) && !r.take("null") {
 		m.NoCharge = readBool(r)
 	}
+	if r.member(`,"recovery":`) && !r.take("null") {
+		m.Recovery = new(readBool(r))
+	}
 	r.require(r.take("}"))
 	return m
 }
@@ -706,6 +727,10 @@ func writeReservationExtended(w *jx.Writer, m *pb.ReservationExtended) {
 	writeTimestamp(w, m.ExpiresAt)
 	member(w, `"previous_expires_at":`)
 	writeTimestamp(w, m.PreviousExpiresAt)
+	if m.Recovery != nil {
+		member(w, `"recovery":`)
+		writeBool(w, *m.Recovery)
+	}
 	w.ObjEnd()
 }
 
@@ -728,6 +753,9 @@ func fillReservationExtended(r *reader, m *pb.ReservationExtended) *pb.Reservati
 	}
 	if r.member(`,"previous_expires_at":`) && !r.take("null") {
 		m.PreviousExpiresAt = readTimestamp(r)
+	}
+	if r.member(`,"recovery":`) && !r.take("null") {
+		m.Recovery = new(readBool(r))
 	}
 	r.require(r.take("}"))
 	return m
@@ -775,6 +803,10 @@ func writeReservationReleased(w *jx.Writer, m *pb.ReservationReleased) {
 		member(w, `"payment_failed":`)
 		writeBool(w, m.PaymentFailed)
 	}
+	if m.Recovery != nil {
+		member(w, `"recovery":`)
+		writeBool(w, *m.Recovery)
+	}
 	w.ObjEnd()
 }
 
@@ -812,6 +844,9 @@ func fillReservationReleased(r *reader, m *pb.ReservationReleased) *pb.Reservati
 	}
 	if r.member(`,"payment_failed":`) && !r.take("null") {
 		m.PaymentFailed = readBool(r)
+	}
+	if r.member(`,"recovery":`) && !r.take("null") {
+		m.Recovery = new(readBool(r))
 	}
 	r.require(r.take("}"))
 	return m
@@ -857,6 +892,10 @@ func writeReservationChanged(w *jx.Writer, m *pb.ReservationChanged) {
 		member(w, `"by_buyer":`)
 		writeBool(w, *m.ByBuyer)
 	}
+	if m.Recovery != nil {
+		member(w, `"recovery":`)
+		writeBool(w, *m.Recovery)
+	}
 	w.ObjEnd()
 }
 
@@ -891,6 +930,9 @@ func fillReservationChanged(r *reader, m *pb.ReservationChanged) *pb.Reservation
 	}
 	if r.member(`,"by_buyer":`) && !r.take("null") {
 		m.ByBuyer = new(readBool(r))
+	}
+	if r.member(`,"recovery":`) && !r.take("null") {
+		m.Recovery = new(readBool(r))
 	}
 	r.require(r.take("}"))
 	return m
@@ -1036,6 +1078,10 @@ func writeReservationRetaken(w *jx.Writer, m *pb.ReservationRetaken) {
 		member(w, `"was_cancelled":`)
 		writeBool(w, *m.WasCancelled)
 	}
+	if m.Recovery != nil {
+		member(w, `"recovery":`)
+		writeBool(w, *m.Recovery)
+	}
 	w.ObjEnd()
 }
 
@@ -1076,6 +1122,9 @@ func fillReservationRetaken(r *reader, m *pb.ReservationRetaken) *pb.Reservation
 	}
 	if r.member(`,"was_cancelled":`) && !r.take("null") {
 		m.WasCancelled = new(readBool(r))
+	}
+	if r.member(`,"recovery":`) && !r.take("null") {
+		m.Recovery = new(readBool(r))
 	}
 	r.require(r.take("}"))
 	return m
@@ -1241,6 +1290,10 @@ func writeLineLeft(w *jx.Writer, m *pb.LineLeft) {
 	}
 	member(w, `"reason":`)
 	writeEnum(w, m.Reason, pb.LineLeft_Reason_name)
+	if m.Recovery != nil {
+		member(w, `"recovery":`)
+		writeBool(w, *m.Recovery)
+	}
 	w.ObjEnd()
 }
 
@@ -1263,6 +1316,9 @@ func fillLineLeft(r *reader, m *pb.LineLeft) *pb.LineLeft {
 	}
 	if r.member(`,"reason":`) && !r.take("null") {
 		m.Reason = readEnum[pb.LineLeft_Reason](r, pb.LineLeft_Reason_value)
+	}
+	if r.member(`,"recovery":`) && !r.take("null") {
+		m.Recovery = new(readBool(r))
 	}
 	r.require(r.take("}"))
 	return m
@@ -1374,6 +1430,10 @@ func writeLineStockReceived(w *jx.Writer, m *pb.LineStockReceived) {
 		member(w, `"totals":`)
 		writeList(w, m.Totals, writeLine)
 	}
+	if m.Recovery != nil {
+		member(w, `"recovery":`)
+		writeBool(w, *m.Recovery)
+	}
 	w.ObjEnd()
 }
 
@@ -1390,6 +1450,9 @@ func fillLineStockReceived(r *reader, m *pb.LineStockReceived) *pb.LineStockRece
 	}
 	if r.member(`,"totals":`) && !r.take("null") {
 		m.Totals = readList(r, readLine)
+	}
+	if r.member(`,"recovery":`) && !r.take("null") {
+		m.Recovery = new(readBool(r))
 	}
 	r.require(r.take("}"))
 	return m

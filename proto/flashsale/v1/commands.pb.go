@@ -703,8 +703,10 @@ type Purchase struct {
 	Wait     bool              `protobuf:"varint,10,opt,name=wait,proto3" json:"wait,omitempty"`
 	// With confirm, and without wait: the charge that pays for it.
 	PaymentReference string `protobuf:"bytes,11,opt,name=payment_reference,json=paymentReference,proto3" json:"payment_reference,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Without wait: it makes good what a backup lacks, and is taken only in a recovery.
+	Recovery      bool `protobuf:"varint,40,opt,name=recovery,proto3" json:"recovery,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Purchase) Reset() {
@@ -812,6 +814,13 @@ func (x *Purchase) GetPaymentReference() string {
 		return x.PaymentReference
 	}
 	return ""
+}
+
+func (x *Purchase) GetRecovery() bool {
+	if x != nil {
+		return x.Recovery
+	}
+	return false
 }
 
 // Purchases are independent purchases that share a home segment.
@@ -3083,7 +3092,7 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\tline_full\x10\x1a\x12\x0f\n" +
 	"\vsale_in_use\x10\x1b\x12\b\n" +
 	"\x04gone\x10\x1c\x12\x14\n" +
-	"\x10payment_mismatch\x10\x1d\"\x04\b\x17\x10\x17\"\xb4\x03\n" +
+	"\x10payment_mismatch\x10\x1d\"\x04\b\x17\x10\x17\"\xd0\x03\n" +
 	"\bPurchase\x12\x17\n" +
 	"\auser_id\x18\x01 \x01(\tR\x06userId\x12\x1a\n" +
 	"\bquantity\x18\x02 \x01(\x03R\bquantity\x12\x18\n" +
@@ -3096,7 +3105,8 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x05early\x18\t \x01(\bR\x05early\x12\x12\n" +
 	"\x04wait\x18\n" +
 	" \x01(\bR\x04wait\x12+\n" +
-	"\x11payment_reference\x18\v \x01(\tR\x10paymentReference\x1a;\n" +
+	"\x11payment_reference\x18\v \x01(\tR\x10paymentReference\x12\x1a\n" +
+	"\brecovery\x18( \x01(\bR\brecovery\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"A\n" +

@@ -917,8 +917,10 @@ type StockGranted struct {
 	// All that the pool has ever given this segment.
 	GrantedTotal int64 `protobuf:"varint,3,opt,name=granted_total,json=grantedTotal,proto3" json:"granted_total,omitempty"`
 	// In a sale with items: quantity, item by item, and the running total of each of those items.
-	Lines         []*Line `protobuf:"bytes,4,rep,name=lines,proto3" json:"lines,omitempty"`
-	Totals        []*Line `protobuf:"bytes,5,rep,name=totals,proto3" json:"totals,omitempty"`
+	Lines  []*Line `protobuf:"bytes,4,rep,name=lines,proto3" json:"lines,omitempty"`
+	Totals []*Line `protobuf:"bytes,5,rep,name=totals,proto3" json:"totals,omitempty"`
+	// It was decided while the log was being recovered from a backup.
+	Recovery      *bool `protobuf:"varint,40,opt,name=recovery,proto3,oneof" json:"recovery,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -986,6 +988,13 @@ func (x *StockGranted) GetTotals() []*Line {
 		return x.Totals
 	}
 	return nil
+}
+
+func (x *StockGranted) GetRecovery() bool {
+	if x != nil && x.Recovery != nil {
+		return *x.Recovery
+	}
+	return false
 }
 
 // StockReclaimed puts units that a segment returned into the pool, on the sale's stream.
@@ -1276,7 +1285,9 @@ type StockReserved struct {
 	Currency *string `protobuf:"bytes,12,opt,name=currency,proto3,oneof" json:"currency,omitempty"`
 	Subtotal *int64  `protobuf:"varint,13,opt,name=subtotal,proto3,oneof" json:"subtotal,omitempty"`
 	// The charge that an outright sale names as its payment.
-	Charge        *Charge `protobuf:"bytes,14,opt,name=charge,proto3,oneof" json:"charge,omitempty"`
+	Charge *Charge `protobuf:"bytes,14,opt,name=charge,proto3,oneof" json:"charge,omitempty"`
+	// It was decided while the log was being recovered from a backup.
+	Recovery      *bool `protobuf:"varint,40,opt,name=recovery,proto3,oneof" json:"recovery,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1409,6 +1420,13 @@ func (x *StockReserved) GetCharge() *Charge {
 	return nil
 }
 
+func (x *StockReserved) GetRecovery() bool {
+	if x != nil && x.Recovery != nil {
+		return *x.Recovery
+	}
+	return false
+}
+
 // ReservationConfirmed turns a hold into a sale.
 type ReservationConfirmed struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1430,7 +1448,9 @@ type ReservationConfirmed struct {
 	// The charge that pays for them. Before format 3, reference named it.
 	Charge *Charge `protobuf:"bytes,11,opt,name=charge,proto3,oneof" json:"charge,omitempty"`
 	// Set where there is a reference and no charge, to tell the event from those earlier ones.
-	NoCharge      bool `protobuf:"varint,12,opt,name=no_charge,json=noCharge,proto3" json:"no_charge,omitempty"`
+	NoCharge bool `protobuf:"varint,12,opt,name=no_charge,json=noCharge,proto3" json:"no_charge,omitempty"`
+	// It was decided while the log was being recovered from a backup.
+	Recovery      *bool `protobuf:"varint,40,opt,name=recovery,proto3,oneof" json:"recovery,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1549,6 +1569,13 @@ func (x *ReservationConfirmed) GetNoCharge() bool {
 	return false
 }
 
+func (x *ReservationConfirmed) GetRecovery() bool {
+	if x != nil && x.Recovery != nil {
+		return *x.Recovery
+	}
+	return false
+}
+
 // ReservationExtended moves a hold's end later.
 type ReservationExtended struct {
 	state             protoimpl.MessageState `protogen:"open.v1"`
@@ -1558,8 +1585,10 @@ type ReservationExtended struct {
 	Source            Source                 `protobuf:"varint,4,opt,name=source,proto3,enum=flashsale.v1.Source" json:"source,omitempty"`
 	ExpiresAt         *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	PreviousExpiresAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=previous_expires_at,json=previousExpiresAt,proto3" json:"previous_expires_at,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// It was decided while the log was being recovered from a backup.
+	Recovery      *bool `protobuf:"varint,40,opt,name=recovery,proto3,oneof" json:"recovery,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReservationExtended) Reset() {
@@ -1634,6 +1663,13 @@ func (x *ReservationExtended) GetPreviousExpiresAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *ReservationExtended) GetRecovery() bool {
+	if x != nil && x.Recovery != nil {
+		return *x.Recovery
+	}
+	return false
+}
+
 // ReservationReleased frees a reservation's units and the buyer's limit.
 type ReservationReleased struct {
 	state         protoimpl.MessageState     `protogen:"open.v1"`
@@ -1653,6 +1689,8 @@ type ReservationReleased struct {
 	Subtotal *int64  `protobuf:"varint,10,opt,name=subtotal,proto3,oneof" json:"subtotal,omitempty"`
 	// The hold was cancelled on news that its payment failed, so a later payment may retake it.
 	PaymentFailed bool `protobuf:"varint,11,opt,name=payment_failed,json=paymentFailed,proto3" json:"payment_failed,omitempty"`
+	// It was decided while the log was being recovered from a backup.
+	Recovery      *bool `protobuf:"varint,40,opt,name=recovery,proto3,oneof" json:"recovery,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1764,6 +1802,13 @@ func (x *ReservationReleased) GetPaymentFailed() bool {
 	return false
 }
 
+func (x *ReservationReleased) GetRecovery() bool {
+	if x != nil && x.Recovery != nil {
+		return *x.Recovery
+	}
+	return false
+}
+
 // ReservationChanged gives a hold other contents. It takes and frees the difference, and keeps the hold's end.
 type ReservationChanged struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1779,7 +1824,9 @@ type ReservationChanged struct {
 	Currency *string `protobuf:"bytes,8,opt,name=currency,proto3,oneof" json:"currency,omitempty"`
 	Subtotal *int64  `protobuf:"varint,9,opt,name=subtotal,proto3,oneof" json:"subtotal,omitempty"`
 	// The buyer's token asked for it, so the shop may have charged for the earlier contents.
-	ByBuyer       *bool `protobuf:"varint,10,opt,name=by_buyer,json=byBuyer,proto3,oneof" json:"by_buyer,omitempty"`
+	ByBuyer *bool `protobuf:"varint,10,opt,name=by_buyer,json=byBuyer,proto3,oneof" json:"by_buyer,omitempty"`
+	// It was decided while the log was being recovered from a backup.
+	Recovery      *bool `protobuf:"varint,40,opt,name=recovery,proto3,oneof" json:"recovery,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1880,6 +1927,13 @@ func (x *ReservationChanged) GetSubtotal() int64 {
 func (x *ReservationChanged) GetByBuyer() bool {
 	if x != nil && x.ByBuyer != nil {
 		return *x.ByBuyer
+	}
+	return false
+}
+
+func (x *ReservationChanged) GetRecovery() bool {
+	if x != nil && x.Recovery != nil {
+		return *x.Recovery
 	}
 	return false
 }
@@ -2049,7 +2103,9 @@ type ReservationRetaken struct {
 	Charge   *Charge `protobuf:"bytes,10,opt,name=charge,proto3,oneof" json:"charge,omitempty"`
 	NoCharge *bool   `protobuf:"varint,11,opt,name=no_charge,json=noCharge,proto3,oneof" json:"no_charge,omitempty"`
 	// The hold had not expired, but was cancelled on news that its payment failed.
-	WasCancelled  *bool `protobuf:"varint,12,opt,name=was_cancelled,json=wasCancelled,proto3,oneof" json:"was_cancelled,omitempty"`
+	WasCancelled *bool `protobuf:"varint,12,opt,name=was_cancelled,json=wasCancelled,proto3,oneof" json:"was_cancelled,omitempty"`
+	// It was decided while the log was being recovered from a backup.
+	Recovery      *bool `protobuf:"varint,40,opt,name=recovery,proto3,oneof" json:"recovery,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2164,6 +2220,13 @@ func (x *ReservationRetaken) GetNoCharge() bool {
 func (x *ReservationRetaken) GetWasCancelled() bool {
 	if x != nil && x.WasCancelled != nil {
 		return *x.WasCancelled
+	}
+	return false
+}
+
+func (x *ReservationRetaken) GetRecovery() bool {
+	if x != nil && x.Recovery != nil {
+		return *x.Recovery
 	}
 	return false
 }
@@ -2641,6 +2704,8 @@ type LineLeft struct {
 	Source        Source                 `protobuf:"varint,4,opt,name=source,proto3,enum=flashsale.v1.Source" json:"source,omitempty"`
 	Lines         []*Line                `protobuf:"bytes,5,rep,name=lines,proto3" json:"lines,omitempty"`
 	Reason        LineLeft_Reason        `protobuf:"varint,6,opt,name=reason,proto3,enum=flashsale.v1.LineLeft_Reason" json:"reason,omitempty"`
+	// It was decided while the log was being recovered from a backup.
+	Recovery      *bool `protobuf:"varint,40,opt,name=recovery,proto3,oneof" json:"recovery,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2715,6 +2780,13 @@ func (x *LineLeft) GetReason() LineLeft_Reason {
 		return x.Reason
 	}
 	return LineLeft_reason_unspecified
+}
+
+func (x *LineLeft) GetRecovery() bool {
+	if x != nil && x.Recovery != nil {
+		return *x.Recovery
+	}
+	return false
 }
 
 // SaleDrawn fixes the order of the draw, on the sale's stream. It is also a new version of the terms.
@@ -2866,6 +2938,8 @@ type LineStockReceived struct {
 	ReceivedTotal int64                  `protobuf:"varint,2,opt,name=received_total,json=receivedTotal,proto3" json:"received_total,omitempty"`
 	Lines         []*Line                `protobuf:"bytes,3,rep,name=lines,proto3" json:"lines,omitempty"`
 	Totals        []*Line                `protobuf:"bytes,4,rep,name=totals,proto3" json:"totals,omitempty"`
+	// It was decided while the log was being recovered from a backup.
+	Recovery      *bool `protobuf:"varint,40,opt,name=recovery,proto3,oneof" json:"recovery,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2926,6 +3000,13 @@ func (x *LineStockReceived) GetTotals() []*Line {
 		return x.Totals
 	}
 	return nil
+}
+
+func (x *LineStockReceived) GetRecovery() bool {
+	if x != nil && x.Recovery != nil {
+		return *x.Recovery
+	}
+	return false
 }
 
 // RefusalsCounted has the purchases that one node has refused since it last logged any, on the sale's stream.
@@ -3394,13 +3475,15 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\x05delta\x18\x01 \x01(\x03R\x05delta\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x03R\x05total\x12'\n" +
 	"\x0fidempotency_key\x18\x03 \x01(\tR\x0eidempotencyKey\x12\x12\n" +
-	"\x04item\x18\x04 \x01(\tR\x04item\"\xbf\x01\n" +
+	"\x04item\x18\x04 \x01(\tR\x04item\"\xed\x01\n" +
 	"\fStockGranted\x12\x18\n" +
 	"\asegment\x18\x01 \x01(\x05R\asegment\x12\x1a\n" +
 	"\bquantity\x18\x02 \x01(\x03R\bquantity\x12#\n" +
 	"\rgranted_total\x18\x03 \x01(\x03R\fgrantedTotal\x12(\n" +
 	"\x05lines\x18\x04 \x03(\v2\x12.flashsale.v1.LineR\x05lines\x12*\n" +
-	"\x06totals\x18\x05 \x03(\v2\x12.flashsale.v1.LineR\x06totals\"\xc5\x01\n" +
+	"\x06totals\x18\x05 \x03(\v2\x12.flashsale.v1.LineR\x06totals\x12\x1f\n" +
+	"\brecovery\x18( \x01(\bH\x00R\brecovery\x88\x01\x01B\v\n" +
+	"\t_recovery\"\xc5\x01\n" +
 	"\x0eStockReclaimed\x12\x18\n" +
 	"\asegment\x18\x01 \x01(\x05R\asegment\x12\x1a\n" +
 	"\bquantity\x18\x02 \x01(\x03R\bquantity\x12'\n" +
@@ -3418,7 +3501,7 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\bquantity\x18\x01 \x01(\x03R\bquantity\x12%\n" +
 	"\x0ereturned_total\x18\x02 \x01(\x03R\rreturnedTotal\x12(\n" +
 	"\x05lines\x18\x03 \x03(\v2\x12.flashsale.v1.LineR\x05lines\x12*\n" +
-	"\x06totals\x18\x04 \x03(\v2\x12.flashsale.v1.LineR\x06totals\"\x97\x05\n" +
+	"\x06totals\x18\x04 \x03(\v2\x12.flashsale.v1.LineR\x06totals\"\xc5\x05\n" +
 	"\rStockReserved\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1a\n" +
@@ -3435,13 +3518,15 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\x05early\x18\v \x01(\bR\x05early\x12\x1f\n" +
 	"\bcurrency\x18\f \x01(\tH\x00R\bcurrency\x88\x01\x01\x12\x1f\n" +
 	"\bsubtotal\x18\r \x01(\x03H\x01R\bsubtotal\x88\x01\x01\x121\n" +
-	"\x06charge\x18\x0e \x01(\v2\x14.flashsale.v1.ChargeH\x02R\x06charge\x88\x01\x01\x1a;\n" +
+	"\x06charge\x18\x0e \x01(\v2\x14.flashsale.v1.ChargeH\x02R\x06charge\x88\x01\x01\x12\x1f\n" +
+	"\brecovery\x18( \x01(\bH\x03R\brecovery\x88\x01\x01\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\v\n" +
 	"\t_currencyB\v\n" +
 	"\t_subtotalB\t\n" +
-	"\a_charge\"\x97\x04\n" +
+	"\a_chargeB\v\n" +
+	"\t_recovery\"\xc5\x04\n" +
 	"\x14ReservationConfirmed\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1a\n" +
@@ -3457,10 +3542,12 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\bsubtotal\x18\n" +
 	" \x01(\x03H\x01R\bsubtotal\x88\x01\x01\x121\n" +
 	"\x06charge\x18\v \x01(\v2\x14.flashsale.v1.ChargeH\x02R\x06charge\x88\x01\x01\x12\x1b\n" +
-	"\tno_charge\x18\f \x01(\bR\bnoChargeB\v\n" +
+	"\tno_charge\x18\f \x01(\bR\bnoCharge\x12\x1f\n" +
+	"\brecovery\x18( \x01(\bH\x03R\brecovery\x88\x01\x01B\v\n" +
 	"\t_currencyB\v\n" +
 	"\t_subtotalB\t\n" +
-	"\a_charge\"\xa6\x02\n" +
+	"\a_chargeB\v\n" +
+	"\t_recovery\"\xd4\x02\n" +
 	"\x13ReservationExtended\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1a\n" +
@@ -3468,7 +3555,9 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\x06source\x18\x04 \x01(\x0e2\x14.flashsale.v1.SourceR\x06source\x129\n" +
 	"\n" +
 	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12J\n" +
-	"\x13previous_expires_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x11previousExpiresAt\"\xbe\x04\n" +
+	"\x13previous_expires_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x11previousExpiresAt\x12\x1f\n" +
+	"\brecovery\x18( \x01(\bH\x00R\brecovery\x88\x01\x01B\v\n" +
+	"\t_recovery\"\xec\x04\n" +
 	"\x13ReservationReleased\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1a\n" +
@@ -3482,14 +3571,16 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\bcurrency\x18\t \x01(\tH\x00R\bcurrency\x88\x01\x01\x12\x1f\n" +
 	"\bsubtotal\x18\n" +
 	" \x01(\x03H\x01R\bsubtotal\x88\x01\x01\x12%\n" +
-	"\x0epayment_failed\x18\v \x01(\bR\rpaymentFailed\"J\n" +
+	"\x0epayment_failed\x18\v \x01(\bR\rpaymentFailed\x12\x1f\n" +
+	"\brecovery\x18( \x01(\bH\x02R\brecovery\x88\x01\x01\"J\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12reason_unspecified\x10\x00\x12\r\n" +
 	"\tcancelled\x10\x01\x12\v\n" +
 	"\aexpired\x10\x02\x12\f\n" +
 	"\brefunded\x10\x03B\v\n" +
 	"\t_currencyB\v\n" +
-	"\t_subtotal\"\xb9\x03\n" +
+	"\t_subtotalB\v\n" +
+	"\t_recovery\"\xe7\x03\n" +
 	"\x12ReservationChanged\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1a\n" +
@@ -3501,10 +3592,12 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\bcurrency\x18\b \x01(\tH\x00R\bcurrency\x88\x01\x01\x12\x1f\n" +
 	"\bsubtotal\x18\t \x01(\x03H\x01R\bsubtotal\x88\x01\x01\x12\x1e\n" +
 	"\bby_buyer\x18\n" +
-	" \x01(\bH\x02R\abyBuyer\x88\x01\x01B\v\n" +
+	" \x01(\bH\x02R\abyBuyer\x88\x01\x01\x12\x1f\n" +
+	"\brecovery\x18( \x01(\bH\x03R\brecovery\x88\x01\x01B\v\n" +
 	"\t_currencyB\v\n" +
 	"\t_subtotalB\v\n" +
-	"\t_by_buyer\"\x9d\x04\n" +
+	"\t_by_buyerB\v\n" +
+	"\t_recovery\"\x9d\x04\n" +
 	"\rUnitsRefunded\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1a\n" +
@@ -3523,7 +3616,7 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\rkept_subtotal\x18\r \x01(\x03H\x02R\fkeptSubtotal\x88\x01\x01B\v\n" +
 	"\t_currencyB\v\n" +
 	"\t_subtotalB\x10\n" +
-	"\x0e_kept_subtotal\"\xa9\x04\n" +
+	"\x0e_kept_subtotal\"\xd7\x04\n" +
 	"\x12ReservationRetaken\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1a\n" +
@@ -3538,13 +3631,15 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\x06charge\x18\n" +
 	" \x01(\v2\x14.flashsale.v1.ChargeH\x02R\x06charge\x88\x01\x01\x12 \n" +
 	"\tno_charge\x18\v \x01(\bH\x03R\bnoCharge\x88\x01\x01\x12(\n" +
-	"\rwas_cancelled\x18\f \x01(\bH\x04R\fwasCancelled\x88\x01\x01B\v\n" +
+	"\rwas_cancelled\x18\f \x01(\bH\x04R\fwasCancelled\x88\x01\x01\x12\x1f\n" +
+	"\brecovery\x18( \x01(\bH\x05R\brecovery\x88\x01\x01B\v\n" +
 	"\t_currencyB\v\n" +
 	"\t_subtotalB\t\n" +
 	"\a_chargeB\f\n" +
 	"\n" +
 	"_no_chargeB\x10\n" +
-	"\x0e_was_cancelled\"\xa8\x02\n" +
+	"\x0e_was_cancelledB\v\n" +
+	"\t_recovery\"\xa8\x02\n" +
 	"\x0eRetakeRuledOut\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1a\n" +
@@ -3615,18 +3710,20 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\v\n" +
 	"\t_currencyB\v\n" +
-	"\t_subtotal\"\xb4\x02\n" +
+	"\t_subtotal\"\xe2\x02\n" +
 	"\bLineLeft\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1a\n" +
 	"\bquantity\x18\x03 \x01(\x03R\bquantity\x12,\n" +
 	"\x06source\x18\x04 \x01(\x0e2\x14.flashsale.v1.SourceR\x06source\x12(\n" +
 	"\x05lines\x18\x05 \x03(\v2\x12.flashsale.v1.LineR\x05lines\x125\n" +
-	"\x06reason\x18\x06 \x01(\x0e2\x1d.flashsale.v1.LineLeft.ReasonR\x06reason\"=\n" +
+	"\x06reason\x18\x06 \x01(\x0e2\x1d.flashsale.v1.LineLeft.ReasonR\x06reason\x12\x1f\n" +
+	"\brecovery\x18( \x01(\bH\x00R\brecovery\x88\x01\x01\"=\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12reason_unspecified\x10\x00\x12\r\n" +
 	"\tcancelled\x10\x01\x12\f\n" +
-	"\bunserved\x10\x02\"J\n" +
+	"\bunserved\x10\x02B\v\n" +
+	"\t_recovery\"J\n" +
 	"\tSaleDrawn\x12)\n" +
 	"\x05terms\x18\x01 \x01(\v2\x13.flashsale.v1.TermsR\x05terms\x12\x12\n" +
 	"\x04seed\x18\x02 \x01(\fR\x04seed\"\xdd\x01\n" +
@@ -3636,12 +3733,14 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\rgranted_total\x18\x03 \x01(\x03R\fgrantedTotal\x12(\n" +
 	"\x05lines\x18\x04 \x03(\v2\x12.flashsale.v1.LineR\x05lines\x12*\n" +
 	"\x06totals\x18\x05 \x03(\v2\x12.flashsale.v1.LineR\x06totals\x12\x18\n" +
-	"\aentries\x18\x06 \x03(\x03R\aentries\"\xac\x01\n" +
+	"\aentries\x18\x06 \x03(\x03R\aentries\"\xda\x01\n" +
 	"\x11LineStockReceived\x12\x1a\n" +
 	"\bquantity\x18\x01 \x01(\x03R\bquantity\x12%\n" +
 	"\x0ereceived_total\x18\x02 \x01(\x03R\rreceivedTotal\x12(\n" +
 	"\x05lines\x18\x03 \x03(\v2\x12.flashsale.v1.LineR\x05lines\x12*\n" +
-	"\x06totals\x18\x04 \x03(\v2\x12.flashsale.v1.LineR\x06totals\"\xba\x02\n" +
+	"\x06totals\x18\x04 \x03(\v2\x12.flashsale.v1.LineR\x06totals\x12\x1f\n" +
+	"\brecovery\x18( \x01(\bH\x00R\brecovery\x88\x01\x01B\v\n" +
+	"\t_recovery\"\xba\x02\n" +
 	"\x0fRefusalsCounted\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x03R\bsequence\x120\n" +
@@ -3829,8 +3928,10 @@ func file_flashsale_v1_events_proto_init() {
 	file_flashsale_v1_events_proto_msgTypes[1].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[3].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[5].OneofWrappers = []any{}
+	file_flashsale_v1_events_proto_msgTypes[7].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[12].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[13].OneofWrappers = []any{}
+	file_flashsale_v1_events_proto_msgTypes[14].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[15].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[16].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[17].OneofWrappers = []any{}
@@ -3838,6 +3939,8 @@ func file_flashsale_v1_events_proto_init() {
 	file_flashsale_v1_events_proto_msgTypes[20].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[21].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[22].OneofWrappers = []any{}
+	file_flashsale_v1_events_proto_msgTypes[23].OneofWrappers = []any{}
+	file_flashsale_v1_events_proto_msgTypes[26].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

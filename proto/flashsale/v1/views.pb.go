@@ -1210,60 +1210,6 @@ func (x *RebuildProgress) GetStartedAtUs() int64 {
 	return 0
 }
 
-// LogFormat says what may be written to the event log.
-type LogFormat struct {
-	state  protoimpl.MessageState `protogen:"open.v1"`
-	Format int32                  `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
-	// The highest that the answering node knows.
-	NewestFormat  int32 `protobuf:"varint,2,opt,name=newest_format,json=newestFormat,proto3" json:"newest_format,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *LogFormat) Reset() {
-	*x = LogFormat{}
-	mi := &file_flashsale_v1_views_proto_msgTypes[13]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *LogFormat) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*LogFormat) ProtoMessage() {}
-
-func (x *LogFormat) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_views_proto_msgTypes[13]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use LogFormat.ProtoReflect.Descriptor instead.
-func (*LogFormat) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{13}
-}
-
-func (x *LogFormat) GetFormat() int32 {
-	if x != nil {
-		return x.Format
-	}
-	return 0
-}
-
-func (x *LogFormat) GetNewestFormat() int32 {
-	if x != nil {
-		return x.NewestFormat
-	}
-	return 0
-}
-
 var File_flashsale_v1_views_proto protoreflect.FileDescriptor
 
 const file_flashsale_v1_views_proto_rawDesc = "" +
@@ -1377,10 +1323,7 @@ const file_flashsale_v1_views_proto_rawDesc = "" +
 	"\x0fRebuildProgress\x12\x1a\n" +
 	"\bfraction\x18\x01 \x01(\x01R\bfraction\x12\x16\n" +
 	"\x06events\x18\x02 \x01(\x03R\x06events\x12\"\n" +
-	"\rstarted_at_us\x18\x03 \x01(\x03R\vstartedAtUs\"H\n" +
-	"\tLogFormat\x12\x16\n" +
-	"\x06format\x18\x01 \x01(\x05R\x06format\x12#\n" +
-	"\rnewest_format\x18\x02 \x01(\x05R\fnewestFormatB*Z(flashsale/proto/flashsale/v1;flashsalev1b\x06proto3"
+	"\rstarted_at_us\x18\x03 \x01(\x03R\vstartedAtUsB*Z(flashsale/proto/flashsale/v1;flashsalev1b\x06proto3"
 
 var (
 	file_flashsale_v1_views_proto_rawDescOnce sync.Once
@@ -1395,7 +1338,7 @@ func file_flashsale_v1_views_proto_rawDescGZIP() []byte {
 }
 
 var file_flashsale_v1_views_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_flashsale_v1_views_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_flashsale_v1_views_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_flashsale_v1_views_proto_goTypes = []any{
 	(Stock_State)(0),            // 0: flashsale.v1.Stock.State
 	(ProjectionStatus_State)(0), // 1: flashsale.v1.ProjectionStatus.State
@@ -1412,22 +1355,21 @@ var file_flashsale_v1_views_proto_goTypes = []any{
 	(*Finding)(nil),             // 12: flashsale.v1.Finding
 	(*ProjectionStatus)(nil),    // 13: flashsale.v1.ProjectionStatus
 	(*RebuildProgress)(nil),     // 14: flashsale.v1.RebuildProgress
-	(*LogFormat)(nil),           // 15: flashsale.v1.LogFormat
-	(*Sale)(nil),                // 16: flashsale.v1.Sale
-	(Reservation_Status)(0),     // 17: flashsale.v1.Reservation.Status
-	(*Reservation)(nil),         // 18: flashsale.v1.Reservation
-	(Charge_Status)(0),          // 19: flashsale.v1.Charge.Status
-	(*Charge)(nil),              // 20: flashsale.v1.Charge
+	(*Sale)(nil),                // 15: flashsale.v1.Sale
+	(Reservation_Status)(0),     // 16: flashsale.v1.Reservation.Status
+	(*Reservation)(nil),         // 17: flashsale.v1.Reservation
+	(Charge_Status)(0),          // 18: flashsale.v1.Charge.Status
+	(*Charge)(nil),              // 19: flashsale.v1.Charge
 }
 var file_flashsale_v1_views_proto_depIdxs = []int32{
-	16, // 0: flashsale.v1.Stock.sale:type_name -> flashsale.v1.Sale
+	15, // 0: flashsale.v1.Stock.sale:type_name -> flashsale.v1.Sale
 	4,  // 1: flashsale.v1.Stock.segments:type_name -> flashsale.v1.SegmentStock
 	3,  // 2: flashsale.v1.Stock.items:type_name -> flashsale.v1.ItemStock
-	16, // 3: flashsale.v1.SalePage.sales:type_name -> flashsale.v1.Sale
-	17, // 4: flashsale.v1.OrderQuery.status:type_name -> flashsale.v1.Reservation.Status
-	18, // 5: flashsale.v1.OrderPage.orders:type_name -> flashsale.v1.Reservation
-	19, // 6: flashsale.v1.PaymentQuery.status:type_name -> flashsale.v1.Charge.Status
-	20, // 7: flashsale.v1.Payment.charge:type_name -> flashsale.v1.Charge
+	15, // 3: flashsale.v1.SalePage.sales:type_name -> flashsale.v1.Sale
+	16, // 4: flashsale.v1.OrderQuery.status:type_name -> flashsale.v1.Reservation.Status
+	17, // 5: flashsale.v1.OrderPage.orders:type_name -> flashsale.v1.Reservation
+	18, // 6: flashsale.v1.PaymentQuery.status:type_name -> flashsale.v1.Charge.Status
+	19, // 7: flashsale.v1.Payment.charge:type_name -> flashsale.v1.Charge
 	9,  // 8: flashsale.v1.PaymentPage.payments:type_name -> flashsale.v1.Payment
 	12, // 9: flashsale.v1.AuditReport.findings:type_name -> flashsale.v1.Finding
 	1,  // 10: flashsale.v1.ProjectionStatus.state:type_name -> flashsale.v1.ProjectionStatus.State
@@ -1452,7 +1394,7 @@ func file_flashsale_v1_views_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flashsale_v1_views_proto_rawDesc), len(file_flashsale_v1_views_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   14,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
