@@ -22,18 +22,22 @@ type Client struct {
 	url  string
 	key  string
 	http *http.Client
+	// silence is how long a stream may go without a heartbeat.
+	silence time.Duration
 }
 
 // New calls the node at a URL such as http://127.0.0.1:8080. The key is an API key, a buyer's token, or empty.
 func New(baseURL, key string) *Client {
-	const connectTimeout = 10 * time.Second
-	return &Client{url: strings.TrimRight(baseURL, "/"), key: key, http: &http.Client{
+	// The slowest answer is an audit, which a node ends after 15 minutes.
+	const connectTimeout, answerTimeout = 10 * time.Second, 16 * time.Minute
+	return &Client{url: strings.TrimRight(baseURL, "/"), key: key, silence: longestSilence, http: &http.Client{
 		Transport: &http.Transport{
-			Proxy:               http.ProxyFromEnvironment,
-			DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
-			TLSHandshakeTimeout: connectTimeout,
-			MaxIdleConnsPerHost: 256,
-			IdleConnTimeout:     5 * time.Second,
+			Proxy:                 http.ProxyFromEnvironment,
+			DialContext:           (&net.Dialer{Timeout: connectTimeout}).DialContext,
+			TLSHandshakeTimeout:   connectTimeout,
+			ResponseHeaderTimeout: answerTimeout,
+			MaxIdleConnsPerHost:   256,
+			IdleConnTimeout:       5 * time.Second,
 		},
 		// Following one would turn a write into a GET, and pass its answer off as the write's.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },

@@ -44,7 +44,7 @@ func (q EventQuery) request() Request {
 // EventLines gives visit each event as a line of JSON, which has its newline and is valid until visit returns.
 // It returns nil only if the whole feed arrived.
 func (c *Client) EventLines(ctx context.Context, q EventQuery, visit func(line []byte) error) error {
-	response, err := c.Open(ctx, q.request())
+	response, err := c.openStream(ctx, q.request())
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (c *Client) Events(ctx context.Context, q EventQuery) ([]events.Recorded, e
 
 // LiveStock gives visit each update of a sale's stock, until visit fails, ctx ends or the stream does.
 func (c *Client) LiveStock(ctx context.Context, sale string, visit func(Stock) error) error {
-	response, err := c.Open(ctx, Request{Method: http.MethodGet, Path: salePath(sale) + "/stock/live"})
+	response, err := c.openStream(ctx, Request{Method: http.MethodGet, Path: salePath(sale) + "/stock/live"})
 	if err != nil {
 		return err
 	}
@@ -113,9 +113,6 @@ func readLines(body io.Reader, visit func(line []byte) error) error {
 	}
 }
 
-// longestSilence is several heartbeats. A connection that is quiet for longer has died without saying so.
-const longestSilence = 20 * time.Second
-
 // Follower takes the events of a feed that has no end. An error from it ends the feed.
 type Follower struct {
 	// Line is given each event once, as by EventLines.
@@ -129,7 +126,7 @@ type Follower struct {
 // Follow reads events until ctx ends. Once it has connected, it resumes after any outage from the last event
 // that it passed on; only a lasting refusal, such as cursor_invalid, then stops it.
 func (c *Client) Follow(ctx context.Context, q EventQuery, follower Follower) error {
-	f := following{client: c, follower: follower, query: q, after: []byte(q.After), silence: longestSilence}
+	f := following{client: c, follower: follower, query: q, after: []byte(q.After)}
 	return f.run(ctx)
 }
 
@@ -138,7 +135,6 @@ type following struct {
 	follower Follower
 	query    EventQuery
 	after    []byte
-	silence  time.Duration
 	// fatal is an error that no new connection would cure.
 	fatal error
 }
@@ -164,21 +160,16 @@ func (f *following) run(ctx context.Context) error {
 
 // readOnce reads one connection, and says why it ended.
 func (f *following) readOnce(ctx context.Context) (connected bool, err error) {
-	ctx, hangUp := context.WithCancelCause(ctx)
-	defer hangUp(nil)
-	watchdog := time.AfterFunc(f.silence, func() { hangUp(fmt.Errorf("no heartbeat for %s", f.silence)) })
-	defer watchdog.Stop()
 
 	f.query.After = string(f.after)
 	request := f.query.request()
 	request.Query.Set("follow", "true")
-	response, err := f.client.Open(ctx, request)
-	watchdog.Stop()
+	response, err := f.client.openStream(ctx, request)
 	if err != nil {
 		return false, err
 	}
 	defer response.Body.Close()
-	err = readLines(f.watched(response.Body, watchdog), f.pass)
+	err = readLines(f.idleBeforeEachRead(response.Body), f.pass)
 	if err == nil {
 		err = errors.New("the node ended the feed")
 	}
@@ -191,14 +182,11 @@ func (f *following) readOnce(ctx context.Context) (connected bool, err error) {
 	return true, err
 }
 
-// watched times only the waits for the node, never a slow follower.
-func (f *following) watched(body io.Reader, watchdog *time.Timer) io.Reader {
+func (f *following) idleBeforeEachRead(body io.Reader) io.Reader {
 	return readerFunc(func(buffer []byte) (int, error) {
 		if f.fatal = f.follower.Idle(); f.fatal != nil {
 			return 0, f.fatal
 		}
-		watchdog.Reset(f.silence)
-		defer watchdog.Stop()
 		return body.Read(buffer)
 	})
 }

@@ -133,7 +133,8 @@ func TestFollowResumesAfterEveryKindOfOutage(t *testing.T) {
 		}
 	})
 	var got string
-	f := following{client: node, follower: collect(&got), after: []byte("10"), silence: 3 * time.Second}
+	node.silence = 3 * time.Second
+	f := following{client: node, follower: collect(&got), after: []byte("10")}
 
 	assert.Equal(t, "cursor_invalid", Code(f.run(t.Context())))
 	assert.Equal(t, line(11)+line(12)+line(13), got)
