@@ -107,6 +107,9 @@ func endsAsIndexed(wal, index *os.File) bool {
 	if frames == 0 {
 		return true
 	}
+	if pageBytes == 1 { // The largest size does not fit into two bytes.
+		pageBytes = largestPage
+	}
 	var start [walHeaderBytes]byte
 	var frame [frameHeaderBytes]byte
 	_, startErr := wal.ReadAt(start[:], 0)

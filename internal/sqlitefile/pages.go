@@ -17,6 +17,38 @@ var errDamagedFreeList = errors.New("the list of free pages is damaged")
 type pages struct {
 	tx    Transaction
 	count uint32
+	// start is the first page, which has the file's header.
+	start []byte
+}
+
+func openPages(tx Transaction) (p pages, err error) {
+	p.tx = tx
+	if err := tx.QueryRow("PRAGMA page_count").Scan(&p.count); err != nil {
+		return p, err
+	}
+	p.start, err = p.read(1)
+	return p, err
+}
+
+func (p pages) hasAutoVacuum() bool {
+	return binary.BigEndian.Uint32(p.start[52:]) != 0
+}
+
+// moveOnCommit is true with auto_vacuum = FULL, where a commit fills the pages that it frees with the file's last pages.
+func (p pages) moveOnCommit() bool {
+	return p.hasAutoVacuum() && binary.BigEndian.Uint32(p.start[64:]) == 0
+}
+
+// isPointerMap tells the pages in which auto_vacuum keeps the parents of the others. They can look like a b-tree's.
+func (p pages) isPointerMap(number uint32) bool {
+	const entryBytes, lockByteOffset = 5, 1 << 30
+	pageBytes, reservedBytes := uint32(len(p.start)), uint32(p.start[20])
+	interval := (pageBytes-reservedBytes)/entryBytes + 1
+	nearest := number - (number-2)%interval
+	if nearest == lockByteOffset/pageBytes+1 { // SQLite never uses that page.
+		nearest++
+	}
+	return p.hasAutoVacuum() && number == nearest
 }
 
 func (p pages) read(number uint32) (page []byte, err error) {
@@ -27,12 +59,8 @@ func (p pages) read(number uint32) (page []byte, err error) {
 // freeAmong maps the free pages of a range to how many of their first bytes the list of free pages takes.
 func (p pages) freeAmong(first, last uint32) (map[uint32]int, error) {
 	number := binary.BigEndian.Uint32
-	start, err := p.read(1)
-	if err != nil {
-		return nil, err
-	}
 	free := map[uint32]int{}
-	for trunk, left := number(start[32:]), p.count; trunk != 0; left-- {
+	for trunk, left := number(p.start[32:]), p.count; trunk != 0; left-- {
 		page, err := p.read(trunk)
 		if err != nil {
 			return nil, err
@@ -54,7 +82,7 @@ func (p pages) freeAmong(first, last uint32) (map[uint32]int, error) {
 
 // scrubbed is a page with its unused bytes zeroed, or nil if they are zero already.
 func (p pages) scrubbed(number uint32, free map[uint32]int) ([]byte, error) {
-	if number == 1 || number > p.count { // The first page has only the schema.
+	if number == 1 || number > p.count || p.isPointerMap(number) { // The first page has only the schema.
 		return nil, nil
 	}
 	page, err := p.read(number)

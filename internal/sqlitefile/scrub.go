@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"time"
@@ -25,16 +26,16 @@ const (
 // that succeeds. Other writes may come between any two calls. The zero Scrubber owes nothing. It belongs to the
 // database's one writer, and is not safe for concurrent use.
 type Scrubber struct {
-	// sweeping is set while every page from next on is owed.
-	sweeping bool
-	next     uint32
-	noted    map[uint32]struct{}
+	// unswept is the page up to which all are owed. A sweep begins at the end of the file, because auto_vacuum moves
+	// pages towards the start: a page that is still owed then never lands among those that are done.
+	unswept uint32
+	noted   map[uint32]struct{}
 }
 
 // NoteFile makes the scrubber owe every page. That is due after any commit that it was not told of and that may have
 // moved rows, such as those of an earlier process, and after a Step that was not committed.
 func (s *Scrubber) NoteFile() {
-	*s = Scrubber{sweeping: true, next: 1}
+	*s = Scrubber{unswept: math.MaxUint32}
 }
 
 // NoteCommit makes the scrubber owe the pages of the commit that db has just made to the database at path.
@@ -48,7 +49,7 @@ func (s *Scrubber) NoteCommit(db *sql.DB, path string) {
 		s.noted = map[uint32]struct{}{}
 	}
 	for _, page := range pages {
-		if !s.sweeping || page < s.next {
+		if page > s.unswept {
 			s.noted[page] = struct{}{}
 		}
 	}
@@ -56,16 +57,19 @@ func (s *Scrubber) NoteCommit(db *sql.DB, path string) {
 
 // Step scrubs for a few milliseconds, in a write transaction. It calls stamp before its first change, if it makes any.
 func (s *Scrubber) Step(tx Transaction, stamp func() error) (done bool, err error) {
-	var count uint32
-	if err := tx.QueryRow("PRAGMA page_count").Scan(&count); err != nil {
+	file, err := openPages(tx)
+	if err != nil {
 		return false, err
 	}
-	file := pages{tx: tx, count: count}
-	owed := s.nextPages(count)
+	if len(s.noted) > 0 && file.moveOnCommit() {
+		s.NoteFile() // The noted pages may have other numbers by now.
+	}
+	s.unswept = min(s.unswept, file.count)
+	owed := s.nextPages()
 	// What this process frees is zero already, so only a sweep looks for free pages.
 	var free map[uint32]int
-	if s.sweeping && len(owed) > 0 {
-		if free, err = file.freeAmong(owed[0], owed[len(owed)-1]); err != nil {
+	if s.unswept > 0 {
+		if free, err = file.freeAmong(owed[len(owed)-1], owed[0]); err != nil {
 			return false, err
 		}
 	}
@@ -81,17 +85,16 @@ func (s *Scrubber) Step(tx Transaction, stamp func() error) (done bool, err erro
 		if err != nil {
 			return false, fmt.Errorf("scrub page %d: %w", owed[0], err)
 		}
-		if delete(s.noted, owed[0]); s.sweeping {
-			s.next++
+		if delete(s.noted, owed[0]); s.unswept > 0 {
+			s.unswept--
 		}
 	}
-	s.sweeping = s.sweeping && s.next <= count
-	return !s.sweeping && len(s.noted) == 0, nil
+	return s.unswept == 0 && len(s.noted) == 0, nil
 }
 
-func (s *Scrubber) nextPages(count uint32) (owed []uint32) {
-	if s.sweeping {
-		for page := s.next; page <= count && len(owed) < stepReads; page++ {
+func (s *Scrubber) nextPages() (owed []uint32) {
+	if s.unswept > 0 {
+		for page := s.unswept; page > 0 && len(owed) < stepReads; page-- {
 			owed = append(owed, page)
 		}
 		return owed
