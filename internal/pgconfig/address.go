@@ -4,7 +4,6 @@ package pgconfig
 import (
 	"errors"
 	"net"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,42 +12,50 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-// Parse never quotes the address: in a malformed one, there is no telling which part is the password.
+var errMalformed = errors.New("write postgres://USER:PASSWORD@HOST:PORT/DATABASE, and percent-encode signs in the password")
+
+// Parse reads a URL as psql does. It never quotes the address: in a malformed one, there is no telling which part is the password.
 func Parse(address string) (*pgxpool.Config, error) {
 	if !wellFormed(address) {
-		return nil, errors.New("write postgres://USER:PASSWORD@HOST:PORT/DATABASE, and percent-encode signs in the password")
+		return nil, errMalformed
 	}
 	config, err := pgxpool.ParseConfig(address)
-	if err != nil {
-		if cause := errors.Unwrap(err); cause != nil {
-			return nil, OneLine(cause)
+	if failure, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
+		failure.ConnString = ""
+		cause := strings.TrimPrefix(failure.Error(), "cannot parse ``: ")
+		if strings.HasPrefix(cause, "failed to parse as URL") { // That error quotes the part at fault.
+			return nil, errMalformed
 		}
-		return nil, errors.New("one of its parameters has a bad value")
+		err = errors.New(cause)
+	}
+	if err != nil {
+		return nil, OneLine(err)
 	}
 	config.ConnConfig.Tracer = poolerCheck{}
 	return config, nil
 }
 
 // wellFormed looks for an @ that a sign in the password has pushed out of place. Part of the password would then
-// pass for the host, the database or a parameter, all of which errors name.
+// pass for the host, the database or a parameter, all of which errors name. net/url is no help, since it refuses lists of hosts.
 func wellFormed(address string) bool {
-	parsed, err := url.Parse(address)
-	if err != nil || parsed.Scheme != "postgres" && parsed.Scheme != "postgresql" || parsed.Opaque != "" {
+	scheme, rest, _ := strings.Cut(address, "://")
+	if scheme != "postgres" && scheme != "postgresql" {
 		return false
 	}
-	server, query, _ := strings.Cut(address, "?")
-	_, server, _ = strings.Cut(server, "://")
-	authority, database, hasPath := strings.Cut(server, "/")
-	if strings.Count(authority, "@") > 1 || strings.Contains(database+parsed.Fragment, "@") {
-		return false
+	if user, server, found := strings.Cut(rest, "@"); found && !strings.Contains(user, "/") {
+		if _, query, _ := strings.Cut(user, "?"); strings.Contains(query, "=") {
+			return false // The @ may as well be in a parameter.
+		}
+		rest = server
 	}
+	server, query, _ := strings.Cut(rest, "?")
 	for parameter := range strings.SplitSeq(query, "&") {
 		name, value, _ := strings.Cut(parameter, "=")
-		if strings.Contains(name, "@") || !hasPath && strings.Contains(value, "@") {
+		if strings.Contains(name, "@") || !strings.Contains(server, "/") && strings.Contains(value, "@") {
 			return false
 		}
 	}
-	return true
+	return !strings.Contains(server, "@")
 }
 
 // Servers names the hosts of a configuration.

@@ -9,6 +9,13 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
+const pooledKey = "flashsale pooled"
+
+// OwnsSession reports whether a connection leads straight to the server, so that what it sets is seen by no other client.
+func OwnsSession(connection *pgconn.PgConn) bool {
+	return connection.CustomData()[pooledKey] == false
+}
+
 // poolerCheck keeps a connection that leads to a pooler, such as PgBouncer, from naming prepared statements: its next
 // transaction may run in another session, and other clients get this one. Direct connections keep them.
 //
@@ -17,13 +24,11 @@ type poolerCheck struct{}
 
 func (poolerCheck) TraceConnectStart(ctx context.Context, data pgx.TraceConnectStartData) context.Context {
 	config := data.ConnConfig // This connection's own copy.
-	if config.DefaultQueryExecMode != pgx.QueryExecModeCacheStatement {
-		return ctx
-	}
 	next := config.AfterConnect
 	config.AfterConnect = func(ctx context.Context, connection *pgconn.PgConn) error {
 		pooled, err := isPooled(ctx, connection, config)
-		if pooled {
+		connection.CustomData()[pooledKey] = pooled
+		if pooled && config.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement {
 			config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 		}
 		if err != nil || next == nil {
