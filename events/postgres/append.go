@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -75,7 +76,9 @@ func (t *table) Write(ctx context.Context, group []*rowlog.Append, onlyAfter *ev
 				c.systems, c.timelines, c.afterIDs, c.needIndexes, c.needStreams, c.needRevisions, c.needIDs, afterNumber, afterID,
 			).Scan(&before.Number, &before.ID, &written, &found.system, &found.timeline)
 			if err == nil && !slices.Contains(written, true) {
-				_, err = connection.Exec(ctx, emptyCommit)
+				// The rows in the way may be from a commit whose wait for the standbys was cut short, and buyers will
+				// be answered from them.
+				_, err = connection.Exec(ctx, callAwaitStandbys, true)
 			}
 			// Meeting the epoch after the commit also catches one that ended meanwhile.
 			return cmp.Or(err, checkReplicated(connection.Conn().PgConn()), t.epochs.Meet(found.epoch()))
@@ -89,6 +92,7 @@ func (t *table) Write(ctx context.Context, group []*rowlog.Append, onlyAfter *ev
 	case current != events.Epoch{} && found != epochColumns{} && found.epoch() != current:
 		return events.Position{}, errNewEpoch
 	}
+	t.confirmedAt.Store(new(time.Now()))
 	for i, a := range group {
 		a.Written = written[i]
 	}

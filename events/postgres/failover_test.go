@@ -76,12 +76,12 @@ func TestNoAppendSucceedsWithoutItsSynchronousReplica(t *testing.T) {
 	batch := storetest.Purchases(1)
 	outcome, session := begin(node.Store, events.NoStream, batch)
 	cancel(session)
-	require.ErrorContains(t, <-outcome, "synchronous replica")
+	require.ErrorContains(t, <-outcome, "synchronous standby")
 	requireHead(0)
 
 	outcome, session = begin(node.Store, events.NoStream, batch)
 	cancel(session)
-	require.ErrorContains(t, <-outcome, "synchronous replica", "a resend waits like a fresh commit")
+	require.ErrorContains(t, <-outcome, "synchronous standby", "a resend waits like a fresh commit")
 
 	second := storetest.Purchases(1)
 	outcome, _ = begin(leaving, 0, second)

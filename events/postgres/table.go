@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/singleflight"
 
 	"flashsale/events"
 	"flashsale/events/internal/rowlog"
@@ -43,6 +45,10 @@ type table struct {
 	epochs        *events.Epochs
 	readOnly      bool
 
+	// confirmedAt is when a commit last got past the synchronous standbys.
+	confirmedAt atomic.Pointer[time.Time]
+	probes      singleflight.Group
+
 	life context.Context
 	stop context.CancelFunc
 }
@@ -52,7 +58,7 @@ func newTable(config *pgxpool.Config, epochs *events.Epochs, readOnly bool) (t *
 	if t.reads, err = pgxpool.NewWithConfig(context.Background(), config); err != nil {
 		return nil, err
 	}
-	if t.urgent, err = pgxpool.NewWithConfig(context.Background(), awaitingReplicas(config)); err != nil {
+	if t.urgent, err = pgxpool.NewWithConfig(context.Background(), awaitingStandbys(config)); err != nil {
 		t.reads.Close()
 		return nil, err
 	}
@@ -107,6 +113,9 @@ func (t *table) change(ctx context.Context, procedure string, arguments ...any) 
 			return cmp.Or(err, checkReplicated(connection.Conn().PgConn()), t.epochs.Meet(found.epoch()))
 		})
 	})
+	if written && err == nil {
+		t.confirmedAt.Store(new(time.Now()))
+	}
 	return written, err
 }
 

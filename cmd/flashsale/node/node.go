@@ -120,7 +120,7 @@ func (n *Node) startActors(ctx context.Context) (err error) {
 	}
 	n.closers = append(n.closers, n.engine.Close)
 	n.watch(n.engine.Failed())
-	n.vital("log_writes", n.engine.Health)
+	n.checks = append(n.checks, gateway.Check{Name: "log_writes", Vital: true, Run: n.checkLogWrites})
 	return nil
 }
 

@@ -1,4 +1,3 @@
--- +goose Up
 -- One row for each append. number, last_id and revision are those of its last event; data is a StoredAppend.
 CREATE TABLE flashsale_log.appends (
     number   bigint           CONSTRAINT appends_in_order PRIMARY KEY,

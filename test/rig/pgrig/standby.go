@@ -1,10 +1,12 @@
 package pgrig
 
 import (
+	"errors"
 	"net"
 	"os"
 	"testing"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/stretchr/testify/require"
 
 	"flashsale/test/rig"
@@ -66,4 +68,26 @@ func (s *Server) Discard(t testing.TB) {
 	t.Helper()
 	s.Stop()
 	require.NoError(t, os.RemoveAll(s.folder))
+}
+
+// AwaitAbsentStandby names a synchronous standby that does not exist, and returns once commits wait for it.
+func (s *Server) AwaitAbsentStandby(t testing.TB) {
+	t.Helper()
+	require.NoError(t, s.execute("CREATE TABLE IF NOT EXISTS absent_standby ()"))
+	s.Set(t, "synchronous_standby_names", "absent")
+	config, err := pgconn.ParseConfig(s.url("postgres") + "&synchronous_commit=on&client_min_messages=warning&statement_timeout=50")
+	require.NoError(t, err)
+	waited := false
+	config.OnNotice = func(*pgconn.PgConn, *pgconn.Notice) { waited = true }
+	connection, err := pgconn.ConnectConfig(t.Context(), config)
+	require.NoError(t, err)
+	defer connection.Close(t.Context())
+	rig.Await(t, "a commit to wait for the standby", func() error {
+		// The timeout ends the wait with a warning, but only that of a commit inside a statement.
+		_, err := connection.Exec(t.Context(), "DO $$ BEGIN INSERT INTO absent_standby DEFAULT VALUES; COMMIT; END $$").ReadAll()
+		if waited {
+			return nil
+		}
+		return errors.Join(errors.New("it did not"), err)
+	})
 }

@@ -1,29 +1,3 @@
--- +goose Up
--- The releases of formats 1 and 2 left these. Format 2 also made the other objects of migrations 2 to 4, and listed them
--- in the table additions. So those migrations accept objects that exist already.
-DROP PROCEDURE IF EXISTS flashsale_log.append, flashsale_log.append_guarded;
-DROP TABLE IF EXISTS flashsale_log.additions;
-
--- Which history of the log this server holds. A managed server may hide either part, which is then 0.
--- +goose StatementBegin
-CREATE OR REPLACE FUNCTION flashsale_log.epoch(OUT system bigint, OUT timeline bigint) LANGUAGE plpgsql AS $$
-BEGIN
-    IF pg_is_in_recovery() THEN
-        RAISE read_only_sql_transaction USING MESSAGE = 'the server is a standby';
-    END IF;
-    system := 0;
-    timeline := 0;
-    BEGIN
-        system := (pg_control_system()).system_identifier;
-        -- The control file has the new timeline only after the first checkpoint.
-        timeline := ('x' || left(pg_walfile_name(pg_current_wal_insert_lsn()), 8))::bit(32)::bigint;
-    EXCEPTION WHEN insufficient_privilege OR feature_not_supported OR undefined_function OR object_not_in_prerequisite_state THEN
-        NULL;
-    END;
-END
-$$;
--- +goose StatementEnd
-
 -- Writers number their events under one lock, which is released only once the commit is visible. So numbers appear
 -- in order, and a follower cannot pass one that is still to come. The procedure commits by itself, so the lock never
 -- waits for a client.
@@ -33,8 +7,7 @@ $$;
 -- stream_indexes which is the first to the same stream.
 --
 -- Starting a statement costs more than a row does, so no statement is run for each append.
--- +goose StatementBegin
-CREATE PROCEDURE flashsale_log.append(
+CREATE OR REPLACE PROCEDURE flashsale_log.append(
     streams text[], stream_indexes bigint[], expected_revisions bigint[], counts bigint[], last_ids bytea[], payloads bytea[],
     systems bigint[], timelines bigint[], after_ids bytea[],
     need_indexes bigint[], need_streams text[], need_revisions bigint[], need_ids bytea[],
@@ -55,14 +28,10 @@ BEGIN
     -- A stricter default isolation would hide what the last holder of the lock wrote.
     COMMIT;
     SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
-    SET LOCAL lock_timeout = '10s';
     -- Plans are made once, and maybe while the table is empty.
     SET LOCAL plan_cache_mode = force_generic_plan;
     SET LOCAL enable_seqscan = off;
-    IF current_setting('synchronous_commit') = 'off' THEN
-        SET LOCAL synchronous_commit = on;
-    END IF;
-    SELECT system, timeline INTO found_system, found_timeline FROM flashsale_log.epoch();
+    SELECT system, timeline INTO found_system, found_timeline FROM flashsale_log.begin_write();
     IF cardinality(need_indexes) > 0 THEN
         -- Most needed events end their row, and then its data is not read.
         FOR lacking IN
@@ -108,4 +77,3 @@ BEGIN
     COMMIT;
 END
 $$;
--- +goose StatementEnd

@@ -1,7 +1,5 @@
--- +goose Up
 -- Swaps rows for others with the same numbers, if the purge is in the log and the rows are as they were read. It adds
 -- no number, so it needs no turn among the appends.
--- +goose StatementBegin
 CREATE OR REPLACE PROCEDURE flashsale_log.replace_rows(
     purge_number bigint, purge_id bytea, old_numbers bigint[], old_ids bytea[], old_streams text[], old_sizes bigint[],
     numbers bigint[], last_ids bytea[], streams text[], revisions bigint[], payloads bytea[],
@@ -12,12 +10,8 @@ DECLARE
 BEGIN
     COMMIT;
     SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
-    SET LOCAL lock_timeout = '10s';
     SET LOCAL enable_seqscan = off;
-    IF current_setting('synchronous_commit') = 'off' THEN
-        SET LOCAL synchronous_commit = on;
-    END IF;
-    SELECT system, timeline INTO found_system, found_timeline FROM flashsale_log.epoch();
+    SELECT system, timeline INTO found_system, found_timeline FROM flashsale_log.begin_write();
     -- Two removals can share holes, and would deadlock over them.
     PERFORM pg_advisory_xact_lock(1718840423, 3);
     written := EXISTS (SELECT FROM flashsale_log.appends WHERE number = purge_number AND last_id = purge_id);
@@ -38,10 +32,8 @@ BEGIN
     END IF;
 END
 $$;
--- +goose StatementEnd
 
 -- Adds a row of one event at any revision above its stream's head, if the log ends where the caller expects.
--- +goose StatementBegin
 CREATE OR REPLACE PROCEDURE flashsale_log.insert_row(
     after_number bigint, after_id bytea, given_id bytea, given_stream text, given_revision bigint, given_data bytea,
     INOUT written boolean, INOUT found_system bigint, INOUT found_timeline bigint
@@ -49,12 +41,8 @@ CREATE OR REPLACE PROCEDURE flashsale_log.insert_row(
 BEGIN
     COMMIT;
     SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
-    SET LOCAL lock_timeout = '10s';
     SET LOCAL enable_seqscan = off;
-    IF current_setting('synchronous_commit') = 'off' THEN
-        SET LOCAL synchronous_commit = on;
-    END IF;
-    SELECT system, timeline INTO found_system, found_timeline FROM flashsale_log.epoch();
+    SELECT system, timeline INTO found_system, found_timeline FROM flashsale_log.begin_write();
     PERFORM pg_advisory_xact_lock(1718840423, 1);
     written := coalesce(
             (SELECT number = after_number AND last_id = after_id FROM flashsale_log.appends ORDER BY number DESC LIMIT 1),
@@ -67,4 +55,3 @@ BEGIN
     COMMIT;
 END
 $$;
--- +goose StatementEnd
