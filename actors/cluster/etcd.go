@@ -41,8 +41,9 @@ func openDirectory(config Config, security *tls.Config) (*directory, error) {
 	client, err := clientv3.New(clientv3.Config{
 		Endpoints: config.Etcd, TLS: security,
 		DialTimeout: etcdTimeout, DialKeepAliveTime: keepaliveTime, DialKeepAliveTimeout: keepaliveTimeout,
-		DialOptions: append(signInOptions(config.EtcdUser, config.EtcdPassword), redial, grpc.WithChainUnaryInterceptor(d.noteFailure)),
-		Logger:      zap.NewNop(),
+		DialOptions: append(signInOptions(config.EtcdUser, config.EtcdPassword),
+			grpc.WithNoProxy(), redial, grpc.WithChainUnaryInterceptor(d.noteFailure)),
+		Logger: zap.NewNop(),
 	})
 	d.client = client
 	return d, d.explain(err)
@@ -82,12 +83,35 @@ func (d *directory) list(ctx context.Context, prefix string) (listing, error) {
 	l := listing{revision: response.Header.GetRevision()}
 	for _, pair := range response.Kvs {
 		// What is no record is no member, and every node passes over it alike.
-		r := record{since: pair.CreateRevision}
+		r := record{since: pair.CreateRevision, lease: clientv3.LeaseID(pair.Lease)}
 		if json.Unmarshal(pair.Value, &r) == nil && r.Incarnation != "" && strings.HasSuffix(string(pair.Key), "/"+r.Address) {
 			l.records = append(l.records, r)
 		}
 	}
 	return l, nil
+}
+
+// expiryOf is how long the chosen members may stay listed if they have died. Their leases can be longer than this
+// node's: they may have asked for more, and etcd grants no less than one and a half election timeouts.
+func (d *directory) expiryOf(ctx context.Context, chosen func(record) bool) (time.Duration, error) {
+	members, err := d.list(ctx, d.prefix)
+	if err != nil {
+		return 0, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	defer cancel()
+	var seconds int64
+	for _, r := range members.records {
+		if !chosen(r) {
+			continue
+		}
+		lease, err := d.client.TimeToLive(ctx, r.lease)
+		if err != nil {
+			return 0, d.explain(err)
+		}
+		seconds = max(seconds, lease.GrantedTTL, lease.TTL) // A new leader of etcd extends every lease.
+	}
+	return time.Duration(seconds)*time.Second + expirySlack, nil
 }
 
 // awaitChange returns once the members may differ from those at a revision. It does not trust a quiet watch for

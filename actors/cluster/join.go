@@ -22,7 +22,11 @@ func (p *Peers) CheckFormats(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for deadline := time.Now().Add(p.config.Lease + expirySlack); ; {
+	expiry, err := d.expiryOf(ctx, record.hasOtherFormat)
+	if err != nil {
+		return err
+	}
+	for deadline := time.Now().Add(expiry); ; {
 		members, err := d.list(ctx, d.prefix)
 		other := slices.IndexFunc(members.records, record.hasOtherFormat)
 		if other < 0 {
@@ -93,7 +97,7 @@ func (p *Peers) registerInEtcd(ctx context.Context) error {
 	self := record{Incarnation: p.member.router.incarnation, Address: p.member.router.address, Cluster: p.config.Name, State: joining}
 	self.Format = events.FormatVersion
 	p.registration = &registration{
-		directory: d, ttl: p.config.Lease, logger: p.config.Logger, meters: p.meters, changed: make(chan struct{}, 1), wanted: self,
+		directory: d, asked: p.config.Lease, ttl: p.config.Lease, logger: p.config.Logger, meters: p.meters, changed: make(chan struct{}, 1), wanted: self,
 	}
 	return p.registration.claim(ctx)
 }
@@ -132,7 +136,11 @@ func (p *Peers) awaitListed(ctx context.Context, wanted state) error {
 // meetOwners waits until each owner answers or, being dead, loses its lease. If only some answer, the node joins,
 // and the members' reports settle who stays.
 func (p *Peers) meetOwners(ctx context.Context) error {
-	bounded, cancel := context.WithTimeout(ctx, p.config.Lease+expirySlack+echoTimeout)
+	expiry, err := p.directory.expiryOf(ctx, func(r record) bool { return r.State == serving })
+	if err != nil {
+		return err
+	}
+	bounded, cancel := context.WithTimeout(ctx, expiry+echoTimeout)
 	defer cancel()
 	wait.Until(bounded, pollInterval, func() bool { return len(p.view.Load().unreached()) == 0 })
 	v := p.view.Load()

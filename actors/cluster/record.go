@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+
 	"flashsale/events"
 )
 
@@ -40,6 +42,8 @@ type record struct {
 
 	// since is the etcd revision at which the member registered.
 	since int64
+	// lease keeps the record in etcd.
+	lease clientv3.LeaseID
 }
 
 func (r record) hasOtherFormat() bool { return r.Format != events.FormatVersion }

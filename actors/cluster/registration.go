@@ -25,7 +25,7 @@ const (
 // registration keeps this node's record in etcd, and puts it back under a new lease whenever that has run out.
 type registration struct {
 	directory *directory
-	ttl       time.Duration
+	asked     time.Duration
 	logger    *slog.Logger
 	meters    *meters
 	changed   chan struct{}
@@ -37,7 +37,9 @@ type registration struct {
 	trouble error
 
 	// These belong to the goroutine that keeps the registration.
-	lease   clientv3.LeaseID
+	lease clientv3.LeaseID
+	// ttl is what etcd last granted.
+	ttl     time.Duration
 	written record
 }
 
@@ -62,20 +64,28 @@ func (r *registration) health() error {
 	return r.trouble
 }
 
-// claim tries until the record is in place, for as long as the lease of an earlier incarnation at this address could
-// stand in the way.
+// claim tries until the record is in place. It gives up on etcd after the time of a lease, and on an address that is
+// taken once the lease of an earlier incarnation there would have run out.
 func (r *registration) claim(ctx context.Context) error {
-	deadline := time.Now().Add(r.ttl + expirySlack)
+	deadline, awaitingAddress := time.Now().Add(r.ttl+expirySlack), false
 	for {
 		err := r.renew(ctx)
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case errors.Is(err, errAddressTaken):
-			err = fmt.Errorf("--cluster-advertise %s: %w", r.record().Address, err)
-		default:
+		case !errors.Is(err, errAddressTaken):
 			err = r.directory.explain(err)
 			r.note(err)
+		case awaitingAddress:
+			err = fmt.Errorf("--cluster-advertise %s: %w", r.record().Address, err)
+		default:
+			address := r.record().Address
+			var expiry time.Duration
+			if expiry, err = r.directory.expiryOf(ctx, func(other record) bool { return other.Address == address }); err == nil {
+				r.logger.Info("waiting for the lease of an earlier node at this address to run out", "address", address, "at_most", expiry)
+				deadline, awaitingAddress = time.Now().Add(expiry), true
+				continue
+			}
 		}
 		if err == nil || time.Now().After(deadline) || !wait.For(ctx, heartbeat) {
 			return err
@@ -90,11 +100,15 @@ func (r *registration) renew(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, r.ttl*2/3)
 	defer cancel()
 	if r.lease == clientv3.NoLease {
-		granted, err := r.directory.client.Grant(ctx, int64(r.ttl/time.Second))
+		granted, err := r.directory.client.Grant(ctx, int64(r.asked/time.Second))
 		if err != nil {
 			return err
 		}
-		r.lease, r.written = granted.ID, record{}
+		ttl := time.Duration(granted.TTL) * time.Second
+		if ttl > r.ttl {
+			r.logger.Info("etcd grants a longer lease than --cluster-lease, so a failover takes that long", "granted", ttl)
+		}
+		r.lease, r.ttl, r.written = granted.ID, ttl, record{}
 	}
 	if wanted := r.record(); r.missing.Swap(false) || !reflect.DeepEqual(wanted, r.written) {
 		r.written = record{}
@@ -114,6 +128,9 @@ func (r *registration) extendLease(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, r.ttl/3)
 	defer cancel()
 	_, err := r.directory.client.KeepAliveOnce(ctx, r.lease)
+	if refusesToken(err) { // signIn has dropped the token, but cannot repeat a stream as it does a call.
+		_, err = r.directory.client.KeepAliveOnce(ctx, r.lease)
+	}
 	if !errors.Is(err, rpctypes.ErrLeaseNotFound) {
 		return err
 	}
@@ -125,7 +142,7 @@ func (r *registration) extendLease(ctx context.Context) error {
 
 // keep outlasts any outage of etcd. It fails only if another node has taken this one's address.
 func (r *registration) keep(ctx context.Context) error {
-	ticker := time.NewTicker(r.ttl / renewalsPerLease)
+	ticker := time.NewTicker(r.asked / renewalsPerLease)
 	defer ticker.Stop()
 	for {
 		select {

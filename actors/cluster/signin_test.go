@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"flashsale/test/rig"
+	"flashsale/test/rig/etcdrig"
 )
 
 var asRoot = []string{"--etcd-user", "root", "--etcd-password", "hunter2"}
@@ -38,12 +39,14 @@ func TestANodeSignsInToEtcdOnce(t *testing.T) {
 	require.LessOrEqual(t, s.etcd.Calls(t, "Authenticate"), 3)
 }
 
+// etcd 3.4 takes a keep-alive whatever its token is.
 func TestANodeSignsInAgainWhenItsTokenExpires(t *testing.T) {
 	key := filepath.Join(t.TempDir(), "key")
 	require.NoError(t, os.WriteFile(key, []byte("a key that signs tokens"), 0o600))
-	s := newSite(t, 0, "--bcrypt-cost", "4", "--auth-token", "jwt,sign-method=HS256,ttl=2s,priv-key="+key)
+	s := newSiteOn(t, etcdrig.StartCurrent, 0, "--bcrypt-cost", "4", "--auth-token", "jwt,sign-method=HS256,ttl=2s,priv-key="+key)
 	s.etcd.RequirePassword(t, "hunter2")
 	first := s.add(asRoot...)
+	s.awaitEtcdCalls("Authenticate", 1)
 	s.awaitEtcdCalls("Authenticate", 1)
 	second := s.add(asRoot...)
 	s.awaitOwners(2, first, second)

@@ -51,10 +51,14 @@ type node struct {
 }
 
 func newSite(t testing.TB, nodes int, etcdFlags ...string) *site {
+	return newSiteOn(t, etcdrig.Start, nodes, etcdFlags...)
+}
+
+func newSiteOn(t testing.TB, startEtcd func(testing.TB, ...string) *etcdrig.Server, nodes int, etcdFlags ...string) *site {
 	if test, ok := t.(*testing.T); ok {
 		test.Parallel()
 	}
-	s := &site{t: t, etcd: etcdrig.Start(t, etcdFlags...), postgres: pgrig.Start(t)}
+	s := &site{t: t, etcd: startEtcd(t, etcdFlags...), postgres: pgrig.Start(t)}
 	s.database = s.postgres.Database(t)
 	for range nodes {
 		s.add()

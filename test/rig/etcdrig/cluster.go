@@ -23,7 +23,7 @@ func StartCluster(t testing.TB, size int) (c Cluster) {
 	t.Helper()
 	var members []string
 	for i := range size {
-		c = append(c, newServer(t, fmt.Sprint("member", i), nil))
+		c = append(c, newServer(t, installed(t), fmt.Sprint("member", i), nil))
 		members = append(members, c[i].members)
 	}
 	for _, s := range c {

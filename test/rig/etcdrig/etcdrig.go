@@ -4,6 +4,7 @@ package etcdrig
 import (
 	"errors"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -18,6 +19,7 @@ type Server struct {
 	*rig.Process
 	// Address is the host:port for clients.
 	Address string
+	program string
 	folder  string
 	peerURL string
 	// name is its own among the members, which are listed as --initial-cluster takes them.
@@ -29,19 +31,41 @@ type Server struct {
 // with --cert-file it serves TLS.
 func Start(t testing.TB, flags ...string) *Server {
 	t.Helper()
-	s := newServer(t, "test", flags)
+	s := newServer(t, installed(t), "test", flags)
 	s.Restart(t)
 	return s
 }
 
-func newServer(t testing.TB, name string, flags []string) *Server {
+// StartCurrent is Start with the release that current/go.mod names. The one that Debian installs is years older.
+func StartCurrent(t testing.TB, flags ...string) *Server {
 	t.Helper()
 	rig.Slow(t)
-	if _, err := exec.LookPath("etcd"); err != nil {
+	var complaints strings.Builder
+	build := exec.CommandContext(t.Context(), "go", "tool", "-n", "go.etcd.io/etcd/server/v3")
+	build.Dir, build.Stderr = filepath.Join(rig.Root(t), "test", "rig", "etcdrig", "current"), &complaints
+	program, err := build.Output()
+	require.NoError(t, err, "build etcd: %s", &complaints)
+	s := newServer(t, strings.TrimSpace(string(program)), "test", flags)
+	s.Restart(t)
+	return s
+}
+
+func installed(t testing.TB) string {
+	t.Helper()
+	rig.Slow(t)
+	program, err := exec.LookPath("etcd")
+	if err != nil {
 		rig.Missing(t, "etcd")
 	}
+	return program
+}
+
+func newServer(t testing.TB, program, name string, flags []string) *Server {
+	t.Helper()
 	peerURL := "http://" + rig.FreeAddress(t)
-	return &Server{Address: rig.FreeAddress(t), peerURL: peerURL, name: name, members: name + "=" + peerURL, folder: t.TempDir(), flags: flags}
+	return &Server{
+		Address: rig.FreeAddress(t), program: program, peerURL: peerURL, name: name, members: name + "=" + peerURL, folder: t.TempDir(), flags: flags,
+	}
 }
 
 // URL is the endpoint for clients.
@@ -69,7 +93,7 @@ func (s *Server) launch(t testing.TB) {
 	if s.Process != nil {
 		s.Stop()
 	}
-	cmd := exec.CommandContext(t.Context(), "etcd", append([]string{
+	cmd := exec.CommandContext(t.Context(), s.program, append([]string{
 		"--name", s.name, "--data-dir", s.folder,
 		"--listen-client-urls", s.URL(), "--advertise-client-urls", s.URL(),
 		"--listen-peer-urls", s.peerURL, "--initial-advertise-peer-urls", s.peerURL, "--initial-cluster", s.members,
