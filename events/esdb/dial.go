@@ -68,7 +68,7 @@ func dial(config *client.Configuration, address string, options ...grpc.DialOpti
 			Time: config.KeepAliveInterval, Timeout: config.KeepAliveTimeout, PermitWithoutStream: true,
 		}))
 	}
-	return grpc.NewClient(address, options...)
+	return grpc.NewClient(directTarget(address), options...)
 }
 
 func transportOf(config *client.Configuration) (credentials.TransportCredentials, error) {

@@ -65,7 +65,7 @@ func newPool(config *client.Configuration, adopted func(address string)) *pool {
 // connect returns a client that is connected to the leader, and allowed to read the whole log.
 func (p *pool) connect(address string) (*client.Client, error) {
 	direct := *p.config
-	direct.Address, direct.GossipSeeds, direct.DnsDiscover = address, nil, false
+	direct.Address, direct.GossipSeeds, direct.DnsDiscover = directTarget(address), nil, false
 	c, err := client.NewClient(&direct)
 	if err != nil {
 		return nil, err
