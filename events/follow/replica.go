@@ -2,9 +2,6 @@ package follow
 
 import (
 	"context"
-	"encoding/binary"
-	"errors"
-	"hash/crc32"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -14,7 +11,8 @@ import (
 )
 
 const (
-	// A replica is saved at an interval once it has had saveChanges, and after longestUnsaved if it has had any.
+	// A replica is saved at an interval once it has had saveChanges. If it has had fewer, it waits longestUnsaved for each
+	// checkpoint that its snapshot fills.
 	saveInterval   = 2 * time.Second
 	saveChanges    = 1000
 	longestUnsaved = time.Minute
@@ -36,7 +34,7 @@ type Fold interface {
 // Replica keeps a Fold up to date on every node, without a lease. It starts from a snapshot that is kept beside the log.
 type Replica struct {
 	store  events.Store
-	name   string
+	stored snapshots
 	fold   Fold
 	logger *slog.Logger
 	saving *Health
@@ -47,17 +45,13 @@ type Replica struct {
 	// loaded says whether at, the fold's position, and end, the log's end at the start, are set.
 	loaded  bool
 	at, end events.Position
-	// version is that of the checkpoint when this node last read or wrote it.
-	version int64
-	// size is that of the latest snapshot, whichever node made it, and even if it was too large to keep.
-	size int
 }
 
 // NewReplica takes the name of the checkpoint that holds the snapshot.
 func NewReplica(store events.Store, name string, fold Fold, logger *slog.Logger) *Replica {
 	logger = logger.With("checkpoint", name)
 	return &Replica{
-		store: store, name: name, fold: fold, logger: logger,
+		store: store, stored: snapshots{store: store, name: name}, fold: fold, logger: logger,
 		saving: NewHealth(logger, "cannot save a checkpoint, so the next start reads more of the log", "a checkpoint is saved again"),
 	}
 }
@@ -79,9 +73,9 @@ func (r *Replica) Run(ctx context.Context, failed func(error)) error {
 
 func (r *Replica) load(ctx context.Context) (a Attempt, err error) {
 	if !r.loaded {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		bounded, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		if r.end, err = r.store.Last(ctx); err != nil {
+		if r.end, err = r.store.Last(bounded); err != nil {
 			return a, err
 		}
 		if r.at, err = r.restore(ctx); err != nil {
@@ -97,20 +91,16 @@ func (r *Replica) load(ctx context.Context) (a Attempt, err error) {
 }
 
 func (r *Replica) restore(ctx context.Context) (events.Position, error) {
-	stored, err := r.store.ReadCheckpoint(ctx, r.name)
-	r.version = stored.Version
-	switch value := stored.Value; {
-	case err != nil:
-		return events.Position{}, err
-	case stored.Version == 0:
-		return r.fold.Restore(nil)
-	case len(value) < crc32.Size || binary.BigEndian.Uint32(value) != crc32.ChecksumIEEE(value[crc32.Size:]):
-		return events.Position{}, errors.New("its checksum is wrong")
-	}
-	at, err := r.fold.Restore(stored.Value[crc32.Size:])
+	snapshot, err := r.stored.read(ctx)
 	if err != nil {
+		return events.Position{}, err
+	}
+	at, err := r.fold.Restore(snapshot)
+	if err != nil || snapshot == nil {
 		return at, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
 	return at, Check(ctx, r.store, at)
 }
 
@@ -131,8 +121,8 @@ func (r *Replica) rewind(ctx context.Context, cause error) error {
 
 func (r *Replica) keepSaving(ctx context.Context) error {
 	for savedAt := time.Now(); wait.For(ctx, saveInterval); {
-		enough := int64(max(saveChanges, r.size/bytesPerChange))
-		if changes := r.changes.Load(); changes >= enough || changes > 0 && time.Since(savedAt) >= longestUnsaved {
+		enough, patience := int64(max(saveChanges, r.stored.size/bytesPerChange)), longestUnsaved*time.Duration(1+r.stored.size/partBytes)
+		if changes := r.changes.Load(); changes >= enough || changes > 0 && time.Since(savedAt) >= patience {
 			if err := r.save(ctx, callTimeout); ctx.Err() == nil {
 				r.saving.Report(err)
 			}
@@ -142,31 +132,12 @@ func (r *Replica) keepSaving(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// save does nothing if another node has saved since this one last looked. All nodes have the same fold, so the
-// checkpoint's version is all the election that they need.
+// save allows the timeout for each call to the store.
 func (r *Replica) save(ctx context.Context, timeout time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	stored, err := r.store.ReadCheckpoint(ctx, r.name)
-	if err != nil {
-		return err
-	}
 	r.changes.Store(0)
-	if stored.Version != r.version {
-		r.version, r.size = stored.Version, len(stored.Value)
-		return nil
-	}
-	snapshot, err := r.fold.Snapshot()
+	err := r.stored.write(ctx, timeout, r.fold.Snapshot)
 	if err != nil {
-		return err
+		r.Changed() // It is tried again, also if no event follows.
 	}
-	r.size = len(snapshot)
-	stored.Value = append(binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(snapshot)), snapshot...)
-	version, err := r.store.WriteCheckpoint(ctx, stored)
-	if err == nil {
-		r.version = version
-	} else if !errors.Is(err, events.ErrConflict) {
-		return err
-	}
-	return nil
+	return err
 }

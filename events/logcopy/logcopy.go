@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"flashsale/events"
@@ -193,13 +194,14 @@ func (s span) pages(ctx context.Context) events.Pages {
 	}
 }
 
-// agendaCheckpoint holds a position, which means nothing in another log. A node makes it again.
+// agendaCheckpoint begins the names of the agenda's head and parts. They hold a position, which means nothing in another
+// log. A node makes them again.
 const agendaCheckpoint = "agenda"
 
 func readCheckpoints(ctx context.Context, source events.Store) (read []events.Checkpoint, err error) {
 	names, err := source.CheckpointNames(ctx)
 	for i := 0; i < len(names) && err == nil; i++ {
-		if names[i] != agendaCheckpoint && names[i] != standing.CheckpointName {
+		if !strings.HasPrefix(names[i], agendaCheckpoint) && names[i] != standing.CheckpointName {
 			var c events.Checkpoint
 			c, err = source.ReadCheckpoint(ctx, names[i])
 			read = append(read, c)
