@@ -29,13 +29,20 @@ type Retention struct {
 	Purge  func(sale string) error
 	Logger *slog.Logger
 
-	// putOff has the sales that the last pass found to have ended later than their terms say, with that time.
-	putOff map[string]time.Time
+	// wall reads the wall clock. It is time.Now, but in a test of a wrong clock.
+	wall  func() time.Time
+	clock *cautiousClock
+	// putOff has the sales that the last pass found not to be due, whatever the view says.
+	putOff map[string]ending
 }
 
 // Run returns once ctx has ended.
 func (r *Retention) Run(ctx context.Context) {
 	const shortest, longest = 250 * time.Millisecond, time.Minute
+	if r.wall == nil {
+		r.wall = time.Now
+	}
+	r.clock = newCautiousClock(r.wall)
 	complain := rate.Sometimes{Interval: time.Hour}
 	wait.Every(ctx, min(max(r.After/10, shortest), longest), func() {
 		if err := r.purgeOldSales(ctx); err != nil && ctx.Err() == nil {
@@ -47,17 +54,20 @@ func (r *Retention) Run(ctx context.Context) {
 // purgeOldSales returns the first failure, and goes on to the other sales.
 func (r *Retention) purgeOldSales(ctx context.Context) (failure error) {
 	const page = 256
+	before := r.clock.now().Add(-r.After)
+	if !r.clock.vouchesFor(r.After) {
+		return nil
+	}
 	known := r.putOff
-	r.putOff = map[string]time.Time{}
-	before := time.Now().Add(-r.After)
+	r.putOff = map[string]ending{}
 	for cursor, more := "", true; more && r.Views.Projecting(); more = cursor != "" {
 		ids, next, err := r.Views.EndedBefore(ctx, before, cursor, page)
 		if err != nil {
 			return err
 		}
 		for _, id := range ids {
-			if known[id].After(before) {
-				r.putOff[id] = known[id]
+			if end, read := known[id]; read && !r.due(end, before) {
+				r.putOff[id] = end
 				continue
 			}
 			err := r.purgeIfEndedBefore(ctx, id, before)
@@ -75,11 +85,11 @@ func (r *Retention) purgeOldSales(ctx context.Context) (failure error) {
 
 // purgeIfEndedBefore asks the log, since the view may not show yet that the sale's end was moved.
 func (r *Retention) purgeIfEndedBefore(ctx context.Context, id string, before time.Time) error {
-	end, err := readEnd(ctx, r.Log, id)
-	if err != nil || end.IsZero() {
+	end, err := readEnd(ctx, r.Log, id, r.wall())
+	if err != nil || end.at.IsZero() {
 		return err
 	}
-	if end.After(before) {
+	if !r.due(end, before) {
 		r.putOff[id] = end
 		return nil
 	}
@@ -89,29 +99,48 @@ func (r *Retention) purgeIfEndedBefore(ctx context.Context, id string, before ti
 	return err
 }
 
-// readEnd is when a sale stopped selling or will, or zero if it has no end. An end that was in the past when it was
-// set counts from then: the sale may have sold until that moment, and a mistyped year must not purge it.
-func readEnd(ctx context.Context, log events.Store, id string) (end time.Time, err error) {
+// due does not take the word of a clock that may have been wrong since the node started.
+func (r *Retention) due(end ending, before time.Time) bool {
+	return !end.at.After(before) && r.clock.vouchesFor(min(max(end.at.Sub(end.setAt), 0), longestClockFault)+r.After)
+}
+
+// ending is when a sale stopped selling or will, and when that was logged. It is zero for a sale without an end.
+type ending struct{ at, setAt time.Time }
+
+// readEnd counts an end that was in the past when it was set from then: the sale may have sold until that moment, and a
+// mistyped year must not purge it. Nor must a clock that was behind, so no event counts as older than one before it.
+func readEnd(ctx context.Context, log events.Store, id string, now time.Time) (end ending, err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
+	// latest leaves out the times that are yet to come, which are those of a clock that was ahead.
+	var latest time.Time
 	for page, err := range log.ReadStream(ctx, events.SaleStream(id), 0) {
 		if err != nil {
-			return time.Time{}, err
+			return ending{}, err
 		}
 		for i := range page {
-			switch terms, at := domain.EffectOf(page[i].Payload).Terms, page[i].Time; {
+			at := later(page[i].Time, latest)
+			if !at.After(now) {
+				latest = at
+			}
+			switch terms := domain.EffectOf(page[i].Payload).Terms; {
 			case terms == nil:
 			case terms.GetEndsAt() == nil:
-				end = time.Time{}
+				end = ending{}
 			default:
-				if end.IsZero() || end.After(at) {
-					end = at
+				if end.at.IsZero() || end.at.After(at) {
+					end.at = at
 				}
-				if set := terms.GetEndsAt().AsTime(); set.After(end) {
-					end = set
-				}
+				end = ending{at: later(end.at, terms.GetEndsAt().AsTime()), setAt: at}
 			}
 		}
 	}
 	return end, nil
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
 }
