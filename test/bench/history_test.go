@@ -1,8 +1,10 @@
 package bench
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -14,6 +16,8 @@ import (
 	"flashsale/gateway/client"
 	"flashsale/internal/wait"
 )
+
+var retainedSales = flag.Int("retained", 15_000, "the finished sales of Retain")
 
 const (
 	untilReady    figure = "ready after, ms"
@@ -88,9 +92,7 @@ func BenchmarkHistory(b *testing.B) {
 	after := func(name string, fill func(*stack)) entrant {
 		s := embedded(b)
 		fill(s)
-		s.awaitOrders(b)
-		s.nodes[0].Signal(syscall.SIGTERM)
-		require.Zero(b, s.nodes[0].Wait())
+		s.stopAll(b)
 		return entrant{name, s.startWithOverdueHold}
 	}
 	entrants := []entrant{
@@ -143,4 +145,32 @@ func BenchmarkPurge(b *testing.B) {
 
 func (s *stack) purgeIsPending(b *testing.B) bool {
 	return s.metrics(b)("flashsale_purges_pending") > 0
+}
+
+// BenchmarkRetain turns --retain on over many finished sales, each with ten segments and one order.
+func BenchmarkRetain(b *testing.B) {
+	s, sales := embedded(b), crowd{sales: *retainedSales}
+	forEachSale(b, sales, func(_ int, id string) error {
+		_, _, err := s.api.CreateSale(b.Context(), id, client.Terms{Stock: 10})
+		if err == nil {
+			_, _, err = s.api.Reserve(b.Context(), id, client.Purchase{UserID: "buyer", Confirm: true})
+		}
+		if err == nil {
+			_, err = s.api.End(b.Context(), id)
+		}
+		return err
+	})
+	s.stopAll(b)
+	node := s.nodes[0]
+	node.AddFlags("--retain", "1s")
+	node.Restart(b)
+	began := time.Now()
+	for removed := 0; removed < sales.sales && time.Since(began) < time.Duration(lasting(600))*time.Second; {
+		wait.For(b.Context(), 5*time.Second)
+		output := node.Output()
+		removed = strings.Count(output, "removed the events of a purged sale")
+		fmt.Printf("%3.0f s: %d purged, %d removed, at most %d MiB resident\n",
+			time.Since(began).Seconds(), strings.Count(output, "purged a sale for --retain"), removed, node.PeakResident(b)>>20)
+	}
+	b.SkipNow() // Otherwise testing would repeat it.
 }

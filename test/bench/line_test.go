@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"flashsale/gateway/client"
+	"flashsale/internal/wait"
 )
 
 var lineEntries = flag.Int64("entries", million, "the entries of the line, from 20,000 up")
@@ -147,4 +148,36 @@ func weighEntries(b *testing.B, entries int64) {
 	d.rank(b)
 	d.line = nil
 	fmt.Printf("\nlive bytes for an entry: %.0f before the draw, %.0f after it (target: 300 or less)\n", entered-empty, weigh()-empty)
+}
+
+// BenchmarkQuantities has a waiting list in one segment, in which no two entries want the same number of units.
+func BenchmarkQuantities(b *testing.B) {
+	cpu := func(entries int64) (joining, ending float64) {
+		s := embedded(b)
+		s.create(b, "s0", client.Terms{WaitingList: true, Segments: 1})
+		spent := func(work func()) float64 {
+			before := s.cpuTime(b)
+			work()
+			s.awaitOrders(b)
+			return (s.cpuTime(b) - before).Seconds()
+		}
+		joining = spent(func() {
+			s.inBatches(b, "s0", entries, "waiting", func(body []byte, n int64) []byte {
+				return fmt.Appendf(body, `"user_id":"%016x","wait":true,"quantity":%d`, scattered(n), 1+n*7919%entries)
+			})
+		})
+		ending = spent(func() {
+			_, err := s.api.End(b.Context(), "s0")
+			require.NoError(b, err)
+			require.True(b, wait.Until(b.Context(), 100*time.Millisecond, func() bool { return s.waitingIn(b, crowd{}) == 0 }))
+		})
+		s.nodes[0].Kill()
+		return joining, ending
+	}
+	entries := min(*lineEntries, 300_000)
+	shortJoining, shortEnding := cpu(entries / 10)
+	joining, ending := cpu(entries)
+	fmt.Printf("\n%d entries: %.2f s of CPU to join and %.2f s to end, which is %.1f and %.1f times that of a tenth (target: 13 or less)\n",
+		entries, joining, ending, joining/shortJoining, ending/shortEnding)
+	b.SkipNow() // Otherwise testing would repeat it.
 }
