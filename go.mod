@@ -37,6 +37,7 @@ require (
 	github.com/schollz/progressbar/v3 v3.19.1
 	github.com/standard-webhooks/standard-webhooks/libraries v1.3.0
 	github.com/stretchr/testify v1.12.1
+	github.com/tidwall/btree v1.8.1
 	github.com/valyala/fasthttp v1.80.0
 	github.com/xdg-go/scram v1.4.1
 	go.etcd.io/etcd/api/v3 v3.7.4

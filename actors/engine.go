@@ -82,7 +82,7 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	e.catalog = newCatalog(e.store, notice)
 	s := scheduler.New(scheduler.Config{
 		Store: e.store, Logger: e.logger, Owns: e.owns, Deliver: e.registry.Deliver, Followers: config.Followers,
-		Purged: e.catalog.notePurged, Rewind: e.rewind, Notice: notice, Recovering: e.standing.Recovering,
+		Awake: e.registry.Has, Purged: e.notePurged, Rewind: e.rewind, Notice: notice, Recovering: e.standing.Recovering,
 	})
 	err = e.registerMetrics(config.Metrics, s)
 	if err == nil && e.peers != nil {
@@ -119,6 +119,11 @@ func (e *Engine) registerMetrics(metrics prometheus.Registerer, s *scheduler.Sch
 		return fmt.Errorf("register the actors' metrics: %w", err)
 	}
 	return nil
+}
+
+func (e *Engine) notePurged(purge events.Purge) {
+	e.catalog.notePurged(purge.Sale)
+	e.registry.Retire(purge.Streams())
 }
 
 // rewind drops all that the node has read from a log that has gone back in time. The guards on appends are what keep

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	pb "flashsale/proto/flashsale/v1"
@@ -11,6 +12,9 @@ import (
 
 // ErrPurged ends the read of a stream whose events a purge has removed meanwhile.
 var ErrPurged = errors.New("the sale has been purged")
+
+// RemovalBatch is how many purges are worth giving to one call of Store.RemoveSales.
+const RemovalBatch = 128
 
 // Purge is a SalePurged event, and where the log has it.
 type Purge struct {
@@ -85,4 +89,23 @@ func Removed(ctx context.Context, store Store, purge Purge) (bool, error) {
 		}
 	}
 	return true, nil
+}
+
+// RemoveAll carries out purges, with no rest between the steps.
+func RemoveAll(ctx context.Context, store Store, purges ...Purge) error {
+	for batch := range slices.Chunk(slices.Clone(purges), RemovalBatch) {
+		for len(batch) > 0 {
+			done, err := store.RemoveSales(ctx, batch...)
+			if err != nil {
+				return err
+			}
+			batch = Without(batch, done)
+		}
+	}
+	return nil
+}
+
+// Without deletes the purges that are done from a batch, in place.
+func Without(batch, done []Purge) []Purge {
+	return slices.DeleteFunc(batch, func(p Purge) bool { return slices.Contains(done, p) })
 }

@@ -55,15 +55,16 @@ type Store interface {
 	// An append that succeeded before another began comes first. It ends only with an error.
 	Follow(ctx context.Context, after Position) Pages
 
-	// RemoveSale takes one short step in removing a purged sale's events, and reports whether nothing is left to do.
-	// It is safe to repeat, also after a crash and from two processes. It fails with ErrConflict if a segment has an
-	// event after the purge.
+	// RemoveSales takes one short step in removing the events of the first purge's sale, and of as many of the others
+	// as the step has room for. It returns the purges for which it found nothing left to do. It is safe to repeat, also
+	// after a crash and from two processes. An error is always about the first purge, and is ErrConflict if one of its
+	// segments has an event after it.
 	//
-	// The sale's own stream goes first, and from then on begins with the SalePurged, whatever revision a read asks for
-	// below it. Only then do the segments' streams lose events. A read of one of those brings nothing, or fails with
+	// A sale's own stream goes first, and from then on begins with the SalePurged, whatever revision a read asks for
+	// below it. The segments' streams lose no event before. A read of one of those brings nothing, or fails with
 	// ErrPurged. Follow passes over removed events, also when it starts at one, though a store may go on bringing
 	// them for a time.
-	RemoveSale(ctx context.Context, purge Purge) (done bool, err error)
+	RemoveSales(ctx context.Context, purges ...Purge) (done []Purge, err error)
 
 	// Import adds another log's events in order, and returns this log's new end. Each run is consecutive events of one
 	// stream, and a valid append. It fails with ErrConflict unless each run continues its stream. A store with

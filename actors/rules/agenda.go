@@ -32,7 +32,7 @@ type push struct {
 func NewAgenda() *Agenda {
 	return &Agenda{
 		holds: newHoldAgenda(), pushes: map[string]*push{}, purges: map[string]events.Purge{},
-		waiting: waitingListAgenda{sales: map[string]*saleWaitingLists{}, watched: map[string]*saleWaitingLists{}},
+		waiting: newWaitingListAgenda(),
 	}
 }
 
@@ -93,4 +93,9 @@ func (a *Agenda) Overdue(now time.Time) []events.Stream {
 	return slices.SortedFunc(maps.Keys(actors), func(a, b events.Stream) int {
 		return cmp.Or(cmp.Compare(a.Sale, b.Sale), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Segment, b.Segment))
 	})
+}
+
+// EndingBy lists the segments with a hold that ends by a time, the earliest first. It looks at every segment with holds.
+func (a *Agenda) EndingBy(end time.Time) []events.Stream {
+	return a.holds.endingBy(tickOf(end.UnixMicro()))
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // agendaVersion must change with whatever makes the agenda of the same log differ.
-const agendaVersion = 1
+const agendaVersion = 2
 
 // Checkpoint is the agenda as it stands, given the position of its last event. It also forgets the sales that have
 // finished by now.
@@ -20,8 +20,8 @@ func (a *Agenda) Checkpoint(at events.Position, now time.Time) *pb.AgendaCheckpo
 	for sale, p := range a.pushes {
 		c.Pushes = append(c.Pushes, &pb.AgendaCheckpoint_Push{Sale: sale, Version: p.version, Awaited: p.awaited, DeadlineUs: p.deadline.UnixMicro()})
 	}
-	for sale, s := range a.waiting.sales {
-		c.Lines = append(c.Lines, s.checkpoint(sale))
+	for _, s := range a.waiting.sales {
+		c.Lines = append(c.Lines, s.checkpoint())
 	}
 	for sale, p := range a.purges {
 		c.Purges = append(c.Purges,
@@ -52,13 +52,15 @@ func (a *holdAgenda) checkpoint() []*pb.AgendaCheckpoint_Holds {
 	return all
 }
 
-func (s *saleWaitingLists) checkpoint(sale string) *pb.AgendaCheckpoint_Lines {
-	c := &pb.AgendaCheckpoint_Lines{
-		Sale: sale, Terms: s.terms, Counted: s.remaining != nil, Remaining: maps.Clone(s.remaining), BySegment: map[int32]int64{},
+func (s *saleWaitingLists) checkpoint() *pb.AgendaCheckpoint_Lines {
+	c := &pb.AgendaCheckpoint_Lines{Sale: s.id, Terms: s.terms, Remaining: maps.Clone(s.remaining), BySegment: map[int32]int64{}}
+	maps.DeleteFunc(c.Remaining, func(_ string, units int64) bool { return units == 0 })
+	if s.countedFrom != nil {
+		c.CountedFrom = s.countedFrom.String()
 	}
 	for item, waiting := range s.waiting {
-		for _, same := range *waiting {
-			c.Waiting = append(c.Waiting, &pb.AgendaCheckpoint_Entries{Item: item, Quantity: same.quantity, Count: same.entries})
+		for quantity, entries := range waiting.all {
+			c.Waiting = append(c.Waiting, &pb.AgendaCheckpoint_Entries{Item: item, Quantity: quantity, Count: entries})
 		}
 	}
 	for segment, entries := range s.bySegment {
@@ -86,8 +88,11 @@ func RestoreAgenda(c *pb.AgendaCheckpoint) (a *Agenda, at events.Position, err e
 		a.pushes[p.GetSale()] = &push{version: p.GetVersion(), awaited: p.GetAwaited(), deadline: time.UnixMicro(p.GetDeadlineUs())}
 	}
 	for _, lists := range c.GetLines() {
-		s := restoreWaitingLists(lists)
-		a.waiting.sales[lists.GetSale()], a.waiting.watched[lists.GetSale()] = s, s
+		s, err := restoreWaitingLists(lists)
+		if err != nil {
+			return nil, at, err
+		}
+		a.waiting.sales[s.id], a.waiting.watched[s.id] = s, s
 	}
 	for _, p := range c.GetPurges() {
 		if at, err = events.ParsePosition(p.GetPosition()); err != nil {
@@ -99,11 +104,16 @@ func RestoreAgenda(c *pb.AgendaCheckpoint) (a *Agenda, at events.Position, err e
 	return a, at, err
 }
 
-func restoreWaitingLists(c *pb.AgendaCheckpoint_Lines) *saleWaitingLists {
-	s := newSaleWaitingLists()
-	if s.terms = c.GetTerms(); c.GetCounted() {
-		s.remaining = map[string]int64{}
-		maps.Copy(s.remaining, c.GetRemaining())
+func restoreWaitingLists(c *pb.AgendaCheckpoint_Lines) (*saleWaitingLists, error) {
+	s := newSaleWaitingLists(c.GetSale())
+	s.terms = c.GetTerms()
+	maps.Copy(s.remaining, c.GetRemaining())
+	if c.GetCountedFrom() != "" {
+		from, err := events.ParsePosition(c.GetCountedFrom())
+		if err != nil {
+			return nil, err
+		}
+		s.countedFrom = &from
 	}
 	for _, same := range c.GetWaiting() {
 		s.addEntries(same.GetItem(), same.GetQuantity(), same.GetCount())
@@ -111,5 +121,5 @@ func restoreWaitingLists(c *pb.AgendaCheckpoint_Lines) *saleWaitingLists {
 	for segment, entries := range c.GetBySegment() {
 		s.bySegment[int(segment)] = entries
 	}
-	return s
+	return s, nil
 }

@@ -18,7 +18,7 @@ func FuzzARestoredAgendaSurvivesAnotherCheckpoint(f *testing.F) {
 		Pushes: []*pb.AgendaCheckpoint_Push{{Sale: "s", Version: 2, Awaited: 3, DeadlineUs: 9}},
 		Purges: []*pb.AgendaCheckpoint_Purge{{Sale: "old", Revision: 4, Segments: 2, Position: events.Position{}.String()}},
 		Lines: []*pb.AgendaCheckpoint_Lines{{
-			Sale: "s", Terms: &pb.Terms{HasLine: true, Segments: 2}, Counted: true, Remaining: map[string]int64{"9": 1},
+			Sale: "s", Terms: &pb.Terms{HasLine: true, Segments: 2}, CountedFrom: events.Position{Major: 3}.String(), Remaining: map[string]int64{"9": 1},
 			Waiting: []*pb.AgendaCheckpoint_Entries{{Item: "9", Quantity: 1, Count: 2}}, BySegment: map[int32]int64{0: 2},
 		}},
 	})

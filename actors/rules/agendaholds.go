@@ -153,6 +153,20 @@ func (a *holdAgenda) addOverdue(actors map[events.Stream]struct{}, now time.Time
 	}
 }
 
+func (a *holdAgenda) endingBy(tick int64) (segments []events.Stream) {
+	a.countAll()
+	var ending deadlines[*segmentHolds]
+	for _, s := range a.segments {
+		if first := s.firstTick(); first <= tick {
+			ending.push(first, s)
+		}
+	}
+	for ; len(ending) > 0; ending.pop() {
+		segments = append(segments, ending[0].item.stream)
+	}
+	return segments
+}
+
 // firstTick is the earliest that has holds, or noCheck.
 func (s *segmentHolds) firstTick() int64 {
 	for _, t := range s.ticks {

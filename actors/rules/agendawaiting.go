@@ -3,6 +3,8 @@ package rules
 import (
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"flashsale/events"
 	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
@@ -11,7 +13,7 @@ import (
 const (
 	// serveGrace is how long a sale has to serve an entry that fits, unprompted.
 	serveGrace = 300 * time.Millisecond
-	// blindPause is between the pokes of a sale that has entries, and whose free units the agenda does not know.
+	// blindPause is between the pokes of a sale that has entries, until its Recount is in.
 	blindPause = time.Second
 )
 
@@ -20,24 +22,34 @@ const (
 type waitingListAgenda struct {
 	// sales has those with a waiting list, until they have ended and it is empty.
 	sales map[string]*saleWaitingLists
-	// watched has those with a draw to come or with entries.
+	// watched has those that are overdue or may become so unprompted, and those that have changed since Overdue was last
+	// asked. The others cost nothing until their next event or alarm.
 	watched map[string]*saleWaitingLists
+	// alarms has when sales that are not watched will open or end.
+	alarms deadlines[*saleWaitingLists]
+}
+
+func newWaitingListAgenda() waitingListAgenda {
+	return waitingListAgenda{sales: map[string]*saleWaitingLists{}, watched: map[string]*saleWaitingLists{}}
 }
 
 type saleWaitingLists struct {
+	id string
 	// terms is nil if the sale was forgotten just before a segment with a slower clock logged an entry.
-	terms *pb.Terms
-	// remaining is by item id, which is empty in a sale without items. It is nil unless the agenda has followed the
-	// sale from its creation: to count every sale that may be given a waiting list later would keep them all.
-	remaining map[string]int64
-	waiting   map[string]*quantities
-	bySegment map[int]int64
+	terms     *pb.Terms
+	remaining freeUnits
+	// countedFrom is set while remaining leaves out the events before that position.
+	countedFrom *events.Position
+	waiting     map[string]*quantities
+	bySegment   map[int]int64
 	// fitsSince is when an entry was first seen to fit, since one was last served.
 	fitsSince time.Time
+	// alarmAt is the time of the alarm that counts, in microseconds, or 0.
+	alarmAt int64
 }
 
-func newSaleWaitingLists() *saleWaitingLists {
-	return &saleWaitingLists{waiting: map[string]*quantities{}, bySegment: map[int]int64{}}
+func newSaleWaitingLists(id string) *saleWaitingLists {
+	return &saleWaitingLists{id: id, remaining: freeUnits{}, waiting: map[string]*quantities{}, bySegment: map[int]int64{}}
 }
 
 func (a *waitingListAgenda) evolve(e *events.Recorded, effect *domain.Effect) {
@@ -48,15 +60,17 @@ func (a *waitingListAgenda) evolve(e *events.Recorded, effect *domain.Effect) {
 		if !newTerms && entries <= 0 {
 			return
 		}
-		s = newSaleWaitingLists()
+		s = newSaleWaitingLists(id)
 		a.sales[id] = s
-		if _, creates := e.Payload.(*pb.SaleCreated); creates {
-			s.remaining = map[string]int64{}
+		if _, creates := e.Payload.(*pb.SaleCreated); !creates {
+			s.countedFrom = new(e.Position)
 		}
 	}
-	s.count(effect)
+	if changed := s.remaining.count(effect); changed && len(s.waiting) > 0 || newTerms || entries != 0 {
+		a.watched[id] = s
+	}
 	if newTerms {
-		s.terms, a.watched[id] = waitingListTerms(effect.Terms), s
+		s.terms = waitingListTerms(effect.Terms)
 	}
 	if entries == 0 {
 		return
@@ -64,9 +78,6 @@ func (a *waitingListAgenda) evolve(e *events.Recorded, effect *domain.Effect) {
 	var item string
 	if len(effect.Lines) > 0 {
 		item = effect.Lines[0].GetItem()
-	}
-	if s.waiting[item] == nil {
-		a.watched[id] = s
 	}
 	s.addEntries(item, effect.Units, entries)
 	if s.bySegment[e.Stream.Segment] += entries; effect.Each.Free < 0 {
@@ -86,27 +97,14 @@ func (s *saleWaitingLists) addEntries(item string, quantity, entries int64) {
 	if s.waiting[item] == nil {
 		s.waiting[item] = new(quantities)
 	}
-	if s.waiting[item].add(quantity, entries); len(*s.waiting[item]) == 0 {
+	if s.waiting[item].add(quantity, entries); s.waiting[item].empty() {
 		delete(s.waiting, item)
-	}
-}
-
-func (s *saleWaitingLists) count(effect *domain.Effect) {
-	each := int64(effect.Each.Total - effect.Each.Held - effect.Each.Sold)
-	if each == 0 || s.remaining == nil {
-		return
-	}
-	if len(effect.Lines) == 0 {
-		s.remaining[""] += each * effect.Units
-	}
-	for _, line := range effect.Lines {
-		s.remaining[line.GetItem()] += each * line.GetQuantity()
 	}
 }
 
 func (s *saleWaitingLists) anyMayFit() bool {
 	for item, waiting := range s.waiting {
-		if s.remaining == nil || waiting.above(0) <= s.remaining[item] {
+		if s.countedFrom != nil || waiting.above(0) <= s.remaining[item] {
 			return true
 		}
 	}
@@ -118,16 +116,24 @@ func (a *waitingListAgenda) forget(id string) {
 	delete(a.watched, id)
 }
 
-// forgetFinished drops the sales that have ended and have no entries.
+// forgetFinished drops the sales that have ended and have no entries, and the alarms that no longer count.
 func (a *waitingListAgenda) forgetFinished(now time.Time) {
+	a.alarms = nil
 	for id, s := range a.sales {
 		if len(s.waiting) == 0 && (s.terms == nil || domain.StateAt(s.terms, now) == pb.Stock_ended) {
 			a.forget(id)
+		} else if s.alarmAt != 0 {
+			a.alarms.push(s.alarmAt, s)
 		}
 	}
 }
 
 func (a *waitingListAgenda) addOverdue(actors map[events.Stream]struct{}, now time.Time) {
+	for ; len(a.alarms) > 0 && a.alarms[0].at <= now.UnixMicro(); a.alarms.pop() {
+		if s := a.alarms[0].item; s.alarmAt == a.alarms[0].at && a.sales[s.id] == s {
+			s.alarmAt, a.watched[s.id] = 0, s
+		}
+	}
 	for id, s := range a.watched {
 		ended, fits := domain.StateAt(s.terms, now) == pb.Stock_ended, (s.terms == nil || domain.ServesWaitingListAt(s.terms, now)) && s.anyMayFit()
 		if !fits {
@@ -138,17 +144,32 @@ func (a *waitingListAgenda) addOverdue(actors map[events.Stream]struct{}, now ti
 		switch {
 		case drawIsDue(s.terms, now), fits && now.Sub(s.fitsSince) >= serveGrace:
 			actors[events.SaleStream(id)] = struct{}{} // Its poke reaches the segments too.
-			if s.remaining == nil {
+			if s.countedFrom != nil {
 				s.fitsSince = now.Add(blindPause - serveGrace)
 			}
-		case len(s.waiting) == 0 && (ended || !domain.AwaitsDraw(s.terms)):
-			delete(a.watched, id)
-		case ended:
+		case ended && len(s.waiting) > 0:
 			for segment, entries := range s.bySegment {
 				if entries > 0 {
 					actors[events.SegmentStream(id, segment)] = struct{}{}
 				}
 			}
+		case !fits:
+			delete(a.watched, id)
+			a.setAlarm(s, now)
 		}
 	}
+}
+
+// setAlarm has a sale watched again at the next time that its terms name.
+func (a *waitingListAgenda) setAlarm(s *saleWaitingLists, now time.Time) {
+	var next int64
+	for _, t := range []*timestamppb.Timestamp{s.terms.GetEarlyStartsAt(), s.terms.GetStartsAt(), s.terms.GetEndsAt()} {
+		if at := t.AsTime(); t != nil && now.Before(at) && (next == 0 || at.UnixMicro() < next) {
+			next = at.UnixMicro()
+		}
+	}
+	if next != s.alarmAt && next != 0 {
+		a.alarms.push(next, s)
+	}
+	s.alarmAt = next
 }

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"cmp"
 	"math"
 	"slices"
 )
@@ -62,38 +61,4 @@ func (q *queue) next(from int, units int64) (slot int, found bool) {
 		}
 	}
 	return node - leaves, true
-}
-
-// quantities counts entries by what they want, smallest first.
-type quantities []quantityCount
-
-type quantityCount struct{ quantity, entries int64 }
-
-func (qs quantities) search(quantity int64) (int, bool) {
-	return slices.BinarySearchFunc(qs, quantity, func(c quantityCount, q int64) int { return cmp.Compare(c.quantity, q) })
-}
-
-func (qs *quantities) add(quantity, entries int64) {
-	i, found := qs.search(quantity)
-	if !found {
-		*qs = slices.Insert(*qs, i, quantityCount{quantity: quantity})
-	}
-	if (*qs)[i].entries += entries; (*qs)[i].entries == 0 {
-		*qs = slices.Delete(*qs, i, i+1)
-	}
-}
-
-func (qs quantities) of(quantity int64) (entries int64) {
-	if i, found := qs.search(quantity); found {
-		return qs[i].entries
-	}
-	return 0
-}
-
-// above is the smallest quantity that is above some units, or 0.
-func (qs quantities) above(units int64) int64 {
-	if i, _ := qs.search(units + 1); i < len(qs) {
-		return qs[i].quantity
-	}
-	return 0
 }

@@ -62,7 +62,7 @@ func (s *Segment) dequeue(e *entry) {
 	l.queueOf(e).set(int(e.expiresAt), vacant)
 	e.expiresAt = 0
 	s.waiting.entries--
-	if l.quantities.add(int64(e.quantity), -1); len(l.quantities) == 0 {
+	if l.quantities.add(int64(e.quantity), -1); l.quantities.empty() {
 		delete(s.waiting.byItem, int(e.item))
 		s.waiting.awaited.Remove(int(e.item))
 	}

@@ -17,6 +17,8 @@ const (
 	drainPoll    = 5 * time.Millisecond
 	// nearAlarm keeps an actor in memory whose next hold ends this soon: loading it again would delay the release.
 	nearAlarm = 15 * time.Minute
+	// retireAfter is how long the actors of a purged sale stay, to answer the nodes that have yet to read of the purge.
+	retireAfter = 2500 * time.Millisecond
 )
 
 var replyAbandoned = &pb.Reply{Refusal: pb.Refuse(pb.Refusal_outcome_unknown,
@@ -65,7 +67,7 @@ func (g *grain) Receive(ctx actor.Context) {
 			g.host.releasing = false
 		}
 	case sweep:
-		g.sweep(ctx)
+		g.sweep(ctx, m)
 	case drain:
 		g.drain(ctx, m)
 	}
@@ -102,8 +104,8 @@ func (g *grain) take(d *delivery) {
 	})
 }
 
-func (g *grain) sweep(ctx actor.Context) {
-	unused := g.machine != nil && !g.used && g.machine.Idle() && !g.host.alarmWithin(nearAlarm)
+func (g *grain) sweep(ctx actor.Context, m sweep) {
+	unused := g.machine != nil && g.machine.Idle() && (m.purged || !g.used && !g.host.alarmWithin(nearAlarm))
 	g.used = false
 	if unused && g.registry.remove(&g.mailbox, g.owesNothing) {
 		g.drain(ctx, drain{})

@@ -38,8 +38,8 @@ type (
 	turn func()
 	// released ends a wait at the log's gate.
 	released struct{}
-	// sweep passivates the actor if it is unused.
-	sweep struct{}
+	// sweep passivates the actor if it is unused. The actor of a purged sale need only be idle.
+	sweep struct{ purged bool }
 	// drain stops the actor once it has finished its work, or at the deadline.
 	drain struct{ deadline time.Time }
 )

@@ -6,6 +6,7 @@ import (
 	"context"
 	"hash/crc32"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -180,6 +181,29 @@ func (reg *Registry) each(visit func(*mailbox)) {
 // Sweep passivates the actors that nobody has used since the last sweep.
 func (reg *Registry) Sweep() {
 	reg.each(func(r *mailbox) { r.post(sweep{}) })
+}
+
+// Has reports whether an actor is in memory.
+func (reg *Registry) Has(stream events.Stream) bool {
+	reg.mu.RLock()
+	defer reg.mu.RUnlock()
+	return reg.byStream[stream] != nil
+}
+
+// Retire passivates the actors of a purged sale soon, so that they do not pile up until a sweep.
+func (reg *Registry) Retire(streams []events.Stream) {
+	if !slices.ContainsFunc(streams, reg.Has) {
+		return
+	}
+	time.AfterFunc(retireAfter, func() {
+		reg.mu.RLock()
+		defer reg.mu.RUnlock()
+		for _, stream := range streams {
+			if r := reg.byStream[stream]; r != nil {
+				r.post(sweep{purged: true})
+			}
+		}
+	})
 }
 
 // Rebalance drains and stops the actors that this node no longer owns. It does not wait for them.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"flashsale/actors/rules"
@@ -42,32 +43,64 @@ func (s *Scheduler) keepRemoving(ctx context.Context) {
 	}
 }
 
-func (s *Scheduler) pass(ctx context.Context, others bool) (failures error) {
-	if s.config.Recovering() {
-		return nil
-	}
+func (s *Scheduler) pass(ctx context.Context, others bool) (failure error) {
+	var own, foreign []events.Purge
 	for _, purge := range s.Purges() {
-		var done bool
-		var err error
-		switch {
-		case ctx.Err() != nil:
-			return nil //nolint:nilerr // The node is stopping, which is no failure.
-		case !s.config.Owns(events.SaleStream(purge.Sale)):
-			if others {
-				done, err = s.removed(ctx, purge)
-			}
-		case !s.passed(ctx, purge):
-			return failures // Nor have they passed a later one.
-		default:
-			done, err = s.remove(ctx, purge)
-		}
-		failures = cmp.Or(failures, err)
-		if done {
-			s.withAgenda(func(a *rules.Agenda) { a.Removed(purge) })
-			s.replica.Changed()
+		if s.owns(purge) {
+			own = append(own, purge)
+		} else if others {
+			foreign = append(foreign, purge)
 		}
 	}
-	return failures
+	failure = s.noticeRemoved(ctx, foreign)
+	for len(own) > 0 && ctx.Err() == nil && !s.config.Recovering() {
+		count := s.countPassed(ctx, own[:min(len(own), events.RemovalBatch)])
+		if count == 0 {
+			break // Nor have the followers passed a later purge.
+		}
+		failure, own = cmp.Or(failure, s.remove(ctx, own[:count])), own[count:]
+	}
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // The node is stopping, which is no failure.
+	}
+	return failure
+}
+
+func (s *Scheduler) owns(purge events.Purge) bool {
+	return s.config.Owns(events.SaleStream(purge.Sale))
+}
+
+// noticeRemoved looks only at the oldest purges of a backlog, since their owners go in the log's order.
+func (s *Scheduler) noticeRemoved(ctx context.Context, purges []events.Purge) error {
+	for unfinished := 0; len(purges) > 0 && unfinished < events.RemovalBatch; purges = purges[1:] {
+		switch done, err := s.removed(ctx, purges[0]); {
+		case done:
+			s.strike(purges[0])
+		case err != nil && !errors.Is(err, events.ErrEventsLost):
+			return err
+		default:
+			unfinished++
+		}
+	}
+	return nil
+}
+
+// strike takes a purge that has been carried out off the agenda.
+func (s *Scheduler) strike(purge events.Purge) {
+	s.withAgenda(func(a *rules.Agenda) { a.Removed(purge) })
+	s.replica.Changed()
+}
+
+// countPassed is how many of the first purges the followers have passed, or at least half of them.
+func (s *Scheduler) countPassed(ctx context.Context, purges []events.Purge) int {
+	if !s.passed(ctx, purges[0]) {
+		return 0
+	}
+	count := len(purges)
+	for count > 1 && !s.passed(ctx, purges[count-1]) {
+		count /= 2
+	}
+	return count
 }
 
 func (s *Scheduler) passed(ctx context.Context, purge events.Purge) bool {
@@ -82,27 +115,38 @@ func (s *Scheduler) removed(ctx context.Context, purge events.Purge) (bool, erro
 	return events.Removed(ctx, s.config.Store, purge)
 }
 
-func (s *Scheduler) remove(ctx context.Context, purge events.Purge) (done bool, err error) {
-	for !done && err == nil && s.config.Owns(events.SaleStream(purge.Sale)) {
+// remove passes over a sale that fails, and returns the first failure.
+func (s *Scheduler) remove(ctx context.Context, batch []events.Purge) (failure error) {
+	for {
+		if batch = slices.DeleteFunc(batch, func(p events.Purge) bool { return !s.owns(p) }); len(batch) == 0 {
+			return failure
+		}
 		began := time.Now()
-		done, err = s.step(ctx, purge)
-		if !wait.For(ctx, min(removalRest*time.Since(began), time.Second)) {
-			break
+		done, err := s.step(ctx, batch)
+		if errors.Is(err, events.ErrConflict) {
+			failure, batch = cmp.Or(failure, s.repeat(ctx, batch[0])), batch[1:]
+		} else if err != nil {
+			failure, batch = cmp.Or(failure, err), batch[1:]
+		}
+		for _, purge := range done {
+			s.config.Logger.Info("removed the events of a purged sale", "sale", purge.Sale)
+			s.strike(purge)
+		}
+		if batch = events.Without(batch, done); !wait.For(ctx, min(removalRest*time.Since(began), time.Second)) {
+			return failure
 		}
 	}
-	if errors.Is(err, events.ErrConflict) {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		return false, events.RepeatPurge(ctx, s.config.Store, purge) // The agenda then lists the new event.
-	}
-	if done {
-		s.config.Logger.Info("removed the events of a purged sale", "sale", purge.Sale)
-	}
-	return done, err
 }
 
-func (s *Scheduler) step(ctx context.Context, purge events.Purge) (done bool, err error) {
+func (s *Scheduler) step(ctx context.Context, batch []events.Purge) (done []events.Purge, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	return s.config.Store.RemoveSale(ctx, purge)
+	return s.config.Store.RemoveSales(ctx, batch...)
+}
+
+// repeat logs a purge again, and the agenda then lists the new event.
+func (s *Scheduler) repeat(ctx context.Context, purge events.Purge) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return events.RepeatPurge(ctx, s.config.Store, purge)
 }

@@ -34,13 +34,14 @@ var poke = &pb.Request{Kind: &pb.Request_Poke{Poke: new(pb.Signal)}}
 type Config struct {
 	Store  events.Store
 	Logger *slog.Logger
-	// Owns and Deliver reach this node's actors.
+	// Owns, Awake and Deliver reach this node's actors. Awake reports whether an actor is in memory.
 	Owns    func(events.Stream) bool
+	Awake   func(events.Stream) bool
 	Deliver func(actor events.Stream, request *pb.Request, answer func(*pb.Reply))
 	// Followers hold back the removal of a purged sale's events.
 	Followers Followers
 	// Purged is told of each purge in the log.
-	Purged func(sale string)
+	Purged func(events.Purge)
 	// Rewind is follow.Job's: the log has gone back in time.
 	Rewind func(ctx context.Context, cause error) error
 	// Notice takes the outcome of the calls to the store.
@@ -71,6 +72,8 @@ func (s *Scheduler) Run(ctx context.Context) {
 	var tasks sync.WaitGroup
 	tasks.Go(func() { s.config.Notice(s.replica.Run(ctx, s.config.Notice)) })
 	tasks.Go(func() { wait.Every(ctx, pokeInterval, s.pokeOverdue) })
+	tasks.Go(func() { s.keepWakingEarly(ctx) })
+	tasks.Go(func() { s.keepRecounting(ctx) })
 	s.keepRemoving(ctx)
 	tasks.Wait()
 }
@@ -133,8 +136,8 @@ func (a *agenda) Apply(page []events.Recorded) {
 	defer a.mu.Unlock()
 	for i := range page {
 		a.state.Evolve(&page[i])
-		if _, purges := page[i].Payload.(*pb.SalePurged); purges {
-			a.config.Purged(page[i].Stream.Sale)
+		if purge, purges := events.PurgeOf(&page[i]); purges {
+			a.config.Purged(purge)
 		}
 	}
 	a.position = page[len(page)-1].Position

@@ -272,8 +272,8 @@ func TestADenialNamesTheStreamAndTheRight(t *testing.T) {
 		if right == esdbdouble.Write {
 			err = events.Commit(t.Context(), log.Store, segment, 0, purchases(1), events.Guard{})
 		}
-		for done := false; err == nil && !done; {
-			done, err = log.Store.RemoveSale(t.Context(), purge)
+		if err == nil {
+			err = events.RemoveAll(t.Context(), log.Store, purge)
 		}
 		require.ErrorContains(t, err, fmt.Sprintf("the user may not %s; grant the right %s", want, right))
 		double.Allow(segment.String(), right, true)

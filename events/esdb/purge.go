@@ -4,15 +4,38 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
 
 	"flashsale/events"
 )
 
-// RemoveSale implements events.Store. A step notes the positions of one page of events, and truncates the streams
-// that have all theirs noted. The events stay in $all until a scavenge.
-func (s *Store) RemoveSale(ctx context.Context, purge events.Purge) (done bool, err error) {
+// salesPerStep are removed side by side, since the server has no transaction that could take several.
+const salesPerStep = 16
+
+// RemoveSales implements events.Store. The events stay in $all until a scavenge.
+func (s *Store) RemoveSales(ctx context.Context, purges ...events.Purge) (done []events.Purge, err error) {
+	purges = purges[:min(len(purges), salesPerStep)]
+	finished, failures := make([]bool, len(purges)), make([]error, len(purges))
+	var steps sync.WaitGroup
+	for i, purge := range purges {
+		steps.Go(func() { finished[i], failures[i] = s.removeSome(ctx, purge) })
+	}
+	steps.Wait()
+	for i, purge := range purges {
+		if i == 0 && failures[i] != nil {
+			return nil, failures[i]
+		}
+		if finished[i] {
+			done = append(done, purge)
+		}
+	}
+	return done, nil
+}
+
+// removeSome notes the positions of one page of a sale's events, and truncates the streams that have all theirs noted.
+func (s *Store) removeSome(ctx context.Context, purge events.Purge) (done bool, err error) {
 	if err := events.CheckPurge(ctx, s, purge); err != nil {
 		return false, err
 	}

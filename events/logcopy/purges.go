@@ -72,17 +72,21 @@ func (p *purges) lastAfter(ctx context.Context, after events.Position) (events.P
 
 // carryOut removes what the target has of purged sales, from an earlier copy or from before their purge.
 func (p *purges) carryOut(ctx context.Context, target events.Store) error {
+	var owed []events.Purge
 	for sale, purge := range p.of {
 		if purge.Sale == "" {
 			continue
 		}
 		copied, found, err := events.ReadPurge(ctx, target, sale)
-		for done := !found; !done && err == nil; {
-			done, err = target.RemoveSale(ctx, copied)
-		}
 		if err != nil {
-			return fmt.Errorf("remove the purged sale %s from the target: %w", sale, err)
+			return fmt.Errorf("read the purge of %s in the target: %w", sale, err)
 		}
+		if found {
+			owed = append(owed, copied)
+		}
+	}
+	if err := events.RemoveAll(ctx, target, owed...); err != nil {
+		return fmt.Errorf("remove the purged sales from the target: %w", err)
 	}
 	return nil
 }

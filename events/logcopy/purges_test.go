@@ -43,11 +43,14 @@ func TestACopyHasOnlyThePurgeOfAPurgedSale(t *testing.T) {
 			for _, sale := range []string{"copied", "removed", "half"} {
 				sellIn(sale)
 			}
+			for range 256 { // With so many appends, one step takes only the sale's own stream.
+				source.Append(events.SegmentStream("half", 0), storetest.Purchases(1))
+			}
 			purges := []events.Purge{source.Purge("copied", 2), source.Purge("removed", 2), source.Purge("half", 2)}
 			source.Remove(purges[0])
 			source.Remove(purges[1])
 			source.RemoveSome(purges[2])
-			for _, name := range []string{"agenda", "hook"} {
+			for _, name := range []string{"agenda", "agenda-1-0", "hook"} {
 				_, err := source.Store.WriteCheckpoint(t.Context(), events.Checkpoint{Name: name, Value: []byte("v")})
 				require.NoError(t, err)
 			}

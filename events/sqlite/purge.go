@@ -27,15 +27,27 @@ const (
 
 var errRowChanged = errors.New("another removal has changed the row")
 
-// RemoveSale implements events.Store. It is done once the files have nothing of the removed events.
-func (s *Store) RemoveSale(ctx context.Context, purge events.Purge) (done bool, err error) {
-	if done, err = s.Log.RemoveSale(ctx, purge); !done {
-		return false, err
+// RemoveSales implements events.Store. A sale is done once the files have nothing of the removed events.
+func (s *Store) RemoveSales(ctx context.Context, purges ...events.Purge) (done []events.Purge, err error) {
+	if len(purges) > 1 && s.table.owesErasure() {
+		purges = purges[:1] // None is done before the erasure is, so the others need not be looked at in each of its steps.
 	}
-	if done, err = s.table.erase(ctx); err != nil {
-		return false, fmt.Errorf("erase the events of %s from the file: %w", purge.Sale, err)
+	if done, err = s.Log.RemoveSales(ctx, purges...); len(done) == 0 {
+		return nil, err
+	}
+	switch erased, err := s.table.erase(ctx); {
+	case err != nil:
+		return nil, fmt.Errorf("erase the events of %s from the file: %w", purges[0].Sale, err)
+	case !erased:
+		return nil, nil
 	}
 	return done, nil
+}
+
+func (w *writer) owesErasure() bool {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	return w.erasure != erased
 }
 
 // erase takes one step. Appends move no rows between pages, so after one sweep of the file, which covers what earlier

@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -40,9 +41,9 @@ func (l *Log) Remove(purge events.Purge) (steps int) {
 // RemoveSome takes one step of a purge.
 func (l *Log) RemoveSome(purge events.Purge) (done bool) {
 	l.t.Helper()
-	done, err := l.Store.RemoveSale(l.ctx, purge)
+	finished, err := l.Store.RemoveSales(l.ctx, purge)
 	require.NoError(l.t, err)
-	return done
+	return len(finished) > 0
 }
 
 // Surviving leaves out the events that purges remove, which a store may go on bringing for a time.
@@ -107,7 +108,7 @@ func (l *Log) RequireResumes(before []events.Recorded, purges ...events.Purge) {
 func onlyALoggedPurgeRemoves(l *Log) {
 	l.Create(l.sale, 2)
 	sent := l.Append(l.Stream(0), Purchases(2))
-	_, err := l.Store.RemoveSale(l.ctx, events.Purge{Sale: l.sale, Segments: 2, Revision: 1, Position: l.Last()})
+	_, err := l.Store.RemoveSales(l.ctx, events.Purge{Sale: l.sale, Segments: 2, Revision: 1, Position: l.Last()})
 	require.ErrorIs(l.t, err, events.ErrForeignPosition)
 	RequireEvents(l.t, sent, l.Read(l.Stream(0), 0))
 }
@@ -121,11 +122,7 @@ func lateEventNeedsASecondPurge(l *Log) {
 			l.Remove(first)
 		}
 		sent := l.Append(l.Stream(late), Purchases(1))
-		var err error
-		for done := false; err == nil; done, err = l.Store.RemoveSale(l.ctx, first) {
-			require.False(l.t, done)
-		}
-		require.ErrorIs(l.t, err, events.ErrConflict)
+		require.ErrorIs(l.t, events.RemoveAll(l.ctx, l.Store, first), events.ErrConflict)
 		require.Equal(l.t, sent[0].ID, l.Last().Event)
 
 		require.NoError(l.t, events.RepeatPurge(l.ctx, l.Store, first))
@@ -144,13 +141,40 @@ func purgeEndsAReadAndTakesRivals(l *Log) {
 	}
 	purge := l.Purge(l.sale, 1)
 	err := Drain(l.Store.ReadStream(l.ctx, l.Stream(0), 0), func() {
-		require.NoError(l.t, errors.Join(together(2, func(int) (err error) {
-			for done := false; !done && err == nil; {
-				done, err = l.Store.RemoveSale(l.ctx, purge)
-			}
-			return err
-		})...))
+		require.NoError(l.t, errors.Join(together(2, func(int) error { return events.RemoveAll(l.ctx, l.Store, purge) })...))
 	})
 	require.ErrorIs(l.t, err, events.ErrPurged)
 	require.Len(l.t, Surviving(l.After(l.start), purge), 1)
+}
+
+func smallSalesShareSteps(l *Log) {
+	const sales, late = 32, 20
+	var purges []events.Purge
+	for n := range sales {
+		sale := fmt.Sprint(l.sale, "-", n)
+		l.Create(sale, 2)
+		l.Append(events.SegmentStream(sale, n%2), Purchases(2))
+		l.Append(l.Stream(0), Purchases(1))
+		purges = append(purges, l.Purge(sale, 2))
+	}
+	lateEvent := l.Append(events.SegmentStream(purges[late].Sale, 0), Purchases(1))
+	before, left, steps := l.After(l.start), slices.Clone(purges), 0
+	for len(left) > 0 {
+		done, err := l.Store.RemoveSales(l.ctx, left...)
+		if steps++; err != nil {
+			require.ErrorIs(l.t, err, events.ErrConflict)
+			require.Equal(l.t, purges[late], left[0], "the purge that the error is about")
+			left = left[1:]
+		}
+		require.NotContains(l.t, done, purges[late])
+		left = events.Without(left, done)
+	}
+	require.Less(l.t, steps, sales)
+	for n, purge := range purges {
+		removed, err := events.Removed(l.ctx, l.Store, purge)
+		require.NoError(l.t, err)
+		require.Equal(l.t, n != late, removed, purge.Sale)
+	}
+	require.Equal(l.t, lateEvent[0].ID, l.Last().Event)
+	RequireSame(l.t, Surviving(before, purges...), Surviving(l.After(l.start), purges...))
 }

@@ -48,6 +48,7 @@ func Run(t *testing.T, open func(*testing.T) events.Store) {
 		{"a purge leaves only its own event, and every position", purgeLeavesOnlyItsEvent},
 		{"only a purge that is in the log removes events", onlyALoggedPurgeRemoves},
 		{"a segment's late event takes a second purge", lateEventNeedsASecondPurge},
+		{"small sales share the steps of their removal, and one's fault is its own", smallSalesShareSteps},
 		{"two removals at once end a read of their stream", purgeEndsAReadAndTakesRivals},
 		{"closing ends followers and calls", closeEndsEverything},
 	} {

@@ -1,9 +1,12 @@
 package sim
 
 import (
+	"context"
+
 	"google.golang.org/protobuf/proto"
 
 	"flashsale/actors/rules"
+	"flashsale/events"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -15,6 +18,23 @@ func (n *node) saveAgenda() {
 	var err error
 	if n.w.store.checkpoint, err = proto.Marshal(n.agenda.Checkpoint(n.w.store.log[n.followed-1].Position, n.now())); err != nil {
 		n.w.violate("the agenda cannot be saved: %v", err)
+	}
+}
+
+// recount reads what the agenda lacks of the sale. The agenda takes that later, when it may have moved on.
+func (n *node) recount() {
+	w, life := n.w, n.life
+	for _, recount := range n.agenda.Recounts() {
+		read := func(stream events.Stream) events.Pages { return w.store.ReadStream(context.Background(), stream, 0) }
+		if !w.chance(0.5) || recount.Read(read) != nil {
+			continue
+		}
+		w.after(w.upTo(3*pokeInterval), func() {
+			if n.life == life {
+				n.agenda.Recounted(recount)
+				w.result.Counts["an agenda recounts a sale"]++
+			}
+		})
 	}
 }
 

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -58,28 +60,62 @@ func mergeHoles(holes []Row) (merged []Row) {
 	return merged
 }
 
-// One step of a removal takes so many rows, or about so many bytes, so that appends wait only milliseconds for it.
-const stepRows, stepBytes = 256, 512 << 10
+const (
+	// One step of a removal takes so many rows, or about so many bytes, so that appends wait only milliseconds for it.
+	stepRows, stepBytes = 256, 512 << 10
+	// stepSearch is how long a step goes on looking at further sales, each of which takes several queries.
+	stepSearch = 100 * time.Millisecond
+)
 
-// RemoveSale implements events.Store.
-func (l *Log) RemoveSale(ctx context.Context, purge events.Purge) (done bool, err error) {
+// RemoveSales implements events.Store. A step either finds the first sales done, or removes rows in one transaction.
+func (l *Log) RemoveSales(ctx context.Context, purges ...events.Purge) (done []events.Purge, err error) {
 	if l.options.ReadOnly {
-		return false, ErrReadOnly
+		return nil, ErrReadOnly
 	}
+	var rows []Extent
+	taken := map[string]events.Position{}
+	for i, began := 0, time.Now(); i < len(purges) && time.Since(began) < stepSearch; i++ {
+		next, err := l.nextOf(ctx, purges[i])
+		if err != nil && i == 0 {
+			return nil, fmt.Errorf("remove the events of %s: %w", purges[0].Sale, err)
+		}
+		if err == nil && len(next)+len(rows) == 0 {
+			done = append(done, purges[i])
+			continue
+		}
+		if err != nil || len(done) > 0 || i > 0 && !fitInStep(rows, next) {
+			break
+		}
+		rows, taken[purges[i].Sale] = append(rows, next...), purges[i].Position
+	}
+	if len(rows) == 0 {
+		return done, nil
+	}
+	if err := l.remove(ctx, taken, rows); err != nil {
+		return nil, fmt.Errorf("remove the events of %s: %w", purges[0].Sale, err)
+	}
+	return nil, nil
+}
+
+// nextOf lists the rows of a sale that go next. The segments' rows may go with the last of the sale's own.
+func (l *Log) nextOf(ctx context.Context, purge events.Purge) ([]Extent, error) {
 	if err := events.CheckPurge(ctx, l, purge); err != nil {
-		return false, err
+		return nil, err
 	}
-	next, err := l.nextOfSale(ctx, purge)
-	if err == nil && len(next) == 0 {
-		next, err = l.nextOfSegments(ctx, purge)
+	own, err := l.nextOfSale(ctx, purge)
+	if err != nil || len(own) > 0 && uint64(own[len(own)-1].Number) != purge.Position.Major {
+		return own, err
 	}
-	if err == nil && len(next) > 0 {
-		err = l.remove(ctx, purge, next)
+	ofSegments, err := l.nextOfSegments(ctx, purge)
+	if len(own) > 0 && !fitInStep(own, ofSegments) {
+		return own, err
 	}
-	if err != nil {
-		return false, fmt.Errorf("remove the events of %s: %w", purge.Sale, err)
-	}
-	return len(next) == 0, nil
+	return append(own, ofSegments...), err
+}
+
+func fitInStep(rows, more []Extent) bool {
+	all := slices.Concat(rows, more)
+	return len(withinStep(all)) == len(all)
 }
 
 // nextOfSale keeps the stream's first row for the last step, since events.Removed takes its absence for all the others'.
@@ -130,8 +166,9 @@ func withinStep(rows []Extent) []Extent {
 	return rows
 }
 
-// remove reads and decodes before it takes the writer. If another removal has changed the rows since, it does nothing.
-func (l *Log) remove(ctx context.Context, purge events.Purge, extents []Extent) error {
+// remove takes the position of each sale's purge. It reads and decodes before it takes the writer. If another removal
+// has changed the rows since, it does nothing.
+func (l *Log) remove(ctx context.Context, purges map[string]events.Position, extents []Extent) error {
 	numbers := make([]int64, len(extents))
 	for i, extent := range extents {
 		numbers[i] = extent.Number
@@ -149,13 +186,14 @@ func (l *Log) remove(ctx context.Context, purge events.Purge, extents []Extent) 
 		}
 		// The log may have gone back, and these numbers be another sale's by now.
 		stream, err := events.ParseStream(row.Stream)
-		if err != nil || stream.Sale != purge.Sale {
+		purge, purged := purges[stream.Sale]
+		if err != nil || !purged {
 			return cmp.Or(err, events.ErrForeignPosition)
 		}
 		if batch, err = decodeRow(batch[:0], row, stream); err != nil {
 			return err
 		}
-		if uint64(row.Number) != purge.Position.Major {
+		if uint64(row.Number) != purge.Major {
 			holes = append(holes, holeFor(batch, row.Number))
 			continue
 		}
@@ -164,5 +202,7 @@ func (l *Log) remove(ctx context.Context, purge events.Purge, extents []Extent) 
 		}
 		kept = append(kept, row.within(events.Revision(row.Revision), events.Revision(row.Revision)))
 	}
-	return l.table.Replace(ctx, purge.Position, old, append(mergeHoles(holes), kept...))
+	// A log that has the latest of the purges has them all.
+	latest := slices.MaxFunc(slices.Collect(maps.Values(purges)), events.Position.Compare)
+	return l.table.Replace(ctx, latest, old, append(mergeHoles(holes), kept...))
 }

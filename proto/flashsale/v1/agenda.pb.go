@@ -314,8 +314,9 @@ type AgendaCheckpoint_Lines struct {
 	Sale  string                 `protobuf:"bytes,1,opt,name=sale,proto3" json:"sale,omitempty"`
 	// Only those that say when the line is served. They are absent if they are not known.
 	Terms *Terms `protobuf:"bytes,2,opt,name=terms,proto3" json:"terms,omitempty"`
-	// Whether remaining is known. It is by item, where a sale without items has the empty one.
-	Counted       bool                        `protobuf:"varint,3,opt,name=counted,proto3" json:"counted,omitempty"`
+	// If set, remaining leaves out the events before this position.
+	CountedFrom string `protobuf:"bytes,7,opt,name=counted_from,json=countedFrom,proto3" json:"counted_from,omitempty"`
+	// By item, where a sale without items has the empty one.
 	Remaining     map[string]int64            `protobuf:"bytes,4,rep,name=remaining,proto3" json:"remaining,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"zigzag64,2,opt,name=value"`
 	Waiting       []*AgendaCheckpoint_Entries `protobuf:"bytes,5,rep,name=waiting,proto3" json:"waiting,omitempty"`
 	BySegment     map[int32]int64             `protobuf:"bytes,6,rep,name=by_segment,json=bySegment,proto3" json:"by_segment,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"zigzag64,2,opt,name=value"`
@@ -367,11 +368,11 @@ func (x *AgendaCheckpoint_Lines) GetTerms() *Terms {
 	return nil
 }
 
-func (x *AgendaCheckpoint_Lines) GetCounted() bool {
+func (x *AgendaCheckpoint_Lines) GetCountedFrom() string {
 	if x != nil {
-		return x.Counted
+		return x.CountedFrom
 	}
-	return false
+	return ""
 }
 
 func (x *AgendaCheckpoint_Lines) GetRemaining() map[string]int64 {
@@ -468,7 +469,7 @@ var File_flashsale_v1_agenda_proto protoreflect.FileDescriptor
 
 const file_flashsale_v1_agenda_proto_rawDesc = "" +
 	"\n" +
-	"\x19flashsale/v1/agenda.proto\x12\fflashsale.v1\x1a\x19flashsale/v1/events.proto\"\xa2\t\n" +
+	"\x19flashsale/v1/agenda.proto\x12\fflashsale.v1\x1a\x19flashsale/v1/events.proto\"\xb1\t\n" +
 	"\x10AgendaCheckpoint\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x05R\aversion\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\tR\bposition\x12:\n" +
@@ -490,11 +491,11 @@ const file_flashsale_v1_agenda_proto_rawDesc = "" +
 	"\aEntries\x12\x12\n" +
 	"\x04item\x18\x01 \x01(\tR\x04item\x12\x1a\n" +
 	"\bquantity\x18\x02 \x01(\x03R\bquantity\x12\x14\n" +
-	"\x05count\x18\x03 \x01(\x12R\x05count\x1a\xc5\x03\n" +
+	"\x05count\x18\x03 \x01(\x12R\x05count\x1a\xd4\x03\n" +
 	"\x05Lines\x12\x12\n" +
 	"\x04sale\x18\x01 \x01(\tR\x04sale\x12)\n" +
-	"\x05terms\x18\x02 \x01(\v2\x13.flashsale.v1.TermsR\x05terms\x12\x18\n" +
-	"\acounted\x18\x03 \x01(\bR\acounted\x12Q\n" +
+	"\x05terms\x18\x02 \x01(\v2\x13.flashsale.v1.TermsR\x05terms\x12!\n" +
+	"\fcounted_from\x18\a \x01(\tR\vcountedFrom\x12Q\n" +
 	"\tremaining\x18\x04 \x03(\v23.flashsale.v1.AgendaCheckpoint.Lines.RemainingEntryR\tremaining\x12@\n" +
 	"\awaiting\x18\x05 \x03(\v2&.flashsale.v1.AgendaCheckpoint.EntriesR\awaiting\x12R\n" +
 	"\n" +
@@ -504,7 +505,7 @@ const file_flashsale_v1_agenda_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x12R\x05value:\x028\x01\x1a<\n" +
 	"\x0eBySegmentEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x12R\x05value:\x028\x01\x1ao\n" +
+	"\x05value\x18\x02 \x01(\x12R\x05value:\x028\x01J\x04\b\x03\x10\x04\x1ao\n" +
 	"\x05Purge\x12\x12\n" +
 	"\x04sale\x18\x01 \x01(\tR\x04sale\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x03R\brevision\x12\x1a\n" +
