@@ -14,6 +14,12 @@ groups:
         labels: { severity: warning }
         annotations: { summary: "A node is not ready." }
 
+      - alert: FlashsaleRecovering
+        expr: flashsale_recovering == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations: { summary: "The event log is being recovered, so nothing is sold." }
+
       - alert: FlashsaleLogUnreachable
         expr: flashsale_check_ok{check="log"} == 0
         for: 1m

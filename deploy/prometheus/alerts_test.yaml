@@ -17,6 +17,18 @@ tests:
 
   - interval: 1m
     input_series:
+      - { series: 'flashsale_recovering{instance="a"}', values: 1x20 }
+      - { series: 'flashsale_recovering{instance="b"}', values: 1x3 0x16 }
+    alert_rule_test:
+      - { alertname: FlashsaleRecovering, eval_time: 4m }
+      - alertname: FlashsaleRecovering
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a }
+            exp_annotations: { summary: "The event log is being recovered, so nothing is sold." }
+
+  - interval: 1m
+    input_series:
       - { series: 'flashsale_ready{instance="a"}', values: 0x20 }
       - { series: 'flashsale_ready{instance="b"}', values: 1 0 1x18 }
     alert_rule_test:

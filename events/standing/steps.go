@@ -19,7 +19,7 @@ func (m Mark) Steps() (steps []string) {
 	return append(steps,
 		"Make sure that no node sells from the log that this one was copied from.",
 		"Repeat what staff did "+since+" and this log lacks: new sales, changes of terms and restocks.",
-		"Send every payment notice, confirmation, cancellation and refund "+since+" again, oldest first. "+
+		"Send every payment notice, confirmation, cancellation and refund "+since+" again, oldest first, except those that were refused. "+
 			"A hold takes its payment even if its time has run out. A 404 names a reservation that this log lacks.",
 		"Buy again each order and each open hold that this log lacks: POST /v1/sales/{sale}/reservations with an admin key, "+
 			`the same Idempotency-Key, and "recovery": true. It gets a new id: keep that, and send its notices again under it. `+

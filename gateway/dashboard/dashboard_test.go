@@ -35,6 +35,7 @@ func TestInChromium(t *testing.T) {
 		"each role is offered what it may do":        offersByRole,
 		"items show their line and refusals":         itemsAndDemand,
 		"a log that takes no writes is warned of":    logTakesNoWrites,
+		"a backup says how it is recovered":          recoverBackup,
 		"a failing webhook is shown":                 failingWebhook,
 		"a sale is created, bought from and watched": createBuyAndWatch,
 		"an operator runs a sale":                    operate,

@@ -229,6 +229,31 @@ var bugs = []bug{
 		file: "actors/rules/prices.go", right: "g.prices[i] = had.prices[kept]", wrong: "g.prices[i] = list.prices[u.Item]",
 		pkg: "./test/sim", test: "TestPromises", symptom: `prices: \S+ has`,
 	},
+	{
+		promise: 17, name: "a backup takes purchases",
+		file: "actors/rules/purchase.go", right: "if s.recovery.Active {", wrong: "if false {",
+		pkg: "./test/sim", test: "TestPromises", symptom: `a backup sells: (StockReserved|LineJoined|ReservationChanged)`,
+	},
+	{
+		promise: 17, name: "a hold expires in a recovery",
+		file: "actors/machine/segment.go", right: "s.recovering && !now.Before(s.keepHoldsUntil)", wrong: "false",
+		pkg: "./test/sim", test: "TestPromises", symptom: `a backup sells: ReservationReleased`,
+	},
+	{
+		promise: 17, name: "a draw is made in a recovery",
+		file: "actors/machine/survey.go", right: " || s.recovering {", wrong: " {",
+		pkg: "./test/sim", test: "TestPromises", symptom: `a backup sells: SaleDrawn`,
+	},
+	{
+		promise: 17, name: "an entry is served in a recovery",
+		file: "actors/rules/waitinglist.go", right: "state == pb.Stock_ended || s.recovery.Active {", wrong: "state == pb.Stock_ended {",
+		pkg: "./test/sim", test: "TestPromises", symptom: `a backup sells: StockReserved`,
+	},
+	{
+		promise: 17, name: "an append is acknowledged without a lease",
+		file: "actors/runtime/appends.go", right: "err == nil && !l.standing.Leased()", wrong: "false",
+		pkg: "./actors", test: "TestAnAppendThatAMoveHasMissedIsNeverAcknowledged", symptom: `the move's target lacks`,
+	},
 }
 
 func TestEveryPromiseHasAPlantedBug(t *testing.T) {
