@@ -10,10 +10,13 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// narrowStreams takes a sale's streams, and keeps only the segment that has a query's reservation or buyer.
+// narrowStreams takes a sale's streams, and keeps only the segment that has a query's reservation or buyer, or only the
+// sale's own stream if no segment writes the query's types.
 func narrowStreams(streams []events.Stream, query input.FeedQuery) []events.Stream {
 	segments := len(streams) - 1 // The first stream is the sale's own.
 	switch id, wellFormed := domain.ParseReservationID(query.Reservation); {
+	case segments > 0 && onlySalesWrite(newFeedFilter(query).types):
+		return streams[:1]
 	case query.Reservation == "" && query.User == "":
 		return streams
 	case query.Reservation == "" && segments > 0:
@@ -23,6 +26,10 @@ func narrowStreams(streams []events.Stream, query input.FeedQuery) []events.Stre
 	default:
 		return nil
 	}
+}
+
+func onlySalesWrite(types []string) bool {
+	return len(types) > 0 && !slices.ContainsFunc(types, func(name string) bool { return domain.EventTypeNamed(name).Writer != domain.OfSale })
 }
 
 // feedFilter selects the events that a query asks for. An empty field selects all.

@@ -104,3 +104,16 @@ func TestEveryEventOfAReservationNamesItsBuyer(t *testing.T) {
 		}
 	}
 }
+
+func TestTheFeedOfASalesOwnEventsReadsNoSegment(t *testing.T) {
+	var log pagedStreams
+	n := start(t, func(c *Config, _ *limits) { log.Store, c.Log = c.Log, &log })
+	n.createSale("a", `{"stock":100}`)
+	n.reserve("a", "ann")
+	n.call("POST /v1/sales/a/pause", "").is(200)
+	require.Len(t, feedOf(n, "sale_id=a&types=SaleCreated,SaleTermsChanged"), 2)
+	for stream := range log.segments.Range {
+		require.Fail(t, "a segment was read", stream)
+	}
+	require.Len(t, feedOf(n, "sale_id=a&types=SaleCreated,StockReserved"), 2)
+}

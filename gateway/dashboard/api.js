@@ -41,6 +41,16 @@ export const refusedWith = (error, ...statuses) => error instanceof Problem && s
  */
 const quoteLargeNumbers = (json) => json.replace(/"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g, (token) => (/^\d{16,}$/.test(token) ? `"${token}"` : token));
 
+/**
+ * The event feed is JSON Lines, and becomes an array.
+ * @param {string} contentType
+ * @param {string} text
+ */
+function parse(contentType, text) {
+  if (contentType.includes("ndjson")) return JSON.parse(`[${text.split("\n").filter(Boolean).join()}]`);
+  return contentType.includes("json") ? JSON.parse(text) : null;
+}
+
 /** @typedef {{body?: object, idempotencyKey?: string, timeoutSeconds?: number, largeSums?: boolean}} Options */
 
 /**
@@ -61,7 +71,7 @@ export async function call(method, path, { body, idempotencyKey, timeoutSeconds 
     const signal = AbortSignal.timeout(1000 * timeoutSeconds);
     response = await fetch(new URL(path, root), { method, headers, signal, cache: "no-store", body: body ? JSON.stringify(body) : null });
     const text = await response.text();
-    answer = response.headers.get("Content-Type")?.includes("json") ? JSON.parse(largeSums ? quoteLargeNumbers(text) : text) : null;
+    answer = parse(response.headers.get("Content-Type") ?? "", largeSums ? quoteLargeNumbers(text) : text);
   } catch {
     throw new Problem(0, { detail: `The node at ${root.host} does not answer.` }, write);
   }

@@ -8,11 +8,12 @@ import { closeDialogs, commands } from "./dialog.js";
 import { byId, setShown, setText } from "./dom.js";
 import { explain } from "./explain.js";
 import { refreshHealth, showHealth } from "./health.js";
+import { refreshChanges, resetChanges } from "./history.js";
 import { loadCurrencies } from "./money.js";
 import { refreshOrders, resetOrders } from "./orders.js";
 import { poll } from "./poll.js";
 import { refreshRecovery } from "./recovery.js";
-import { readSale, resetSale, showSale } from "./sale.js";
+import { readSale, resetSale, showSale, shownSale } from "./sale.js";
 import { listStock, offerSaleSearch, refreshListedStock, refreshSales, showSales } from "./sales.js";
 import { actsAs, admit, admitted, askForKey } from "./session.js";
 import { refreshToReturn, resetToReturn } from "./to-return.js";
@@ -85,6 +86,8 @@ async function refreshSale() {
   }
 }
 
+const refreshSaleChanges = () => refreshChanges(shownSale());
+
 async function refreshList() {
   const { newest, none } = await refreshSales();
   if (!selectedSale() && newest) location.replace(saleLink(newest));
@@ -107,7 +110,7 @@ const hurryLists = poll(2, async () => {
   await attempt(refreshRecovery);
   await attempt(refreshList);
   await attempt(refreshToReturn);
-  const ofSale = [refreshOrders, refreshDemand, ...(actsAs("analyst") ? [refreshProjections, refreshWebhooks] : [])];
+  const ofSale = [refreshOrders, refreshDemand, ...(actsAs("analyst") ? [refreshProjections, refreshWebhooks, refreshSaleChanges] : [])];
   for (const task of ofSale) {
     if (saleIsShown()) await attempt(task);
     else outages.delete(task);
@@ -128,6 +131,7 @@ function select() {
   resetSale();
   resetDemand();
   resetOrders();
+  resetChanges();
   resetToReturn();
   resetAudit();
   refresh();

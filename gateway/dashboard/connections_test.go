@@ -23,7 +23,11 @@ func startProxy(t *testing.T, node string, transport http.RoundTripper) string {
 	t.Helper()
 	target, err := url.Parse(node)
 	require.NoError(t, err)
-	proxy := httputil.NewSingleHostReverseProxy(target)
+	// It adds no X-Forwarded-For, which would cost its callers their access to a node without keys.
+	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		r.SetURL(target)
+		r.Out.Host = r.In.Host
+	}}
 	proxy.Transport, proxy.ErrorLog = transport, slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
 	server := httptest.NewServer(proxy)
 	t.Cleanup(server.Close)

@@ -1,10 +1,11 @@
-// One order in the table, with the step that it allows and a way to its charges.
+// One order in the table, with the step that it allows and a way to its charges and its history.
 import { saleLink, selectedSale } from "./address.js";
 import { get } from "./api.js";
 import { refundOf, showCharges } from "./charges.js";
 import { announceChange } from "./dialog.js";
 import { byId, cell, element, onPress, setBadge, setShown, setText } from "./dom.js";
 import { count } from "./format.js";
+import { showStory } from "./history.js";
 import { money } from "./money.js";
 import { stepFor, unitsOf } from "./order-steps.js";
 import { moment } from "./times.js";
@@ -37,11 +38,14 @@ export function orderRow(order) {
   const note = () => element("bdi", { className: "note below" });
   const [subtotal, paid, paidBack, paidBy] = [element("span"), note(), note(), note()];
   const charges = element("button", { className: "small charges", ariaLabel: `Charges of ${order.user_id}` }, "Charges");
+  const story = element("button", { className: "small story", ariaLabel: `History of the order of ${order.user_id}` }, "History");
+  story.dataset.needs = "analyst";
   const button = element("button", { className: "small" });
   button.dataset.needs = "shop";
   let latest = order;
   onPress(button, byId("order-error"), () => begin(latest));
   onPress(charges, byId("order-error"), () => showCharges(latest));
+  onPress(story, byId("order-error"), () => showStory(latest));
   return {
     node: element("tr", {},
       cell("", "name", element("bdi", {}, order.user_id), element("span", { className: "code note" }, order.id)),
@@ -51,7 +55,7 @@ export function orderRow(order) {
       cell("Subtotal", "number priced", subtotal, paid, paidBack),
       cell("Reference", "whole reference", reference, paidBy),
       cell("Placed", "whole placed", moment(order.created_at)),
-      cell("", "step", button, " ", charges)),
+      cell("", "step", button, " ", charges, " ", story)),
     update(next) {
       latest = next;
       setBadge(status, next.status);

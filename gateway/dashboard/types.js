@@ -82,5 +82,63 @@
 /** @typedef {{check: string, subject: string, detail: string}} Finding */
 /** @typedef {{ok: boolean, findings: Finding[], events: number, uncompared: number}} Audit */
 /** @typedef {{name: string, url: string, state: string, lag_seconds: number, failures: number, error: string | null}} Webhook */
+/** @typedef {{item: string, quantity: number}} Line */
+/**
+ * An event leaves out most fields that are not set.
+ * @typedef {object} EventTerms
+ * @property {string} name
+ * @property {Record<string, string>} metadata
+ * @property {number} stock
+ * @property {number} per_user_limit
+ * @property {number} hold_seconds
+ * @property {string | null} starts_at
+ * @property {string | null} ends_at
+ * @property {boolean} paused
+ * @property {(Item & {metadata?: Record<string, string>})[]} [items]
+ * @property {Limit[]} [limits]
+ * @property {number} [max_hold_seconds]
+ * @property {number} [line_hold_seconds]
+ * @property {boolean} [waiting_list]
+ * @property {string} [early_starts_at]
+ * @property {string} [draw_opens_at]
+ * @property {string} [currency]
+ * @property {number} [price]
+ */
+/**
+ * @typedef {object} EventCharge
+ * @property {string} reference
+ * @property {string} status
+ * @property {number} [amount]
+ * @property {number} [amount_refunded]
+ * @property {string} [decimal_amount]
+ * @property {string} [decimal_amount_refunded]
+ * @property {string} [currency] if it is not the sale's
+ * @property {string} [code]
+ */
+/**
+ * Each type of event has some of these.
+ * @typedef {object} EventData
+ * @property {string} [by]
+ * @property {string} [source]
+ * @property {string} [reason]
+ * @property {number} [quantity]
+ * @property {Line[]} [lines]
+ * @property {number} [previous_quantity]
+ * @property {Line[]} [previous_lines]
+ * @property {number} [kept_quantity]
+ * @property {Line[]} [kept_lines]
+ * @property {string | null} [expires_at]
+ * @property {string} [currency]
+ * @property {number} [subtotal]
+ * @property {EventCharge | null} [charge]
+ * @property {boolean} [draw]
+ * @property {boolean} [restock]
+ * @property {boolean} [payment_failed]
+ * @property {EventTerms} [terms]
+ * @property {number} [delta]
+ * @property {number} [total]
+ * @property {string} [item]
+ */
+/** @typedef {{id: string, position: string, type: string, time: string, data: EventData}} LoggedEvent */
 
 export {};

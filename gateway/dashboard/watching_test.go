@@ -20,17 +20,17 @@ import (
 )
 
 func offersByRole(t *testing.T, browser chromium) {
-	node, api := serve(t, "key-of-the-admin", "--admin-keys", "key-of-the-admin", "--shop-keys", "key-of-the-shop-1", "--analyst-keys", "key-of-the-analyst")
+	node, api := serve(t, "the-key-of-the-admin", "--admin-keys", "the-key-of-the-admin", "--shop-keys", "the-key-of-the-shop", "--analyst-keys", "the-key-of-the-analyst")
 	createSale(t, api, "drop", client.Terms{Items: []client.Item{{ID: "S", Stock: 5}}})
 	mustReserve(t, api, "drop", client.Purchase{UserID: "ann", Confirm: true})
 	dashboard := openTab(t, browser, node.URL)
 	dashboard.expectFailedRequests("status of 401") // A 403 fails the test.
 	for role, buttons := range map[string][]string{
-		"analyst": {"Forget key", "Find", "Charges", "Run audit"},
+		"analyst": {"Forget key", "Find", "Charges", "History", "Run audit"},
 		"shop":    {"Forget key", "Find", "Refund", "Charges"},
-		"admin":   {"Forget key", "New sale", "Edit", "Restock", "Pause", "End", "Restock", "Find", "Refund", "Charges", "Rebuild", "Rebuild", "Run audit"},
+		"admin":   {"Forget key", "New sale", "Edit", "Restock", "Pause", "End", "Restock", "Find", "Refund", "Charges", "History", "Rebuild", "Rebuild", "Run audit"},
 	} {
-		dashboard.enter("#sign-in input", "key-of-the-"+role+kb.Enter)
+		dashboard.enter("#sign-in input", "the-key-of-the-"+role+kb.Enter)
 		dashboard.awaitText("#role", role+" key")
 		dashboard.awaitText("#orders bdi", "ann")
 		dashboard.awaitText("#refused", "0")
