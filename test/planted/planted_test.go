@@ -151,6 +151,11 @@ var bugs = []bug{
 		pkg: "./test/sim", test: "TestPromises", symptom: `liveness: \S+ still waits`,
 	},
 	{
+		promise: 11, name: "the agenda's recount of a sale is not added",
+		file: "actors/rules/agendarecount.go", right: "s.remaining[item] += units", wrong: "s.remaining[item] += 0 * units",
+		pkg: "./test/sim", test: "TestPromises", symptom: `liveness: \S+ still waits`,
+	},
+	{
 		promise: 11, name: "an entry is passed over whose leaving the log has lost",
 		file: "actors/machine/activation.go", right: "a.journal.takeReceipt(reply.GetReceipt())", wrong: "if c := reply.GetReturnedTotals().GetCounts(); reply.GetGrant() != nil || len(c) > 0 && c[0] > 0 { a.journal.takeReceipt(reply.GetReceipt()) }",
 		pkg: "./actors", test: "TestAGrantToEntriesRestsOnWhatEverySegmentSaidOfItsWaitingList", symptom: `out of turn`,

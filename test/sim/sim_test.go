@@ -21,7 +21,7 @@ var (
 )
 
 var mustHappen = []string{
-	"a node starts from a checkpoint", "a buyer's list has several pages", "event: RefusalsCounted",
+	"a node starts from a checkpoint", "an agenda recounts a sale", "a buyer's list has several pages", "event: RefusalsCounted",
 	"a purge succeeds under faults", "answer: sale_in_use", "answer: gone",
 	"a hold is paid in a recovery, after its time", "a purchase is made good, while entries wait true", "a purchase is made good, while entries wait false",
 	"event: StreamFenced", "answer: log_damaged",
