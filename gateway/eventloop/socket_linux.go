@@ -112,6 +112,9 @@ func (s *socket) serveNext() {
 	if s.owe(false); s.fd >= 0 {
 		s.serve(nil)
 	}
+	if s.fd >= 0 && !s.owed {
+		s.watch() // The rest of the request may have come while an answer was owed.
+	}
 }
 
 // keep copies, since the loop's buffer is for the next requests.
