@@ -10,6 +10,9 @@ import (
 	"flashsale/events/codec"
 )
 
+// writeBytes is about the most that one write carries. It also bounds the buffer that the encoder keeps.
+const writeBytes = 4 << 20
+
 // errNotWritten is the outcome of an append whose stream or guard was not as it expected.
 var errNotWritten = errors.New("the append was not written")
 
@@ -47,12 +50,22 @@ type encoder struct {
 }
 
 func (e *encoder) begin(appends, count int) {
-	clear(e.rows)
-	e.data, e.rows, e.group = e.data[:0], slices.Grow(e.rows[:0], appends), e.group[:0]
-	e.recorded = make([]events.Recorded, 0, count)
+	e.dropRows()
+	e.rows, e.recorded = slices.Grow(e.rows, appends), make([]events.Recorded, 0, count)
 }
 
-func (e *encoder) add(a *events.Append, outcome *error) error {
+func (e *encoder) dropRows() {
+	clear(e.rows)
+	e.data, e.rows, e.group = e.data[:0], e.rows[:0], e.group[:0]
+}
+
+// add survives a panic, which on the committer's goroutine would end the process for one actor's event.
+func (e *encoder) add(a *events.Append, outcome *error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%w: its encoding panicked: %v", events.ErrBadAppend, cause)
+		}
+	}()
 	if err := events.CheckAppend(a.Events); err != nil {
 		return err
 	}
@@ -135,9 +148,10 @@ func (l *Log) commit(appends []events.Append) []error {
 	l.encoder.begin(len(appends), count)
 	for i := range appends {
 		l.outcomes[i] = l.encoder.add(&appends[i], &l.outcomes[i])
-	}
-	if len(l.encoder.group) > 0 {
-		l.settle(l.encoder.group)
+		if len(l.encoder.data) >= writeBytes || i == len(appends)-1 && len(l.encoder.group) > 0 {
+			l.settle(l.encoder.group)
+			l.encoder.dropRows()
+		}
 	}
 	return l.outcomes
 }
