@@ -11,13 +11,13 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// readingHost has a log with one sale of one item. It runs the machine's reads when asked, and takes no appends.
+// readingHost has a log with one sale. It runs the machine's reads when asked, and takes no appends.
 type readingHost struct {
 	Host
-	hasWaitingList bool
-	head           events.Revision
-	loads          int
-	pending        []func()
+	terms   *pb.Terms
+	head    events.Revision
+	loads   int
+	pending []func()
 }
 
 func (*readingHost) Now() time.Time  { return time.Unix(1, 0) }
@@ -29,8 +29,7 @@ func (*readingHost) NoteFreed()      {}
 func (h *readingHost) ReadStream(_ context.Context, stream events.Stream, _ events.Revision) events.Pages {
 	return func(yield func([]events.Recorded, error) bool) {
 		if stream.Kind == events.KindSale {
-			created := &pb.SaleCreated{Terms: &pb.Terms{Version: 1, Segments: 2, HasLine: h.hasWaitingList, Items: []*pb.Item{{Id: "s"}}}}
-			yield([]events.Recorded{{Event: events.New(created, h.Now()), Stream: stream}}, nil)
+			yield([]events.Recorded{{Event: events.New(&pb.SaleCreated{Terms: h.terms}, h.Now()), Stream: stream}}, nil)
 		}
 	}
 }
@@ -66,7 +65,7 @@ func TestARefusalThatRestsOnTheTermsMakesAStaleActorLoadAgain(t *testing.T) {
 		"an ask for an unknown item":     {events.SaleStream("drop"), 0, false, &pb.Request{Kind: &pb.Request_Ask{Ask: &pb.Ask{Carts: []*pb.Counts{secondItem}}}}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			host := &readingHost{head: c.head, hasWaitingList: c.hasWaitingList}
+			host := &readingHost{head: c.head, terms: &pb.Terms{Version: 1, Segments: 2, HasLine: c.hasWaitingList, Items: []*pb.Item{{Id: "s"}}}}
 			m := New(host, c.stream, true)
 			require.NotNil(t, host.ask(m, c.request).GetRefusal())
 			require.Equal(t, 1, host.loads, "it is current")
