@@ -116,7 +116,7 @@ func (s *Store) purgedOr(ctx context.Context, sale string, fault error) (events.
 
 // ImportPurge implements events.Store. Blank events take the revisions that the stream lacks.
 func (s *Store) ImportPurge(ctx context.Context, after events.Position, e events.Recorded) (events.Position, error) {
-	const blanksPerAppend = 16 << 10
+	const blanksPerAppend = events.MaxAppendBytes / 256 // A blank has up to about 100 bytes, most of them its mark.
 	last, _, err := s.readPage(ctx, "", e.Stream, newest, 1)
 	if err != nil {
 		return after, err

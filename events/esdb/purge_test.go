@@ -3,11 +3,13 @@ package esdb_test
 import (
 	"iter"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"flashsale/events"
 	"flashsale/events/storetest"
+	pb "flashsale/proto/flashsale/v1"
 	"flashsale/test/rig"
 	"flashsale/test/rig/esdbdouble"
 )
@@ -87,4 +89,13 @@ func TestLastDoesNotReadBackThroughAllCheckpoints(t *testing.T) {
 		require.Less(t, double.Sent()-before, 30)
 		double.Scavenge()
 	}
+}
+
+func TestAPurgeOfALongSaleWithTheLongestIDIsImported(t *testing.T) {
+	t.Parallel()
+	log := storetest.On(t, open(t, esdbdouble.Start(t).URL()))
+	purged := events.Recorded{Event: events.New(new(pb.SalePurged), time.Now()), Stream: events.SaleStream(longestID), Revision: 20_000}
+	_, err := log.Store.ImportPurge(t.Context(), events.Position{}, purged)
+	require.NoError(t, err)
+	require.Equal(t, purged.Revision, log.Head(purged.Stream))
 }
