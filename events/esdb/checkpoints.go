@@ -1,12 +1,9 @@
 package esdb
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"math"
 	"slices"
-	"strconv"
 
 	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
 	"github.com/google/uuid"
@@ -67,10 +64,11 @@ func (s *Store) WriteCheckpoint(ctx context.Context, c events.Checkpoint) (int64
 	if err := c.Check(); err != nil {
 		return 0, err
 	}
-	if c.Version == 0 {
-		if err := s.addCheckpoint(ctx, c.Name); err != nil {
+	if prepared, _ := s.prepared.Get(c.Name); !prepared || c.Version == 0 {
+		if err := s.prepareCheckpoint(ctx, c); err != nil {
 			return 0, err
 		}
+		s.prepared.Update(c.Name, func(bool, bool) bool { return true })
 	}
 	found, err := s.searchLast(ctx)
 	if err != nil {
@@ -81,33 +79,19 @@ func (s *Store) WriteCheckpoint(ctx context.Context, c events.Checkpoint) (int64
 	return int64(version + 1), err
 }
 
-func (s *Store) addCheckpoint(ctx context.Context, name string) error {
-	if _, err := s.appendOwn(ctx, checkpointList, client.Any{}, client.EventData{EventType: checkpointListType, Data: []byte(name)}); err != nil {
+// prepareCheckpoint lists a checkpoint and then limits its stream. A stream that has events but not that limit needs both
+// too: an earlier release kept only one event, and another application may have begun the stream.
+func (s *Store) prepareCheckpoint(ctx context.Context, c events.Checkpoint) error {
+	stream := checkpointPrefix + c.Name
+	if c.Version > 0 {
+		if changed, err := s.metadataWith(ctx, stream, "$maxCount", keptCheckpoints); changed == nil {
+			return err
+		}
+	}
+	if _, err := s.appendOwn(ctx, checkpointList, client.Any{}, client.EventData{EventType: checkpointListType, Data: []byte(c.Name)}); err != nil {
 		return err
 	}
-	return s.setMetadata(ctx, checkpointPrefix+name, "$maxCount", keptCheckpoints)
-}
-
-// setMetadata changes one setting of a stream, and keeps the others, such as its access control list.
-func (s *Store) setMetadata(ctx context.Context, name, setting string, value int64) error {
-	stored, err := s.readOwn(ctx, metadataPrefix+name, newest, 1)
-	if err != nil {
-		return err
-	}
-	var settings map[string]json.RawMessage
-	if len(stored) == 0 || json.Unmarshal(stored[0].Data, &settings) != nil || settings == nil {
-		settings = map[string]json.RawMessage{}
-	}
-	wanted := strconv.AppendInt(nil, value, 10)
-	if bytes.Equal(settings[setting], wanted) {
-		return nil
-	}
-	settings[setting] = wanted
-	data, err := json.Marshal(settings)
-	if err == nil {
-		_, err = s.appendOwn(ctx, metadataPrefix+name, client.Any{}, client.EventData{EventType: "$metadata", ContentType: client.ContentTypeJson, Data: data})
-	}
-	return err
+	return s.setMetadata(ctx, stream, "$maxCount", keptCheckpoints)
 }
 
 // appendOwn writes an event that is the store's own and no part of the log, and returns its revision.

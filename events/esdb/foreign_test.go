@@ -181,6 +181,35 @@ func TestANoteDoesNotReplaceACheckpoint(t *testing.T) {
 	require.Equal(t, []string{"a"}, names)
 }
 
+func TestACheckpointIsKeptAndListedWhoeverBeganItsStream(t *testing.T) {
+	const stream = "flashsale-checkpoint.a"
+	for name, begin := range map[string]func(neighbour){
+		"an earlier release": func(n neighbour) {
+			n.write("flashsale-checkpoints", eventOf("CheckpointAdded", "a", ""))
+			n.SetMetadata(stream, esdbdouble.Metadata{MaxCount: 1})
+			n.write(stream, eventOf("CheckpointWritten", "old", ""))
+		},
+		"another application": func(n neighbour) { n.write(stream, note) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			n, log := startShared(t)
+			begin(n)
+			for version := range int64(6) {
+				_, err := log.Store.WriteCheckpoint(t.Context(), events.Checkpoint{Name: "a", Version: version + 1, Value: []byte("kept")})
+				require.NoError(t, err)
+			}
+			n.write(stream, note)
+			c, err := log.Store.ReadCheckpoint(t.Context(), "a")
+			require.NoError(t, err)
+			require.Equal(t, "kept", string(c.Value))
+			names, err := log.Store.CheckpointNames(t.Context())
+			require.NoError(t, err)
+			require.Equal(t, []string{"a"}, names)
+			require.Len(t, n.read(stream), 4, "a scavenge may free the older ones")
+		})
+	}
+}
+
 func TestAPurgeRemovesNothingOfAnothers(t *testing.T) {
 	n, log := startShared(t)
 	log.Create("old", 3)

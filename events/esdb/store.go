@@ -30,6 +30,8 @@ type Store struct {
 	whole      wholeStreams
 	// intruded has the sales in whose streams a subscription has met a foreign event.
 	intruded *cache.Cache[string, bool]
+	// prepared has the checkpoints that are known to be listed, and their streams limited.
+	prepared *cache.Cache[string, bool]
 	// truncations counts those of sales' streams that subscriptions have met, or may have skipped.
 	truncations atomic.Uint64
 	// tombstones maps an event's position to that of a tombstone that a subscription met before the next event.
@@ -57,6 +59,7 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	s.pool = newPool(config, s.noteLeader)
 	s.whole.streams = cache.New[events.Stream, finding](cachedStreams)
 	s.intruded = cache.New[string, bool](cachedStreams)
+	s.prepared = cache.New[string, bool](cachedStreams)
 	s.appended = cache.New[events.Stream, lastAppended](cachedStreams)
 	s.followers = fanout.New(s.pool.open, s.followLeaders)
 	connecting, cancel := context.WithTimeout(ctx, s.pool.deadline)
