@@ -43,7 +43,7 @@ func readSegment(ctx context.Context, log events.StreamReader, a activation, rem
 	} else {
 		stored = log.ReadStream(ctx, a.stream, 0)
 	}
-	err := s.replay(stored, func(e events.Event) error {
+	err := s.replay(s.expecting(stored), func(e events.Event) error {
 		if s.state == nil {
 			if err := s.readOpening(ctx, log); err != nil {
 				return err
@@ -64,6 +64,20 @@ func readSegment(ctx context.Context, log events.StreamReader, a activation, rem
 	}
 	s.evolve, s.news = s.state.Evolve, s.state.Withheld()
 	return s, nil
+}
+
+// expecting shows the state each page before the page is replayed.
+func (s *segment) expecting(stored events.Pages) events.Pages {
+	return func(yield func([]events.Recorded, error) bool) {
+		for page, err := range stored {
+			if s.state != nil {
+				s.state.ExpectEvents(page)
+			}
+			if !yield(page, err) {
+				return
+			}
+		}
+	}
 }
 
 func (s *segment) readOpening(ctx context.Context, log events.StreamReader) error {

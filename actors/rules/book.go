@@ -3,7 +3,7 @@ package rules
 import (
 	"hash/maphash"
 	"math"
-	"slices"
+	"runtime"
 
 	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
@@ -73,6 +73,8 @@ const (
 	charged
 	// paidInOldFormat is an order that was paid before format 3, when no payment was compared with its goods.
 	paidInOldFormat
+	// endsInTurn is explained at expiries.
+	endsInTurn
 )
 
 type revision struct {
@@ -163,18 +165,21 @@ func (b *book) findKey(user, key string) (ordinal uint32, found bool) {
 
 // warm reads the slots in which some purchases will be looked up. Each lookup misses the cache, and the processor waits
 // for such reads together only if nothing lies between them.
-func (b *book) warm(purchases []*pb.Purchase) (sum uint64) {
+func (b *book) warm(count int, purchase func(i int) (user, key string)) {
 	var buyers, keys [32]uint64
-	for some := range slices.Chunk(purchases, len(buyers)) {
-		for i, p := range some {
-			buyers[i] = b.buyerHash(p.GetUserId())
-			keys[i] = b.keyHash(buyers[i], p.GetIdempotencyKey())
+	var sum uint64
+	for start := 0; start < count; start += len(buyers) {
+		some := min(count-start, len(buyers))
+		for i := range some {
+			user, key := purchase(start + i)
+			buyers[i] = b.buyerHash(user)
+			keys[i] = b.keyHash(buyers[i], key)
 		}
 		for i := range some {
 			sum += b.buyers.firstSlot(buyers[i]) + b.keys.firstSlot(keys[i])
 		}
 	}
-	return sum
+	runtime.KeepAlive(sum) // Or the compiler would drop the reads.
 }
 
 // unitsOf counts what a buyer holds or has bought.

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"maps"
-	"runtime"
 	"slices"
 	"time"
 
@@ -79,7 +78,9 @@ func (s *Segment) DecidePurchase(p *pb.Purchase, now time.Time, nonce uint64) De
 
 // Expect makes it quicker to decide some purchases, and changes no decision.
 func (s *Segment) Expect(purchases []*pb.Purchase) {
-	runtime.KeepAlive(s.book.warm(purchases))
+	s.book.warm(len(purchases), func(i int) (user, key string) {
+		return purchases[i].GetUserId(), purchases[i].GetIdempotencyKey()
+	})
 }
 
 // DecideSoldOut answers a purchase that is short, once a complete recall has found too little of one of its items.

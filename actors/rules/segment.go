@@ -31,8 +31,7 @@ type Segment struct {
 	refunds map[refundKey]refund
 	// keptOffSale has the refunded orders whose last units were not restocked.
 	keptOffSale map[uint32]bool
-	// expiries has every hold's end. Its top is always current; ends that no longer apply leave when they get there.
-	expiries deadlines[uint32]
+	expiries    expiries
 }
 
 // NewSegment is a segment before its first event, given the terms that its sale was created with.
@@ -70,15 +69,24 @@ func (s *Segment) Items() domain.Items { return s.items }
 
 // NextExpiry is when its earliest hold ends, if it has any.
 func (s *Segment) NextExpiry() (time.Time, bool) {
-	if len(s.expiries) == 0 {
+	next, found := s.expiries.earliest(&s.book)
+	if !found {
 		return time.Time{}, false
 	}
-	return time.UnixMicro(s.expiries[0].at), true
+	return time.UnixMicro(next.at), true
 }
 
 // ExpiriesExceed reports whether more than so many holds may be due.
 func (s *Segment) ExpiriesExceed(most int, now time.Time) bool {
-	return s.expiries.countUntil(now.UnixMicro(), 0, most) > most
+	return s.expiries.exceed(&s.book, most, now.UnixMicro())
+}
+
+// ExpectEvents makes it quicker to apply some events.
+func (s *Segment) ExpectEvents(page []events.Recorded) {
+	s.book.warm(len(page), func(i int) (user, key string) {
+		reserved, _ := page[i].Payload.(*pb.StockReserved)
+		return reserved.GetUserId(), reserved.GetIdempotencyKey()
+	})
 }
 
 // Evolve applies the next event of the segment's stream. It fails for one that no decision could have led to.
@@ -194,7 +202,7 @@ func (s *Segment) reserve(e events.Event, effect *domain.Effect, cart domain.Car
 	s.book.countTowardsLimits(s.book.at(ordinal).first, cart, +1, len(s.limits) > 0)
 	switch order.To {
 	case pb.Reservation_held:
-		s.expiries.push(effect.Timer.Is, ordinal)
+		s.expiries.add(&s.book, ordinal)
 	case pb.Reservation_waiting:
 		s.enqueue(ordinal, joined.GetQueuedAt().AsTime().UnixMicro())
 	}
@@ -237,7 +245,6 @@ func (s *Segment) advance(event events.Event, effect *domain.Effect, units domai
 	}
 	if effect.Timer.Is != 0 {
 		e.expiresAt = effect.Timer.Is
-		s.expiries.push(e.expiresAt, ordinal)
 	}
 	switch payload := event.Payload.(type) {
 	case *pb.StockReserved:
@@ -257,7 +264,7 @@ func (s *Segment) advance(event events.Event, effect *domain.Effect, units domai
 			s.refunds[refundKey{ordinal, key}] = refund{units, payload.GetRestock(), payload.GetKeptQuantity() == 0}
 		}
 	}
-	s.dropStaleExpiries()
+	s.expiries.update(&s.book, ordinal, effect.Timer.Is != 0)
 	return true
 }
 
@@ -275,16 +282,6 @@ func (s *Segment) revise(ordinal uint32, contents domain.Cart, refundedInPart in
 	r.goods, r.refundedInPart = s.priceNow(contents, had), max(refundedInPart, r.refundedInPart)
 	s.book.at(ordinal).flags |= revised
 	s.book.revisions[ordinal] = r
-}
-
-func (s *Segment) dropStaleExpiries() {
-	for len(s.expiries) > 0 {
-		top := s.expiries[0]
-		if e := s.book.at(top.item); e.is(pb.Reservation_held) && e.expiresAt == top.at {
-			return
-		}
-		s.expiries.pop()
-	}
 }
 
 func (s *Segment) find(reservationID string) (ordinal uint32, found bool) {

@@ -112,10 +112,11 @@ func decideExtend(r *pb.Reservation, step *pb.Step, heldSince, longestSeconds in
 
 // DecideExpiry releases the earliest hold that is due. It is nil if none is.
 func (s *Segment) DecideExpiry(now time.Time) *pb.ReservationReleased {
-	if len(s.expiries) == 0 || s.expiries[0].at > now.UnixMicro() {
+	next, found := s.expiries.earliest(&s.book)
+	if !found || next.at > now.UnixMicro() {
 		return nil
 	}
-	return s.expiry(s.expiries[0].item)
+	return s.expiry(next.item)
 }
 
 // PostponeExpiry turns the release of an expired hold into its extension. Any other event stays as it is.
