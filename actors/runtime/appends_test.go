@@ -146,6 +146,15 @@ func TestASenderThatPanicsOpensTheGate(t *testing.T) {
 	s.requireSold(s.buy("a"))
 }
 
+func TestARequestThatArrivesWhileTheGateOpensIsReleasedToo(t *testing.T) {
+	s := openShop(t, "a")
+	s.log.gate.senders++ // Together, taken apart so that a request can come between its two releases.
+	s.log.release(false)
+	reply := s.buy("a")
+	s.log.release(true)
+	s.requireSold(reply)
+}
+
 func TestNoAppendIsLeftAtTheGate(t *testing.T) {
 	sales := []string{"a", "b", "c"}
 	s := openShop(t, sales...)
