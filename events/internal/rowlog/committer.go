@@ -89,7 +89,7 @@ func (c *committer) take(last []events.Append) []events.Append {
 		return last[:0]
 	}
 	rest := c.queue[taken:]
-	c.writing, c.queue, c.began = c.queue[:taken], append(last[:0], rest...), time.Now()
+	c.writing, c.queue, c.began = c.queue[:taken], append(last[:0], rest...), time.Now() //nolint:gocritic // The two slices take turns.
 	if clear(rest); len(rest) > 0 {
 		c.signal()
 	}
