@@ -36,9 +36,9 @@ func TestTheAllocationsOfAPurchaseDoNotCreepBack(t *testing.T) {
 		size             int
 		most             float64
 	}{
-		{"in a batch", "plain/reservations/batch", `,"idempotency_key":"key"`, batch, 8},
-		{"of a size, in a batch", "sizes/reservations/batch", `,"item":"m"`, batch, 12},
-		{"of a cart, in a batch", "sizes/reservations/batch", `,"lines":[{"item":"s"},{"item":"m"}]`, batch, 16},
+		{"in a batch", "plain/reservations/batch", `,"idempotency_key":"key"`, batch, 4},
+		{"of a size, in a batch", "sizes/reservations/batch", `,"item":"m"`, batch, 8},
+		{"of a cart, in a batch", "sizes/reservations/batch", `,"lines":[{"item":"s"},{"item":"m"}]`, batch, 14},
 		{"alone, with its commit", "plain/reservations", "", 1, 160},
 	} {
 		var requests [][]byte
@@ -64,6 +64,7 @@ func TestTheAllocationsOfAPurchaseDoNotCreepBack(t *testing.T) {
 				t.Fatal(err)
 			}
 		}) / float64(c.size)
+		t.Logf("%.1f allocations for a purchase %s", each, c.name)
 		require.LessOrEqual(t, each, c.most, "allocations for a purchase %s", c.name)
 	}
 }

@@ -15,7 +15,7 @@ func readCart(items domain.Items, item string, quantity int64, lines []*pb.Line)
 		if !found {
 			return nil, noSuchItem(items, "item", item)
 		}
-		return domain.Cart{{Item: index, Count: quantity}}, nil
+		return domain.Single(index, quantity), nil
 	}
 	units := make([]domain.Units, len(lines))
 	for i, line := range lines {

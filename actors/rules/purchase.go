@@ -49,6 +49,7 @@ func refuse(code pb.Refusal_Code, format string, args ...any) Decision {
 // DecidePurchase looks at the key, the cart, the terms, the buyer's limits and the stock, in that order.
 // The nonce must be random.
 func (s *Segment) DecidePurchase(p *pb.Purchase, now time.Time, nonce uint64) Decision {
+	defer s.countDecided()
 	if p.GetIdempotencyKey() != "" {
 		if ordinal, found := s.book.findKey(p.GetUserId(), p.GetIdempotencyKey()); found {
 			return s.decideRepeat(ordinal, p, now)
@@ -78,9 +79,17 @@ func (s *Segment) DecidePurchase(p *pb.Purchase, now time.Time, nonce uint64) De
 
 // Expect makes it quicker to decide some purchases, and changes no decision.
 func (s *Segment) Expect(purchases []*pb.Purchase) {
+	s.expected = len(purchases)
 	s.book.warm(len(purchases), func(i int) (user, key string) {
 		return purchases[i].GetUserId(), purchases[i].GetIdempotencyKey()
 	})
+}
+
+// countDecided lets go of the slabs after the last purchase that was expected.
+func (s *Segment) countDecided() {
+	if s.expected--; s.expected <= 0 {
+		s.answers, s.holdings = nil, nil
+	}
 }
 
 // DecideSoldOut answers a purchase that is short, once a complete recall has found too little of one of its items.
@@ -172,7 +181,7 @@ type (
 
 // newReservation has no status yet.
 func (s *Segment) newReservation(p *pb.Purchase, cart domain.Cart, now time.Time, nonce uint64) (*pb.Outcome, *pb.Reservation) {
-	both := new(answer)
+	both := s.answers.take(s.expected)
 	outcome, r := &both.outcome, &both.reservation
 	outcome.Reservation = r
 	r.Id = domain.ReservationID{Sale: s.sale, Segment: s.number, Ordinal: s.book.count, Nonce: nonce}.String()
@@ -183,7 +192,8 @@ func (s *Segment) newReservation(p *pb.Purchase, cart domain.Cart, now time.Time
 
 func (s *Segment) decideReserve(p *pb.Purchase, cart domain.Cart, now time.Time, nonce uint64) Decision {
 	outcome, r := s.newReservation(p, cart, now, nonce)
-	both := &holding{event: pb.StockReserved{
+	both := s.holdings.take(s.expected)
+	both.event = pb.StockReserved{
 		ReservationId:  r.GetId(),
 		UserId:         p.GetUserId(),
 		Quantity:       r.GetQuantity(),
@@ -196,7 +206,7 @@ func (s *Segment) decideReserve(p *pb.Purchase, cart domain.Cart, now time.Time,
 		IdempotencyKey: p.GetIdempotencyKey(),
 		Currency:       s.currency(),
 		Subtotal:       r.Subtotal,
-	}}
+	}
 	event := &both.event
 	if p.GetConfirm() && p.GetPaymentReference() != "" {
 		event.Charge = &pb.Charge{Reference: p.GetPaymentReference(), Status: pb.Charge_accepted, PaidAt: timestamp(now.UnixMicro())}

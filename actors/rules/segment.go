@@ -32,6 +32,10 @@ type Segment struct {
 	// keptOffSale has the refunded orders whose last units were not restocked.
 	keptOffSale map[uint32]bool
 	expiries    expiries
+	// expected counts the purchases that Expect announced and that are yet to be decided. Their results come from the slabs.
+	expected int
+	answers  slab[answer]
+	holdings slab[holding]
 }
 
 // NewSegment is a segment before its first event, given the terms that its sale was created with.

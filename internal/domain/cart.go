@@ -25,6 +25,22 @@ type Units struct {
 // Cart has a count for some of a sale's items, lowest index first. Its methods never change it.
 type Cart []Units
 
+// oneOfEach has one unit of each item, which is what most carts are.
+var oneOfEach = func() (units [MaxItems]Units) {
+	for item := range units {
+		units[item] = Units{item, 1}
+	}
+	return units
+}()
+
+// Single is a cart of one item. It may share its memory with others.
+func Single(item int, count int64) Cart {
+	if count == 1 {
+		return oneOfEach[item : item+1 : item+1]
+	}
+	return Cart{{item, count}}
+}
+
 // Tidy sorts any units in place and sums those of one item, to make a Cart.
 func Tidy(units []Units) Cart {
 	slices.SortFunc(units, func(a, b Units) int { return cmp.Compare(a.Item, b.Item) })

@@ -47,7 +47,11 @@ func (items Items) ID(index int) string {
 // Cart reads the quantity and the lines of an event, and reports whether they are of this sale's items.
 func (items Items) Cart(quantity int64, lines []*pb.Line) (Cart, bool) {
 	if !items.Named() {
-		return Cart{{0, quantity}}, len(lines) == 0
+		return Single(0, quantity), len(lines) == 0
+	}
+	if len(lines) == 1 {
+		index, found := items.indexes[lines[0].GetItem()]
+		return Single(index, lines[0].GetQuantity()), found
 	}
 	cart := make(Cart, len(lines))
 	for i, line := range lines {
