@@ -72,7 +72,7 @@ func (u *submission) checkAndSend() {
 	last, err := repeat(ctx, s.pool, func(ctx context.Context, l *leader) (events.Revision, error) {
 		u.leader, u.drops = l, s.drops.Load()
 		if u.after, refusal = s.check(ctx, &u.Append, u.drops); refusal != nil {
-			return events.NoStream, nil
+			return events.NoStream, nil //nolint:nilerr // A refusal ends the attempts, and is reported below.
 		}
 		u.write.expected = expecting(u.after)
 		last, err := s.pool.sendTo(ctx, l, u.write)
