@@ -96,7 +96,7 @@ func (d *drop) line() []*pb.Reservation {
 		if queued, found := d.ranks[r.GetId()]; found {
 			return queued
 		}
-		return domain.DrawRank(domain.DrawHash(d.owner.Terms().GetSeed(), r.GetUserId()))
+		return domain.DrawRank(domain.DrawHash(d.owner.Terms().GetSeed(), r.GetUserId(), r.GetWeight()))
 	}
 	all := slices.SortedFunc(maps.Values(d.told), func(a, b *pb.Reservation) int {
 		return cmp.Or(bytes.Compare(rank(a), rank(b)), cmp.Compare(a.GetId(), b.GetId()))

@@ -69,7 +69,7 @@ func (s *Segment) dequeue(e *entry) {
 }
 
 func (s *Segment) drawHash(e *entry) [sha256.Size]byte {
-	return domain.DrawHash(s.terms.GetSeed(), s.book.read(e.user()))
+	return domain.DrawHash(s.terms.GetSeed(), s.book.read(e.user()), 1)
 }
 
 // sortDraw puts the entries of the draw into the ranking that the seed gives them.

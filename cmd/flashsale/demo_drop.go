@@ -200,7 +200,7 @@ func (d *drop) firstByDraw(draw client.Draw) (map[string]bool, error) {
 		return nil, fmt.Errorf("read the seed: %w", err)
 	}
 	return d.firstBy(func(a, b dropBuyer) int {
-		first, second := domain.DrawHash(seed, a.user), domain.DrawHash(seed, b.user)
+		first, second := domain.DrawHash(seed, a.user, 1), domain.DrawHash(seed, b.user, 1)
 		return bytes.Compare(first[:], second[:])
 	}), nil
 }

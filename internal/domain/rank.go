@@ -1,6 +1,7 @@
 package domain
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 )
@@ -10,11 +11,23 @@ const (
 	MaxEntries = 16_000_000
 	// SeedBytes is the length of a draw's seed.
 	SeedBytes = 32
+	// MaxWeight bounds the hashes of one entry of a draw.
+	MaxWeight = 16
 )
 
-// DrawHash is a buyer's rank in a draw, lowest first. It is published, so it never changes.
-func DrawHash[Text string | []byte](seed []byte, userID Text) [sha256.Size]byte {
-	return sha256.Sum256(append(append(make([]byte, 0, 192), seed...), userID...))
+// DrawHash is an entry's rank in a draw, lowest first. It is published, so it never changes.
+//
+// It is the lowest of as many hashes as the entry's weight, where 0 counts as 1. The first is of the seed and the user id.
+// Hash number i has a zero byte and the byte i after those. No user id has a zero byte, so no two buyers share a hash.
+func DrawHash[Text string | []byte](seed []byte, userID Text, weight int32) [sha256.Size]byte {
+	text := append(append(make([]byte, 0, 192), seed...), userID...)
+	lowest := sha256.Sum256(text)
+	for i := int32(1); i < min(weight, MaxWeight); i++ {
+		if hash := sha256.Sum256(append(text, 0, byte(i))); bytes.Compare(hash[:], lowest[:]) < 0 {
+			lowest = hash
+		}
+	}
+	return lowest
 }
 
 // DrawRank and QueuedRank sort an item's waiting list, as bytes. Ties go to the lower segment, and then the lower ordinal.

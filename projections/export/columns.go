@@ -108,6 +108,8 @@ const (
 	AmountToReturnChange
 	Ended
 	Recovery
+	Weight
+	MaxHoldIsDefault
 	columnCount
 )
 
@@ -246,6 +248,9 @@ var columns = [columnCount]struct {
 
 	Ended:    {"ended", boolean, data},
 	Recovery: {"recovery", boolean, data},
+
+	Weight:           {"weight", integer, data},
+	MaxHoldIsDefault: {"max_hold_is_default", boolean, data},
 }
 
 var envelopeColumns, dataColumns, chargeColumns = columnsFrom(envelope), columnsFrom(data), columnsFrom(inCharge)

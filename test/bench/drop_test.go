@@ -96,7 +96,7 @@ func (d *drop) rank(b *testing.B) {
 	require.NoError(b, err)
 	hashes := make([][sha256.Size]byte, d.entries/dropItems+1)
 	for n := int64(0); n < d.entries; n += dropItems {
-		d.line, hashes[n/dropItems] = append(d.line, n), domain.DrawHash(seed, entrantID(n))
+		d.line, hashes[n/dropItems] = append(d.line, n), domain.DrawHash(seed, entrantID(n), 1)
 	}
 	slices.SortFunc(d.line, func(m, n int64) int { return bytes.Compare(hashes[m/dropItems][:], hashes[n/dropItems][:]) })
 	d.awaitOrders(b)

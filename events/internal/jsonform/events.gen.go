@@ -1218,6 +1218,10 @@ func writeLineJoined(w *jx.Writer, m *pb.LineJoined) {
 		member(w, `"subtotal":`)
 		writeInt64(w, *m.Subtotal)
 	}
+	if m.Weight != nil {
+		member(w, `"weight":`)
+		writeInt32(w, *m.Weight)
+	}
 	w.ObjEnd()
 }
 
@@ -1261,6 +1265,9 @@ func fillLineJoined(r *reader, m *pb.LineJoined) *pb.LineJoined {
 	}
 	if r.member(`,"subtotal":`) && !r.take("null") {
 		m.Subtotal = new(readInt64(r))
+	}
+	if r.member(`,"weight":`) && !r.take("null") {
+		m.Weight = new(readInt32(r))
 	}
 	r.require(r.take("}"))
 	return m
@@ -1680,6 +1687,10 @@ func writeTerms(w *jx.Writer, m *pb.Terms) {
 		member(w, `"max_hold_seconds":`)
 		writeInt64(w, m.MaxHoldSeconds)
 	}
+	if m.MaxHoldIsDefault != nil {
+		member(w, `"max_hold_is_default":`)
+		writeBool(w, *m.MaxHoldIsDefault)
+	}
 	if m.EarlyStartsAt != nil {
 		member(w, `"early_starts_at":`)
 		writeTimestamp(w, m.EarlyStartsAt)
@@ -1767,6 +1778,9 @@ func fillTerms(r *reader, m *pb.Terms) *pb.Terms {
 	}
 	if r.member(`,"max_hold_seconds":`) && !r.take("null") {
 		m.MaxHoldSeconds = readInt64(r)
+	}
+	if r.member(`,"max_hold_is_default":`) && !r.take("null") {
+		m.MaxHoldIsDefault = new(readBool(r))
 	}
 	if r.member(`,"early_starts_at":`) && !r.take("null") {
 		m.EarlyStartsAt = readTimestamp(r)

@@ -67,7 +67,7 @@ func readNote(notes []byte) note {
 func (n note) key(id entryID, seed []byte) key {
 	var rank [sha256.Size]byte
 	if copy(rank[:], n.text); n.draw {
-		rank = domain.DrawHash(seed, n.text)
+		rank = domain.DrawHash(seed, n.text, 1)
 	}
 	return keyOf(id, n.draw, rank[:])
 }

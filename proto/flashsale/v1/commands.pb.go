@@ -430,8 +430,10 @@ type Reservation struct {
 	Amount           *int64 `protobuf:"varint,17,opt,name=amount,proto3,oneof" json:"amount,omitempty"`
 	AmountRefunded   *int64 `protobuf:"varint,18,opt,name=amount_refunded,json=amountRefunded,proto3,oneof" json:"amount_refunded,omitempty"`
 	PaidAtUs         int64  `protobuf:"varint,19,opt,name=paid_at_us,json=paidAtUs,proto3" json:"paid_at_us,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Of an entry of the draw, if that is above 1.
+	Weight        int32 `protobuf:"varint,60,opt,name=weight,proto3" json:"weight,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Reservation) Reset() {
@@ -597,6 +599,13 @@ func (x *Reservation) GetPaidAtUs() int64 {
 	return 0
 }
 
+func (x *Reservation) GetWeight() int32 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
+}
+
 // Refusal is a "no" with its reason. It is a Go error. One value may answer many callers: never change it.
 type Refusal struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -701,6 +710,8 @@ type Purchase struct {
 	Metadata map[string]string `protobuf:"bytes,8,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Early    bool              `protobuf:"varint,9,opt,name=early,proto3" json:"early,omitempty"`
 	Wait     bool              `protobuf:"varint,10,opt,name=wait,proto3" json:"wait,omitempty"`
+	// It counts only if the purchase enters a draw. 0 is 1.
+	Weight int32 `protobuf:"varint,60,opt,name=weight,proto3" json:"weight,omitempty"`
 	// With confirm, and without wait: the charge that pays for it.
 	PaymentReference string `protobuf:"bytes,11,opt,name=payment_reference,json=paymentReference,proto3" json:"payment_reference,omitempty"`
 	// Without wait: it makes good what a backup lacks, and is taken only in a recovery.
@@ -807,6 +818,13 @@ func (x *Purchase) GetWait() bool {
 		return x.Wait
 	}
 	return false
+}
+
+func (x *Purchase) GetWeight() int32 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
 }
 
 func (x *Purchase) GetPaymentReference() string {
@@ -3013,7 +3031,7 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x04Sale\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12)\n" +
 	"\x05terms\x18\x02 \x01(\v2\x13.flashsale.v1.TermsR\x05terms\x12\"\n" +
-	"\rcreated_at_us\x18\x03 \x01(\x03R\vcreatedAtUs\"\xbb\a\n" +
+	"\rcreated_at_us\x18\x03 \x01(\x03R\vcreatedAtUs\"\xd3\a\n" +
 	"\vReservation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x17\n" +
 	"\asale_id\x18\x02 \x01(\tR\x06saleId\x12\x17\n" +
@@ -3036,7 +3054,8 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x06amount\x18\x11 \x01(\x03H\x03R\x06amount\x88\x01\x01\x12,\n" +
 	"\x0famount_refunded\x18\x12 \x01(\x03H\x04R\x0eamountRefunded\x88\x01\x01\x12\x1c\n" +
 	"\n" +
-	"paid_at_us\x18\x13 \x01(\x03R\bpaidAtUs\x1a;\n" +
+	"paid_at_us\x18\x13 \x01(\x03R\bpaidAtUs\x12\x16\n" +
+	"\x06weight\x18< \x01(\x05R\x06weight\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"~\n" +
@@ -3092,7 +3111,7 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\tline_full\x10\x1a\x12\x0f\n" +
 	"\vsale_in_use\x10\x1b\x12\b\n" +
 	"\x04gone\x10\x1c\x12\x14\n" +
-	"\x10payment_mismatch\x10\x1d\"\x04\b\x17\x10\x17\"\xd0\x03\n" +
+	"\x10payment_mismatch\x10\x1d\"\x04\b\x17\x10\x17\"\xe8\x03\n" +
 	"\bPurchase\x12\x17\n" +
 	"\auser_id\x18\x01 \x01(\tR\x06userId\x12\x1a\n" +
 	"\bquantity\x18\x02 \x01(\x03R\bquantity\x12\x18\n" +
@@ -3104,7 +3123,8 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\bmetadata\x18\b \x03(\v2$.flashsale.v1.Purchase.MetadataEntryR\bmetadata\x12\x14\n" +
 	"\x05early\x18\t \x01(\bR\x05early\x12\x12\n" +
 	"\x04wait\x18\n" +
-	" \x01(\bR\x04wait\x12+\n" +
+	" \x01(\bR\x04wait\x12\x16\n" +
+	"\x06weight\x18< \x01(\x05R\x06weight\x12+\n" +
 	"\x11payment_reference\x18\v \x01(\tR\x10paymentReference\x12\x1a\n" +
 	"\brecovery\x18( \x01(\bR\brecovery\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +

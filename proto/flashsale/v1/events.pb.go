@@ -323,6 +323,8 @@ type Terms struct {
 	Limits []*Limit `protobuf:"bytes,12,rep,name=limits,proto3" json:"limits,omitempty"`
 	// 0 is three times hold_seconds.
 	MaxHoldSeconds int64 `protobuf:"varint,13,opt,name=max_hold_seconds,json=maxHoldSeconds,proto3" json:"max_hold_seconds,omitempty"`
+	// The engine has set max_hold_seconds to three times line_hold_seconds, and sets it anew when either hold changes.
+	MaxHoldIsDefault *bool `protobuf:"varint,60,opt,name=max_hold_is_default,json=maxHoldIsDefault,proto3,oneof" json:"max_hold_is_default,omitempty"`
 	// From then until starts_at, purchases that are marked early are taken.
 	EarlyStartsAt *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=early_starts_at,json=earlyStartsAt,proto3" json:"early_starts_at,omitempty"`
 	// A purchase may wait for stock. Turning it off stops new entries only.
@@ -466,6 +468,13 @@ func (x *Terms) GetMaxHoldSeconds() int64 {
 		return x.MaxHoldSeconds
 	}
 	return 0
+}
+
+func (x *Terms) GetMaxHoldIsDefault() bool {
+	if x != nil && x.MaxHoldIsDefault != nil {
+		return *x.MaxHoldIsDefault
+	}
+	return false
 }
 
 func (x *Terms) GetEarlyStartsAt() *timestamppb.Timestamp {
@@ -2548,7 +2557,7 @@ func (x *ChargeRecorded) GetReference() string {
 
 // LineJoined is a reservation that waits, for units of one item. They count towards the buyer's limits.
 //
-// An item's line has the entries of the draw first, by SHA-256(seed, user_id), and then the others, by queued_at.
+// An item's line has the entries of the draw first, by the lowest of their hashes, and then the others, by queued_at.
 // Ties go to the lower segment, and then to the earlier reservation.
 type LineJoined struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2565,11 +2574,13 @@ type LineJoined struct {
 	Metadata       map[string]string `protobuf:"bytes,9,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// It was made before the start of a sale with a draw.
 	Draw bool `protobuf:"varint,10,opt,name=draw,proto3" json:"draw,omitempty"`
-	// The event's time, unless the segment's clock was set back: it never falls within a stream.
+	// The event's time, or later if that would put it before an entry that the node took earlier. It never falls within a stream.
 	QueuedAt *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=queued_at,json=queuedAt,proto3" json:"queued_at,omitempty"`
 	// In a sale with prices: what the units cost.
-	Currency      *string `protobuf:"bytes,12,opt,name=currency,proto3,oneof" json:"currency,omitempty"`
-	Subtotal      *int64  `protobuf:"varint,13,opt,name=subtotal,proto3,oneof" json:"subtotal,omitempty"`
+	Currency *string `protobuf:"bytes,12,opt,name=currency,proto3,oneof" json:"currency,omitempty"`
+	Subtotal *int64  `protobuf:"varint,13,opt,name=subtotal,proto3,oneof" json:"subtotal,omitempty"`
+	// How many hashes an entry of the draw has, up to 16. Absent is 1.
+	Weight        *int32 `protobuf:"varint,60,opt,name=weight,proto3,oneof" json:"weight,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2691,6 +2702,13 @@ func (x *LineJoined) GetCurrency() string {
 func (x *LineJoined) GetSubtotal() int64 {
 	if x != nil && x.Subtotal != nil {
 		return *x.Subtotal
+	}
+	return 0
+}
+
+func (x *LineJoined) GetWeight() int32 {
+	if x != nil && x.Weight != nil {
+		return *x.Weight
 	}
 	return 0
 }
@@ -3414,7 +3432,7 @@ var File_flashsale_v1_events_proto protoreflect.FileDescriptor
 
 const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\n" +
-	"\x19flashsale/v1/events.proto\x12\fflashsale.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xde\a\n" +
+	"\x19flashsale/v1/events.proto\x12\fflashsale.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xaa\b\n" +
 	"\x05Terms\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x03R\aversion\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12=\n" +
@@ -3429,7 +3447,8 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	" \x01(\bR\x06paused\x12(\n" +
 	"\x05items\x18\v \x03(\v2\x12.flashsale.v1.ItemR\x05items\x12+\n" +
 	"\x06limits\x18\f \x03(\v2\x13.flashsale.v1.LimitR\x06limits\x12(\n" +
-	"\x10max_hold_seconds\x18\r \x01(\x03R\x0emaxHoldSeconds\x12B\n" +
+	"\x10max_hold_seconds\x18\r \x01(\x03R\x0emaxHoldSeconds\x122\n" +
+	"\x13max_hold_is_default\x18< \x01(\bH\x00R\x10maxHoldIsDefault\x88\x01\x01\x12B\n" +
 	"\x0fearly_starts_at\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\rearlyStartsAt\x12!\n" +
 	"\fwaiting_list\x18\x0f \x01(\bR\vwaitingList\x12>\n" +
 	"\rdraw_opens_at\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\vdrawOpensAt\x12*\n" +
@@ -3439,11 +3458,12 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\x04seed\x18\x14 \x01(\fR\x04seed\x125\n" +
 	"\bdrawn_at\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\adrawnAt\x12\x1a\n" +
 	"\bcurrency\x18\x16 \x01(\tR\bcurrency\x12\x19\n" +
-	"\x05price\x18\x17 \x01(\x03H\x00R\x05price\x88\x01\x01\x12\x14\n" +
+	"\x05price\x18\x17 \x01(\x03H\x01R\x05price\x88\x01\x01\x12\x14\n" +
 	"\x05ended\x18\x18 \x01(\bR\x05ended\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x16\n" +
+	"\x14_max_hold_is_defaultB\b\n" +
 	"\x06_price\"\xe0\x01\n" +
 	"\x04Item\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
@@ -3689,7 +3709,7 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\treference\x18\a \x01(\tH\x01R\treference\x88\x01\x01B\v\n" +
 	"\t_currencyB\f\n" +
 	"\n" +
-	"_reference\"\xcf\x04\n" +
+	"_reference\"\xf7\x04\n" +
 	"\n" +
 	"LineJoined\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12\x17\n" +
@@ -3705,12 +3725,14 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	" \x01(\bR\x04draw\x127\n" +
 	"\tqueued_at\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\bqueuedAt\x12\x1f\n" +
 	"\bcurrency\x18\f \x01(\tH\x00R\bcurrency\x88\x01\x01\x12\x1f\n" +
-	"\bsubtotal\x18\r \x01(\x03H\x01R\bsubtotal\x88\x01\x01\x1a;\n" +
+	"\bsubtotal\x18\r \x01(\x03H\x01R\bsubtotal\x88\x01\x01\x12\x1b\n" +
+	"\x06weight\x18< \x01(\x05H\x02R\x06weight\x88\x01\x01\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\v\n" +
 	"\t_currencyB\v\n" +
-	"\t_subtotal\"\xe2\x02\n" +
+	"\t_subtotalB\t\n" +
+	"\a_weight\"\xe2\x02\n" +
 	"\bLineLeft\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x12\x17\n" +
 	"\auser_id\x18\x02 \x01(\tR\x06userId\x12\x1a\n" +

@@ -50,6 +50,18 @@ func (m *Terms) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.MaxHoldIsDefault != nil {
+		i--
+		if *m.MaxHoldIsDefault {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x3
+		i--
+		dAtA[i] = 0xe0
+	}
 	if m.Ended {
 		i--
 		if m.Ended {
@@ -2132,6 +2144,13 @@ func (m *LineJoined) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Weight != nil {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(*m.Weight))
+		i--
+		dAtA[i] = 0x3
+		i--
+		dAtA[i] = 0xe0
+	}
 	if m.Subtotal != nil {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(*m.Subtotal))
 		i--
@@ -3019,6 +3038,9 @@ func (m *Terms) SizeVT() (n int) {
 	if m.Ended {
 		n += 3
 	}
+	if m.MaxHoldIsDefault != nil {
+		n += 3
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -3846,6 +3868,9 @@ func (m *LineJoined) SizeVT() (n int) {
 	}
 	if m.Subtotal != nil {
 		n += 1 + protohelpers.SizeOfVarint(uint64(*m.Subtotal))
+	}
+	if m.Weight != nil {
+		n += 2 + protohelpers.SizeOfVarint(uint64(*m.Weight))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -4871,6 +4896,27 @@ func (m *Terms) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Ended = bool(v != 0)
+		case 60:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field MaxHoldIsDefault", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			b := bool(v != 0)
+			m.MaxHoldIsDefault = &b
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -10557,6 +10603,26 @@ func (m *LineJoined) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Subtotal = &v
+		case 60:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Weight", wireType)
+			}
+			var v int32
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Weight = &v
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
