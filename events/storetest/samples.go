@@ -121,7 +121,7 @@ func thirdFormatSamples(paidAt *timestamppb.Timestamp) []events.Payload {
 			Items: []*pb.Item{{Id: "cap", Stock: 2, Price: new(int64(1000))}, {Id: "sticker", Stock: 1}},
 		}},
 		&pb.StockReserved{ReservationId: "lamps.1", Quantity: 2, Confirmed: true, Lines: caps, Currency: usd, Subtotal: subtotal, Charge: accepted},
-		&pb.LineJoined{ReservationId: "lamps.2", Quantity: 2, Lines: caps, Currency: usd, Subtotal: subtotal},
+		&pb.LineJoined{ReservationId: "lamps.2", Quantity: 2, Lines: caps, Currency: usd, Subtotal: subtotal, Draw: true, Weight: new(int32(4))},
 		&pb.ReservationChanged{ReservationId: "lamps.2", Quantity: 2, Lines: caps, Currency: usd, Subtotal: subtotal, ByBuyer: new(true)},
 		&pb.ReservationConfirmed{ReservationId: "lamps.2", Quantity: 2, Lines: caps, Reference: "pay-1", Currency: usd, Subtotal: subtotal, Charge: accepted},
 		&pb.ReservationConfirmed{ReservationId: "lamps.3", Quantity: 1, Reference: "order-3", NoCharge: true},
