@@ -603,6 +603,8 @@ paths:
       description: "Safe to repeat. A confirmed reservation is 409 `wrong_status`."
       tags: [Reservations]
       x-roles: [buyer, shop, admin]
+      requestBody:
+        content: { application/json: { schema: { $ref: "#/components/schemas/Cancellation" } } }
       responses:
         "200": { $ref: "#/components/responses/OneReservation" }
         "400": { $ref: "#/components/responses/Malformed" }
@@ -768,6 +770,7 @@ paths:
             reverses that.
           allowEmptyValue: true
           schema: { type: string, enum: [oldest, newest, ""], default: oldest }
+        - { name: ahead, in: query, description: "Gives each order that waits its `ahead`.", schema: { type: boolean } }
       responses:
         "200":
           description: A page of orders, in a stable order.
@@ -1518,6 +1521,17 @@ components:
         quantity: { $ref: "#/components/schemas/Quantity" }
         lines: { allOf: [{ $ref: "#/components/schemas/Cart" }] }
         restock: { type: boolean, description: "False frees the buyer's limit, but the units stay sold. Left out, it is true." }
+        if_status: { $ref: "#/components/schemas/IfStatus" }
+        if_quantity: { $ref: "#/components/schemas/IfQuantity" }
+    Cancellation:
+      type: object
+      nullable: true
+      additionalProperties: false
+      properties:
+        if_status: { $ref: "#/components/schemas/IfStatus" }
+        if_quantity: { $ref: "#/components/schemas/IfQuantity" }
+    IfStatus: { type: string, description: "The step acts only on a reservation with this `status`. Otherwise it is 409 `wrong_status`." }
+    IfQuantity: { type: integer, minimum: 1, maximum: 1000000, description: "As `if_status`, for the reservation's `quantity`." }
     Payment:
       description: >-
         Other fields are ignored, so that a payment service's own message can be passed on. `lines`, or `item` and
@@ -1736,7 +1750,7 @@ components:
         ahead:
           description: >-
             Only while it waits: the entries before it for its item. It may trail by a second. It is null before the draw,
-            while it is not yet known, in the first answer to the purchase, in the order table and in problems.
+            while it is not yet known, in the first answer to the purchase, in problems, and in the order table unless it is asked for.
           type: integer
           format: int64
           minimum: 0

@@ -19,10 +19,14 @@ func (s *Server) listOrders(x *exchange) error {
 		return err
 	}
 	page, err := s.views.Orders(ctx, query)
-	if err == nil {
-		api.WriteOrders(x.json(http.StatusOK), page)
+	if err != nil {
+		return err
 	}
-	return err
+	if query.GetWithAhead() {
+		s.rankAll(page.GetOrders())
+	}
+	api.WriteOrders(x.json(http.StatusOK), page)
+	return nil
 }
 
 func (s *Server) listPayments(x *exchange) error {

@@ -151,13 +151,11 @@ func (s *Server) listReservations(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	shown, began := &pb.ReservationPage{NextCursor: page.GetNextCursor()}, time.Now()
+	shown := &pb.ReservationPage{NextCursor: page.GetNextCursor()}
 	for _, reservation := range page.GetReservations() {
-		if time.Since(began) < rankingTime {
-			reservation = s.ranked(reservation)
-		}
 		shown.Reservations = append(shown.Reservations, x.visible(reservation))
 	}
+	s.rankAll(shown.Reservations)
 	api.WriteReservations(x.json(http.StatusOK), shown)
 	return nil
 }
@@ -175,6 +173,13 @@ func (s *Server) ranked(reservation *pb.Reservation) *pb.Reservation {
 		reservation.Ahead = &ahead
 	}
 	return reservation
+}
+
+// rankAll replaces the reservations of a list with ranked ones, for as long as rankingTime allows.
+func (s *Server) rankAll(reservations []*pb.Reservation) {
+	for i, began := 0, time.Now(); i < len(reservations) && time.Since(began) < rankingTime; i++ {
+		reservations[i] = s.ranked(reservations[i])
+	}
 }
 
 // rankReplays gives repeated purchases their ranks. A new entry is left alone: the views trail the log, so asking

@@ -34,6 +34,9 @@ func (s *Segment) decideRefund(ordinal uint32, r *pb.Reservation, step *pb.Step)
 	if status := r.GetStatus(); status != pb.Reservation_confirmed && status != pb.Reservation_refunded {
 		return wrongStatus(r, pb.Step_refund)
 	}
+	if !meetsConditions(r, step) {
+		return changedMeanwhile(r)
+	}
 	units, refusal := s.readRefund(has, step)
 	if refusal != nil {
 		return refusedAs(r, refusal)

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -49,6 +50,9 @@ func (s *Segment) DecideStep(step *pb.Step, now time.Time) Decision {
 	case pb.Step_cancel:
 		if r.GetStatus() == pb.Reservation_confirmed {
 			return wrongStatus(r, pb.Step_cancel)
+		}
+		if open := r.GetStatus() == pb.Reservation_held || r.GetStatus() == pb.Reservation_waiting; open && !meetsConditions(r, step) {
+			return changedMeanwhile(r)
 		}
 		return done(r).then(s.cancel(r, step.GetSource()))
 	case pb.Step_refund:
@@ -188,6 +192,15 @@ func holdExpired(r *pb.Reservation) Decision {
 func wrongStatus(r *pb.Reservation, action pb.Step_Action) Decision {
 	return refuseStep(r, pb.Refusal_wrong_status,
 		"cannot "+action.String()+" a reservation whose status is "+r.GetStatus().String())
+}
+
+func meetsConditions(r *pb.Reservation, step *pb.Step) bool {
+	return cmp.Or(step.GetIfStatus(), r.GetStatus()) == r.GetStatus() && cmp.Or(step.GetIfQuantity(), r.GetQuantity()) == r.GetQuantity()
+}
+
+func changedMeanwhile(r *pb.Reservation) Decision {
+	return refuseStep(r, pb.Refusal_wrong_status,
+		fmt.Sprintf("the reservation is %s with a quantity of %d, which is not what if_status and if_quantity require", r.GetStatus(), r.GetQuantity()))
 }
 
 func refuseStep(r *pb.Reservation, code pb.Refusal_Code, detail string) Decision {

@@ -118,6 +118,15 @@ func (q *query) page() (cursor string, limit int) {
 	return q.text("cursor", maxCursorBytes), limit
 }
 
+func (q *query) boolean(name string) bool {
+	text := q.text(name, maxCursorBytes)
+	value, err := strconv.ParseBool(cmp.Or(text, "false"))
+	if err != nil {
+		q.check(invalid("%s must be true or false, not %.40q", name, text))
+	}
+	return value
+}
+
 func (q *query) newestFirst() bool {
 	order := q.text("order", maxCursorBytes)
 	newest := strings.EqualFold(order, "newest")
@@ -164,11 +173,11 @@ func Orders(args *fasthttp.Args) (*pb.OrderQuery, *pb.Refusal) {
 		Reference: q.reference(), Item: q.text("item", domain.MaxItemIDBytes), NewestFirst: q.newestFirst(), Cursor: cursor, Limit: int32(limit),
 	}
 	if status := q.text("status", maxCursorBytes); status != "" {
-		orders.Status = pb.Reservation_Status(pb.Reservation_Status_value[strings.ToLower(status)])
-		if orders.Status == pb.Reservation_status_unspecified {
-			q.check(invalid("status must be held, confirmed, cancelled, expired, refunded, waiting or unserved, not %.40q", status))
-		}
+		var refusal *pb.Refusal
+		orders.Status, refusal = reservationStatus("status", status)
+		q.check(refusal)
 	}
+	orders.WithAhead = q.boolean("ahead")
 	return orders, q.finish()
 }
 
@@ -212,12 +221,8 @@ func Feed(args *fasthttp.Args) (FeedQuery, *pb.Refusal) {
 	if id, ok := domain.ParseReservationID(feed.Reservation); ok && feed.Sale == "" {
 		feed.Sale = id.Sale
 	}
+	feed.Follow = q.boolean("follow")
 	var err error
-	if text := q.text("follow", maxCursorBytes); text != "" {
-		if feed.Follow, err = strconv.ParseBool(text); err != nil {
-			q.check(invalid("follow must be true or false, not %.40q", text))
-		}
-	}
 	if feed.After, err = events.ParsePosition(q.text("after", maxCursorBytes)); err != nil {
 		q.check(pb.Refuse(pb.Refusal_cursor_invalid, "after: %v", err))
 	}

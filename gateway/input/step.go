@@ -1,6 +1,9 @@
 package input
 
 import (
+	"cmp"
+	"strings"
+
 	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -8,7 +11,8 @@ import (
 var (
 	confirmationFields = []string{"reference", "retake", "lines", "item", "quantity", "subtotal"}
 	changeFields       = []string{"quantity", "item", "lines"}
-	refundFields       = []string{"quantity", "lines", "restock"}
+	refundFields       = []string{"quantity", "lines", "restock", "if_status", "if_quantity"}
+	cancellationFields = []string{"if_status", "if_quantity"}
 )
 
 // Step reads the body of a step on a reservation. Only extend and change need one.
@@ -27,6 +31,8 @@ func Step(id string, action pb.Step_Action, body []byte) (*pb.Step, *pb.Refusal)
 		return step, readOptional(body, func(r *reader) { r.step(step, "a confirmation", confirmationFields) })
 	case pb.Step_refund:
 		return step, readOptional(body, func(r *reader) { r.step(step, "a refund", refundFields) })
+	case pb.Step_cancel:
+		return step, readOptional(body, func(r *reader) { r.step(step, "a cancellation", cancellationFields) })
 	default:
 		return step, Nothing(body)
 	}
@@ -44,12 +50,26 @@ func (r *reader) step(step *pb.Step, what string, fields []string) {
 			step.Subtotal = &pb.Amount{Value: &pb.Amount_Whole{Whole: r.money(field, domain.MaxAmount)}}
 		case "restock":
 			step.NoRestock = !r.boolean(field)
+		case "if_status":
+			var refusal *pb.Refusal
+			step.IfStatus, refusal = reservationStatus(field, r.text(field, maxCursorBytes))
+			r.broken = cmp.Or(r.broken, refusal)
+		case "if_quantity":
+			step.IfQuantity = r.whole(field, 1, domain.MaxQuantity)
 		default:
 			r.units(&u, field)
 		}
 	})
 	r.sumLines(&u)
 	step.Item, step.Quantity, step.Lines = u.item, u.quantity, u.lines
+}
+
+func reservationStatus(field, text string) (pb.Reservation_Status, *pb.Refusal) {
+	status := pb.Reservation_Status(pb.Reservation_Status_value[strings.ToLower(text)])
+	if status == pb.Reservation_status_unspecified {
+		return status, invalid("%s must be held, confirmed, cancelled, expired, refunded, waiting or unserved, not %.40q", field, text)
+	}
+	return status, nil
 }
 
 func (r *reader) extension(step *pb.Step) {

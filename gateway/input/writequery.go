@@ -14,7 +14,7 @@ import (
 // Caches and trackers add parameters of any name, and those are ignored. So it is the meaningful ones that are listed.
 var (
 	// writeWords are the fields of every write, and what other shops' APIs call a part of an order or a condition.
-	writeWords = bareNames(termsFields, patchFields, batchItemFields, limitFields, pricedLineFields, []string{
+	writeWords = bareNames(termsFields, patchFields, batchItemFields, limitFields, pricedLineFields, cancellationFields, []string{
 		"purchases", "delta", "expires_at", "subtotal", "amount_refunded",
 		"qty", "count", "units", "amount", "ttl", "expires_in",
 	})

@@ -978,8 +978,11 @@ type Step struct {
 	Currency string `protobuf:"bytes,16,opt,name=currency,proto3" json:"currency,omitempty"`
 	// With payment news: why its lines or its item could not be read. That matters only in a sale with items.
 	UnreadableGoods string `protobuf:"bytes,17,opt,name=unreadable_goods,json=unreadableGoods,proto3" json:"unreadable_goods,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// With cancel and refund: if set, the step acts only on a reservation that has this status, and this quantity.
+	IfStatus      Reservation_Status `protobuf:"varint,70,opt,name=if_status,json=ifStatus,proto3,enum=flashsale.v1.Reservation_Status" json:"if_status,omitempty"`
+	IfQuantity    int64              `protobuf:"varint,71,opt,name=if_quantity,json=ifQuantity,proto3" json:"if_quantity,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Step) Reset() {
@@ -1129,6 +1132,20 @@ func (x *Step) GetUnreadableGoods() string {
 		return x.UnreadableGoods
 	}
 	return ""
+}
+
+func (x *Step) GetIfStatus() Reservation_Status {
+	if x != nil {
+		return x.IfStatus
+	}
+	return Reservation_status_unspecified
+}
+
+func (x *Step) GetIfQuantity() int64 {
+	if x != nil {
+		return x.IfQuantity
+	}
+	return 0
 }
 
 // Amount is money as a notice gives it. A sale with prices takes only a whole one. None is negative or above MaxAmount.
@@ -3135,7 +3152,7 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\aOutcome\x12;\n" +
 	"\vreservation\x18\x01 \x01(\v2\x19.flashsale.v1.ReservationR\vreservation\x12\x1a\n" +
 	"\breplayed\x18\x02 \x01(\bR\breplayed\x12/\n" +
-	"\arefusal\x18\x03 \x01(\v2\x15.flashsale.v1.RefusalR\arefusal\"\x80\x06\n" +
+	"\arefusal\x18\x03 \x01(\v2\x15.flashsale.v1.RefusalR\arefusal\"\xe0\x06\n" +
 	"\x04Step\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x121\n" +
 	"\x06action\x18\x02 \x01(\x0e2\x19.flashsale.v1.Step.ActionR\x06action\x12,\n" +
@@ -3155,7 +3172,10 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\bsubtotal\x18\x0e \x01(\v2\x14.flashsale.v1.AmountR\bsubtotal\x12=\n" +
 	"\x0famount_refunded\x18\x0f \x01(\v2\x14.flashsale.v1.AmountR\x0eamountRefunded\x12\x1a\n" +
 	"\bcurrency\x18\x10 \x01(\tR\bcurrency\x12)\n" +
-	"\x10unreadable_goods\x18\x11 \x01(\tR\x0funreadableGoods\"s\n" +
+	"\x10unreadable_goods\x18\x11 \x01(\tR\x0funreadableGoods\x12=\n" +
+	"\tif_status\x18F \x01(\x0e2 .flashsale.v1.Reservation.StatusR\bifStatus\x12\x1f\n" +
+	"\vif_quantity\x18G \x01(\x03R\n" +
+	"ifQuantity\"s\n" +
 	"\x06Action\x12\b\n" +
 	"\x04read\x10\x00\x12\v\n" +
 	"\aconfirm\x10\x01\x12\n" +
@@ -3428,63 +3448,64 @@ var file_flashsale_v1_commands_proto_depIdxs = []int32{
 	11, // 14: flashsale.v1.Step.amount:type_name -> flashsale.v1.Amount
 	11, // 15: flashsale.v1.Step.subtotal:type_name -> flashsale.v1.Amount
 	11, // 16: flashsale.v1.Step.amount_refunded:type_name -> flashsale.v1.Amount
-	29, // 17: flashsale.v1.TermsPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
-	30, // 18: flashsale.v1.TermsPatch.starts_at:type_name -> flashsale.v1.TermsPatch.Time
-	30, // 19: flashsale.v1.TermsPatch.ends_at:type_name -> flashsale.v1.TermsPatch.Time
-	30, // 20: flashsale.v1.TermsPatch.early_starts_at:type_name -> flashsale.v1.TermsPatch.Time
-	31, // 21: flashsale.v1.TermsPatch.items:type_name -> flashsale.v1.TermsPatch.ItemPatch
-	32, // 22: flashsale.v1.TermsPatch.limits:type_name -> flashsale.v1.TermsPatch.Limits
-	30, // 23: flashsale.v1.TermsPatch.draw_opens_at:type_name -> flashsale.v1.TermsPatch.Time
-	14, // 24: flashsale.v1.Ask.carts:type_name -> flashsale.v1.Counts
-	14, // 25: flashsale.v1.Grant.granted_totals:type_name -> flashsale.v1.Counts
-	3,  // 26: flashsale.v1.Grant.search:type_name -> flashsale.v1.Grant.Search
-	14, // 27: flashsale.v1.Grant.found:type_name -> flashsale.v1.Counts
-	14, // 28: flashsale.v1.Recall.granted_totals:type_name -> flashsale.v1.Counts
-	18, // 29: flashsale.v1.Recall.survey:type_name -> flashsale.v1.Survey
-	14, // 30: flashsale.v1.Survey.available:type_name -> flashsale.v1.Counts
-	14, // 31: flashsale.v1.Survey.granted_totals:type_name -> flashsale.v1.Counts
-	34, // 32: flashsale.v1.Front.entries:type_name -> flashsale.v1.Front.Entry
-	5,  // 33: flashsale.v1.ReservationPage.reservations:type_name -> flashsale.v1.Reservation
-	36, // 34: flashsale.v1.Demand.refusals:type_name -> flashsale.v1.Demand.RefusalsEntry
-	41, // 35: flashsale.v1.Demand.items:type_name -> flashsale.v1.ItemRefusals
-	35, // 36: flashsale.v1.Demand.series:type_name -> flashsale.v1.Demand.Step
-	8,  // 37: flashsale.v1.Request.purchases:type_name -> flashsale.v1.Purchases
-	10, // 38: flashsale.v1.Request.step:type_name -> flashsale.v1.Step
-	17, // 39: flashsale.v1.Request.recall:type_name -> flashsale.v1.Recall
-	38, // 40: flashsale.v1.Request.adopt:type_name -> flashsale.v1.Terms
-	38, // 41: flashsale.v1.Request.create:type_name -> flashsale.v1.Terms
-	24, // 42: flashsale.v1.Request.describe:type_name -> flashsale.v1.Signal
-	12, // 43: flashsale.v1.Request.patch:type_name -> flashsale.v1.TermsPatch
-	13, // 44: flashsale.v1.Request.adjustment:type_name -> flashsale.v1.Adjustment
-	15, // 45: flashsale.v1.Request.ask:type_name -> flashsale.v1.Ask
-	24, // 46: flashsale.v1.Request.poke:type_name -> flashsale.v1.Signal
-	14, // 47: flashsale.v1.Request.waiting_list_news:type_name -> flashsale.v1.Counts
-	21, // 48: flashsale.v1.Request.buyer_query:type_name -> flashsale.v1.BuyerQuery
-	42, // 49: flashsale.v1.Request.count_refusals:type_name -> flashsale.v1.RefusalsCounted
-	24, // 50: flashsale.v1.Request.read_demand:type_name -> flashsale.v1.Signal
-	24, // 51: flashsale.v1.Request.purge:type_name -> flashsale.v1.Signal
-	38, // 52: flashsale.v1.Request.check_finished:type_name -> flashsale.v1.Terms
-	24, // 53: flashsale.v1.Request.forget:type_name -> flashsale.v1.Signal
-	20, // 54: flashsale.v1.Request.receipt:type_name -> flashsale.v1.Receipt
-	6,  // 55: flashsale.v1.Reply.refusal:type_name -> flashsale.v1.Refusal
-	9,  // 56: flashsale.v1.Reply.outcomes:type_name -> flashsale.v1.Outcome
-	4,  // 57: flashsale.v1.Reply.sale:type_name -> flashsale.v1.Sale
-	16, // 58: flashsale.v1.Reply.grant:type_name -> flashsale.v1.Grant
-	14, // 59: flashsale.v1.Reply.returned_totals:type_name -> flashsale.v1.Counts
-	20, // 60: flashsale.v1.Reply.receipt:type_name -> flashsale.v1.Receipt
-	19, // 61: flashsale.v1.Reply.fronts:type_name -> flashsale.v1.Front
-	22, // 62: flashsale.v1.Reply.page:type_name -> flashsale.v1.ReservationPage
-	23, // 63: flashsale.v1.Reply.demand:type_name -> flashsale.v1.Demand
-	33, // 64: flashsale.v1.TermsPatch.Metadata.entries:type_name -> flashsale.v1.TermsPatch.Metadata.EntriesEntry
-	43, // 65: flashsale.v1.TermsPatch.Time.time:type_name -> google.protobuf.Timestamp
-	29, // 66: flashsale.v1.TermsPatch.ItemPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
-	44, // 67: flashsale.v1.TermsPatch.Limits.limits:type_name -> flashsale.v1.Limit
-	37, // 68: flashsale.v1.Demand.Step.refusals:type_name -> flashsale.v1.Demand.Step.RefusalsEntry
-	69, // [69:69] is the sub-list for method output_type
-	69, // [69:69] is the sub-list for method input_type
-	69, // [69:69] is the sub-list for extension type_name
-	69, // [69:69] is the sub-list for extension extendee
-	0,  // [0:69] is the sub-list for field type_name
+	0,  // 17: flashsale.v1.Step.if_status:type_name -> flashsale.v1.Reservation.Status
+	29, // 18: flashsale.v1.TermsPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
+	30, // 19: flashsale.v1.TermsPatch.starts_at:type_name -> flashsale.v1.TermsPatch.Time
+	30, // 20: flashsale.v1.TermsPatch.ends_at:type_name -> flashsale.v1.TermsPatch.Time
+	30, // 21: flashsale.v1.TermsPatch.early_starts_at:type_name -> flashsale.v1.TermsPatch.Time
+	31, // 22: flashsale.v1.TermsPatch.items:type_name -> flashsale.v1.TermsPatch.ItemPatch
+	32, // 23: flashsale.v1.TermsPatch.limits:type_name -> flashsale.v1.TermsPatch.Limits
+	30, // 24: flashsale.v1.TermsPatch.draw_opens_at:type_name -> flashsale.v1.TermsPatch.Time
+	14, // 25: flashsale.v1.Ask.carts:type_name -> flashsale.v1.Counts
+	14, // 26: flashsale.v1.Grant.granted_totals:type_name -> flashsale.v1.Counts
+	3,  // 27: flashsale.v1.Grant.search:type_name -> flashsale.v1.Grant.Search
+	14, // 28: flashsale.v1.Grant.found:type_name -> flashsale.v1.Counts
+	14, // 29: flashsale.v1.Recall.granted_totals:type_name -> flashsale.v1.Counts
+	18, // 30: flashsale.v1.Recall.survey:type_name -> flashsale.v1.Survey
+	14, // 31: flashsale.v1.Survey.available:type_name -> flashsale.v1.Counts
+	14, // 32: flashsale.v1.Survey.granted_totals:type_name -> flashsale.v1.Counts
+	34, // 33: flashsale.v1.Front.entries:type_name -> flashsale.v1.Front.Entry
+	5,  // 34: flashsale.v1.ReservationPage.reservations:type_name -> flashsale.v1.Reservation
+	36, // 35: flashsale.v1.Demand.refusals:type_name -> flashsale.v1.Demand.RefusalsEntry
+	41, // 36: flashsale.v1.Demand.items:type_name -> flashsale.v1.ItemRefusals
+	35, // 37: flashsale.v1.Demand.series:type_name -> flashsale.v1.Demand.Step
+	8,  // 38: flashsale.v1.Request.purchases:type_name -> flashsale.v1.Purchases
+	10, // 39: flashsale.v1.Request.step:type_name -> flashsale.v1.Step
+	17, // 40: flashsale.v1.Request.recall:type_name -> flashsale.v1.Recall
+	38, // 41: flashsale.v1.Request.adopt:type_name -> flashsale.v1.Terms
+	38, // 42: flashsale.v1.Request.create:type_name -> flashsale.v1.Terms
+	24, // 43: flashsale.v1.Request.describe:type_name -> flashsale.v1.Signal
+	12, // 44: flashsale.v1.Request.patch:type_name -> flashsale.v1.TermsPatch
+	13, // 45: flashsale.v1.Request.adjustment:type_name -> flashsale.v1.Adjustment
+	15, // 46: flashsale.v1.Request.ask:type_name -> flashsale.v1.Ask
+	24, // 47: flashsale.v1.Request.poke:type_name -> flashsale.v1.Signal
+	14, // 48: flashsale.v1.Request.waiting_list_news:type_name -> flashsale.v1.Counts
+	21, // 49: flashsale.v1.Request.buyer_query:type_name -> flashsale.v1.BuyerQuery
+	42, // 50: flashsale.v1.Request.count_refusals:type_name -> flashsale.v1.RefusalsCounted
+	24, // 51: flashsale.v1.Request.read_demand:type_name -> flashsale.v1.Signal
+	24, // 52: flashsale.v1.Request.purge:type_name -> flashsale.v1.Signal
+	38, // 53: flashsale.v1.Request.check_finished:type_name -> flashsale.v1.Terms
+	24, // 54: flashsale.v1.Request.forget:type_name -> flashsale.v1.Signal
+	20, // 55: flashsale.v1.Request.receipt:type_name -> flashsale.v1.Receipt
+	6,  // 56: flashsale.v1.Reply.refusal:type_name -> flashsale.v1.Refusal
+	9,  // 57: flashsale.v1.Reply.outcomes:type_name -> flashsale.v1.Outcome
+	4,  // 58: flashsale.v1.Reply.sale:type_name -> flashsale.v1.Sale
+	16, // 59: flashsale.v1.Reply.grant:type_name -> flashsale.v1.Grant
+	14, // 60: flashsale.v1.Reply.returned_totals:type_name -> flashsale.v1.Counts
+	20, // 61: flashsale.v1.Reply.receipt:type_name -> flashsale.v1.Receipt
+	19, // 62: flashsale.v1.Reply.fronts:type_name -> flashsale.v1.Front
+	22, // 63: flashsale.v1.Reply.page:type_name -> flashsale.v1.ReservationPage
+	23, // 64: flashsale.v1.Reply.demand:type_name -> flashsale.v1.Demand
+	33, // 65: flashsale.v1.TermsPatch.Metadata.entries:type_name -> flashsale.v1.TermsPatch.Metadata.EntriesEntry
+	43, // 66: flashsale.v1.TermsPatch.Time.time:type_name -> google.protobuf.Timestamp
+	29, // 67: flashsale.v1.TermsPatch.ItemPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
+	44, // 68: flashsale.v1.TermsPatch.Limits.limits:type_name -> flashsale.v1.Limit
+	37, // 69: flashsale.v1.Demand.Step.refusals:type_name -> flashsale.v1.Demand.Step.RefusalsEntry
+	70, // [70:70] is the sub-list for method output_type
+	70, // [70:70] is the sub-list for method input_type
+	70, // [70:70] is the sub-list for extension type_name
+	70, // [70:70] is the sub-list for extension extendee
+	0,  // [0:70] is the sub-list for field type_name
 }
 
 func init() { file_flashsale_v1_commands_proto_init() }

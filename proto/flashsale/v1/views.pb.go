@@ -466,8 +466,10 @@ type OrderQuery struct {
 	// An item that the order has, or had when it ended.
 	Item string `protobuf:"bytes,7,opt,name=item,proto3" json:"item,omitempty"`
 	// The reservation's.
-	Id            string `protobuf:"bytes,8,opt,name=id,proto3" json:"id,omitempty"`
-	NewestFirst   bool   `protobuf:"varint,9,opt,name=newest_first,json=newestFirst,proto3" json:"newest_first,omitempty"`
+	Id          string `protobuf:"bytes,8,opt,name=id,proto3" json:"id,omitempty"`
+	NewestFirst bool   `protobuf:"varint,9,opt,name=newest_first,json=newestFirst,proto3" json:"newest_first,omitempty"`
+	// The gateway then adds ahead to the orders that wait.
+	WithAhead     bool `protobuf:"varint,70,opt,name=with_ahead,json=withAhead,proto3" json:"with_ahead,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -561,6 +563,13 @@ func (x *OrderQuery) GetId() string {
 func (x *OrderQuery) GetNewestFirst() bool {
 	if x != nil {
 		return x.NewestFirst
+	}
+	return false
+}
+
+func (x *OrderQuery) GetWithAhead() bool {
+	if x != nil {
+		return x.WithAhead
 	}
 	return false
 }
@@ -1249,7 +1258,7 @@ const file_flashsale_v1_views_proto_rawDesc = "" +
 	"\bSalePage\x12(\n" +
 	"\x05sales\x18\x01 \x03(\v2\x12.flashsale.v1.SaleR\x05sales\x12\x1f\n" +
 	"\vnext_cursor\x18\x02 \x01(\tR\n" +
-	"nextCursor\"\x8b\x02\n" +
+	"nextCursor\"\xaa\x02\n" +
 	"\n" +
 	"OrderQuery\x12\x17\n" +
 	"\asale_id\x18\x01 \x01(\tR\x06saleId\x12\x17\n" +
@@ -1260,7 +1269,9 @@ const file_flashsale_v1_views_proto_rawDesc = "" +
 	"\treference\x18\x06 \x01(\tR\treference\x12\x12\n" +
 	"\x04item\x18\a \x01(\tR\x04item\x12\x0e\n" +
 	"\x02id\x18\b \x01(\tR\x02id\x12!\n" +
-	"\fnewest_first\x18\t \x01(\bR\vnewestFirst\"_\n" +
+	"\fnewest_first\x18\t \x01(\bR\vnewestFirst\x12\x1d\n" +
+	"\n" +
+	"with_ahead\x18F \x01(\bR\twithAhead\"_\n" +
 	"\tOrderPage\x121\n" +
 	"\x06orders\x18\x01 \x03(\v2\x19.flashsale.v1.ReservationR\x06orders\x12\x1f\n" +
 	"\vnext_cursor\x18\x02 \x01(\tR\n" +
