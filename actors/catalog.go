@@ -24,6 +24,8 @@ const (
 	catalogSales = 1 << 15
 	// catalogOpenings is of how many it remembers the terms too, which can be large. Without them a segment reads its sale.
 	catalogOpenings = 1 << 12
+	// catalogItems is the most items of a sale whose terms it remembers.
+	catalogItems = 256
 	// longSale is the number of events from which a sale's last is read by itself.
 	longSale = 256
 	// purged takes the place of a sale's number of segments.
@@ -95,7 +97,7 @@ func (c *catalog) opening(sale string) (opening machine.Opening) {
 	return opening
 }
 
-// lookUp reads the sale's first and last events, or waits for another caller who is doing so.
+// lookUp reads the sale's creation and its last event, or waits for another caller who is doing so.
 func (c *catalog) lookUp(sale string) (own bool, refusal *pb.Refusal) {
 	_, err, _ := c.flights.Do(sale, func() (any, error) {
 		own = true
@@ -113,7 +115,7 @@ func (c *catalog) lookUp(sale string) (own bool, refusal *pb.Refusal) {
 		case errors.Is(err, events.ErrPurged):
 			known.notePurged(sale)
 			return nil, nil
-		case err == nil && opening.Terms != nil:
+		case err == nil && opening.List != nil:
 			known.add(sale, opening)
 		}
 		return nil, err
@@ -128,28 +130,29 @@ func (c *catalog) lookUp(sale string) (own bool, refusal *pb.Refusal) {
 }
 
 // read fails with events.ErrPurged for a sale that ends with its purge. A sale that has just opened takes one read.
-func (c *catalog) read(ctx context.Context, sale string) (opening machine.Opening, err error) {
+func (c *catalog) read(ctx context.Context, sale string) (machine.Opening, error) {
+	var fold machine.TermsFold
 	for page, err := range c.store.ReadStream(ctx, events.SaleStream(sale), 0) {
-		if err == nil && opening.Terms == nil {
-			opening, err = machine.OpeningOf(&page[0])
+		for i := 0; err == nil && i < len(page) && fold.Opening.List == nil; i++ {
+			err = fold.Take(&page[i])
 		}
 		if err != nil {
-			return opening, err
+			return machine.Opening{}, err
 		}
 		last := &page[len(page)-1]
 		_, gone := events.PurgeOf(last)
-		long := last.Revision+1 >= longSale
+		long := last.Revision+1 >= longSale && fold.Opening.List != nil
 		if long && !gone {
 			_, gone, err = events.ReadPurge(ctx, c.store, sale)
 		}
 		if gone {
-			return opening, events.ErrPurged
+			return machine.Opening{}, events.ErrPurged
 		}
 		if long {
-			return opening, err
+			return fold.Opening, err
 		}
 	}
-	return opening, nil
+	return fold.Opening, nil
 }
 
 func (c *catalog) notePurged(sale string) {
@@ -161,9 +164,11 @@ func (k *knownSales) notePurged(sale string) {
 }
 
 func (k *knownSales) add(sale string, opening machine.Opening) {
-	k.openings.Update(sale, func(machine.Opening, bool) machine.Opening { return opening })
+	if len(opening.List.Terms().GetItems()) <= catalogItems {
+		k.openings.Update(sale, func(machine.Opening, bool) machine.Opening { return opening })
+	}
 	// The news of a purge may have overtaken the read.
-	k.segments.Update(sale, func(earlier int, _ bool) int { return cmp.Or(min(earlier, 0), int(opening.Terms.GetSegments())) })
+	k.segments.Update(sale, func(earlier int, _ bool) int { return cmp.Or(min(earlier, 0), opening.Segments()) })
 }
 
 // forget empties the catalog, after the log has gone back in time.

@@ -79,7 +79,9 @@ func listsItems(payload Payload) bool {
 	case interface{ GetLines() []*pb.Line }:
 		return len(event.GetLines()) > domain.MaxCartLines
 	case interface{ GetTerms() *pb.Terms }:
-		return len(event.GetTerms().GetItems()) > 0
+		return len(event.GetTerms().GetItems()) > 0 || len(event.GetTerms().GetLimits()) > 0
+	case *pb.ItemsListed, *pb.ItemsChanged:
+		return true
 	case *pb.RefusalsCounted:
 		return len(event.GetItemRefusals()) > domain.MaxCartLines
 	default:

@@ -1282,7 +1282,7 @@ components:
     ItemId:
       description: 'Text without control characters, such as `US 9.5`, or an integer in plain digits: 42 and "42" are one item.'
       anyOf:
-        - { type: string, minLength: 1, maxLength: 64, pattern: '^[^\x00-\x1f\x7f-\x9f]+$' }
+        - { type: string, minLength: 1, maxLength: 128, pattern: '^[^\x00-\x1f\x7f-\x9f]+$' }
         - { type: integer }
     CartLine:
       description: >-
@@ -1315,7 +1315,7 @@ components:
       description: In place of `stock`, which is their sum. They keep this order.
       type: array
       minItems: 1
-      maxItems: 256
+      maxItems: 10000
       items: { $ref: "#/components/schemas/ItemTerms" }
     ItemPatch:
       type: object
@@ -1330,7 +1330,7 @@ components:
     ItemPatches:
       description: Each changes the item with its id, or adds one with no stock at the end. Other items stay.
       type: array
-      maxItems: 256
+      maxItems: 10000
       items: { $ref: "#/components/schemas/ItemPatch" }
     LimitTerms:
       description: The most that one buyer may have of these items together.
@@ -1338,7 +1338,7 @@ components:
       additionalProperties: false
       required: [items, per_user]
       properties:
-        items: { type: array, minItems: 1, maxItems: 256, items: { $ref: "#/components/schemas/ItemId" } }
+        items: { type: array, minItems: 1, maxItems: 10000, items: { $ref: "#/components/schemas/ItemId" } }
         per_user: { type: integer, minimum: 1, maximum: 1000000000 }
     LimitTermsList:
       description: All the limits beside `per_user_limit`.

@@ -10,9 +10,10 @@ import (
 
 const (
 	// An envelope is closed once it holds envelopeBytes. With one more item of at most itemBytes it stays below
-	// gRPC's limit of 4 MiB.
+	// messageBytes, which is what gRPC is told to take. The largest item is a sale with its whole list.
 	envelopeBytes = 1 << 20
-	itemBytes     = 2 << 20
+	itemBytes     = domain.MaxListBytes + 2<<20
+	messageBytes  = 2*envelopeBytes + itemBytes
 	// framingBytes is at least what an envelope spends on an item besides its encoded message.
 	framingBytes = 128
 

@@ -44,7 +44,7 @@ func remoteConfig(open context.Context, config Config, security *certs.Source) *
 	host, port := libraryAddress(config.Listen)
 	c := remote.Configure(host, port,
 		remote.WithServerOptions(
-			grpc.Creds(transport),
+			grpc.Creds(transport), grpc.MaxRecvMsgSize(messageBytes),
 			grpc.ConnectionTimeout(keepaliveTimeout),
 			// To size its windows by itself, gRPC would exchange a ping for nearly every envelope.
 			grpc.StaticStreamWindowSize(envelopeBytes), grpc.StaticConnWindowSize(envelopeBytes),

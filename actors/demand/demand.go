@@ -15,7 +15,7 @@ import (
 )
 
 // maxItems bounds the items of one count. It is above a sale's, since a purchase that met busy may name any.
-const maxItems = 1024
+const maxItems = domain.MaxItems + 1024
 
 // Counter is safe for concurrent use.
 type Counter struct {

@@ -20,6 +20,8 @@ type Host interface {
 
 	// Load runs read, which touches nothing that the machine uses until done.
 	Load(read func(context.Context, events.StreamReader) error, done func(error))
+	// Read is Load for a machine that has been loaded, and that goes on meanwhile. Its appends keep their epoch.
+	Read(read func(context.Context, events.StreamReader) error, done func(error))
 	// Append and Head are the store's, on the machine's stream, and always end. The host adds the guard's epoch.
 	Append(expected events.Revision, batch []events.Event, guard events.Guard, done func(error))
 	Head(done func(events.Ref, error))
@@ -76,6 +78,7 @@ var (
 	errExpiring   = pb.Refuse(pb.Refusal_busy, "expired holds are being released")
 	errNotFound   = pb.Refuse(pb.Refusal_busy, "not every segment could be searched for stock in time")
 	errUnpushed   = pb.Refuse(pb.Refusal_outcome_unknown, "not every segment has confirmed the new terms; send the change again")
+	errNoList     = pb.Refuse(pb.Refusal_busy, "the sale's items could not be read from the event log")
 	errUnchecked  = pb.Refuse(pb.Refusal_busy, "not every segment has said that it has no holds; ask again")
 	errNewRequest = pb.Refuse(pb.Refusal_busy, "the node that has this sale does not know this request yet")
 )

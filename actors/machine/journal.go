@@ -31,7 +31,7 @@ type journal struct {
 	// appended is set once an event of this activation is durable.
 	appended bool
 	receipts receipts
-	// opening is the sale's first event, which the first append of a segment rests on.
+	// opening is the last event of the sale's creation, which the first append of a segment rests on.
 	opening []events.Ref
 
 	// queue is oldest first. Its first batch is sealed once begun, since a resend must be identical.

@@ -18,6 +18,8 @@ type Machine struct {
 	keepHoldsUntil time.Time
 	// openings is nil from the first load on, since a stale one may be why there is another.
 	openings Openings
+	// terms is nil until a segment needs it, unless it is shared.
+	terms *SharedTerms
 
 	// role and journal are nil until the stream has been loaded, and again after a conflict.
 	role    role
@@ -66,6 +68,11 @@ func (m *Machine) KeepHoldsUntil(until time.Time) {
 // StartFrom spares the first purchase in an empty segment a read of its sale. Call it before Handle.
 func (m *Machine) StartFrom(openings Openings) {
 	m.openings = openings
+}
+
+// Share has a segment use the node's copy of its sale's list. Call it before Handle.
+func (m *Machine) Share(terms *SharedTerms) {
+	m.terms = terms
 }
 
 // Handle takes a request, and answers it within a few seconds whatever happens.
@@ -234,13 +241,16 @@ func (m *Machine) load() {
 		remembered = m.openings
 	}
 	m.openings = nil
+	if m.terms == nil && m.stream.Kind == events.KindSegment {
+		m.terms = NewSharedTerms()
+	}
 	a := activation{host: m.host, stream: m.stream, journal: j, keepHoldsUntil: m.keepHoldsUntil}
 	var loaded role
 	m.host.Load(func(ctx context.Context, log events.StreamReader) (err error) {
 		if a.stream.Kind == events.KindSale {
 			loaded, err = readSale(ctx, log, a)
 		} else {
-			loaded, err = readSegment(ctx, log, a, remembered)
+			loaded, err = readSegment(ctx, log, a, m.terms, remembered)
 		}
 		return err
 	}, func(err error) {

@@ -4,26 +4,24 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/google/uuid"
-
 	"flashsale/actors/rules"
 	"flashsale/events"
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// Opening is a sale's first event, which its segments start from. Without Terms there is no such sale.
+// Opening is how a sale was created, which its segments start from. Without a List there is no such sale.
 type Opening struct {
-	ID    uuid.UUID
-	Terms *pb.Terms
+	// Last is the event that made the list whole.
+	Last events.Ref
+	List *rules.List
 }
 
-// OpeningOf takes a sale's first event. It fails with events.ErrPurged if a purge has removed those before it.
-func OpeningOf(first *events.Recorded) (Opening, error) {
-	if _, purged := first.Payload.(*pb.SalePurged); purged {
-		return Opening{}, events.ErrPurged
+// Segments is 0 if there is no such sale.
+func (o Opening) Segments() int {
+	if o.List == nil {
+		return 0
 	}
-	created, _ := first.Payload.(*pb.SaleCreated)
-	return Opening{ID: first.ID, Terms: created.GetTerms()}, nil
+	return int(o.List.Terms().GetSegments())
 }
 
 // Openings is what a node remembers of sales, or the zero Opening. The log may have lost or purged them since.
@@ -34,8 +32,8 @@ type Openings func(sale string) Opening
 // If remembered is set, an empty segment starts from what that has, and the sale is not read. The first append needs
 // the same event, so it settles whether that was right. A segment with events may belong to a sale that has been
 // created anew, which nothing else would show.
-func readSegment(ctx context.Context, log events.StreamReader, a activation, remembered Openings) (role, error) {
-	s := &segment{activation: a}
+func readSegment(ctx context.Context, log events.StreamReader, a activation, terms *SharedTerms, remembered Openings) (role, error) {
+	s := &segment{activation: a, terms: terms}
 	s.short.least, s.soldOut = map[int]int64{}, map[int]soldOutCache{}
 	var stored events.Pages
 	if remembered != nil {
@@ -49,10 +47,19 @@ func readSegment(ctx context.Context, log events.StreamReader, a activation, rem
 				return err
 			}
 		}
+		if adopted, adopts := e.Payload.(*pb.TermsAdopted); adopts && s.state.LacksList(adopted) {
+			read, err := s.terms.read(ctx, log, s.stream.Sale, true)
+			if err != nil {
+				return err
+			}
+			if s.offer(read); s.state.LacksList(adopted) {
+				return fmt.Errorf("the sale has no version %d of its list", adopted.GetListVersion()) // The log went back under the read.
+			}
+		}
 		return s.state.Evolve(e)
 	})
 	if err == nil && remembered != nil && s.journal.durable == events.NoStream {
-		if opening := remembered(a.stream.Sale); a.stream.Segment < int(opening.Terms.GetSegments()) {
+		if opening := remembered(a.stream.Sale); a.stream.Segment < opening.Segments() {
 			s.open(opening)
 		}
 	}
@@ -81,22 +88,18 @@ func (s *segment) expecting(stored events.Pages) events.Pages {
 }
 
 func (s *segment) readOpening(ctx context.Context, log events.StreamReader) error {
-	first, _, err := events.ReadFirst(ctx, log, events.SaleStream(s.stream.Sale))
+	read, err := s.terms.read(ctx, log, s.stream.Sale, false)
 	if err != nil {
 		return err
 	}
-	opening, err := OpeningOf(&first)
-	if err != nil {
-		return err
-	}
-	if s.stream.Segment >= int(opening.Terms.GetSegments()) {
+	if s.stream.Segment >= read.opening.Segments() {
 		return fmt.Errorf("no sale in the log has %s", s.stream)
 	}
-	s.open(opening)
+	s.open(read.opening)
 	return nil
 }
 
 func (s *segment) open(opening Opening) {
-	s.journal.opening = []events.Ref{{Stream: events.SaleStream(s.stream.Sale), ID: opening.ID}}
-	s.segments, s.state = int(opening.Terms.GetSegments()), rules.NewSegment(s.stream.Sale, s.stream.Segment, opening.Terms)
+	s.journal.opening = []events.Ref{opening.Last}
+	s.segments, s.state = opening.Segments(), opening.List.NewSegment(s.stream.Sale, s.stream.Segment)
 }

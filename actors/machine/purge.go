@@ -46,8 +46,8 @@ func (s *sale) purgeNow(lateAt int64, reply replier, now time.Time) {
 		reply.refuse(refusal)
 		return
 	}
-	terms := s.state.TermsForSegments()
-	check := &pb.Request{Kind: &pb.Request_CheckFinished{CheckFinished: terms}}
+	terms := s.state.Terms()
+	check := &pb.Request{Kind: &pb.Request_CheckFinished{CheckFinished: s.state.Adoption()}}
 	s.tellSegments(check, errUnchecked, func(refusal *pb.Refusal) {
 		now := s.host.Now()
 		var purged *pb.SalePurged

@@ -34,6 +34,13 @@ func (j *journal) receipt() *pb.Receipt {
 	return &pb.Receipt{Revision: int64(j.durable), EventId: id[:], Segment: int32(j.stream.Segment), Activation: j.receipts.own}
 }
 
+// need has the next append hold only if an event that was read from another stream is still there.
+func (j *journal) need(ref events.Ref) {
+	if j.shared {
+		j.receipts.unchecked = append(j.receipts.unchecked, ref)
+	}
+}
+
 // takeReceipt skips one that an earlier receipt implies, and drops one that it implies itself. Only receipts of one
 // activation imply each other: the next may have loaded a log that had lost the last one's events.
 func (j *journal) takeReceipt(receipt *pb.Receipt) {

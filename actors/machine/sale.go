@@ -62,14 +62,14 @@ func (s *sale) handle(request *pb.Request, reply replier, now time.Time) {
 	case *pb.Request_Create:
 		created, refusal := s.state.DecideCreate(kind.Create)
 		if created != nil {
-			s.record(created, now)
+			s.recordInParts(created, now)
 		}
 		reply(&pb.Reply{Refusal: refusal, Sale: s.state.Describe(), Replayed: created == nil})
 	case *pb.Request_Describe:
 		reply(&pb.Reply{Sale: s.state.Describe()})
 	case *pb.Request_CountRefusals:
 		if counted := s.state.DecideRefusals(kind.CountRefusals); counted != nil {
-			s.record(counted, now)
+			s.recordInParts(counted, now)
 		}
 		reply(new(pb.Reply))
 	case *pb.Request_ReadDemand:
@@ -110,16 +110,23 @@ func (s *sale) patch(patch *pb.TermsPatch, reply replier, now time.Time) {
 		return
 	}
 	if changed != nil {
-		s.record(changed, now)
+		s.recordInParts(changed, now)
 	}
 	s.push(reply, s.journal.decided)
+}
+
+// recordInParts records a decision that may name every item.
+func (s *sale) recordInParts(decided events.Payload, now time.Time) {
+	for _, payload := range s.state.ToLog(decided) {
+		s.record(payload, now)
+	}
 }
 
 // push sends the current terms to every segment once they are durable, and answers when all have logged them.
 // If it breaks off, the log shows that, and the sale is poked.
 func (s *sale) push(reply replier, written ...events.Revision) {
 	s.lookAtWaitingList(s.state.Items().All()) // The new terms may let entries be served.
-	described, request := s.state.Describe(), &pb.Request{Kind: &pb.Request_Adopt{Adopt: s.state.TermsForSegments()}}
+	described, request := s.state.Describe(), &pb.Request{Kind: &pb.Request_Adopt{Adopt: s.state.Adoption()}}
 	s.tellSegments(request, errUnpushed, func(refusal *pb.Refusal) {
 		if refusal != nil {
 			reply(&pb.Reply{Refusal: refusal}, written...)

@@ -12,9 +12,11 @@ import (
 // segment is the role of a stock segment.
 type segment struct {
 	activation
-	state    *rules.Segment
-	segments int
-	short    shortQueue
+	state     *rules.Segment
+	segments  int
+	terms     *SharedTerms
+	adoptions adoptions
+	short     shortQueue
 	// soldOut is by item.
 	soldOut map[int]soldOutCache
 	// news has the items whose waiting lists the sale has yet to be told to look at, which it may be from newsAt on.
@@ -31,6 +33,7 @@ func (s *segment) beginTurn(now time.Time) {
 	s.activation.beginTurn(now)
 	s.stopsHolds = s.recovering && !now.Before(s.keepHoldsUntil)
 	s.state.SetRecovery(rules.Recovery{Active: s.recovering, StopsHolds: s.stopsHolds})
+	s.catchUp(now)
 }
 
 // record extends a hold in place of releasing it, while expiry is held back.
@@ -55,22 +58,14 @@ func (s *segment) handle(request *pb.Request, reply replier, now time.Time) {
 	case *pb.Request_Recall:
 		s.recall(kind.Recall, reply, now)
 	case *pb.Request_Adopt:
-		s.adopt(kind.Adopt, now)
-		reply(new(pb.Reply))
+		s.adopt(kind.Adopt, reply, now, func(time.Time) { reply(new(pb.Reply)) })
 	case *pb.Request_CheckFinished:
-		s.adopt(kind.CheckFinished, now)
-		s.checkFinished(reply, now)
+		s.adopt(kind.CheckFinished, reply, now, func(now time.Time) { s.checkFinished(reply, now) })
 	case *pb.Request_Poke:
 		// Ending the turn releases what is due, and the reply's check of the store reloads an actor that was replaced.
 		reply(new(pb.Reply))
 	default:
 		reply.refuse(errNewRequest)
-	}
-}
-
-func (s *segment) adopt(terms *pb.Terms, now time.Time) {
-	if adopted := s.state.DecideAdopt(terms); adopted != nil {
-		s.record(adopted, now)
 	}
 }
 
@@ -172,6 +167,7 @@ func (s *segment) advance(now time.Time) time.Time {
 	released := s.releaseDue(now)
 	deadline := s.advanceShortQueue(now)
 	deadline = earlier(deadline, s.advanceWaitingList(now))
+	deadline = earlier(deadline, s.advanceAdoptions(now))
 	if next, holds := s.state.NextExpiry(); holds && released && !s.stopsHolds {
 		deadline = earlier(deadline, next.Truncate(expiryStep).Add(expiryStep))
 	}
@@ -182,9 +178,12 @@ func (s *segment) abandon(failure *pb.Refusal) {
 	for _, w := range s.short.waiters {
 		w.refuse(failure)
 	}
-	s.short.waiters = nil
+	for _, a := range s.adoptions.waiting {
+		a.reply.refuse(failure)
+	}
+	s.short.waiters, s.adoptions.waiting = nil, nil
 }
 
 func (s *segment) idle() bool {
-	return len(s.short.waiters) == 0 && s.news.Empty()
+	return len(s.short.waiters) == 0 && len(s.adoptions.waiting) == 0 && s.news.Empty()
 }

@@ -48,7 +48,7 @@ func (s *sale) drawIfDue(now time.Time) (deadline time.Time) {
 		return time.Time{}
 	}
 	if drawn := s.state.DecideDraw(now, s.host.Random); drawn != nil {
-		s.record(drawn, now)
+		s.recordInParts(drawn, now)
 		s.push(func(*pb.Reply, ...events.Revision) {})
 	}
 	if starts := s.state.Terms().GetStartsAt().AsTime(); now.Before(starts) {

@@ -72,6 +72,9 @@ func (a *waitingListAgenda) evolve(e *events.Recorded, effect *domain.Effect) {
 	if newTerms {
 		s.terms = waitingListTerms(effect.Terms)
 	}
+	if listed, lists := e.Payload.(*pb.ItemsListed); lists && s.terms != nil {
+		s.terms.MoreItems, a.watched[id] = listed.GetMoreItems(), s
+	}
 	if entries == 0 {
 		return
 	}
@@ -89,7 +92,7 @@ func (a *waitingListAgenda) evolve(e *events.Recorded, effect *domain.Effect) {
 func waitingListTerms(t *pb.Terms) *pb.Terms {
 	return &pb.Terms{
 		StartsAt: t.GetStartsAt(), EndsAt: t.GetEndsAt(), EarlyStartsAt: t.GetEarlyStartsAt(), Paused: t.GetPaused(), Ended: t.GetEnded(),
-		HasLine: t.GetHasLine(), HasDraw: t.GetHasDraw(), Seed: t.GetSeed(),
+		HasLine: t.GetHasLine(), HasDraw: t.GetHasDraw(), Seed: t.GetSeed(), MoreItems: t.GetMoreItems(),
 	}
 }
 
@@ -142,6 +145,8 @@ func (a *waitingListAgenda) addOverdue(actors map[events.Stream]struct{}, now ti
 			s.fitsSince = now
 		}
 		switch {
+		case s.terms.GetMoreItems() > 0:
+			delete(a.watched, id) // It has not opened, and may never.
 		case drawIsDue(s.terms, now), fits && now.Sub(s.fitsSince) >= serveGrace:
 			actors[events.SaleStream(id)] = struct{}{} // Its poke reaches the segments too.
 			if s.countedFrom != nil {

@@ -53,10 +53,8 @@ type entry struct {
 	// previous is the buyer's reservation before this one. The first has their latest.
 	previous                            uint32
 	userBytes, keyBytes, referenceBytes uint8
-	status, item                        uint8
-	// chain counts the buyer's reservations, on the first, up to longChain.
-	chain uint8
-	flags uint16
+	status                              uint8
+	item, flags                         uint16
 }
 
 // The flags of an entry.
@@ -75,6 +73,8 @@ const (
 	paidInOldFormat
 	// endsInTurn is explained at expiries.
 	endsInTurn
+	// headsLongChain is a buyer's first reservation, once they have longChain of them.
+	headsLongChain
 )
 
 type revision struct {
@@ -212,8 +212,17 @@ func (b *book) add(e entry, user, key, reference string, extras []byte) (ordinal
 	b.count++
 	head := b.at(first)
 	b.at(ordinal).previous = head.previous
-	head.previous, head.chain = ordinal, min(head.chain+1, longChain)
+	if head.previous = ordinal; known && !head.has(headsLongChain) {
+		head.flags |= flagIf(b.countReservations(first) >= longChain, headsLongChain)
+	}
 	return ordinal
+}
+
+func (b *book) countReservations(first uint32) (count int) {
+	for range b.reservationsOf(first) {
+		count++
+	}
+	return count
 }
 
 // reference is the one that a reservation now shows.

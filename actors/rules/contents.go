@@ -21,7 +21,7 @@ func encodeExtras(cart domain.Cart, metadata map[string]string) (extras []byte) 
 	}
 	extras = binary.AppendUvarint(make([]byte, 0, 32), uint64(len(cart)))
 	for _, u := range cart {
-		extras = binary.AppendUvarint(append(extras, byte(u.Item)), uint64(u.Count))
+		extras = binary.AppendUvarint(binary.AppendUvarint(extras, uint64(u.Item)), uint64(u.Count))
 	}
 	extras = binary.AppendUvarint(extras, uint64(len(metadata)))
 	if len(metadata) == 0 {
@@ -53,7 +53,7 @@ func (b *book) extras(e *entry) (cart domain.Cart, rest extrasReader) {
 	at := e.purchaseReference().at + uint64(e.referenceBytes)
 	rest = b.texts[at/bytesPerPage][at%bytesPerPage:]
 	for range rest.number() {
-		item := int(rest.take(1)[0])
+		item := rest.number()
 		cart = append(cart, domain.Units{Item: item, Count: int64(rest.number())})
 	}
 	return cart, rest
@@ -119,7 +119,7 @@ func (b *book) holdingsOf(first uint32) domain.Cart {
 func (b *book) countTowardsLimits(first uint32, cart domain.Cart, times int64, byItem bool) {
 	head := b.at(first)
 	head.units += uint32(times * cart.Sum())
-	if head.chain < longChain {
+	if !head.has(headsLongChain) {
 		return
 	}
 	if kept, ok := b.holdings[first]; ok {
@@ -132,7 +132,7 @@ func (b *book) countTowardsLimits(first uint32, cart domain.Cart, times int64, b
 // keepHoldings starts to keep them for the buyers who had many reservations before there were limits by item.
 func (b *book) keepHoldings() {
 	for ordinal := range b.count {
-		if b.at(ordinal).chain == longChain {
+		if b.at(ordinal).has(headsLongChain) {
 			b.holdings[ordinal] = b.holdingsOf(ordinal)
 		}
 	}

@@ -29,7 +29,7 @@ func TestASaleThatWasEndedStaysSoWhenTheClockStepsBack(t *testing.T) {
 		require.False(t, patch(read[pb.TermsPatch](t, `end:true ends_at{time{seconds:70}}`)), "a repeat changes nothing")
 		require.True(t, patch(&pb.TermsPatch{Name: new("renamed"), EndsAt: &pb.TermsPatch_Time{Time: s.Terms().GetEndsAt()}}))
 
-		segment := NewSegment("s", 0, s.TermsForSegments())
+		segment := NewSegment("s", 0, s.Terms())
 		outcome := buy(t, segment, steppedBack, &pb.Purchase{UserId: "a", Item: "s", Quantity: 1})
 		require.Equal(t, pb.Refusal_ended, outcome.GetRefusal().GetCode())
 		require.Equal(t, pb.Stock_ended, domain.StateAt(waitingListTerms(s.Terms()), steppedBack), "for the agenda too")

@@ -6,15 +6,16 @@ import (
 	"slices"
 	"sort"
 
+	"flashsale/events"
 	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// priceList is the prices of the reservations from an ordinal on, by item. Prices change only with the terms, so a
-// reservation needs no memory for its own until its contents are revised.
-type priceList struct {
-	from   uint32
-	prices []int64
+// priceRun is an item's price in the reservations from an ordinal on. Prices change only with the terms, so a reservation
+// needs no memory for its own until its contents are revised.
+type priceRun struct {
+	from  uint32
+	price int64
 }
 
 // goods is what a reservation has. prices has the unit price of each of the cart's items, or is nil in a sale without prices.
@@ -25,17 +26,34 @@ type goods struct {
 
 func (s *Segment) priced() bool { return s.terms.GetCurrency() != "" }
 
-func (s *Segment) notePrices() {
-	if !s.priced() {
-		return
+// notePrices takes those of a new reservation from its event, since the list by which it was priced may be gone.
+func (s *Segment) notePrices(ordinal uint32, cart domain.Cart, event events.Payload) {
+	if s.prices == nil {
+		s.prices = map[int][]priceRun{}
 	}
-	prices := make([]int64, s.items.Len())
-	for item := range prices {
-		prices[item] = domain.PriceOf(s.terms, item)
+	for _, u := range cart {
+		if runs, price := s.prices[u.Item], s.priceIn(event, u.Item); len(runs) == 0 || runs[len(runs)-1].price != price {
+			s.prices[u.Item] = append(runs, priceRun{ordinal, price})
+		}
 	}
-	if lists := s.priceLists; len(lists) == 0 || !slices.Equal(lists[len(lists)-1].prices, prices) {
-		s.priceLists = append(s.priceLists, priceList{s.book.count, prices})
+}
+
+// pricedEvent makes a reservation, or gives it other contents.
+type pricedEvent interface {
+	GetQuantity() int64
+	GetLines() []*pb.Line
+	GetSubtotal() int64
+}
+
+// priceIn is the unit price that an event states for one of its items.
+func (s *Segment) priceIn(event events.Payload, item int) int64 {
+	priced := event.(pricedEvent)
+	for _, line := range priced.GetLines() {
+		if line.GetItem() == s.items.ID(item) {
+			return line.GetUnitPrice()
+		}
 	}
+	return priced.GetSubtotal() / max(1, priced.GetQuantity())
 }
 
 // goodsOf is what a reservation has now, or had when it ended.
@@ -43,29 +61,31 @@ func (s *Segment) goodsOf(ordinal uint32) goods {
 	if e := s.book.at(ordinal); e.has(revised) {
 		return s.book.revisions[ordinal].goods
 	}
-	return s.priceAt(ordinal, s.book.bought(s.book.at(ordinal)), goods{})
+	return s.price(s.book.bought(s.book.at(ordinal)), goods{}, func(item int) int64 {
+		runs := s.prices[item]
+		return runs[sort.Search(len(runs), func(i int) bool { return runs[i].from > ordinal })-1].price
+	})
 }
 
-// priceAt prices a cart as the reservation of an ordinal was priced. Items that are among had keep their prices.
-func (s *Segment) priceAt(ordinal uint32, cart domain.Cart, had goods) goods {
+// price gives a cart its prices. Items that are among had keep theirs.
+func (s *Segment) price(cart domain.Cart, had goods, priceOf func(item int) int64) goods {
 	if !s.priced() {
 		return goods{cart: cart}
 	}
-	list := s.priceLists[sort.Search(len(s.priceLists), func(i int) bool { return s.priceLists[i].from > ordinal })-1]
 	g := goods{cart, make([]int64, len(cart))}
 	for i, u := range cart {
 		if kept := slices.IndexFunc(had.cart, func(h domain.Units) bool { return h.Item == u.Item }); kept >= 0 {
 			g.prices[i] = had.prices[kept]
 		} else {
-			g.prices[i] = list.prices[u.Item]
+			g.prices[i] = priceOf(u.Item)
 		}
 	}
 	return g
 }
 
-// priceNow is priceAt by the present terms.
+// priceNow is price by the present terms.
 func (s *Segment) priceNow(cart domain.Cart, had goods) goods {
-	return s.priceAt(s.book.count, cart, had)
+	return s.price(cart, had, func(item int) int64 { return domain.PriceOf(s.terms, item) })
 }
 
 // subtotal is above domain.MaxAmount for any sum that is too large.

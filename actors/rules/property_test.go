@@ -199,7 +199,7 @@ func (m *market) patch(t *rapid.T) {
 	}
 	m.logSale(t, changed)
 	for _, s := range m.segments {
-		m.log(t, s, s.DecideAdopt(changed.GetTerms()))
+		m.log(t, s, s.DecideAdopt(&pb.TermsAdopted{Terms: changed.GetTerms()}))
 	}
 }
 

@@ -40,7 +40,7 @@ func TestSegmentsAreNotSentTheCatalogueAndEarlyAccessEndsWithTheStart(t *testing
 		EarlyStartsAt: timestamppb.New(noon), StartsAt: timestamppb.New(noon.Add(time.Hour)),
 	})
 	require.NoError(t, s.Evolve(events.New(created, noon)))
-	require.Equal(t, (&pb.Item{Id: "9"}).String(), s.TermsForSegments().GetItems()[0].String())
+	require.Empty(t, s.Adoption().GetTerms().GetItems())
 	changed, _ := s.DecidePatch(&pb.TermsPatch{StartsAt: new(pb.TermsPatch_Time)})
 	require.Nil(t, changed.GetTerms().GetEarlyStartsAt())
 	require.Equal(t, "Runner", changed.GetTerms().GetItems()[0].GetName())

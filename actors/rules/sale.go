@@ -11,8 +11,9 @@ import (
 
 // Sale is the state of a sale: its terms, and the pool of stock that no segment has.
 type Sale struct {
-	id string
-	// opening and terms are nil until the sale is created.
+	id      string
+	listing domain.Listing
+	// opening and terms are nil until the sale is created, with all of its items.
 	opening, terms *pb.Terms
 	createdAt      int64
 	items          domain.Items
@@ -60,13 +61,18 @@ func (s *Sale) Evolve(e events.Event) error {
 		s.purged = true
 		return nil
 	}
-	if _, creates := e.Payload.(*pb.SaleCreated); s.purged || creates != (s.terms == nil) || domain.EventTypeOf(e.Payload).Writer != domain.OfSale {
+	if s.purged || domain.EventTypeOf(e.Payload).Writer != domain.OfSale {
 		return misplaced(e)
 	}
-	effect := domain.EffectOf(e.Payload)
-	if effect.Terms != nil {
-		s.terms, s.items = effect.Terms, domain.ItemsOf(effect.Terms)
+	switch bears, err := s.listing.Apply(e.Payload); {
+	case err != nil, !bears && s.terms == nil:
+		return misplaced(e)
+	case s.terms == nil:
+		s.create(e)
+		return nil
 	}
+	s.terms, s.items = s.listing.Terms, s.listing.Items
+	effect := domain.EffectOf(e.Payload)
 	units, known := s.items.Cart(effect.Units, effect.Lines)
 	if move, ok := e.Payload.(interface{ GetSegment() int32 }); !known || ok && !s.HasSegment(move.GetSegment()) {
 		return misplaced(e)
@@ -74,10 +80,6 @@ func (s *Sale) Evolve(e events.Event) error {
 	s.total += effect.Of(effect.Each.Total)
 	s.pool.Add(units, int64(effect.Each.Pool))
 	switch payload := e.Payload.(type) {
-	case *pb.SaleCreated:
-		s.opening, s.createdAt = s.terms, e.Time.UnixMicro()
-		s.granted, s.reclaimed = make([]domain.Tally, s.terms.GetSegments()), make([]domain.Tally, s.terms.GetSegments())
-		s.grantedToEntries, s.lastEntriesGrants = make([]domain.Tally, s.terms.GetSegments()), map[int]*pb.LineStockGranted{}
 	case *pb.LineStockGranted:
 		s.grantedToEntries[payload.GetSegment()].Add(units, +1)
 		s.lastEntriesGrants[int(payload.GetSegment())] = payload
@@ -100,6 +102,19 @@ func (s *Sale) Evolve(e events.Event) error {
 		s.reclaimed[payload.GetSegment()].Add(units, +1)
 	}
 	return nil
+}
+
+// create takes an event of the sale's creation, and opens the sale with the last.
+func (s *Sale) create(e events.Event) {
+	if _, first := e.Payload.(*pb.SaleCreated); first {
+		s.createdAt = e.Time.UnixMicro()
+	}
+	if !s.listing.Whole() {
+		return
+	}
+	s.opening, s.terms, s.items, s.total = s.listing.Terms, s.listing.Terms, s.listing.Items, s.listing.Terms.GetStock()
+	s.granted, s.reclaimed = make([]domain.Tally, s.terms.GetSegments()), make([]domain.Tally, s.terms.GetSegments())
+	s.grantedToEntries, s.lastEntriesGrants = make([]domain.Tally, s.terms.GetSegments()), map[int]*pb.LineStockGranted{}
 }
 
 // HasSegment reports whether the sale has a segment of that number.

@@ -14,11 +14,14 @@ import (
 type Segment struct {
 	sale   string
 	number uint8
+	// terms, items and limits have the list that it obeys, which it shares with the node's other segments.
 	terms  *pb.Terms
 	items  domain.Items
 	limits []limit
-	// priceLists is oldest first, and empty in a sale without prices.
-	priceLists []priceList
+	// newestList is list, or a later one that it has been offered.
+	list, newestList *List
+	// prices is by item, oldest first, and empty in a sale without prices.
+	prices map[int][]priceRun
 	// free may be sold here. withheld is free too, but is for the waiting list, and can only be served or go to the pool.
 	free, withheld domain.Tally
 	// gains counts the events that have added to free.
@@ -41,9 +44,16 @@ type Segment struct {
 
 // NewSegment is a segment before its first event, given the terms that its sale was created with.
 func NewSegment(sale string, number int, opening *pb.Terms) *Segment {
+	return NewList(domain.ListingOf(opening)).NewSegment(sale, number)
+}
+
+// NewSegment is a segment that shares the list with which its sale was created.
+func (l *List) NewSegment(sale string, number int) *Segment {
+	opening := l.Terms()
 	s := &Segment{sale: sale, number: uint8(number), book: newBook(), refunds: map[refundKey]refund{}, keptOffSale: map[uint32]bool{}}
 	s.waiting = waitingLists{byItem: map[int]*waitingList{}, servedAt: map[uint32]int64{}}
-	s.adopt(opening)
+	s.newestList = l
+	s.adopt(opening, l)
 	for item := range s.items.Len() {
 		s.free = append(s.free, domain.OpeningShareOf(opening, item, number))
 	}
@@ -107,7 +117,7 @@ func (s *Segment) Evolve(e events.Event) error {
 		applied = found && recorded.GetCharge() != nil && s.book.putCharge(ordinal, recorded.GetCharge(), recorded.Reference)
 	case !applied:
 	case effect.Terms != nil:
-		s.adopt(effect.Terms)
+		applied = s.applyAdoption(e.Payload.(*pb.TermsAdopted))
 	case effect.Order.ID == "":
 		applied = s.move(e.Payload, units)
 	case effect.Order.From == domain.NoStatus:
@@ -157,14 +167,13 @@ func (s *Segment) takeOrFree(effect *domain.Effect, units domain.Cart) {
 	}
 }
 
-func (s *Segment) adopt(terms *pb.Terms) {
+func (s *Segment) adopt(terms *pb.Terms, list *List) {
 	drawn := len(terms.GetSeed()) > len(s.terms.GetSeed())
-	s.terms, s.items = terms, domain.ItemsOf(terms)
+	s.terms, s.list, s.items = terms, list, list.listing.Items
 	if len(s.limits) == 0 && len(terms.GetLimits()) > 0 {
 		s.book.keepHoldings()
 	}
-	s.limits = limitsOf(terms, s.items)
-	s.notePrices()
+	s.limits = list.limits
 	if drawn {
 		s.sortDraw()
 		s.withheld.Add(s.free.Pick(s.items.All()), +1)
@@ -200,10 +209,13 @@ func (s *Segment) reserve(e events.Event, effect *domain.Effect, cart domain.Car
 		createdAt: e.Time.UnixMicro(),
 		expiresAt: effect.Timer.Is,
 		quantity:  uint32(effect.Units),
-		item:      uint8(cart[0].Item),
+		item:      uint16(cart[0].Item),
 		status:    uint8(order.To),
 		flags:     flagIf(purchase.GetConfirmed(), outright) | flagIf(reserved.GetEarly(), early) | flagIf(joined.GetDraw(), inDraw),
 	}, order.UserID, key, *order.Reference, extras)
+	if s.priced() {
+		s.notePrices(ordinal, cart, e.Payload)
+	}
 	s.book.countTowardsLimits(s.book.at(ordinal).first, cart, +1, len(s.limits) > 0)
 	switch order.To {
 	case pb.Reservation_held:
@@ -284,7 +296,7 @@ func (s *Segment) revise(ordinal uint32, contents domain.Cart, refundedInPart in
 	} else if r.sold.cart == nil {
 		r.sold = had
 	}
-	r.goods, r.refundedInPart = s.priceNow(contents, had), max(refundedInPart, r.refundedInPart)
+	r.goods, r.refundedInPart = s.price(contents, had, func(item int) int64 { return s.priceIn(cause, item) }), max(refundedInPart, r.refundedInPart)
 	s.book.at(ordinal).flags |= revised
 	s.book.revisions[ordinal] = r
 }

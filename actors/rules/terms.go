@@ -22,14 +22,18 @@ func invalid(format string, args ...any) *pb.Refusal {
 	return pb.Refuse(pb.Refusal_invalid_request, format, args...)
 }
 
-// DecideCreate opens the sale. For the terms that it was opened with, it returns neither an event nor a refusal.
+// DecideCreate opens the sale, or completes a creation that was broken off. For the terms that it was opened with, it returns
+// neither an event nor a refusal. Its event has the whole list, and goes through ToLog.
 func (s *Sale) DecideCreate(requested *pb.Terms) (*pb.SaleCreated, *pb.Refusal) {
 	terms := proto.CloneOf(requested)
 	terms.Version, terms.WaitingList = 1, terms.GetWaitingList() || terms.GetDrawOpensAt() != nil
 	noteWaitingList(terms)
-	switch {
+	switch begun := s.listing.Terms; {
+	case s.opening == nil && begun != nil && !continues(terms, begun):
+		return nil, pb.Refuse(pb.Refusal_sale_exists,
+			"the creation of sale %q with other terms was broken off; send that request again, or use another id", s.id)
 	case s.opening == nil:
-		refusal := cmp.Or(checkWindow(terms), checkEarlyAccess(terms), checkBeforeStart(terms, "draw_opens_at", terms.GetDrawOpensAt()), checkTerms(terms))
+		refusal := cmp.Or(checkWindow(terms), checkEarlyAccess(terms), checkBeforeStart(terms, "draw_opens_at", terms.GetDrawOpensAt()), checkTerms(terms, nil))
 		if refusal != nil {
 			return nil, refusal
 		}
@@ -41,29 +45,48 @@ func (s *Sale) DecideCreate(requested *pb.Terms) (*pb.SaleCreated, *pb.Refusal) 
 	}
 }
 
+// continues reports whether terms agree with all that the log has of a creation. Nobody has seen the items that it lacks.
+func continues(terms, begun *pb.Terms) bool {
+	count := len(begun.GetItems())
+	return count <= len(terms.GetItems()) && proto.Equal(withDefaults(firstItems(terms, count)), withDefaults(begun))
+}
+
 // withDefaults spells out the terms whose default is another term's value.
 func withDefaults(terms *pb.Terms) *pb.Terms {
-	full := proto.CloneOf(terms)
+	full := domain.WithList(terms, terms.GetItems(), terms.GetLimits())
 	full.MaxHoldSeconds, full.LineHoldSeconds = domain.LongestHoldSeconds(terms), domain.ServedHoldSeconds(terms)
 	return full
 }
 
-// DecidePatch changes the terms. For a patch that changes nothing, it returns neither an event nor a refusal.
+// DecidePatch changes the terms. For a patch that changes nothing, it returns neither an event nor a refusal. Its event has
+// the whole list, and goes through ToLog.
 func (s *Sale) DecidePatch(patch *pb.TermsPatch) (*pb.SaleTermsChanged, *pb.Refusal) {
 	if s.patches[patch.GetCommandId()] {
 		return nil, nil
 	}
-	terms := proto.CloneOf(s.terms)
+	terms := s.nextTerms()
 	patchValues(terms, patch)
 	badTimes := patchTimes(terms, patch)
-	if refusal := cmp.Or(patchWaitingList(terms, s.terms, patch), badTimes, patchPrices(terms, patch), patchItems(terms, patch.GetItems())); refusal != nil {
+	if refusal := cmp.Or(patchWaitingList(terms, s.terms, patch), badTimes, patchPrices(terms, patch), patchItems(terms, s.items, patch.GetItems())); refusal != nil {
 		return nil, refusal
 	}
-	if refusal := checkTerms(terms); refusal != nil || proto.Equal(terms, s.terms) {
+	if refusal := checkTerms(terms, s.terms); refusal != nil || sameTerms(terms, s.terms) {
 		return nil, refusal
 	}
 	terms.Version++
 	return &pb.SaleTermsChanged{Terms: terms, CommandId: patch.CommandId}, nil
+}
+
+// nextTerms is a copy of the terms to change. It shares their list, whose slices and items must be replaced and not changed.
+func (s *Sale) nextTerms() *pb.Terms {
+	terms := proto.CloneOf(domain.WithList(s.terms, nil, nil))
+	terms.Items, terms.Limits = s.terms.GetItems(), s.terms.GetLimits()
+	return terms
+}
+
+// sameTerms does not look into a list that both share.
+func sameTerms(a, b *pb.Terms) bool {
+	return proto.Equal(domain.WithList(a, nil, nil), domain.WithList(b, nil, nil)) && sameLimits(a, b) && changedItems(b.GetItems(), a.GetItems()) == nil
 }
 
 func setIfGiven[T string | bool | int64](term, given *T) {
@@ -115,16 +138,25 @@ func patchTimes(terms *pb.Terms, patch *pb.TermsPatch) (refusal *pb.Refusal) {
 	return refusal
 }
 
-func patchItems(terms *pb.Terms, patches []*pb.TermsPatch_ItemPatch) *pb.Refusal {
+func patchItems(terms *pb.Terms, items domain.Items, patches []*pb.TermsPatch_ItemPatch) *pb.Refusal {
 	if len(patches) > 0 && len(terms.GetItems()) == 0 {
 		return invalid("items cannot be added to a sale that was created with stock in their place")
 	}
+	if len(patches) > 0 {
+		terms.Items = slices.Clone(terms.GetItems())
+	}
+	added := map[string]int{}
 	for i, patch := range patches {
-		index := slices.IndexFunc(terms.GetItems(), func(item *pb.Item) bool { return item.GetId() == patch.GetId() })
-		if index < 0 {
-			index, terms.Items = len(terms.GetItems()), append(terms.Items, &pb.Item{Id: patch.GetId()})
+		index, found := items.Place(patch.GetId())
+		if !found {
+			index, found = added[patch.GetId()]
 		}
-		item := terms.GetItems()[index]
+		if !found {
+			index, terms.Items = len(terms.GetItems()), append(terms.Items, &pb.Item{Id: patch.GetId()})
+			added[patch.GetId()] = index
+		}
+		item := proto.CloneOf(terms.GetItems()[index])
+		terms.Items[index] = item
 		if patch.Stock != nil && patch.GetStock() != item.GetStock() {
 			return invalid("items[%d].stock cannot be set by a change of terms; send an adjustment for item %q", i, item.GetId())
 		}
@@ -162,13 +194,50 @@ func checkBeforeStart(terms *pb.Terms, name string, opens *timestamppb.Timestamp
 	}
 }
 
-// maxTermsBytes leaves an append room for what an event has beside its terms.
-const maxTermsBytes = events.MaxAppendBytes - 1<<10
+// checkTerms looks at the list only where it may have become wrong since the terms before, which are nil for a new sale.
+func checkTerms(terms, before *pb.Terms) *pb.Refusal {
+	newItems, newLimits := !domain.SameSlice(terms.GetItems(), before.GetItems()), !domain.SameSlice(terms.GetLimits(), before.GetLimits())
+	if newItems || newLimits {
+		if refusal := checkListSize(terms); refusal != nil {
+			return refusal
+		}
+	}
+	// largest is the least that the event with the terms must carry.
+	largest := domain.WithList(terms, nil, nil)
+	if newLimits {
+		if refusal := checkLimits(terms); refusal != nil {
+			return refusal
+		}
+		largest.Items, largest.Limits = terms.GetItems()[:min(1, len(terms.GetItems()))], terms.GetLimits()
+	}
+	if domain.LongestHoldSeconds(terms) < terms.GetHoldSeconds() {
+		return invalid("max_hold_seconds (%d) must be at least hold_seconds (%d)", terms.GetMaxHoldSeconds(), terms.GetHoldSeconds())
+	}
+	if size := termsBytes(largest); size > maxTermsBytes {
+		return invalid("the terms would take %d bytes, and the most is %d; have the limits name fewer items", size, maxTermsBytes)
+	}
+	if before != nil && !newItems && (terms.Price == nil) == (before.Price == nil) {
+		return nil
+	}
+	return checkPrices(terms)
+}
 
-func checkTerms(terms *pb.Terms) *pb.Refusal {
+func checkListSize(terms *pb.Terms) *pb.Refusal {
 	if count := len(terms.GetItems()); count > domain.MaxItems {
 		return invalid("the sale would have %d items, and the most is %d", count, domain.MaxItems)
 	}
+	for _, item := range terms.GetItems() {
+		if size := item.SizeVT(); size > maxItemBytes {
+			return invalid("item %.128q would take %d bytes, and the most is %d; shorten its name or metadata", item.GetId(), size, maxItemBytes)
+		}
+	}
+	if size := (&pb.Terms{Items: terms.GetItems(), Limits: terms.GetLimits()}).SizeVT(); size > domain.MaxListBytes {
+		return invalid("the items and limits would take %d bytes, and the most is %d; shorten the items' names or metadata", size, domain.MaxListBytes)
+	}
+	return nil
+}
+
+func checkLimits(terms *pb.Terms) *pb.Refusal {
 	items := domain.ItemsOf(terms)
 	for i, limit := range terms.GetLimits() {
 		for j, id := range limit.GetItems() {
@@ -177,28 +246,5 @@ func checkTerms(terms *pb.Terms) *pb.Refusal {
 			}
 		}
 	}
-	if domain.LongestHoldSeconds(terms) < terms.GetHoldSeconds() {
-		return invalid("max_hold_seconds (%d) must be at least hold_seconds (%d)", terms.GetMaxHoldSeconds(), terms.GetHoldSeconds())
-	}
-	if size := events.SizeBound(events.Event{Payload: &pb.SaleCreated{Terms: terms}}); size > maxTermsBytes {
-		return invalid("the terms would take %d bytes, and the most is %d; shorten the items' names or metadata, or the limits", size, maxTermsBytes)
-	}
-	return checkPrices(terms)
-}
-
-// TermsForSegments leaves out the items' names and metadata, which every segment would log with every change.
-func (s *Sale) TermsForSegments() *pb.Terms {
-	terms := proto.CloneOf(s.terms)
-	for _, item := range terms.GetItems() {
-		item.Name, item.Metadata = "", nil
-	}
-	return terms
-}
-
-// DecideAdopt takes on terms that are newer than the segment's. It is nil for any others.
-func (s *Segment) DecideAdopt(terms *pb.Terms) *pb.TermsAdopted {
-	if terms.GetVersion() <= s.terms.GetVersion() {
-		return nil
-	}
-	return &pb.TermsAdopted{Terms: terms}
+	return nil
 }

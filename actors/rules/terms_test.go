@@ -38,7 +38,7 @@ func TestTermsThatContradictThemselvesAreRefused(t *testing.T) {
 		`early_starts_at{seconds:8}`:                              "needs a starts_at",
 		`early_starts_at{seconds:9} starts_at{seconds:9}`:         "must be before starts_at",
 		`early_starts_at{seconds:8} starts_at{seconds:9}`:         "",
-		`items{id:"l" name:"` + strings.Repeat("n", 1<<20) + `"}`: "the terms would take",
+		`items{id:"l" name:"` + strings.Repeat("n", 1<<20) + `"}`: `item "l" would take`,
 	} {
 		created, refusal := NewSale("s").DecideCreate(read[pb.Terms](t, twoSizes+terms))
 		require.Equal(t, cause == "", created != nil, "%.80s", terms)
@@ -60,7 +60,7 @@ func TestAPatchChangesWhatItNamesOrNothing(t *testing.T) {
 		{terms: `items{id:"s" name:"Small"}`, patch: `items{id:"s" metadata{entries{key:"a" value:"b"}}}`, want: `items{id:"s" name:"Small" metadata{key:"a" value:"b"}}`},
 		{terms: twoSizes, patch: `items{id:"m"} items{id:"s" stock:6}`, cause: "items[1].stock cannot be set"},
 		{terms: twoSizes, patch: `items{id:"l" stock:1}`, cause: "items[0].stock cannot be set"},
-		{terms: twoSizes, patch: tooMany.String(), cause: "would have 257 items"},
+		{terms: twoSizes, patch: tooMany.String(), cause: "would have 10001 items"},
 		{terms: `stock:1`, patch: `items{id:"l"}`, cause: "items cannot be added"},
 		{terms: `stock:1`, patch: `limits{` + limit + `}`, cause: "the sale has no items"},
 		{terms: twoSizes + limit, patch: `limits{}`, want: twoSizes},

@@ -46,6 +46,13 @@ func (h *host) Load(read func(context.Context, events.StreamReader) error, done 
 	})
 }
 
+func (h *host) Read(read func(context.Context, events.StreamReader) error, done func(error)) {
+	h.registry.log.workers.Go(func() {
+		_, err := h.registry.log.load(h.active, read)
+		h.post(turn(func() { done(err) }))
+	})
+}
+
 func (h *host) Gathering() bool {
 	if !h.held && !h.releasing {
 		h.held = h.registry.log.gate.hold(h)

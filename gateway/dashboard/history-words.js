@@ -118,6 +118,7 @@ function itemChanges(before, after) {
   // An item keeps its index for good.
   return (after.items ?? []).flatMap((item, index) => {
     const was = before.items?.[index];
+    if (was === item) return [];
     return !was ? `Added the item ${item.id}.` : [
       change(`the name of ${item.id}`, quoted(was.name), quoted(item.name)),
       change(`the price of ${item.id}`, priceOrNone(was.price ?? undefined, before), priceOrNone(item.price ?? undefined, after)),
@@ -150,9 +151,10 @@ export const changeTypes = ["SaleCreated", "SaleTermsChanged", "StockAdjusted", 
 /**
  * @param {LoggedEvent} event of a sale's own stream
  * @param {EventTerms | undefined} before the terms until then
+ * @param {EventTerms | undefined} after the terms from then on
  */
-export function describeChange({ type, time, data: { terms, delta = 0, item, total = 0 } }, before) {
-  if (!terms) return `${delta < 0 ? "Withdrew" : "Added"} ${plural(Math.abs(delta), "unit")}${item ? ` of ${item}` : ""}, for a total of ${count(total)}.`;
+export function describeChange({ type, time, data: { terms, delta = 0, item, total = 0 } }, before, after) {
+  if (!terms || !after) return `${delta < 0 ? "Withdrew" : "Added"} ${plural(Math.abs(delta), "unit")}${item ? ` of ${item}` : ""}, for a total of ${count(total)}.`;
   if (!before) return `Created the sale with ${plural(terms.stock, "unit")}.`;
-  return type === "SaleDrawn" ? "Made the draw." : describeTerms(before, terms, time);
+  return type === "SaleDrawn" ? "Made the draw." : describeTerms(before, after, time);
 }

@@ -5,8 +5,10 @@ import { Dialog } from "./dialog.js";
 import { byId, cell, element, keyedList, setShown, setText } from "./dom.js";
 import { count, plural } from "./format.js";
 import { changeTypes, describeChange, describeStep, whoDid } from "./history-words.js";
+import { listingAfter, listTypes, noListing } from "./listing.js";
 import { moment } from "./times.js";
-/** @import {EventTerms, LoggedEvent, Order, Sale, Stock} from "./types.js" */
+/** @import {Listing} from "./listing.js" */
+/** @import {LoggedEvent, Order, Sale, Stock} from "./types.js" */
 
 /** @typedef {{id: string, time: string, who: string, what: string}} Entry */
 
@@ -49,12 +51,12 @@ export async function showStory(order) {
  * @property {Entry[]} newest first
  * @property {number} total
  * @property {string} after the position of the last
- * @property {EventTerms | undefined} terms as the last left them
+ * @property {Listing} listing as the last left it
  * @property {string} readFor the terms and totals that the page showed at the last reading
  * @property {number} readAt
  */
 /** @returns {Changes} */
-const noChanges = () => ({ newest: [], total: 0, after: "", terms: undefined, readFor: "", readAt: 0 });
+const noChanges = () => ({ newest: [], total: 0, after: "", listing: noListing, readFor: "", readAt: 0 });
 let changes = noChanges();
 
 const showRows = keyedList(byId("changes"), (/** @type {Entry} */ { id }) => id, (entry) => ({ node: rowOf(entry), update() {} }));
@@ -81,10 +83,12 @@ export async function refreshChanges(shown) {
   const readFor = JSON.stringify([sale, stock.total, stock.items?.map(({ total }) => total)]);
   if (readFor === known.readFor && Date.now() < known.readAt + rereadMs) return;
   try {
-    for (const event of await readEvents({ sale_id: sale.id, types: changeTypes.join(), ...(known.after ? { after: known.after } : {}) })) {
-      known.newest = [entryOf(event, describeChange(event, known.terms)), ...known.newest.slice(0, mostRows - 1)];
-      known.terms = event.data.terms ?? known.terms;
+    for (const event of await readEvents({ sale_id: sale.id, types: [...changeTypes, ...listTypes].join(), ...(known.after ? { after: known.after } : {}) })) {
+      const before = known.listing.terms;
+      known.listing = listingAfter(known.listing, event);
       known.after = event.position;
+      if (listTypes.includes(event.type)) continue;
+      known.newest = [entryOf(event, describeChange(event, before, known.listing.terms)), ...known.newest.slice(0, mostRows - 1)];
       known.total++;
     }
     Object.assign(known, { readFor, readAt: Date.now() });

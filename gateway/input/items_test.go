@@ -45,11 +45,11 @@ func TestABadCartNamesItsLineOnEveryRoute(t *testing.T) {
 		`[{"item":"a"},null]`:           "lines[1]: a line must be a JSON object",
 		`[{"item":"a"},{"quantity":1}]`: "lines[1]: item is required",
 		`[{"item":9.5}]`:                "lines[0]: item must be a string",
-		`[{"item":""}]`:                 "lines[0]: item must be 1 to 64",
+		`[{"item":""}]`:                 "lines[0]: item must be 1 to 128",
 		`[{"item":"a","qty":2}]`:        `lines[0]: unknown field "qty"`,
 		`[{"item":"a","quantity":0}]`:   "lines[0]: quantity",
 		`[{"item":"a"}],"quantity":1`:   "lines takes the place",
-		`[{"item":"` + strings.Repeat("é", 33) + `"}]`:           "lines[0]: item is 66 bytes",
+		`[{"item":"` + strings.Repeat("é", 65) + `"}]`:           "lines[0]: item is 130 bytes",
 		`[{"item":"a","quantity":1000000},{"item":"b"}]`:         "lines[1]: the quantities add up",
 		listOf(2, `{"item":"a","quantity":9223372036854775807}`): "lines[0]: quantity",
 	} {
@@ -107,7 +107,7 @@ func TestItemsAndLimitsHaveTheirBounds(t *testing.T) {
 	require.Nil(t, refusal)
 	for fields, cause := range map[string]string{
 		`"items":[]`:                                             "items is empty",
-		`"items":` + listOf(257, item):                           "items[256]",
+		`"items":` + listOf(10_001, item):                        "items[10000]",
 		`"stock":1,"items":` + listOf(1, item):                   "takes the place of stock",
 		`"items":[{"id":"a"}]`:                                   "items[0]: stock is required",
 		`"items":[{"stock":1}]`:                                  "items[0]: id is required",

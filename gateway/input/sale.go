@@ -208,9 +208,10 @@ func (r *reader) limits() (limits []*pb.Limit) {
 				limit.PerUser = r.whole(field, 1, domain.MaxStock)
 				return
 			}
+			named := map[string]bool{}
 			r.list(field, 1, domain.MaxItems, func() {
-				if id := r.itemID("the id"); !slices.Contains(limit.GetItems(), id) {
-					limit.Items = append(limit.Items, id)
+				if id := r.itemID("the id"); !named[id] {
+					limit.Items, named[id] = append(limit.Items, id), true
 				}
 			})
 		})

@@ -154,7 +154,7 @@ func TestGoodsAsPeopleSendThem(t *testing.T) {
 		`"lines":[{"item":"cap","quantity":"two"}]`:              "lines[0]: quantity must be",
 		`"lines":[{"item":"a","quantity":1000000},{"item":"b"}]`: "lines[1]: the quantities add up",
 		`"item":{"name":"cap"}`:                                  "item must be",
-		`"item":"` + strings.Repeat("x", 65) + `"`:               "item must be",
+		`"item":"` + strings.Repeat("x", 129) + `"`:              "item must be",
 		`"quantity":1.5`:                                         "quantity must be",
 		`"quantity":-1`:                                          "quantity must be",
 	} {

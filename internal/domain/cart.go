@@ -8,10 +8,12 @@ import (
 
 // The bounds of a sale's terms and of a purchase.
 const (
-	MaxItems       = 256
-	MaxItemIDBytes = 64
+	MaxItems       = 10_000
+	MaxItemIDBytes = 128
 	MaxLimits      = 64
 	MaxCartLines   = 20
+	// MaxListBytes bounds a sale's items and limits in binary form. It is above what one request can carry.
+	MaxListBytes = 10 << 20
 	// MaxQuantity bounds a purchase, with all its lines.
 	MaxQuantity = 1_000_000
 )
@@ -152,7 +154,7 @@ func (t Tally) Pick(items ItemSet) (cart Cart) {
 }
 
 // ItemSet is some of a sale's items, by their indexes.
-type ItemSet [MaxItems / 64]uint64
+type ItemSet [(MaxItems + 63) / 64]uint64
 
 // Add puts an item in.
 func (s *ItemSet) Add(item int) { s[item/64] |= 1 << (item % 64) }

@@ -19,7 +19,7 @@ type Effect struct {
 	Timer Timer
 	// Order is what it does to a reservation, and so to its row in the order table.
 	Order OrderChange
-	// Terms are set if they take effect in the event's stream.
+	// Terms are set if they take effect in the event's stream. They may lack their items and limits, which Listing has.
 	Terms *pb.Terms
 	// Purges is set if nothing of the sale is to be kept but its id. Any of the sale's events before it may be missing,
 	// and any after it mean nothing.
@@ -92,6 +92,16 @@ func note(id string, status pb.Reservation_Status) Effect {
 
 func move(e units, each Change) Effect {
 	return Effect{Units: e.GetQuantity(), Lines: e.GetLines(), Each: each}
+}
+
+// listed is the effect of items that a sale opens with.
+func listed(items []*pb.Item) Effect {
+	effect := Effect{Each: Change{Total: +1}}
+	for _, item := range items {
+		effect.Units += item.GetStock()
+		effect.Lines = append(effect.Lines, &pb.Line{Item: item.GetId(), Quantity: item.GetStock()})
+	}
+	return effect
 }
 
 // minus is the lines of a difference.

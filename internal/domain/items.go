@@ -1,17 +1,29 @@
 package domain
 
-import pb "flashsale/proto/flashsale/v1"
+import (
+	"maps"
+	"slices"
+
+	pb "flashsale/proto/flashsale/v1"
+)
 
 // Items turns a sale's item ids into their indexes, and back. The zero value is that of a sale without items, which
 // has one with the empty id.
 type Items struct {
-	listed  []*pb.Item
-	indexes map[string]int
+	listed []*pb.Item
+	// added has the few items that are newer than indexes, so that adding one copies only a small map.
+	indexes, added map[string]int
 }
+
+const maxAdded = 128
 
 // ItemsOf is valid for those terms. Later ones have the same indexes, and perhaps more.
 func ItemsOf(terms *pb.Terms) Items {
-	items := Items{listed: terms.GetItems()[:min(len(terms.GetItems()), MaxItems)]}
+	return itemsOf(terms.GetItems())
+}
+
+func itemsOf(listed []*pb.Item) Items {
+	items := Items{listed: listed[:min(len(listed), MaxItems)]}
 	if items.Named() {
 		items.indexes = make(map[string]int, len(items.listed))
 	}
@@ -19,6 +31,30 @@ func ItemsOf(terms *pb.Terms) Items {
 		items.indexes[item.GetId()] = index
 	}
 	return items
+}
+
+// With replaces the items that have the ids of some changed ones, and puts the others at the end.
+func (items Items) With(changed []*pb.Item) Items {
+	next := Items{listed: append(make([]*pb.Item, 0, len(items.listed)+len(changed)), items.listed...), indexes: items.indexes, added: map[string]int{}}
+	maps.Copy(next.added, items.added)
+	for _, item := range changed {
+		if index, found := next.find(item.GetId()); found {
+			next.listed[index] = item
+		} else {
+			next.added[item.GetId()], next.listed = len(next.listed), append(next.listed, item)
+		}
+	}
+	if next.listed = slices.Clip(next.listed); len(next.added) > maxAdded || len(next.listed) > MaxItems {
+		return itemsOf(next.listed)
+	}
+	return next
+}
+
+func (items Items) find(id string) (index int, found bool) {
+	if index, found = items.indexes[id]; !found {
+		index, found = items.added[id]
+	}
+	return index, found
 }
 
 // Named reports whether the sale's terms list its items.
@@ -32,8 +68,7 @@ func (items Items) Place(id string) (index int, found bool) {
 	if !items.Named() {
 		return 0, id == ""
 	}
-	index, found = items.indexes[id]
-	return index, found
+	return items.find(id)
 }
 
 // ID is that of the item at an index.
@@ -50,12 +85,12 @@ func (items Items) Cart(quantity int64, lines []*pb.Line) (Cart, bool) {
 		return Single(0, quantity), len(lines) == 0
 	}
 	if len(lines) == 1 {
-		index, found := items.indexes[lines[0].GetItem()]
+		index, found := items.find(lines[0].GetItem())
 		return Single(index, lines[0].GetQuantity()), found
 	}
 	cart := make(Cart, len(lines))
 	for i, line := range lines {
-		index, found := items.indexes[line.GetItem()]
+		index, found := items.find(line.GetItem())
 		if !found {
 			return nil, false
 		}

@@ -6,9 +6,9 @@ import pb "flashsale/proto/flashsale/v1"
 // docs/adding-an-event.md says what else a new one needs.
 var EventTypes = []*EventType{
 	row(1, OfSale, func(e *pb.SaleCreated) Effect {
-		effect := Effect{Units: e.GetTerms().GetStock(), Each: Change{Total: +1}, Terms: e.GetTerms()}
-		for _, item := range e.GetTerms().GetItems() {
-			effect.Lines = append(effect.Lines, &pb.Line{Item: item.GetId(), Quantity: item.GetStock()})
+		effect := listed(e.GetTerms().GetItems())
+		if effect.Terms = e.GetTerms(); effect.Terms.GetMoreItems() == 0 {
+			effect.Units = effect.Terms.GetStock()
 		}
 		return effect
 	}),
@@ -91,6 +91,9 @@ var EventTypes = []*EventType{
 
 	// MoneyOf has its effect, which is the same in every status.
 	row(3, OfSegment, func(*pb.ChargeRecorded) Effect { return Effect{} }),
+	row(3, OfSale, func(e *pb.ItemsListed) Effect { return listed(e.GetItems()) }),
+	// Listing has its effect.
+	row(3, OfSale, func(*pb.ItemsChanged) Effect { return Effect{} }),
 	row(3, OfActor, func(*pb.StreamFenced) Effect { return Effect{} }),
 	row(1, OfLog, func(*pb.LogFormatRaised) Effect { return Effect{} }),
 }

@@ -15,8 +15,11 @@ import (
 type sale struct {
 	id string
 	// pages holds whatever grows with the reservations.
-	pages *spill.Pages
-	// terms is nil until the sale is created, and adopted has those of each segment.
+	pages   *spill.Pages
+	listing domain.Listing
+	// listVersions is by the version of the terms.
+	listVersions map[int64]int64
+	// terms is nil until the sale is created with all its items. adopted has those of each segment, which may lack their list.
 	terms     *pb.Terms
 	adopted   []*pb.Terms
 	createdAt int64
@@ -33,6 +36,8 @@ type sale struct {
 	adjustmentKeys keys
 	// demandSequences has the latest of each node that has logged refusals.
 	demandSequences map[string]int64
+	// lastCount has the sums of the latest count, whose items may go on in further events.
+	lastCount *pb.RefusalsCounted
 
 	reservations reservations
 	buyers       *spill.Map[fingerprint, buyer]
@@ -79,7 +84,7 @@ func newSale(id string, pages *spill.Pages) *sale {
 		limits: map[int64]limits{}, itemIndexes: map[string]int{}, demandSequences: map[string]int64{}, revisions: map[events.Stream]events.Revision{},
 		reservations: newReservations(pages), buyers: spill.NewMap[fingerprint, buyer](pages), mixed: spill.NewSlice[line](pages),
 		adjustmentKeys: newKeys(pages), purchaseKeys: newKeys(pages), refundKeys: newKeys(pages),
-		prices: map[int64][]int64{}, charges: charges{spill.NewSlice[loggedCharge](pages)}, refundsDue: map[int]string{},
+		listVersions: map[int64]int64{}, prices: map[int64][]int64{}, charges: charges{spill.NewSlice[loggedCharge](pages)}, refundsDue: map[int]string{},
 		waiters: spill.NewSlice[waiter](pages), waiterIndexes: newOrdinalIndex(pages), entrants: newEntrants(pages),
 	}
 }
@@ -96,13 +101,12 @@ func (s *sale) apply(e *events.Recorded) {
 	}
 	s.revisions[e.Stream] = e.Revision + 1
 
-	created, creates := e.Payload.(*pb.SaleCreated)
 	_, fences := e.Payload.(*pb.StreamFenced)
 	switch {
 	case isPurge(e):
 		s.purge(e)
-	case creates && s.terms == nil && e.Stream.Kind == events.KindSale:
-		s.create(e, created.GetTerms())
+	case s.terms == nil && e.Stream.Kind == events.KindSale && (!fences || s.listing.Terms != nil):
+		s.list(e)
 	case s.terms == nil:
 		s.blame(e, CheckStream, "the sale has not been created")
 	case fences:
@@ -134,6 +138,8 @@ func (s *sale) applyToPool(e *events.Recorded) {
 	switch p := e.Payload.(type) {
 	case *pb.SaleDrawn:
 		s.draw(e, p)
+	case *pb.ItemsListed, *pb.ItemsChanged:
+		s.takeIntoListing(e)
 	case *pb.SaleTermsChanged:
 		s.changeTerms(e, p.GetTerms())
 	case *pb.StockAdjusted:
@@ -192,7 +198,7 @@ func (s *sale) applyToSegment(e *events.Recorded) {
 		s.closeRound()
 		s.move(e, lineReceived, e.Stream.Segment, p, p.GetReceivedTotal())
 	case *pb.TermsAdopted:
-		s.adopt(e, p.GetTerms())
+		s.adopt(e, p)
 	case *pb.StockReceived:
 		s.move(e, received, e.Stream.Segment, p, p.GetReceivedTotal())
 	case *pb.StockReturned:
@@ -222,8 +228,11 @@ func (s *sale) purge(e *events.Recorded) {
 }
 
 func (s *sale) countRefusals(e *events.Recorded, p *pb.RefusalsCounted) {
-	if p.GetSequence() <= s.demandSequences[p.GetNode()] {
-		s.blame(e, CheckOnce, "that node's count %d has been logged before", p.GetSequence())
+	if len(p.GetRefusals()) > 0 || p.GetNode() != s.lastCount.GetNode() || p.GetSequence() != s.lastCount.GetSequence() {
+		s.lastCount = p
+		if p.GetSequence() <= s.demandSequences[p.GetNode()] {
+			s.blame(e, CheckOnce, "that node's count %d has been logged before", p.GetSequence())
+		}
 	}
 	s.demandSequences[p.GetNode()] = max(p.GetSequence(), s.demandSequences[p.GetNode()])
 	for _, code := range slices.Sorted(maps.Keys(p.GetRefusals())) {
@@ -236,7 +245,7 @@ func (s *sale) countRefusals(e *events.Recorded, p *pb.RefusalsCounted) {
 			s.blame(e, CheckCart, "the sale has no item %q", item.GetItem())
 		}
 		for _, code := range slices.Sorted(maps.Keys(item.GetRefusals())) {
-			if count, all := item.GetRefusals()[code], p.GetRefusals()[code]; count <= 0 || count > all {
+			if count, all := item.GetRefusals()[code], s.lastCount.GetRefusals()[code]; count <= 0 || count > all {
 				s.blame(e, CheckDemand, "it counts %d of %q for item %q, and %d in all", count, code, item.GetItem(), all)
 			}
 		}

@@ -10,13 +10,38 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
+// takeIntoListing reports whether the event bears on the terms, and follows from those before it.
+func (s *sale) takeIntoListing(e *events.Recorded) bool {
+	bears, err := s.listing.Apply(e.Payload)
+	if err != nil {
+		s.blame(e, CheckStream, "%v", err)
+	}
+	return bears
+}
+
+// list takes an event of a sale that has not opened yet.
+func (s *sale) list(e *events.Recorded) {
+	switch e.Payload.(type) {
+	case *pb.StreamFenced:
+	case *pb.SaleCreated, *pb.ItemsListed:
+		if s.listing.Terms == nil {
+			s.createdAt = e.Time.UnixMicro()
+		}
+		if s.takeIntoListing(e) && s.listing.Terms.GetMoreItems() == 0 {
+			s.create(e, s.listing.Terms)
+		}
+	default:
+		s.blame(e, CheckStream, "the sale has not been created")
+	}
+}
+
 func (s *sale) create(e *events.Recorded, terms *pb.Terms) {
 	count := int(terms.GetSegments())
 	if count < 1 || count > events.MaxSegments || terms.GetStock() < 0 {
 		s.blame(e, CheckTerms, "a sale cannot have %d units in %d segments", terms.GetStock(), count)
 		return
 	}
-	s.terms, s.createdAt, s.adopted = terms, e.Time.UnixMicro(), slices.Repeat([]*pb.Terms{terms}, count)
+	s.terms, s.adopted = terms, slices.Repeat([]*pb.Terms{terms}, count)
 	s.whole.segments, s.segmentLists = make([]share, count), make([]segmentList, count)
 	s.checkListTerms(e, nil, terms)
 	if len(terms.GetItems()) == 0 {
@@ -47,11 +72,20 @@ func (s *sale) addItem(e *events.Recorded, id string) *account {
 }
 
 func (s *sale) changeTerms(e *events.Recorded, next *pb.Terms) {
-	before, after := s.terms.GetItems(), next.GetItems()
+	if s.takeIntoListing(e) {
+		next = s.listing.Terms
+	}
+	earlier := s.terms
+	before, after := earlier.GetItems(), next.GetItems()
 	if next.GetHasLine() && !s.terms.GetHasLine() {
 		s.beginLists()
 	}
 	s.replaceTerms(e, &s.terms, next)
+	s.listVersions[s.terms.GetVersion()] = s.listing.Version
+	if len(after) > 0 && domain.SameSlice(before, after) && domain.SameSlice(earlier.GetLimits(), next.GetLimits()) {
+		s.keepList(e, earlier)
+		return
+	}
 	same := func(a, b *pb.Item) bool { return a.GetId() == b.GetId() && a.GetStock() == b.GetStock() }
 	switch {
 	case !slices.EqualFunc(before, after[:min(len(before), len(after))], same):
@@ -69,13 +103,28 @@ func (s *sale) changeTerms(e *events.Recorded, next *pb.Terms) {
 	s.notePrices(e)
 }
 
-func (s *sale) adopt(e *events.Recorded, terms *pb.Terms) {
+// keepList follows a change that leaves the items and limits as they were, such as a pause, without looking at each again.
+func (s *sale) keepList(e *events.Recorded, earlier *pb.Terms) {
+	noted := s.limits[earlier.GetVersion()]
+	noted.perUser = s.terms.GetPerUserLimit()
+	s.limits[s.terms.GetVersion()] = noted
+	if s.terms.GetCurrency() == earlier.GetCurrency() && s.terms.GetPrice() == earlier.GetPrice() && (s.terms.Price == nil) == (earlier.Price == nil) {
+		s.prices[s.terms.GetVersion()] = s.prices[earlier.GetVersion()]
+	} else {
+		s.notePrices(e)
+	}
+}
+
+func (s *sale) adopt(e *events.Recorded, adopted *pb.TermsAdopted) {
+	terms := adopted.GetTerms()
 	if len(terms.GetSeed()) > 0 && len(s.adopted[e.Stream.Segment].GetSeed()) == 0 {
 		s.withholdAll(e.Stream.Segment)
 	}
 	s.replaceTerms(e, &s.adopted[e.Stream.Segment], terms)
 	if _, issued := s.limits[terms.GetVersion()]; !issued {
 		s.blame(e, CheckTerms, "the sale has no version %d of its terms", terms.GetVersion())
+	} else if listed := s.listVersions[terms.GetVersion()]; len(terms.GetItems()) == 0 && adopted.GetListVersion() != listed {
+		s.blame(e, CheckTerms, "it names version %d of the list, and those terms have version %d", adopted.GetListVersion(), listed)
 	}
 }
 

@@ -19,7 +19,7 @@ func (a *Auditor) CompareStock(check string, view *pb.Stock) {
 	case s.purged:
 		d.unless(view == nil, "the sale has been purged")
 	case s.terms == nil:
-		d.unless(view == nil, "the log has no such sale")
+		d.unless(view == nil || view.GetSale().GetTerms().GetMoreItems() > 0, "the log has no such sale")
 	case view == nil:
 		d.unless(false, "the view lacks it")
 	default:

@@ -62,7 +62,7 @@ type perUnit struct{ total, held, sold int64 }
 
 func (r *Row) perUnit() (each perUnit, known bool) {
 	switch string(r.cells[Type].text) {
-	case "SaleCreated", "StockAdjusted":
+	case "SaleCreated", "ItemsListed", "StockAdjusted":
 		each.total = +1
 	case "StockReserved":
 		if r.Bool(Confirmed) {
@@ -87,7 +87,7 @@ func (r *Row) perUnit() (each perUnit, known bool) {
 	case "ReservationRetaken":
 		each.sold = +1
 	case "ReservationExtended", "RetakeRuledOut", "ChargeRecorded", "SaleTermsChanged", "TermsAdopted", "LogFormatRaised", "StreamFenced",
-		"StockGranted", "StockReceived", "StockReturned", "StockReclaimed",
+		"ItemsChanged", "StockGranted", "StockReceived", "StockReturned", "StockReclaimed",
 		"LineJoined", "LineLeft", "SaleDrawn", "LineStockGranted", "LineStockReceived", "RefusalsCounted", "SalePurged":
 	default:
 		return each, false
@@ -131,6 +131,13 @@ func (r *Row) deriveChanges() error {
 // units is what an event is about, in all and item by item. For a change, that is the difference.
 func (r *Row) units() (int64, []Line, error) {
 	switch {
+	case r.Has(MoreItems):
+		lines, err := r.Lines(Items)
+		var units int64
+		for _, l := range lines {
+			units += l.Quantity
+		}
+		return units, lines, err
 	case r.Has(Stock):
 		lines, err := r.Lines(Items)
 		return r.Int(Stock), lines, err

@@ -110,6 +110,10 @@ const (
 	Recovery
 	Weight
 	MaxHoldIsDefault
+	MoreItems
+	ChangedItems
+	NewLimits
+	ListVersion
 	columnCount
 )
 
@@ -251,6 +255,10 @@ var columns = [columnCount]struct {
 
 	Weight:           {"weight", integer, data},
 	MaxHoldIsDefault: {"max_hold_is_default", boolean, data},
+	MoreItems:        {"more_items", integer, data},
+	ChangedItems:     {"changed_items", integer, data},
+	NewLimits:        {"new_limits", boolean, data},
+	ListVersion:      {"list_version", integer, data},
 }
 
 var envelopeColumns, dataColumns, chargeColumns = columnsFrom(envelope), columnsFrom(data), columnsFrom(inCharge)

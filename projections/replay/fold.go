@@ -2,7 +2,6 @@ package replay
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math/big"
@@ -11,6 +10,8 @@ import (
 	"github.com/HdrHistogram/hdrhistogram-go"
 
 	"flashsale/events"
+	"flashsale/events/codec"
+	"flashsale/internal/domain"
 	"flashsale/projections/export"
 )
 
@@ -97,7 +98,10 @@ func (f *Fold) Add(line []byte) error {
 	f.countEntries(eventType, row, at)
 	switch eventType {
 	case "SaleCreated", "SaleTermsChanged":
-		return f.noteTerms(row, at)
+		f.noteTerms(row, at)
+		return f.items.list(line)
+	case "ItemsListed", "ItemsChanged":
+		return f.items.list(line)
 	case "RefusalsCounted":
 		return f.demand.add(row)
 	}
@@ -184,14 +188,13 @@ func (f *Fold) countWait(row *export.Row, paidAt time.Time) {
 	_ = f.waits.RecordValue(min(max(wait, 0), f.waits.HighestTrackableValue())) // It fails only out of range.
 }
 
-func (f *Fold) noteTerms(row *export.Row, at time.Time) error {
+func (f *Fold) noteTerms(row *export.Row, at time.Time) {
 	f.report.Name = row.Text(export.Name)
 	if f.report.Reservations == 0 {
 		startsAt, paused := row.Time(export.StartsAt), row.Bool(export.Paused)
 		f.opening.note(at, startsAt, paused)
 		f.earlyOpening.note(at, cmp.Or(row.Time(export.EarlyStartsAt), startsAt), paused)
 	}
-	return f.items.list(row)
 }
 
 // Report sums up the events so far. For a purged sale it fails with events.ErrPurged, whatever the instant.
@@ -204,6 +207,8 @@ func (f *Fold) Report() (Report, error) {
 		return Report{}, errors.New("the log has no such sale")
 	case r.Events == 0:
 		return Report{}, fmt.Errorf("sale %s was not created until %s", r.SaleID, events.FormatTime(f.createdAt))
+	case !f.items.listing.Whole():
+		return Report{}, fmt.Errorf("sale %s has not opened: %d of its items are not in the log", r.SaleID, f.items.listing.Terms.GetMoreItems())
 	}
 	if r.Line != nil {
 		r.Line = new(*r.Line) // Later events must not change this report.
@@ -297,18 +302,17 @@ func (l *level) secondsToSellOut(openedAt *time.Time) *float64 {
 
 // items is the stock of a sale's items.
 type items struct {
-	// listed is as the newest terms have them.
-	listed []struct{ ID, Name string }
-	levels map[string]*level
+	listing domain.Listing
+	levels  map[string]*level
 }
 
-func (s *items) list(row *export.Row) error {
-	if !row.Has(export.Items) {
-		return nil
+func (s *items) list(line []byte) error {
+	e, err := codec.ParseLine(line)
+	if err != nil {
+		return err
 	}
-	s.listed = nil
-	if err := json.Unmarshal([]byte(row.Text(export.Items)), &s.listed); err != nil {
-		return fmt.Errorf("read the items of event %s: %w", row.Text(export.ID), err)
+	if _, err := s.listing.Apply(e.Payload); err != nil {
+		return fmt.Errorf("read the items of event %s: %w", e.ID, err)
 	}
 	return nil
 }
@@ -321,10 +325,10 @@ func (s *items) level(id string) *level {
 }
 
 func (s *items) report(openedAt *time.Time, priced bool) (report []Item) {
-	for _, item := range s.listed {
-		l := s.level(item.ID)
+	for _, item := range s.listing.Terms.GetItems() {
+		l := s.level(item.GetId())
 		report = append(report, Item{
-			ID: item.ID, Name: item.Name, Total: l.total, Remaining: l.remaining(), Held: l.held, Sold: l.sold,
+			ID: item.GetId(), Name: item.GetName(), Total: l.total, Remaining: l.remaining(), Held: l.held, Sold: l.sold,
 			SoldOutAt: l.soldOutAt, SecondsToSellOut: l.secondsToSellOut(openedAt),
 		})
 		if priced {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "flashsale/proto/flashsale/v1"
@@ -68,4 +69,20 @@ func TestEarlyAccessOpensASaleOnlyIfSomebodyUsedIt(t *testing.T) {
 	}}}
 	assert.Equal(t, at(10), *report(t, time.Time{}, created, entry{12, 0, &pb.StockReserved{Quantity: 1, Early: true}}).OpenedAt)
 	assert.Equal(t, at(60), *report(t, time.Time{}, created, bought(62, 0, 1)).OpenedAt)
+}
+
+func TestAListIsPutTogetherFromItsEvents(t *testing.T) {
+	log := []entry{
+		{0, pool, &pb.SaleCreated{Terms: &pb.Terms{Version: 1, Stock: 5, Segments: 1, Items: []*pb.Item{{Id: "s", Stock: 2}}, MoreItems: 1}}},
+		{0, pool, &pb.ItemsListed{Items: []*pb.Item{{Id: "m", Stock: 3}}}},
+		{1, pool, &pb.ItemsChanged{Items: []*pb.Item{{Id: "broken off"}}}},
+		{2, pool, &pb.ItemsChanged{Items: []*pb.Item{{Id: "s", Stock: 2, Name: "Small"}, {Id: "l"}}}},
+		{2, pool, &pb.SaleTermsChanged{Terms: &pb.Terms{Version: 2, Stock: 5, Segments: 1}, ChangedItems: 2}},
+		{3, pool, &pb.SaleTermsChanged{Terms: &pb.Terms{Version: 3, Stock: 5, Segments: 1, Paused: true}}},
+	}
+	r := report(t, time.Time{}, log...)
+	require.EqualValues(t, 5, r.Total)
+	require.Equal(t, []Item{{ID: "s", Name: "Small", Total: 2, Remaining: 2}, {ID: "m", Total: 3, Remaining: 3}, {ID: "l"}}, r.Items)
+	_, err := foldAll(time.Time{}, log[:1])
+	require.ErrorContains(t, err, "has not opened")
 }

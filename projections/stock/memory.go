@@ -68,7 +68,7 @@ func (m *Memory) Stock(ctx context.Context, saleID string) (*pb.Stock, error) {
 		r, err = m.load(ctx, saleID)
 	}
 	if r != nil {
-		if s := r.slot(saleID); s != nil {
+		if s := r.slot(saleID); s != nil && !s.unopened() {
 			return s.read()
 		}
 	}
@@ -85,7 +85,9 @@ func (m *Memory) StockInMemory(saleID string) *pb.Stock {
 
 func (m *Memory) currentSlot(saleID string) *slot {
 	if r := m.current.Load(); r != nil && !m.confirmed.stale() {
-		return r.slot(saleID)
+		if s := r.slot(saleID); s != nil && !s.unopened() {
+			return s
+		}
 	}
 	return nil
 }

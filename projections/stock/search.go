@@ -23,6 +23,8 @@ type Query struct {
 	// Finds may be nil. Its name is empty unless ByName is set.
 	Finds  func(id, name string) bool
 	ByName bool
+	// Opened is asked about a sale that the stored view has with only some of its items. Without it such sales are left out.
+	Opened func(id string) bool
 }
 
 // Page is the stored view's answer to a Query. A sale that it lacks counts as newer than all that it has.
@@ -79,6 +81,10 @@ func (r *replica) searchStored(ctx context.Context, q Query) (Page, []*slot, err
 		}
 		return !purged && (finds == nil || finds(id, name))
 	}
+	q.Opened = func(id string) bool {
+		terms, _ := r.terms(id)
+		return terms != nil && terms.GetMoreItems() == 0
+	}
 	page, err := r.source.Search(ctx, q)
 	if err != nil {
 		return page, nil, err
@@ -107,7 +113,7 @@ func (q Query) among(sales []*slot, last int64) (rows []Row) {
 	}
 	for ; index >= 0 && index < int64(len(sales)) && len(rows) < q.Limit; index += step {
 		s := sales[index]
-		if q.Finds != nil && !q.Finds(s.id, s.sale.Load().GetTerms().GetName()) {
+		if s.unopened() || q.Finds != nil && !q.Finds(s.id, s.sale.Load().GetTerms().GetName()) {
 			continue
 		}
 		if stock := s.stock(); stock != nil {

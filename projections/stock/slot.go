@@ -39,12 +39,12 @@ func (s *slot) outdate(at events.Position) {
 	if s.account.purged {
 		sale = nil
 	}
-	// An atomic store costs far more than a load.
-	if s.sale.Load() != sale {
-		s.sale.Store(sale)
-	}
+	// An atomic store costs far more than a load. Who sees that the sale has opened must not get a stock from before.
 	if s.built.Load() != nil {
 		s.built.Store(nil)
+	}
+	if s.sale.Load() != sale {
+		s.sale.Store(sale)
 	}
 	s.waiting, s.changedAt = s.account.list.waiting, at
 	s.use()
@@ -79,6 +79,9 @@ func (s *slot) stock() *pb.Stock {
 	defer s.mu.Unlock()
 	return s.build()
 }
+
+// unopened reports whether the sale's list of items is not whole yet. Until then there is no such sale.
+func (s *slot) unopened() bool { return s.sale.Load().GetTerms().GetMoreItems() > 0 }
 
 func (s *slot) read() (*pb.Stock, error) {
 	s.use()

@@ -22,6 +22,8 @@ type Row struct {
 	Stock  *pb.Stock
 	// SameTerms is set in a cut if the terms are those of the sale's row before.
 	SameTerms bool
+	// Staged is as in domain.Listing, and counts as part of the terms.
+	Staged []*pb.Item
 	// WaitingList is nil for a sale that has never had one.
 	WaitingList *WaitingList
 	// NewlyServed counts, in a cut, the entries that were served since the last.
@@ -45,9 +47,11 @@ type account struct {
 	// slot is set once a replica shows the account to readers.
 	slot   *slot
 	number int64
-	sale   *pb.Sale
-	money  moneyCounts
-	list   listCounts
+	// sale has the terms of listing. Until that is whole the account has no segments, and readers do not see it.
+	sale    *pb.Sale
+	listing domain.Listing
+	money   moneyCounts
+	list    listCounts
 	// servedAtCut is the waiting list's count at the last cut.
 	servedAtCut int64
 	items       itemCounts
@@ -78,7 +82,9 @@ func (t *Tally) Adopt(rows []Row) {
 		a.list, a.money = listCountsOf(row), moneyCountsOf(s)
 		a.servedAtCut = a.list.Served
 		a.items.counts = slices.Clone(s.GetItems())
-		a.items.adopt(s.GetSale().GetTerms())
+		a.listing = domain.ListingOf(s.GetSale().GetTerms())
+		a.listing.Staged = row.Staged
+		a.items.adopt(&a.listing)
 		for _, segment := range s.GetSegments() {
 			a.segments = append(a.segments, counts{segment.GetFree(), segment.GetHeld(), segment.GetSold()})
 		}
@@ -94,9 +100,9 @@ func (t *Tally) has(saleID string) bool { return t.accounts[saleID] != nil }
 // Apply takes the log's next event. After ErrMismatch the tally is as it was.
 // Only a sale's first creation counts, and nothing after its purge.
 func (t *Tally) Apply(e *events.Recorded) error {
-	if created, ok := e.Payload.(*pb.SaleCreated); ok && t.accounts[e.Stream.Sale] == nil {
-		t.open(e, created.GetTerms())
-		return nil
+	if _, creates := e.Payload.(*pb.SaleCreated); creates && t.accounts[e.Stream.Sale] == nil {
+		t.last++
+		t.accounts[e.Stream.Sale] = &account{number: t.last, sale: &pb.Sale{Id: e.Stream.Sale, CreatedAtUs: e.Time.UnixMicro()}}
 	}
 	a := t.accounts[e.Stream.Sale]
 	_, purges := e.Payload.(*pb.SalePurged)
@@ -112,6 +118,9 @@ func (t *Tally) Apply(e *events.Recorded) error {
 		}
 	case e.Stream.Kind == events.KindFormat || a != nil && a.purged:
 		return nil
+	case a != nil && e.Stream.Kind == events.KindSale && a.applyTerms(e):
+	case a != nil && e.Stream.Kind == events.KindSale && len(a.segments) == 0:
+		return nil
 	case a == nil || e.Stream.Segment >= len(a.segments):
 		return fmt.Errorf("%w: it lacks %s, which event %s is of", ErrMismatch, e.Stream, e.ID)
 	case !a.apply(e):
@@ -123,35 +132,36 @@ func (t *Tally) Apply(e *events.Recorded) error {
 	return nil
 }
 
-func (t *Tally) open(e *events.Recorded, terms *pb.Terms) {
-	t.last++
-	a := &account{
-		number: t.last,
-		sale:   &pb.Sale{Id: e.Stream.Sale, Terms: terms, CreatedAtUs: e.Time.UnixMicro()},
-		total:  terms.GetStock(),
+// applyTerms reports whether an event of the sale's own stream bears on its terms. One that does not follow from those
+// before it is for the audit to report.
+func (a *account) applyTerms(e *events.Recorded) bool {
+	wasWhole := a.listing.Whole()
+	if bears, _ := a.listing.Apply(e.Payload); !bears {
+		return false
 	}
+	a.sale, a.newTerms = &pb.Sale{Id: a.sale.GetId(), Terms: a.listing.Terms, CreatedAtUs: a.sale.GetCreatedAtUs()}, true
+	if a.items.adopt(&a.listing); a.listing.Whole() && !wasWhole {
+		a.open(a.listing.Terms)
+	}
+	return true
+}
+
+func (a *account) open(terms *pb.Terms) {
+	a.total = terms.GetStock()
 	for segment := range min(int(terms.GetSegments()), events.MaxSegments) {
 		a.segments = append(a.segments, counts{free: domain.OpeningShare(terms, segment)})
 	}
-	opening := domain.EffectOf(e.Payload)
-	a.items.adopt(terms)
+	opening := domain.EffectOf(&pb.SaleCreated{Terms: terms})
 	a.items.apply(&opening)
-	a.changed, a.newTerms, t.changed = true, true, append(t.changed, a)
-	t.accounts[e.Stream.Sale] = a
 }
 
-// apply reports whether the event bears on the view.
+// apply reports whether the event bears on the view's counts.
 func (a *account) apply(e *events.Recorded) bool {
-	if _, creates := e.Payload.(*pb.SaleCreated); creates {
+	switch e.Payload.(type) {
+	case *pb.SaleCreated, *pb.ItemsListed:
 		return false
 	}
 	effect := domain.EffectOf(e.Payload)
-	if effect.Terms != nil && e.Stream.Kind == events.KindSale {
-		a.sale = &pb.Sale{Id: a.sale.GetId(), Terms: effect.Terms, CreatedAtUs: a.sale.GetCreatedAtUs()}
-		a.items.adopt(effect.Terms)
-		a.newTerms = true
-		return true
-	}
 	total := effect.Of(effect.Each.Total)
 	change := counts{effect.Of(effect.Each.Free), effect.Of(effect.Each.Held), effect.Of(effect.Each.Sold)}
 	segment := &a.segments[e.Stream.Segment]
@@ -177,7 +187,7 @@ func (t *Tally) Cut() []Row {
 	rows := make([]Row, 0, len(t.changed))
 	t.eachChanged(func(a *account) {
 		rows = append(rows, Row{
-			Number: a.number, Stock: a.stock(), SameTerms: !a.newTerms, WaitingList: a.list.cut(a.sale.GetTerms()),
+			Number: a.number, Stock: a.stock(), SameTerms: !a.newTerms, Staged: a.listing.Staged, WaitingList: a.list.cut(a.sale.GetTerms()),
 			NewlyServed: a.list.Served - a.servedAtCut, Purged: a.purged,
 		})
 	})
@@ -230,8 +240,9 @@ type itemCounts struct {
 }
 
 // adopt follows the terms' list of items. New ones have no stock.
-func (c *itemCounts) adopt(terms *pb.Terms) {
-	c.items = domain.ItemsOf(terms)
+func (c *itemCounts) adopt(listing *domain.Listing) {
+	terms := listing.Terms
+	c.items = listing.Items
 	for len(c.counts) < len(terms.GetItems()) {
 		c.counts = append(c.counts, &pb.ItemStock{})
 	}

@@ -11,8 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"google.golang.org/protobuf/encoding/protojson"
-
 	"flashsale/events"
 	"flashsale/projections/stock"
 	pb "flashsale/proto/flashsale/v1"
@@ -43,7 +41,7 @@ func scanStock(rows *sql.Rows) (stock.Row, error) {
 	err := rows.Scan(&s.Sale.Id, &row.Number, &s.Total, &s.Held, &s.Sold, &s.Sale.CreatedAtUs, &terms, &segmentsJSON, &items, &list,
 		zeroIfNull(&s.Revenue), zeroIfNull(&s.Goods), zeroIfNull(&s.ChargesToReturn))
 	if err == nil {
-		err = errors.Join(protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(terms, s.Sale.Terms), json.Unmarshal(segmentsJSON, &segments))
+		err = errors.Join(scanTerms(terms, &row), json.Unmarshal(segmentsJSON, &segments))
 	}
 	if err == nil {
 		err = errors.Join(scanItems(items, s), scanWaitingList(list, &row), checkSum(s.GetRevenue()), checkSum(s.GetGoods()))
@@ -130,7 +128,7 @@ func upsertStock(ctx context.Context, tx *sql.Tx, table string, rows []stock.Row
 	encoded := make([][]any, len(rows))
 	for i, row := range rows {
 		s := row.Stock
-		terms, err := protojson.MarshalOptions{UseProtoNames: true, EmitDefaultValues: true}.Marshal(s.GetSale().GetTerms())
+		terms, err := termsText(row)
 		if err != nil {
 			return fmt.Errorf("encode sale %s: %w", s.GetSale().GetId(), err)
 		}

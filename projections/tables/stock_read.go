@@ -185,6 +185,9 @@ type termsSQL struct {
 }
 
 const (
+	// hasOpened is false while the sale's list of items is not whole.
+	hasOpened = `(CAST(segments AS text) <> '[]')`
+
 	sqliteEndsAt = `CASE WHEN json_valid(terms) THEN terms ->> 'ends_at' END`
 	// Postgres cannot look into JSON that has a NUL anywhere, so these have a space for it.
 	postgresEndsAt = `replace(terms::text, E'\\u0000', E'\\u0020')::json ->> 'ends_at'`
@@ -249,13 +252,15 @@ func (tx stockTx) search(ctx context.Context, q stock.Query) (ids []string, err 
 	if q.NewestFirst {
 		clause, q.After = `number < $1 ORDER BY number DESC`, cmp.Or(q.After, math.MaxInt64)
 	}
-	query := `SELECT number, sale_id, ` + name + ` FROM ` + tx.table + ` WHERE ` + clause + ` LIMIT $2`
+	query := `SELECT number, sale_id, ` + name + `, ` + hasOpened + ` FROM ` + tx.table + ` WHERE ` + clause + ` LIMIT $2`
 	for size := min(q.Limit, mostPerQuery); len(ids) < q.Limit; size = min(4*size, mostPerQuery) {
 		read := 0
 		err := eachRow(ctx, tx, query, []any{q.After, size}, func(rows *sql.Rows) error {
 			var id, name string
-			err := rows.Scan(&q.After, &id, &name)
-			if read++; len(ids) < q.Limit && (q.Finds == nil || q.Finds(id, name)) {
+			var opened bool
+			err := rows.Scan(&q.After, &id, &name, &opened)
+			opened = opened || q.Opened != nil && q.Opened(id)
+			if read++; len(ids) < q.Limit && opened && (q.Finds == nil || q.Finds(id, name)) {
 				ids = append(ids, id)
 			}
 			return err
@@ -279,7 +284,8 @@ func (db *DB) Endings(ctx context.Context, through time.Time, after Ending, limi
 	at, err = db.readStock(ctx, Live, func(tx stockTx) error {
 		second := tx.terms.endSecond
 		return eachRow(ctx, tx, `SELECT sale_id, `+tx.terms.endsAt+` FROM `+tx.table+`
-			WHERE `+second+` >= $1 AND `+second+` <= $2 AND (`+second+` > $1 OR sale_id > $3) ORDER BY `+second+`, sale_id LIMIT $4`,
+			WHERE `+second+` >= $1 AND `+second+` <= $2 AND (`+second+` > $1 OR sale_id > $3) AND `+hasOpened+`
+			ORDER BY `+second+`, sale_id LIMIT $4`,
 			[]any{toSecond(after.At), toSecond(through), after.SaleID, limit}, func(rows *sql.Rows) error {
 				var e Ending
 				var text string

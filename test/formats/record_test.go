@@ -38,6 +38,7 @@ func play(t *testing.T, api *client.Client, version int) answers {
 	}
 	if version > 2 {
 		playPrices(t, api, buy)
+		playLongList(t, api, buy)
 	}
 	awaitViews(t, api)
 	played := observe(t, api)
@@ -223,6 +224,16 @@ func playWaitingLists(t *testing.T, api *client.Client, buy func(string, client.
 }
 
 // playPrices leaves a charge in each status, and an order whose price has changed since.
+func playLongList(t *testing.T, api *client.Client, buy func(string, client.Purchase) client.Reservation) {
+	terms := client.Terms{Segments: 1}
+	for n := range 260 {
+		terms.Items = append(terms.Items, client.Item{ID: fmt.Sprint(n), Stock: 1})
+	}
+	_, _, err := api.CreateSale(t.Context(), "long", terms)
+	require.NoError(t, err)
+	buy("long", client.Purchase{UserID: "last", Item: "259", Confirm: true})
+}
+
 func playPrices(t *testing.T, api *client.Client, buy func(string, client.Purchase) client.Reservation) {
 	ctx := t.Context()
 	must := func(_ client.Reservation, err error) { t.Helper(); require.NoError(t, err) }

@@ -4,6 +4,7 @@ package ledger
 import (
 	"fmt"
 	"maps"
+	"slices"
 
 	"flashsale/events"
 	"flashsale/gateway/client"
@@ -72,6 +73,9 @@ type Stock struct{ Remaining, Held, Sold int64 }
 
 // Ledger is a sale after some of its events.
 type Ledger struct {
+	// staged has the items of every ItemsChanged so far.
+	staged []*pb.Item
+
 	Items  map[string]Stock
 	Orders map[string]Order
 	// Sold is what each reservation had when it became an order.
@@ -110,8 +114,14 @@ func (l *Ledger) applyUnits(event events.Recorded) (reservation string, err erro
 	case *pb.SaleCreated:
 		l.Currency = e.GetTerms().GetCurrency()
 		l.adopt(e.GetTerms())
+	case *pb.ItemsListed:
+		l.adopt(&pb.Terms{Items: e.GetItems()})
+	case *pb.ItemsChanged:
+		l.staged = append(l.staged, e.GetItems()...)
 	case *pb.SaleTermsChanged:
-		l.adopt(e.GetTerms())
+		if items := slices.Concat(e.GetTerms().GetItems(), l.staged[len(l.staged)-int(e.GetChangedItems()):]); len(items) > 0 {
+			l.adopt(&pb.Terms{Items: items})
+		}
 	case *pb.StockAdjusted:
 		l.add(e.GetItem(), Stock{Remaining: e.GetDelta()})
 	case *pb.LineJoined:

@@ -231,7 +231,7 @@ var bugs = []bug{
 	},
 	{
 		promise: 15, name: "a changed hold takes the present prices",
-		file: "actors/rules/prices.go", right: "g.prices[i] = had.prices[kept]", wrong: "g.prices[i] = list.prices[u.Item]",
+		file: "actors/rules/prices.go", right: "g.prices[i] = had.prices[kept]", wrong: "g.prices[i] = priceOf(u.Item)",
 		pkg: "./test/sim", test: "TestPromises", symptom: `prices: \S+ has`,
 	},
 	{

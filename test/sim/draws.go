@@ -18,6 +18,9 @@ type catalog struct {
 	// line is set if the sale has one, or is going to.
 	line   bool
 	priced bool
+	// requested is the terms that the sale is created with, and growth has the fillers that each patch adds, by its id.
+	requested *pb.Terms
+	growth    map[string][]*pb.TermsPatch_ItemPatch
 }
 
 func (w *world) drawTerms() *pb.Terms {

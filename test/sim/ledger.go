@@ -12,8 +12,9 @@ import (
 // ledger is what the durable log says. It shares no code with the rules, and checks each event as it lands.
 type ledger struct {
 	w *world
-	// terms has every version, the first at index 0.
+	// terms has every version, the first at index 0. It is nil until the list is whole.
 	terms []*pb.Terms
+	list  list
 	// adopted is each segment's version.
 	adopted []int64
 
@@ -79,16 +80,19 @@ func (l *ledger) enter(e *events.Recorded) {
 	}
 	l.events++
 	l.checkAfterPurge(e)
+	if l.enterCreation(e) {
+		return
+	}
 	segment := e.Stream.Segment
 	switch p := e.Payload.(type) {
-	case *pb.SaleCreated:
-		l.create(p.GetTerms())
+	case *pb.ItemsChanged:
+		l.list.staged = append(l.list.staged, p.GetItems()...)
 	case *pb.SaleTermsChanged:
 		if l.patches[p.GetCommandId()] {
 			l.w.violate("once: patch %s is applied twice", p.GetCommandId())
 		}
 		l.patches[p.GetCommandId()] = true
-		l.addTerms(p.GetTerms())
+		l.addTerms(l.withList(p.GetTerms(), p))
 	case *pb.SaleDrawn:
 		l.draw(e, p)
 	case *pb.RefusalsCounted:
@@ -100,6 +104,7 @@ func (l *ledger) enter(e *events.Recorded) {
 	case *pb.SalePurged:
 		l.purge()
 	case *pb.TermsAdopted:
+		l.checkAdoptedList(p)
 		l.adopt(segment, p.GetTerms().GetVersion())
 	case *pb.StockAdjusted:
 		l.adjust(p)
@@ -187,9 +192,6 @@ func (l *ledger) checkStock() {
 }
 
 func (l *ledger) create(terms *pb.Terms) {
-	if l.terms != nil {
-		l.w.violate("the sale is created twice")
-	}
 	l.addTerms(terms)
 	l.total = units{terms.GetStock()}
 	for place, item := range terms.GetItems() {

@@ -87,7 +87,7 @@ func (l *ledger) draw(e *events.Recorded, p *pb.SaleDrawn) {
 	}
 	l.line.seed, l.line.drawn = p.GetSeed(), l.events
 	l.line.rank()
-	l.addTerms(p.GetTerms())
+	l.addTerms(l.withList(p.GetTerms(), nil))
 	for _, s := range l.segments {
 		s.fromBeforeDraw = s.outbound
 	}

@@ -23,7 +23,9 @@ type node struct {
 	agenda      *rules.Agenda
 	followed    int
 	timesFreed  uint64
-	opening     machine.Opening
+	// catalog is read until it has the opening.
+	catalog machine.TermsFold
+	terms   *machine.SharedTerms
 	// recovering is what it last read of the log's standing.
 	recovering bool
 }
@@ -37,7 +39,7 @@ func startNode(w *world, number int) *node {
 
 func (n *node) restart() {
 	n.life++
-	n.opening = machine.Opening{}
+	n.catalog, n.terms = machine.TermsFold{}, machine.NewSharedTerms()
 	n.activations = map[events.Stream]*activation{}
 	n.restoreAgenda()
 }
@@ -73,6 +75,7 @@ func (n *node) deliver(actor events.Stream, request *pb.Request, answer machine.
 		a.machine = machine.New(a, actor, n.w.conditions.shared)
 		a.machine.KeepHoldsUntil(n.w.conditions.keepHoldsUntil)
 		a.machine.StartFrom(n.openingOf)
+		a.machine.Share(n.terms)
 		n.activations[actor] = a
 	}
 	answered := false
@@ -89,13 +92,18 @@ func (n *node) deliver(actor events.Stream, request *pb.Request, answer machine.
 
 // openingOf is a catalog that on a shared log never hears of a restore or a purge.
 func (n *node) openingOf(sale string) machine.Opening {
-	if logged := n.w.store.streams[events.SaleStream(sale)]; n.opening.Terms == nil && len(logged) > 0 {
-		n.opening, _ = machine.OpeningOf(&logged[0])
+	if logged := n.w.store.streams[events.SaleStream(sale)]; n.catalog.Opening.List == nil && n.w.ledger.terms != nil {
+		for i := 0; n.catalog.Opening.List == nil; i++ {
+			if err := n.catalog.Take(&logged[i]); err != nil {
+				n.w.violate("the catalog cannot read the sale: %v", err)
+				break
+			}
+		}
 	}
 	if !n.w.conditions.shared && n.w.ledger.purgedAt != 0 {
 		return machine.Opening{}
 	}
-	return n.opening
+	return n.catalog.Opening
 }
 
 // activation is a machine's Host.
@@ -139,6 +147,11 @@ func (a *activation) Load(read func(context.Context, events.StreamReader) error,
 		}
 		w.after(w.latency(), func() { a.turn(func() { done(err) }) })
 	})
+}
+
+func (a *activation) Read(read func(context.Context, events.StreamReader) error, done func(error)) {
+	a.node.w.result.Counts["a segment reads a new list"]++
+	a.Load(read, done)
 }
 
 func (a *activation) Append(expected events.Revision, batch []events.Event, guard events.Guard, done func(error)) {

@@ -82,7 +82,7 @@ func (w *world) checkDemand() {
 	}
 	request := &pb.Request{Kind: &pb.Request_ReadDemand{ReadDemand: new(pb.Signal)}}
 	w.client(message{to: events.SaleStream(saleID), request: request}, func(reply *pb.Reply) bool {
-		items := reply.GetDemand().GetItems()
+		items := slices.DeleteFunc(reply.GetDemand().GetItems(), func(i *pb.ItemRefusals) bool { return i.GetItem() != itemIDs[0] })
 		if reply.GetRefusal() == nil && (reply.GetDemand().GetRefusals()["sold_out"] != logged || len(items) > 0 && items[0].GetRefusals()["sold_out"] != logged) {
 			w.violate("the log has %d refusals, and demand is %v", logged, reply.GetDemand())
 		}

@@ -12,12 +12,15 @@ import (
 
 func (w *world) openSale() {
 	terms := w.drawTerms()
+	w.lengthen(terms)
+	w.catalog.requested, w.catalog.growth = terms, map[string][]*pb.TermsPatch_ItemPatch{}
 	if w.conditions.mistakes && w.chance(0.1) {
 		w.mistakeBeforeCreation(terms)
 	}
 	w.conditions.faulty = true
 	create := &pb.Request{Kind: &pb.Request_Create{Create: terms}}
 	w.command(create, nil)
+	w.after(w.upTo(20*w.conditions.latency), w.describeWhileCreating)
 	w.runUntil("the sale's creation", time.Hour, func() bool { return w.ledger.terms != nil })
 }
 
@@ -80,6 +83,9 @@ func (w *world) planSideWork(buyers int) {
 	}
 	if w.catalog.items > 0 && w.chance(0.4) {
 		w.after(w.upTo(faultPeriod/2), w.addItem)
+	}
+	if w.catalog.opening > 1 && w.chance(0.2) {
+		w.after(w.upTo(faultPeriod), w.growList)
 	}
 	if w.catalog.priced {
 		for range w.random.IntN(4) {

@@ -43,6 +43,8 @@ var mustHappen = []string{
 	"an entry passes one that does not fit", "an outsider passes an entry that does not fit", "a grant names an entry that has left",
 	"a front is cut off, after 16 entries or more true", "a front is cut off, after 16 entries or more false",
 	"a changed hold keeps an earlier price",
+	"event: ItemsListed", "event: ItemsChanged", "a segment reads a new list", "a change of items that was broken off is passed over",
+	"a crash in the middle of a list, changing false", "a crash in the middle of a list, changing true",
 	"event: ReservationConfirmed, charge none", "event: ReservationConfirmed, charge accepted",
 	"event: ReservationConfirmed, charge refunded in part", "event: ReservationConfirmed, charge refunded",
 	"event: ReservationRetaken, after a failure false, with a charge true", "event: ReservationRetaken, after a failure true, with a charge true",

@@ -21,6 +21,8 @@ type store struct {
 	log     []events.Recorded
 	// appendEnds has the length of the log after each append.
 	appendEnds []int
+	// creation counts the appends that the sale's creation took, once it is whole.
+	creation int
 	// losses counts the times that it has gone back in time. It hides them, as a managed server may.
 	losses int
 	// checkpoint is the agenda's, and outlasts a loss of the log.
@@ -67,7 +69,10 @@ func (s *store) append(stream events.Stream, expected events.Revision, batch []e
 		s.w.restockBehind(e)
 	}
 	s.w.ledger.endAppend()
-	s.appendEnds = append(s.appendEnds, len(s.log))
+	if s.appendEnds = append(s.appendEnds, len(s.log)); s.creation == 0 && s.w.ledger.terms != nil {
+		s.creation = len(s.appendEnds)
+	}
+	s.w.crashInList(batch[len(batch)-1])
 	return nil
 }
 
@@ -75,12 +80,12 @@ func (s *store) has(ref events.Ref) bool {
 	return ref.Revision <= s.head(ref.Stream) && s.streams[ref.Stream][ref.Revision].ID == ref.ID
 }
 
-// loseSuffix is the promotion of a standby that lacks the last few appends. The sale's creation stays.
+// loseSuffix is the promotion of a standby that lacks the last few appends. A creation that is whole stays.
 func (s *store) loseSuffix() {
 	if len(s.appendEnds) < 2 {
 		return
 	}
-	s.appendEnds = s.appendEnds[:max(1, len(s.appendEnds)-1-s.w.random.IntN(4))]
+	s.appendEnds = s.appendEnds[:max(1, s.creation, len(s.appendEnds)-1-s.w.random.IntN(4))]
 	s.log, s.streams = slices.Clone(s.log[:s.appendEnds[len(s.appendEnds)-1]]), map[events.Stream][]events.Recorded{}
 	s.losses++
 	clear(s.w.finality.settledBefore)

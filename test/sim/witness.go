@@ -165,7 +165,7 @@ func (l *ledger) witnessAdjustment(a *pb.Adjustment) func(*pb.Reply) {
 func (l *ledger) witnessPatch(patch *pb.TermsPatch) func(*pb.Reply) {
 	before := int64(len(l.terms))
 	return func(reply *pb.Reply) {
-		told := reply.GetSale().GetTerms()
+		told := l.readTold(reply.GetSale().GetTerms())
 		// A repeat is told the terms as they now stand.
 		applied := told != nil && obeys(told, patch) || l.patches[patch.GetCommandId()]
 		if told != nil && (told.GetVersion() < before || told.GetVersion() > slices.Min(l.adopted) || !applied) {
@@ -181,7 +181,7 @@ func obeys(terms *pb.Terms, patch *pb.TermsPatch) bool {
 		(patch.PerUserLimit == nil || terms.GetPerUserLimit() == patch.GetPerUserLimit()) &&
 		(patch.Limits == nil || proto.Equal(patch.GetLimits(), &pb.TermsPatch_Limits{Limits: terms.GetLimits()})) &&
 		(patch.Price == nil || terms.GetPrice() == patch.GetPrice()) &&
-		(patch.Items == nil || hasItem(terms, patch.GetItems()[0]))
+		(patch.Items == nil || !slices.Contains(itemIDs[:], patch.GetItems()[0].GetId()) || hasItem(terms, patch.GetItems()[0]))
 }
 
 func hasItem(terms *pb.Terms, patch *pb.TermsPatch_ItemPatch) bool {

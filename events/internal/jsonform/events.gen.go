@@ -64,6 +64,10 @@ func Write(w *jx.Writer, event proto.Message) bool {
 		writeSalePurged(w, m)
 	case *pb.ChargeRecorded:
 		writeChargeRecorded(w, m)
+	case *pb.ItemsListed:
+		writeItemsListed(w, m)
+	case *pb.ItemsChanged:
+		writeItemsChanged(w, m)
 	case *pb.StreamFenced:
 		writeStreamFenced(w, m)
 	case *pb.LogFormatRaised:
@@ -126,6 +130,10 @@ func Read(data []byte, event proto.Message) bool {
 		fillSalePurged(&r, m)
 	case *pb.ChargeRecorded:
 		fillChargeRecorded(&r, m)
+	case *pb.ItemsListed:
+		fillItemsListed(&r, m)
+	case *pb.ItemsChanged:
+		fillItemsChanged(&r, m)
 	case *pb.StreamFenced:
 		fillStreamFenced(&r, m)
 	case *pb.LogFormatRaised:
@@ -187,6 +195,10 @@ func HasUnknownFields(event proto.Message) bool {
 		return unknownInSalePurged(m)
 	case *pb.ChargeRecorded:
 		return unknownInChargeRecorded(m)
+	case *pb.ItemsListed:
+		return unknownInItemsListed(m)
+	case *pb.ItemsChanged:
+		return unknownInItemsChanged(m)
 	case *pb.StreamFenced:
 		return unknownInStreamFenced(m)
 	case *pb.LogFormatRaised:
@@ -232,6 +244,14 @@ func writeSaleTermsChanged(w *jx.Writer, m *pb.SaleTermsChanged) {
 		member(w, `"command_id":`)
 		writeString(w, *m.CommandId)
 	}
+	if m.ChangedItems != 0 {
+		member(w, `"changed_items":`)
+		writeInt32(w, m.ChangedItems)
+	}
+	if m.NewLimits {
+		member(w, `"new_limits":`)
+		writeBool(w, m.NewLimits)
+	}
 	w.ObjEnd()
 }
 
@@ -242,6 +262,12 @@ func fillSaleTermsChanged(r *reader, m *pb.SaleTermsChanged) *pb.SaleTermsChange
 	}
 	if r.member(`,"command_id":`) && !r.take("null") {
 		m.CommandId = new(readString(r))
+	}
+	if r.member(`,"changed_items":`) && !r.take("null") {
+		m.ChangedItems = readInt32(r)
+	}
+	if r.member(`,"new_limits":`) && !r.take("null") {
+		m.NewLimits = readBool(r)
 	}
 	r.require(r.take("}"))
 	return m
@@ -403,6 +429,10 @@ func writeTermsAdopted(w *jx.Writer, m *pb.TermsAdopted) {
 	w.ObjStart()
 	member(w, `"terms":`)
 	writeTerms(w, m.Terms)
+	if m.ListVersion != 0 {
+		member(w, `"list_version":`)
+		writeInt64(w, m.ListVersion)
+	}
 	w.ObjEnd()
 }
 
@@ -410,6 +440,9 @@ func fillTermsAdopted(r *reader, m *pb.TermsAdopted) *pb.TermsAdopted {
 	r.open("{")
 	if r.member(`,"terms":`) && !r.take("null") {
 		m.Terms = readTerms(r)
+	}
+	if r.member(`,"list_version":`) && !r.take("null") {
+		m.ListVersion = readInt64(r)
 	}
 	r.require(r.take("}"))
 	return m
@@ -1599,6 +1632,63 @@ func unknownInChargeRecorded(m *pb.ChargeRecorded) bool {
 	return m != nil && (len(m.ProtoReflect().GetUnknown()) > 0 || unknownInCharge(m.Charge) || unknownInCharge(m.Previous))
 }
 
+func writeItemsListed(w *jx.Writer, m *pb.ItemsListed) {
+	if m == nil {
+		w.Null()
+		return
+	}
+	w.ObjStart()
+	if len(m.Items) > 0 {
+		member(w, `"items":`)
+		writeList(w, m.Items, writeItem)
+	}
+	member(w, `"more_items":`)
+	writeInt32(w, m.MoreItems)
+	w.ObjEnd()
+}
+
+func fillItemsListed(r *reader, m *pb.ItemsListed) *pb.ItemsListed {
+	r.open("{")
+	if r.member(`,"items":`) && !r.take("null") {
+		m.Items = readList(r, readItem)
+	}
+	if r.member(`,"more_items":`) && !r.take("null") {
+		m.MoreItems = readInt32(r)
+	}
+	r.require(r.take("}"))
+	return m
+}
+
+func unknownInItemsListed(m *pb.ItemsListed) bool {
+	return m != nil && (len(m.ProtoReflect().GetUnknown()) > 0 || slices.ContainsFunc(m.Items, unknownInItem))
+}
+
+func writeItemsChanged(w *jx.Writer, m *pb.ItemsChanged) {
+	if m == nil {
+		w.Null()
+		return
+	}
+	w.ObjStart()
+	if len(m.Items) > 0 {
+		member(w, `"items":`)
+		writeList(w, m.Items, writeItem)
+	}
+	w.ObjEnd()
+}
+
+func fillItemsChanged(r *reader, m *pb.ItemsChanged) *pb.ItemsChanged {
+	r.open("{")
+	if r.member(`,"items":`) && !r.take("null") {
+		m.Items = readList(r, readItem)
+	}
+	r.require(r.take("}"))
+	return m
+}
+
+func unknownInItemsChanged(m *pb.ItemsChanged) bool {
+	return m != nil && (len(m.ProtoReflect().GetUnknown()) > 0 || slices.ContainsFunc(m.Items, unknownInItem))
+}
+
 func writeStreamFenced(w *jx.Writer, m *pb.StreamFenced) {
 	if m == nil {
 		w.Null()
@@ -1735,6 +1825,10 @@ func writeTerms(w *jx.Writer, m *pb.Terms) {
 		member(w, `"ended":`)
 		writeBool(w, m.Ended)
 	}
+	if m.MoreItems != 0 {
+		member(w, `"more_items":`)
+		writeInt32(w, m.MoreItems)
+	}
 	w.ObjEnd()
 }
 
@@ -1814,6 +1908,9 @@ func fillTerms(r *reader, m *pb.Terms) *pb.Terms {
 	}
 	if r.member(`,"ended":`) && !r.take("null") {
 		m.Ended = readBool(r)
+	}
+	if r.member(`,"more_items":`) && !r.take("null") {
+		m.MoreItems = readInt32(r)
 	}
 	r.require(r.take("}"))
 	return m

@@ -8,7 +8,8 @@ SELECT sale_id, total, total - held - sold AS remaining, held, sold,
        line ->> 'seed' AS seed, (line ->> 'drawn_at')::timestamptz AS drawn_at,
        nullif(replace(terms::text, E'\\u0000', E'\\u0020')::json ->> 'currency', '') AS currency, -- No NUL, or ->> would fail.
        coalesce(revenue, 0) AS revenue, coalesce(goods, 0) AS goods, coalesce(charges_to_return, 0) AS charges_to_return
-FROM flashsale_views.stock_rows;
+FROM flashsale_views.stock_rows
+WHERE segments::text <> '[]'; -- A sale has none until its list of items is whole.
 
 CREATE OR REPLACE VIEW flashsale_views.stock_items AS
 SELECT s.sale_id, i.id AS item, i.total, i.total - i.held - i.sold AS remaining, i.held, i.sold, i.place,
@@ -16,6 +17,7 @@ SELECT s.sale_id, i.id AS item, i.total, i.total - i.held - i.sold AS remaining,
 FROM flashsale_views.stock_rows AS s,
      ROWS FROM (json_to_recordset(s.items) AS (id text, total bigint, held bigint, sold bigint, waiting bigint))
          WITH ORDINALITY AS i (id, total, held, sold, waiting, place)
+WHERE s.segments::text <> '[]'
 UNION ALL
 SELECT sale_id, '', total, total - held - sold, held, sold, 1, coalesce((line ->> 'waiting')::bigint, 0)
 FROM flashsale_views.stock_rows WHERE items IS NULL;

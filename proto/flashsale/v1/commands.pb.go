@@ -2309,7 +2309,7 @@ func (x *Request) GetRecall() *Recall {
 	return nil
 }
 
-func (x *Request) GetAdopt() *Terms {
+func (x *Request) GetAdopt() *TermsAdopted {
 	if x != nil {
 		if x, ok := x.Kind.(*Request_Adopt); ok {
 			return x.Adopt
@@ -2417,7 +2417,7 @@ func (x *Request) GetPurge() *Signal {
 	return nil
 }
 
-func (x *Request) GetCheckFinished() *Terms {
+func (x *Request) GetCheckFinished() *TermsAdopted {
 	if x != nil {
 		if x, ok := x.Kind.(*Request_CheckFinished); ok {
 			return x.CheckFinished
@@ -2467,7 +2467,7 @@ type Request_Recall struct {
 }
 
 type Request_Adopt struct {
-	Adopt *Terms `protobuf:"bytes,4,opt,name=adopt,proto3,oneof"`
+	Adopt *TermsAdopted `protobuf:"bytes,4,opt,name=adopt,proto3,oneof"`
 }
 
 type Request_Create struct {
@@ -2521,7 +2521,7 @@ type Request_Purge struct {
 
 type Request_CheckFinished struct {
 	// To a segment: adopt these terms, and refuse with sale_in_use unless nothing is left open under them.
-	CheckFinished *Terms `protobuf:"bytes,18,opt,name=check_finished,json=checkFinished,proto3,oneof"`
+	CheckFinished *TermsAdopted `protobuf:"bytes,18,opt,name=check_finished,json=checkFinished,proto3,oneof"`
 }
 
 type Request_Forget struct {
@@ -3326,12 +3326,12 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\rRefusalsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\b\n" +
-	"\x06Signal\"\xe5\a\n" +
+	"\x06Signal\"\xf3\a\n" +
 	"\aRequest\x127\n" +
 	"\tpurchases\x18\x01 \x01(\v2\x17.flashsale.v1.PurchasesH\x00R\tpurchases\x12(\n" +
 	"\x04step\x18\x02 \x01(\v2\x12.flashsale.v1.StepH\x00R\x04step\x12.\n" +
-	"\x06recall\x18\x03 \x01(\v2\x14.flashsale.v1.RecallH\x00R\x06recall\x12+\n" +
-	"\x05adopt\x18\x04 \x01(\v2\x13.flashsale.v1.TermsH\x00R\x05adopt\x12-\n" +
+	"\x06recall\x18\x03 \x01(\v2\x14.flashsale.v1.RecallH\x00R\x06recall\x122\n" +
+	"\x05adopt\x18\x04 \x01(\v2\x1a.flashsale.v1.TermsAdoptedH\x00R\x05adopt\x12-\n" +
 	"\x06create\x18\x05 \x01(\v2\x13.flashsale.v1.TermsH\x00R\x06create\x122\n" +
 	"\bdescribe\x18\x06 \x01(\v2\x14.flashsale.v1.SignalH\x00R\bdescribe\x120\n" +
 	"\x05patch\x18\a \x01(\v2\x18.flashsale.v1.TermsPatchH\x00R\x05patch\x12:\n" +
@@ -3347,8 +3347,8 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x0ecount_refusals\x18\x0f \x01(\v2\x1d.flashsale.v1.RefusalsCountedH\x00R\rcountRefusals\x127\n" +
 	"\vread_demand\x18\x10 \x01(\v2\x14.flashsale.v1.SignalH\x00R\n" +
 	"readDemand\x12,\n" +
-	"\x05purge\x18\x11 \x01(\v2\x14.flashsale.v1.SignalH\x00R\x05purge\x12<\n" +
-	"\x0echeck_finished\x18\x12 \x01(\v2\x13.flashsale.v1.TermsH\x00R\rcheckFinished\x12.\n" +
+	"\x05purge\x18\x11 \x01(\v2\x14.flashsale.v1.SignalH\x00R\x05purge\x12C\n" +
+	"\x0echeck_finished\x18\x12 \x01(\v2\x1a.flashsale.v1.TermsAdoptedH\x00R\rcheckFinished\x12.\n" +
 	"\x06forget\x18\x13 \x01(\v2\x14.flashsale.v1.SignalH\x00R\x06forget\x12/\n" +
 	"\areceipt\x18\v \x01(\v2\x15.flashsale.v1.ReceiptR\areceipt\x12\x1f\n" +
 	"\vdeadline_us\x18\f \x01(\x03R\n" +
@@ -3426,9 +3426,10 @@ var file_flashsale_v1_commands_proto_goTypes = []any{
 	(*Line)(nil),                  // 39: flashsale.v1.Line
 	(Source)(0),                   // 40: flashsale.v1.Source
 	(*ItemRefusals)(nil),          // 41: flashsale.v1.ItemRefusals
-	(*RefusalsCounted)(nil),       // 42: flashsale.v1.RefusalsCounted
-	(*timestamppb.Timestamp)(nil), // 43: google.protobuf.Timestamp
-	(*Limit)(nil),                 // 44: flashsale.v1.Limit
+	(*TermsAdopted)(nil),          // 42: flashsale.v1.TermsAdopted
+	(*RefusalsCounted)(nil),       // 43: flashsale.v1.RefusalsCounted
+	(*timestamppb.Timestamp)(nil), // 44: google.protobuf.Timestamp
+	(*Limit)(nil),                 // 45: flashsale.v1.Limit
 }
 var file_flashsale_v1_commands_proto_depIdxs = []int32{
 	38, // 0: flashsale.v1.Sale.terms:type_name -> flashsale.v1.Terms
@@ -3472,7 +3473,7 @@ var file_flashsale_v1_commands_proto_depIdxs = []int32{
 	8,  // 38: flashsale.v1.Request.purchases:type_name -> flashsale.v1.Purchases
 	10, // 39: flashsale.v1.Request.step:type_name -> flashsale.v1.Step
 	17, // 40: flashsale.v1.Request.recall:type_name -> flashsale.v1.Recall
-	38, // 41: flashsale.v1.Request.adopt:type_name -> flashsale.v1.Terms
+	42, // 41: flashsale.v1.Request.adopt:type_name -> flashsale.v1.TermsAdopted
 	38, // 42: flashsale.v1.Request.create:type_name -> flashsale.v1.Terms
 	24, // 43: flashsale.v1.Request.describe:type_name -> flashsale.v1.Signal
 	12, // 44: flashsale.v1.Request.patch:type_name -> flashsale.v1.TermsPatch
@@ -3481,10 +3482,10 @@ var file_flashsale_v1_commands_proto_depIdxs = []int32{
 	24, // 47: flashsale.v1.Request.poke:type_name -> flashsale.v1.Signal
 	14, // 48: flashsale.v1.Request.waiting_list_news:type_name -> flashsale.v1.Counts
 	21, // 49: flashsale.v1.Request.buyer_query:type_name -> flashsale.v1.BuyerQuery
-	42, // 50: flashsale.v1.Request.count_refusals:type_name -> flashsale.v1.RefusalsCounted
+	43, // 50: flashsale.v1.Request.count_refusals:type_name -> flashsale.v1.RefusalsCounted
 	24, // 51: flashsale.v1.Request.read_demand:type_name -> flashsale.v1.Signal
 	24, // 52: flashsale.v1.Request.purge:type_name -> flashsale.v1.Signal
-	38, // 53: flashsale.v1.Request.check_finished:type_name -> flashsale.v1.Terms
+	42, // 53: flashsale.v1.Request.check_finished:type_name -> flashsale.v1.TermsAdopted
 	24, // 54: flashsale.v1.Request.forget:type_name -> flashsale.v1.Signal
 	20, // 55: flashsale.v1.Request.receipt:type_name -> flashsale.v1.Receipt
 	6,  // 56: flashsale.v1.Reply.refusal:type_name -> flashsale.v1.Refusal
@@ -3497,9 +3498,9 @@ var file_flashsale_v1_commands_proto_depIdxs = []int32{
 	22, // 63: flashsale.v1.Reply.page:type_name -> flashsale.v1.ReservationPage
 	23, // 64: flashsale.v1.Reply.demand:type_name -> flashsale.v1.Demand
 	33, // 65: flashsale.v1.TermsPatch.Metadata.entries:type_name -> flashsale.v1.TermsPatch.Metadata.EntriesEntry
-	43, // 66: flashsale.v1.TermsPatch.Time.time:type_name -> google.protobuf.Timestamp
+	44, // 66: flashsale.v1.TermsPatch.Time.time:type_name -> google.protobuf.Timestamp
 	29, // 67: flashsale.v1.TermsPatch.ItemPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
-	44, // 68: flashsale.v1.TermsPatch.Limits.limits:type_name -> flashsale.v1.Limit
+	45, // 68: flashsale.v1.TermsPatch.Limits.limits:type_name -> flashsale.v1.Limit
 	37, // 69: flashsale.v1.Demand.Step.refusals:type_name -> flashsale.v1.Demand.Step.RefusalsEntry
 	70, // [70:70] is the sub-list for method output_type
 	70, // [70:70] is the sub-list for method input_type

@@ -134,7 +134,7 @@ func (x ReservationReleased_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ReservationReleased_Reason.Descriptor instead.
 func (ReservationReleased_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{15, 0}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{17, 0}
 }
 
 type RetakeRuledOut_Reason int32
@@ -189,7 +189,7 @@ func (x RetakeRuledOut_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RetakeRuledOut_Reason.Descriptor instead.
 func (RetakeRuledOut_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{19, 0}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{21, 0}
 }
 
 type Charge_Status int32
@@ -249,7 +249,7 @@ func (x Charge_Status) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Charge_Status.Descriptor instead.
 func (Charge_Status) EnumDescriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{20, 0}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{22, 0}
 }
 
 type LineLeft_Reason int32
@@ -299,10 +299,10 @@ func (x LineLeft_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use LineLeft_Reason.Descriptor instead.
 func (LineLeft_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{23, 0}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{25, 0}
 }
 
-// Terms are the rules of one sale.
+// Terms are the rules of one sale. Its items and limits are its list, which only the events that change it carry.
 type Terms struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Starts at 1 and rises with every change.
@@ -344,7 +344,9 @@ type Terms struct {
 	// Of one unit of each item that has no price of its own.
 	Price *int64 `protobuf:"varint,23,opt,name=price,proto3,oneof" json:"price,omitempty"`
 	// The sale was ended by a command, and so has ended whatever a clock says. Another ends_at clears it.
-	Ended         bool `protobuf:"varint,24,opt,name=ended,proto3" json:"ended,omitempty"`
+	Ended bool `protobuf:"varint,24,opt,name=ended,proto3" json:"ended,omitempty"`
+	// In SaleCreated: how many more items ItemsListed events will bring. The sale opens with the last of them.
+	MoreItems     int32 `protobuf:"varint,80,opt,name=more_items,json=moreItems,proto3" json:"more_items,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -554,6 +556,13 @@ func (x *Terms) GetEnded() bool {
 	return false
 }
 
+func (x *Terms) GetMoreItems() int32 {
+	if x != nil {
+		return x.MoreItems
+	}
+	return 0
+}
+
 // Item is something with stock of its own, such as a size.
 type Item struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -747,8 +756,8 @@ func (x *Line) GetUnitPrice() int64 {
 	return 0
 }
 
-// SaleCreated opens a sale's stream. It implies an even split: every segment starts with stock / segments
-// units, and the first stock % segments of them with one more. Each item is split alone.
+// SaleCreated opens a sale's stream, with its first 256 items. It implies an even split: every segment starts with
+// stock / segments units, and the first stock % segments of them with one more. Each item is split alone.
 type SaleCreated struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Terms         *Terms                 `protobuf:"bytes,1,opt,name=terms,proto3" json:"terms,omitempty"`
@@ -793,19 +802,123 @@ func (x *SaleCreated) GetTerms() *Terms {
 	return nil
 }
 
-// SaleTermsChanged replaces the terms, on the sale's stream.
+// ItemsListed continues the items of SaleCreated, on the sale's stream. Their stock is part of that event's.
+type ItemsListed struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Items []*Item                `protobuf:"bytes,1,rep,name=items,proto3" json:"items,omitempty"`
+	// How many are still to come.
+	MoreItems     int32 `protobuf:"varint,2,opt,name=more_items,json=moreItems,proto3" json:"more_items,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ItemsListed) Reset() {
+	*x = ItemsListed{}
+	mi := &file_flashsale_v1_events_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ItemsListed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ItemsListed) ProtoMessage() {}
+
+func (x *ItemsListed) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_events_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ItemsListed.ProtoReflect.Descriptor instead.
+func (*ItemsListed) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ItemsListed) GetItems() []*Item {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+func (x *ItemsListed) GetMoreItems() int32 {
+	if x != nil {
+		return x.MoreItems
+	}
+	return 0
+}
+
+// ItemsChanged has items that are new or changed, each in full, on the sale's stream. They take effect only with the
+// SaleTermsChanged that counts them.
+type ItemsChanged struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Items         []*Item                `protobuf:"bytes,1,rep,name=items,proto3" json:"items,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ItemsChanged) Reset() {
+	*x = ItemsChanged{}
+	mi := &file_flashsale_v1_events_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ItemsChanged) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ItemsChanged) ProtoMessage() {}
+
+func (x *ItemsChanged) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_events_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ItemsChanged.ProtoReflect.Descriptor instead.
+func (*ItemsChanged) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ItemsChanged) GetItems() []*Item {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+// SaleTermsChanged replaces the terms, on the sale's stream. From format 3 on, they come without their items.
 type SaleTermsChanged struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Terms *Terms                 `protobuf:"bytes,1,opt,name=terms,proto3" json:"terms,omitempty"`
 	// The id of a change that could be resent between nodes, so that it is made once.
-	CommandId     *string `protobuf:"bytes,2,opt,name=command_id,json=commandId,proto3,oneof" json:"command_id,omitempty"`
+	CommandId *string `protobuf:"bytes,2,opt,name=command_id,json=commandId,proto3,oneof" json:"command_id,omitempty"`
+	// So many of the last items of the ItemsChanged events before it take effect now.
+	ChangedItems int32 `protobuf:"varint,80,opt,name=changed_items,json=changedItems,proto3" json:"changed_items,omitempty"`
+	// The limits of the terms replace the sale's. Otherwise they are left out, and stay.
+	NewLimits     bool `protobuf:"varint,81,opt,name=new_limits,json=newLimits,proto3" json:"new_limits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SaleTermsChanged) Reset() {
 	*x = SaleTermsChanged{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[5]
+	mi := &file_flashsale_v1_events_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -817,7 +930,7 @@ func (x *SaleTermsChanged) String() string {
 func (*SaleTermsChanged) ProtoMessage() {}
 
 func (x *SaleTermsChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[5]
+	mi := &file_flashsale_v1_events_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -830,7 +943,7 @@ func (x *SaleTermsChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaleTermsChanged.ProtoReflect.Descriptor instead.
 func (*SaleTermsChanged) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{5}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SaleTermsChanged) GetTerms() *Terms {
@@ -845,6 +958,20 @@ func (x *SaleTermsChanged) GetCommandId() string {
 		return *x.CommandId
 	}
 	return ""
+}
+
+func (x *SaleTermsChanged) GetChangedItems() int32 {
+	if x != nil {
+		return x.ChangedItems
+	}
+	return 0
+}
+
+func (x *SaleTermsChanged) GetNewLimits() bool {
+	if x != nil {
+		return x.NewLimits
+	}
+	return false
 }
 
 // StockAdjusted adds units to the pool or withdraws them from it, on the sale's stream.
@@ -862,7 +989,7 @@ type StockAdjusted struct {
 
 func (x *StockAdjusted) Reset() {
 	*x = StockAdjusted{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[6]
+	mi := &file_flashsale_v1_events_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -874,7 +1001,7 @@ func (x *StockAdjusted) String() string {
 func (*StockAdjusted) ProtoMessage() {}
 
 func (x *StockAdjusted) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[6]
+	mi := &file_flashsale_v1_events_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -887,7 +1014,7 @@ func (x *StockAdjusted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StockAdjusted.ProtoReflect.Descriptor instead.
 func (*StockAdjusted) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{6}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *StockAdjusted) GetDelta() int64 {
@@ -936,7 +1063,7 @@ type StockGranted struct {
 
 func (x *StockGranted) Reset() {
 	*x = StockGranted{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[7]
+	mi := &file_flashsale_v1_events_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -948,7 +1075,7 @@ func (x *StockGranted) String() string {
 func (*StockGranted) ProtoMessage() {}
 
 func (x *StockGranted) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[7]
+	mi := &file_flashsale_v1_events_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -961,7 +1088,7 @@ func (x *StockGranted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StockGranted.ProtoReflect.Descriptor instead.
 func (*StockGranted) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{7}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *StockGranted) GetSegment() int32 {
@@ -1022,7 +1149,7 @@ type StockReclaimed struct {
 
 func (x *StockReclaimed) Reset() {
 	*x = StockReclaimed{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[8]
+	mi := &file_flashsale_v1_events_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1034,7 +1161,7 @@ func (x *StockReclaimed) String() string {
 func (*StockReclaimed) ProtoMessage() {}
 
 func (x *StockReclaimed) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[8]
+	mi := &file_flashsale_v1_events_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1047,7 +1174,7 @@ func (x *StockReclaimed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StockReclaimed.ProtoReflect.Descriptor instead.
 func (*StockReclaimed) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{8}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *StockReclaimed) GetSegment() int32 {
@@ -1087,15 +1214,18 @@ func (x *StockReclaimed) GetTotals() []*Line {
 
 // TermsAdopted records that a segment obeys a newer version of the terms, on its stream.
 type TermsAdopted struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Terms         *Terms                 `protobuf:"bytes,1,opt,name=terms,proto3" json:"terms,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From format 3 on, without their items and limits.
+	Terms *Terms `protobuf:"bytes,1,opt,name=terms,proto3" json:"terms,omitempty"`
+	// The version of the terms that last changed the items or the limits, or 0 if none has.
+	ListVersion   int64 `protobuf:"varint,80,opt,name=list_version,json=listVersion,proto3" json:"list_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TermsAdopted) Reset() {
 	*x = TermsAdopted{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[9]
+	mi := &file_flashsale_v1_events_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1107,7 +1237,7 @@ func (x *TermsAdopted) String() string {
 func (*TermsAdopted) ProtoMessage() {}
 
 func (x *TermsAdopted) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[9]
+	mi := &file_flashsale_v1_events_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1120,7 +1250,7 @@ func (x *TermsAdopted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TermsAdopted.ProtoReflect.Descriptor instead.
 func (*TermsAdopted) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{9}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TermsAdopted) GetTerms() *Terms {
@@ -1128,6 +1258,13 @@ func (x *TermsAdopted) GetTerms() *Terms {
 		return x.Terms
 	}
 	return nil
+}
+
+func (x *TermsAdopted) GetListVersion() int64 {
+	if x != nil {
+		return x.ListVersion
+	}
+	return 0
 }
 
 // StockReceived takes granted units into a segment, on its stream.
@@ -1145,7 +1282,7 @@ type StockReceived struct {
 
 func (x *StockReceived) Reset() {
 	*x = StockReceived{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[10]
+	mi := &file_flashsale_v1_events_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1157,7 +1294,7 @@ func (x *StockReceived) String() string {
 func (*StockReceived) ProtoMessage() {}
 
 func (x *StockReceived) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[10]
+	mi := &file_flashsale_v1_events_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1170,7 +1307,7 @@ func (x *StockReceived) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StockReceived.ProtoReflect.Descriptor instead.
 func (*StockReceived) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{10}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *StockReceived) GetQuantity() int64 {
@@ -1216,7 +1353,7 @@ type StockReturned struct {
 
 func (x *StockReturned) Reset() {
 	*x = StockReturned{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[11]
+	mi := &file_flashsale_v1_events_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1228,7 +1365,7 @@ func (x *StockReturned) String() string {
 func (*StockReturned) ProtoMessage() {}
 
 func (x *StockReturned) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[11]
+	mi := &file_flashsale_v1_events_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1241,7 +1378,7 @@ func (x *StockReturned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StockReturned.ProtoReflect.Descriptor instead.
 func (*StockReturned) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{11}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *StockReturned) GetQuantity() int64 {
@@ -1303,7 +1440,7 @@ type StockReserved struct {
 
 func (x *StockReserved) Reset() {
 	*x = StockReserved{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[12]
+	mi := &file_flashsale_v1_events_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1315,7 +1452,7 @@ func (x *StockReserved) String() string {
 func (*StockReserved) ProtoMessage() {}
 
 func (x *StockReserved) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[12]
+	mi := &file_flashsale_v1_events_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1328,7 +1465,7 @@ func (x *StockReserved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StockReserved.ProtoReflect.Descriptor instead.
 func (*StockReserved) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{12}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *StockReserved) GetReservationId() string {
@@ -1466,7 +1603,7 @@ type ReservationConfirmed struct {
 
 func (x *ReservationConfirmed) Reset() {
 	*x = ReservationConfirmed{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[13]
+	mi := &file_flashsale_v1_events_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1478,7 +1615,7 @@ func (x *ReservationConfirmed) String() string {
 func (*ReservationConfirmed) ProtoMessage() {}
 
 func (x *ReservationConfirmed) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[13]
+	mi := &file_flashsale_v1_events_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1491,7 +1628,7 @@ func (x *ReservationConfirmed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationConfirmed.ProtoReflect.Descriptor instead.
 func (*ReservationConfirmed) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{13}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ReservationConfirmed) GetReservationId() string {
@@ -1602,7 +1739,7 @@ type ReservationExtended struct {
 
 func (x *ReservationExtended) Reset() {
 	*x = ReservationExtended{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[14]
+	mi := &file_flashsale_v1_events_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1614,7 +1751,7 @@ func (x *ReservationExtended) String() string {
 func (*ReservationExtended) ProtoMessage() {}
 
 func (x *ReservationExtended) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[14]
+	mi := &file_flashsale_v1_events_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1627,7 +1764,7 @@ func (x *ReservationExtended) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationExtended.ProtoReflect.Descriptor instead.
 func (*ReservationExtended) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{14}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ReservationExtended) GetReservationId() string {
@@ -1706,7 +1843,7 @@ type ReservationReleased struct {
 
 func (x *ReservationReleased) Reset() {
 	*x = ReservationReleased{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[15]
+	mi := &file_flashsale_v1_events_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1718,7 +1855,7 @@ func (x *ReservationReleased) String() string {
 func (*ReservationReleased) ProtoMessage() {}
 
 func (x *ReservationReleased) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[15]
+	mi := &file_flashsale_v1_events_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1731,7 +1868,7 @@ func (x *ReservationReleased) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationReleased.ProtoReflect.Descriptor instead.
 func (*ReservationReleased) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{15}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ReservationReleased) GetReservationId() string {
@@ -1842,7 +1979,7 @@ type ReservationChanged struct {
 
 func (x *ReservationChanged) Reset() {
 	*x = ReservationChanged{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[16]
+	mi := &file_flashsale_v1_events_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1854,7 +1991,7 @@ func (x *ReservationChanged) String() string {
 func (*ReservationChanged) ProtoMessage() {}
 
 func (x *ReservationChanged) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[16]
+	mi := &file_flashsale_v1_events_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1867,7 +2004,7 @@ func (x *ReservationChanged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationChanged.ProtoReflect.Descriptor instead.
 func (*ReservationChanged) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{16}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ReservationChanged) GetReservationId() string {
@@ -1974,7 +2111,7 @@ type UnitsRefunded struct {
 
 func (x *UnitsRefunded) Reset() {
 	*x = UnitsRefunded{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[17]
+	mi := &file_flashsale_v1_events_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1986,7 +2123,7 @@ func (x *UnitsRefunded) String() string {
 func (*UnitsRefunded) ProtoMessage() {}
 
 func (x *UnitsRefunded) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[17]
+	mi := &file_flashsale_v1_events_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1999,7 +2136,7 @@ func (x *UnitsRefunded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnitsRefunded.ProtoReflect.Descriptor instead.
 func (*UnitsRefunded) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{17}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *UnitsRefunded) GetReservationId() string {
@@ -2121,7 +2258,7 @@ type ReservationRetaken struct {
 
 func (x *ReservationRetaken) Reset() {
 	*x = ReservationRetaken{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[18]
+	mi := &file_flashsale_v1_events_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2133,7 +2270,7 @@ func (x *ReservationRetaken) String() string {
 func (*ReservationRetaken) ProtoMessage() {}
 
 func (x *ReservationRetaken) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[18]
+	mi := &file_flashsale_v1_events_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2146,7 +2283,7 @@ func (x *ReservationRetaken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReservationRetaken.ProtoReflect.Descriptor instead.
 func (*ReservationRetaken) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{18}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ReservationRetaken) GetReservationId() string {
@@ -2254,7 +2391,7 @@ type RetakeRuledOut struct {
 
 func (x *RetakeRuledOut) Reset() {
 	*x = RetakeRuledOut{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[19]
+	mi := &file_flashsale_v1_events_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2266,7 +2403,7 @@ func (x *RetakeRuledOut) String() string {
 func (*RetakeRuledOut) ProtoMessage() {}
 
 func (x *RetakeRuledOut) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[19]
+	mi := &file_flashsale_v1_events_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2279,7 +2416,7 @@ func (x *RetakeRuledOut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetakeRuledOut.ProtoReflect.Descriptor instead.
 func (*RetakeRuledOut) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{19}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RetakeRuledOut) GetReservationId() string {
@@ -2347,7 +2484,7 @@ type Charge struct {
 
 func (x *Charge) Reset() {
 	*x = Charge{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[20]
+	mi := &file_flashsale_v1_events_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2359,7 +2496,7 @@ func (x *Charge) String() string {
 func (*Charge) ProtoMessage() {}
 
 func (x *Charge) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[20]
+	mi := &file_flashsale_v1_events_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2372,7 +2509,7 @@ func (x *Charge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Charge.ProtoReflect.Descriptor instead.
 func (*Charge) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{20}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Charge) GetNumber() int32 {
@@ -2478,7 +2615,7 @@ type ChargeRecorded struct {
 
 func (x *ChargeRecorded) Reset() {
 	*x = ChargeRecorded{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[21]
+	mi := &file_flashsale_v1_events_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2490,7 +2627,7 @@ func (x *ChargeRecorded) String() string {
 func (*ChargeRecorded) ProtoMessage() {}
 
 func (x *ChargeRecorded) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[21]
+	mi := &file_flashsale_v1_events_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2503,7 +2640,7 @@ func (x *ChargeRecorded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChargeRecorded.ProtoReflect.Descriptor instead.
 func (*ChargeRecorded) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{21}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ChargeRecorded) GetReservationId() string {
@@ -2587,7 +2724,7 @@ type LineJoined struct {
 
 func (x *LineJoined) Reset() {
 	*x = LineJoined{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[22]
+	mi := &file_flashsale_v1_events_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2599,7 +2736,7 @@ func (x *LineJoined) String() string {
 func (*LineJoined) ProtoMessage() {}
 
 func (x *LineJoined) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[22]
+	mi := &file_flashsale_v1_events_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2612,7 +2749,7 @@ func (x *LineJoined) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LineJoined.ProtoReflect.Descriptor instead.
 func (*LineJoined) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{22}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *LineJoined) GetReservationId() string {
@@ -2730,7 +2867,7 @@ type LineLeft struct {
 
 func (x *LineLeft) Reset() {
 	*x = LineLeft{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[23]
+	mi := &file_flashsale_v1_events_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2742,7 +2879,7 @@ func (x *LineLeft) String() string {
 func (*LineLeft) ProtoMessage() {}
 
 func (x *LineLeft) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[23]
+	mi := &file_flashsale_v1_events_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2755,7 +2892,7 @@ func (x *LineLeft) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LineLeft.ProtoReflect.Descriptor instead.
 func (*LineLeft) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{23}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *LineLeft) GetReservationId() string {
@@ -2819,7 +2956,7 @@ type SaleDrawn struct {
 
 func (x *SaleDrawn) Reset() {
 	*x = SaleDrawn{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[24]
+	mi := &file_flashsale_v1_events_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2831,7 +2968,7 @@ func (x *SaleDrawn) String() string {
 func (*SaleDrawn) ProtoMessage() {}
 
 func (x *SaleDrawn) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[24]
+	mi := &file_flashsale_v1_events_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2844,7 +2981,7 @@ func (x *SaleDrawn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaleDrawn.ProtoReflect.Descriptor instead.
 func (*SaleDrawn) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{24}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *SaleDrawn) GetTerms() *Terms {
@@ -2878,7 +3015,7 @@ type LineStockGranted struct {
 
 func (x *LineStockGranted) Reset() {
 	*x = LineStockGranted{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[25]
+	mi := &file_flashsale_v1_events_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2890,7 +3027,7 @@ func (x *LineStockGranted) String() string {
 func (*LineStockGranted) ProtoMessage() {}
 
 func (x *LineStockGranted) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[25]
+	mi := &file_flashsale_v1_events_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2903,7 +3040,7 @@ func (x *LineStockGranted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LineStockGranted.ProtoReflect.Descriptor instead.
 func (*LineStockGranted) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{25}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *LineStockGranted) GetSegment() int32 {
@@ -2964,7 +3101,7 @@ type LineStockReceived struct {
 
 func (x *LineStockReceived) Reset() {
 	*x = LineStockReceived{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[26]
+	mi := &file_flashsale_v1_events_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2976,7 +3113,7 @@ func (x *LineStockReceived) String() string {
 func (*LineStockReceived) ProtoMessage() {}
 
 func (x *LineStockReceived) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[26]
+	mi := &file_flashsale_v1_events_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2989,7 +3126,7 @@ func (x *LineStockReceived) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LineStockReceived.ProtoReflect.Descriptor instead.
 func (*LineStockReceived) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{26}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *LineStockReceived) GetQuantity() int64 {
@@ -3038,7 +3175,7 @@ type RefusalsCounted struct {
 	Since *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
 	// By code.
 	Refusals map[string]int64 `protobuf:"bytes,4,rep,name=refusals,proto3" json:"refusals,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	// In a sale with items.
+	// In a sale with items. Those past the first 256 follow in events that have the same sequence, and no refusals.
 	ItemRefusals  []*ItemRefusals `protobuf:"bytes,5,rep,name=item_refusals,json=itemRefusals,proto3" json:"item_refusals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -3046,7 +3183,7 @@ type RefusalsCounted struct {
 
 func (x *RefusalsCounted) Reset() {
 	*x = RefusalsCounted{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[27]
+	mi := &file_flashsale_v1_events_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3058,7 +3195,7 @@ func (x *RefusalsCounted) String() string {
 func (*RefusalsCounted) ProtoMessage() {}
 
 func (x *RefusalsCounted) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[27]
+	mi := &file_flashsale_v1_events_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3071,7 +3208,7 @@ func (x *RefusalsCounted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RefusalsCounted.ProtoReflect.Descriptor instead.
 func (*RefusalsCounted) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{27}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *RefusalsCounted) GetNode() string {
@@ -3121,7 +3258,7 @@ type ItemRefusals struct {
 
 func (x *ItemRefusals) Reset() {
 	*x = ItemRefusals{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[28]
+	mi := &file_flashsale_v1_events_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3133,7 +3270,7 @@ func (x *ItemRefusals) String() string {
 func (*ItemRefusals) ProtoMessage() {}
 
 func (x *ItemRefusals) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[28]
+	mi := &file_flashsale_v1_events_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3146,7 +3283,7 @@ func (x *ItemRefusals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ItemRefusals.ProtoReflect.Descriptor instead.
 func (*ItemRefusals) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{28}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ItemRefusals) GetItem() string {
@@ -3174,7 +3311,7 @@ type SalePurged struct {
 
 func (x *SalePurged) Reset() {
 	*x = SalePurged{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[29]
+	mi := &file_flashsale_v1_events_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3186,7 +3323,7 @@ func (x *SalePurged) String() string {
 func (*SalePurged) ProtoMessage() {}
 
 func (x *SalePurged) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[29]
+	mi := &file_flashsale_v1_events_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3199,7 +3336,7 @@ func (x *SalePurged) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SalePurged.ProtoReflect.Descriptor instead.
 func (*SalePurged) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{29}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *SalePurged) GetSegments() int32 {
@@ -3219,7 +3356,7 @@ type StreamFenced struct {
 
 func (x *StreamFenced) Reset() {
 	*x = StreamFenced{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[30]
+	mi := &file_flashsale_v1_events_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3231,7 +3368,7 @@ func (x *StreamFenced) String() string {
 func (*StreamFenced) ProtoMessage() {}
 
 func (x *StreamFenced) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[30]
+	mi := &file_flashsale_v1_events_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3244,7 +3381,7 @@ func (x *StreamFenced) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamFenced.ProtoReflect.Descriptor instead.
 func (*StreamFenced) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{30}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{32}
 }
 
 // LogFormatRaised lets nodes write what a later format adds, on the stream "format-log".
@@ -3261,7 +3398,7 @@ type LogFormatRaised struct {
 
 func (x *LogFormatRaised) Reset() {
 	*x = LogFormatRaised{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[31]
+	mi := &file_flashsale_v1_events_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3273,7 +3410,7 @@ func (x *LogFormatRaised) String() string {
 func (*LogFormatRaised) ProtoMessage() {}
 
 func (x *LogFormatRaised) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[31]
+	mi := &file_flashsale_v1_events_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3286,7 +3423,7 @@ func (x *LogFormatRaised) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogFormatRaised.ProtoReflect.Descriptor instead.
 func (*LogFormatRaised) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{31}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *LogFormatRaised) GetVersion() int32 {
@@ -3313,7 +3450,7 @@ type StoredAppend struct {
 
 func (x *StoredAppend) Reset() {
 	*x = StoredAppend{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[32]
+	mi := &file_flashsale_v1_events_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3325,7 +3462,7 @@ func (x *StoredAppend) String() string {
 func (*StoredAppend) ProtoMessage() {}
 
 func (x *StoredAppend) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[32]
+	mi := &file_flashsale_v1_events_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3338,7 +3475,7 @@ func (x *StoredAppend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredAppend.ProtoReflect.Descriptor instead.
 func (*StoredAppend) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{32}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *StoredAppend) GetEvents() []*StoredEvent {
@@ -3365,7 +3502,7 @@ type StoredEvent struct {
 
 func (x *StoredEvent) Reset() {
 	*x = StoredEvent{}
-	mi := &file_flashsale_v1_events_proto_msgTypes[33]
+	mi := &file_flashsale_v1_events_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3377,7 +3514,7 @@ func (x *StoredEvent) String() string {
 func (*StoredEvent) ProtoMessage() {}
 
 func (x *StoredEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_events_proto_msgTypes[33]
+	mi := &file_flashsale_v1_events_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3390,7 +3527,7 @@ func (x *StoredEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredEvent.ProtoReflect.Descriptor instead.
 func (*StoredEvent) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{33}
+	return file_flashsale_v1_events_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *StoredEvent) GetId() []byte {
@@ -3432,7 +3569,7 @@ var File_flashsale_v1_events_proto protoreflect.FileDescriptor
 
 const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\n" +
-	"\x19flashsale/v1/events.proto\x12\fflashsale.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xaa\b\n" +
+	"\x19flashsale/v1/events.proto\x12\fflashsale.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc9\b\n" +
 	"\x05Terms\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x03R\aversion\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12=\n" +
@@ -3459,7 +3596,9 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\bdrawn_at\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\adrawnAt\x12\x1a\n" +
 	"\bcurrency\x18\x16 \x01(\tR\bcurrency\x12\x19\n" +
 	"\x05price\x18\x17 \x01(\x03H\x01R\x05price\x88\x01\x01\x12\x14\n" +
-	"\x05ended\x18\x18 \x01(\bR\x05ended\x1a;\n" +
+	"\x05ended\x18\x18 \x01(\bR\x05ended\x12\x1d\n" +
+	"\n" +
+	"more_items\x18P \x01(\x05R\tmoreItems\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x16\n" +
@@ -3485,11 +3624,20 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"unit_price\x18\x03 \x01(\x03H\x00R\tunitPrice\x88\x01\x01B\r\n" +
 	"\v_unit_price\"8\n" +
 	"\vSaleCreated\x12)\n" +
-	"\x05terms\x18\x01 \x01(\v2\x13.flashsale.v1.TermsR\x05terms\"p\n" +
+	"\x05terms\x18\x01 \x01(\v2\x13.flashsale.v1.TermsR\x05terms\"V\n" +
+	"\vItemsListed\x12(\n" +
+	"\x05items\x18\x01 \x03(\v2\x12.flashsale.v1.ItemR\x05items\x12\x1d\n" +
+	"\n" +
+	"more_items\x18\x02 \x01(\x05R\tmoreItems\"8\n" +
+	"\fItemsChanged\x12(\n" +
+	"\x05items\x18\x01 \x03(\v2\x12.flashsale.v1.ItemR\x05items\"\xb4\x01\n" +
 	"\x10SaleTermsChanged\x12)\n" +
 	"\x05terms\x18\x01 \x01(\v2\x13.flashsale.v1.TermsR\x05terms\x12\"\n" +
 	"\n" +
-	"command_id\x18\x02 \x01(\tH\x00R\tcommandId\x88\x01\x01B\r\n" +
+	"command_id\x18\x02 \x01(\tH\x00R\tcommandId\x88\x01\x01\x12#\n" +
+	"\rchanged_items\x18P \x01(\x05R\fchangedItems\x12\x1d\n" +
+	"\n" +
+	"new_limits\x18Q \x01(\bR\tnewLimitsB\r\n" +
 	"\v_command_id\"x\n" +
 	"\rStockAdjusted\x12\x14\n" +
 	"\x05delta\x18\x01 \x01(\x03R\x05delta\x12\x14\n" +
@@ -3509,9 +3657,10 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\bquantity\x18\x02 \x01(\x03R\bquantity\x12'\n" +
 	"\x0freclaimed_total\x18\x03 \x01(\x03R\x0ereclaimedTotal\x12(\n" +
 	"\x05lines\x18\x04 \x03(\v2\x12.flashsale.v1.LineR\x05lines\x12*\n" +
-	"\x06totals\x18\x05 \x03(\v2\x12.flashsale.v1.LineR\x06totals\"9\n" +
+	"\x06totals\x18\x05 \x03(\v2\x12.flashsale.v1.LineR\x06totals\"\\\n" +
 	"\fTermsAdopted\x12)\n" +
-	"\x05terms\x18\x01 \x01(\v2\x13.flashsale.v1.TermsR\x05terms\"\xa8\x01\n" +
+	"\x05terms\x18\x01 \x01(\v2\x13.flashsale.v1.TermsR\x05terms\x12!\n" +
+	"\flist_version\x18P \x01(\x03R\vlistVersion\"\xa8\x01\n" +
 	"\rStockReceived\x12\x1a\n" +
 	"\bquantity\x18\x01 \x01(\x03R\bquantity\x12%\n" +
 	"\x0ereceived_total\x18\x02 \x01(\x03R\rreceivedTotal\x12(\n" +
@@ -3813,7 +3962,7 @@ func file_flashsale_v1_events_proto_rawDescGZIP() []byte {
 }
 
 var file_flashsale_v1_events_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_flashsale_v1_events_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_flashsale_v1_events_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
 var file_flashsale_v1_events_proto_goTypes = []any{
 	(Source)(0),                     // 0: flashsale.v1.Source
 	(ReservationReleased_Reason)(0), // 1: flashsale.v1.ReservationReleased.Reason
@@ -3825,120 +3974,124 @@ var file_flashsale_v1_events_proto_goTypes = []any{
 	(*Limit)(nil),                   // 7: flashsale.v1.Limit
 	(*Line)(nil),                    // 8: flashsale.v1.Line
 	(*SaleCreated)(nil),             // 9: flashsale.v1.SaleCreated
-	(*SaleTermsChanged)(nil),        // 10: flashsale.v1.SaleTermsChanged
-	(*StockAdjusted)(nil),           // 11: flashsale.v1.StockAdjusted
-	(*StockGranted)(nil),            // 12: flashsale.v1.StockGranted
-	(*StockReclaimed)(nil),          // 13: flashsale.v1.StockReclaimed
-	(*TermsAdopted)(nil),            // 14: flashsale.v1.TermsAdopted
-	(*StockReceived)(nil),           // 15: flashsale.v1.StockReceived
-	(*StockReturned)(nil),           // 16: flashsale.v1.StockReturned
-	(*StockReserved)(nil),           // 17: flashsale.v1.StockReserved
-	(*ReservationConfirmed)(nil),    // 18: flashsale.v1.ReservationConfirmed
-	(*ReservationExtended)(nil),     // 19: flashsale.v1.ReservationExtended
-	(*ReservationReleased)(nil),     // 20: flashsale.v1.ReservationReleased
-	(*ReservationChanged)(nil),      // 21: flashsale.v1.ReservationChanged
-	(*UnitsRefunded)(nil),           // 22: flashsale.v1.UnitsRefunded
-	(*ReservationRetaken)(nil),      // 23: flashsale.v1.ReservationRetaken
-	(*RetakeRuledOut)(nil),          // 24: flashsale.v1.RetakeRuledOut
-	(*Charge)(nil),                  // 25: flashsale.v1.Charge
-	(*ChargeRecorded)(nil),          // 26: flashsale.v1.ChargeRecorded
-	(*LineJoined)(nil),              // 27: flashsale.v1.LineJoined
-	(*LineLeft)(nil),                // 28: flashsale.v1.LineLeft
-	(*SaleDrawn)(nil),               // 29: flashsale.v1.SaleDrawn
-	(*LineStockGranted)(nil),        // 30: flashsale.v1.LineStockGranted
-	(*LineStockReceived)(nil),       // 31: flashsale.v1.LineStockReceived
-	(*RefusalsCounted)(nil),         // 32: flashsale.v1.RefusalsCounted
-	(*ItemRefusals)(nil),            // 33: flashsale.v1.ItemRefusals
-	(*SalePurged)(nil),              // 34: flashsale.v1.SalePurged
-	(*StreamFenced)(nil),            // 35: flashsale.v1.StreamFenced
-	(*LogFormatRaised)(nil),         // 36: flashsale.v1.LogFormatRaised
-	(*StoredAppend)(nil),            // 37: flashsale.v1.StoredAppend
-	(*StoredEvent)(nil),             // 38: flashsale.v1.StoredEvent
-	nil,                             // 39: flashsale.v1.Terms.MetadataEntry
-	nil,                             // 40: flashsale.v1.Item.MetadataEntry
-	nil,                             // 41: flashsale.v1.StockReserved.MetadataEntry
-	nil,                             // 42: flashsale.v1.LineJoined.MetadataEntry
-	nil,                             // 43: flashsale.v1.RefusalsCounted.RefusalsEntry
-	nil,                             // 44: flashsale.v1.ItemRefusals.RefusalsEntry
-	(*timestamppb.Timestamp)(nil),   // 45: google.protobuf.Timestamp
+	(*ItemsListed)(nil),             // 10: flashsale.v1.ItemsListed
+	(*ItemsChanged)(nil),            // 11: flashsale.v1.ItemsChanged
+	(*SaleTermsChanged)(nil),        // 12: flashsale.v1.SaleTermsChanged
+	(*StockAdjusted)(nil),           // 13: flashsale.v1.StockAdjusted
+	(*StockGranted)(nil),            // 14: flashsale.v1.StockGranted
+	(*StockReclaimed)(nil),          // 15: flashsale.v1.StockReclaimed
+	(*TermsAdopted)(nil),            // 16: flashsale.v1.TermsAdopted
+	(*StockReceived)(nil),           // 17: flashsale.v1.StockReceived
+	(*StockReturned)(nil),           // 18: flashsale.v1.StockReturned
+	(*StockReserved)(nil),           // 19: flashsale.v1.StockReserved
+	(*ReservationConfirmed)(nil),    // 20: flashsale.v1.ReservationConfirmed
+	(*ReservationExtended)(nil),     // 21: flashsale.v1.ReservationExtended
+	(*ReservationReleased)(nil),     // 22: flashsale.v1.ReservationReleased
+	(*ReservationChanged)(nil),      // 23: flashsale.v1.ReservationChanged
+	(*UnitsRefunded)(nil),           // 24: flashsale.v1.UnitsRefunded
+	(*ReservationRetaken)(nil),      // 25: flashsale.v1.ReservationRetaken
+	(*RetakeRuledOut)(nil),          // 26: flashsale.v1.RetakeRuledOut
+	(*Charge)(nil),                  // 27: flashsale.v1.Charge
+	(*ChargeRecorded)(nil),          // 28: flashsale.v1.ChargeRecorded
+	(*LineJoined)(nil),              // 29: flashsale.v1.LineJoined
+	(*LineLeft)(nil),                // 30: flashsale.v1.LineLeft
+	(*SaleDrawn)(nil),               // 31: flashsale.v1.SaleDrawn
+	(*LineStockGranted)(nil),        // 32: flashsale.v1.LineStockGranted
+	(*LineStockReceived)(nil),       // 33: flashsale.v1.LineStockReceived
+	(*RefusalsCounted)(nil),         // 34: flashsale.v1.RefusalsCounted
+	(*ItemRefusals)(nil),            // 35: flashsale.v1.ItemRefusals
+	(*SalePurged)(nil),              // 36: flashsale.v1.SalePurged
+	(*StreamFenced)(nil),            // 37: flashsale.v1.StreamFenced
+	(*LogFormatRaised)(nil),         // 38: flashsale.v1.LogFormatRaised
+	(*StoredAppend)(nil),            // 39: flashsale.v1.StoredAppend
+	(*StoredEvent)(nil),             // 40: flashsale.v1.StoredEvent
+	nil,                             // 41: flashsale.v1.Terms.MetadataEntry
+	nil,                             // 42: flashsale.v1.Item.MetadataEntry
+	nil,                             // 43: flashsale.v1.StockReserved.MetadataEntry
+	nil,                             // 44: flashsale.v1.LineJoined.MetadataEntry
+	nil,                             // 45: flashsale.v1.RefusalsCounted.RefusalsEntry
+	nil,                             // 46: flashsale.v1.ItemRefusals.RefusalsEntry
+	(*timestamppb.Timestamp)(nil),   // 47: google.protobuf.Timestamp
 }
 var file_flashsale_v1_events_proto_depIdxs = []int32{
-	39, // 0: flashsale.v1.Terms.metadata:type_name -> flashsale.v1.Terms.MetadataEntry
-	45, // 1: flashsale.v1.Terms.starts_at:type_name -> google.protobuf.Timestamp
-	45, // 2: flashsale.v1.Terms.ends_at:type_name -> google.protobuf.Timestamp
+	41, // 0: flashsale.v1.Terms.metadata:type_name -> flashsale.v1.Terms.MetadataEntry
+	47, // 1: flashsale.v1.Terms.starts_at:type_name -> google.protobuf.Timestamp
+	47, // 2: flashsale.v1.Terms.ends_at:type_name -> google.protobuf.Timestamp
 	6,  // 3: flashsale.v1.Terms.items:type_name -> flashsale.v1.Item
 	7,  // 4: flashsale.v1.Terms.limits:type_name -> flashsale.v1.Limit
-	45, // 5: flashsale.v1.Terms.early_starts_at:type_name -> google.protobuf.Timestamp
-	45, // 6: flashsale.v1.Terms.draw_opens_at:type_name -> google.protobuf.Timestamp
-	45, // 7: flashsale.v1.Terms.drawn_at:type_name -> google.protobuf.Timestamp
-	40, // 8: flashsale.v1.Item.metadata:type_name -> flashsale.v1.Item.MetadataEntry
+	47, // 5: flashsale.v1.Terms.early_starts_at:type_name -> google.protobuf.Timestamp
+	47, // 6: flashsale.v1.Terms.draw_opens_at:type_name -> google.protobuf.Timestamp
+	47, // 7: flashsale.v1.Terms.drawn_at:type_name -> google.protobuf.Timestamp
+	42, // 8: flashsale.v1.Item.metadata:type_name -> flashsale.v1.Item.MetadataEntry
 	5,  // 9: flashsale.v1.SaleCreated.terms:type_name -> flashsale.v1.Terms
-	5,  // 10: flashsale.v1.SaleTermsChanged.terms:type_name -> flashsale.v1.Terms
-	8,  // 11: flashsale.v1.StockGranted.lines:type_name -> flashsale.v1.Line
-	8,  // 12: flashsale.v1.StockGranted.totals:type_name -> flashsale.v1.Line
-	8,  // 13: flashsale.v1.StockReclaimed.lines:type_name -> flashsale.v1.Line
-	8,  // 14: flashsale.v1.StockReclaimed.totals:type_name -> flashsale.v1.Line
-	5,  // 15: flashsale.v1.TermsAdopted.terms:type_name -> flashsale.v1.Terms
-	8,  // 16: flashsale.v1.StockReceived.lines:type_name -> flashsale.v1.Line
-	8,  // 17: flashsale.v1.StockReceived.totals:type_name -> flashsale.v1.Line
-	8,  // 18: flashsale.v1.StockReturned.lines:type_name -> flashsale.v1.Line
-	8,  // 19: flashsale.v1.StockReturned.totals:type_name -> flashsale.v1.Line
-	0,  // 20: flashsale.v1.StockReserved.source:type_name -> flashsale.v1.Source
-	45, // 21: flashsale.v1.StockReserved.expires_at:type_name -> google.protobuf.Timestamp
-	8,  // 22: flashsale.v1.StockReserved.lines:type_name -> flashsale.v1.Line
-	41, // 23: flashsale.v1.StockReserved.metadata:type_name -> flashsale.v1.StockReserved.MetadataEntry
-	25, // 24: flashsale.v1.StockReserved.charge:type_name -> flashsale.v1.Charge
-	0,  // 25: flashsale.v1.ReservationConfirmed.source:type_name -> flashsale.v1.Source
-	45, // 26: flashsale.v1.ReservationConfirmed.expires_at:type_name -> google.protobuf.Timestamp
-	45, // 27: flashsale.v1.ReservationConfirmed.reserved_at:type_name -> google.protobuf.Timestamp
-	8,  // 28: flashsale.v1.ReservationConfirmed.lines:type_name -> flashsale.v1.Line
-	25, // 29: flashsale.v1.ReservationConfirmed.charge:type_name -> flashsale.v1.Charge
-	0,  // 30: flashsale.v1.ReservationExtended.source:type_name -> flashsale.v1.Source
-	45, // 31: flashsale.v1.ReservationExtended.expires_at:type_name -> google.protobuf.Timestamp
-	45, // 32: flashsale.v1.ReservationExtended.previous_expires_at:type_name -> google.protobuf.Timestamp
-	0,  // 33: flashsale.v1.ReservationReleased.source:type_name -> flashsale.v1.Source
-	1,  // 34: flashsale.v1.ReservationReleased.reason:type_name -> flashsale.v1.ReservationReleased.Reason
-	45, // 35: flashsale.v1.ReservationReleased.expires_at:type_name -> google.protobuf.Timestamp
-	8,  // 36: flashsale.v1.ReservationReleased.lines:type_name -> flashsale.v1.Line
-	0,  // 37: flashsale.v1.ReservationChanged.source:type_name -> flashsale.v1.Source
-	8,  // 38: flashsale.v1.ReservationChanged.lines:type_name -> flashsale.v1.Line
-	8,  // 39: flashsale.v1.ReservationChanged.previous_lines:type_name -> flashsale.v1.Line
-	0,  // 40: flashsale.v1.UnitsRefunded.source:type_name -> flashsale.v1.Source
-	8,  // 41: flashsale.v1.UnitsRefunded.lines:type_name -> flashsale.v1.Line
-	8,  // 42: flashsale.v1.UnitsRefunded.kept_lines:type_name -> flashsale.v1.Line
-	0,  // 43: flashsale.v1.ReservationRetaken.source:type_name -> flashsale.v1.Source
-	8,  // 44: flashsale.v1.ReservationRetaken.lines:type_name -> flashsale.v1.Line
-	45, // 45: flashsale.v1.ReservationRetaken.reserved_at:type_name -> google.protobuf.Timestamp
-	25, // 46: flashsale.v1.ReservationRetaken.charge:type_name -> flashsale.v1.Charge
-	0,  // 47: flashsale.v1.RetakeRuledOut.source:type_name -> flashsale.v1.Source
-	2,  // 48: flashsale.v1.RetakeRuledOut.reason:type_name -> flashsale.v1.RetakeRuledOut.Reason
-	3,  // 49: flashsale.v1.Charge.status:type_name -> flashsale.v1.Charge.Status
-	45, // 50: flashsale.v1.Charge.paid_at:type_name -> google.protobuf.Timestamp
-	0,  // 51: flashsale.v1.ChargeRecorded.source:type_name -> flashsale.v1.Source
-	25, // 52: flashsale.v1.ChargeRecorded.charge:type_name -> flashsale.v1.Charge
-	25, // 53: flashsale.v1.ChargeRecorded.previous:type_name -> flashsale.v1.Charge
-	0,  // 54: flashsale.v1.LineJoined.source:type_name -> flashsale.v1.Source
-	8,  // 55: flashsale.v1.LineJoined.lines:type_name -> flashsale.v1.Line
-	42, // 56: flashsale.v1.LineJoined.metadata:type_name -> flashsale.v1.LineJoined.MetadataEntry
-	45, // 57: flashsale.v1.LineJoined.queued_at:type_name -> google.protobuf.Timestamp
-	0,  // 58: flashsale.v1.LineLeft.source:type_name -> flashsale.v1.Source
-	8,  // 59: flashsale.v1.LineLeft.lines:type_name -> flashsale.v1.Line
-	4,  // 60: flashsale.v1.LineLeft.reason:type_name -> flashsale.v1.LineLeft.Reason
-	5,  // 61: flashsale.v1.SaleDrawn.terms:type_name -> flashsale.v1.Terms
-	8,  // 62: flashsale.v1.LineStockGranted.lines:type_name -> flashsale.v1.Line
-	8,  // 63: flashsale.v1.LineStockGranted.totals:type_name -> flashsale.v1.Line
-	8,  // 64: flashsale.v1.LineStockReceived.lines:type_name -> flashsale.v1.Line
-	8,  // 65: flashsale.v1.LineStockReceived.totals:type_name -> flashsale.v1.Line
-	45, // 66: flashsale.v1.RefusalsCounted.since:type_name -> google.protobuf.Timestamp
-	43, // 67: flashsale.v1.RefusalsCounted.refusals:type_name -> flashsale.v1.RefusalsCounted.RefusalsEntry
-	33, // 68: flashsale.v1.RefusalsCounted.item_refusals:type_name -> flashsale.v1.ItemRefusals
-	44, // 69: flashsale.v1.ItemRefusals.refusals:type_name -> flashsale.v1.ItemRefusals.RefusalsEntry
-	38, // 70: flashsale.v1.StoredAppend.events:type_name -> flashsale.v1.StoredEvent
-	71, // [71:71] is the sub-list for method output_type
-	71, // [71:71] is the sub-list for method input_type
-	71, // [71:71] is the sub-list for extension type_name
-	71, // [71:71] is the sub-list for extension extendee
-	0,  // [0:71] is the sub-list for field type_name
+	6,  // 10: flashsale.v1.ItemsListed.items:type_name -> flashsale.v1.Item
+	6,  // 11: flashsale.v1.ItemsChanged.items:type_name -> flashsale.v1.Item
+	5,  // 12: flashsale.v1.SaleTermsChanged.terms:type_name -> flashsale.v1.Terms
+	8,  // 13: flashsale.v1.StockGranted.lines:type_name -> flashsale.v1.Line
+	8,  // 14: flashsale.v1.StockGranted.totals:type_name -> flashsale.v1.Line
+	8,  // 15: flashsale.v1.StockReclaimed.lines:type_name -> flashsale.v1.Line
+	8,  // 16: flashsale.v1.StockReclaimed.totals:type_name -> flashsale.v1.Line
+	5,  // 17: flashsale.v1.TermsAdopted.terms:type_name -> flashsale.v1.Terms
+	8,  // 18: flashsale.v1.StockReceived.lines:type_name -> flashsale.v1.Line
+	8,  // 19: flashsale.v1.StockReceived.totals:type_name -> flashsale.v1.Line
+	8,  // 20: flashsale.v1.StockReturned.lines:type_name -> flashsale.v1.Line
+	8,  // 21: flashsale.v1.StockReturned.totals:type_name -> flashsale.v1.Line
+	0,  // 22: flashsale.v1.StockReserved.source:type_name -> flashsale.v1.Source
+	47, // 23: flashsale.v1.StockReserved.expires_at:type_name -> google.protobuf.Timestamp
+	8,  // 24: flashsale.v1.StockReserved.lines:type_name -> flashsale.v1.Line
+	43, // 25: flashsale.v1.StockReserved.metadata:type_name -> flashsale.v1.StockReserved.MetadataEntry
+	27, // 26: flashsale.v1.StockReserved.charge:type_name -> flashsale.v1.Charge
+	0,  // 27: flashsale.v1.ReservationConfirmed.source:type_name -> flashsale.v1.Source
+	47, // 28: flashsale.v1.ReservationConfirmed.expires_at:type_name -> google.protobuf.Timestamp
+	47, // 29: flashsale.v1.ReservationConfirmed.reserved_at:type_name -> google.protobuf.Timestamp
+	8,  // 30: flashsale.v1.ReservationConfirmed.lines:type_name -> flashsale.v1.Line
+	27, // 31: flashsale.v1.ReservationConfirmed.charge:type_name -> flashsale.v1.Charge
+	0,  // 32: flashsale.v1.ReservationExtended.source:type_name -> flashsale.v1.Source
+	47, // 33: flashsale.v1.ReservationExtended.expires_at:type_name -> google.protobuf.Timestamp
+	47, // 34: flashsale.v1.ReservationExtended.previous_expires_at:type_name -> google.protobuf.Timestamp
+	0,  // 35: flashsale.v1.ReservationReleased.source:type_name -> flashsale.v1.Source
+	1,  // 36: flashsale.v1.ReservationReleased.reason:type_name -> flashsale.v1.ReservationReleased.Reason
+	47, // 37: flashsale.v1.ReservationReleased.expires_at:type_name -> google.protobuf.Timestamp
+	8,  // 38: flashsale.v1.ReservationReleased.lines:type_name -> flashsale.v1.Line
+	0,  // 39: flashsale.v1.ReservationChanged.source:type_name -> flashsale.v1.Source
+	8,  // 40: flashsale.v1.ReservationChanged.lines:type_name -> flashsale.v1.Line
+	8,  // 41: flashsale.v1.ReservationChanged.previous_lines:type_name -> flashsale.v1.Line
+	0,  // 42: flashsale.v1.UnitsRefunded.source:type_name -> flashsale.v1.Source
+	8,  // 43: flashsale.v1.UnitsRefunded.lines:type_name -> flashsale.v1.Line
+	8,  // 44: flashsale.v1.UnitsRefunded.kept_lines:type_name -> flashsale.v1.Line
+	0,  // 45: flashsale.v1.ReservationRetaken.source:type_name -> flashsale.v1.Source
+	8,  // 46: flashsale.v1.ReservationRetaken.lines:type_name -> flashsale.v1.Line
+	47, // 47: flashsale.v1.ReservationRetaken.reserved_at:type_name -> google.protobuf.Timestamp
+	27, // 48: flashsale.v1.ReservationRetaken.charge:type_name -> flashsale.v1.Charge
+	0,  // 49: flashsale.v1.RetakeRuledOut.source:type_name -> flashsale.v1.Source
+	2,  // 50: flashsale.v1.RetakeRuledOut.reason:type_name -> flashsale.v1.RetakeRuledOut.Reason
+	3,  // 51: flashsale.v1.Charge.status:type_name -> flashsale.v1.Charge.Status
+	47, // 52: flashsale.v1.Charge.paid_at:type_name -> google.protobuf.Timestamp
+	0,  // 53: flashsale.v1.ChargeRecorded.source:type_name -> flashsale.v1.Source
+	27, // 54: flashsale.v1.ChargeRecorded.charge:type_name -> flashsale.v1.Charge
+	27, // 55: flashsale.v1.ChargeRecorded.previous:type_name -> flashsale.v1.Charge
+	0,  // 56: flashsale.v1.LineJoined.source:type_name -> flashsale.v1.Source
+	8,  // 57: flashsale.v1.LineJoined.lines:type_name -> flashsale.v1.Line
+	44, // 58: flashsale.v1.LineJoined.metadata:type_name -> flashsale.v1.LineJoined.MetadataEntry
+	47, // 59: flashsale.v1.LineJoined.queued_at:type_name -> google.protobuf.Timestamp
+	0,  // 60: flashsale.v1.LineLeft.source:type_name -> flashsale.v1.Source
+	8,  // 61: flashsale.v1.LineLeft.lines:type_name -> flashsale.v1.Line
+	4,  // 62: flashsale.v1.LineLeft.reason:type_name -> flashsale.v1.LineLeft.Reason
+	5,  // 63: flashsale.v1.SaleDrawn.terms:type_name -> flashsale.v1.Terms
+	8,  // 64: flashsale.v1.LineStockGranted.lines:type_name -> flashsale.v1.Line
+	8,  // 65: flashsale.v1.LineStockGranted.totals:type_name -> flashsale.v1.Line
+	8,  // 66: flashsale.v1.LineStockReceived.lines:type_name -> flashsale.v1.Line
+	8,  // 67: flashsale.v1.LineStockReceived.totals:type_name -> flashsale.v1.Line
+	47, // 68: flashsale.v1.RefusalsCounted.since:type_name -> google.protobuf.Timestamp
+	45, // 69: flashsale.v1.RefusalsCounted.refusals:type_name -> flashsale.v1.RefusalsCounted.RefusalsEntry
+	35, // 70: flashsale.v1.RefusalsCounted.item_refusals:type_name -> flashsale.v1.ItemRefusals
+	46, // 71: flashsale.v1.ItemRefusals.refusals:type_name -> flashsale.v1.ItemRefusals.RefusalsEntry
+	40, // 72: flashsale.v1.StoredAppend.events:type_name -> flashsale.v1.StoredEvent
+	73, // [73:73] is the sub-list for method output_type
+	73, // [73:73] is the sub-list for method input_type
+	73, // [73:73] is the sub-list for extension type_name
+	73, // [73:73] is the sub-list for extension extendee
+	0,  // [0:73] is the sub-list for field type_name
 }
 
 func init() { file_flashsale_v1_events_proto_init() }
@@ -3949,27 +4102,27 @@ func file_flashsale_v1_events_proto_init() {
 	file_flashsale_v1_events_proto_msgTypes[0].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[1].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[3].OneofWrappers = []any{}
-	file_flashsale_v1_events_proto_msgTypes[5].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[7].OneofWrappers = []any{}
-	file_flashsale_v1_events_proto_msgTypes[12].OneofWrappers = []any{}
-	file_flashsale_v1_events_proto_msgTypes[13].OneofWrappers = []any{}
+	file_flashsale_v1_events_proto_msgTypes[9].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[14].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[15].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[16].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[17].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[18].OneofWrappers = []any{}
+	file_flashsale_v1_events_proto_msgTypes[19].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[20].OneofWrappers = []any{}
-	file_flashsale_v1_events_proto_msgTypes[21].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[22].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[23].OneofWrappers = []any{}
-	file_flashsale_v1_events_proto_msgTypes[26].OneofWrappers = []any{}
+	file_flashsale_v1_events_proto_msgTypes[24].OneofWrappers = []any{}
+	file_flashsale_v1_events_proto_msgTypes[25].OneofWrappers = []any{}
+	file_flashsale_v1_events_proto_msgTypes[28].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flashsale_v1_events_proto_rawDesc), len(file_flashsale_v1_events_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   40,
+			NumMessages:   42,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
