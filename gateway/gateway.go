@@ -45,6 +45,10 @@ type Views interface {
 	Stock(ctx context.Context, saleID string) (*pb.Stock, error)
 	// StockInMemory is Stock without waiting. It is nil for a sale that would have to be loaded.
 	StockInMemory(saleID string) *pb.Stock
+	// StockOfItems and StockOfItemsInMemory are those two for some items. The first returns last, which may be nil, if
+	// that is still right.
+	StockOfItems(ctx context.Context, saleID string, items []string, last *pb.Stock) (*pb.Stock, error)
+	StockOfItemsInMemory(saleID string, items []string) *pb.Stock
 	// Ahead counts the entries before this one in its waiting list.
 	Ahead(entry *pb.Reservation) (ahead int64, known bool)
 	SearchSales(ctx context.Context, text string, newestFirst bool, cursor string, limit int) (*pb.SalePage, error)

@@ -25,7 +25,7 @@ func TestACartIsTakenWholeOrNotAtAll(t *testing.T) {
 	t.Parallel()
 	n := start(t)
 	n.call("PUT /v1/sales/drop", dropTerms).is(201).has(`"stock":14,`, `"limits":[{"items":["US 9.5","42"],"per_user":3}]`,
-		`"items":[{"id":"US 9.5","stock":3,"name":"Nine and a half","metadata":{"sku":"S-95"},"price":null},{"id":"42","stock":2,`)
+		`"items":[{"id":"US 9.5","stock":3,"name":"Nine and a half","metadata":{"sku":"S-95"},"price":null,"per_user_limit":0,"starts_at":null,"ends_at":null},{"id":"42","stock":2,`)
 	n.call("PUT /v1/sales/drop", dropTerms).is(200)
 	live := n.open("/v1/sales/drop/stock/live")
 
@@ -41,9 +41,10 @@ func TestACartIsTakenWholeOrNotAtAll(t *testing.T) {
 		has(`"lines":[{"item":"US 9.5","quantity":1},{"item":"socks","quantity":1}]`, `"remaining":1,"item":"42"`, "lines[1]: item is required")
 	n.call("POST /v1/sales/drop/adjustments", `{"item":42,"delta":5}`).is(200).has(`"total":19`)
 
-	const items = `"items":[{"id":"US 9.5","name":"Nine and a half","total":3,"remaining":2,"held":0,"sold":1,"waiting":0,"price":null},` +
-		`{"id":"42","name":"","total":7,"remaining":6,"held":1,"sold":0,"waiting":0,"price":null},` +
-		`{"id":"socks","name":"","total":9,"remaining":5,"held":3,"sold":1,"waiting":0,"price":null}]`
+	const open = `"state":"open","per_user_limit":0,"starts_at":null,"ends_at":null`
+	const items = `"items":[{"id":"US 9.5","name":"Nine and a half","total":3,"remaining":2,"held":0,"sold":1,"waiting":0,"price":null,` + open + `},` +
+		`{"id":"42","name":"","total":7,"remaining":6,"held":1,"sold":0,"waiting":0,"price":null,` + open + `},` +
+		`{"id":"socks","name":"","total":9,"remaining":5,"held":3,"sold":1,"waiting":0,"price":null,` + open + `}]`
 	n.await("/v1/sales/drop/stock", items)
 	for message := ""; !strings.Contains(message, items); {
 		var err error

@@ -76,8 +76,8 @@ func (h *loopHandler) serveAside(x *exchange) error {
 }
 
 func (h *loopHandler) readStock(x *exchange) error {
-	if stock := h.server.views.StockInMemory(x.parameter); stock != nil {
-		x.sendStock(h.server.pageOf(x.parameter, stock, x.http.Time()))
+	if page := h.server.pageAtOnce(x); page != nil {
+		x.sendStock(page)
 		return nil
 	}
 	return h.serveAside(x)

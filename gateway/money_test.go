@@ -55,8 +55,8 @@ func (n node) awaitCharge(reservation, reference, status string) reply {
 func TestAReservationKeepsItsPrices(t *testing.T) {
 	t.Parallel()
 	n := shopWith(t, wardrobe)
-	n.call("PUT /v1/sales/s", "{"+strings.Replace(wardrobe, "usd", "USD", 1)+"}").is(200).has(`"price":1000}`, `"price":null}`, `"currency":"USD","price":9000`)
-	stock := n.as("").call("GET /v1/sales/s/stock", "").has(`"currency":"USD","currency_decimals":2,"price":9000`, `"price":1000}`, `"price":9000}`)
+	n.call("PUT /v1/sales/s", "{"+strings.Replace(wardrobe, "usd", "USD", 1)+"}").is(200).has(`"price":1000,`, `"price":null,`, `"currency":"USD","price":9000`)
+	stock := n.as("").call("GET /v1/sales/s/stock", "").has(`"currency":"USD","currency_decimals":2,"price":9000`, `"price":1000,"state"`, `"price":9000,"state"`)
 	assert.NotContains(t, stock.body, "revenue")
 	hold := n.annBuys(`"item":"cap"`)
 	n.call("GET "+hold, "").has(`"currency":"USD","subtotal":1000,"payment_reference":null,"amount":null,"amount_refunded":null,"paid_at":null`)

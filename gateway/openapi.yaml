@@ -273,6 +273,7 @@ paths:
       x-roles: [anyone]
       security: []
       parameters:
+        - $ref: "#/components/parameters/shownItems"
         - { name: If-None-Match, in: header, schema: { type: string } }
       responses:
         "200":
@@ -287,6 +288,7 @@ paths:
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
         "410": { $ref: "#/components/responses/Gone" }
+        "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
@@ -299,17 +301,20 @@ paths:
       tags: [Sales]
       x-roles: [anyone]
       security: []
+      parameters:
+        - $ref: "#/components/parameters/shownItems"
       responses:
         "200":
           description: >-
             Server-sent events without end, whose data is a Stock: one at once, then one for each change, at most
-            10 a second. Comments are heartbeats.
+            10 a second, and fewer if each has over 1,000 items. Comments are heartbeats.
           content: { text/event-stream: { schema: { type: string } } }
         "400": { $ref: "#/components/responses/Malformed" }
         "403": { $ref: "#/components/responses/Forbidden" }
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
         "410": { $ref: "#/components/responses/Gone" }
+        "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
@@ -1149,6 +1154,13 @@ components:
 
   # oapi-codegen makes a type of each name here, so none may be a schema's too.
   parameters:
+    shownItems:
+      name: item
+      in: query
+      description: >-
+        Only these items. The counts, `state` and `limits` are then those of these items together. An item that the
+        sale lacks is 422.
+      schema: { type: array, items: { type: string } }
     saleInPath:
       { name: sale, in: path, required: true, schema: { $ref: "#/components/schemas/SaleId" }, example: sneakers }
     reservationInPath:
@@ -1302,6 +1314,7 @@ components:
       maxItems: 20
       items: { $ref: "#/components/schemas/CartLine" }
     ItemTerms:
+      description: "An item sells only while both its own window and the sale's are open."
       type: object
       additionalProperties: false
       required: [id, stock]
@@ -1311,6 +1324,15 @@ components:
         name: { $ref: "#/components/schemas/Name" }
         metadata: { $ref: "#/components/schemas/Metadata" }
         price: { $ref: "#/components/schemas/Price" }
+        per_user_limit: { $ref: "#/components/schemas/ItemLimit" }
+        starts_at: { $ref: "#/components/schemas/OptionalTime" }
+        ends_at: { $ref: "#/components/schemas/OptionalTime" }
+    ItemLimit:
+      description: "The most that one buyer may have of this item; 0 is none of its own. The sale's limits bind too."
+      type: integer
+      format: int64
+      minimum: 0
+      maximum: 1000000000
     ItemTermsList:
       description: In place of `stock`, which is their sum. They keep this order.
       type: array
@@ -1327,6 +1349,11 @@ components:
         metadata: { allOf: [{ $ref: "#/components/schemas/WholeMetadata" }] }
         stock: { type: integer, minimum: 0, maximum: 1000000000, description: "Only what the terms have, or 0 for a new item." }
         price: { $ref: "#/components/schemas/Price" }
+        per_user_limit: { $ref: "#/components/schemas/ItemLimit" }
+        starts_at: { $ref: "#/components/schemas/Time" }
+        ends_at: { $ref: "#/components/schemas/Time" }
+        clear_starts_at: { type: boolean, description: "True removes the item's own start." }
+        clear_ends_at: { type: boolean, description: "True removes the item's own end." }
     ItemPatches:
       description: Each changes the item with its id, or adds one with no stock at the end. Other items stay.
       type: array
@@ -1606,6 +1633,9 @@ components:
         name: { type: string }
         metadata: { type: object, additionalProperties: { type: string } }
         price: { type: integer, format: int64, minimum: 0, nullable: true, description: "Null if the sale's price applies, or it has none." }
+        per_user_limit: { $ref: "#/components/schemas/ItemLimit" }
+        starts_at: { $ref: "#/components/schemas/OptionalTime" }
+        ends_at: { $ref: "#/components/schemas/OptionalTime" }
     Limit:
       type: object
       required: [items, per_user]
@@ -1662,6 +1692,13 @@ components:
         sold: { $ref: "#/components/schemas/Count" }
         waiting: { $ref: "#/components/schemas/Waiting" }
         price: { type: integer, format: int64, minimum: 0, nullable: true, description: "The item's own, or else the sale's." }
+        state:
+          description: "As the sale's, but with the item's own window and stock as well."
+          type: string
+          enum: [ended, paused, draw, scheduled, sold_out, open]
+        per_user_limit: { $ref: "#/components/schemas/ItemLimit" }
+        starts_at: { $ref: "#/components/schemas/OptionalTime" }
+        ends_at: { $ref: "#/components/schemas/OptionalTime" }
     Waiting: { type: integer, format: int64, minimum: 0, description: "The entries that wait, whatever their quantities." }
     Draw:
       type: object
@@ -2013,7 +2050,7 @@ components:
         code: { $ref: "#/components/schemas/Code" }
         detail: { type: string, description: "The cause, for people. Its wording may change." }
         remaining: { type: integer, minimum: 0, description: "With `sold_out`: the units that were free." }
-        item: { type: string, description: "With `sold_out` in a sale with items: the one that `remaining` counts." }
+        item: { type: string, description: "With `sold_out` in a sale with items: the one that `remaining` counts. With `not_started`, `ended` and `limit_reached`: the one whose own terms are the cause, if any." }
         reservation: { $ref: "#/components/schemas/Reservation" }
         ready: { type: boolean }
         checks: { $ref: "#/components/schemas/Checks" }

@@ -2,30 +2,59 @@ package gateway
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"hash/fnv"
 	"net/http"
-	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/go-faster/jx"
 	"github.com/valyala/fasthttp"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"flashsale/gateway/api"
+	"flashsale/gateway/input"
 	"flashsale/internal/domain"
-	"flashsale/internal/wait"
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// stockPage is the answer for one value of a sale's stock, in one state. It never changes.
+// stockPage is the answer for one value of a sale's stock, for as long as no time changes a state. It never changes.
 type stockPage struct {
 	stock *pb.Stock
 	state pb.Stock_State
-	body  []byte
-	etag  string
+	// No item starts or ends between from and until. Either may be zero.
+	from, until time.Time
+	body        []byte
+	etag        string
+}
+
+func newStockPage(stock *pb.Stock, now time.Time) *stockPage {
+	const saleBytes, itemBytes = 512, 224
+	w := jx.Writer{Buf: make([]byte, 0, saleBytes+itemBytes*len(stock.GetItems()))}
+	api.WriteStock(&w, stock, now)
+	page := &stockPage{stock: stock, state: domain.ShownStateAt(stock, now), body: w.Buf, etag: etagOf(w.Buf)}
+	items, _ := api.ShownTerms(stock)
+	for _, item := range items {
+		page.noteTime(item.GetStartsAt(), now)
+		page.noteTime(item.GetEndsAt(), now)
+	}
+	return page
+}
+
+func (p *stockPage) noteTime(stamp *timestamppb.Timestamp, now time.Time) {
+	if stamp == nil {
+		return
+	}
+	if at := stamp.AsTime(); !at.After(now) && at.After(p.from) {
+		p.from = at
+	} else if at.After(now) && (p.until.IsZero() || at.Before(p.until)) {
+		p.until = at
+	}
+}
+
+// shows reports whether the page, which may be nil, is the answer for a stock at a time.
+func (p *stockPage) shows(stock *pb.Stock, now time.Time) bool {
+	return p != nil && p.stock == stock && p.state == domain.ShownStateAt(stock, now) && !now.Before(p.from) && (p.until.IsZero() || now.Before(p.until))
 }
 
 type latestPage = atomic.Pointer[stockPage]
@@ -39,24 +68,70 @@ func (s *Server) stockPage(sale string, now time.Time) (*stockPage, error) {
 }
 
 func (s *Server) pageOf(sale string, stock *pb.Stock, now time.Time) *stockPage {
-	latest, state := entryOf(s.stockPages, sale), domain.ShownStateAt(stock, now)
+	latest := entryOf(s.stockPages, sale)
 	page := latest.Load()
-	if page == nil || page.stock != stock || page.state != state {
-		const saleBytes, itemBytes = 512, 128
-		w := jx.Writer{Buf: make([]byte, 0, saleBytes+itemBytes*len(stock.GetItems()))}
-		api.WriteStock(&w, stock, state)
-		page = &stockPage{stock: stock, state: state, body: w.Buf, etag: etagOf(w.Buf)}
+	if !page.shows(stock, now) {
+		page = newStockPage(stock, now)
 		latest.Store(page)
 	}
 	return page
 }
 
+// pageOfItems is stockPage for some items, or for all if items is nil. last is the caller's page of them, or nil.
+// The node keeps no page of some items, since anyone could fill its memory with those.
+func (s *Server) pageOfItems(sale string, items []string, last *stockPage, now time.Time) (*stockPage, error) {
+	if items == nil {
+		return s.stockPage(sale, now)
+	}
+	var known *pb.Stock
+	if last != nil {
+		known = last.stock
+	}
+	stock, err := s.views.StockOfItems(s.working, sale, items, known)
+	if err != nil {
+		return nil, err
+	}
+	if last.shows(stock, now) {
+		return last, nil
+	}
+	return newStockPage(stock, now), nil
+}
+
+// askedPage answers a request to one of the stock routes.
+func (s *Server) askedPage(x *exchange) (page *stockPage, items []string, err error) {
+	items, refusal := input.StockItems(x.http.QueryArgs())
+	if refusal != nil {
+		return nil, nil, refusal
+	}
+	page, err = s.pageOfItems(x.parameter, items, nil, x.http.Time())
+	return page, items, err
+}
+
 func (s *Server) readStock(x *exchange) error {
-	page, err := s.stockPage(x.parameter, x.http.Time())
+	page, _, err := s.askedPage(x)
 	if err == nil {
 		x.sendStock(page)
 	}
 	return err
+}
+
+// briefItems is how many items a page may have for an event loop to write it. A larger one would hold up purchases.
+const briefItems = 256
+
+// pageAtOnce is nil where the answer is a refusal, or would take a wait or long work.
+func (s *Server) pageAtOnce(x *exchange) *stockPage {
+	items, refusal := input.StockItems(x.http.QueryArgs())
+	if refusal != nil || len(items) > briefItems {
+		return nil
+	}
+	if items != nil {
+		if stock := s.views.StockOfItemsInMemory(x.parameter, items); stock != nil {
+			return newStockPage(stock, x.http.Time())
+		}
+	} else if stock := s.views.StockInMemory(x.parameter); stock != nil && len(stock.GetItems()) <= briefItems {
+		return s.pageOf(x.parameter, stock, x.http.Time())
+	}
+	return nil
 }
 
 func (x *exchange) sendStock(page *stockPage) {
@@ -96,115 +171,4 @@ func (s *Server) readRevenue(x *exchange) error {
 func (s *Server) readDraw(x *exchange) error {
 	stock, err := s.views.Stock(s.working, x.parameter)
 	return answer(x, api.DrawOf, stock, err)
-}
-
-// liveInterval is the least time between two messages of a live stream.
-const liveInterval = 100 * time.Millisecond
-
-// frame is one message of a live stream. All of a sale's readers share it, and each skips to the latest.
-type frame struct {
-	etag    string
-	message []byte
-	// failure is set in the last frame of a stock that can no longer be vouched for.
-	failure error
-	// stale is closed once a newer frame has replaced it.
-	stale chan struct{}
-}
-
-func newFrame(page *stockPage) *frame {
-	return &frame{etag: page.etag, message: slices.Concat([]byte("data: "), page.body, []byte("\n\n")), stale: make(chan struct{})}
-}
-
-// watcher polls one sale's stock for as long as anyone reads it, so a quiet sale costs nothing per reader.
-type watcher struct {
-	latest  atomic.Pointer[frame]
-	readers int
-	stop    context.CancelFunc
-}
-
-type watchers struct {
-	mutex  sync.Mutex
-	bySale map[string]*watcher
-}
-
-func (s *Server) streamStock(x *exchange) error {
-	if s.listener.crowded() {
-		return errFull
-	}
-	sale := x.parameter
-	page, err := s.stockPage(sale, x.http.Time())
-	if err != nil {
-		return err
-	}
-	x.stream("text/event-stream", &stream{heartbeat: ":\n\n", produce: func(ctx context.Context, send func([]byte) error) error {
-		return s.relayStock(ctx, sale, page, send)
-	}})
-	return nil
-}
-
-// relayStock sends a sale's stock, and then each change, until ctx ends or the stock cannot be read. A stream
-// that stayed open then would say that nothing has changed.
-func (s *Server) relayStock(ctx context.Context, sale string, page *stockPage, send func([]byte) error) error {
-	w := s.joinWatcher(sale, page)
-	defer s.leaveWatcher(sale, w)
-	for {
-		latest := w.latest.Load()
-		if latest.failure != nil {
-			return latest.failure
-		}
-		if err := send(latest.message); err != nil {
-			return err
-		}
-		wait.For(ctx, liveInterval)
-		select {
-		case <-latest.stale:
-		case <-ctx.Done():
-			return nil
-		}
-	}
-}
-
-func (s *Server) joinWatcher(sale string, page *stockPage) *watcher {
-	s.watchers.mutex.Lock()
-	defer s.watchers.mutex.Unlock()
-	w := s.watchers.bySale[sale]
-	if w == nil || w.latest.Load().failure != nil {
-		ctx, stop := context.WithCancel(s.serving)
-		w = &watcher{stop: stop}
-		w.latest.Store(newFrame(page))
-		s.watchers.bySale[sale] = w
-		go s.watch(ctx, sale, w)
-	}
-	w.readers++
-	return w
-}
-
-func (s *Server) leaveWatcher(sale string, w *watcher) {
-	s.watchers.mutex.Lock()
-	defer s.watchers.mutex.Unlock()
-	if w.readers--; w.readers == 0 {
-		w.stop()
-		if s.watchers.bySale[sale] == w {
-			delete(s.watchers.bySale, sale)
-		}
-	}
-}
-
-func (s *Server) watch(ctx context.Context, sale string, w *watcher) {
-	refresh := func() error {
-		page, err := s.stockPage(sale, time.Now())
-		if err == nil && page.etag != w.latest.Load().etag {
-			close(w.latest.Swap(newFrame(page)).stale)
-		}
-		return err
-	}
-	for wait.For(ctx, liveInterval/2) {
-		if err := s.contain(refresh); err != nil {
-			if !isGone(err) {
-				s.complain("live stock cannot be refreshed", err)
-			}
-			close(w.latest.Swap(&frame{failure: err}).stale)
-			return
-		}
-	}
 }

@@ -106,7 +106,7 @@ func TestASlowReaderOfLiveStockDelaysNobody(t *testing.T) {
 	require.NoError(t, err)
 	stalled := make(chan struct{})
 	go func() {
-		_ = n.server.relayStock(t.Context(), "s", page, func([]byte) error {
+		_ = n.server.relayStock(t.Context(), "s", nil, page, func([]byte) error {
 			close(stalled)
 			<-t.Context().Done()
 			return io.ErrClosedPipe

@@ -63,7 +63,7 @@ func TestEntriesWaitAndAreServedInTurn(t *testing.T) {
 	ann.call(buyInDrop, entry, headerKey, "k").is(201).has(`"ahead":1`)
 	n.call("POST "+waits+"/confirm", "").refused(409, "wrong_status")
 	n.await("/v1/sales/drop/stock", `"waiting":3,`)
-	n.call("GET /v1/sales/drop/stock", "").has(`"waiting":2,"price":null},{"id":"m"`, `"waiting":1,"price":null}]`)
+	n.call("GET /v1/sales/drop/stock", "").has(`"sold":0,"waiting":2,"price":null,"state":"sold_out"`, `"sold":0,"waiting":1,"price":null,"state":"sold_out"`)
 	n.call("GET /v1/sales/drop/activity", "").has(`"reserved":2,"entered":3,`)
 	n.call("GET /metrics", "").has(`flashsale_http_purchases_total{outcome="entered"} 3`)
 	n.await("/v1/orders?status=waiting&user_id=ann", `"status":"waiting"`)

@@ -135,6 +135,16 @@ func (v *Views) Stock(ctx context.Context, saleID string) (*pb.Stock, error) {
 // StockInMemory is Stock where that neither waits nor fails, and otherwise nil.
 func (v *Views) StockInMemory(saleID string) *pb.Stock { return v.memory.StockInMemory(saleID) }
 
+// StockOfItems is Stock for some of a sale's items. It returns last, which may be nil, if that is still right.
+func (v *Views) StockOfItems(ctx context.Context, saleID string, items []string, last *pb.Stock) (*pb.Stock, error) {
+	return v.memory.StockOfItems(ctx, saleID, items, last)
+}
+
+// StockOfItemsInMemory is StockOfItems where that neither waits nor fails, and otherwise nil.
+func (v *Views) StockOfItemsInMemory(saleID string, items []string) *pb.Stock {
+	return v.memory.StockOfItemsInMemory(saleID, items)
+}
+
 // Ahead counts the waiting entries before one, for its item, from memory. It is unknown before the sale's draw, and
 // while the line is being loaded or sorted. It waits up to a quarter of a second for an entry that has just been made.
 func (v *Views) Ahead(r *pb.Reservation) (ahead int64, known bool) { return v.memory.Ahead(r) }

@@ -16,7 +16,7 @@ type round struct {
 	replies     []replier
 	withdrawals []withdrawal
 	// wanted is all that they want together, and recalled the items of which the pool had less.
-	wanted   domain.Tally
+	wanted   domain.Sparse
 	recalled domain.ItemSet
 
 	// news has the items whose waiting lists need a look.
@@ -51,13 +51,28 @@ func (r *round) empty() bool {
 func (r *round) addAsk(want rules.Want, reply replier) {
 	r.wants, r.replies = append(r.wants, want), append(r.replies, reply)
 	for _, cart := range want.Carts {
-		r.wanted.Add(cart, +1)
+		r.want(cart)
 	}
 }
 
 func (r *round) addWithdrawal(w withdrawal) {
 	r.withdrawals = append(r.withdrawals, w)
-	r.wanted.Add(w.units, +1)
+	r.want(w.units)
+}
+
+func (r *round) want(cart domain.Cart) {
+	if r.wanted == nil {
+		r.wanted = domain.Sparse{}
+	}
+	r.wanted.Add(cart, +1)
+}
+
+// items has all that the round is about. Its work goes by these, however many the sale has.
+func (r *round) items() (items domain.ItemSet) {
+	for item := range r.wanted {
+		items.Add(item)
+	}
+	return items.Union(r.news)
 }
 
 func (r *round) refuse(refusal *pb.Refusal) {
@@ -176,7 +191,7 @@ func (s *sale) takeRecallReply(r *round, segment int, reply *pb.Reply, now time.
 		}
 	}
 	returned := s.state.Items().CartOf(reply.GetReturnedTotals())
-	if reclaimed := s.state.DecideReclaim(segment, returned); reclaimed != nil {
+	for reclaimed := s.state.DecideReclaim(segment, returned); reclaimed != nil; reclaimed = s.state.DecideReclaim(segment, returned) {
 		s.record(reclaimed, now)
 		units, _ := s.state.Items().Cart(reclaimed.GetQuantity(), reclaimed.GetLines())
 		s.lookAtUnsurveyed(r, units)
@@ -192,7 +207,8 @@ func (s *sale) endRound(r *round, search pb.Grant_Search, now time.Time) {
 		r.refuse(r.damage)
 		return
 	}
-	pool := s.state.Pool()
+	items := r.items()
+	pool := s.state.Pool().Part(items)
 	found := pool.Pick(r.recalled)
 	for _, w := range r.withdrawals {
 		if s.adjust(w, now) {
@@ -210,7 +226,7 @@ func (s *sale) endRound(r *round, search pb.Grant_Search, now time.Time) {
 	}
 	switch {
 	case !s.hasWaitingList():
-		s.grant(r, search, leftover{spare: s.state.Pool(), found: pool}, now)
+		s.grant(r, search, leftover{spare: s.state.Pool().Part(items), found: pool}, now)
 	case r.survey.stale || r.survey.version != s.state.Terms().GetVersion() || search != pb.Grant_complete:
 		s.repeatSurvey(r, search, now)
 	default:
@@ -220,7 +236,7 @@ func (s *sale) endRound(r *round, search pb.Grant_Search, now time.Time) {
 
 // leftover is what a round has for buyers: what it may grant, and what it found for them before any grant.
 type leftover struct {
-	spare, found domain.Tally
+	spare, found domain.Sparse
 	provisional  bool
 }
 
@@ -233,13 +249,14 @@ func (s *sale) grant(r *round, search pb.Grant_Search, left leftover, now time.T
 		untold.AddCart(units)
 		s.untold[int(granted.GetSegment())] = untold
 	}
+	found := domain.CountsOf(left.found.Pick(r.recalled))
 	for i, want := range r.wants {
-		told := s.untold[want.Segment]
+		told := s.untold[want.Segment].Clone()
 		for _, cart := range want.Carts {
 			told.AddCart(cart)
 		}
 		grant := &pb.Grant{
-			GrantedTotals: domain.CountsOf(s.state.GrantedOf(want.Segment, told)), Found: domain.CountsOf(left.found.Pick(r.recalled)),
+			GrantedTotals: domain.CountsOf(s.state.GrantedOf(want.Segment, told)), Found: found,
 			Search: search, NextExpiryUs: microsOf(r.nextExpiry), TermsVersion: s.state.Terms().GetVersion(), Provisional: left.provisional,
 		}
 		if r.recalled.Empty() {

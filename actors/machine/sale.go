@@ -97,6 +97,9 @@ func (s *sale) handle(request *pb.Request, reply replier, now time.Time) {
 			reply.refuse(errNewRequest)
 			return
 		}
+		if s.state.HasEveryGrant(kind.Ask) {
+			delete(s.untold, want.Segment)
+		}
 		s.next.addAsk(want, reply)
 	default:
 		reply.refuse(errNewRequest)
@@ -125,7 +128,6 @@ func (s *sale) recordInParts(decided events.Payload, now time.Time) {
 // push sends the current terms to every segment once they are durable, and answers when all have logged them.
 // If it breaks off, the log shows that, and the sale is poked.
 func (s *sale) push(reply replier, written ...events.Revision) {
-	s.lookAtWaitingList(s.state.Items().All()) // The new terms may let entries be served.
 	described, request := s.state.Describe(), &pb.Request{Kind: &pb.Request_Adopt{Adopt: s.state.Adoption()}}
 	s.tellSegments(request, errUnpushed, func(refusal *pb.Refusal) {
 		if refusal != nil {

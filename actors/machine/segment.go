@@ -58,7 +58,10 @@ func (s *segment) handle(request *pb.Request, reply replier, now time.Time) {
 	case *pb.Request_Recall:
 		s.recall(kind.Recall, reply, now)
 	case *pb.Request_Adopt:
-		s.adopt(kind.Adopt, reply, now, func(time.Time) { reply(new(pb.Reply)) })
+		s.adopt(kind.Adopt, reply, now, func(time.Time) {
+			s.news = s.news.Union(s.state.Awaited()) // New terms, or the time at which the sale was poked, may let entries be served.
+			reply(new(pb.Reply))
+		})
 	case *pb.Request_CheckFinished:
 		s.adopt(kind.CheckFinished, reply, now, func(now time.Time) { s.checkFinished(reply, now) })
 	case *pb.Request_Poke:
@@ -124,10 +127,10 @@ func (s *segment) recall(recall *pb.Recall, reply replier, now time.Time) {
 	} else {
 		recalled.AddCart(received) // A grant for buyers that arrives this way may be from before there were entries.
 	}
-	reported := recalled
+	reported := recalled.Clone()
 	reported.AddCart(available)
 	reported.AddCart(entriesTotals)
-	if returned := s.state.DecideReturn(recalled, reported); returned != nil {
+	for returned := s.state.DecideReturn(recalled, reported); returned != nil; returned = s.state.DecideReturn(recalled, reported) {
 		s.record(returned, now)
 	}
 	if !released {
@@ -142,13 +145,12 @@ func (s *segment) recall(recall *pb.Recall, reply replier, now time.Time) {
 }
 
 // receive returns the units that were new.
-func (s *segment) receive(grantedTotals domain.Cart, now time.Time) domain.Cart {
-	received := s.state.DecideReceive(grantedTotals)
-	if received == nil {
-		return nil
+func (s *segment) receive(grantedTotals domain.Cart, now time.Time) (units domain.Cart) {
+	for received := s.state.DecideReceive(grantedTotals); received != nil; received = s.state.DecideReceive(grantedTotals) {
+		s.record(received, now)
+		some, _ := s.state.Items().Cart(received.GetQuantity(), received.GetLines())
+		units = append(units, some...)
 	}
-	s.record(received, now)
-	units, _ := s.state.Items().Cart(received.GetQuantity(), received.GetLines())
 	return units
 }
 

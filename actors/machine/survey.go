@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"slices"
 	"time"
 
 	"flashsale/actors/rules"
@@ -59,12 +58,7 @@ func (s *sale) drawIfDue(now time.Time) (deadline time.Time) {
 
 // planSurvey recalls all free stock of the items that entries await, so that no entry is passed over which would fit.
 func (s *sale) planSurvey(r *round, pool domain.Tally) {
-	surveyed := r.news
-	for item, count := range r.wanted {
-		if count > 0 {
-			surveyed.Add(item)
-		}
-	}
+	surveyed := r.items()
 	for item := range surveyed.All {
 		if s.awaited.Has(item) {
 			r.recalled.Add(item)
@@ -107,11 +101,13 @@ func (s *sale) repeatSurvey(r *round, search pb.Grant_Search, now time.Time) {
 func (s *sale) serveWaitingList(r *round, now time.Time) leftover {
 	pool, serving := s.state.Pool(), s.servesWaitingList(now)
 	ended := domain.StateAt(s.state.Terms(), now) == pb.Stock_ended
-	left := leftover{found: slices.Clone(pool)}
+	left := leftover{spare: domain.Sparse{}, found: pool.Part(r.items())}
 	var turns []rules.Turn
+	servedItems := 0
 	for _, u := range r.survey.available {
 		found, fronts := pool.Of(u.Item), r.survey.fronts[u.Item]
-		if ended {
+		own := domain.ItemStateAt(s.state.Items().Terms(u.Item), now)
+		if ended || own == pb.Stock_ended {
 			fronts = nil // They are being closed.
 		}
 		available, share := min(u.Count, found), rules.Share{Settled: len(fronts) == 0}
@@ -124,13 +120,19 @@ func (s *sale) serveWaitingList(r *round, now time.Time) leftover {
 				share = rules.MergeFronts(fronts, found, available)
 			}
 		}
-		if share.Settled {
-			left.spare.Add(domain.Cart{{Item: u.Item, Count: available - share.Taken}}, +1)
+		serves := serving && own == pb.Stock_open
+		if serves && share.Taken > 0 {
+			if servedItems++; servedItems > rules.MaxMoveLines {
+				share = rules.Share{Due: share.Due} // A segment gets one grant in a round, so this item waits for the next.
+			}
 		}
-		left.found.Add(domain.Cart{{Item: u.Item, Count: share.Due}}, -1)
+		if share.Settled {
+			left.spare[u.Item] = available - share.Taken
+		}
+		left.found[u.Item] -= share.Due
 		left.provisional = left.provisional || share.Due > 0
 		// A grant travels with the next round's recall.
-		if serving && (!share.Settled || share.Taken > 0) {
+		if serves && (!share.Settled || share.Taken > 0) {
 			s.next.news.Add(u.Item)
 			turns = append(turns, share.Turns...)
 		}

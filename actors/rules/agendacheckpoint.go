@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"flashsale/events"
@@ -63,6 +64,7 @@ func (s *saleWaitingLists) checkpoint() *pb.AgendaCheckpoint_Lines {
 			c.Waiting = append(c.Waiting, &pb.AgendaCheckpoint_Entries{Item: item, Quantity: quantity, Count: entries})
 		}
 	}
+	c.Windows, c.StagedWindows = slices.Collect(maps.Values(s.windows.byID)), slices.Clone(s.windows.staged)
 	for segment, entries := range s.bySegment {
 		if entries != 0 {
 			c.BySegment[int32(segment)] = entries
@@ -107,6 +109,8 @@ func RestoreAgenda(c *pb.AgendaCheckpoint) (a *Agenda, at events.Position, err e
 func restoreWaitingLists(c *pb.AgendaCheckpoint_Lines) (*saleWaitingLists, error) {
 	s := newSaleWaitingLists(c.GetSale())
 	s.terms = c.GetTerms()
+	s.windows.note(c.GetWindows(), true)
+	s.windows.staged = slices.Clone(c.GetStagedWindows())
 	maps.Copy(s.remaining, c.GetRemaining())
 	if c.GetCountedFrom() != "" {
 		from, err := events.ParsePosition(c.GetCountedFrom())

@@ -17,6 +17,8 @@ type Recount struct {
 	before    events.Position
 	terms     *pb.Terms
 	remaining freeUnits
+	// listing goes on to the end of the sale's stream, since a change of items may lie on both sides of before.
+	listing domain.Listing
 }
 
 // Recounts lists, in a fixed order, those of the sales that are poked because their free units are not known.
@@ -45,11 +47,18 @@ func (r *Recount) fold(stream events.Pages) error {
 			return err
 		}
 		for i := range page {
+			ofSale := page[i].Stream.Kind == events.KindSale
+			if ofSale {
+				_, _ = r.listing.Apply(page[i].Payload) // An event that does not follow is for the audit to report.
+			}
 			if page[i].Position.Compare(r.before) >= 0 {
+				if ofSale {
+					continue
+				}
 				return nil
 			}
 			effect := domain.EffectOf(page[i].Payload)
-			if r.remaining.count(&effect); effect.Terms != nil && page[i].Stream.Kind == events.KindSale {
+			if r.remaining.count(&effect); effect.Terms != nil && ofSale {
 				r.terms = effect.Terms
 			}
 		}
@@ -66,6 +75,7 @@ func (a *Agenda) Recounted(r *Recount) {
 	for item, units := range r.remaining {
 		s.remaining[item] += units
 	}
+	s.windows.recounted(r.listing.Terms.GetItems())
 	if s.countedFrom = nil; s.terms == nil {
 		s.terms = waitingListTerms(r.terms)
 	}

@@ -37,6 +37,7 @@ type saleWaitingLists struct {
 	id string
 	// terms is nil if the sale was forgotten just before a segment with a slower clock logged an entry.
 	terms     *pb.Terms
+	windows   itemWindows
 	remaining freeUnits
 	// countedFrom is set while remaining leaves out the events before that position.
 	countedFrom *events.Position
@@ -68,6 +69,9 @@ func (a *waitingListAgenda) evolve(e *events.Recorded, effect *domain.Effect) {
 	}
 	if changed := s.remaining.count(effect); changed && len(s.waiting) > 0 || newTerms || entries != 0 {
 		a.watched[id] = s
+	}
+	if e.Stream.Kind == events.KindSale {
+		s.windows.evolve(e.Payload, s.countedFrom != nil)
 	}
 	if newTerms {
 		s.terms = waitingListTerms(effect.Terms)
@@ -105,9 +109,23 @@ func (s *saleWaitingLists) addEntries(item string, quantity, entries int64) {
 	}
 }
 
-func (s *saleWaitingLists) anyMayFit() bool {
+func (s *saleWaitingLists) anyMayFit(now time.Time) bool {
 	for item, waiting := range s.waiting {
-		if s.countedFrom != nil || waiting.above(0) <= s.remaining[item] {
+		if s.countedFrom != nil || waiting.above(0) <= s.remaining[item] && domain.ItemStateAt(s.windows.byID[item], now) == pb.Stock_open {
+			return true
+		}
+	}
+	return false
+}
+
+// mustClose reports whether entries wait in a sale, or for an item, that has ended.
+func (s *saleWaitingLists) mustClose(now time.Time) bool {
+	ended := domain.StateAt(s.terms, now) == pb.Stock_ended
+	if !ended && len(s.windows.byID) == 0 {
+		return false
+	}
+	for item := range s.waiting {
+		if ended || domain.ItemStateAt(s.windows.byID[item], now) == pb.Stock_ended {
 			return true
 		}
 	}
@@ -138,7 +156,7 @@ func (a *waitingListAgenda) addOverdue(actors map[events.Stream]struct{}, now ti
 		}
 	}
 	for id, s := range a.watched {
-		ended, fits := domain.StateAt(s.terms, now) == pb.Stock_ended, (s.terms == nil || domain.ServesWaitingListAt(s.terms, now)) && s.anyMayFit()
+		fits := (s.terms == nil || domain.ServesWaitingListAt(s.terms, now)) && s.anyMayFit(now)
 		if !fits {
 			s.fitsSince = time.Time{}
 		} else if s.fitsSince.IsZero() {
@@ -152,7 +170,7 @@ func (a *waitingListAgenda) addOverdue(actors map[events.Stream]struct{}, now ti
 			if s.countedFrom != nil {
 				s.fitsSince = now.Add(blindPause - serveGrace)
 			}
-		case ended && len(s.waiting) > 0:
+		case s.mustClose(now):
 			for segment, entries := range s.bySegment {
 				if entries > 0 {
 					actors[events.SegmentStream(id, segment)] = struct{}{}
@@ -165,13 +183,19 @@ func (a *waitingListAgenda) addOverdue(actors map[events.Stream]struct{}, now ti
 	}
 }
 
-// setAlarm has a sale watched again at the next time that its terms name.
+// setAlarm has a sale watched again at the next time that its terms name, or those of an item that entries await.
 func (a *waitingListAgenda) setAlarm(s *saleWaitingLists, now time.Time) {
 	var next int64
-	for _, t := range []*timestamppb.Timestamp{s.terms.GetEarlyStartsAt(), s.terms.GetStartsAt(), s.terms.GetEndsAt()} {
-		if at := t.AsTime(); t != nil && now.Before(at) && (next == 0 || at.UnixMicro() < next) {
-			next = at.UnixMicro()
+	consider := func(times ...*timestamppb.Timestamp) {
+		for _, t := range times {
+			if t != nil && now.Before(t.AsTime()) && (next == 0 || microsUp(t) < next) {
+				next = microsUp(t)
+			}
 		}
+	}
+	consider(s.terms.GetEarlyStartsAt(), s.terms.GetStartsAt(), s.terms.GetEndsAt())
+	for item := range s.waiting {
+		consider(s.windows.byID[item].GetStartsAt(), s.windows.byID[item].GetEndsAt())
 	}
 	if next != s.alarmAt && next != 0 {
 		a.alarms.push(next, s)

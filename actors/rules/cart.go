@@ -72,13 +72,7 @@ type limit struct {
 
 func limitsOf(terms *pb.Terms, items domain.Items) (limits []limit) {
 	for _, given := range terms.GetLimits() {
-		l := limit{Limit: given}
-		for _, id := range given.GetItems() {
-			if index, found := items.Place(id); found {
-				l.places.Add(index)
-			}
-		}
-		limits = append(limits, l)
+		limits = append(limits, limit{given, items.SetOf(given.GetItems())})
 	}
 	return limits
 }
@@ -95,25 +89,22 @@ func (l *limit) count(cart domain.Cart) (units int64) {
 // overLimit judges a change of what a buyer has. Only a count that rises can break a limit, so one that has been
 // lowered takes nothing back, and stops no swap.
 func (s *Segment) overLimit(user string, change domain.Cart) *pb.Refusal {
-	most := s.terms.GetPerUserLimit()
-	if most == 0 && len(s.limits) == 0 {
-		return nil
+	if most, more := s.terms.GetPerUserLimit(), change.Sum(); most > 0 && more > 0 {
+		if has := s.book.unitsOf(user); has+more > most {
+			return pb.Refuse(pb.Refusal_limit_reached, "quantity %d is over the per_user_limit of %d: this buyer already has %d", more, most, has)
+		}
 	}
-	if has, more := s.book.unitsOf(user), change.Sum(); most > 0 && more > 0 && has+more > most {
-		return pb.Refuse(pb.Refusal_limit_reached, "quantity %d is over the per_user_limit of %d: this buyer already has %d", more, most, has)
+	if refusal := s.overOwnLimit(user, change); refusal != nil || len(s.limits) == 0 {
+		return refusal
 	}
-	if len(s.limits) == 0 {
-		return nil
-	}
-	var holdings domain.Cart
-	if first, found := s.book.findBuyer(user); found {
-		holdings = s.book.holdingsOf(first)
-	}
+	holdings := s.book.holdingsOfUser(user)
 	for i := range s.limits {
 		l := &s.limits[i]
 		if more := l.count(change); more > 0 && l.count(holdings)+more > l.GetPerUser() {
+			const mostNamed = 64
+			named := l.GetItems()[:min(len(l.GetItems()), mostNamed)]
 			return pb.Refuse(pb.Refusal_limit_reached, "%d more is over the limit of %d on the items %.200s: this buyer already has %d",
-				more, l.GetPerUser(), strings.Join(l.GetItems(), ", "), l.count(holdings))
+				more, l.GetPerUser(), strings.Join(named, ", "), l.count(holdings))
 		}
 	}
 	return nil

@@ -101,8 +101,13 @@ func (b *book) reservationsOf(first uint32) func(yield func(ordinal uint32) bool
 	}
 }
 
-// holdingsOf is what a buyer holds or has bought of each item.
-func (b *book) holdingsOf(first uint32) domain.Cart {
+// holdingsOfUser is what a buyer holds or has bought of each item. For a buyer with many reservations, the first call
+// keeps that, and countTowardsLimits brings it up to date from then on.
+func (b *book) holdingsOfUser(user string) domain.Cart {
+	first, found := b.findBuyer(user)
+	if !found {
+		return nil
+	}
 	if kept, ok := b.holdings[first]; ok {
 		return kept
 	}
@@ -112,11 +117,15 @@ func (b *book) holdingsOf(first uint32) domain.Cart {
 			units = append(units, b.cart(ordinal)...)
 		}
 	}
-	return slices.Clone(domain.Tidy(units))
+	holdings := domain.Tidy(units)
+	if b.at(first).has(headsLongChain) {
+		b.holdings[first] = slices.Clone(holdings)
+	}
+	return holdings
 }
 
-// countTowardsLimits adds a multiple of a cart to a buyer's units, once their reservation shows it.
-func (b *book) countTowardsLimits(first uint32, cart domain.Cart, times int64, byItem bool) {
+// countTowardsLimits adds a multiple of a cart to a buyer's units.
+func (b *book) countTowardsLimits(first uint32, cart domain.Cart, times int64) {
 	head := b.at(first)
 	head.units += uint32(times * cart.Sum())
 	if !head.has(headsLongChain) {
@@ -124,16 +133,5 @@ func (b *book) countTowardsLimits(first uint32, cart domain.Cart, times int64, b
 	}
 	if kept, ok := b.holdings[first]; ok {
 		b.holdings[first] = kept.Plus(cart, times)
-	} else if byItem {
-		b.holdings[first] = b.holdingsOf(first)
-	}
-}
-
-// keepHoldings starts to keep them for the buyers who had many reservations before there were limits by item.
-func (b *book) keepHoldings() {
-	for ordinal := range b.count {
-		if b.at(ordinal).has(headsLongChain) {
-			b.holdings[ordinal] = b.holdingsOf(ordinal)
-		}
 	}
 }

@@ -96,7 +96,8 @@ func (m *market) grant(t *rapid.T, asks []*pb.Ask) {
 		require.True(t, known)
 		wants = append(wants, want)
 	}
-	grants := m.sale.DecideGrants(m.sale.Pool(), wants, m.sale.Pool(), domain.ItemSet{})
+	pool := m.sale.Pool().Part(m.allItems())
+	grants := m.sale.DecideGrants(pool, wants, pool, domain.ItemSet{})
 	for _, granted := range grants {
 		m.logSale(t, granted)
 		totals, _ := m.sale.Items().Cart(granted.GetGrantedTotal(), granted.GetTotals())
@@ -124,14 +125,13 @@ func (m *market) check(t *rapid.T) {
 		remaining, located := m.remaining[m.sale.Items().ID(item)], m.sale.pool.Of(item)
 		require.GreaterOrEqual(t, remaining, int64(0), "oversold")
 		for segment, s := range m.segments {
-			located += s.FreeOf(item) + m.sale.granted[segment].Of(item) - s.received.Of(item) + s.returned.Of(item) - m.sale.reclaimed[segment].Of(item)
+			located += s.FreeOf(item) + m.sale.granted[segment].byItem.Of(item) - s.received.byItem.Of(item) + s.returned.byItem.Of(item) - m.sale.reclaimed[segment].byItem.Of(item)
 		}
 		require.Equal(t, remaining, located, "every free unit is in one place")
 	}
 	for user, has := range m.holdings {
 		s, byBook := m.segments[m.home(user)], counts{}
-		first, _ := s.book.findBuyer(user)
-		for _, u := range s.book.holdingsOf(first) {
+		for _, u := range s.book.holdingsOfUser(user) {
 			byBook[s.items.ID(u.Item)] = u.Count
 		}
 		require.Equal(t, has, byBook, "what counts towards %s's limits", user)

@@ -83,7 +83,7 @@ func sureRanking(fronts []SegmentFront) (turns []Turn, whole bool) {
 	return turns[:last+1], false
 }
 
-// DecideGrantsToEntries gives the units of some turns to their segments.
+// DecideGrantsToEntries gives the units of some turns to their segments. The turns are of at most MaxMoveLines items.
 func (s *Sale) DecideGrantsToEntries(turns []Turn) (grants []*pb.LineStockGranted) {
 	bySegment := map[int][]Turn{}
 	for _, turn := range turns {

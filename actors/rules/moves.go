@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"maps"
 	"slices"
 
 	"flashsale/internal/domain"
@@ -9,11 +10,23 @@ import (
 
 // Stock moves by running totals, one for each item: the giver logs its new total first, and the taker logs the difference whenever
 // it next hears that total. So a lost, repeated or late message can neither lose nor double a unit.
-// Each Decide method here returns nil if there is nothing to log.
+// Each Decide method here returns nil if there is nothing to log. An event has at most MaxMoveLines items, so the
+// caller decides again until then.
+
+// runningTotals is all that one side has ever moved in one direction.
+type runningTotals struct {
+	byItem domain.Tally
+	sum    int64
+}
+
+func (t *runningTotals) add(units domain.Cart) {
+	t.byItem.Add(units, +1)
+	t.sum += units.Sum()
+}
 
 // DecideReceive takes in what the pool has granted and the segment has not yet received.
 func (s *Segment) DecideReceive(grantedTotals domain.Cart) *pb.StockReceived {
-	m, moves := moveOf(s.items, s.received, s.received.Below(grantedTotals))
+	m, moves := moveOf(s.items, s.received, s.received.byItem.Below(grantedTotals))
 	if !moves {
 		return nil
 	}
@@ -30,11 +43,11 @@ func (s *Segment) DecideReturn(items, others domain.ItemSet) *pb.StockReturned {
 }
 
 // ReturnedOf counts all the units of some items that the segment has ever given the pool.
-func (s *Segment) ReturnedOf(items domain.ItemSet) domain.Cart { return s.returned.Pick(items) }
+func (s *Segment) ReturnedOf(items domain.ItemSet) domain.Cart { return s.returned.byItem.Pick(items) }
 
 // DecideReclaim takes in what a segment has returned and the pool has not yet reclaimed.
 func (s *Sale) DecideReclaim(segment int, returnedTotals domain.Cart) *pb.StockReclaimed {
-	m, moves := moveOf(s.items, s.reclaimed[segment], s.reclaimed[segment].Below(returnedTotals))
+	m, moves := moveOf(s.items, s.reclaimed[segment], s.reclaimed[segment].byItem.Below(returnedTotals))
 	if !moves {
 		return nil
 	}
@@ -47,11 +60,12 @@ type move struct {
 	lines, totals   []*pb.Line
 }
 
-func moveOf(items domain.Items, running domain.Tally, units domain.Cart) (m move, moves bool) {
+func moveOf(items domain.Items, running runningTotals, units domain.Cart) (m move, moves bool) {
 	if len(units) == 0 {
 		return move{}, false
 	}
-	return move{units.Sum(), running.Sum() + units.Sum(), items.Lines(units), items.Lines(running.With(units))}, true
+	units = units[:min(len(units), MaxMoveLines)]
+	return move{units.Sum(), running.sum + units.Sum(), items.Lines(units), items.Lines(running.byItem.With(units))}, true
 }
 
 // Want is the carts that wait in a segment, oldest first.
@@ -64,14 +78,15 @@ type Want struct {
 // It grants whole carts, oldest ask first, so that no two segments each hold half of what the other needs. A segment
 // that gets some of an item also gets a share of its surplus, so that it need not ask for every buyer, unless a cart
 // or an entry still awaits that item.
-func (s *Sale) DecideGrants(part domain.Tally, wants []Want, found domain.Tally, awaited domain.ItemSet) (grants []*pb.StockGranted) {
-	pool, given := slices.Clone(part), make([][]domain.Units, len(s.granted))
+func (s *Sale) DecideGrants(part domain.Sparse, wants []Want, found domain.Sparse, awaited domain.ItemSet) (grants []*pb.StockGranted) {
+	pool, given := maps.Clone(part), make([][]domain.Units, len(s.granted))
+	awaited = awaited.Clone()
 	for _, want := range wants {
 		for _, cart := range want.Carts {
-			if _, short := pool.Short(cart); !short {
+			if pool.Covers(cart) {
 				pool.Add(cart, -1)
 				given[want.Segment] = append(given[want.Segment], cart...)
-			} else if _, missing := found.Short(cart); !missing {
+			} else if found.Covers(cart) {
 				awaited.AddCart(cart)
 			}
 		}
@@ -80,10 +95,14 @@ func (s *Sale) DecideGrants(part domain.Tally, wants []Want, found domain.Tally,
 		units := domain.Tidy(given[segment])
 		for i, u := range units {
 			if !awaited.Has(u.Item) {
-				units[i].Count += pool.Of(u.Item) / int64(len(s.granted))
+				units[i].Count += pool[u.Item] / int64(len(s.granted))
 			}
 		}
-		if m, moves := moveOf(s.items, s.granted[segment], units.Positive()); moves {
+		// Each event has other items, so only the sum runs on from one to the next.
+		running := s.granted[segment]
+		for some := range slices.Chunk(units.Positive(), MaxMoveLines) {
+			m, _ := moveOf(s.items, running, some)
+			running.sum = m.total
 			grants = append(grants, &pb.StockGranted{Segment: int32(segment), Quantity: m.quantity, GrantedTotal: m.total, Lines: m.lines, Totals: m.totals})
 		}
 	}
@@ -120,7 +139,7 @@ func Judge(cart domain.Cart, search pb.Grant_Search, found domain.Cart) (Verdict
 
 // Ask is the segment's request to the pool for some carts.
 func (s *Segment) Ask(carts []domain.Cart) *pb.Ask {
-	ask := &pb.Ask{Segment: int32(s.number), Carts: make([]*pb.Counts, len(carts))}
+	ask := &pb.Ask{Segment: int32(s.number), Carts: make([]*pb.Counts, len(carts)), ReceivedTotal: s.received.sum}
 	for i, cart := range carts {
 		if i > 0 && slices.Equal(cart, carts[i-1]) {
 			ask.Carts[i] = ask.Carts[i-1] // A crowd mostly wants the same.
@@ -139,6 +158,11 @@ func (s *Sale) ReadAsk(ask *pb.Ask) (want Want, known bool) {
 		want.Carts, known = append(want.Carts, cart), known && len(cart) == len(byItem.GetItems())
 	}
 	return want, known
+}
+
+// HasEveryGrant reports whether an ask shows that all grants to its segment have arrived. The sale must have the segment.
+func (s *Sale) HasEveryGrant(ask *pb.Ask) bool {
+	return ask.GetReceivedTotal() == s.granted[ask.GetSegment()].sum
 }
 
 // Recall asks a segment for its free units of some items. It also tells it all that it was granted of those and of others.

@@ -63,7 +63,7 @@ func (s *Segment) DecidePurchase(p *pb.Purchase, now time.Time, nonce uint64) De
 		refusal = s.checkSubtotal(s.priceNow(cart, goods{}))
 	}
 	if refusal == nil {
-		refusal = s.closedTo(p, now)
+		refusal = s.closedTo(p, cart, now)
 	}
 	if refusal.GetCode() == pb.Refusal_not_started && p.GetWait() && domain.DrawOpenAt(s.terms, now) {
 		return s.decideDrawEntry(p, cart, now, nonce)
@@ -97,8 +97,8 @@ func (s *Segment) DecideSoldOut(found domain.Units) Decision {
 	return refusedWith(s.withRecoveryAdvice(soldOut(s.items, found)))
 }
 
-// closed is nil while the terms let a buyer take units.
-func (s *Segment) closed(isEarly bool, now time.Time) *pb.Refusal {
+// closed is nil while the terms let a buyer take the units that a change adds.
+func (s *Segment) closed(change domain.Cart, isEarly bool, now time.Time) *pb.Refusal {
 	if s.recovery.Active {
 		return errRecovering
 	}
@@ -114,7 +114,7 @@ func (s *Segment) closed(isEarly bool, now time.Time) *pb.Refusal {
 	case pb.Stock_scheduled:
 		return pb.Refuse(pb.Refusal_not_started, "the sale starts at %s", events.FormatTime(opens.AsTime()))
 	default:
-		return nil
+		return s.closedItem(change, now)
 	}
 }
 

@@ -56,7 +56,6 @@ func (s *Sale) DecidePurge(checkedVersion int64) (*pb.SalePurged, *pb.Refusal) {
 // CheckFinished refuses unless the segment has no hold, and under its terms can get none.
 func (s *Segment) CheckFinished(now time.Time) *pb.Refusal {
 	_, holds := s.NextExpiry()
-	_, entries := s.anyEntry()
 	switch {
 	case s.recovery.Active:
 		return ErrPurgeInRecovery
@@ -64,7 +63,7 @@ func (s *Segment) CheckFinished(now time.Time) *pb.Refusal {
 		return errNotEnded
 	case holds:
 		return errHasHolds
-	case entries:
+	case s.waiting.entries > 0:
 		return errHasEntries
 	default:
 		return nil

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"flashsale/events"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -48,10 +49,10 @@ func MarkRecovery(payload events.Payload) {
 }
 
 // closedTo is closed for a purchase. One that makes good what a backup lacks was sold already, whatever the terms now say.
-func (s *Segment) closedTo(p *pb.Purchase, now time.Time) *pb.Refusal {
+func (s *Segment) closedTo(p *pb.Purchase, cart domain.Cart, now time.Time) *pb.Refusal {
 	switch {
 	case !p.GetRecovery():
-		return s.closed(p.GetEarly(), now)
+		return s.closed(cart, p.GetEarly(), now)
 	case s.recovery.Active:
 		return nil
 	default:

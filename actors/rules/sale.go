@@ -2,7 +2,6 @@ package rules
 
 import (
 	"cmp"
-	"slices"
 
 	"flashsale/events"
 	"flashsale/internal/domain"
@@ -20,7 +19,7 @@ type Sale struct {
 	total          int64
 	pool           domain.Tally
 	// granted and reclaimed are the running totals of moves to and from each segment.
-	granted, grantedToEntries, reclaimed []domain.Tally
+	granted, grantedToEntries, reclaimed []runningTotals
 	// lastEntriesGrants is by segment. Each earlier one has arrived, since only a complete round leads to the next.
 	lastEntriesGrants map[int]*pb.LineStockGranted
 	adjustments       map[string]*pb.StockAdjusted
@@ -39,15 +38,15 @@ func NewSale(id string) *Sale {
 // Terms are the current terms, or nil before the sale is created.
 func (s *Sale) Terms() *pb.Terms { return s.terms }
 
-// Pool counts the units that no segment has, as they are now.
-func (s *Sale) Pool() domain.Tally { return slices.Clone(s.pool) }
+// Pool counts the units that no segment has. It is the sale's own tally, to be read only, and only until the next event.
+func (s *Sale) Pool() domain.Tally { return s.pool }
 
 // Items are those of the current terms.
 func (s *Sale) Items() domain.Items { return s.items }
 
 // GrantedOf counts all the units of some items that the pool has ever given a segment.
 func (s *Sale) GrantedOf(segment int, items domain.ItemSet) domain.Cart {
-	return s.granted[segment].Pick(items)
+	return s.granted[segment].byItem.Pick(items)
 }
 
 // Describe is the sale as clients see it.
@@ -81,7 +80,7 @@ func (s *Sale) Evolve(e events.Event) error {
 	s.pool.Add(units, int64(effect.Each.Pool))
 	switch payload := e.Payload.(type) {
 	case *pb.LineStockGranted:
-		s.grantedToEntries[payload.GetSegment()].Add(units, +1)
+		s.grantedToEntries[payload.GetSegment()].add(units)
 		s.lastEntriesGrants[int(payload.GetSegment())] = payload
 	case *pb.SaleTermsChanged:
 		if payload.CommandId != nil {
@@ -97,9 +96,9 @@ func (s *Sale) Evolve(e events.Event) error {
 		}
 		s.demand.add(payload)
 	case *pb.StockGranted:
-		s.granted[payload.GetSegment()].Add(units, +1)
+		s.granted[payload.GetSegment()].add(units)
 	case *pb.StockReclaimed:
-		s.reclaimed[payload.GetSegment()].Add(units, +1)
+		s.reclaimed[payload.GetSegment()].add(units)
 	}
 	return nil
 }
@@ -113,8 +112,8 @@ func (s *Sale) create(e events.Event) {
 		return
 	}
 	s.opening, s.terms, s.items, s.total = s.listing.Terms, s.listing.Terms, s.listing.Items, s.listing.Terms.GetStock()
-	s.granted, s.reclaimed = make([]domain.Tally, s.terms.GetSegments()), make([]domain.Tally, s.terms.GetSegments())
-	s.grantedToEntries, s.lastEntriesGrants = make([]domain.Tally, s.terms.GetSegments()), map[int]*pb.LineStockGranted{}
+	s.granted, s.reclaimed = make([]runningTotals, s.terms.GetSegments()), make([]runningTotals, s.terms.GetSegments())
+	s.grantedToEntries, s.lastEntriesGrants = make([]runningTotals, s.terms.GetSegments()), map[int]*pb.LineStockGranted{}
 }
 
 // HasSegment reports whether the sale has a segment of that number.

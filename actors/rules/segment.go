@@ -27,7 +27,7 @@ type Segment struct {
 	// gains counts the events that have added to free.
 	gains uint64
 	// received and returned are the running totals of moves from and to the pool.
-	received, receivedForEntries, returned domain.Tally
+	received, receivedForEntries, returned runningTotals
 	waiting                                waitingLists
 	book                                   book
 	// refunds has those that came with a key.
@@ -72,6 +72,9 @@ func (s *Segment) Withheld() (items domain.ItemSet) {
 	}
 	return items
 }
+
+// Awaited has the items for which entries wait here.
+func (s *Segment) Awaited() domain.ItemSet { return s.waiting.awaited.Clone() }
 
 // Terms are those that it obeys.
 func (s *Segment) Terms() *pb.Terms { return s.terms }
@@ -137,14 +140,14 @@ func (s *Segment) Evolve(e events.Event) error {
 func (s *Segment) move(payload events.Payload, units domain.Cart) bool {
 	switch payload.(type) {
 	case *pb.StockReceived:
-		s.received.Add(units, +1)
+		s.received.add(units)
 		s.free.Add(units, +1)
 		s.gains++
 	case *pb.LineStockReceived:
-		s.receivedForEntries.Add(units, +1)
+		s.receivedForEntries.add(units)
 		s.withheld.Add(units, +1)
 	case *pb.StockReturned:
-		s.returned.Add(units, +1)
+		s.returned.add(units)
 		fromFree := s.withheld.Below(units)
 		s.free.Add(fromFree, -1)
 		s.withheld.Add(units.Plus(fromFree, -1), -1)
@@ -169,11 +172,8 @@ func (s *Segment) takeOrFree(effect *domain.Effect, units domain.Cart) {
 
 func (s *Segment) adopt(terms *pb.Terms, list *List) {
 	drawn := len(terms.GetSeed()) > len(s.terms.GetSeed())
-	s.terms, s.list, s.items = terms, list, list.listing.Items
-	if len(s.limits) == 0 && len(terms.GetLimits()) > 0 {
-		s.book.keepHoldings()
-	}
-	s.limits = list.limits
+	s.terms, s.list, s.items, s.limits = terms, list, list.listing.Items, list.limits
+	s.noteItemEnds()
 	if drawn {
 		s.sortDraw()
 		s.withheld.Add(s.free.Pick(s.items.All()), +1)
@@ -216,7 +216,7 @@ func (s *Segment) reserve(e events.Event, effect *domain.Effect, cart domain.Car
 	if s.priced() {
 		s.notePrices(ordinal, cart, e.Payload)
 	}
-	s.book.countTowardsLimits(s.book.at(ordinal).first, cart, +1, len(s.limits) > 0)
+	s.book.countTowardsLimits(s.book.at(ordinal).first, cart, +1)
 	switch order.To {
 	case pb.Reservation_held:
 		s.expiries.add(&s.book, ordinal)
@@ -249,7 +249,7 @@ func (s *Segment) advance(event events.Event, effect *domain.Effect, units domai
 		s.revise(ordinal, contents, order.RefundedInPart, event.Payload)
 	}
 	if effect.Each.Limit != 0 {
-		s.book.countTowardsLimits(e.first, units, int64(effect.Each.Limit), len(s.limits) > 0)
+		s.book.countTowardsLimits(e.first, units, int64(effect.Each.Limit))
 	}
 	if charge := domain.MoneyOf(event.Payload, event.Time).Charge; charge != nil {
 		if !s.book.putCharge(ordinal, charge, order.Reference) {

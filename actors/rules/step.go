@@ -148,7 +148,7 @@ func (s *Segment) overdue(ordinal uint32, now time.Time) events.Payload {
 	switch {
 	case s.due(ordinal, now):
 		return s.expiry(ordinal)
-	case s.book.at(ordinal).is(pb.Reservation_waiting) && domain.StateAt(s.terms, now) == pb.Stock_ended && !s.recovery.Active:
+	case s.book.at(ordinal).is(pb.Reservation_waiting) && s.hasEnded(int(s.book.at(ordinal).item), now) && !s.recovery.Active:
 		return left(s.reservation(ordinal), pb.LineLeft_unserved, pb.Source_timer)
 	default:
 		return nil
@@ -235,7 +235,7 @@ func (s *Segment) decideChange(ordinal uint32, r *pb.Reservation, step *pb.Step,
 		return refusedWith(refusal)
 	}
 	if len(change.Positive()) > 0 {
-		if refusal := s.closed(s.book.at(ordinal).has(early), now); refusal != nil {
+		if refusal := s.closed(change, s.book.at(ordinal).has(early), now); refusal != nil {
 			return refusedAs(r, refusal)
 		}
 		if obstacle, found := s.obstacle(r.GetUserId(), change, now); obstacle.Outcome != nil {

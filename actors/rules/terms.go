@@ -165,11 +165,18 @@ func patchItems(terms *pb.Terms, items domain.Items, patches []*pb.TermsPatch_It
 		if patch.Metadata != nil {
 			item.Metadata = patch.GetMetadata().GetEntries()
 		}
+		patchOwnTerms(item, patch)
 	}
 	return nil
 }
 
-func checkWindow(terms *pb.Terms) *pb.Refusal {
+// window is the terms of a sale or of an item.
+type window interface {
+	GetStartsAt() *timestamppb.Timestamp
+	GetEndsAt() *timestamppb.Timestamp
+}
+
+func checkWindow(terms window) *pb.Refusal {
 	starts, ends := terms.GetStartsAt(), terms.GetEndsAt()
 	if starts == nil || ends == nil || ends.AsTime().After(starts.AsTime()) {
 		return nil
@@ -198,7 +205,7 @@ func checkBeforeStart(terms *pb.Terms, name string, opens *timestamppb.Timestamp
 func checkTerms(terms, before *pb.Terms) *pb.Refusal {
 	newItems, newLimits := !domain.SameSlice(terms.GetItems(), before.GetItems()), !domain.SameSlice(terms.GetLimits(), before.GetLimits())
 	if newItems || newLimits {
-		if refusal := checkListSize(terms); refusal != nil {
+		if refusal := checkList(terms); refusal != nil {
 			return refusal
 		}
 	}
@@ -222,13 +229,16 @@ func checkTerms(terms, before *pb.Terms) *pb.Refusal {
 	return checkPrices(terms)
 }
 
-func checkListSize(terms *pb.Terms) *pb.Refusal {
+func checkList(terms *pb.Terms) *pb.Refusal {
 	if count := len(terms.GetItems()); count > domain.MaxItems {
 		return invalid("the sale would have %d items, and the most is %d", count, domain.MaxItems)
 	}
 	for _, item := range terms.GetItems() {
 		if size := item.SizeVT(); size > maxItemBytes {
 			return invalid("item %.128q would take %d bytes, and the most is %d; shorten its name or metadata", item.GetId(), size, maxItemBytes)
+		}
+		if refusal := checkOwnWindow(item); refusal != nil {
+			return refusal
 		}
 	}
 	if size := (&pb.Terms{Items: terms.GetItems(), Limits: terms.GetLimits()}).SizeVT(); size > domain.MaxListBytes {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -18,6 +20,8 @@ type waitingLists struct {
 	byItem map[int]*waitingList
 	// awaited has the items of byItem.
 	awaited domain.ItemSet
+	// ends has when the own windows of those items end. It may still have items that nobody awaits any more.
+	ends    deadlines[int]
 	entries int64
 	// lastQueuedAt is that of the latest entry.
 	lastQueuedAt int64
@@ -48,6 +52,7 @@ func (s *Segment) enqueue(ordinal uint32, queuedAt int64) {
 		l = new(waitingList)
 		s.waiting.byItem[int(e.item)] = l
 		s.waiting.awaited.Add(int(e.item))
+		s.noteItemEnd(int(e.item))
 	}
 	e.expiresAt = int64(l.queueOf(e).push(ordinal, e.quantity))
 	if !e.has(inDraw) {
@@ -102,16 +107,55 @@ func (s *Segment) sortDraw() {
 	}
 }
 
-// anyEntry is one that waits, if any does.
-func (s *Segment) anyEntry() (ordinal uint32, found bool) {
+// anyEntry is one that waits. A list that the segment keeps always has one.
+func (l *waitingList) anyEntry() (ordinal uint32) {
+	if slot, found := l.draw.next(0, math.MaxInt64); found {
+		return l.draw.ordinals[slot]
+	}
+	slot, _ := l.later.next(0, math.MaxInt64)
+	return l.later.ordinals[slot]
+}
+
+func (s *Segment) noteItemEnd(item int) {
+	if end := s.items.Terms(item).GetEndsAt(); end != nil {
+		s.waiting.ends.push(microsUp(end), item)
+	}
+}
+
+// microsUp rounds up, so that an alarm for a time of the terms does not go off before that time.
+func microsUp(t *timestamppb.Timestamp) int64 {
+	return t.AsTime().Add(time.Microsecond - 1).UnixMicro()
+}
+
+// noteItemEnds follows a change of the items' windows.
+func (s *Segment) noteItemEnds() {
+	s.waiting.ends = nil
 	for item := range s.waiting.awaited.All {
-		for _, q := range []*queue{&s.waiting.byItem[item].draw, &s.waiting.byItem[item].later} {
-			if slot, found := q.next(0, math.MaxInt64); found {
-				return q.ordinals[slot], true
-			}
+		s.noteItemEnd(item)
+	}
+}
+
+// nextItemEnd finds the first item whose own window ends while entries await it.
+func (s *Segment) nextItemEnd() (item int, at time.Time, found bool) {
+	for ends := &s.waiting.ends; len(*ends) > 0; ends.pop() {
+		if first := (*ends)[0]; s.waiting.byItem[first.item] != nil {
+			return first.item, time.UnixMicro(first.at), true
 		}
 	}
-	return 0, false
+	return 0, time.Time{}, false
+}
+
+// endedList finds a waiting list whose item or sale has ended, or is nil.
+func (s *Segment) endedList(now time.Time) *waitingList {
+	if domain.StateAt(s.terms, now) == pb.Stock_ended {
+		for item := range s.waiting.awaited.All {
+			return s.waiting.byItem[item]
+		}
+	}
+	if item, at, found := s.nextItemEnd(); found && !now.Before(at) {
+		return s.waiting.byItem[item]
+	}
+	return nil
 }
 
 const (
@@ -173,8 +217,11 @@ func (s *Segment) DecideEntry(p *pb.Purchase, now time.Time, nonce uint64) (deci
 	return s.decideJoin(p, cart, now, nonce), true
 }
 
-// decideDrawEntry needs no stock, and so no round.
+// decideDrawEntry needs no stock, and so no round. An entry for an item that starts later waits for that start too.
 func (s *Segment) decideDrawEntry(p *pb.Purchase, cart domain.Cart, now time.Time, nonce uint64) Decision {
+	if refusal := s.closedItem(cart, now); refusal.GetCode() == pb.Refusal_ended {
+		return refusedWith(refusal)
+	}
 	if s.overLimit(p.GetUserId(), cart) != nil {
 		obstacle, _ := s.obstacle(p.GetUserId(), cart, now)
 		return obstacle
@@ -202,20 +249,31 @@ func left(r *pb.Reservation, reason pb.LineLeft_Reason, source pb.Source) *pb.Li
 	}
 }
 
-// DecideUnserved ends one entry of a sale that has ended. It is nil if there is none.
+// DecideUnserved ends one entry of a sale or an item that has ended. It is nil if there is none.
 func (s *Segment) DecideUnserved(now time.Time) *pb.LineLeft {
-	if s.waiting.entries == 0 || domain.StateAt(s.terms, now) != pb.Stock_ended || s.recovery.Active {
+	if s.waiting.entries == 0 || s.recovery.Active {
 		return nil
 	}
-	ordinal, _ := s.anyEntry()
-	return left(s.reservation(ordinal), pb.LineLeft_unserved, pb.Source_timer)
+	if l := s.endedList(now); l != nil {
+		return left(s.reservation(l.anyEntry()), pb.LineLeft_unserved, pb.Source_timer)
+	}
+	return nil
 }
 
-// WaitingListDeadline is when time next bears on the segment's entries: at the draw, or at the sale's end. It is zero for never.
+// WaitingListDeadline is when time next bears on the segment's entries: at the draw, or at the end of the sale or of an
+// item. It is zero for never.
 func (s *Segment) WaitingListDeadline(now time.Time) time.Time {
 	if s.waiting.entries == 0 {
 		return time.Time{}
 	}
+	deadline := s.saleDeadline(now)
+	if _, at, found := s.nextItemEnd(); found && now.Before(at) && (deadline.IsZero() || at.Before(deadline)) {
+		return at
+	}
+	return deadline
+}
+
+func (s *Segment) saleDeadline(now time.Time) time.Time {
 	if starts := s.terms.GetStartsAt().AsTime(); domain.AwaitsDraw(s.terms) && now.Before(starts) && (s.terms.GetEndsAt() == nil || s.terms.GetEndsAt().AsTime().After(starts)) {
 		return starts
 	}
@@ -227,7 +285,7 @@ func (s *Segment) WaitingListDeadline(now time.Time) time.Time {
 
 // DecideReceiveForEntries takes in what the pool has granted to entries and the segment has not yet received.
 func (s *Segment) DecideReceiveForEntries(grantedTotals domain.Cart) *pb.LineStockReceived {
-	m, moves := moveOf(s.items, s.receivedForEntries, s.receivedForEntries.Below(grantedTotals))
+	m, moves := moveOf(s.items, s.receivedForEntries, s.receivedForEntries.byItem.Below(grantedTotals))
 	if !moves {
 		return nil
 	}
@@ -235,14 +293,14 @@ func (s *Segment) DecideReceiveForEntries(grantedTotals domain.Cart) *pb.LineSto
 }
 
 // DecideServe sells to an entry that a grant has just brought units for. It is nil if the entry has left, the sale has
-// been paused or has ended, or the log is being recovered. The start is not looked at: by the sale's clock it has passed.
+// been paused, it or the item has ended, or the log is being recovered. No start is looked at: by the sale's clock it has passed.
 func (s *Segment) DecideServe(ordinal int64, now time.Time) *pb.StockReserved {
 	state := domain.StateAt(s.terms, now)
 	if ordinal < 0 || ordinal >= int64(s.book.count) || state == pb.Stock_paused || state == pb.Stock_ended || s.recovery.Active {
 		return nil
 	}
 	e := s.book.at(uint32(ordinal))
-	if !e.is(pb.Reservation_waiting) || int64(e.quantity) > s.withheld.Of(int(e.item)) {
+	if !e.is(pb.Reservation_waiting) || int64(e.quantity) > s.withheld.Of(int(e.item)) || s.hasEnded(int(e.item), now) {
 		return nil
 	}
 	r := s.reservation(uint32(ordinal))

@@ -45,7 +45,7 @@ func TestAnOperatorRunsADropWithSizes(t *testing.T) {
 	assert.Regexp(t, `US 9.5 +10 +0 +0 +10 +\\u202eevil\n.*wide +20 +0 +0 +20 +Wide, in red\n\\u202eevil +7 +2 +0 +5 +Socks\n`, shown)
 	assert.False(t, strings.ContainsFunc(strings.ReplaceAll(printed+carts+shown, "\n", ""), unsafeRune))
 	last := decoded[standing](t, node.succeeds(t, "sale", "show", "drop", "--json")).Items[2]
-	assert.Equal(t, itemStanding{Item: client.Item{ID: evil, Name: "Socks", Metadata: none}, Total: 7, Remaining: 2, Sold: 5}, last)
+	assert.Equal(t, itemStanding{Item: client.Item{ID: evil, Name: "Socks", Metadata: none}, State: "open", Total: 7, Remaining: 2, Sold: 5}, last)
 
 	for range 2 {
 		assert.Equal(t, "Sale drop has ended.\n", node.succeeds(t, "sale", "end", "drop"))
@@ -114,4 +114,20 @@ func TestTheCommandsOfAPlainSaleWorkOnAReleasedNode(t *testing.T) {
 	assert.Contains(t, node.succeeds(t, "sale", "restock", "s", "1"), "6 units")
 	assert.Contains(t, node.succeeds(t, "load", "--sale=s", "--buyers=9"), "6 units to 6 buyers")
 	assert.Contains(t, node.succeeds(t, "sale", "show", "s"), "Boots")
+}
+
+func TestAnOperatorSetsUpTiers(t *testing.T) {
+	t.Parallel()
+	node := tool(rig.Serve(t).URL)
+	created := decoded[client.Sale](t, node.succeeds(t, "sale", "create", "s", "--json", "--item=a=1=5", "--item=b=5",
+		"--item-limit=a=1=2", "--item-ends-at=a=1=2001-03-01T10:00:00Z", "--item-starts-at=b=2999-03-01T10:00:00Z"))
+	assert.Equal(t, []int{2, 2001, 2999}, []int{int(created.Items[0].PerUserLimit), created.Items[0].EndsAt.Year(), created.Items[1].StartsAt.Year()})
+	assert.Regexp(t, `LIMIT +STARTS +ENDS +STATE +NAME\na=1 .* 2 +2001.* ended *\nb .* 2999.* scheduled`, node.succeeds(t, "sale", "show", "s"))
+
+	changed := decoded[client.Sale](t, node.succeeds(t, "sale", "change", "s", "--json", "--item-limit=a=1=0", "--item-starts-at=b=", "--item-limit=b=3"))
+	created.Items[0].PerUserLimit, created.Items[1].PerUserLimit, created.Items[1].StartsAt = 0, 3, nil
+	assert.Equal(t, created.Items, changed.Items)
+	node.fails(t, exitFailure, "--add-item", "sale", "change", "s", "--item-limit=c=1")
+	node.fails(t, exitFailure, `the item "c"`, "sale", "create", "t", "--item=a=1", "--item-limit=c=1")
+	node.fails(t, exitUsage, "not a time with an offset", "sale", "change", "s", "--item-ends-at=b=noon")
 }

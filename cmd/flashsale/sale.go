@@ -61,6 +61,7 @@ type saleCreateCommand struct {
 	WaitingList     bool              `help:"Let purchases wait for stock, and serve them in order."`
 	DrawOpensAt     moment            `placeholder:"TIME" help:"From then until --starts-at, purchases may enter a draw. It implies --waiting-list."`
 	LineHoldSeconds int64             `placeholder:"N" help:"The hold that a served entry gets. Without it, --hold-seconds."`
+	itemTermFlags
 	oneSale
 }
 
@@ -116,7 +117,7 @@ func (c *saleCreateCommand) items() (items []client.Item, err error) {
 			return nil, err
 		}
 	}
-	return items, nil
+	return items, c.setIn(items)
 }
 
 type saleRestockCommand struct {

@@ -29,6 +29,7 @@ type saleChangeCommand struct {
 	DrawOpensAt     moment            `env:"-" placeholder:"TIME" help:"When the draw opens."`
 	LineHoldSeconds *int64            `env:"-" placeholder:"N" help:"The hold that a served entry gets."`
 	Clear           []string          `env:"-" enum:"metadata,limits,max-hold-seconds,early-starts-at,starts-at,ends-at,draw-opens-at,line-hold-seconds" placeholder:"TERM" help:"Terms to remove, of: ${enum}."`
+	itemTermFlags
 	oneSale
 }
 
@@ -101,7 +102,7 @@ func (c *saleChangeCommand) addItemsAndPrices(ctx context.Context, patch *client
 		patch.Items = append(patch.Items, client.ItemPatch{ID: id})
 	}
 	hasPrices := c.Price.given || len(c.ItemPrice) > 0
-	if len(c.ItemName) == 0 && !hasPrices {
+	if len(c.ItemName) == 0 && !hasPrices && !c.given() {
 		return nil
 	}
 	sale, err := c.read(ctx)
@@ -126,6 +127,9 @@ func (c *saleChangeCommand) addItemsAndPrices(ctx context.Context, patch *client
 		if item.Price, err = priced.in(sale.Currency); err != nil {
 			return err
 		}
+	}
+	if err := c.setOwnTerms(func(id string) (*client.ItemPatch, error) { return itemPatchOf(patch, sale, id) }); err != nil {
+		return err
 	}
 	patch.Price, err = c.Price.in(sale.Currency, "--price")
 	return err

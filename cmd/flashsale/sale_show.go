@@ -32,6 +32,7 @@ type standing struct {
 
 type itemStanding struct {
 	client.Item
+	State string `json:"state"`
 	Total     int64 `json:"total"`
 	Remaining int64 `json:"remaining"`
 	Held      int64 `json:"held"`
@@ -42,9 +43,12 @@ type itemStanding struct {
 func readStanding(ctx context.Context, node *client.Client, sale client.Sale) (standing, error) {
 	stock, err := readStock(ctx, node, sale.ID)
 	var items []itemStanding
-	for _, item := range sale.Items {
-		units := stock.Item(item.ID)
-		items = append(items, itemStanding{item, units.Total, units.Remaining, units.Held, units.Sold, units.Waiting})
+	for index, item := range sale.Items {
+		var units client.ItemStock
+		if index < len(stock.Items) { // Both are in the sale's order, and the view may lack the newest.
+			units = stock.Items[index]
+		}
+		items = append(items, itemStanding{item, units.State, units.Total, units.Remaining, units.Held, units.Sold, units.Waiting})
 	}
 	return standing{
 		Sale: sale, State: stock.State, Total: stock.Total, Remaining: stock.Remaining, Held: stock.Held, Sold: stock.Sold,
@@ -98,13 +102,17 @@ func describeStanding(p *page, s standing) {
 	if s.Draw != nil {
 		describeDrawn(p, *s.Draw)
 	}
+	own := ownTermColumnsOf(s.Sale.Items)
+	hasWindows := own.starts || own.ends
 	if len(s.Items) > 0 {
 		p.row()
-		p.row(slices.Concat([]string{"ITEM", "TOTAL", "REMAINING", "HELD", "SOLD"}, cellIf(hasLine, "WAITING"), cellIf(priced, "PRICE"), []string{"NAME"})...)
+		p.row(slices.Concat([]string{"ITEM", "TOTAL", "REMAINING", "HELD", "SOLD"}, cellIf(hasLine, "WAITING"), cellIf(priced, "PRICE"),
+			own.headings(), cellIf(hasWindows, "STATE"), []string{"NAME"})...)
 	}
 	for _, item := range s.Items {
 		units := []string{item.ID, count(item.Total), count(item.Remaining), count(item.Held), count(item.Sold)}
-		p.row(slices.Concat(units, cellIf(hasLine, count(item.Waiting)), cellIf(priced, describePrice(s.Sale, item.Item)), []string{item.Name})...)
+		p.row(slices.Concat(units, cellIf(hasLine, count(item.Waiting)), cellIf(priced, describePrice(s.Sale, item.Item)),
+			own.of(item.Item), cellIf(hasWindows, item.State), []string{item.Name})...)
 	}
 }
 
@@ -125,13 +133,13 @@ func describeDrawn(p *page, draw client.Draw) {
 // describeSale is for when only the terms are at hand.
 func describeSale(p *page, sale client.Sale) {
 	describeTerms(p, sale)
-	priced := sale.Currency != ""
+	priced, own := sale.Currency != "", ownTermColumnsOf(sale.Items)
 	if len(sale.Items) > 0 {
 		p.row()
-		p.row(slices.Concat([]string{"ITEM", "OPENING STOCK"}, cellIf(priced, "PRICE"), []string{"NAME"})...)
+		p.row(slices.Concat([]string{"ITEM", "OPENING STOCK"}, cellIf(priced, "PRICE"), own.headings(), []string{"NAME"})...)
 	}
 	for _, item := range sale.Items {
-		p.row(slices.Concat([]string{item.ID, count(item.Stock)}, cellIf(priced, describePrice(sale, item)), []string{item.Name})...)
+		p.row(slices.Concat([]string{item.ID, count(item.Stock)}, cellIf(priced, describePrice(sale, item)), own.of(item), []string{item.Name})...)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/go-faster/jx"
@@ -114,7 +115,7 @@ func TestEncodersWriteTheirShapes(t *testing.T) {
 	requireEncodes[Problem](t, func(w *jx.Writer) { WriteProblem(w, KindOf(soldOut.GetCode()), soldOut) })
 	stock := filled(new(pb.Stock))
 	stock.Total, stock.Items[0].Total, stock.Sale.Terms.Currency = 1e6, 1e6, "USD"
-	requireEncodes[ProductStock](t, func(w *jx.Writer) { WriteStock(w, stock, pb.Stock_open) })
+	requireEncodes[ProductStock](t, func(w *jx.Writer) { WriteStock(w, stock, time.Now()) })
 
 	batch, _ := decoded[Results](t, func(w *jx.Writer) {
 		WriteResults(w, []*pb.Refusal{soldOut, nil}, []*pb.Outcome{{Reservation: entry, Replayed: true}})
@@ -153,7 +154,7 @@ func TestMoneyCostsTheHotEncodersNoAllocation(t *testing.T) {
 	assert.Zero(t, testing.AllocsPerRun(10, func() {
 		w.Reset()
 		WriteReservation(&w, reservation)
-		WriteStock(&w, stock, pb.Stock_open)
+		WriteStock(&w, stock, time.Now())
 	}))
 }
 
@@ -161,7 +162,8 @@ func TestWhatIsAbsentIsNullOrEmpty(t *testing.T) {
 	assert.JSONEq(t, `{"sales":[],"next_cursor":null}`, written(t, SalePage{}))
 	assert.JSONEq(t, `{"seed":null,"drawn_at":null,"entries":0}`, written(t, Draw{}))
 	assert.JSONEq(t, `{"fraction":0,"events":0,"started_at":null}`, written(t, RebuildProgress{}))
-	assert.JSONEq(t, `{"id":"","stock":0,"name":"","metadata":{"error":""},"price":null}`, written(t, Item{Metadata: map[string]string{"error": ""}}))
+	assert.JSONEq(t, `{"id":"","stock":0,"name":"","metadata":{"error":""},"price":null,"per_user_limit":0,"starts_at":null,"ends_at":null}`,
+		written(t, Item{Metadata: map[string]string{"error": ""}}))
 }
 
 func TestShapesHaveTheFieldsThatOpenAPIDescribes(t *testing.T) {

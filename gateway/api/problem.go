@@ -19,7 +19,7 @@ type Problem struct {
 	// Code is empty if the answer was not a refusal, as when a proxy gave it.
 	Code   string `json:"code"`
 	Detail string `json:"detail"`
-	// Remaining comes with sold_out, and so does Item in a sale with items.
+	// Remaining comes with sold_out, and so does Item in a sale with items. Item also names one whose own terms are the cause.
 	Item      string `json:"item,omitzero"`
 	Remaining int64  `json:"remaining,omitzero"`
 	// Reservation comes with a refused step.
@@ -102,9 +102,9 @@ func reason(w *jx.Writer, kind Kind, refusal *pb.Refusal) {
 	text(w, `,"detail":`, strings.ToValidUTF8(refusal.GetDetail(), "\uFFFD"))
 	if refusal.GetCode() == pb.Refusal_sold_out {
 		whole(w, `,"remaining":`, refusal.GetRemaining())
-		if refusal.GetItem() != "" {
-			text(w, `,"item":`, refusal.GetItem())
-		}
+	}
+	if refusal.GetItem() != "" {
+		text(w, `,"item":`, refusal.GetItem())
 	}
 	if refusal.GetReservation() != nil {
 		w.RawStr(`,"reservation":`)

@@ -16,6 +16,17 @@ type Item struct {
 	Metadata map[string]string `json:"metadata"`
 	// Price is nil for an item that sells at the sale's price.
 	Price *int64 `json:"price"`
+	// These bind beside the sale's own. A PerUserLimit of 0 is none.
+	PerUserLimit int64      `json:"per_user_limit"`
+	StartsAt     *time.Time `json:"starts_at"`
+	EndsAt       *time.Time `json:"ends_at"`
+}
+
+func itemOf(item *pb.Item) Item {
+	return Item{
+		ID: item.GetId(), Stock: item.GetStock(), Name: item.GetName(), Metadata: item.GetMetadata(), Price: item.Price,
+		PerUserLimit: item.GetPerUserLimit(), StartsAt: timeOf(item.GetStartsAt()), EndsAt: timeOf(item.GetEndsAt()),
+	}
 }
 
 // Limit bounds what one buyer may have of some items together.
@@ -49,12 +60,15 @@ type Terms struct {
 	Price    *int64 `json:"price,omitzero"`
 }
 
-// MarshalJSON leaves out a stock of 0 beside items, and only there. It also leaves out the prices that items lack.
+// MarshalJSON leaves out a stock of 0 beside items, and only there. It also leaves out the terms that items lack.
 func (t Terms) MarshalJSON() ([]byte, error) {
 	type fields Terms
 	type item struct {
 		Item
-		Price *int64 `json:"price,omitzero"`
+		Price        *int64     `json:"price,omitzero"`
+		PerUserLimit int64      `json:"per_user_limit,omitzero"`
+		StartsAt     *time.Time `json:"starts_at,omitzero"`
+		EndsAt       *time.Time `json:"ends_at,omitzero"`
 	}
 	body := struct {
 		fields
@@ -62,7 +76,7 @@ func (t Terms) MarshalJSON() ([]byte, error) {
 		Items []item `json:"items,omitzero"`
 	}{fields: fields(t)}
 	if t.Items != nil {
-		body.Items = each(t.Items, func(i Item) item { return item{i, i.Price} })
+		body.Items = each(t.Items, func(i Item) item { return item{i, i.Price, i.PerUserLimit, i.StartsAt, i.EndsAt} })
 	}
 	if t.Stock != 0 || t.Items == nil {
 		body.Stock = &t.Stock
@@ -100,7 +114,7 @@ func SaleOf(sale *pb.Sale) Sale {
 	return Sale{
 		ID: sale.GetId(), Name: terms.GetName(), Metadata: terms.GetMetadata(), Stock: terms.GetStock(), Segments: int(terms.GetSegments()),
 		PerUserLimit: terms.GetPerUserLimit(), HoldSeconds: terms.GetHoldSeconds(), MaxHoldSeconds: domain.LongestHoldSeconds(terms),
-		Items:         each(terms.GetItems(), func(i *pb.Item) Item { return Item{i.GetId(), i.GetStock(), i.GetName(), i.GetMetadata(), i.Price} }),
+		Items:         each(terms.GetItems(), itemOf),
 		Limits:        each(terms.GetLimits(), func(l *pb.Limit) Limit { return Limit{l.GetItems(), l.GetPerUser()} }),
 		EarlyStartsAt: timeOf(terms.GetEarlyStartsAt()), StartsAt: timeOf(terms.GetStartsAt()), EndsAt: timeOf(terms.GetEndsAt()),
 		WaitingList: terms.GetWaitingList(), DrawOpensAt: timeOf(terms.GetDrawOpensAt()), LineHoldSeconds: domain.ServedHoldSeconds(terms),
@@ -139,6 +153,10 @@ type ItemPatch struct {
 	Price    *int64            `json:"price,omitzero"`
 	// Stock may only repeat what the terms have, or be 0 for a new item.
 	Stock *int64 `json:"stock,omitzero"`
+	// A PerUserLimit of 0 clears it.
+	PerUserLimit *int64  `json:"per_user_limit,omitzero"`
+	StartsAt     *Moment `json:"starts_at,omitzero"`
+	EndsAt       *Moment `json:"ends_at,omitzero"`
 }
 
 // Seconds is a length of time in a Patch. 0 clears the term.

@@ -40,6 +40,11 @@ type ItemStock struct {
 	Waiting   int64  `json:"waiting"`
 	// Price is the item's own, or else the sale's.
 	Price *int64 `json:"price"`
+	State string `json:"state"`
+	// These are the item's own, and bind beside the sale's.
+	PerUserLimit int64      `json:"per_user_limit"`
+	StartsAt     *time.Time `json:"starts_at"`
+	EndsAt       *time.Time `json:"ends_at"`
 }
 
 // Item is the part of one item. It is all zero for an item that the view does not have.
@@ -63,8 +68,18 @@ type ProductStock struct {
 	DrawOpensAt   *time.Time `json:"draw_opens_at"`
 }
 
-// WriteStock writes a ProductStock.
-func WriteStock(w *jx.Writer, stock *pb.Stock, state pb.Stock_State) {
+// ShownTerms are the items that a stock has the counts of, and the limits over them.
+func ShownTerms(stock *pb.Stock) ([]*pb.Item, []*pb.Limit) {
+	if some := stock.GetSelection(); some != nil {
+		return some.GetItems(), some.GetLimits()
+	}
+	return stock.GetSale().GetTerms().GetItems(), stock.GetSale().GetTerms().GetLimits()
+}
+
+// WriteStock writes a ProductStock, with the states that a time gives it.
+func WriteStock(w *jx.Writer, stock *pb.Stock, now time.Time) {
+	state := domain.ShownStateAt(stock, now)
+	items, limits := ShownTerms(stock)
 	text(w, `{"sale_id":`, stock.GetSale().GetId())
 	text(w, `,"state":`, pb.Stock_State_name[int32(state)])
 	totals(w, stock.GetTotal(), domain.Remaining(stock), stock.GetHeld(), stock.GetSold())
@@ -74,7 +89,7 @@ func WriteStock(w *jx.Writer, stock *pb.Stock, state pb.Stock_State) {
 	stampOrNull(w, `,"ends_at":`, terms.GetEndsAt())
 	text(w, `,"name":`, terms.GetName())
 	whole(w, `,"per_user_limit":`, terms.GetPerUserLimit())
-	list(w, `,"limits":`, terms.GetLimits(), limit)
+	list(w, `,"limits":`, limits, limit)
 	stampOrNull(w, `,"early_starts_at":`, terms.GetEarlyStartsAt())
 	boolean(w, `,"waiting_list":`, terms.GetWaitingList())
 	stampOrNull(w, `,"draw_opens_at":`, terms.GetDrawOpensAt())
@@ -85,13 +100,17 @@ func WriteStock(w *jx.Writer, stock *pb.Stock, state pb.Stock_State) {
 		null(w, `,"currency_decimals":`)
 	}
 	wholeOrNull(w, `,"price":`, terms.Price)
-	if items := terms.GetItems(); len(stock.GetItems()) > 0 {
+	if len(stock.GetItems()) > 0 {
 		list(w, `,"items":`, stock.GetItems(), func(w *jx.Writer, counts *pb.ItemStock) {
 			text(w, `{"id":`, items[0].GetId())
 			text(w, `,"name":`, items[0].GetName())
 			totals(w, counts.GetTotal(), domain.Remaining(counts), counts.GetHeld(), counts.GetSold())
 			whole(w, `,"waiting":`, counts.GetWaiting())
 			wholeOrNull(w, `,"price":`, cmp.Or(items[0].Price, terms.Price))
+			text(w, `,"state":`, pb.Stock_State_name[int32(domain.ShownItemStateAt(state, items[0], counts, now))])
+			whole(w, `,"per_user_limit":`, items[0].GetPerUserLimit())
+			stampOrNull(w, `,"starts_at":`, items[0].GetStartsAt())
+			stampOrNull(w, `,"ends_at":`, items[0].GetEndsAt())
 			w.ObjEnd()
 			items = items[1:]
 		})

@@ -61,8 +61,8 @@ type Request struct {
 // Open sends a request and returns a successful answer, whose body the caller closes.
 func (c *Client) Open(ctx context.Context, r Request) (*http.Response, error) {
 	target := c.url + r.Path
-	if len(r.Query) > 0 {
-		target += "?" + r.Query.Encode()
+	if query := r.Query.Encode(); query != "" {
+		target += "?" + query
 	}
 	// Hiding the reader's type stops net/http from resending a keyed write behind the caller's back.
 	var body io.Reader

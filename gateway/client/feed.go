@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/go-faster/jx"
@@ -69,9 +70,9 @@ func (c *Client) Events(ctx context.Context, q EventQuery) ([]events.Recorded, e
 	return all, nil
 }
 
-// LiveStock gives visit each update of a sale's stock, until visit fails, ctx ends or the stream does.
-func (c *Client) LiveStock(ctx context.Context, sale string, visit func(Stock) error) error {
-	response, err := c.openStream(ctx, Request{Method: http.MethodGet, Path: salePath(sale) + "/stock/live"})
+// LiveStock gives visit each update of a sale's stock, or only of some items, until visit fails, ctx ends or the stream does.
+func (c *Client) LiveStock(ctx context.Context, sale string, visit func(Stock) error, items ...string) error {
+	response, err := c.openStream(ctx, Request{Method: http.MethodGet, Path: salePath(sale) + "/stock/live", Query: url.Values{"item": items}})
 	if err != nil {
 		return err
 	}

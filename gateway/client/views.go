@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"net/url"
 	"strconv"
 )
 
@@ -14,9 +15,9 @@ type OrderQuery struct {
 	Limit                          int
 }
 
-// Stock reads a sale's stock.
-func (c *Client) Stock(ctx context.Context, sale string) (Stock, error) {
-	return get[Stock](ctx, c, salePath(sale)+"/stock", nil)
+// Stock reads a sale's stock, or only that of some items.
+func (c *Client) Stock(ctx context.Context, sale string, items ...string) (Stock, error) {
+	return get[Stock](ctx, c, salePath(sale)+"/stock", url.Values{"item": items})
 }
 
 // Draw reads a sale's draw.

@@ -136,6 +136,19 @@ func (q *query) newestFirst() bool {
 	return newest
 }
 
+// StockItems reads the items that a stock route is to show, sorted and without repeats. It is nil for all. Other
+// parameters are ignored, since pages add their own to get past a cache.
+func StockItems(args *fasthttp.Args) (items []string, refusal *pb.Refusal) {
+	q := query{args: args}
+	for _, id := range args.PeekMulti("item") {
+		if len(id) > 0 {
+			items = append(items, q.checked("item", string(id), domain.MaxItemIDBytes))
+		}
+	}
+	slices.Sort(items)
+	return slices.Compact(items), q.broken
+}
+
 // SaleQuery selects sales.
 type SaleQuery struct {
 	// Text is part of an id or a name, or empty for all.

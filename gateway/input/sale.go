@@ -147,13 +147,14 @@ func Adjustment(body []byte) (*pb.Adjustment, *pb.Refusal) {
 }
 
 var (
-	itemFields  = []string{"id", "stock", "name", "metadata", "price"}
+	itemFields  = []string{"id", "stock", "name", "metadata", "price", "per_user_limit", "starts_at", "ends_at"}
+	itemPatchFields = slices.Concat(itemFields, []string{"clear_starts_at", "clear_ends_at"})
 	limitFields = []string{"items", "per_user"}
 )
 
 // items reads the items of a new sale, and the sum of their stock.
 func (r *reader) items() (items []*pb.Item, stock int64) {
-	r.eachItem(1, func(item *pb.TermsPatch_ItemPatch) {
+	r.eachItem(1, itemFields, func(item *pb.TermsPatch_ItemPatch) {
 		if item.Stock == nil {
 			r.refuse("stock is required")
 		}
@@ -162,34 +163,22 @@ func (r *reader) items() (items []*pb.Item, stock int64) {
 		}
 		items = append(items, &pb.Item{
 			Id: item.GetId(), Stock: item.GetStock(), Name: item.GetName(), Metadata: item.GetMetadata().GetEntries(), Price: item.Price,
+			PerUserLimit: domain.OwnLimit(item.GetPerUserLimit()), StartsAt: item.GetStartsAt().GetTime(), EndsAt: item.GetEndsAt().GetTime(),
 		})
 	})
 	return items, stock
 }
 
 func (r *reader) itemPatches() (items []*pb.TermsPatch_ItemPatch) {
-	r.eachItem(0, func(item *pb.TermsPatch_ItemPatch) { items = append(items, item) })
+	r.eachItem(0, itemPatchFields, func(item *pb.TermsPatch_ItemPatch) { items = append(items, item) })
 	return items
 }
 
-func (r *reader) eachItem(least int, visit func(*pb.TermsPatch_ItemPatch)) {
+func (r *reader) eachItem(least int, fields []string, visit func(*pb.TermsPatch_ItemPatch)) {
 	seen := map[string]bool{}
 	r.list("items", least, domain.MaxItems, func() {
 		item := new(pb.TermsPatch_ItemPatch)
-		r.given("an item", itemFields, func(field string) {
-			switch field {
-			case "id":
-				item.Id = r.itemID(field)
-			case "stock":
-				item.Stock = new(r.whole(field, 0, domain.MaxStock))
-			case "name":
-				item.Name = new(r.text(field, maxNameBytes))
-			case "metadata":
-				item.Metadata = &pb.TermsPatch_Metadata{Entries: r.metadata()}
-			case "price":
-				item.Price = new(r.money(field, domain.MaxPrice))
-			}
-		})
+		r.changes("an item", fields, func(field string) { r.itemTerm(item, field) }, func(field string) { clearItemTerm(item, field) })
 		if item.GetId() == "" {
 			r.refuse("id is required")
 		} else if seen[item.GetId()] {
@@ -198,6 +187,36 @@ func (r *reader) eachItem(least int, visit func(*pb.TermsPatch_ItemPatch)) {
 		seen[item.GetId()] = true
 		visit(item)
 	})
+}
+
+func (r *reader) itemTerm(item *pb.TermsPatch_ItemPatch, field string) {
+	switch field {
+	case "id":
+		item.Id = r.itemID(field)
+	case "stock":
+		item.Stock = new(r.whole(field, 0, domain.MaxStock))
+	case "name":
+		item.Name = new(r.text(field, maxNameBytes))
+	case "metadata":
+		item.Metadata = &pb.TermsPatch_Metadata{Entries: r.metadata()}
+	case "price":
+		item.Price = new(r.money(field, domain.MaxPrice))
+	case "per_user_limit":
+		item.PerUserLimit = new(r.whole(field, 0, domain.MaxStock))
+	case "starts_at":
+		item.StartsAt = &pb.TermsPatch_Time{Time: r.time(field)}
+	case "ends_at":
+		item.EndsAt = &pb.TermsPatch_Time{Time: r.time(field)}
+	}
+}
+
+func clearItemTerm(item *pb.TermsPatch_ItemPatch, field string) {
+	switch field {
+	case "starts_at":
+		item.StartsAt = new(pb.TermsPatch_Time)
+	case "ends_at":
+		item.EndsAt = new(pb.TermsPatch_Time)
+	}
 }
 
 func (r *reader) limits() (limits []*pb.Limit) {
@@ -238,25 +257,31 @@ func Patch(body []byte) (*pb.TermsPatch, *pb.Refusal) {
 		return patch, nil
 	}
 	return patch, read(body, func(r *reader) {
-		var set, cleared []string
-		r.object("a change of terms", patchFields, func(field string) {
-			switch term, clears := strings.CutPrefix(field, "clear_"); {
-			case r.null():
-				clearTerm(patch, field)
-			case !clears:
-				r.patchTerm(patch, field)
-				set = append(set, field)
-			case r.boolean(field):
-				cleared = append(cleared, term)
-			}
-		})
-		for _, term := range cleared {
-			if slices.Contains(set, term) {
-				r.refuse("%s cannot be both set and cleared", term)
-			}
-			clearTerm(patch, term)
+		r.changes("a change of terms", patchFields, func(field string) { r.patchTerm(patch, field) }, func(field string) { clearTerm(patch, field) })
+	})
+}
+
+// changes reads an object of terms. It calls set, which must read one value, for each term that has one, and unset for
+// each that is null or whose clear_ field is true.
+func (r *reader) changes(what string, fields []string, set, unset func(term string)) {
+	var given, cleared []string
+	r.object(what, fields, func(field string) {
+		switch term, clears := strings.CutPrefix(field, "clear_"); {
+		case r.null():
+			unset(field)
+		case !clears:
+			set(field)
+			given = append(given, field)
+		case r.boolean(field):
+			cleared = append(cleared, term)
 		}
 	})
+	for _, term := range cleared {
+		if slices.Contains(given, term) {
+			r.refuse("%s cannot be both set and cleared", term)
+		}
+		unset(term)
+	}
 }
 
 func clearTerm(patch *pb.TermsPatch, field string) {

@@ -22,11 +22,15 @@ func assertReads[Shape any](t *testing.T, fields []string) {
 	assert.ElementsMatch(t, declared, fields)
 }
 
+func withoutClearing(fields []string) []string {
+	return slices.DeleteFunc(slices.Clone(fields), func(name string) bool { return strings.HasPrefix(name, "clear_") })
+}
+
 func TestReadersTakeTheFieldsOfTheirShapes(t *testing.T) {
 	assertReads[api.Terms](t, termsFields)
-	assertReads[api.Patch](t, slices.DeleteFunc(slices.Clone(patchFields), func(name string) bool { return strings.HasPrefix(name, "clear_") }))
+	assertReads[api.Patch](t, withoutClearing(patchFields))
 	assertReads[api.Item](t, itemFields)
-	assertReads[api.ItemPatch](t, itemFields)
+	assertReads[api.ItemPatch](t, withoutClearing(itemPatchFields))
 	assertReads[api.Limit](t, limitFields)
 	assertReads[api.Purchase](t, batchItemFields)
 	assertReads[api.Line](t, pricedLineFields)

@@ -2,7 +2,6 @@ package domain
 
 import (
 	"cmp"
-	"math/bits"
 	"slices"
 )
 
@@ -151,45 +150,4 @@ func (t Tally) Pick(items ItemSet) (cart Cart) {
 		cart = append(cart, Units{item, t.Of(item)})
 	}
 	return cart
-}
-
-// ItemSet is some of a sale's items, by their indexes.
-type ItemSet [(MaxItems + 63) / 64]uint64
-
-// Add puts an item in.
-func (s *ItemSet) Add(item int) { s[item/64] |= 1 << (item % 64) }
-
-// AddCart puts a cart's items in.
-func (s *ItemSet) AddCart(cart Cart) {
-	for _, u := range cart {
-		s.Add(u.Item)
-	}
-}
-
-// Remove takes an item out.
-func (s *ItemSet) Remove(item int) { s[item/64] &^= 1 << (item % 64) }
-
-// Empty reports whether no item is in.
-func (s ItemSet) Empty() bool { return s == ItemSet{} }
-
-// Has reports whether an item is in.
-func (s ItemSet) Has(item int) bool { return s[item/64]&(1<<(item%64)) != 0 }
-
-// Union has the items of both.
-func (s ItemSet) Union(other ItemSet) ItemSet {
-	for word := range s {
-		s[word] |= other[word]
-	}
-	return s
-}
-
-// All yields the items, lowest index first.
-func (s ItemSet) All(yield func(int) bool) {
-	for word, rest := range s {
-		for ; rest != 0; rest &= rest - 1 {
-			if !yield(64*word + bits.TrailingZeros64(rest)) {
-				return
-			}
-		}
-	}
 }

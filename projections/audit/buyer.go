@@ -79,6 +79,7 @@ func (s *sale) count(e *events.Recorded, user string, difference cart) {
 	if limits.perUser > 0 && difference.quantity > 0 && has.quantity > limits.perUser {
 		s.blame(e, CheckLimit, "buyer %q has %d units, and the limit is %d", user, has.quantity, limits.perUser)
 	}
+	s.checkOwnLimits(e, user, has, difference)
 	for i, limit := range limits.groups {
 		if limit.count(difference) > 0 && limit.count(has) > limit.perUser {
 			s.blame(e, CheckLimit, "buyer %q has %d units of the items of limits[%d], which allows %d", user, limit.count(has), i, limit.perUser)

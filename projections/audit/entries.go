@@ -58,6 +58,11 @@ func (s *sale) join(e *events.Recorded, p *pb.LineJoined) {
 	r.status = uint8(pb.Reservation_waiting)
 	c := s.cart(e, p.GetQuantity(), p.GetLines())
 	s.checkJoin(e, p)
+	if p.GetDraw() {
+		s.checkItems(e, c, itemHasNotEnded)
+	} else {
+		s.checkItems(e, c, itemIsOpen)
+	}
 	if len(c.lines) > 1 {
 		s.blame(e, CheckCart, "an entry is for one item, and it has %d", len(c.lines))
 	}
@@ -113,7 +118,12 @@ func (s *sale) leave(e *events.Recorded, p *pb.LineLeft) {
 	switch terms := s.adopted[e.Stream.Segment]; p.GetReason() {
 	case pb.LineLeft_cancelled:
 	case pb.LineLeft_unserved:
-		if to = pb.Reservation_unserved; !possibly(e, func(at time.Time) bool { return domain.StateAt(terms, at) == pb.Stock_ended }) {
+		var item *pb.Item
+		if lines := p.GetLines(); len(lines) > 0 {
+			item = s.ownTermsFor(e, s.itemIndexes[lines[0].GetItem()])
+		}
+		ended := func(at time.Time) bool { return domain.StateAt(terms, at) == pb.Stock_ended || itemHasEnded(item, at) }
+		if to = pb.Reservation_unserved; !possibly(e, ended) {
 			s.blame(e, CheckTerms, "the sale had not ended")
 		}
 	default:
@@ -158,7 +168,9 @@ func (s *sale) serve(e *events.Recorded, p *pb.StockReserved) {
 	if p.GetCharge() != nil {
 		s.blame(e, CheckCharges, "it serves entry %s with a charge", p.GetReservationId())
 	}
-	s.post(e, s.cart(e, p.GetQuantity(), p.GetLines()), each)
+	c := s.cart(e, p.GetQuantity(), p.GetLines())
+	s.checkItems(e, c, itemHasNotEnded)
+	s.post(e, c, each)
 	if w := s.stopWaiting(e, r, to); w.outright != p.GetConfirmed() {
 		s.blame(e, CheckSteps, "its confirmed is not that of entry %s", p.GetReservationId())
 	}

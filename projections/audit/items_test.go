@@ -125,6 +125,12 @@ func pause(t *pb.Terms)         { t.Paused = true }
 func lowerLimits(t *pb.Terms)   { t.PerUserLimit, t.Limits[0].PerUser = 1, 1 }
 func early(p *pb.StockReserved) { p.Early = true }
 
+// tier gives caps a limit of 1, and a window of their own: the second minute after noon.
+func tier(t *pb.Terms) {
+	caps := t.GetItems()[2]
+	caps.PerUserLimit, caps.StartsAt, caps.EndsAt = new(int64(1)), timestamppb.New(noon.Add(time.Minute)), timestamppb.New(noon.Add(2*time.Minute))
+}
+
 // earlyAccess lasts from a second after noon, for an hour.
 func earlyAccess(t *pb.Terms) {
 	t.EarlyStartsAt, t.StartsAt = timestamppb.New(noon.Add(time.Second)), timestamppb.New(noon.Add(time.Hour))
@@ -156,6 +162,10 @@ func TestLawfulStepsWithItemsPass(t *testing.T) {
 				ReservationId: id(0, 0), UserId: "ada", Quantity: 1, Source: pb.Source_timer, ExpiresAt: timestamppb.New(noon.Add(time.Hour)),
 			})
 		}},
+		"an item within its own terms":       {3, 0, func(s *script) { s.adopt(tier).buy(0, "S").wait(time.Minute).buy(1, "MC") }},
+		"own terms not yet adopted":          {2, 0, func(s *script) { s.issue(tier).buy(0, "CC") }},
+		"keeping an item outside its window": {3, 0, func(s *script) { s.buy(0, "CC").adopt(tier).change("CC", "SCC") }},
+		"a retake after an item's end":       {0, 1, func(s *script) { s.lapse("C").adopt(tier).wait(time.Hour).retake("C") }},
 		"an added item": {1, 0, func(s *script) {
 			s.adopt(func(t *pb.Terms) { t.Items = append(t.Items, &pb.Item{Id: "L"}) }).log(pool, &pb.StockAdjusted{Item: "L", Delta: 1, Total: 15})
 			s.grant("L").receive("L", 1).buy(0, "L")
@@ -203,6 +213,7 @@ var faultsWithItems = map[string]map[string]fault{
 	audit.CheckLimit: {
 		"over two purchases":   {"limits[0]", func(s *script) { s.buy(0, "SS").buy(2, "M") }},
 		"after a mixed cart":   {"limits[0]", func(s *script) { s.buy(0, "SMC").buy(2, "S") }},
+		"an item's own": {`item "C", whose limit is 1`, func(s *script) { s.adopt(tier).wait(time.Minute).buy(0, "C").buy(2, "SC") }},
 		"over all items":       {"the limit is 4", func(s *script) { s.buy(0, "SS").buy(2, "CCC") }},
 		"by a change":          {"limits[0]", func(s *script) { s.buy(0, "SSC").change("SSC", "SSM") }},
 		"by a retake":          {"limits[0]", func(s *script) { s.lapse("M").buy(2, "SS").retake("M") }},
@@ -243,6 +254,9 @@ var faultsWithItems = map[string]map[string]fault{
 	},
 	audit.CheckTerms: {
 		"a swap while paused":    {"paused", func(s *script) { s.buy(0, "S").adopt(pause).change("S", "M") }},
+		"before an item's start": {`item "C" was outside`, func(s *script) { s.adopt(tier).buy(0, "SC") }},
+		"after an item's end": {`item "C" was outside`, func(s *script) { s.adopt(tier).wait(2*time.Minute).buy(0, "C") }},
+		"a swap to a closed item": {`item "C" was outside`, func(s *script) { s.buy(0, "S").adopt(tier).change("S", "C") }},
 		"not marked early":       {"scheduled", func(s *script) { s.adopt(earlyAccess).wait(time.Second).buy(0, "S") }},
 		"too early":              {"scheduled", func(s *script) { s.adopt(earlyAccess).buy(0, "S", early) }},
 		"more, but not early":    {"scheduled", func(s *script) { s.buy(0, "S").adopt(earlyAccess).wait(time.Second).change("S", "SS") }},

@@ -89,7 +89,7 @@ func (s *sale) reserve(e *events.Recorded, p *pb.StockReserved) {
 		s.post(e, c, entry{free: -1, held: +1})
 	}
 	if !inRecovery(e) {
-		s.checkOpen(e, r.early)
+		s.checkOpen(e, c, r.early)
 	}
 	if s.enter(e, p, &r, c) && p.GetCharge() != nil {
 		paid := &numbered{r, s.reservations.Len() - 1}

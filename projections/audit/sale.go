@@ -25,6 +25,8 @@ type sale struct {
 	createdAt int64
 	// limits is by the version of the terms. They are the sale's own, so that a segment cannot adopt looser ones.
 	limits map[int64]limits
+	// ownTerms is by the item's index, and oldest first.
+	ownTerms map[int][]ownTerms
 	// currency is empty in a sale without prices. prices is by version as limits is, and then by item.
 	currency string
 	prices   map[int64][]int64
@@ -80,7 +82,7 @@ type sale struct {
 
 func newSale(id string, pages *spill.Pages) *sale {
 	return &sale{
-		id: id, pages: pages,
+		id: id, pages: pages, ownTerms: map[int][]ownTerms{},
 		limits: map[int64]limits{}, itemIndexes: map[string]int{}, demandSequences: map[string]int64{}, revisions: map[events.Stream]events.Revision{},
 		reservations: newReservations(pages), buyers: spill.NewMap[fingerprint, buyer](pages), mixed: spill.NewSlice[line](pages),
 		adjustmentKeys: newKeys(pages), purchaseKeys: newKeys(pages), refundKeys: newKeys(pages),

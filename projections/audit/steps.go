@@ -146,7 +146,7 @@ func (s *sale) change(e *events.Recorded, p *pb.ReservationChanged) {
 	}
 	difference := s.cart(e, p.GetQuantity(), p.GetLines()).plus(s.cart(e, p.GetPreviousQuantity(), p.GetPreviousLines()), -1)
 	if difference.takesMore() {
-		s.checkOpen(e, r.early)
+		s.checkOpen(e, difference, r.early)
 	}
 	s.post(e, difference, entry{free: -1, held: +1})
 	s.count(e, p.GetUserId(), difference)

@@ -139,6 +139,9 @@ func (s *sale) replaceTerms(e *events.Recorded, current **pb.Terms, next *pb.Ter
 
 // noteLimits keeps those of the sale's newest terms, for the segments that will adopt them.
 func (s *sale) noteLimits(e *events.Recorded) {
+	for _, item := range s.terms.GetItems() {
+		s.noteOwnTerms(e, item)
+	}
 	noted := limits{perUser: s.terms.GetPerUserLimit()}
 	for i, limit := range s.terms.GetLimits() {
 		g := group{limit.GetPerUser(), make([]bool, len(s.items))}
@@ -155,11 +158,12 @@ func (s *sale) noteLimits(e *events.Recorded) {
 }
 
 // checkOpen holds an event that takes units against the terms of its segment.
-func (s *sale) checkOpen(e *events.Recorded, early bool) {
+func (s *sale) checkOpen(e *events.Recorded, c cart, early bool) {
 	terms := s.adopted[e.Stream.Segment]
 	if !possibly(e, func(at time.Time) bool { return isOpen(terms, at, early) }) {
 		s.blame(e, CheckTerms, "the sale was %s", domain.StateAt(terms, e.Time))
 	}
+	s.checkItems(e, c, itemIsOpen)
 }
 
 func isOpen(terms *pb.Terms, at time.Time, early bool) bool {

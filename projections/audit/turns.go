@@ -121,11 +121,14 @@ func (s *sale) grantToOutsiders(e *events.Recorded, segment int, c cart) {
 	}
 	s.segmentLists[segment].grantedSinceDraw = s.seed != nil
 	binds := !awaitsDraw(s.terms) && !inRecovery(e) && !possibly(e, func(at time.Time) bool { return domain.StateAt(s.terms, at) == pb.Stock_ended })
-	// A sale that serves nobody just now keeps the entries' units in the pool, and may grant the rest.
-	keeps := possibly(e, func(at time.Time) bool { return !isOpen(s.terms, at, true) })
 	for _, granted := range s.perItem(c) {
 		s.drainPool(granted)
-		a := s.accountOf(granted.index)
+		a, item := s.accountOf(granted.index), s.ownTermsFor(e, granted.index)
+		if possibly(e, func(at time.Time) bool { return itemHasEnded(item, at) }) {
+			continue
+		}
+		// A sale that serves nobody just now keeps the entries' units in the pool, and may grant the rest.
+		keeps := possibly(e, func(at time.Time) bool { return !isOpen(s.terms, at, true) || !itemIsOpen(item, at) })
 		if passed := s.listOf(granted.index).next(nil, a.pool+granted.quantity); passed != nil && binds && (!keeps || a.pool <= 0) {
 			s.blameIn(a, e, CheckLine, "it grants units outside the line, while entry %s waits and fits", s.idAt(&passed.rank))
 		}
@@ -141,6 +144,7 @@ func (s *sale) grantToEntries(e *events.Recorded, p *pb.LineStockGranted, c cart
 	if !possibly(e, func(at time.Time) bool { return isOpen(s.terms, at, true) }) {
 		s.blame(e, CheckTerms, "the sale was %s", domain.StateAt(s.terms, e.Time))
 	}
+	s.checkItems(e, c, itemIsOpen)
 	unclaimed := map[int]int64{}
 	for _, granted := range s.perItem(c) {
 		s.drainPool(granted)

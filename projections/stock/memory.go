@@ -53,12 +53,20 @@ func NewMemory(store events.Store, logger *slog.Logger) *Memory {
 
 // Stock returns the same pointer until the sale changes or leaves memory. It refuses rather than be more than
 // staleAfter behind, and with domain.ErrGone for a purged sale.
-//
-// A sale that is not in memory may be a moment old. One read of the log's end, shared by all who miss, settles
-// that: once the replica has got there, the sale is in it, or is finished, or did not exist when the caller asked.
 func (m *Memory) Stock(ctx context.Context, saleID string) (*pb.Stock, error) {
+	s, err := m.find(ctx, saleID)
+	if err != nil {
+		return nil, err
+	}
+	return s.read()
+}
+
+// find loads a sale if it must. A sale that is not in memory may be a moment old. One read of the log's end, shared by
+// all who miss, settles that: once the replica has got there, the sale is in it, or is finished, or did not exist
+// when the caller asked.
+func (m *Memory) find(ctx context.Context, saleID string) (*slot, error) {
 	if s := m.currentSlot(saleID); s != nil {
-		return s.read()
+		return s, nil
 	}
 	if !domain.ValidSaleID(saleID) {
 		return nil, errNoSale
@@ -69,7 +77,7 @@ func (m *Memory) Stock(ctx context.Context, saleID string) (*pb.Stock, error) {
 	}
 	if r != nil {
 		if s := r.slot(saleID); s != nil && !s.unopened() {
-			return s.read()
+			return s, nil
 		}
 	}
 	return nil, cmp.Or[error](err, errNoSale)

@@ -55,6 +55,7 @@ type account struct {
 	// servedAtCut is the waiting list's count at the last cut.
 	servedAtCut int64
 	items       itemCounts
+	limits      limitIndex
 }
 
 // Tally is the fold. It does no I/O.
@@ -263,7 +264,7 @@ func (c *itemCounts) apply(effect *domain.Effect) (changed bool) {
 		}
 		item := c.counts[index]
 		if !c.unshared.Has(index) {
-			item = &pb.ItemStock{Total: item.GetTotal(), Held: item.GetHeld(), Sold: item.GetSold(), Waiting: item.GetWaiting()}
+			item = copyOf(item)
 			c.counts[index] = item
 			c.unshared.Add(index)
 		}
@@ -276,8 +277,12 @@ func (c *itemCounts) apply(effect *domain.Effect) (changed bool) {
 	return changed
 }
 
+func copyOf(item *pb.ItemStock) *pb.ItemStock {
+	return &pb.ItemStock{Total: item.GetTotal(), Held: item.GetHeld(), Sold: item.GetSold(), Waiting: item.GetWaiting()}
+}
+
 func (c *itemCounts) cut() []*pb.ItemStock {
-	c.unshared = domain.ItemSet{}
+	clear(c.unshared)
 	return slices.Clone(c.counts)
 }
 

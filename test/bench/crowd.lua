@@ -97,7 +97,11 @@ function init()
   for first = 1, number("ITEMS") do wishes[first] = wish(first, number("ITEMS"), number("CART_LINES")) end
   local item = 0
   for times in os.getenv("DEMAND"):gmatch("%d+") do
-    for _ = 1, tonumber(times) do table.insert(wishes, math.random(#wishes + 1), '"item":"size-' .. item .. '","quantity":1') end
+    for _ = 1, tonumber(times) do -- They are shuffled as they are added.
+      local last, at = #wishes + 1, math.random(#wishes + 1)
+      wishes[last] = wishes[at]
+      wishes[at] = '"item":"size-' .. item .. '","quantity":1'
+    end
     item = item + 1
   end
   if os.getenv("TOKENS") ~= "" then

@@ -45,7 +45,7 @@ func BenchmarkItems(b *testing.B) {
 		}}
 	}
 	plain := buying("a plain sale", crowd{})
-	one := buying("one item out of 256", crowd{items: domain.MaxItems, lines: 1})
+	one := buying(fmt.Sprint("one item out of ", domain.MaxItems), crowd{items: domain.MaxItems, lines: 1})
 	carts := buying("carts of three", crowd{items: domain.MaxItems, lines: 3})
 	r := race(b, plain, one, carts)
 	r.ratio(soldRate, one.name, plain.name, "0.9 or more")

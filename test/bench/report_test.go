@@ -26,7 +26,8 @@ const (
 	busyShare   figure = "busy, %"
 )
 
-var columns = []figure{offeredRate, soldRate, answerRate, median, p99, cpuPerSale, sentPerSale, sentToStart, busyShare, stockLag, ordersLag, settledRate, webhookLag, busyMedian, confirmWait, untilReady, untilLoaded, untilPurged, untilReleased, resident, liveHeap}
+var columns = []figure{offeredRate, soldRate, answerRate, median, p99, cpuPerSale, sentPerSale, sentToStart, busyShare, stockLag, ordersLag, settledRate, webhookLag, busyMedian, confirmWait, untilReady, untilLoaded, untilPurged, untilReleased, resident, liveHeap,
+	elapsed, allocated, residentGain}
 
 type figures map[figure]float64
 

@@ -51,7 +51,7 @@ func TestSuite(t *testing.T) {
 		t.Parallel()
 		postgres, etcd := pgrig.Start(t), etcdrig.Start(t)
 		runCases(t, func(t *testing.T) *shop { return serveThree(t, postgres, etcd) }, itemCases, []func(*testing.T, *shop){
-			killAmidEveryStep, killInMidDraw, demandIsWhatTheClientsHeard, shopThatOnlyPassesNoticesOn,
+			killAmidEveryStep, killInMidDraw, demandIsWhatTheClientsHeard, shopThatOnlyPassesNoticesOn, aLimitOfTwoOverACatalogue,
 		})
 	})
 }

@@ -145,7 +145,7 @@ func (l *ledger) termsOf(b *booking) *pb.Terms { return l.terms[l.adopted[b.segm
 
 func (l *ledger) hold(e *events.Recorded, b *booking, into *units, change units) {
 	l.take(e, b, into, change)
-	if terms := l.termsOf(b); change.gains().sum() > 0 && (stopped(terms, e.Time) || !started(terms, b.early, e.Time)) && !inRecovery(e) {
+	if terms := l.termsOf(b); change.gains().sum() > 0 && (stopped(terms, e.Time) || !started(terms, b.early, e.Time) || outsideWindow(terms, change, e.Time)) && !inRecovery(e) {
 		l.w.violate("segment %d sells at %s, while closed: %v", b.segment, e.Time, terms)
 	}
 }

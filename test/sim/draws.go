@@ -21,6 +21,8 @@ type catalog struct {
 	// requested is the terms that the sale is created with, and growth has the fillers that each patch adds, by its id.
 	requested *pb.Terms
 	growth    map[string][]*pb.TermsPatch_ItemPatch
+	// ownTerms is set if items may have limits and windows of their own.
+	ownTerms bool
 }
 
 func (w *world) drawTerms() *pb.Terms {
@@ -48,6 +50,9 @@ func (w *world) drawTerms() *pb.Terms {
 		terms.Items, terms.Stock = append(terms.Items, item), terms.GetStock()+item.GetStock()
 	}
 	terms.Limits = w.drawLimits()
+	if w.catalog.ownTerms = w.chance(0.4); w.catalog.ownTerms {
+		w.giveOwnTerms(terms.GetItems())
+	}
 	return terms
 }
 

@@ -98,10 +98,10 @@ func (l *ledger) join(e *events.Recorded, p *pb.LineJoined) *booking {
 	b.status = pb.Reservation_waiting
 	item, single := b.has.only()
 	terms := l.termsOf(b)
-	inTime := drawHasOpened(terms, e.Time) || started(terms, true, e.Time)
+	inTime := drawHasOpened(terms, e.Time) && !started(terms, false, e.Time) || started(terms, true, e.Time) && itemStarted(terms, item, e.Time)
 	// Every segment must know of the line by now, unless the log may have lost that it did.
 	known := slices.Min(l.adopted) >= l.line.since || l.w.store.losses > 0
-	if !single || !terms.GetWaitingList() || stopped(terms, e.Time) || !inTime || !known {
+	if !single || !terms.GetWaitingList() || stopped(terms, e.Time) || endedFor(terms, item, e.Time) || !inTime || !known {
 		l.w.violate("line: %v joins at %s, under %v, while the segments have versions %v", p, e.Time, terms, l.adopted)
 		return b
 	}
@@ -129,7 +129,7 @@ func (l *ledger) leave(e *events.Recorded, p *pb.LineLeft) *booking {
 	if b.entry == nil {
 		return b
 	}
-	if ended(l.termsOf(b), e.Time) != (to == pb.Reservation_unserved) && !inRecovery(e) {
+	if endedFor(l.termsOf(b), b.entry.item, e.Time) != (to == pb.Reservation_unserved) && !inRecovery(e) {
 		l.w.violate("line: %s becomes %s at %s, under %v", b.id, to, e.Time, l.termsOf(b))
 	}
 	l.buyer(b.user).has = l.buyer(b.user).has.minus(l.whole(b, l.read(p)))
@@ -166,7 +166,8 @@ func (l *ledger) receiveForLine(e *events.Recorded, p *pb.LineStockReceived) {
 	move(&s.lineOutbound, &s.withheld, l.read(p))
 	for _, named := range l.line.entries {
 		if named.named && named.segment == e.Stream.Segment {
-			if named.named = false; !stopped(l.termsOf(named.booking), e.Time) && !inRecovery(e) {
+			terms := l.termsOf(named.booking)
+			if named.named = false; !stopped(terms, e.Time) && !endedFor(terms, named.item, e.Time) && !inRecovery(e) {
 				l.line.arrived = append(l.line.arrived, named)
 			}
 		}
@@ -195,5 +196,7 @@ func (l *ledger) fitting() []*entry {
 	if !started(terms, false, now.Add(-maxSkew)) || stopped(terms, now.Add(maxSkew)) {
 		return nil
 	}
-	return slices.DeleteFunc(l.waiting(), func(e *entry) bool { return e.quantity > free[e.item] })
+	return slices.DeleteFunc(l.waiting(), func(e *entry) bool {
+		return e.quantity > free[e.item] || endedFor(terms, e.item, now.Add(maxSkew)) || !itemStarted(terms, e.item, now.Add(-maxSkew))
+	})
 }

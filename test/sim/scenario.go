@@ -87,6 +87,9 @@ func (w *world) planSideWork(buyers int) {
 	if w.catalog.opening > 1 && w.chance(0.2) {
 		w.after(w.upTo(faultPeriod), w.growList)
 	}
+	if w.catalog.ownTerms {
+		w.planOwnTerms()
+	}
 	if w.catalog.priced {
 		for range w.random.IntN(4) {
 			w.after(w.upTo(faultPeriod), func() { w.patch(w.drawPricePatch(), func() {}) })
@@ -177,6 +180,9 @@ func (w *world) recover() {
 	w.runFor(time.Second)
 	w.awaitHolds()
 	w.runUntil("every segment obeying the last terms", 5*time.Second, func() bool { return slices.Min(l.adopted) == int64(len(l.terms)) })
+	if w.catalog.ownTerms {
+		w.reopenItems()
+	}
 	if w.catalog.line {
 		w.closeLine()
 	}

@@ -108,9 +108,13 @@ func (w *world) closeLine() {
 	w.drain()
 	if waiting := l.waiting(); len(waiting) > 0 {
 		last, before := waiting[len(waiting)-1], l.total
+		if w.catalog.ownTerms && last.item < w.catalog.opening {
+			w.openItemLater(last.item)
+		}
 		w.adjust(w.nameOf(last.item), last.quantity)
 		w.runUntil("a restock", 20*time.Second, func() bool { return l.total != before })
 		w.restartAll()
+		w.awaitItemStarts()
 		w.drain()
 	}
 	if len(l.waiting()) > 0 {

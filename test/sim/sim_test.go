@@ -45,6 +45,8 @@ var mustHappen = []string{
 	"a changed hold keeps an earlier price",
 	"event: ItemsListed", "event: ItemsChanged", "a segment reads a new list", "a change of items that was broken off is passed over",
 	"a crash in the middle of a list, changing false", "a crash in the middle of a list, changing true",
+	"an item's own terms refuse: limit_reached", "an item's own terms refuse: not_started", "an item's own terms refuse: ended",
+	"an entry waits for its item's start",
 	"event: ReservationConfirmed, charge none", "event: ReservationConfirmed, charge accepted",
 	"event: ReservationConfirmed, charge refunded in part", "event: ReservationConfirmed, charge refunded",
 	"event: ReservationRetaken, after a failure false, with a charge true", "event: ReservationRetaken, after a failure true, with a charge true",

@@ -62,7 +62,7 @@ func (l *ledger) grant(e *events.Recorded, p *pb.StockGranted) {
 func (l *ledger) grantToLine(e *events.Recorded, p *pb.LineStockGranted) {
 	granted := l.read(p)
 	move(&l.pool, &l.segments[p.GetSegment()].lineOutbound, granted)
-	if terms := l.lastTerms(); !l.binds() || stopped(terms, e.Time) || !started(terms, true, e.Time) {
+	if terms := l.lastTerms(); !l.binds() || stopped(terms, e.Time) || !started(terms, true, e.Time) || outsideWindow(terms, granted, e.Time) {
 		l.w.violate("line: it is served at %s, under %v", e.Time, terms)
 	}
 	r := l.noteGrant(e, granted)
@@ -80,14 +80,14 @@ func (l *ledger) grantToLine(e *events.Recorded, p *pb.LineStockGranted) {
 	}
 }
 
-// endRound is promise 11. The line of a sale that has ended has no claim.
+// endRound is promise 11. The line of a sale or an item that has ended has no claim.
 func (l *ledger) endRound() {
 	r := l.line.round
-	if l.line.round = nil; r == nil || ended(l.lastTerms(), r.at) {
+	if l.line.round = nil; r == nil {
 		return
 	}
 	for item, count := range r.granted {
-		if count > 0 && int(count) <= len(r.pool[item]) {
+		if count > 0 && int(count) <= len(r.pool[item]) && !endedFor(l.lastTerms(), item, r.at) {
 			l.checkTurns(r, item, max(r.pool[item][count-1], l.line.drawn))
 		}
 	}
@@ -101,7 +101,7 @@ func (l *ledger) checkTurns(r *grantRound, item, newest int) {
 		older, _ := slices.BinarySearch(outside[item], newest)
 		left += int64(older)
 	}
-	if terms := l.lastTerms(); terms.GetPaused() || !started(terms, true, r.at) {
+	if terms := l.lastTerms(); terms.GetPaused() || !started(terms, true, r.at) || !itemStarted(terms, item, r.at) {
 		if spare := l.spareWhileUnserved(item, newest, left); r.outsiders[item] > spare {
 			l.w.violate("out of turn: outsiders get %d units, and the line that is not being served leaves %d", r.outsiders[item], spare)
 		}

@@ -95,6 +95,11 @@ func overLimit(terms *pb.Terms, has, change units) bool {
 	if most := terms.GetPerUserLimit(); most > 0 && change.sum() > 0 && after.sum() > most {
 		return true
 	}
+	for item := range change {
+		if most := ownTermsOf(terms, item).GetPerUserLimit(); most > 0 && change[item] > 0 && after[item] > most {
+			return true
+		}
+	}
 	return slices.ContainsFunc(terms.GetLimits(), func(limit *pb.Limit) bool {
 		return change.within(limit) > 0 && after.within(limit) > limit.GetPerUser()
 	})

@@ -59,6 +59,9 @@ func (a *arrival) lacksItem(cart units) bool {
 
 // bearsOut reports whether the log gives a reason to refuse this change of what the buyer has.
 func (a *arrival) bearsOut(refusal *pb.Refusal, change units) bool {
+	if refusal.GetItem() != "" && refusal.GetCode() != pb.Refusal_sold_out {
+		return a.ownTermsBearOut(refusal.GetCode(), placeOf(refusal.GetItem()), change)
+	}
 	switch refusal.GetCode() {
 	case pb.Refusal_sold_out:
 		item, named := placeOf(refusal.GetItem()), len(a.l.terms[0].GetItems()) > 0
@@ -76,6 +79,21 @@ func (a *arrival) bearsOut(refusal *pb.Refusal, change units) bool {
 	}
 }
 
+// ownTermsBearOut is bearsOut for a refusal that names an item's own limit or window as its cause.
+func (a *arrival) ownTermsBearOut(code pb.Refusal_Code, item int, change units) bool {
+	a.l.w.result.Counts["an item's own terms refuse: "+code.String()]++
+	return change[item] > 0 && a.underTerms(func(terms *pb.Terms) bool {
+		switch own := ownTermsOf(terms, item); code {
+		case pb.Refusal_limit_reached:
+			return own.GetPerUserLimit() > 0 && a.mostHad()[item]+change[item] > own.GetPerUserLimit()
+		case pb.Refusal_not_started:
+			return !itemStarted(terms, item, a.at.Add(-maxSkew))
+		default:
+			return code == pb.Refusal_ended && reached(own.GetEndsAt(), a.l.w.now.Add(maxSkew))
+		}
+	})
+}
+
 // mayRefuse is false if the purchase should have been let in early, or have become an entry.
 func (a *arrival) mayRefuse(refusal *pb.Refusal, p *pb.Purchase) bool {
 	if code := refusal.GetCode(); p.GetRecovery() {
@@ -87,6 +105,9 @@ func (a *arrival) mayRefuse(refusal *pb.Refusal, p *pb.Purchase) bool {
 		case pb.Refusal_sold_out:
 			return !p.GetWait() || !terms.GetWaitingList()
 		case pb.Refusal_not_started:
+			if refusal.GetItem() != "" {
+				return !p.GetWait() || !drawHasOpened(terms, earliest) || started(terms, false, a.l.w.now.Add(maxSkew))
+			}
 			return !started(terms, p.GetEarly(), earliest) && (!p.GetWait() || !drawHasOpened(terms, earliest))
 		default:
 			return true
@@ -185,6 +206,9 @@ func obeys(terms *pb.Terms, patch *pb.TermsPatch) bool {
 }
 
 func hasItem(terms *pb.Terms, patch *pb.TermsPatch_ItemPatch) bool {
-	place := placeOf(patch.GetId())
-	return place < itemsIn(terms) && (patch.Price == nil || orUnknown(terms.GetItems()[place].Price) == patch.GetPrice())
+	item := ownTermsOf(terms, placeOf(patch.GetId()))
+	return item != nil && (patch.Price == nil || orUnknown(item.Price) == patch.GetPrice()) &&
+		(patch.PerUserLimit == nil || item.GetPerUserLimit() == patch.GetPerUserLimit()) &&
+		(patch.StartsAt == nil || proto.Equal(item.GetStartsAt(), patch.GetStartsAt().GetTime())) &&
+		(patch.EndsAt == nil || proto.Equal(item.GetEndsAt(), patch.GetEndsAt().GetTime()))
 }

@@ -2110,6 +2110,18 @@ func writeItem(w *jx.Writer, m *pb.Item) {
 		member(w, `"price":`)
 		writeInt64(w, *m.Price)
 	}
+	if m.PerUserLimit != nil {
+		member(w, `"per_user_limit":`)
+		writeInt64(w, *m.PerUserLimit)
+	}
+	if m.StartsAt != nil {
+		member(w, `"starts_at":`)
+		writeTimestamp(w, m.StartsAt)
+	}
+	if m.EndsAt != nil {
+		member(w, `"ends_at":`)
+		writeTimestamp(w, m.EndsAt)
+	}
 	w.ObjEnd()
 }
 
@@ -2130,12 +2142,21 @@ func fillItem(r *reader, m *pb.Item) *pb.Item {
 	if r.member(`,"price":`) && !r.take("null") {
 		m.Price = new(readInt64(r))
 	}
+	if r.member(`,"per_user_limit":`) && !r.take("null") {
+		m.PerUserLimit = new(readInt64(r))
+	}
+	if r.member(`,"starts_at":`) && !r.take("null") {
+		m.StartsAt = readTimestamp(r)
+	}
+	if r.member(`,"ends_at":`) && !r.take("null") {
+		m.EndsAt = readTimestamp(r)
+	}
 	r.require(r.take("}"))
 	return m
 }
 
 func unknownInItem(m *pb.Item) bool {
-	return m != nil && (len(m.ProtoReflect().GetUnknown()) > 0)
+	return m != nil && (len(m.ProtoReflect().GetUnknown()) > 0 || unknownInTimestamp(m.StartsAt) || unknownInTimestamp(m.EndsAt))
 }
 
 func readItem(r *reader) *pb.Item { return fillItem(r, new(pb.Item)) }

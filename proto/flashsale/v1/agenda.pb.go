@@ -317,9 +317,13 @@ type AgendaCheckpoint_Lines struct {
 	// If set, remaining leaves out the events before this position.
 	CountedFrom string `protobuf:"bytes,7,opt,name=counted_from,json=countedFrom,proto3" json:"counted_from,omitempty"`
 	// By item, where a sale without items has the empty one.
-	Remaining     map[string]int64            `protobuf:"bytes,4,rep,name=remaining,proto3" json:"remaining,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"zigzag64,2,opt,name=value"`
-	Waiting       []*AgendaCheckpoint_Entries `protobuf:"bytes,5,rep,name=waiting,proto3" json:"waiting,omitempty"`
-	BySegment     map[int32]int64             `protobuf:"bytes,6,rep,name=by_segment,json=bySegment,proto3" json:"by_segment,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"zigzag64,2,opt,name=value"`
+	Remaining map[string]int64            `protobuf:"bytes,4,rep,name=remaining,proto3" json:"remaining,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"zigzag64,2,opt,name=value"`
+	Waiting   []*AgendaCheckpoint_Entries `protobuf:"bytes,5,rep,name=waiting,proto3" json:"waiting,omitempty"`
+	BySegment map[int32]int64             `protobuf:"bytes,6,rep,name=by_segment,json=bySegment,proto3" json:"by_segment,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"zigzag64,2,opt,name=value"`
+	// The ids and times of the items that have a window of their own.
+	Windows []*Item `protobuf:"bytes,90,rep,name=windows,proto3" json:"windows,omitempty"`
+	// Those of the items whose change has yet to take effect.
+	StagedWindows []*Item `protobuf:"bytes,91,rep,name=staged_windows,json=stagedWindows,proto3" json:"staged_windows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -392,6 +396,20 @@ func (x *AgendaCheckpoint_Lines) GetWaiting() []*AgendaCheckpoint_Entries {
 func (x *AgendaCheckpoint_Lines) GetBySegment() map[int32]int64 {
 	if x != nil {
 		return x.BySegment
+	}
+	return nil
+}
+
+func (x *AgendaCheckpoint_Lines) GetWindows() []*Item {
+	if x != nil {
+		return x.Windows
+	}
+	return nil
+}
+
+func (x *AgendaCheckpoint_Lines) GetStagedWindows() []*Item {
+	if x != nil {
+		return x.StagedWindows
 	}
 	return nil
 }
@@ -469,7 +487,8 @@ var File_flashsale_v1_agenda_proto protoreflect.FileDescriptor
 
 const file_flashsale_v1_agenda_proto_rawDesc = "" +
 	"\n" +
-	"\x19flashsale/v1/agenda.proto\x12\fflashsale.v1\x1a\x19flashsale/v1/events.proto\"\xb1\t\n" +
+	"\x19flashsale/v1/agenda.proto\x12\fflashsale.v1\x1a\x19flashsale/v1/events.proto\"\x9a\n" +
+	"\n" +
 	"\x10AgendaCheckpoint\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x05R\aversion\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\tR\bposition\x12:\n" +
@@ -491,7 +510,7 @@ const file_flashsale_v1_agenda_proto_rawDesc = "" +
 	"\aEntries\x12\x12\n" +
 	"\x04item\x18\x01 \x01(\tR\x04item\x12\x1a\n" +
 	"\bquantity\x18\x02 \x01(\x03R\bquantity\x12\x14\n" +
-	"\x05count\x18\x03 \x01(\x12R\x05count\x1a\xd4\x03\n" +
+	"\x05count\x18\x03 \x01(\x12R\x05count\x1a\xbd\x04\n" +
 	"\x05Lines\x12\x12\n" +
 	"\x04sale\x18\x01 \x01(\tR\x04sale\x12)\n" +
 	"\x05terms\x18\x02 \x01(\v2\x13.flashsale.v1.TermsR\x05terms\x12!\n" +
@@ -499,7 +518,9 @@ const file_flashsale_v1_agenda_proto_rawDesc = "" +
 	"\tremaining\x18\x04 \x03(\v23.flashsale.v1.AgendaCheckpoint.Lines.RemainingEntryR\tremaining\x12@\n" +
 	"\awaiting\x18\x05 \x03(\v2&.flashsale.v1.AgendaCheckpoint.EntriesR\awaiting\x12R\n" +
 	"\n" +
-	"by_segment\x18\x06 \x03(\v23.flashsale.v1.AgendaCheckpoint.Lines.BySegmentEntryR\tbySegment\x1a<\n" +
+	"by_segment\x18\x06 \x03(\v23.flashsale.v1.AgendaCheckpoint.Lines.BySegmentEntryR\tbySegment\x12,\n" +
+	"\awindows\x18Z \x03(\v2\x12.flashsale.v1.ItemR\awindows\x129\n" +
+	"\x0estaged_windows\x18[ \x03(\v2\x12.flashsale.v1.ItemR\rstagedWindows\x1a<\n" +
 	"\x0eRemainingEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x12R\x05value:\x028\x01\x1a<\n" +
@@ -535,21 +556,24 @@ var file_flashsale_v1_agenda_proto_goTypes = []any{
 	nil,                              // 6: flashsale.v1.AgendaCheckpoint.Lines.RemainingEntry
 	nil,                              // 7: flashsale.v1.AgendaCheckpoint.Lines.BySegmentEntry
 	(*Terms)(nil),                    // 8: flashsale.v1.Terms
+	(*Item)(nil),                     // 9: flashsale.v1.Item
 }
 var file_flashsale_v1_agenda_proto_depIdxs = []int32{
-	1, // 0: flashsale.v1.AgendaCheckpoint.holds:type_name -> flashsale.v1.AgendaCheckpoint.Holds
-	2, // 1: flashsale.v1.AgendaCheckpoint.pushes:type_name -> flashsale.v1.AgendaCheckpoint.Push
-	4, // 2: flashsale.v1.AgendaCheckpoint.lines:type_name -> flashsale.v1.AgendaCheckpoint.Lines
-	5, // 3: flashsale.v1.AgendaCheckpoint.purges:type_name -> flashsale.v1.AgendaCheckpoint.Purge
-	8, // 4: flashsale.v1.AgendaCheckpoint.Lines.terms:type_name -> flashsale.v1.Terms
-	6, // 5: flashsale.v1.AgendaCheckpoint.Lines.remaining:type_name -> flashsale.v1.AgendaCheckpoint.Lines.RemainingEntry
-	3, // 6: flashsale.v1.AgendaCheckpoint.Lines.waiting:type_name -> flashsale.v1.AgendaCheckpoint.Entries
-	7, // 7: flashsale.v1.AgendaCheckpoint.Lines.by_segment:type_name -> flashsale.v1.AgendaCheckpoint.Lines.BySegmentEntry
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	1,  // 0: flashsale.v1.AgendaCheckpoint.holds:type_name -> flashsale.v1.AgendaCheckpoint.Holds
+	2,  // 1: flashsale.v1.AgendaCheckpoint.pushes:type_name -> flashsale.v1.AgendaCheckpoint.Push
+	4,  // 2: flashsale.v1.AgendaCheckpoint.lines:type_name -> flashsale.v1.AgendaCheckpoint.Lines
+	5,  // 3: flashsale.v1.AgendaCheckpoint.purges:type_name -> flashsale.v1.AgendaCheckpoint.Purge
+	8,  // 4: flashsale.v1.AgendaCheckpoint.Lines.terms:type_name -> flashsale.v1.Terms
+	6,  // 5: flashsale.v1.AgendaCheckpoint.Lines.remaining:type_name -> flashsale.v1.AgendaCheckpoint.Lines.RemainingEntry
+	3,  // 6: flashsale.v1.AgendaCheckpoint.Lines.waiting:type_name -> flashsale.v1.AgendaCheckpoint.Entries
+	7,  // 7: flashsale.v1.AgendaCheckpoint.Lines.by_segment:type_name -> flashsale.v1.AgendaCheckpoint.Lines.BySegmentEntry
+	9,  // 8: flashsale.v1.AgendaCheckpoint.Lines.windows:type_name -> flashsale.v1.Item
+	9,  // 9: flashsale.v1.AgendaCheckpoint.Lines.staged_windows:type_name -> flashsale.v1.Item
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_flashsale_v1_agenda_proto_init() }

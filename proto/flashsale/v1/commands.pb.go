@@ -617,7 +617,8 @@ type Refusal struct {
 	Reservation *Reservation `protobuf:"bytes,4,opt,name=reservation,proto3" json:"reservation,omitempty"`
 	// The cause is a move or a reload of the actor, so the sender should try again itself.
 	Resend bool `protobuf:"varint,5,opt,name=resend,proto3" json:"resend,omitempty"`
-	// With sold_out, in a sale with items: the one that is short, which remaining then counts.
+	// With sold_out, in a sale with items: the one that is short, which remaining then counts. With not_started, ended
+	// and limit_reached: the one whose own terms are the cause, if any.
 	Item          string `protobuf:"bytes,6,opt,name=item,proto3" json:"item,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1557,7 +1558,9 @@ type Ask struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Segment int32                  `protobuf:"varint,1,opt,name=segment,proto3" json:"segment,omitempty"`
 	// Of its waiting purchases, oldest first.
-	Carts         []*Counts `protobuf:"bytes,2,rep,name=carts,proto3" json:"carts,omitempty"`
+	Carts []*Counts `protobuf:"bytes,2,rep,name=carts,proto3" json:"carts,omitempty"`
+	// All that it has ever taken from the pool, of all items together. It shows whether every grant has arrived.
+	ReceivedTotal int64 `protobuf:"varint,90,opt,name=received_total,json=receivedTotal,proto3" json:"received_total,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1604,6 +1607,13 @@ func (x *Ask) GetCarts() []*Counts {
 		return x.Carts
 	}
 	return nil
+}
+
+func (x *Ask) GetReceivedTotal() int64 {
+	if x != nil {
+		return x.ReceivedTotal
+	}
+	return 0
 }
 
 // Grant answers an Ask when its round ends.
@@ -2811,8 +2821,12 @@ type TermsPatch_ItemPatch struct {
 	Name     *string                `protobuf:"bytes,2,opt,name=name,proto3,oneof" json:"name,omitempty"`
 	Metadata *TermsPatch_Metadata   `protobuf:"bytes,3,opt,name=metadata,proto3" json:"metadata,omitempty"`
 	// It is refused unless it is what the terms have.
-	Stock         *int64 `protobuf:"varint,4,opt,name=stock,proto3,oneof" json:"stock,omitempty"`
-	Price         *int64 `protobuf:"varint,5,opt,name=price,proto3,oneof" json:"price,omitempty"`
+	Stock *int64 `protobuf:"varint,4,opt,name=stock,proto3,oneof" json:"stock,omitempty"`
+	Price *int64 `protobuf:"varint,5,opt,name=price,proto3,oneof" json:"price,omitempty"`
+	// 0 clears it.
+	PerUserLimit  *int64           `protobuf:"varint,90,opt,name=per_user_limit,json=perUserLimit,proto3,oneof" json:"per_user_limit,omitempty"`
+	StartsAt      *TermsPatch_Time `protobuf:"bytes,91,opt,name=starts_at,json=startsAt,proto3" json:"starts_at,omitempty"`
+	EndsAt        *TermsPatch_Time `protobuf:"bytes,92,opt,name=ends_at,json=endsAt,proto3" json:"ends_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2880,6 +2894,27 @@ func (x *TermsPatch_ItemPatch) GetPrice() int64 {
 		return *x.Price
 	}
 	return 0
+}
+
+func (x *TermsPatch_ItemPatch) GetPerUserLimit() int64 {
+	if x != nil && x.PerUserLimit != nil {
+		return *x.PerUserLimit
+	}
+	return 0
+}
+
+func (x *TermsPatch_ItemPatch) GetStartsAt() *TermsPatch_Time {
+	if x != nil {
+		return x.StartsAt
+	}
+	return nil
+}
+
+func (x *TermsPatch_ItemPatch) GetEndsAt() *TermsPatch_Time {
+	if x != nil {
+		return x.EndsAt
+	}
+	return nil
 }
 
 type TermsPatch_Limits struct {
@@ -3197,7 +3232,7 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\n" +
 	"unreadable\x18\x03 \x01(\bH\x00R\n" +
 	"unreadableB\a\n" +
-	"\x05value\"\xf1\v\n" +
+	"\x05value\"\xa3\r\n" +
 	"\n" +
 	"TermsPatch\x12\x17\n" +
 	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01\x12=\n" +
@@ -3227,16 +3262,20 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a6\n" +
 	"\x04Time\x12.\n" +
-	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x1a\xc6\x01\n" +
+	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x1a\xf8\x02\n" +
 	"\tItemPatch\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x17\n" +
 	"\x04name\x18\x02 \x01(\tH\x00R\x04name\x88\x01\x01\x12=\n" +
 	"\bmetadata\x18\x03 \x01(\v2!.flashsale.v1.TermsPatch.MetadataR\bmetadata\x12\x19\n" +
 	"\x05stock\x18\x04 \x01(\x03H\x01R\x05stock\x88\x01\x01\x12\x19\n" +
-	"\x05price\x18\x05 \x01(\x03H\x02R\x05price\x88\x01\x01B\a\n" +
+	"\x05price\x18\x05 \x01(\x03H\x02R\x05price\x88\x01\x01\x12)\n" +
+	"\x0eper_user_limit\x18Z \x01(\x03H\x03R\fperUserLimit\x88\x01\x01\x12:\n" +
+	"\tstarts_at\x18[ \x01(\v2\x1d.flashsale.v1.TermsPatch.TimeR\bstartsAt\x126\n" +
+	"\aends_at\x18\\ \x01(\v2\x1d.flashsale.v1.TermsPatch.TimeR\x06endsAtB\a\n" +
 	"\x05_nameB\b\n" +
 	"\x06_stockB\b\n" +
-	"\x06_price\x1a5\n" +
+	"\x06_priceB\x11\n" +
+	"\x0f_per_user_limit\x1a5\n" +
 	"\x06Limits\x12+\n" +
 	"\x06limits\x18\x01 \x03(\v2\x13.flashsale.v1.LimitR\x06limitsB\a\n" +
 	"\x05_nameB\t\n" +
@@ -3260,10 +3299,11 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x04item\x18\x03 \x01(\tR\x04item\"6\n" +
 	"\x06Counts\x12\x14\n" +
 	"\x05items\x18\x01 \x03(\x05R\x05items\x12\x16\n" +
-	"\x06counts\x18\x02 \x03(\x03R\x06counts\"K\n" +
+	"\x06counts\x18\x02 \x03(\x03R\x06counts\"r\n" +
 	"\x03Ask\x12\x18\n" +
 	"\asegment\x18\x01 \x01(\x05R\asegment\x12*\n" +
-	"\x05carts\x18\x02 \x03(\v2\x14.flashsale.v1.CountsR\x05carts\"\xc3\x02\n" +
+	"\x05carts\x18\x02 \x03(\v2\x14.flashsale.v1.CountsR\x05carts\x12%\n" +
+	"\x0ereceived_total\x18Z \x01(\x03R\rreceivedTotal\"\xc3\x02\n" +
 	"\x05Grant\x12;\n" +
 	"\x0egranted_totals\x18\x01 \x01(\v2\x14.flashsale.v1.CountsR\rgrantedTotals\x122\n" +
 	"\x06search\x18\x02 \x01(\x0e2\x1a.flashsale.v1.Grant.SearchR\x06search\x12*\n" +
@@ -3500,13 +3540,15 @@ var file_flashsale_v1_commands_proto_depIdxs = []int32{
 	33, // 65: flashsale.v1.TermsPatch.Metadata.entries:type_name -> flashsale.v1.TermsPatch.Metadata.EntriesEntry
 	44, // 66: flashsale.v1.TermsPatch.Time.time:type_name -> google.protobuf.Timestamp
 	29, // 67: flashsale.v1.TermsPatch.ItemPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
-	45, // 68: flashsale.v1.TermsPatch.Limits.limits:type_name -> flashsale.v1.Limit
-	37, // 69: flashsale.v1.Demand.Step.refusals:type_name -> flashsale.v1.Demand.Step.RefusalsEntry
-	70, // [70:70] is the sub-list for method output_type
-	70, // [70:70] is the sub-list for method input_type
-	70, // [70:70] is the sub-list for extension type_name
-	70, // [70:70] is the sub-list for extension extendee
-	0,  // [0:70] is the sub-list for field type_name
+	30, // 68: flashsale.v1.TermsPatch.ItemPatch.starts_at:type_name -> flashsale.v1.TermsPatch.Time
+	30, // 69: flashsale.v1.TermsPatch.ItemPatch.ends_at:type_name -> flashsale.v1.TermsPatch.Time
+	45, // 70: flashsale.v1.TermsPatch.Limits.limits:type_name -> flashsale.v1.Limit
+	37, // 71: flashsale.v1.Demand.Step.refusals:type_name -> flashsale.v1.Demand.Step.RefusalsEntry
+	72, // [72:72] is the sub-list for method output_type
+	72, // [72:72] is the sub-list for method input_type
+	72, // [72:72] is the sub-list for extension type_name
+	72, // [72:72] is the sub-list for extension extendee
+	0,  // [0:72] is the sub-list for field type_name
 }
 
 func init() { file_flashsale_v1_commands_proto_init() }

@@ -568,10 +568,14 @@ type Item struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// The opening amount.
-	Stock         int64             `protobuf:"varint,2,opt,name=stock,proto3" json:"stock,omitempty"`
-	Name          string            `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
-	Metadata      map[string]string `protobuf:"bytes,4,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Price         *int64            `protobuf:"varint,5,opt,name=price,proto3,oneof" json:"price,omitempty"`
+	Stock    int64             `protobuf:"varint,2,opt,name=stock,proto3" json:"stock,omitempty"`
+	Name     string            `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	Metadata map[string]string `protobuf:"bytes,4,rep,name=metadata,proto3" json:"metadata,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Price    *int64            `protobuf:"varint,5,opt,name=price,proto3,oneof" json:"price,omitempty"`
+	// These bind beside the sale's own, and so can only narrow them. A limit is at least 1.
+	PerUserLimit  *int64                 `protobuf:"varint,6,opt,name=per_user_limit,json=perUserLimit,proto3,oneof" json:"per_user_limit,omitempty"`
+	StartsAt      *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=starts_at,json=startsAt,proto3,oneof" json:"starts_at,omitempty"`
+	EndsAt        *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=ends_at,json=endsAt,proto3,oneof" json:"ends_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -639,6 +643,27 @@ func (x *Item) GetPrice() int64 {
 		return *x.Price
 	}
 	return 0
+}
+
+func (x *Item) GetPerUserLimit() int64 {
+	if x != nil && x.PerUserLimit != nil {
+		return *x.PerUserLimit
+	}
+	return 0
+}
+
+func (x *Item) GetStartsAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartsAt
+	}
+	return nil
+}
+
+func (x *Item) GetEndsAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.EndsAt
+	}
+	return nil
 }
 
 // Limit bounds what one buyer may have of some items together.
@@ -3603,17 +3628,25 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x16\n" +
 	"\x14_max_hold_is_defaultB\b\n" +
-	"\x06_price\"\xe0\x01\n" +
+	"\x06_price\"\xb0\x03\n" +
 	"\x04Item\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05stock\x18\x02 \x01(\x03R\x05stock\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12<\n" +
 	"\bmetadata\x18\x04 \x03(\v2 .flashsale.v1.Item.MetadataEntryR\bmetadata\x12\x19\n" +
-	"\x05price\x18\x05 \x01(\x03H\x00R\x05price\x88\x01\x01\x1a;\n" +
+	"\x05price\x18\x05 \x01(\x03H\x00R\x05price\x88\x01\x01\x12)\n" +
+	"\x0eper_user_limit\x18\x06 \x01(\x03H\x01R\fperUserLimit\x88\x01\x01\x12<\n" +
+	"\tstarts_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampH\x02R\bstartsAt\x88\x01\x01\x128\n" +
+	"\aends_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampH\x03R\x06endsAt\x88\x01\x01\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
-	"\x06_price\"8\n" +
+	"\x06_priceB\x11\n" +
+	"\x0f_per_user_limitB\f\n" +
+	"\n" +
+	"_starts_atB\n" +
+	"\n" +
+	"\b_ends_at\"8\n" +
 	"\x05Limit\x12\x14\n" +
 	"\x05items\x18\x01 \x03(\tR\x05items\x12\x19\n" +
 	"\bper_user\x18\x02 \x01(\x03R\aperUser\"i\n" +
@@ -4023,75 +4056,77 @@ var file_flashsale_v1_events_proto_depIdxs = []int32{
 	47, // 6: flashsale.v1.Terms.draw_opens_at:type_name -> google.protobuf.Timestamp
 	47, // 7: flashsale.v1.Terms.drawn_at:type_name -> google.protobuf.Timestamp
 	42, // 8: flashsale.v1.Item.metadata:type_name -> flashsale.v1.Item.MetadataEntry
-	5,  // 9: flashsale.v1.SaleCreated.terms:type_name -> flashsale.v1.Terms
-	6,  // 10: flashsale.v1.ItemsListed.items:type_name -> flashsale.v1.Item
-	6,  // 11: flashsale.v1.ItemsChanged.items:type_name -> flashsale.v1.Item
-	5,  // 12: flashsale.v1.SaleTermsChanged.terms:type_name -> flashsale.v1.Terms
-	8,  // 13: flashsale.v1.StockGranted.lines:type_name -> flashsale.v1.Line
-	8,  // 14: flashsale.v1.StockGranted.totals:type_name -> flashsale.v1.Line
-	8,  // 15: flashsale.v1.StockReclaimed.lines:type_name -> flashsale.v1.Line
-	8,  // 16: flashsale.v1.StockReclaimed.totals:type_name -> flashsale.v1.Line
-	5,  // 17: flashsale.v1.TermsAdopted.terms:type_name -> flashsale.v1.Terms
-	8,  // 18: flashsale.v1.StockReceived.lines:type_name -> flashsale.v1.Line
-	8,  // 19: flashsale.v1.StockReceived.totals:type_name -> flashsale.v1.Line
-	8,  // 20: flashsale.v1.StockReturned.lines:type_name -> flashsale.v1.Line
-	8,  // 21: flashsale.v1.StockReturned.totals:type_name -> flashsale.v1.Line
-	0,  // 22: flashsale.v1.StockReserved.source:type_name -> flashsale.v1.Source
-	47, // 23: flashsale.v1.StockReserved.expires_at:type_name -> google.protobuf.Timestamp
-	8,  // 24: flashsale.v1.StockReserved.lines:type_name -> flashsale.v1.Line
-	43, // 25: flashsale.v1.StockReserved.metadata:type_name -> flashsale.v1.StockReserved.MetadataEntry
-	27, // 26: flashsale.v1.StockReserved.charge:type_name -> flashsale.v1.Charge
-	0,  // 27: flashsale.v1.ReservationConfirmed.source:type_name -> flashsale.v1.Source
-	47, // 28: flashsale.v1.ReservationConfirmed.expires_at:type_name -> google.protobuf.Timestamp
-	47, // 29: flashsale.v1.ReservationConfirmed.reserved_at:type_name -> google.protobuf.Timestamp
-	8,  // 30: flashsale.v1.ReservationConfirmed.lines:type_name -> flashsale.v1.Line
-	27, // 31: flashsale.v1.ReservationConfirmed.charge:type_name -> flashsale.v1.Charge
-	0,  // 32: flashsale.v1.ReservationExtended.source:type_name -> flashsale.v1.Source
-	47, // 33: flashsale.v1.ReservationExtended.expires_at:type_name -> google.protobuf.Timestamp
-	47, // 34: flashsale.v1.ReservationExtended.previous_expires_at:type_name -> google.protobuf.Timestamp
-	0,  // 35: flashsale.v1.ReservationReleased.source:type_name -> flashsale.v1.Source
-	1,  // 36: flashsale.v1.ReservationReleased.reason:type_name -> flashsale.v1.ReservationReleased.Reason
-	47, // 37: flashsale.v1.ReservationReleased.expires_at:type_name -> google.protobuf.Timestamp
-	8,  // 38: flashsale.v1.ReservationReleased.lines:type_name -> flashsale.v1.Line
-	0,  // 39: flashsale.v1.ReservationChanged.source:type_name -> flashsale.v1.Source
-	8,  // 40: flashsale.v1.ReservationChanged.lines:type_name -> flashsale.v1.Line
-	8,  // 41: flashsale.v1.ReservationChanged.previous_lines:type_name -> flashsale.v1.Line
-	0,  // 42: flashsale.v1.UnitsRefunded.source:type_name -> flashsale.v1.Source
-	8,  // 43: flashsale.v1.UnitsRefunded.lines:type_name -> flashsale.v1.Line
-	8,  // 44: flashsale.v1.UnitsRefunded.kept_lines:type_name -> flashsale.v1.Line
-	0,  // 45: flashsale.v1.ReservationRetaken.source:type_name -> flashsale.v1.Source
-	8,  // 46: flashsale.v1.ReservationRetaken.lines:type_name -> flashsale.v1.Line
-	47, // 47: flashsale.v1.ReservationRetaken.reserved_at:type_name -> google.protobuf.Timestamp
-	27, // 48: flashsale.v1.ReservationRetaken.charge:type_name -> flashsale.v1.Charge
-	0,  // 49: flashsale.v1.RetakeRuledOut.source:type_name -> flashsale.v1.Source
-	2,  // 50: flashsale.v1.RetakeRuledOut.reason:type_name -> flashsale.v1.RetakeRuledOut.Reason
-	3,  // 51: flashsale.v1.Charge.status:type_name -> flashsale.v1.Charge.Status
-	47, // 52: flashsale.v1.Charge.paid_at:type_name -> google.protobuf.Timestamp
-	0,  // 53: flashsale.v1.ChargeRecorded.source:type_name -> flashsale.v1.Source
-	27, // 54: flashsale.v1.ChargeRecorded.charge:type_name -> flashsale.v1.Charge
-	27, // 55: flashsale.v1.ChargeRecorded.previous:type_name -> flashsale.v1.Charge
-	0,  // 56: flashsale.v1.LineJoined.source:type_name -> flashsale.v1.Source
-	8,  // 57: flashsale.v1.LineJoined.lines:type_name -> flashsale.v1.Line
-	44, // 58: flashsale.v1.LineJoined.metadata:type_name -> flashsale.v1.LineJoined.MetadataEntry
-	47, // 59: flashsale.v1.LineJoined.queued_at:type_name -> google.protobuf.Timestamp
-	0,  // 60: flashsale.v1.LineLeft.source:type_name -> flashsale.v1.Source
-	8,  // 61: flashsale.v1.LineLeft.lines:type_name -> flashsale.v1.Line
-	4,  // 62: flashsale.v1.LineLeft.reason:type_name -> flashsale.v1.LineLeft.Reason
-	5,  // 63: flashsale.v1.SaleDrawn.terms:type_name -> flashsale.v1.Terms
-	8,  // 64: flashsale.v1.LineStockGranted.lines:type_name -> flashsale.v1.Line
-	8,  // 65: flashsale.v1.LineStockGranted.totals:type_name -> flashsale.v1.Line
-	8,  // 66: flashsale.v1.LineStockReceived.lines:type_name -> flashsale.v1.Line
-	8,  // 67: flashsale.v1.LineStockReceived.totals:type_name -> flashsale.v1.Line
-	47, // 68: flashsale.v1.RefusalsCounted.since:type_name -> google.protobuf.Timestamp
-	45, // 69: flashsale.v1.RefusalsCounted.refusals:type_name -> flashsale.v1.RefusalsCounted.RefusalsEntry
-	35, // 70: flashsale.v1.RefusalsCounted.item_refusals:type_name -> flashsale.v1.ItemRefusals
-	46, // 71: flashsale.v1.ItemRefusals.refusals:type_name -> flashsale.v1.ItemRefusals.RefusalsEntry
-	40, // 72: flashsale.v1.StoredAppend.events:type_name -> flashsale.v1.StoredEvent
-	73, // [73:73] is the sub-list for method output_type
-	73, // [73:73] is the sub-list for method input_type
-	73, // [73:73] is the sub-list for extension type_name
-	73, // [73:73] is the sub-list for extension extendee
-	0,  // [0:73] is the sub-list for field type_name
+	47, // 9: flashsale.v1.Item.starts_at:type_name -> google.protobuf.Timestamp
+	47, // 10: flashsale.v1.Item.ends_at:type_name -> google.protobuf.Timestamp
+	5,  // 11: flashsale.v1.SaleCreated.terms:type_name -> flashsale.v1.Terms
+	6,  // 12: flashsale.v1.ItemsListed.items:type_name -> flashsale.v1.Item
+	6,  // 13: flashsale.v1.ItemsChanged.items:type_name -> flashsale.v1.Item
+	5,  // 14: flashsale.v1.SaleTermsChanged.terms:type_name -> flashsale.v1.Terms
+	8,  // 15: flashsale.v1.StockGranted.lines:type_name -> flashsale.v1.Line
+	8,  // 16: flashsale.v1.StockGranted.totals:type_name -> flashsale.v1.Line
+	8,  // 17: flashsale.v1.StockReclaimed.lines:type_name -> flashsale.v1.Line
+	8,  // 18: flashsale.v1.StockReclaimed.totals:type_name -> flashsale.v1.Line
+	5,  // 19: flashsale.v1.TermsAdopted.terms:type_name -> flashsale.v1.Terms
+	8,  // 20: flashsale.v1.StockReceived.lines:type_name -> flashsale.v1.Line
+	8,  // 21: flashsale.v1.StockReceived.totals:type_name -> flashsale.v1.Line
+	8,  // 22: flashsale.v1.StockReturned.lines:type_name -> flashsale.v1.Line
+	8,  // 23: flashsale.v1.StockReturned.totals:type_name -> flashsale.v1.Line
+	0,  // 24: flashsale.v1.StockReserved.source:type_name -> flashsale.v1.Source
+	47, // 25: flashsale.v1.StockReserved.expires_at:type_name -> google.protobuf.Timestamp
+	8,  // 26: flashsale.v1.StockReserved.lines:type_name -> flashsale.v1.Line
+	43, // 27: flashsale.v1.StockReserved.metadata:type_name -> flashsale.v1.StockReserved.MetadataEntry
+	27, // 28: flashsale.v1.StockReserved.charge:type_name -> flashsale.v1.Charge
+	0,  // 29: flashsale.v1.ReservationConfirmed.source:type_name -> flashsale.v1.Source
+	47, // 30: flashsale.v1.ReservationConfirmed.expires_at:type_name -> google.protobuf.Timestamp
+	47, // 31: flashsale.v1.ReservationConfirmed.reserved_at:type_name -> google.protobuf.Timestamp
+	8,  // 32: flashsale.v1.ReservationConfirmed.lines:type_name -> flashsale.v1.Line
+	27, // 33: flashsale.v1.ReservationConfirmed.charge:type_name -> flashsale.v1.Charge
+	0,  // 34: flashsale.v1.ReservationExtended.source:type_name -> flashsale.v1.Source
+	47, // 35: flashsale.v1.ReservationExtended.expires_at:type_name -> google.protobuf.Timestamp
+	47, // 36: flashsale.v1.ReservationExtended.previous_expires_at:type_name -> google.protobuf.Timestamp
+	0,  // 37: flashsale.v1.ReservationReleased.source:type_name -> flashsale.v1.Source
+	1,  // 38: flashsale.v1.ReservationReleased.reason:type_name -> flashsale.v1.ReservationReleased.Reason
+	47, // 39: flashsale.v1.ReservationReleased.expires_at:type_name -> google.protobuf.Timestamp
+	8,  // 40: flashsale.v1.ReservationReleased.lines:type_name -> flashsale.v1.Line
+	0,  // 41: flashsale.v1.ReservationChanged.source:type_name -> flashsale.v1.Source
+	8,  // 42: flashsale.v1.ReservationChanged.lines:type_name -> flashsale.v1.Line
+	8,  // 43: flashsale.v1.ReservationChanged.previous_lines:type_name -> flashsale.v1.Line
+	0,  // 44: flashsale.v1.UnitsRefunded.source:type_name -> flashsale.v1.Source
+	8,  // 45: flashsale.v1.UnitsRefunded.lines:type_name -> flashsale.v1.Line
+	8,  // 46: flashsale.v1.UnitsRefunded.kept_lines:type_name -> flashsale.v1.Line
+	0,  // 47: flashsale.v1.ReservationRetaken.source:type_name -> flashsale.v1.Source
+	8,  // 48: flashsale.v1.ReservationRetaken.lines:type_name -> flashsale.v1.Line
+	47, // 49: flashsale.v1.ReservationRetaken.reserved_at:type_name -> google.protobuf.Timestamp
+	27, // 50: flashsale.v1.ReservationRetaken.charge:type_name -> flashsale.v1.Charge
+	0,  // 51: flashsale.v1.RetakeRuledOut.source:type_name -> flashsale.v1.Source
+	2,  // 52: flashsale.v1.RetakeRuledOut.reason:type_name -> flashsale.v1.RetakeRuledOut.Reason
+	3,  // 53: flashsale.v1.Charge.status:type_name -> flashsale.v1.Charge.Status
+	47, // 54: flashsale.v1.Charge.paid_at:type_name -> google.protobuf.Timestamp
+	0,  // 55: flashsale.v1.ChargeRecorded.source:type_name -> flashsale.v1.Source
+	27, // 56: flashsale.v1.ChargeRecorded.charge:type_name -> flashsale.v1.Charge
+	27, // 57: flashsale.v1.ChargeRecorded.previous:type_name -> flashsale.v1.Charge
+	0,  // 58: flashsale.v1.LineJoined.source:type_name -> flashsale.v1.Source
+	8,  // 59: flashsale.v1.LineJoined.lines:type_name -> flashsale.v1.Line
+	44, // 60: flashsale.v1.LineJoined.metadata:type_name -> flashsale.v1.LineJoined.MetadataEntry
+	47, // 61: flashsale.v1.LineJoined.queued_at:type_name -> google.protobuf.Timestamp
+	0,  // 62: flashsale.v1.LineLeft.source:type_name -> flashsale.v1.Source
+	8,  // 63: flashsale.v1.LineLeft.lines:type_name -> flashsale.v1.Line
+	4,  // 64: flashsale.v1.LineLeft.reason:type_name -> flashsale.v1.LineLeft.Reason
+	5,  // 65: flashsale.v1.SaleDrawn.terms:type_name -> flashsale.v1.Terms
+	8,  // 66: flashsale.v1.LineStockGranted.lines:type_name -> flashsale.v1.Line
+	8,  // 67: flashsale.v1.LineStockGranted.totals:type_name -> flashsale.v1.Line
+	8,  // 68: flashsale.v1.LineStockReceived.lines:type_name -> flashsale.v1.Line
+	8,  // 69: flashsale.v1.LineStockReceived.totals:type_name -> flashsale.v1.Line
+	47, // 70: flashsale.v1.RefusalsCounted.since:type_name -> google.protobuf.Timestamp
+	45, // 71: flashsale.v1.RefusalsCounted.refusals:type_name -> flashsale.v1.RefusalsCounted.RefusalsEntry
+	35, // 72: flashsale.v1.RefusalsCounted.item_refusals:type_name -> flashsale.v1.ItemRefusals
+	46, // 73: flashsale.v1.ItemRefusals.refusals:type_name -> flashsale.v1.ItemRefusals.RefusalsEntry
+	40, // 74: flashsale.v1.StoredAppend.events:type_name -> flashsale.v1.StoredEvent
+	75, // [75:75] is the sub-list for method output_type
+	75, // [75:75] is the sub-list for method input_type
+	75, // [75:75] is the sub-list for extension type_name
+	75, // [75:75] is the sub-list for extension extendee
+	0,  // [0:75] is the sub-list for field type_name
 }
 
 func init() { file_flashsale_v1_events_proto_init() }

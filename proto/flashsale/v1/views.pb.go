@@ -136,7 +136,7 @@ func (x ProjectionStatus_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ProjectionStatus_State.Descriptor instead.
 func (ProjectionStatus_State) EnumDescriptor() ([]byte, []int) {
-	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{11, 0}
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{12, 0}
 }
 
 // Stock is one sale in the stock view. A value that has been handed out never changes.
@@ -159,8 +159,11 @@ type Stock struct {
 	Revenue         string `protobuf:"bytes,9,opt,name=revenue,proto3" json:"revenue,omitempty"`
 	Goods           string `protobuf:"bytes,10,opt,name=goods,proto3" json:"goods,omitempty"`
 	ChargesToReturn int64  `protobuf:"varint,11,opt,name=charges_to_return,json=chargesToReturn,proto3" json:"charges_to_return,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Set if only some items were asked for. Then items has those, the counts of units and entries are their sums, and
+	// the segments, the draw and the money are left out.
+	Selection     *ItemSelection `protobuf:"bytes,90,opt,name=selection,proto3" json:"selection,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Stock) Reset() {
@@ -270,6 +273,76 @@ func (x *Stock) GetChargesToReturn() int64 {
 	return 0
 }
 
+func (x *Stock) GetSelection() *ItemSelection {
+	if x != nil {
+		return x.Selection
+	}
+	return nil
+}
+
+// ItemSelection is the part of a sale's terms that is about some of its items.
+type ItemSelection struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In the sale's order, with their indexes in it.
+	Items   []*Item `protobuf:"bytes,1,rep,name=items,proto3" json:"items,omitempty"`
+	Indexes []int32 `protobuf:"varint,2,rep,packed,name=indexes,proto3" json:"indexes,omitempty"`
+	// The limits that cover any of them, each naming only those.
+	Limits        []*Limit `protobuf:"bytes,3,rep,name=limits,proto3" json:"limits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ItemSelection) Reset() {
+	*x = ItemSelection{}
+	mi := &file_flashsale_v1_views_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ItemSelection) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ItemSelection) ProtoMessage() {}
+
+func (x *ItemSelection) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_views_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ItemSelection.ProtoReflect.Descriptor instead.
+func (*ItemSelection) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ItemSelection) GetItems() []*Item {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+func (x *ItemSelection) GetIndexes() []int32 {
+	if x != nil {
+		return x.Indexes
+	}
+	return nil
+}
+
+func (x *ItemSelection) GetLimits() []*Limit {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
+}
+
 // ItemStock is one item's part of a sale's stock.
 type ItemStock struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -283,7 +356,7 @@ type ItemStock struct {
 
 func (x *ItemStock) Reset() {
 	*x = ItemStock{}
-	mi := &file_flashsale_v1_views_proto_msgTypes[1]
+	mi := &file_flashsale_v1_views_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -295,7 +368,7 @@ func (x *ItemStock) String() string {
 func (*ItemStock) ProtoMessage() {}
 
 func (x *ItemStock) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_views_proto_msgTypes[1]
+	mi := &file_flashsale_v1_views_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -308,7 +381,7 @@ func (x *ItemStock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ItemStock.ProtoReflect.Descriptor instead.
 func (*ItemStock) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{1}
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ItemStock) GetTotal() int64 {
@@ -351,7 +424,7 @@ type SegmentStock struct {
 
 func (x *SegmentStock) Reset() {
 	*x = SegmentStock{}
-	mi := &file_flashsale_v1_views_proto_msgTypes[2]
+	mi := &file_flashsale_v1_views_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -363,7 +436,7 @@ func (x *SegmentStock) String() string {
 func (*SegmentStock) ProtoMessage() {}
 
 func (x *SegmentStock) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_views_proto_msgTypes[2]
+	mi := &file_flashsale_v1_views_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -376,7 +449,7 @@ func (x *SegmentStock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SegmentStock.ProtoReflect.Descriptor instead.
 func (*SegmentStock) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{2}
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *SegmentStock) GetFree() int64 {
@@ -412,7 +485,7 @@ type SalePage struct {
 
 func (x *SalePage) Reset() {
 	*x = SalePage{}
-	mi := &file_flashsale_v1_views_proto_msgTypes[3]
+	mi := &file_flashsale_v1_views_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -424,7 +497,7 @@ func (x *SalePage) String() string {
 func (*SalePage) ProtoMessage() {}
 
 func (x *SalePage) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_views_proto_msgTypes[3]
+	mi := &file_flashsale_v1_views_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -437,7 +510,7 @@ func (x *SalePage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SalePage.ProtoReflect.Descriptor instead.
 func (*SalePage) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{3}
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *SalePage) GetSales() []*Sale {
@@ -476,7 +549,7 @@ type OrderQuery struct {
 
 func (x *OrderQuery) Reset() {
 	*x = OrderQuery{}
-	mi := &file_flashsale_v1_views_proto_msgTypes[4]
+	mi := &file_flashsale_v1_views_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -488,7 +561,7 @@ func (x *OrderQuery) String() string {
 func (*OrderQuery) ProtoMessage() {}
 
 func (x *OrderQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_views_proto_msgTypes[4]
+	mi := &file_flashsale_v1_views_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -501,7 +574,7 @@ func (x *OrderQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OrderQuery.ProtoReflect.Descriptor instead.
 func (*OrderQuery) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{4}
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *OrderQuery) GetSaleId() string {
@@ -586,7 +659,7 @@ type OrderPage struct {
 
 func (x *OrderPage) Reset() {
 	*x = OrderPage{}
-	mi := &file_flashsale_v1_views_proto_msgTypes[5]
+	mi := &file_flashsale_v1_views_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -598,7 +671,7 @@ func (x *OrderPage) String() string {
 func (*OrderPage) ProtoMessage() {}
 
 func (x *OrderPage) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_views_proto_msgTypes[5]
+	mi := &file_flashsale_v1_views_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -611,7 +684,7 @@ func (x *OrderPage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OrderPage.ProtoReflect.Descriptor instead.
 func (*OrderPage) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{5}
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *OrderPage) GetOrders() []*Reservation {
@@ -643,7 +716,7 @@ type PaymentQuery struct {
 
 func (x *PaymentQuery) Reset() {
 	*x = PaymentQuery{}
-	mi := &file_flashsale_v1_views_proto_msgTypes[6]
+	mi := &file_flashsale_v1_views_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -655,7 +728,7 @@ func (x *PaymentQuery) String() string {
 func (*PaymentQuery) ProtoMessage() {}
 
 func (x *PaymentQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_views_proto_msgTypes[6]
+	mi := &file_flashsale_v1_views_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -668,7 +741,7 @@ func (x *PaymentQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PaymentQuery.ProtoReflect.Descriptor instead.
 func (*PaymentQuery) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{6}
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PaymentQuery) GetSaleId() string {
@@ -731,7 +804,7 @@ type Payment struct {
 
 func (x *Payment) Reset() {
 	*x = Payment{}
-	mi := &file_flashsale_v1_views_proto_msgTypes[7]
+	mi := &file_flashsale_v1_views_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -743,7 +816,7 @@ func (x *Payment) String() string {
 func (*Payment) ProtoMessage() {}
 
 func (x *Payment) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_views_proto_msgTypes[7]
+	mi := &file_flashsale_v1_views_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -756,7 +829,7 @@ func (x *Payment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Payment.ProtoReflect.Descriptor instead.
 func (*Payment) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{7}
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Payment) GetSaleId() string {
@@ -820,7 +893,7 @@ type PaymentPage struct {
 
 func (x *PaymentPage) Reset() {
 	*x = PaymentPage{}
-	mi := &file_flashsale_v1_views_proto_msgTypes[8]
+	mi := &file_flashsale_v1_views_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -832,7 +905,7 @@ func (x *PaymentPage) String() string {
 func (*PaymentPage) ProtoMessage() {}
 
 func (x *PaymentPage) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_views_proto_msgTypes[8]
+	mi := &file_flashsale_v1_views_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -845,7 +918,7 @@ func (x *PaymentPage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PaymentPage.ProtoReflect.Descriptor instead.
 func (*PaymentPage) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{8}
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PaymentPage) GetPayments() []*Payment {
@@ -886,7 +959,7 @@ type AuditReport struct {
 
 func (x *AuditReport) Reset() {
 	*x = AuditReport{}
-	mi := &file_flashsale_v1_views_proto_msgTypes[9]
+	mi := &file_flashsale_v1_views_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -898,7 +971,7 @@ func (x *AuditReport) String() string {
 func (*AuditReport) ProtoMessage() {}
 
 func (x *AuditReport) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_views_proto_msgTypes[9]
+	mi := &file_flashsale_v1_views_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -911,7 +984,7 @@ func (x *AuditReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditReport.ProtoReflect.Descriptor instead.
 func (*AuditReport) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{9}
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AuditReport) GetSaleId() string {
@@ -1019,7 +1092,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_flashsale_v1_views_proto_msgTypes[10]
+	mi := &file_flashsale_v1_views_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1031,7 +1104,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_views_proto_msgTypes[10]
+	mi := &file_flashsale_v1_views_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1044,7 +1117,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{10}
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Finding) GetCheck() string {
@@ -1087,7 +1160,7 @@ type ProjectionStatus struct {
 
 func (x *ProjectionStatus) Reset() {
 	*x = ProjectionStatus{}
-	mi := &file_flashsale_v1_views_proto_msgTypes[11]
+	mi := &file_flashsale_v1_views_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1099,7 +1172,7 @@ func (x *ProjectionStatus) String() string {
 func (*ProjectionStatus) ProtoMessage() {}
 
 func (x *ProjectionStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_views_proto_msgTypes[11]
+	mi := &file_flashsale_v1_views_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1112,7 +1185,7 @@ func (x *ProjectionStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProjectionStatus.ProtoReflect.Descriptor instead.
 func (*ProjectionStatus) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{11}
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ProjectionStatus) GetName() string {
@@ -1170,7 +1243,7 @@ type RebuildProgress struct {
 
 func (x *RebuildProgress) Reset() {
 	*x = RebuildProgress{}
-	mi := &file_flashsale_v1_views_proto_msgTypes[12]
+	mi := &file_flashsale_v1_views_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1182,7 +1255,7 @@ func (x *RebuildProgress) String() string {
 func (*RebuildProgress) ProtoMessage() {}
 
 func (x *RebuildProgress) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_views_proto_msgTypes[12]
+	mi := &file_flashsale_v1_views_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1195,7 +1268,7 @@ func (x *RebuildProgress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RebuildProgress.ProtoReflect.Descriptor instead.
 func (*RebuildProgress) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{12}
+	return file_flashsale_v1_views_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RebuildProgress) GetFraction() float64 {
@@ -1223,7 +1296,7 @@ var File_flashsale_v1_views_proto protoreflect.FileDescriptor
 
 const file_flashsale_v1_views_proto_rawDesc = "" +
 	"\n" +
-	"\x18flashsale/v1/views.proto\x12\fflashsale.v1\x1a\x1bflashsale/v1/commands.proto\x1a\x19flashsale/v1/events.proto\"\xd5\x03\n" +
+	"\x18flashsale/v1/views.proto\x12\fflashsale.v1\x1a\x1bflashsale/v1/commands.proto\x1a\x19flashsale/v1/events.proto\"\x90\x04\n" +
 	"\x05Stock\x12&\n" +
 	"\x04sale\x18\x01 \x01(\v2\x12.flashsale.v1.SaleR\x04sale\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x03R\x05total\x12\x12\n" +
@@ -1236,7 +1309,8 @@ const file_flashsale_v1_views_proto_rawDesc = "" +
 	"\arevenue\x18\t \x01(\tR\arevenue\x12\x14\n" +
 	"\x05goods\x18\n" +
 	" \x01(\tR\x05goods\x12*\n" +
-	"\x11charges_to_return\x18\v \x01(\x03R\x0fchargesToReturn\"f\n" +
+	"\x11charges_to_return\x18\v \x01(\x03R\x0fchargesToReturn\x129\n" +
+	"\tselection\x18Z \x01(\v2\x1b.flashsale.v1.ItemSelectionR\tselection\"f\n" +
 	"\x05State\x12\x15\n" +
 	"\x11state_unspecified\x10\x00\x12\b\n" +
 	"\x04open\x10\x01\x12\f\n" +
@@ -1245,7 +1319,11 @@ const file_flashsale_v1_views_proto_rawDesc = "" +
 	"\n" +
 	"\x06paused\x10\x04\x12\t\n" +
 	"\x05ended\x10\x05\x12\b\n" +
-	"\x04draw\x10\x06\"c\n" +
+	"\x04draw\x10\x06\"\x80\x01\n" +
+	"\rItemSelection\x12(\n" +
+	"\x05items\x18\x01 \x03(\v2\x12.flashsale.v1.ItemR\x05items\x12\x18\n" +
+	"\aindexes\x18\x02 \x03(\x05R\aindexes\x12+\n" +
+	"\x06limits\x18\x03 \x03(\v2\x13.flashsale.v1.LimitR\x06limits\"c\n" +
 	"\tItemStock\x12\x14\n" +
 	"\x05total\x18\x01 \x01(\x03R\x05total\x12\x12\n" +
 	"\x04held\x18\x02 \x01(\x03R\x04held\x12\x12\n" +
@@ -1349,47 +1427,53 @@ func file_flashsale_v1_views_proto_rawDescGZIP() []byte {
 }
 
 var file_flashsale_v1_views_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_flashsale_v1_views_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_flashsale_v1_views_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_flashsale_v1_views_proto_goTypes = []any{
 	(Stock_State)(0),            // 0: flashsale.v1.Stock.State
 	(ProjectionStatus_State)(0), // 1: flashsale.v1.ProjectionStatus.State
 	(*Stock)(nil),               // 2: flashsale.v1.Stock
-	(*ItemStock)(nil),           // 3: flashsale.v1.ItemStock
-	(*SegmentStock)(nil),        // 4: flashsale.v1.SegmentStock
-	(*SalePage)(nil),            // 5: flashsale.v1.SalePage
-	(*OrderQuery)(nil),          // 6: flashsale.v1.OrderQuery
-	(*OrderPage)(nil),           // 7: flashsale.v1.OrderPage
-	(*PaymentQuery)(nil),        // 8: flashsale.v1.PaymentQuery
-	(*Payment)(nil),             // 9: flashsale.v1.Payment
-	(*PaymentPage)(nil),         // 10: flashsale.v1.PaymentPage
-	(*AuditReport)(nil),         // 11: flashsale.v1.AuditReport
-	(*Finding)(nil),             // 12: flashsale.v1.Finding
-	(*ProjectionStatus)(nil),    // 13: flashsale.v1.ProjectionStatus
-	(*RebuildProgress)(nil),     // 14: flashsale.v1.RebuildProgress
-	(*Sale)(nil),                // 15: flashsale.v1.Sale
-	(Reservation_Status)(0),     // 16: flashsale.v1.Reservation.Status
-	(*Reservation)(nil),         // 17: flashsale.v1.Reservation
-	(Charge_Status)(0),          // 18: flashsale.v1.Charge.Status
-	(*Charge)(nil),              // 19: flashsale.v1.Charge
+	(*ItemSelection)(nil),       // 3: flashsale.v1.ItemSelection
+	(*ItemStock)(nil),           // 4: flashsale.v1.ItemStock
+	(*SegmentStock)(nil),        // 5: flashsale.v1.SegmentStock
+	(*SalePage)(nil),            // 6: flashsale.v1.SalePage
+	(*OrderQuery)(nil),          // 7: flashsale.v1.OrderQuery
+	(*OrderPage)(nil),           // 8: flashsale.v1.OrderPage
+	(*PaymentQuery)(nil),        // 9: flashsale.v1.PaymentQuery
+	(*Payment)(nil),             // 10: flashsale.v1.Payment
+	(*PaymentPage)(nil),         // 11: flashsale.v1.PaymentPage
+	(*AuditReport)(nil),         // 12: flashsale.v1.AuditReport
+	(*Finding)(nil),             // 13: flashsale.v1.Finding
+	(*ProjectionStatus)(nil),    // 14: flashsale.v1.ProjectionStatus
+	(*RebuildProgress)(nil),     // 15: flashsale.v1.RebuildProgress
+	(*Sale)(nil),                // 16: flashsale.v1.Sale
+	(*Item)(nil),                // 17: flashsale.v1.Item
+	(*Limit)(nil),               // 18: flashsale.v1.Limit
+	(Reservation_Status)(0),     // 19: flashsale.v1.Reservation.Status
+	(*Reservation)(nil),         // 20: flashsale.v1.Reservation
+	(Charge_Status)(0),          // 21: flashsale.v1.Charge.Status
+	(*Charge)(nil),              // 22: flashsale.v1.Charge
 }
 var file_flashsale_v1_views_proto_depIdxs = []int32{
-	15, // 0: flashsale.v1.Stock.sale:type_name -> flashsale.v1.Sale
-	4,  // 1: flashsale.v1.Stock.segments:type_name -> flashsale.v1.SegmentStock
-	3,  // 2: flashsale.v1.Stock.items:type_name -> flashsale.v1.ItemStock
-	15, // 3: flashsale.v1.SalePage.sales:type_name -> flashsale.v1.Sale
-	16, // 4: flashsale.v1.OrderQuery.status:type_name -> flashsale.v1.Reservation.Status
-	17, // 5: flashsale.v1.OrderPage.orders:type_name -> flashsale.v1.Reservation
-	18, // 6: flashsale.v1.PaymentQuery.status:type_name -> flashsale.v1.Charge.Status
-	19, // 7: flashsale.v1.Payment.charge:type_name -> flashsale.v1.Charge
-	9,  // 8: flashsale.v1.PaymentPage.payments:type_name -> flashsale.v1.Payment
-	12, // 9: flashsale.v1.AuditReport.findings:type_name -> flashsale.v1.Finding
-	1,  // 10: flashsale.v1.ProjectionStatus.state:type_name -> flashsale.v1.ProjectionStatus.State
-	14, // 11: flashsale.v1.ProjectionStatus.rebuild:type_name -> flashsale.v1.RebuildProgress
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	16, // 0: flashsale.v1.Stock.sale:type_name -> flashsale.v1.Sale
+	5,  // 1: flashsale.v1.Stock.segments:type_name -> flashsale.v1.SegmentStock
+	4,  // 2: flashsale.v1.Stock.items:type_name -> flashsale.v1.ItemStock
+	3,  // 3: flashsale.v1.Stock.selection:type_name -> flashsale.v1.ItemSelection
+	17, // 4: flashsale.v1.ItemSelection.items:type_name -> flashsale.v1.Item
+	18, // 5: flashsale.v1.ItemSelection.limits:type_name -> flashsale.v1.Limit
+	16, // 6: flashsale.v1.SalePage.sales:type_name -> flashsale.v1.Sale
+	19, // 7: flashsale.v1.OrderQuery.status:type_name -> flashsale.v1.Reservation.Status
+	20, // 8: flashsale.v1.OrderPage.orders:type_name -> flashsale.v1.Reservation
+	21, // 9: flashsale.v1.PaymentQuery.status:type_name -> flashsale.v1.Charge.Status
+	22, // 10: flashsale.v1.Payment.charge:type_name -> flashsale.v1.Charge
+	10, // 11: flashsale.v1.PaymentPage.payments:type_name -> flashsale.v1.Payment
+	13, // 12: flashsale.v1.AuditReport.findings:type_name -> flashsale.v1.Finding
+	1,  // 13: flashsale.v1.ProjectionStatus.state:type_name -> flashsale.v1.ProjectionStatus.State
+	15, // 14: flashsale.v1.ProjectionStatus.rebuild:type_name -> flashsale.v1.RebuildProgress
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_flashsale_v1_views_proto_init() }
@@ -1405,7 +1489,7 @@ func file_flashsale_v1_views_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flashsale_v1_views_proto_rawDesc), len(file_flashsale_v1_views_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
