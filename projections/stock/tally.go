@@ -22,6 +22,9 @@ type Row struct {
 	Stock  *pb.Stock
 	// SameTerms is set in a cut if the terms are those of the sale's row before.
 	SameTerms bool
+	// TermsBefore are, in a cut, those of the sale's row before, or nil. Recounted has the items whose counts have changed since.
+	TermsBefore *pb.Terms
+	Recounted   domain.ItemSet
 	// Staged is as in domain.Listing, and counts as part of the terms.
 	Staged []*pb.Item
 	// WaitingList is nil for a sale that has never had one.
@@ -54,6 +57,7 @@ type account struct {
 	list    listCounts
 	// servedAtCut is the waiting list's count at the last cut.
 	servedAtCut int64
+	termsAtCut  *pb.Terms
 	items       itemCounts
 	limits      limitIndex
 }
@@ -81,7 +85,7 @@ func (t *Tally) Adopt(rows []Row) {
 		s := row.Stock
 		a := &account{number: row.Number, sale: s.GetSale(), total: s.GetTotal(), held: s.GetHeld(), sold: s.GetSold(), purged: row.Purged}
 		a.list, a.money = listCountsOf(row), moneyCountsOf(s)
-		a.servedAtCut = a.list.Served
+		a.servedAtCut, a.termsAtCut = a.list.Served, s.GetSale().GetTerms()
 		a.items.counts = slices.Clone(s.GetItems())
 		a.listing = domain.ListingOf(s.GetSale().GetTerms())
 		a.listing.Staged = row.Staged
@@ -187,7 +191,9 @@ func (t *Tally) seedOf(saleID string) []byte {
 func (t *Tally) Cut() []Row {
 	rows := make([]Row, 0, len(t.changed))
 	t.eachChanged(func(a *account) {
+		recounted := a.items.unshared.Clone()
 		rows = append(rows, Row{
+			TermsBefore: a.termsAtCut, Recounted: recounted,
 			Number: a.number, Stock: a.stock(), SameTerms: !a.newTerms, Staged: a.listing.Staged, WaitingList: a.list.cut(a.sale.GetTerms()),
 			NewlyServed: a.list.Served - a.servedAtCut, Purged: a.purged,
 		})
@@ -202,7 +208,7 @@ func (t *Tally) eachChanged(visit func(*account)) {
 			a.list.DrawRuns = nil
 		}
 		visit(a)
-		a.changed, a.newTerms, a.servedAtCut = false, false, a.list.Served
+		a.changed, a.newTerms, a.servedAtCut, a.termsAtCut = false, false, a.list.Served, a.sale.GetTerms()
 	}
 	clear(t.changed)
 	t.changed = t.changed[:0]

@@ -47,6 +47,7 @@ var commonTables = []table{
 	{Orders, "order_sales", "number, sale_id"},
 	{Orders, "order_purges", "sale_id, number, stage, deleted_through"},
 	{Orders, "order_charges", chargeColumns},
+	{Stock, "stock_pages", pageColumns},
 	{Stock, "stock_purges", "sale_id, number"},
 	{Stock, "stock_totals", "name, total"},
 	{"", "checkpoints", checkpointColumns},

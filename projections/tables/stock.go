@@ -16,7 +16,7 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-const stockColumns = `sale_id, number, total, held, sold, created_at_us, terms, segments, items, line, revenue, goods, charges_to_return`
+const stockColumns = `sale_id, number, total, held, sold, created_at_us, terms, segments, items, line, revenue, goods, charges_to_return, last_page`
 
 type segmentJSON struct {
 	Free int64 `json:"free"`
@@ -33,26 +33,27 @@ type itemJSON struct {
 	Waiting int64  `json:"waiting,omitempty"`
 }
 
-func scanStock(rows *sql.Rows) (stock.Row, error) {
+// scanStock reads a sale's own row, which has the first page of its items.
+func scanStock(rows *sql.Rows) (row stock.Row, lastPage int64, err error) {
 	s := &pb.Stock{Sale: &pb.Sale{Terms: &pb.Terms{}}}
-	row := stock.Row{Stock: s}
+	row.Stock = s
 	var terms, segmentsJSON, items, list []byte
 	var segments []segmentJSON
-	err := rows.Scan(&s.Sale.Id, &row.Number, &s.Total, &s.Held, &s.Sold, &s.Sale.CreatedAtUs, &terms, &segmentsJSON, &items, &list,
-		zeroIfNull(&s.Revenue), zeroIfNull(&s.Goods), zeroIfNull(&s.ChargesToReturn))
+	err = rows.Scan(&s.Sale.Id, &row.Number, &s.Total, &s.Held, &s.Sold, &s.Sale.CreatedAtUs, &terms, &segmentsJSON, &items, &list,
+		zeroIfNull(&s.Revenue), zeroIfNull(&s.Goods), zeroIfNull(&s.ChargesToReturn), zeroIfNull(&lastPage))
 	if err == nil {
 		err = errors.Join(scanTerms(terms, &row), json.Unmarshal(segmentsJSON, &segments))
 	}
 	if err == nil {
-		err = errors.Join(scanItems(items, s), scanWaitingList(list, &row), checkSum(s.GetRevenue()), checkSum(s.GetGoods()))
+		err = errors.Join(scanItems(items, s.GetSale().GetTerms().GetItems(), s), scanWaitingList(list, &row), checkSum(s.GetRevenue()), checkSum(s.GetGoods()))
 	}
 	if err != nil {
-		return row, fmt.Errorf("%w: the stock of %s cannot be read: %w", ErrDamaged, s.Sale.Id, err)
+		return row, 0, fmt.Errorf("%w: the stock of %s cannot be read: %w", ErrDamaged, s.Sale.Id, err)
 	}
 	for _, segment := range segments {
 		s.Segments = append(s.Segments, &pb.SegmentStock{Free: segment.Free, Held: segment.Held, Sold: segment.Sold})
 	}
-	return row, nil
+	return row, lastPage, nil
 }
 
 func checkSum(digits string) error {
@@ -62,15 +63,15 @@ func checkSum(digits string) error {
 	return nil
 }
 
-// scanItems fails unless they are the terms' items, in their order.
-func scanItems(text []byte, s *pb.Stock) error {
+// scanItems adds counts to a stock. It fails unless they are those of the listed items, in their order.
+func scanItems(text []byte, listed []*pb.Item, s *pb.Stock) error {
 	var items []itemJSON
 	if text != nil {
 		if err := json.Unmarshal(text, &items); err != nil {
 			return err
 		}
 	}
-	if !slices.EqualFunc(items, s.GetSale().GetTerms().GetItems(), func(a itemJSON, b *pb.Item) bool { return a.ID == asText(b.GetId()) }) {
+	if !slices.EqualFunc(items, listed, func(a itemJSON, b *pb.Item) bool { return a.ID == asText(b.GetId()) }) {
 		return errors.New("its items are not those of its terms")
 	}
 	for _, item := range items {
@@ -81,11 +82,14 @@ func scanItems(text []byte, s *pb.Stock) error {
 
 // CommitStock writes rows and advances the checkpoint, or fails with ErrMoved.
 func (db *DB) CommitStock(ctx context.Context, a Advance, rows []stock.Row) error {
-	table := a.From.Copy.of(db.names.stock)
+	table, pages := a.From.Copy.of(db.names.stock), db.table(a.From.Copy, "stock_pages")
 	return db.commit(ctx, a, func(ctx context.Context, tx writeTx) error {
 		var whole, recounted []stock.Row
 		var served int64
 		for _, row := range rows {
+			if err := writePages(ctx, tx.Tx, pages, row); err != nil {
+				return err
+			}
 			switch served += row.NewlyServed; {
 			case row.Purged:
 				if err := db.purgeStock(ctx, tx.Tx, a.From.Copy, row); err != nil {
@@ -117,8 +121,10 @@ func (db *DB) CommitStock(ctx context.Context, a Advance, rows []stock.Row) erro
 
 func (db *DB) purgeStock(ctx context.Context, tx *sql.Tx, in Copy, row stock.Row) error {
 	id := row.Stock.GetSale().GetId()
-	if _, err := tx.ExecContext(ctx, `DELETE FROM `+in.of(db.names.stock)+` WHERE sale_id = $1`, id); err != nil {
-		return err
+	for _, table := range []string{in.of(db.names.stock), db.table(in, "stock_pages")} {
+		if _, err := tx.ExecContext(ctx, `DELETE FROM `+table+` WHERE sale_id = $1`, id); err != nil {
+			return err
+		}
 	}
 	_, err := tx.ExecContext(ctx, `INSERT INTO `+db.table(in, "stock_purges")+` VALUES ($1, $2) ON CONFLICT DO NOTHING`, id, row.Number)
 	return err
@@ -132,10 +138,10 @@ func upsertStock(ctx context.Context, tx *sql.Tx, table string, rows []stock.Row
 		if err != nil {
 			return fmt.Errorf("encode sale %s: %w", s.GetSale().GetId(), err)
 		}
-		encoded[i] = append(countsOf(row).arguments(), row.Number, s.GetSale().GetCreatedAtUs(), string(terms))
+		encoded[i] = append(countsOf(row).arguments(), row.Number, s.GetSale().GetCreatedAtUs(), string(terms), nullIfZero(int64(lastPage(s.GetSale().GetTerms()))))
 	}
-	return insertAll(ctx, tx, `INSERT INTO `+table+` (sale_id, `+countColumns+`, number, created_at_us, terms)`,
-		`ON CONFLICT (sale_id) DO UPDATE SET terms = excluded.terms, `+setCountsFrom("excluded"),
+	return insertAll(ctx, tx, `INSERT INTO `+table+` (sale_id, `+countColumns+`, number, created_at_us, terms, last_page)`,
+		`ON CONFLICT (sale_id) DO UPDATE SET terms = excluded.terms, last_page = excluded.last_page, `+setCountsFrom("excluded"),
 		encoded, func(args []any, row *[]any) []any { return append(args, *row...) })
 }
 
@@ -154,14 +160,15 @@ func segmentsText(s *pb.Stock) string {
 	return string(append(text, ']'))
 }
 
-// itemsText is empty for a sale without items.
-func itemsText(s *pb.Stock) string {
+// itemsText has the counts of one page. It is empty for a sale without items.
+func itemsText(s *pb.Stock, page int) string {
 	if len(s.GetItems()) == 0 {
 		return ""
 	}
-	items := make([]itemJSON, len(s.GetItems()))
-	for n, item := range s.GetItems() {
-		id := asText(s.GetSale().GetTerms().GetItems()[n].GetId())
+	listed := onPage(s.GetSale().GetTerms().GetItems(), page)
+	items := make([]itemJSON, len(listed))
+	for n, item := range onPage(s.GetItems(), page) {
+		id := asText(listed[n].GetId())
 		items[n] = itemJSON{id, item.GetTotal(), item.GetHeld(), item.GetSold(), item.GetWaiting()}
 	}
 	text, _ := json.Marshal(items) // Strings and integers always encode.

@@ -36,7 +36,7 @@ func countsOf(row stock.Row) stockCounts {
 	s := row.Stock
 	return stockCounts{
 		SaleID: s.GetSale().GetId(), Total: s.GetTotal(), Held: s.GetHeld(), Sold: s.GetSold(),
-		Segments: jsonText(segmentsText(s)), Items: jsonText(itemsText(s)), Line: jsonText(waitingListText(row)),
+		Segments: jsonText(segmentsText(s)), Items: jsonText(itemsText(s, 0)), Line: jsonText(waitingListText(row)),
 		Revenue: s.GetRevenue(), Goods: s.GetGoods(), ChargesToReturn: s.GetChargesToReturn(),
 	}
 }

@@ -17,9 +17,9 @@ import (
 type stockTx struct {
 	*sql.Tx
 	at Checkpoint
-	// table, purges and totals are names.
-	table, purges, totals string
-	terms                 termsSQL
+	// table, pages, purges and totals are names.
+	table, pages, purges, totals string
+	terms                        termsSQL
 }
 
 // readStock returns the checkpoint even if work fails.
@@ -30,18 +30,24 @@ func (db *DB) readStock(ctx context.Context, from Copy, work func(stockTx) error
 		}
 		return work(stockTx{
 			Tx: tx, at: at, terms: db.migrations.terms,
-			table: from.of(db.names.stock), purges: db.table(from, "stock_purges"), totals: db.table(from, "stock_totals"),
+			table: from.of(db.names.stock), pages: db.table(from, "stock_pages"), purges: db.table(from, "stock_purges"), totals: db.table(from, "stock_totals"),
 		})
 	})
 	return at, err
 }
 
 func (tx stockTx) rows(ctx context.Context, clause string, args ...any) (found []stock.Row, err error) {
+	var lastPages []int64
 	err = eachRow(ctx, tx, `SELECT `+stockColumns+` FROM `+tx.table+` `+clause, args, func(rows *sql.Rows) error {
-		row, err := scanStock(rows)
-		found = append(found, row)
+		row, last, err := scanStock(rows)
+		found, lastPages = append(found, row), append(lastPages, last)
 		return err
 	})
+	for i, last := range lastPages {
+		if last > 0 && err == nil {
+			err = tx.readPages(ctx, found[i].Stock, last)
+		}
+	}
 	return found, err
 }
 

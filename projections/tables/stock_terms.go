@@ -21,7 +21,7 @@ var (
 )
 
 func termsText(row stock.Row) ([]byte, error) {
-	terms, err := termsWriter.Marshal(row.Stock.GetSale().GetTerms())
+	terms, err := termsWriter.Marshal(termsInRow(row.Stock.GetSale().GetTerms()))
 	if err != nil || len(row.Staged) == 0 {
 		return terms, err
 	}

@@ -12,10 +12,12 @@ FROM flashsale_views.stock_rows
 WHERE segments::text <> '[]'; -- A sale has none until its list of items is whole.
 
 CREATE OR REPLACE VIEW flashsale_views.stock_items AS
-SELECT s.sale_id, i.id AS item, i.total, i.total - i.held - i.sold AS remaining, i.held, i.sold, i.place,
+SELECT s.sale_id, i.id AS item, i.total, i.total - i.held - i.sold AS remaining, i.held, i.sold, page.before + i.place AS place,
        coalesce(i.waiting, 0) AS waiting
 FROM flashsale_views.stock_rows AS s,
-     ROWS FROM (json_to_recordset(s.items) AS (id text, total bigint, held bigint, sold bigint, waiting bigint))
+     LATERAL (SELECT 0::bigint AS before, s.items
+              UNION ALL SELECT 256 * p.page, p.items FROM flashsale_views.stock_pages AS p WHERE p.sale_id = s.sale_id) AS page,
+     ROWS FROM (json_to_recordset(page.items) AS (id text, total bigint, held bigint, sold bigint, waiting bigint))
          WITH ORDINALITY AS i (id, total, held, sold, waiting, place)
 WHERE s.segments::text <> '[]'
 UNION ALL
