@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"flashsale/actors/lists"
 	"flashsale/actors/machine"
 	"flashsale/actors/rules"
 	"flashsale/events"
@@ -51,7 +52,7 @@ type catalog struct {
 
 type knownSales struct {
 	segments *cache.Cache[string, int]
-	openings *cache.Cache[string, machine.Opening]
+	openings *cache.Cache[string, lists.Opening]
 }
 
 func newCatalog(store events.Store, notice func(error)) *catalog {
@@ -90,7 +91,7 @@ func (c *catalog) known(sale string) int {
 }
 
 // opening is a machine.Openings.
-func (c *catalog) opening(sale string) (opening machine.Opening) {
+func (c *catalog) opening(sale string) (opening lists.Opening) {
 	if c.known(sale) > 0 {
 		opening, _ = c.sales.Load().openings.Get(sale)
 	}
@@ -130,14 +131,14 @@ func (c *catalog) lookUp(sale string) (own bool, refusal *pb.Refusal) {
 }
 
 // read fails with events.ErrPurged for a sale that ends with its purge. A sale that has just opened takes one read.
-func (c *catalog) read(ctx context.Context, sale string) (machine.Opening, error) {
-	var fold machine.TermsFold
+func (c *catalog) read(ctx context.Context, sale string) (lists.Opening, error) {
+	var fold lists.Fold
 	for page, err := range c.store.ReadStream(ctx, events.SaleStream(sale), 0) {
 		for i := 0; err == nil && i < len(page) && fold.Opening.List == nil; i++ {
 			err = fold.Take(&page[i])
 		}
 		if err != nil {
-			return machine.Opening{}, err
+			return lists.Opening{}, err
 		}
 		last := &page[len(page)-1]
 		_, gone := events.PurgeOf(last)
@@ -146,7 +147,7 @@ func (c *catalog) read(ctx context.Context, sale string) (machine.Opening, error
 			_, gone, err = events.ReadPurge(ctx, c.store, sale)
 		}
 		if gone {
-			return machine.Opening{}, events.ErrPurged
+			return lists.Opening{}, events.ErrPurged
 		}
 		if long {
 			return fold.Opening, err
@@ -163,9 +164,9 @@ func (k *knownSales) notePurged(sale string) {
 	k.segments.Update(sale, func(int, bool) int { return purged })
 }
 
-func (k *knownSales) add(sale string, opening machine.Opening) {
+func (k *knownSales) add(sale string, opening lists.Opening) {
 	if len(opening.List.Terms().GetItems()) <= catalogItems {
-		k.openings.Update(sale, func(machine.Opening, bool) machine.Opening { return opening })
+		k.openings.Update(sale, func(lists.Opening, bool) lists.Opening { return opening })
 	}
 	// The news of a purge may have overtaken the read.
 	k.segments.Update(sale, func(earlier int, _ bool) int { return cmp.Or(min(earlier, 0), opening.Segments()) })
@@ -173,5 +174,5 @@ func (k *knownSales) add(sale string, opening machine.Opening) {
 
 // forget empties the catalog, after the log has gone back in time.
 func (c *catalog) forget() {
-	c.sales.Store(&knownSales{cache.New[string, int](catalogSales), cache.New[string, machine.Opening](catalogOpenings)})
+	c.sales.Store(&knownSales{cache.New[string, int](catalogSales), cache.New[string, lists.Opening](catalogOpenings)})
 }

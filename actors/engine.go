@@ -15,7 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"flashsale/actors/demand"
-	"flashsale/actors/machine"
+	"flashsale/actors/lists"
 	"flashsale/actors/runtime"
 	"flashsale/actors/scheduler"
 	"flashsale/events"
@@ -76,7 +76,7 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	}
 	e.registry = runtime.NewRegistry(runtime.Config{
 		Store: e.store, Standing: e.standing, Logger: e.logger, Owns: e.owns, Send: e.send, Inform: e.inform, KeepHoldsUntil: config.KeepHoldsUntil,
-		Openings: func(sale string) machine.Opening { return e.catalog.opening(sale) },
+		Openings: func(sale string) lists.Opening { return e.catalog.opening(sale) },
 	})
 	notice := e.registry.Log().Notice
 	e.catalog = newCatalog(e.store, notice)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"flashsale/actors/lists"
 	"flashsale/events"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -43,10 +44,10 @@ func (s *segment) adopt(terms *pb.TermsAdopted, reply replier, now time.Time, th
 }
 
 // offer ties the segment's next append to the events from which a list was read.
-func (s *segment) offer(read termsRead) {
-	if read.newest != nil {
-		s.state.Offer(read.newest)
-		s.journal.need(read.last)
+func (s *segment) offer(read lists.Reading) {
+	if read.Newest != nil {
+		s.state.Offer(read.Newest)
+		s.journal.need(read.Last)
 	}
 }
 
@@ -75,9 +76,9 @@ func (s *segment) advanceAdoptions(now time.Time) (deadline time.Time) {
 func (s *segment) readList() {
 	a := &s.adoptions
 	a.reads, a.reading = a.reads+1, true
-	var read termsRead
+	var read lists.Reading
 	s.host.Read(func(ctx context.Context, log events.StreamReader) (err error) {
-		read, err = s.terms.read(ctx, log, s.stream.Sale, true)
+		read, err = s.listCopy.Read(ctx, log, s.stream.Sale, true)
 		return err
 	}, func(err error) {
 		s.journal.resume(func() {

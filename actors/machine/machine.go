@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"flashsale/actors/lists"
 	"flashsale/events"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -18,8 +19,8 @@ type Machine struct {
 	keepHoldsUntil time.Time
 	// openings is nil from the first load on, since a stale one may be why there is another.
 	openings Openings
-	// terms is nil until a segment needs it, unless it is shared.
-	terms *SharedTerms
+	// list is nil until a segment needs it, unless it is shared.
+	list *lists.Copy
 
 	// role and journal are nil until the stream has been loaded, and again after a conflict.
 	role    role
@@ -71,8 +72,8 @@ func (m *Machine) StartFrom(openings Openings) {
 }
 
 // Share has a segment use the node's copy of its sale's list. Call it before Handle.
-func (m *Machine) Share(terms *SharedTerms) {
-	m.terms = terms
+func (m *Machine) Share(list *lists.Copy) {
+	m.list = list
 }
 
 // Handle takes a request, and answers it within a few seconds whatever happens.
@@ -241,8 +242,8 @@ func (m *Machine) load() {
 		remembered = m.openings
 	}
 	m.openings = nil
-	if m.terms == nil && m.stream.Kind == events.KindSegment {
-		m.terms = NewSharedTerms()
+	if m.list == nil && m.stream.Kind == events.KindSegment {
+		m.list = lists.NewCopy()
 	}
 	a := activation{host: m.host, stream: m.stream, journal: j, keepHoldsUntil: m.keepHoldsUntil}
 	var loaded role
@@ -250,7 +251,7 @@ func (m *Machine) load() {
 		if a.stream.Kind == events.KindSale {
 			loaded, err = readSale(ctx, log, a)
 		} else {
-			loaded, err = readSegment(ctx, log, a, m.terms, remembered)
+			loaded, err = readSegment(ctx, log, a, m.list, remembered)
 		}
 		return err
 	}, func(err error) {

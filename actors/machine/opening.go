@@ -4,36 +4,21 @@ import (
 	"context"
 	"fmt"
 
-	"flashsale/actors/rules"
+	"flashsale/actors/lists"
 	"flashsale/events"
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// Opening is how a sale was created, which its segments start from. Without a List there is no such sale.
-type Opening struct {
-	// Last is the event that made the list whole.
-	Last events.Ref
-	List *rules.List
-}
-
-// Segments is 0 if there is no such sale.
-func (o Opening) Segments() int {
-	if o.List == nil {
-		return 0
-	}
-	return int(o.List.Terms().GetSegments())
-}
-
 // Openings is what a node remembers of sales, or the zero Opening. The log may have lost or purged them since.
-type Openings func(sale string) Opening
+type Openings func(sale string) lists.Opening
 
 // readSegment reads the segment before its sale, since a purge that has emptied the one has already marked the other.
 //
 // If remembered is set, an empty segment starts from what that has, and the sale is not read. The first append needs
 // the same event, so it settles whether that was right. A segment with events may belong to a sale that has been
 // created anew, which nothing else would show.
-func readSegment(ctx context.Context, log events.StreamReader, a activation, terms *SharedTerms, remembered Openings) (role, error) {
-	s := &segment{activation: a, terms: terms}
+func readSegment(ctx context.Context, log events.StreamReader, a activation, list *lists.Copy, remembered Openings) (role, error) {
+	s := &segment{activation: a, listCopy: list}
 	s.short.least, s.soldOut = map[int]int64{}, map[int]soldOutCache{}
 	var stored events.Pages
 	if remembered != nil {
@@ -48,7 +33,7 @@ func readSegment(ctx context.Context, log events.StreamReader, a activation, ter
 			}
 		}
 		if adopted, adopts := e.Payload.(*pb.TermsAdopted); adopts && s.state.LacksList(adopted) {
-			read, err := s.terms.read(ctx, log, s.stream.Sale, true)
+			read, err := s.listCopy.Read(ctx, log, s.stream.Sale, true)
 			if err != nil {
 				return err
 			}
@@ -88,18 +73,18 @@ func (s *segment) expecting(stored events.Pages) events.Pages {
 }
 
 func (s *segment) readOpening(ctx context.Context, log events.StreamReader) error {
-	read, err := s.terms.read(ctx, log, s.stream.Sale, false)
+	read, err := s.listCopy.Read(ctx, log, s.stream.Sale, false)
 	if err != nil {
 		return err
 	}
-	if s.stream.Segment >= read.opening.Segments() {
+	if s.stream.Segment >= read.Opening.Segments() {
 		return fmt.Errorf("no sale in the log has %s", s.stream)
 	}
-	s.open(read.opening)
+	s.open(read.Opening)
 	return nil
 }
 
-func (s *segment) open(opening Opening) {
+func (s *segment) open(opening lists.Opening) {
 	s.journal.opening = []events.Ref{opening.Last}
 	s.segments, s.state = opening.Segments(), opening.List.NewSegment(s.stream.Sale, s.stream.Segment)
 }

@@ -3,6 +3,7 @@ package machine
 import (
 	"time"
 
+	"flashsale/actors/lists"
 	"flashsale/actors/rules"
 	"flashsale/events"
 	"flashsale/internal/domain"
@@ -14,7 +15,7 @@ type segment struct {
 	activation
 	state     *rules.Segment
 	segments  int
-	terms     *SharedTerms
+	listCopy  *lists.Copy
 	adoptions adoptions
 	short     shortQueue
 	// soldOut is by item.

@@ -43,7 +43,7 @@ func newGrain(reg *Registry, stream events.Stream) *grain {
 	g.machine = machine.New(&g.host, stream, reg.rivals.Load())
 	g.machine.KeepHoldsUntil(reg.keepHoldsUntil)
 	g.machine.StartFrom(reg.openings)
-	g.machine.Share(reg.terms.join(stream))
+	g.machine.Share(reg.lists.join(stream))
 	return g
 }
 

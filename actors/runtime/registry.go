@@ -45,7 +45,7 @@ type Registry struct {
 	// mu is held for reading while a request is admitted, so none is admitted to an actor that has been removed.
 	mu       sync.RWMutex
 	byStream map[events.Stream]*mailbox
-	terms    termsBySale
+	lists    listsBySale
 	// spawning is the grain that its kind's Props are making an actor of.
 	spawning *grain
 	closed   bool
@@ -73,7 +73,7 @@ func NewRegistry(config Config) *Registry {
 	log, logger := newLog(config), config.Logger
 	reg := &Registry{
 		log: log, logger: logger, owns: config.Owns, send: config.Send, keepHoldsUntil: config.KeepHoldsUntil,
-		openings: config.Openings, byStream: map[events.Stream]*mailbox{}, terms: termsBySale{},
+		openings: config.Openings, byStream: map[events.Stream]*mailbox{}, lists: listsBySale{},
 	}
 	reg.rivals.Store(config.Store.Shared())
 	system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger {
@@ -156,7 +156,7 @@ func (reg *Registry) remove(r *mailbox, may func() bool) bool {
 	defer reg.mu.Unlock()
 	if reg.byStream[r.stream] == r && may() {
 		delete(reg.byStream, r.stream)
-		reg.terms.leave(r.stream)
+		reg.lists.leave(r.stream)
 	}
 	return reg.byStream[r.stream] != r
 }
@@ -167,7 +167,7 @@ func (reg *Registry) evict(within time.Duration, leaves func(*mailbox) bool) {
 	for stream, r := range reg.byStream {
 		if leaves(r) {
 			delete(reg.byStream, stream)
-			reg.terms.leave(stream)
+			reg.lists.leave(stream)
 			r.post(drain{deadline: time.Now().Add(within)})
 		}
 	}

@@ -22,17 +22,17 @@ func (s *script) then(segment int, payload domain.Payload) *script {
 
 func listedDrop() *script { return begunDrop().then(pool, &pb.ItemsListed{Items: drop(1).Items[1:]}) }
 
-func withoutList(version int64) *pb.Terms { return domain.WithList(drop(version), nil, nil) }
+func withoutList() *pb.Terms { return domain.WithList(drop(2), nil, nil) }
 
 func (s *script) changeItem(item *pb.Item) *script {
-	return s.then(pool, &pb.ItemsChanged{Items: []*pb.Item{item}}).then(pool, &pb.SaleTermsChanged{Terms: withoutList(2), ChangedItems: 1})
+	return s.then(pool, &pb.ItemsChanged{Items: []*pb.Item{item}}).then(pool, &pb.SaleTermsChanged{Terms: withoutList(), ChangedItems: 1})
 }
 
 func TestAListInSeveralEventsPasses(t *testing.T) {
 	counts := func(item string) []*pb.ItemRefusals {
 		return []*pb.ItemRefusals{{Item: item, Refusals: map[string]int64{"sold_out": 1}}}
 	}
-	s := listedDrop().changeItem(&pb.Item{Id: "L"}).then(0, &pb.TermsAdopted{Terms: withoutList(2), ListVersion: 2}).buy(0, "SC").
+	s := listedDrop().changeItem(&pb.Item{Id: "L"}).then(0, &pb.TermsAdopted{Terms: withoutList(), ListVersion: 2}).buy(0, "SC").
 		refuse("node", 1, 2, counts("S")...).then(pool, &pb.RefusalsCounted{Node: "node", Sequence: 1, ItemRefusals: counts("L")})
 	require.Empty(t, s.Findings())
 	require.EqualValues(t, 14, s.Report().GetTotal())
@@ -43,7 +43,7 @@ func TestEveryKindOfFaultInAListIsCaught(t *testing.T) {
 	begunDrop().then(pool, &pb.ItemsListed{Items: drop(1).Items[2:]}).requireBlamed(t, audit.CheckStream, "not those that the list still lacked")
 	begunDrop().then(pool, &pb.ItemsListed{Items: []*pb.Item{{Id: "M"}, {Id: "C"}}}).requireBlamed(t, audit.CheckTerms, "adds up to 3")
 	listedDrop().changeItem(&pb.Item{Id: "M", Stock: 9}).requireBlamed(t, audit.CheckTerms, "sets its stock")
-	listedDrop().changeItem(&pb.Item{Id: "L"}).then(0, &pb.TermsAdopted{Terms: withoutList(2)}).requireBlamed(t, audit.CheckTerms, "version 0 of the list")
-	listedDrop().then(pool, &pb.SaleTermsChanged{Terms: withoutList(2)}).then(0, &pb.TermsAdopted{Terms: withoutList(2)}).
+	listedDrop().changeItem(&pb.Item{Id: "L"}).then(0, &pb.TermsAdopted{Terms: withoutList()}).requireBlamed(t, audit.CheckTerms, "version 0 of the list")
+	listedDrop().then(pool, &pb.SaleTermsChanged{Terms: withoutList()}).then(0, &pb.TermsAdopted{Terms: withoutList()}).
 		buy(0, "SSM").requireBlamed(t, audit.CheckLimit, "")
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"flashsale/actors/lists"
 	"flashsale/actors/machine"
 	"flashsale/actors/rules"
 	"flashsale/events"
@@ -24,8 +25,8 @@ type node struct {
 	followed    int
 	timesFreed  uint64
 	// catalog is read until it has the opening.
-	catalog machine.TermsFold
-	terms   *machine.SharedTerms
+	catalog lists.Fold
+	list    *lists.Copy
 	// recovering is what it last read of the log's standing.
 	recovering bool
 }
@@ -39,7 +40,7 @@ func startNode(w *world, number int) *node {
 
 func (n *node) restart() {
 	n.life++
-	n.catalog, n.terms = machine.TermsFold{}, machine.NewSharedTerms()
+	n.catalog, n.list = lists.Fold{}, lists.NewCopy()
 	n.activations = map[events.Stream]*activation{}
 	n.restoreAgenda()
 }
@@ -75,7 +76,7 @@ func (n *node) deliver(actor events.Stream, request *pb.Request, answer machine.
 		a.machine = machine.New(a, actor, n.w.conditions.shared)
 		a.machine.KeepHoldsUntil(n.w.conditions.keepHoldsUntil)
 		a.machine.StartFrom(n.openingOf)
-		a.machine.Share(n.terms)
+		a.machine.Share(n.list)
 		n.activations[actor] = a
 	}
 	answered := false
@@ -91,7 +92,7 @@ func (n *node) deliver(actor events.Stream, request *pb.Request, answer machine.
 }
 
 // openingOf is a catalog that on a shared log never hears of a restore or a purge.
-func (n *node) openingOf(sale string) machine.Opening {
+func (n *node) openingOf(sale string) lists.Opening {
 	if logged := n.w.store.streams[events.SaleStream(sale)]; n.catalog.Opening.List == nil && n.w.ledger.terms != nil {
 		for i := 0; n.catalog.Opening.List == nil; i++ {
 			if err := n.catalog.Take(&logged[i]); err != nil {
@@ -101,7 +102,7 @@ func (n *node) openingOf(sale string) machine.Opening {
 		}
 	}
 	if !n.w.conditions.shared && n.w.ledger.purgedAt != 0 {
-		return machine.Opening{}
+		return lists.Opening{}
 	}
 	return n.catalog.Opening
 }

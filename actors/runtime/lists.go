@@ -1,33 +1,33 @@
 package runtime
 
 import (
-	"flashsale/actors/machine"
+	"flashsale/actors/lists"
 	"flashsale/events"
 )
 
-// termsBySale keeps one copy of a sale's list for as long as any of its segments lives on the node.
-type termsBySale map[string]sharedTerms
+// listsBySale keeps one copy of a sale's list for as long as any of its segments lives on the node.
+type listsBySale map[string]sharedList
 
-type sharedTerms struct {
-	*machine.SharedTerms
+type sharedList struct {
+	*lists.Copy
 	segments int
 }
 
 // join is nil for a sale's own actor, which folds its stream anyway.
-func (t termsBySale) join(actor events.Stream) *machine.SharedTerms {
+func (t listsBySale) join(actor events.Stream) *lists.Copy {
 	if actor.Kind != events.KindSegment {
 		return nil
 	}
 	shared := t[actor.Sale]
 	if shared.segments == 0 {
-		shared.SharedTerms = machine.NewSharedTerms()
+		shared.Copy = lists.NewCopy()
 	}
 	shared.segments++
 	t[actor.Sale] = shared
-	return shared.SharedTerms
+	return shared.Copy
 }
 
-func (t termsBySale) leave(actor events.Stream) {
+func (t listsBySale) leave(actor events.Stream) {
 	if actor.Kind != events.KindSegment {
 		return
 	}
