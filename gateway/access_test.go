@@ -80,6 +80,7 @@ func TestEveryRouteWithEveryCaller(t *testing.T) {
 		"GET /v1/sales/{sale}/demand":              {allowed: "shop analyst admin"},
 		"GET /v1/sales/{sale}/reservations":        {allowed: "buyer shop admin"},
 		"POST /v1/payments":                        {"shop admin", `{"reservation_id":"{id}","outcome":"paid"}`},
+		"POST /v1/items/preview":                   {"admin", "id,stock\nS,1"},
 		"GET /v1/me":                               {allowed: "buyer shop analyst admin"},
 		"GET /v1/orders":                           {allowed: "shop analyst admin"},
 		"GET /v1/payments":                         {allowed: "shop analyst admin"},
@@ -272,6 +273,6 @@ func TestTLS(t *testing.T) {
 	n.client.Transport.(*http.Transport).TLSClientConfig = &tls.Config{RootCAs: roots}
 	assert.True(t, strings.HasPrefix(n.server.URL(), "https://"))
 	n.createSale("s", `{"stock":1}`)
-	n.call("PUT /v1/sales/s", strings.Repeat(" ", maxBodyBytes+1)).refused(413, "too_large")
+	n.call("PUT /v1/sales/s", strings.Repeat(" ", maxCatalogueBytes+1)).refused(413, "too_large")
 	assert.Contains(t, nextData(t, n.open("/v1/sales/s/stock/live")), `"remaining":1`)
 }

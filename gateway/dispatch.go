@@ -124,7 +124,7 @@ func (s *Server) prepare(x *exchange) error {
 
 func (x *exchange) checkWriteQuery(r *route) *pb.Refusal {
 	args := x.http.QueryArgs()
-	if args.Len() == 0 {
+	if args.Len() == 0 || r.readsQuery {
 		return nil
 	}
 	key, _ := x.idempotencyKey() // What is wrong with it is for the route to say.
@@ -183,12 +183,13 @@ func (s *Server) handleExpect(ctx *fasthttp.RequestCtx) int {
 	defer s.closeOnPanic(ctx)
 	// The deadline of the connection's last answer may have passed, and "100 Continue" is a write too.
 	_ = ctx.Conn().SetWriteDeadline(time.Now().Add(s.limits.writeTimeout))
-	if ctx.Request.Header.ContentLength() <= maxBodyBytes {
+	r, parameter := s.find(ctx.Method(), ctx.Path())
+	if ctx.Request.Header.ContentLength() <= r.mostBodyBytes() {
 		return http.StatusContinue
 	}
-	x := s.begin(ctx)
+	x := s.beginOn(ctx, r, parameter)
 	defer x.finish()
 	connectionOf(ctx).unread.Store(true)
-	x.refuse(errBodyTooLarge)
+	x.refuse(x.bodyTooLarge())
 	return ctx.Response.StatusCode()
 }

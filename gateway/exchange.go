@@ -173,23 +173,33 @@ func answer[Value, Shape any](x *exchange, shapeOf func(Value) Shape, value Valu
 }
 
 var (
-	errBodyTooLarge      = pb.Refuse(pb.Refusal_too_large, "the body is over %d bytes", maxBodyBytes)
 	errBuyerBodyTooLarge = pb.Refuse(pb.Refusal_too_large, "a buyer's body may be %d bytes", smallBytes)
 	errNoRoom            = pb.Refuse(pb.Refusal_busy, "this node is holding as many large bodies as it can")
 	errTooSlow           = errors.New("the request did not arrive in time")
 	errBrokenBody        = pb.Refuse(pb.Refusal_malformed_request, "the body is not as its Content-Length or its chunks announce")
 )
 
+func (x *exchange) mostBodyBytes() int {
+	if x.caller.Roles == auth.Buyer {
+		// Anyone may be a buyer, and a few could otherwise take all the room that the shop's batches need.
+		return smallBytes
+	}
+	return x.route.mostBodyBytes()
+}
+
+func (x *exchange) bodyTooLarge() *pb.Refusal {
+	if x.caller.Roles == auth.Buyer {
+		return errBuyerBodyTooLarge
+	}
+	return pb.Refuse(pb.Refusal_too_large, "the body is over %d bytes", x.mostBodyBytes())
+}
+
 // readBody fills x.body. A large body takes room as its bytes arrive, so announcing one costs the node nothing.
 func (x *exchange) readBody() error {
 	length, stream := x.http.Request.Header.ContentLength(), x.http.RequestBodyStream()
-	most, tooLarge := maxBodyBytes, errBodyTooLarge
-	if x.caller.Roles == auth.Buyer {
-		// Anyone may be a buyer, and a few could otherwise take all the room that the shop's batches need.
-		most, tooLarge = smallBytes, errBuyerBodyTooLarge
-	}
+	most := x.mostBodyBytes()
 	if length > most {
-		return tooLarge
+		return x.bodyTooLarge()
 	}
 	if x.request != nil {
 		x.body = append(x.body, x.http.Request.Body()...)
@@ -202,7 +212,7 @@ func (x *exchange) readBody() error {
 		x.body = x.body[:len(x.body)+n]
 		switch {
 		case len(x.body) > most:
-			return tooLarge
+			return x.bodyTooLarge()
 		case err == nil:
 		case errors.Is(err, io.EOF) && len(x.body) >= length:
 			stream = nil
@@ -220,7 +230,7 @@ func (x *exchange) readBody() error {
 func (x *exchange) growBody(length int) bool {
 	const smallest, growth = 256, 2
 	if length < 0 {
-		length = maxBodyBytes + 1
+		length = x.mostBodyBytes() + 1
 	}
 	size := max(smallest, min(growth*cap(x.body), length))
 	if size > smallBytes {

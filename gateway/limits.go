@@ -11,6 +11,8 @@ const (
 	// maxHeaderBytes is what nginx lets through by default, the shop's cookies included. Each connection has such a buffer.
 	maxHeaderBytes = 32 << 10
 	maxBodyBytes   = 1 << 20
+	// maxCatalogueBytes is for the bodies that can list every item of a sale.
+	maxCatalogueBytes = 8 << 20
 	// smallBytes is how much of a body or an answer a connection may hold without asking anyone.
 	smallBytes = 4 << 10
 
@@ -34,7 +36,7 @@ type limits struct {
 	// batchedPurchases is shared by the batches being decided. It keeps the wait for a processor short.
 	batchedPurchases int64
 	// These count requests in progress. Each kind has its own bound, so that none crowds out another.
-	batches, queries, audits, feeds, liveStreams int64
+	batches, queries, audits, feeds, liveStreams, itemFiles int64
 
 	// readTimeout covers a whole request; writeTimeout a whole answer, or one write of a stream.
 	readTimeout, writeTimeout, idleTimeout time.Duration
@@ -54,6 +56,7 @@ func defaultLimits() limits {
 		audits:           16,
 		feeds:            64,
 		liveStreams:      connections / 2,
+		itemFiles:        4,
 		readTimeout:      15 * time.Second,
 		writeTimeout:     30 * time.Second,
 		idleTimeout:      DefaultIdleTimeout,

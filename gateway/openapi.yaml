@@ -6,7 +6,8 @@ info:
   description: |
     Sells limited stock to a crowd, and never sells a unit twice.
 
-    A body is read as UTF-8 JSON whatever its `Content-Type`, with or without a byte-order mark, and may be 1 MiB.
+    A body is read as UTF-8 JSON whatever its `Content-Type`, with or without a byte-order mark, and may be 1 MiB,
+    or 8 MiB for the terms of a sale or an adjustment.
     An unknown or repeated field is refused. `null` for an optional field means its default. Length limits count
     bytes, and no text may hold NUL. Times are RFC 3339: any offset in, and UTC with six decimals out. Ids and cursors
     are opaque. Every `GET` also answers `HEAD`. A write takes its fields from the body, and one in the query is 422.
@@ -235,7 +236,7 @@ paths:
     post:
       operationId: adjustStock
       summary: Add or withdraw stock
-      description: "Withdrawing more than is free is 409 `insufficient_stock`. A key belongs to the sale."
+      description: "Withdrawing more than is free is 409 `insufficient_stock`. Either all `lines` are applied, or none. A key belongs to the sale."
       tags: [Sales]
       x-roles: [admin]
       parameters:
@@ -338,6 +339,45 @@ paths:
         "408": { $ref: "#/components/responses/TooSlow" }
         "410": { $ref: "#/components/responses/Gone" }
         "431": { $ref: "#/components/responses/TooLarge" }
+        "503": { $ref: "#/components/responses/Unavailable" }
+
+  /v1/items/preview:
+    post:
+      operationId: previewItems
+      summary: Read a CSV file of items
+      description: >-
+        It changes nothing: create a sale with the answer's `items`, or send them as the `lines` of an adjustment. Bad rows
+        are part of a 200. A file with no known header, or with over 10,000 items, is 422, and one over 16 MiB is 413.
+      tags: [Sales]
+      x-roles: [admin]
+      parameters:
+        - { name: currency, in: query, description: "The new sale's, in which prices are read.", schema: { $ref: "#/components/schemas/Currency" } }
+        - { name: price, in: query, description: "The new sale's own. With it, a row may have none.", schema: { $ref: "#/components/schemas/Price" } }
+        - name: sale_id
+          in: query
+          description: "For a restock. Only ids and stock are read, and an id that the sale lacks makes a bad row."
+          schema: { $ref: "#/components/schemas/SaleId" }
+        - name: column
+          in: query
+          description: "A column and its header, such as `id=Barcode`. An empty header leaves the column out."
+          schema: { type: array, items: { type: string, pattern: "^(id|stock|name|price|per_user_limit)=" } }
+      requestBody:
+        required: true
+        content: { text/csv: { schema: { type: string, format: binary }, example: "id,stock\nS,5\nM,8\n" } }
+      responses:
+        "200":
+          description: What was read.
+          content: { application/json: { schema: { $ref: "#/components/schemas/ItemFile" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "410": { $ref: "#/components/responses/Gone" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "500": { $ref: "#/components/responses/Failed" }
         "503": { $ref: "#/components/responses/Unavailable" }
 
   /v1/sales/{sale}/segments:
@@ -1228,7 +1268,7 @@ components:
       description: "`gone`: the sale has been purged."
       content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
     TooLarge:
-      description: "`too_large`: the body is over 1 MiB, or 4 KiB from a buyer (413), or the URL and headers are over 32 KiB (431)."
+      description: "`too_large`: the body is over the route's limit, which is mostly 1 MiB, or over 4 KiB from a buyer (413), or the URL and headers are over 32 KiB (431)."
       content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
     Invalid:
       description: "`invalid_request`, whose detail names the field, or `idempotency_key_reused`."
@@ -1459,9 +1499,9 @@ components:
         price: { $ref: "#/components/schemas/Price" }
       example: { paused: false }
     Adjustment:
+      description: "Either `delta`, with `item` in a sale of several, or `lines`."
       type: object
       additionalProperties: false
-      required: [delta]
       properties:
         delta:
           description: Units to add, or to withdraw if negative. The total may not pass 1,000,000,000.
@@ -1469,7 +1509,46 @@ components:
             - { type: integer, minimum: 1, maximum: 1000000000 }
             - { type: integer, minimum: -1000000000, maximum: -1 }
         item: { $ref: "#/components/schemas/ItemId" }
+        lines: { allOf: [{ $ref: "#/components/schemas/AdjustmentLineList" }] }
       example: { delta: 50 }
+    AdjustmentLineList:
+      description: Lines for one item are summed.
+      type: array
+      minItems: 1
+      maxItems: 10000
+      items: { $ref: "#/components/schemas/AdjustmentLine" }
+    AdjustmentLine:
+      type: object
+      additionalProperties: false
+      required: [item, delta]
+      properties:
+        item: { $ref: "#/components/schemas/ItemId" }
+        delta: { type: integer, minimum: -1000000000, maximum: 1000000000, description: "Units to add, or to withdraw if negative. It may not be 0." }
+    ItemFile:
+      type: object
+      required: [layout, columns, items, bad_rows, notes]
+      properties:
+        layout: { type: string, description: "`plain`, `shopify` or `woocommerce`, as the header shows." }
+        columns: { type: object, additionalProperties: { type: string }, description: The header that each column was read from. }
+        items: { type: array, items: { $ref: "#/components/schemas/FileItem" } }
+        bad_rows: { type: array, items: { $ref: "#/components/schemas/BadRow" } }
+        notes: { type: array, items: { type: string }, description: Sentences on what was passed over or put together. }
+    FileItem:
+      type: object
+      required: [row, id, stock, name, price, per_user_limit]
+      properties:
+        row: { type: integer, minimum: 1, description: As a spreadsheet numbers it. }
+        id: { type: string }
+        stock: { $ref: "#/components/schemas/Count" }
+        name: { type: string }
+        price: { type: integer, format: int64, minimum: 0, nullable: true, description: In the currency's smallest unit. }
+        per_user_limit: { type: integer, minimum: 0, description: 0 is none. }
+    BadRow:
+      type: object
+      required: [row, detail]
+      properties:
+        row: { type: integer, minimum: 1 }
+        detail: { type: string, description: "Each cell that is at fault, and why." }
     Purchase:
       description: >-
         `quantity` is 1 if it is left out, and `item` may be left out in a sale of one. A buyer's token may not set

@@ -168,7 +168,7 @@ func requestSchemas() map[string]*openapi3.Schema {
 	}
 	for _, item := range described().Paths.Map() {
 		for _, operation := range item.Operations() {
-			if operation.RequestBody != nil {
+			if operation.RequestBody != nil && operation.RequestBody.Value.Content.Get("text/csv") == nil {
 				add(operation.RequestBody.Value.Content.Get("application/json").Schema)
 			}
 		}

@@ -36,7 +36,7 @@ func TestEveryErrorOfHTTPIsAProblem(t *testing.T) {
 	}
 }
 
-func TestABodyMayBeOneMebibyteHoweverItIsSent(t *testing.T) {
+func TestABodyHasOneLimitHoweverItIsSent(t *testing.T) {
 	t.Parallel()
 	n := start(t)
 	n.createSale("s", `{"stock":1}`)
@@ -48,14 +48,14 @@ func TestABodyMayBeOneMebibyteHoweverItIsSent(t *testing.T) {
 		func(r *http.Request) { r.Header.Set("Content-Type", "application/x-www-form-urlencoded") },
 		func(r *http.Request) { r.Header.Set("Content-Type", "multipart/form-data; boundary=x") },
 	} {
-		for size, status := range map[int]int{11: 200, smallBytes: 200, smallBytes + 1: 200, maxBodyBytes: 200, maxBodyBytes + 1: 413} {
+		for size, status := range map[int]int{11: 200, smallBytes: 200, smallBytes + 1: 200, maxCatalogueBytes: 200, maxCatalogueBytes + 1: 413} {
 			request := n.request("PUT /v1/sales/s", padded(size))
 			change(request)
 			n.send(request).is(status)
 		}
 	}
 	// This client reads nothing until it has sent everything.
-	n.dial(head("PUT /v1/sales/s", 8<<20)+padded(8<<20)).read().refused(413, "too_large")
+	n.dial(head("PUT /v1/sales/s", 9<<20)+padded(9<<20)).read().refused(413, "too_large")
 	n.dial(head("PUT /v1/sales/s", 1<<40)+padded(smallBytes)).read().refused(413, "too_large")
 	awaitUsed(t, &n.server.largeBodies, 0)
 }

@@ -8,6 +8,7 @@ import (
 
 	"flashsale/gateway/auth"
 	"flashsale/gateway/input"
+	"flashsale/gateway/itemfile"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -47,6 +48,10 @@ type route struct {
 	inLoop func(*loopHandler, *exchange) error
 	// defaults are the fields, and their values in turn, that a body may leave out.
 	defaults []string
+	// bodyBytes takes the place of maxBodyBytes.
+	bodyBytes int
+	// readsQuery marks a POST whose body is not JSON, and which so takes its options from the query.
+	readsQuery bool
 
 	prefix, parameter, suffix string
 	meter                     *meter
@@ -55,7 +60,7 @@ type route struct {
 // routeTable is searched in order, so the busiest routes come first.
 func (s *Server) routeTable() []*route {
 	batches, queries, audits := &quota{most: s.limits.batches}, &quota{most: s.limits.queries}, &quota{most: s.limits.audits}
-	feeds, liveStreams := &quota{most: s.limits.feeds}, &quota{most: s.limits.liveStreams}
+	feeds, liveStreams, itemFiles := &quota{most: s.limits.feeds}, &quota{most: s.limits.liveStreams}, &quota{most: s.limits.itemFiles}
 	purchaseDefaults := []string{"quantity", "1", "confirm", "false", "early", "false", "wait", "false", "recovery", "false"}
 	paymentDefaults := []string{"reservation_id", "", "outcome", "", "retake", "false", "restock", "true"}
 	return []*route{
@@ -75,13 +80,14 @@ func (s *Server) routeTable() []*route {
 
 		{method: "GET", path: "/v1/sales", rule: anyKeyHolder, serve: s.listSales, slots: queries},
 		{method: "GET", path: "/v1/sales/{sale}", rule: anyKeyHolder, serve: s.readSale},
-		{method: "PUT", path: "/v1/sales/{sale}", rule: admins, serve: s.createSale},
-		{method: "PATCH", path: "/v1/sales/{sale}", rule: admins, serve: s.changeTerms},
+		{method: "PUT", path: "/v1/sales/{sale}", rule: admins, serve: s.createSale, bodyBytes: maxCatalogueBytes},
+		{method: "PATCH", path: "/v1/sales/{sale}", rule: admins, serve: s.changeTerms, bodyBytes: maxCatalogueBytes},
 		{method: "DELETE", path: "/v1/sales/{sale}", rule: admins, serve: s.purge},
 		{method: "POST", path: "/v1/sales/{sale}/pause", rule: admins, serve: s.pause},
 		{method: "POST", path: "/v1/sales/{sale}/resume", rule: admins, serve: s.resume},
 		{method: "POST", path: "/v1/sales/{sale}/end", rule: admins, serve: s.end},
-		{method: "POST", path: "/v1/sales/{sale}/adjustments", rule: admins, serve: s.adjust},
+		{method: "POST", path: "/v1/sales/{sale}/adjustments", rule: admins, serve: s.adjust, bodyBytes: maxCatalogueBytes},
+		{method: "POST", path: "/v1/items/preview", rule: admins, serve: s.previewItems, slots: itemFiles, bodyBytes: itemfile.MaxBytes, readsQuery: true},
 		{method: "GET", path: "/v1/sales/{sale}/segments", rule: anyKeyHolder, serve: s.readSegments},
 		{method: "GET", path: "/v1/sales/{sale}/activity", rule: anyKeyHolder, serve: s.readActivity},
 		{method: "GET", path: "/v1/sales/{sale}/revenue", rule: anyKeyHolder, serve: s.readRevenue},
@@ -117,6 +123,14 @@ func (r *route) prepare(s *Server) {
 	r.prefix, rest, _ = strings.Cut(r.path, "{")
 	r.parameter, r.suffix, _ = strings.Cut(rest, "}")
 	r.meter = s.metrics.meter(r.method + " " + r.path)
+}
+
+// mostBodyBytes also serves a request that has no route.
+func (r *route) mostBodyBytes() int {
+	if r == nil || r.bodyBytes == 0 {
+		return maxBodyBytes
+	}
+	return r.bodyBytes
 }
 
 // match reports whether a path is this route's, and returns its parameter.

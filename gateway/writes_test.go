@@ -30,7 +30,7 @@ func TestNoWriteIgnoresWhatWouldChangeIt(t *testing.T) {
 	}
 	n := start(t)
 	for i, r := range n.server.routes {
-		if r.method == http.MethodGet || r.path == "/v1/payments" { // That one takes other fields, and has a test of its own.
+		if r.method == http.MethodGet || r.path == "/v1/payments" || r.readsQuery { // Those take other fields, and have tests of their own.
 			continue
 		}
 		sale := strconv.Itoa(i)

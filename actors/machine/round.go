@@ -84,28 +84,6 @@ func (r *round) refuse(refusal *pb.Refusal) {
 	}
 }
 
-// adjust decides an adjustment afresh, and reports whether that settled it.
-func (s *sale) adjust(w withdrawal, now time.Time) bool {
-	if late(w.lateAt, now) {
-		w.reply.refuse(errLate)
-		return true
-	}
-	adjusted, reply := s.state.DecideAdjustment(w.adjustment)
-	if adjusted != nil {
-		s.record(adjusted, now)
-		var item domain.ItemSet
-		item.AddCart(s.state.Withdrawn(w.adjustment))
-		s.lookAtWaitingList(item)
-		if r := s.recalling; r != nil {
-			r.survey.limitTo(s.state.Pool())
-		}
-	}
-	if reply != nil {
-		w.reply(reply)
-	}
-	return reply != nil
-}
-
 func (s *sale) advanceRounds(now time.Time) (deadline time.Time) {
 	if r := s.recalling; r != nil {
 		if r.awaited > 0 && now.Before(r.deadline) {
@@ -216,8 +194,7 @@ func (s *sale) endRound(r *round, search pb.Grant_Search, now time.Time) {
 		}
 		switch verdict, short := rules.Judge(w.units, search, found); {
 		case verdict == rules.NotThere:
-			w.reply(&pb.Reply{Refusal: pb.Refuse(pb.Refusal_insufficient_stock,
-				"delta withdraws %d units, and only %d are free", -w.adjustment.GetDelta(), short.Count)})
+			w.reply(&pb.Reply{Refusal: s.state.TooFewToWithdraw(w.adjustment, short)})
 		case verdict == rules.AskAgain && now.Before(w.deadline):
 			s.next.addWithdrawal(w)
 		default:

@@ -57,6 +57,7 @@ func (s *sale) handle(request *pb.Request, reply replier, now time.Time) {
 		reply.refuse(rules.NoSale(s.stream.Sale))
 		return
 	}
+	s.finishAdjustment(now)
 	s.drawIfDue(now) // A patch must not put off a draw that was due.
 	switch kind := request.GetKind().(type) {
 	case *pb.Request_Create:
@@ -174,6 +175,7 @@ func (s *sale) advance(now time.Time) time.Time {
 	}
 	deadline := s.advancePurges(now)
 	if !s.state.Purged() {
+		s.finishAdjustment(now)
 		deadline = earlier(deadline, s.drawIfDue(now))
 		deadline = earlier(deadline, s.advanceRounds(now))
 	}

@@ -8,18 +8,21 @@ import (
 
 	"flashsale/events"
 	"flashsale/internal/domain"
+	pb "flashsale/proto/flashsale/v1"
 )
 
-// pushGrace is how long a sale has to push new terms unprompted.
+// pushGrace is how long a sale has to push new terms, or to finish an adjustment, unprompted.
 const pushGrace = time.Second
 
-// Agenda folds the log into what sleeping actors owe: holds to release, terms to push, waiting lists to serve, and purges to
-// carry out. It keeps nothing of a sale that has finished.
+// Agenda folds the log into what sleeping actors owe: holds to release, terms to push, adjustments to finish, waiting lists
+// to serve, and purges to carry out. It keeps nothing of a sale that has finished.
 type Agenda struct {
 	holds   holdAgenda
 	pushes  map[string]*push
 	waiting waitingListAgenda
 	purges  map[string]events.Purge
+	// adjustments has the sales with an unfinished one, and when each is overdue.
+	adjustments map[string]time.Time
 }
 
 type push struct {
@@ -32,7 +35,7 @@ type push struct {
 func NewAgenda() *Agenda {
 	return &Agenda{
 		holds: newHoldAgenda(), pushes: map[string]*push{}, purges: map[string]events.Purge{},
-		waiting: newWaitingListAgenda(),
+		waiting: newWaitingListAgenda(), adjustments: map[string]time.Time{},
 	}
 }
 
@@ -45,6 +48,11 @@ func (a *Agenda) Evolve(e *events.Recorded) {
 	}
 	a.waiting.evolve(e, &effect)
 	a.holds.evolve(e.Stream, effect.Timer)
+	if adjusted, ok := e.Payload.(*pb.StockAdjusted); ok {
+		if delete(a.adjustments, e.Stream.Sale); adjusted.GetLinesLeft() > 0 {
+			a.adjustments[e.Stream.Sale] = e.Time.Add(pushGrace)
+		}
+	}
 	switch terms := effect.Terms; {
 	case terms.GetVersion() <= 1:
 	case e.Stream.Kind == events.KindSale:
@@ -64,6 +72,7 @@ func (a *Agenda) purge(e *events.Recorded) {
 	a.purges[sale], _ = events.PurgeOf(e)
 	a.holds.forget(sale)
 	delete(a.pushes, sale)
+	delete(a.adjustments, sale)
 	a.waiting.forget(sale)
 }
 
@@ -86,6 +95,11 @@ func (a *Agenda) Overdue(now time.Time) []events.Stream {
 	a.holds.addOverdue(actors, now)
 	for sale, p := range a.pushes {
 		if !now.Before(p.deadline) {
+			actors[events.SaleStream(sale)] = struct{}{}
+		}
+	}
+	for sale, deadline := range a.adjustments {
+		if !now.Before(deadline) {
 			actors[events.SaleStream(sale)] = struct{}{}
 		}
 	}

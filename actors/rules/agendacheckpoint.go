@@ -21,6 +21,10 @@ func (a *Agenda) Checkpoint(at events.Position, now time.Time) *pb.AgendaCheckpo
 	for sale, p := range a.pushes {
 		c.Pushes = append(c.Pushes, &pb.AgendaCheckpoint_Push{Sale: sale, Version: p.version, Awaited: p.awaited, DeadlineUs: p.deadline.UnixMicro()})
 	}
+	c.AdjustmentsDueUs = map[string]int64{}
+	for sale, deadline := range a.adjustments {
+		c.AdjustmentsDueUs[sale] = deadline.UnixMicro()
+	}
 	for _, s := range a.waiting.sales {
 		c.Lines = append(c.Lines, s.checkpoint())
 	}
@@ -88,6 +92,9 @@ func RestoreAgenda(c *pb.AgendaCheckpoint) (a *Agenda, at events.Position, err e
 	}
 	for _, p := range c.GetPushes() {
 		a.pushes[p.GetSale()] = &push{version: p.GetVersion(), awaited: p.GetAwaited(), deadline: time.UnixMicro(p.GetDeadlineUs())}
+	}
+	for sale, deadline := range c.GetAdjustmentsDueUs() {
+		a.adjustments[sale] = time.UnixMicro(deadline)
 	}
 	for _, lists := range c.GetLines() {
 		s, err := restoreWaitingLists(lists)

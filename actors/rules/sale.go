@@ -1,8 +1,6 @@
 package rules
 
 import (
-	"cmp"
-
 	"flashsale/events"
 	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
@@ -22,7 +20,7 @@ type Sale struct {
 	granted, grantedToEntries, reclaimed []runningTotals
 	// lastEntriesGrants is by segment. Each earlier one has arrived, since only a complete round leads to the next.
 	lastEntriesGrants map[int]*pb.LineStockGranted
-	adjustments       map[string]*pb.StockAdjusted
+	adjustments       adjustments
 	// patches has the ids of the changes of terms that could be resent.
 	patches map[string]bool
 	// demand is nil until a purchase has been refused.
@@ -32,7 +30,7 @@ type Sale struct {
 
 // NewSale is a sale before its first event.
 func NewSale(id string) *Sale {
-	return &Sale{id: id, adjustments: map[string]*pb.StockAdjusted{}, patches: map[string]bool{}}
+	return &Sale{id: id, patches: map[string]bool{}}
 }
 
 // Terms are the current terms, or nil before the sale is created.
@@ -87,8 +85,8 @@ func (s *Sale) Evolve(e events.Event) error {
 			s.patches[payload.GetCommandId()] = true
 		}
 	case *pb.StockAdjusted:
-		if payload.GetIdempotencyKey() != "" {
-			s.adjustments[payload.GetIdempotencyKey()] = payload
+		if !s.adjustments.evolve(payload, units, s.items) {
+			return misplaced(e)
 		}
 	case *pb.RefusalsCounted:
 		if s.demand == nil {
@@ -119,38 +117,4 @@ func (s *Sale) create(e events.Event) {
 // HasSegment reports whether the sale has a segment of that number.
 func (s *Sale) HasSegment(segment int32) bool {
 	return segment >= 0 && int(segment) < len(s.granted)
-}
-
-// DecideAdjustment restocks or withdraws. A withdrawal that the pool alone cannot cover gets no reply yet.
-func (s *Sale) DecideAdjustment(a *pb.Adjustment) (*pb.StockAdjusted, *pb.Reply) {
-	earlier, repeated := s.adjustments[a.GetIdempotencyKey()]
-	total := s.total + a.GetDelta()
-	index, known := indexOf(s.items, a.GetItem())
-	// Without an item, a repeat is of the first: the sale may have had no other then.
-	sameItem := earlier.GetItem() == cmp.Or(a.GetItem(), s.items.ID(0))
-	switch {
-	case repeated && !sameItem:
-		return nil, &pb.Reply{Refusal: pb.Refuse(pb.Refusal_idempotency_key_reused, "the idempotency key has been used with another item")}
-	case repeated && earlier.GetDelta() == a.GetDelta():
-		return nil, &pb.Reply{Total: earlier.GetTotal(), Replayed: true}
-	case repeated:
-		return nil, &pb.Reply{Refusal: pb.Refuse(pb.Refusal_idempotency_key_reused,
-			"the idempotency key has been used with a delta of %d", earlier.GetDelta())}
-	case !known:
-		return nil, &pb.Reply{Refusal: noSuchItem(s.items, "item", a.GetItem())}
-	case total > domain.MaxStock:
-		return nil, &pb.Reply{Refusal: pb.Refuse(pb.Refusal_invalid_request,
-			"delta would make the total %d, and the most is %d", total, domain.MaxStock)}
-	case s.pool.Of(index)+a.GetDelta() < 0:
-		return nil, nil
-	default:
-		adjusted := &pb.StockAdjusted{Delta: a.GetDelta(), Total: total, IdempotencyKey: a.GetIdempotencyKey(), Item: s.items.ID(index)}
-		return adjusted, &pb.Reply{Total: total}
-	}
-}
-
-// Withdrawn is what an adjustment that got no reply needs of the pool.
-func (s *Sale) Withdrawn(a *pb.Adjustment) domain.Cart {
-	index, _ := indexOf(s.items, a.GetItem())
-	return domain.Cart{{Item: index, Count: -a.GetDelta()}}
 }

@@ -205,7 +205,7 @@ func checkBeforeStart(terms *pb.Terms, name string, opens *timestamppb.Timestamp
 func checkTerms(terms, before *pb.Terms) *pb.Refusal {
 	newItems, newLimits := !domain.SameSlice(terms.GetItems(), before.GetItems()), !domain.SameSlice(terms.GetLimits(), before.GetLimits())
 	if newItems || newLimits {
-		if refusal := checkList(terms); refusal != nil {
+		if refusal := cmp.Or(checkList(terms), checkNewIDs(terms.GetItems(), len(before.GetItems()))); refusal != nil {
 			return refusal
 		}
 	}

@@ -2,15 +2,11 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/csv"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/alecthomas/kong"
 
 	"flashsale/gateway/client"
 )
@@ -44,6 +40,7 @@ func (c oneSale) read(ctx context.Context) (client.Sale, error) {
 type saleCreateCommand struct {
 	Stock           int64             `required:"" xor:"stock" placeholder:"UNITS" help:"The units on sale."`
 	Item            []itemFlag        `required:"" xor:"stock" sep:"none" placeholder:"ID=UNITS" help:"In place of --stock: an item, such as a size, and its units. Repeat it for more."`
+	ItemsFile       string            `required:"" xor:"stock" env:"-" placeholder:"FILE" help:"In place of --stock: a CSV file of items, or - for stdin."`
 	ItemName        []itemNameFlag    `sep:"none" placeholder:"ID=NAME" help:"A name to show for an item. Repeat it for more."`
 	Currency        string            `placeholder:"CODE" help:"An ISO 4217 code, such as USD, for a sale with prices. It never changes."`
 	Price           typedMoney        `placeholder:"179.99" help:"The price of one unit, of each item that has no price of its own."`
@@ -62,6 +59,7 @@ type saleCreateCommand struct {
 	DrawOpensAt     moment            `placeholder:"TIME" help:"From then until --starts-at, purchases may enter a draw. It implies --waiting-list."`
 	LineHoldSeconds int64             `placeholder:"N" help:"The hold that a served entry gets. Without it, --hold-seconds."`
 	itemTermFlags
+	itemFileFlags
 	oneSale
 }
 
@@ -69,12 +67,15 @@ func (c *saleCreateCommand) Run(ctx context.Context) error {
 	if c.Segments == 0 || c.HoldSeconds == 0 { // The client would take 0 for the default.
 		return errors.New("--segments and --hold-seconds must be at least 1")
 	}
-	items, err := c.items()
+	price, err := c.Price.in(c.Currency, "--price")
 	if err != nil {
 		return err
 	}
-	price, err := c.Price.in(c.Currency, "--price")
-	if err != nil {
+	items, err := c.listedItems(ctx, price)
+	if err != nil || c.Preview {
+		return err
+	}
+	if err := c.applyItemFlags(items); err != nil {
 		return err
 	}
 	var created bool
@@ -97,96 +98,38 @@ func (c *saleCreateCommand) Run(ctx context.Context) error {
 	return printResult(c.jsonFlag, sale, describeSale)
 }
 
-func (c *saleCreateCommand) items() (items []client.Item, err error) {
-	for _, item := range c.Item {
-		items = append(items, client.Item(item))
+func (c *saleCreateCommand) listedItems(ctx context.Context, price *int64) (items []client.Item, err error) {
+	if c.ItemsFile == "" {
+		for _, item := range c.Item {
+			items = append(items, client.Item(item))
+		}
+		return items, c.checkUnused()
 	}
+	file, err := c.readItems(ctx, c.oneSale, c.ItemsFile, client.ItemFileQuery{Currency: c.Currency, Price: price})
+	for _, item := range file.Items {
+		items = append(items, client.Item{ID: item.ID, Stock: item.Stock, Name: item.Name, Price: item.Price, PerUserLimit: item.PerUserLimit})
+	}
+	return items, err
+}
+
+func (c *saleCreateCommand) applyItemFlags(items []client.Item) (err error) {
 	for _, named := range c.ItemName {
 		at := placeOf(named.id, items)
 		if at < 0 {
-			return nil, fmt.Errorf("--item-name names %q, which no --item has", named.id)
+			return fmt.Errorf("--item-name names %q, which no --item has", named.id)
 		}
 		items[at].Name = named.name
 	}
 	for _, priced := range c.ItemPrice {
 		at := placeOf(priced.id, items)
 		if at < 0 {
-			return nil, fmt.Errorf("--item-price names %q, which no --item has", priced.id)
+			return fmt.Errorf("--item-price names %q, which no --item has", priced.id)
 		}
 		if items[at].Price, err = priced.in(c.Currency); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return items, c.setIn(items)
-}
-
-type saleRestockCommand struct {
-	oneSale
-	Units          int64  `arg:"" help:"How many."`
-	Item           string `placeholder:"ID" help:"Of which item, in a sale that has several."`
-	Withdraw       bool   `help:"Take the units away instead."`
-	IdempotencyKey string `placeholder:"KEY" help:"Makes repeating the command safe: one key adjusts once."`
-}
-
-var (
-	errTooFewUnits = errors.New("the units must be at least 1; --withdraw takes units away")
-	negativeNumber = regexp.MustCompile(`^unknown flag -\d`)
-)
-
-// explainUsage replaces what kong says of negative units, which it takes for a flag.
-func explainUsage(err error) error {
-	failure, ok := errors.AsType[*kong.ParseError](err)
-	if ok && failure.Context != nil && strings.HasPrefix(failure.Context.Command(), "sale restock") && negativeNumber.MatchString(err.Error()) {
-		return errTooFewUnits
-	}
-	return err
-}
-
-func (c *saleRestockCommand) Run(ctx context.Context) error {
-	if c.Units < 1 {
-		return errTooFewUnits
-	}
-	delta, key := c.Units, c.IdempotencyKey
-	if c.Withdraw {
-		delta = -delta
-	}
-	if key == "" {
-		key = rand.Text()
-	}
-	type adjusted struct {
-		SaleID   saleID `json:"sale_id"`
-		Total    int64  `json:"total"`
-		Replayed bool   `json:"replayed"`
-	}
-	result, err := persist(ctx, func(ctx context.Context) (adjusted, error) {
-		total, replayed, err := c.client().AdjustItem(ctx, string(c.ID), c.Item, delta, key)
-		return adjusted{c.ID, total, replayed}, err
-	})
-	if client.Transient(err) {
-		// With %v, an interruption prints the key too.
-		return fmt.Errorf("%v; it is safe to repeat with --idempotency-key=%s", err, key) //nolint:errorlint // See above.
-	}
-	if err != nil {
-		return err
-	}
-	if result.Replayed && c.IdempotencyKey != "" {
-		note("This key has been used, so nothing changed; the total is the one that it led to.")
-	}
-	return printResult(c.jsonFlag, result, func(p *page, a adjusted) {
-		p.row(say("Sale %s has %s in total.", a.SaleID, counted(a.Total, "unit")))
-	})
-}
-
-// itemFlag is ID=UNITS.
-type itemFlag client.Item
-
-func (f *itemFlag) UnmarshalText(text []byte) error {
-	id, units, ok := cutUnits(string(text))
-	if !ok {
-		return fmt.Errorf("%q is not ID=UNITS, such as \"US 9.5=40\"", text)
-	}
-	*f = itemFlag{ID: id, Stock: units}
-	return nil
+	return c.setIn(items)
 }
 
 // limitFlag is ID,ID=UNITS.

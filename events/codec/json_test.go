@@ -22,16 +22,16 @@ import (
 
 // laterFields are what a later release might add to a message.
 const laterFields = `
-	field { number: 101 name: "x_parts"  label: LABEL_REPEATED type: TYPE_MESSAGE type_name: ".flashsale.v1.XPart" }
-	field { number: 102 name: "x_part"   type: TYPE_MESSAGE type_name: ".flashsale.v1.XPart" }
-	field { number: 103 name: "x_names"  label: LABEL_REPEATED type: TYPE_STRING }
-	field { number: 104 name: "x_counts" label: LABEL_REPEATED type: TYPE_INT64 }
-	field { number: 105 name: "x_seed"   type: TYPE_BYTES }
-	field { number: 106 name: "x_rank"   type: TYPE_UINT64 }
-	field { number: 107 name: "x_early"  type: TYPE_BOOL }
-	field { number: 108 name: "x_at"     type: TYPE_MESSAGE type_name: ".google.protobuf.Timestamp" }
-	field { number: 109 name: "x_ways"   label: LABEL_REPEATED type: TYPE_ENUM type_name: ".flashsale.v1.Source" }
-	field { number: 110 name: "x_by"     label: LABEL_REPEATED type: TYPE_MESSAGE type_name: "XByEntry" }
+	field { number: 9001 name: "x_parts"  label: LABEL_REPEATED type: TYPE_MESSAGE type_name: ".flashsale.v1.XPart" }
+	field { number: 9002 name: "x_part"   type: TYPE_MESSAGE type_name: ".flashsale.v1.XPart" }
+	field { number: 9003 name: "x_names"  label: LABEL_REPEATED type: TYPE_STRING }
+	field { number: 9004 name: "x_counts" label: LABEL_REPEATED type: TYPE_INT64 }
+	field { number: 9005 name: "x_seed"   type: TYPE_BYTES }
+	field { number: 9006 name: "x_rank"   type: TYPE_UINT64 }
+	field { number: 9007 name: "x_early"  type: TYPE_BOOL }
+	field { number: 9008 name: "x_at"     type: TYPE_MESSAGE type_name: ".google.protobuf.Timestamp" }
+	field { number: 9009 name: "x_ways"   label: LABEL_REPEATED type: TYPE_ENUM type_name: ".flashsale.v1.Source" }
+	field { number: 9010 name: "x_by"     label: LABEL_REPEATED type: TYPE_MESSAGE type_name: "XByEntry" }
 	nested_type {
 		name: "XByEntry" options { map_entry: true }
 		field { number: 1 name: "key"   type: TYPE_INT32 }

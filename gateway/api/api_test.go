@@ -176,6 +176,7 @@ func TestShapesHaveTheFieldsThatOpenAPIDescribes(t *testing.T) {
 		"Activity": Activity{}, "Demand": Demand{}, "ReservationPage": ReservationPage{}, "OrderPage": OrderPage{}, "Audit": Audit{},
 		"Projections": Projections{}, "Rebuilding": Rebuilding{}, "WebhookList": Webhooks{}, "LogFormat": LogFormat{}, "Caller": Caller{},
 		"Problem": Readiness{}, "PaymentPage": PaymentPage{}, "Revenue": Revenue{}, "Skip": Skip{}, "Skipped": Skipped{},
+		"ItemFile": ItemFile{},
 	} {
 		assertDescribed(t, reflect.TypeOf(shape), document.Components.Schemas[name].Value, name)
 	}

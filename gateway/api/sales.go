@@ -195,6 +195,14 @@ func SalePageOf(page *pb.SalePage) SalePage {
 // Adjustment restocks, or withdraws if Delta is negative.
 type Adjustment struct {
 	Item  string `json:"item,omitzero"`
+	Delta int64  `json:"delta,omitzero"`
+	// Lines take the place of Item and Delta. Either all of them are applied, or none.
+	Lines []AdjustmentLine `json:"lines,omitzero"`
+}
+
+// AdjustmentLine is one item's part of an adjustment.
+type AdjustmentLine struct {
+	Item  string `json:"item"`
 	Delta int64  `json:"delta"`
 }
 

@@ -3,6 +3,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -56,6 +57,8 @@ type Request struct {
 	Query          url.Values
 	IdempotencyKey string
 	Body           []byte
+	// ContentType is that of JSON if it is empty.
+	ContentType string
 }
 
 // Open sends a request and returns a successful answer, whose body the caller closes.
@@ -75,7 +78,7 @@ func (c *Client) Open(ctx context.Context, r Request) (*http.Response, error) {
 	}
 	if r.Body != nil {
 		request.ContentLength = int64(len(r.Body))
-		request.Header.Set("Content-Type", "application/json")
+		request.Header.Set("Content-Type", cmp.Or(r.ContentType, "application/json"))
 	}
 	if c.key != "" {
 		request.Header.Set("Authorization", "Bearer "+c.key)
@@ -204,6 +207,8 @@ func readProblem(response *http.Response) *Problem {
 //nolint:revive // Package api documents each of them.
 type (
 	Activity        = api.Activity
+	Adjustment      = api.Adjustment
+	AdjustmentLine  = api.AdjustmentLine
 	Audit           = api.Audit
 	Caller          = api.Caller
 	Change          = api.Change
@@ -212,9 +217,11 @@ type (
 	Demand          = api.Demand
 	DemandStep      = api.DemandStep
 	Draw            = api.Draw
+	FileItem        = api.FileItem
 	Finding         = api.Finding
 	Item            = api.Item
 	ItemDemand      = api.ItemDemand
+	ItemFile        = api.ItemFile
 	ItemPatch       = api.ItemPatch
 	ItemStock       = api.ItemStock
 	Limit           = api.Limit

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"strconv"
 
 	"flashsale/gateway/api"
 )
@@ -85,7 +86,31 @@ func (c *Client) Adjust(ctx context.Context, id string, delta int64, key string)
 
 // AdjustItem is Adjust for one item. The total is the whole sale's.
 func (c *Client) AdjustItem(ctx context.Context, id, item string, delta int64, key string) (total int64, replayed bool, err error) {
+	return c.SendAdjustment(ctx, id, Adjustment{Item: item, Delta: delta}, key)
+}
+
+// SendAdjustment is Adjust for any adjustment, such as one with lines.
+func (c *Client) SendAdjustment(ctx context.Context, id string, adjustment Adjustment, key string) (total int64, replayed bool, err error) {
 	request := Request{Method: http.MethodPost, Path: salePath(id) + "/adjustments", IdempotencyKey: key}
-	a, err := send[api.Total](ctx, c, request, api.Adjustment{Item: item, Delta: delta})
+	a, err := send[api.Total](ctx, c, request, adjustment)
 	return a.body.Total, a.replayed, err
+}
+
+// ReadItemFile has the node read a CSV file of items. It changes nothing.
+func (c *Client) ReadItemFile(ctx context.Context, file []byte, q ItemFileQuery) (ItemFile, error) {
+	query := given(map[string]string{"sale_id": q.SaleID, "currency": q.Currency})
+	if query["column"] = q.Columns; q.Price != nil {
+		query.Set("price", strconv.FormatInt(*q.Price, 10))
+	}
+	a, err := exchange[ItemFile](ctx, c, Request{Method: http.MethodPost, Path: "/v1/items/preview", Query: query, Body: file, ContentType: "text/csv"})
+	return a.body, err
+}
+
+// ItemFileQuery says how to read a file of items.
+type ItemFileQuery struct {
+	// SaleID is set for a restock. Currency and Price are those of a new sale.
+	SaleID, Currency string
+	Price            *int64
+	// Columns name headers, as in id=Barcode.
+	Columns []string
 }

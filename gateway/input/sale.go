@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	maxNameBytes     = 256
+	maxNameBytes     = domain.MaxNameBytes
 	maxMetadataBytes = 1024
 	maxHoldSeconds   = 365 * 24 * 60 * 60
 	// maxExtendedSeconds is the default of max_hold_seconds for the longest hold.
@@ -129,27 +129,10 @@ func (r *reader) metadata() map[string]string {
 	return entries
 }
 
-// Adjustment reads a restock or a withdrawal.
-func Adjustment(body []byte) (*pb.Adjustment, *pb.Refusal) {
-	adjustment := new(pb.Adjustment)
-	return adjustment, read(body, func(r *reader) {
-		r.object("an adjustment", []string{"delta", "item"}, func(field string) {
-			if field == "delta" {
-				adjustment.Delta = r.whole(field, -domain.MaxStock, domain.MaxStock)
-			} else if !r.null() {
-				adjustment.Item = r.itemID(field)
-			}
-		})
-		if adjustment.Delta == 0 {
-			r.refuse("delta is required, and must be positive or negative")
-		}
-	})
-}
-
 var (
-	itemFields  = []string{"id", "stock", "name", "metadata", "price", "per_user_limit", "starts_at", "ends_at"}
+	itemFields      = []string{"id", "stock", "name", "metadata", "price", "per_user_limit", "starts_at", "ends_at"}
 	itemPatchFields = slices.Concat(itemFields, []string{"clear_starts_at", "clear_ends_at"})
-	limitFields = []string{"items", "per_user"}
+	limitFields     = []string{"items", "per_user"}
 )
 
 // items reads the items of a new sale, and the sum of their stock.

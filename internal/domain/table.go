@@ -14,7 +14,7 @@ var EventTypes = []*EventType{
 	}),
 	row(1, OfSale, func(e *pb.SaleTermsChanged) Effect { return Effect{Terms: e.GetTerms()} }),
 	row(1, OfSale, func(e *pb.StockAdjusted) Effect {
-		effect := Effect{Units: e.GetDelta(), Each: Change{Total: +1, Pool: +1}}
+		effect := Effect{Units: e.GetDelta(), Lines: e.GetLines(), Each: Change{Total: +1, Pool: +1}}
 		if e.GetItem() != "" {
 			effect.Lines = []*pb.Line{{Item: e.GetItem(), Quantity: e.GetDelta()}}
 		}

@@ -166,6 +166,10 @@ func TestLawfulStepsWithItemsPass(t *testing.T) {
 		"own terms not yet adopted":          {2, 0, func(s *script) { s.issue(tier).buy(0, "CC") }},
 		"keeping an item outside its window": {3, 0, func(s *script) { s.buy(0, "CC").adopt(tier).change("CC", "SCC") }},
 		"a retake after an item's end":       {0, 1, func(s *script) { s.lapse("C").adopt(tier).wait(time.Hour).retake("C") }},
+		"an adjustment in two events": {0, 0, func(s *script) {
+			s.log(pool, beginAdjustment())
+			s.log(pool, &pb.StockAdjusted{Item: "C", Delta: 2, Total: 18})
+		}},
 		"an added item": {1, 0, func(s *script) {
 			s.adopt(func(t *pb.Terms) { t.Items = append(t.Items, &pb.Item{Id: "L"}) }).log(pool, &pb.StockAdjusted{Item: "L", Delta: 1, Total: 15})
 			s.grant("L").receive("L", 1).buy(0, "L")
@@ -178,6 +182,11 @@ func TestLawfulStepsWithItemsPass(t *testing.T) {
 			require.Equal(t, []int64{c.held, c.sold}, []int64{s.Report().GetHeld(), s.Report().GetSold()})
 		})
 	}
+}
+
+// beginAdjustment adds an S and an M, and commits the sale to two caps.
+func beginAdjustment() *pb.StockAdjusted {
+	return &pb.StockAdjusted{Lines: lines("SM"), Delta: 2, Total: 16, LinesLeft: new(int64(1)), PendingDeltas: []int64{0, 0, 2}}
 }
 
 type fault struct {
@@ -213,7 +222,7 @@ var faultsWithItems = map[string]map[string]fault{
 	audit.CheckLimit: {
 		"over two purchases":   {"limits[0]", func(s *script) { s.buy(0, "SS").buy(2, "M") }},
 		"after a mixed cart":   {"limits[0]", func(s *script) { s.buy(0, "SMC").buy(2, "S") }},
-		"an item's own": {`item "C", whose limit is 1`, func(s *script) { s.adopt(tier).wait(time.Minute).buy(0, "C").buy(2, "SC") }},
+		"an item's own":        {`item "C", whose limit is 1`, func(s *script) { s.adopt(tier).wait(time.Minute).buy(0, "C").buy(2, "SC") }},
 		"over all items":       {"the limit is 4", func(s *script) { s.buy(0, "SS").buy(2, "CCC") }},
 		"by a change":          {"limits[0]", func(s *script) { s.buy(0, "SSC").change("SSC", "SSM") }},
 		"by a retake":          {"limits[0]", func(s *script) { s.lapse("M").buy(2, "SS").retake("M") }},
@@ -226,6 +235,12 @@ var faultsWithItems = map[string]map[string]fault{
 		"no lines":             {"add up to 0", func(s *script) { s.ada() }},
 		"a line too large":     {"in a quantity of 1", func(s *script) { s.buy(0, "CC", func(p *pb.StockReserved) { p.Quantity = 1 }) }},
 		"a restock of no item": {"no item", func(s *script) { s.log(pool, &pb.StockAdjusted{Delta: 1, Total: 15}) }},
+		"an adjustment's sum":  {"add up to 2", func(s *script) { s.log(pool, &pb.StockAdjusted{Lines: lines("SM"), Delta: 3, Total: 17}) }},
+		"half an adjustment":   {"still lacks 1", func(s *script) { s.log(pool, beginAdjustment()); s.issue(lowerLimits) }},
+		"another adjustment's end": {"left pending", func(s *script) {
+			s.log(pool, beginAdjustment())
+			s.log(pool, &pb.StockAdjusted{Item: "C", Delta: 1, Total: 17})
+		}},
 		"another cart paid":    {"not those of", func(s *script) { s.buy(0, "SC").pay("MC") }},
 		"another cart freed":   {"not those of", func(s *script) { s.buy(0, "SCC").end("SSC", cancelled) }},
 		"another cart changed": {"not those of", func(s *script) { s.buy(0, "S").change("S", "M").change("S", "C") }},
@@ -253,23 +268,23 @@ var faultsWithItems = map[string]map[string]fault{
 		"a hold ruled out":        {"was held", func(s *script) { s.buy(0, "S").ruleOut() }},
 	},
 	audit.CheckTerms: {
-		"a swap while paused":    {"paused", func(s *script) { s.buy(0, "S").adopt(pause).change("S", "M") }},
-		"before an item's start": {`item "C" was outside`, func(s *script) { s.adopt(tier).buy(0, "SC") }},
-		"after an item's end": {`item "C" was outside`, func(s *script) { s.adopt(tier).wait(2*time.Minute).buy(0, "C") }},
+		"a swap while paused":     {"paused", func(s *script) { s.buy(0, "S").adopt(pause).change("S", "M") }},
+		"before an item's start":  {`item "C" was outside`, func(s *script) { s.adopt(tier).buy(0, "SC") }},
+		"after an item's end":     {`item "C" was outside`, func(s *script) { s.adopt(tier).wait(2*time.Minute).buy(0, "C") }},
 		"a swap to a closed item": {`item "C" was outside`, func(s *script) { s.buy(0, "S").adopt(tier).change("S", "C") }},
-		"not marked early":       {"scheduled", func(s *script) { s.adopt(earlyAccess).wait(time.Second).buy(0, "S") }},
-		"too early":              {"scheduled", func(s *script) { s.adopt(earlyAccess).buy(0, "S", early) }},
-		"more, but not early":    {"scheduled", func(s *script) { s.buy(0, "S").adopt(earlyAccess).wait(time.Second).change("S", "SS") }},
-		"too long a hold":        {"at the latest", func(s *script) { s.buy(0, "S").extend(2*time.Minute + time.Microsecond) }},
-		"over max_hold_seconds":  {"at the latest", func(s *script) { s.buy(0, "S").adopt(func(t *pb.Terms) { t.MaxHoldSeconds = 60 }).extend(time.Second) }},
-		"an item removed":        {"removes", func(s *script) { s.issue(func(t *pb.Terms) { t.Items = t.Items[:2] }) }},
-		"an item's stock set":    {"sets its stock", func(s *script) { s.issue(func(t *pb.Terms) { t.Items[0].Stock++ }) }},
-		"added with stock":       {"with stock", func(s *script) { s.issue(func(t *pb.Terms) { t.Items = append(t.Items, &pb.Item{Id: "L", Stock: 1}) }) }},
-		"an item twice":          {"repeated", func(s *script) { s.issue(func(t *pb.Terms) { t.Items = append(t.Items, &pb.Item{Id: "C"}) }) }},
-		"a limit over nothing":   {"limits[0]", func(s *script) { s.issue(func(t *pb.Terms) { t.Limits[0].Items[0] = "X" }) }},
-		"a wrong sum":            {"adds up to 14", func(s *script) { *s = *scriptOf(drop(1, func(t *pb.Terms) { t.Stock++ })) }},
-		"stock below 0":          {"cannot have -1", func(s *script) { *s = *scriptOf(drop(1, func(t *pb.Terms) { t.Items[1].Stock = -1 })) }},
-		"items for a plain sale": {"without any", func(s *script) { *s = *newScript(); s.issue(pause) }},
+		"not marked early":        {"scheduled", func(s *script) { s.adopt(earlyAccess).wait(time.Second).buy(0, "S") }},
+		"too early":               {"scheduled", func(s *script) { s.adopt(earlyAccess).buy(0, "S", early) }},
+		"more, but not early":     {"scheduled", func(s *script) { s.buy(0, "S").adopt(earlyAccess).wait(time.Second).change("S", "SS") }},
+		"too long a hold":         {"at the latest", func(s *script) { s.buy(0, "S").extend(2*time.Minute + time.Microsecond) }},
+		"over max_hold_seconds":   {"at the latest", func(s *script) { s.buy(0, "S").adopt(func(t *pb.Terms) { t.MaxHoldSeconds = 60 }).extend(time.Second) }},
+		"an item removed":         {"removes", func(s *script) { s.issue(func(t *pb.Terms) { t.Items = t.Items[:2] }) }},
+		"an item's stock set":     {"sets its stock", func(s *script) { s.issue(func(t *pb.Terms) { t.Items[0].Stock++ }) }},
+		"added with stock":        {"with stock", func(s *script) { s.issue(func(t *pb.Terms) { t.Items = append(t.Items, &pb.Item{Id: "L", Stock: 1}) }) }},
+		"an item twice":           {"repeated", func(s *script) { s.issue(func(t *pb.Terms) { t.Items = append(t.Items, &pb.Item{Id: "C"}) }) }},
+		"a limit over nothing":    {"limits[0]", func(s *script) { s.issue(func(t *pb.Terms) { t.Limits[0].Items[0] = "X" }) }},
+		"a wrong sum":             {"adds up to 14", func(s *script) { *s = *scriptOf(drop(1, func(t *pb.Terms) { t.Stock++ })) }},
+		"stock below 0":           {"cannot have -1", func(s *script) { *s = *scriptOf(drop(1, func(t *pb.Terms) { t.Items[1].Stock = -1 })) }},
+		"items for a plain sale":  {"without any", func(s *script) { *s = *newScript(); s.issue(pause) }},
 	},
 }
 

@@ -36,6 +36,8 @@ type sale struct {
 	items          []account
 	itemIndexes    map[string]int
 	adjustmentKeys keys
+	// unadjusted has the lines that the latest adjustment has yet to apply.
+	unadjusted []line
 	// demandSequences has the latest of each node that has logged refusals.
 	demandSequences map[string]int64
 	// lastCount has the sums of the latest count, whose items may go on in further events.
@@ -128,6 +130,7 @@ func (s *sale) hasSegment(e *events.Recorded, number int) bool {
 }
 
 func (s *sale) applyToPool(e *events.Recorded) {
+	s.checkAdjustmentWhole(e)
 	if p, ok := e.Payload.(*pb.LineStockGranted); ok {
 		s.move(e, lineGranted, int(p.GetSegment()), p, p.GetGrantedTotal())
 		return
@@ -152,22 +155,6 @@ func (s *sale) applyToPool(e *events.Recorded) {
 		s.move(e, reclaimed, int(p.GetSegment()), p, p.GetReclaimedTotal())
 	default:
 		s.blame(e, CheckStream, "it does not belong here")
-	}
-}
-
-func (s *sale) adjust(e *events.Recorded, p *pb.StockAdjusted) {
-	c := cart{quantity: p.GetDelta()}
-	if index, known := s.itemIndexes[p.GetItem()]; known {
-		c.lines = []line{{index, p.GetDelta()}}
-	} else if len(s.items) > 0 || p.GetItem() != "" {
-		s.blame(e, CheckCart, "the sale has no item %q", p.GetItem())
-	}
-	s.post(e, c, entry{total: +1, pool: +1})
-	if p.GetTotal() != s.whole.total {
-		s.blame(e, CheckConservation, "it states a total of %d, but the adjustments add up to %d", p.GetTotal(), s.whole.total)
-	}
-	if s.adjustmentKeys.repeats("", p.GetIdempotencyKey()) {
-		s.blame(e, CheckOnce, "an earlier adjustment has the same idempotency key")
 	}
 }
 

@@ -144,7 +144,8 @@ func (r *Row) units() (int64, []Line, error) {
 	case r.Has(Item):
 		return r.Int(Delta), []Line{{Item: r.Text(Item), Quantity: r.Int(Delta)}}, nil
 	case r.Has(Delta):
-		return r.Int(Delta), nil, nil
+		lines, err := r.Lines(Lines)
+		return r.Int(Delta), lines, err
 	}
 	lines, err := r.Lines(Lines)
 	if err != nil {

@@ -114,6 +114,8 @@ const (
 	ChangedItems
 	NewLimits
 	ListVersion
+	LinesLeft
+	PendingDeltas
 	columnCount
 )
 
@@ -259,6 +261,9 @@ var columns = [columnCount]struct {
 	ChangedItems:     {"changed_items", integer, data},
 	NewLimits:        {"new_limits", boolean, data},
 	ListVersion:      {"list_version", integer, data},
+
+	LinesLeft:     {"lines_left", integer, data},
+	PendingDeltas: {"pending_deltas", document, data},
 }
 
 var envelopeColumns, dataColumns, chargeColumns = columnsFrom(envelope), columnsFrom(data), columnsFrom(inCharge)

@@ -218,6 +218,13 @@ func TestASwapChangesItsItemsAndNotTheSale(t *testing.T) {
 	assert.Empty(t, rows[1][ItemChanges], "a sale without items has none")
 }
 
+func TestAnAdjustmentChangesEachOfItsItems(t *testing.T) {
+	rows := csvRows(t, feedLine(events.SaleStream("s"), &pb.StockAdjusted{Lines: []*pb.Line{{Item: "S", Quantity: 2}, {Item: "M", Quantity: -2}}}))
+	assert.Equal(t, "0", rows[0][TotalChange])
+	assert.JSONEq(t, `[{"item":"S","total_change":2,"held_change":0,"sold_change":0},
+		{"item":"M","total_change":-2,"held_change":0,"sold_change":0}]`, rows[0][ItemChanges])
+}
+
 func TestItemsAndMetadataStayTextInASpreadsheet(t *testing.T) {
 	rows := csvRows(t,
 		feedLine(events.SaleStream("s"), &pb.StockAdjusted{Item: "=1+1", Delta: 1}),

@@ -123,7 +123,12 @@ func (l *Ledger) applyUnits(event events.Recorded) (reservation string, err erro
 			l.adopt(&pb.Terms{Items: items})
 		}
 	case *pb.StockAdjusted:
-		l.add(e.GetItem(), Stock{Remaining: e.GetDelta()})
+		if len(e.GetLines()) == 0 {
+			l.add(e.GetItem(), Stock{Remaining: e.GetDelta()})
+		}
+		for _, line := range e.GetLines() {
+			l.add(line.GetItem(), Stock{Remaining: line.GetQuantity()})
+		}
 	case *pb.LineJoined:
 		return l.move(e.GetReservationId(), Order{}, Order{"waiting", CountsOf(e)})
 	case *pb.LineLeft:

@@ -46,7 +46,23 @@ func (w *world) countAnswer(refusal *pb.Refusal) {
 }
 
 func (w *world) adjust(item string, delta int64) {
-	a := &pb.Adjustment{Item: item, Delta: delta, IdempotencyKey: w.unique()}
+	w.sendAdjustment(&pb.Adjustment{Item: item, Delta: delta, IdempotencyKey: w.unique()})
+}
+
+// adjustSeveral restocks some items and withdraws from others, in any order.
+func (w *world) adjustSeveral() {
+	a := &pb.Adjustment{IdempotencyKey: w.unique()}
+	for _, item := range w.random.Perm(w.catalog.items)[w.random.IntN(w.catalog.items)/2:] {
+		delta := 1 + w.random.Int64N(4)
+		if w.chance(0.3) {
+			delta = -delta
+		}
+		a.Lines = append(a.Lines, &pb.Line{Item: itemIDs[item], Quantity: delta})
+	}
+	w.sendAdjustment(a)
+}
+
+func (w *world) sendAdjustment(a *pb.Adjustment) {
 	w.command(&pb.Request{Kind: &pb.Request_Adjustment{Adjustment: a}}, func() func(*pb.Reply) { return w.ledger.witnessAdjustment(a) })
 }
 

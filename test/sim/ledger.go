@@ -35,7 +35,9 @@ type ledger struct {
 	buyers      map[string]*buyer
 	byReference map[string]*booking
 	adjustments map[string]*pb.StockAdjusted
-	patches     map[string]bool
+	// unadjusted is what the latest adjustment has yet to apply.
+	unadjusted units
+	patches    map[string]bool
 	// refundsDue has the orders whose charge the current append has refunded.
 	refundsDue []*booking
 }
@@ -82,6 +84,9 @@ func (l *ledger) enter(e *events.Recorded) {
 	l.checkAfterPurge(e)
 	if l.enterCreation(e) {
 		return
+	}
+	if e.Stream.Kind == events.KindSale {
+		l.checkAdjustmentWhole(e.Payload)
 	}
 	segment := e.Stream.Segment
 	switch p := e.Payload.(type) {
@@ -207,10 +212,26 @@ func (l *ledger) create(terms *pb.Terms) {
 }
 
 func (l *ledger) adjust(p *pb.StockAdjusted) {
-	if l.adjustments[p.GetIdempotencyKey()] != nil {
-		l.w.violate("once: key %s adjusts twice", p.GetIdempotencyKey())
+	delta := deltasOf(p)
+	switch key := p.GetIdempotencyKey(); {
+	case key == "":
+		l.w.count("an adjustment is continued")
+		if l.unadjusted = l.unadjusted.minus(delta); (l.unadjusted == units{}) != (p.GetLinesLeft() == 0) {
+			l.w.violate("all or nothing: %v leaves %v of its adjustment", p, l.unadjusted)
+		}
+	case l.adjustments[key] != nil:
+		l.w.violate("once: key %s adjusts twice", key)
+	default:
+		l.adjustments[key], l.unadjusted = p, pendingIn(p)
 	}
-	l.adjustments[p.GetIdempotencyKey()] = p
-	delta := unitsOf(p.GetItem(), p.GetDelta(), nil)
 	l.total, l.pool, l.taken = l.total.plus(delta), l.pool.plus(delta), l.taken.plus(units{}.minus(delta).gains())
+}
+
+// checkAdjustmentWhole is for every event of the sale's own stream.
+func (l *ledger) checkAdjustmentWhole(payload events.Payload) {
+	_, fences := payload.(*pb.StreamFenced)
+	adjusted, _ := payload.(*pb.StockAdjusted)
+	if continues := adjusted != nil && adjusted.GetIdempotencyKey() == ""; !fences && continues != (l.unadjusted != units{}) {
+		l.w.violate("all or nothing: %v is logged while an adjustment lacks %v", payload, l.unadjusted)
+	}
 }

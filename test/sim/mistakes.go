@@ -64,9 +64,12 @@ func (w *world) reuseKey(bought *pb.Purchase) {
 
 func (w *world) reuseAdjustmentKey(done *pb.Adjustment) {
 	a := proto.CloneOf(done)
-	if w.chance(0.5) {
+	switch {
+	case len(a.GetLines()) > 0:
+		a.Lines[w.random.IntN(len(a.Lines))].Quantity *= 2
+	case w.chance(0.5):
 		a.Item = "other"
-	} else {
+	default:
 		a.Delta++
 	}
 	w.mustRefuse(events.SaleStream(saleID), &pb.Request{Kind: &pb.Request_Adjustment{Adjustment: a}}, pb.Refusal_idempotency_key_reused)

@@ -26,7 +26,7 @@ func commandsIn(request *pb.Request) (names []string) {
 		return stepNames(kind.Step)
 	case *pb.Request_Adjustment:
 		a := kind.Adjustment
-		return []string{adjustmentName(a.GetIdempotencyKey(), a.GetItem(), a.GetDelta())}
+		return []string{adjustmentName(a.GetIdempotencyKey(), deltasOf(a))}
 	case *pb.Request_Patch:
 		return []string{"patch " + kind.Patch.GetCommandId()}
 	case *pb.Request_Purge:
@@ -39,8 +39,8 @@ func purchaseName(reference string, cart units, metadata map[string]string) stri
 	return fmt.Sprint("purchase ", reference, cart, metadata)
 }
 
-func adjustmentName(key, item string, delta int64) string {
-	return fmt.Sprint("adjustment ", key, unitsOf(item, delta, nil))
+func adjustmentName(key string, deltas units) string {
+	return fmt.Sprint("adjustment ", key, deltas)
 }
 
 func stepNames(step *pb.Step) []string {
@@ -170,7 +170,9 @@ func commandsOf(payload events.Payload) []string {
 		}
 		return []string{"retake " + p.GetReservationId()}
 	case *pb.StockAdjusted:
-		return []string{adjustmentName(p.GetIdempotencyKey(), p.GetItem(), p.GetDelta())}
+		if p.GetIdempotencyKey() != "" { // Any other continues an adjustment.
+			return []string{adjustmentName(p.GetIdempotencyKey(), deltasOf(p).plus(pendingIn(p)))}
+		}
 	case *pb.SaleTermsChanged:
 		return []string{"patch " + p.GetCommandId()}
 	case *pb.SalePurged:

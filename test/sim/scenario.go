@@ -66,6 +66,9 @@ func (w *world) sellUnderFaults() {
 	w.settle()
 	w.deliverTheRest()
 	w.ledger.reconcile()
+	if lacking := w.ledger.unadjusted; lacking != (units{}) {
+		w.violate("all or nothing: in the end, an adjustment lacks %v", lacking)
+	}
 	for _, p := range refused {
 		if w.ledger.byReference[p.GetReference()] != nil {
 			w.violate("refused but stored: %v", p)
@@ -119,7 +122,11 @@ func (w *world) buyAndCancel(times int) {
 func (w *world) arrive(user string, answered func(*pb.Purchase, *pb.Outcome)) {
 	switch die := w.random.IntN(20); die {
 	case 0:
-		w.adjust(w.drawItem(), 1+w.random.Int64N(6))
+		if w.catalog.items > 0 && w.chance(0.5) {
+			w.adjustSeveral()
+		} else {
+			w.adjust(w.drawItem(), 1+w.random.Int64N(6))
+		}
 	case 1:
 		w.adjust(w.drawItem(), -1-w.random.Int64N(6))
 	case 2, 3:

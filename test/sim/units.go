@@ -38,6 +38,20 @@ func unitsIn(c counted) units { return unitsOf("", c.GetQuantity(), c.GetLines()
 
 func cartOf(p *pb.Purchase) units { return unitsOf(p.GetItem(), p.GetQuantity(), p.GetLines()) }
 
+// deltasOf reads an adjustment, or one of its events.
+func deltasOf(a interface {
+	GetItem() string
+	GetDelta() int64
+	GetLines() []*pb.Line
+}) units {
+	return unitsOf(a.GetItem(), a.GetDelta(), a.GetLines())
+}
+
+func pendingIn(p *pb.StockAdjusted) (u units) {
+	copy(u[:], p.GetPendingDeltas())
+	return u
+}
+
 func (u units) plus(other units) units {
 	for item := range u {
 		u[item] += other[item]

@@ -169,15 +169,14 @@ func (l *ledger) checkTold(told *pb.Reservation, stored *booking, logged int) st
 
 func (l *ledger) witnessAdjustment(a *pb.Adjustment) func(*pb.Reply) {
 	untaken, done := l.stockAtArrival(), l.adjustments[a.GetIdempotencyKey()] != nil
-	item := placeOf(a.GetItem())
-	unknown := item >= itemsIn(l.lastTerms())
+	unknown := lacksItem(l.lastTerms(), deltasOf(a))
 	return func(reply *pb.Reply) {
 		stored := l.adjustments[a.GetIdempotencyKey()]
 		switch refusal := reply.GetRefusal(); {
-		case refusal == nil && (stored == nil || stored.GetTotal() != reply.GetTotal()):
+		case refusal == nil && (stored == nil || stored.GetTotal()+pendingIn(stored).sum() != reply.GetTotal()):
 			l.w.violate("told but not stored: a total of %d, and the log has %v", reply.GetTotal(), stored)
 		case refusal == nil, refusal.Transient(), refusal.GetCode() == pb.Refusal_invalid_request && unknown:
-		case refusal.GetCode() != pb.Refusal_insufficient_stock || done || untaken()[item] >= -a.GetDelta():
+		case refusal.GetCode() != pb.Refusal_insufficient_stock || done || !untaken().gains().plus(deltasOf(a)).negative():
 			l.w.violate("false %s: %v, with %d untaken", refusal.GetCode(), a, untaken())
 		}
 	}

@@ -293,6 +293,18 @@ func writeStockAdjusted(w *jx.Writer, m *pb.StockAdjusted) {
 		member(w, `"item":`)
 		writeString(w, m.Item)
 	}
+	if len(m.Lines) > 0 {
+		member(w, `"lines":`)
+		writeList(w, m.Lines, writeLine)
+	}
+	if m.LinesLeft != nil {
+		member(w, `"lines_left":`)
+		writeInt64(w, *m.LinesLeft)
+	}
+	if len(m.PendingDeltas) > 0 {
+		member(w, `"pending_deltas":`)
+		writeList(w, m.PendingDeltas, writeInt64)
+	}
 	w.ObjEnd()
 }
 
@@ -310,12 +322,21 @@ func fillStockAdjusted(r *reader, m *pb.StockAdjusted) *pb.StockAdjusted {
 	if r.member(`,"item":`) && !r.take("null") {
 		m.Item = readString(r)
 	}
+	if r.member(`,"lines":`) && !r.take("null") {
+		m.Lines = readList(r, readLine)
+	}
+	if r.member(`,"lines_left":`) && !r.take("null") {
+		m.LinesLeft = new(readInt64(r))
+	}
+	if r.member(`,"pending_deltas":`) && !r.take("null") {
+		m.PendingDeltas = readList(r, readInt64)
+	}
 	r.require(r.take("}"))
 	return m
 }
 
 func unknownInStockAdjusted(m *pb.StockAdjusted) bool {
-	return m != nil && (len(m.ProtoReflect().GetUnknown()) > 0)
+	return m != nil && (len(m.ProtoReflect().GetUnknown()) > 0 || slices.ContainsFunc(m.Lines, unknownInLine))
 }
 
 func writeStockGranted(w *jx.Writer, m *pb.StockGranted) {

@@ -26,14 +26,16 @@ const (
 type AgendaCheckpoint struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// It changes whenever the fold does.
-	Version       int32                     `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
-	Position      string                    `protobuf:"bytes,2,opt,name=position,proto3" json:"position,omitempty"`
-	Holds         []*AgendaCheckpoint_Holds `protobuf:"bytes,3,rep,name=holds,proto3" json:"holds,omitempty"`
-	Pushes        []*AgendaCheckpoint_Push  `protobuf:"bytes,4,rep,name=pushes,proto3" json:"pushes,omitempty"`
-	Lines         []*AgendaCheckpoint_Lines `protobuf:"bytes,5,rep,name=lines,proto3" json:"lines,omitempty"`
-	Purges        []*AgendaCheckpoint_Purge `protobuf:"bytes,6,rep,name=purges,proto3" json:"purges,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Version  int32                     `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	Position string                    `protobuf:"bytes,2,opt,name=position,proto3" json:"position,omitempty"`
+	Holds    []*AgendaCheckpoint_Holds `protobuf:"bytes,3,rep,name=holds,proto3" json:"holds,omitempty"`
+	Pushes   []*AgendaCheckpoint_Push  `protobuf:"bytes,4,rep,name=pushes,proto3" json:"pushes,omitempty"`
+	Lines    []*AgendaCheckpoint_Lines `protobuf:"bytes,5,rep,name=lines,proto3" json:"lines,omitempty"`
+	Purges   []*AgendaCheckpoint_Purge `protobuf:"bytes,6,rep,name=purges,proto3" json:"purges,omitempty"`
+	// The sales with an unfinished adjustment, each with the time at which it is overdue.
+	AdjustmentsDueUs map[string]int64 `protobuf:"bytes,100,rep,name=adjustments_due_us,json=adjustmentsDueUs,proto3" json:"adjustments_due_us,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *AgendaCheckpoint) Reset() {
@@ -104,6 +106,13 @@ func (x *AgendaCheckpoint) GetLines() []*AgendaCheckpoint_Lines {
 func (x *AgendaCheckpoint) GetPurges() []*AgendaCheckpoint_Purge {
 	if x != nil {
 		return x.Purges
+	}
+	return nil
+}
+
+func (x *AgendaCheckpoint) GetAdjustmentsDueUs() map[string]int64 {
+	if x != nil {
+		return x.AdjustmentsDueUs
 	}
 	return nil
 }
@@ -487,15 +496,15 @@ var File_flashsale_v1_agenda_proto protoreflect.FileDescriptor
 
 const file_flashsale_v1_agenda_proto_rawDesc = "" +
 	"\n" +
-	"\x19flashsale/v1/agenda.proto\x12\fflashsale.v1\x1a\x19flashsale/v1/events.proto\"\x9a\n" +
-	"\n" +
+	"\x19flashsale/v1/agenda.proto\x12\fflashsale.v1\x1a\x19flashsale/v1/events.proto\"\xc3\v\n" +
 	"\x10AgendaCheckpoint\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x05R\aversion\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\tR\bposition\x12:\n" +
 	"\x05holds\x18\x03 \x03(\v2$.flashsale.v1.AgendaCheckpoint.HoldsR\x05holds\x12;\n" +
 	"\x06pushes\x18\x04 \x03(\v2#.flashsale.v1.AgendaCheckpoint.PushR\x06pushes\x12:\n" +
 	"\x05lines\x18\x05 \x03(\v2$.flashsale.v1.AgendaCheckpoint.LinesR\x05lines\x12<\n" +
-	"\x06purges\x18\x06 \x03(\v2$.flashsale.v1.AgendaCheckpoint.PurgeR\x06purges\x1aj\n" +
+	"\x06purges\x18\x06 \x03(\v2$.flashsale.v1.AgendaCheckpoint.PurgeR\x06purges\x12b\n" +
+	"\x12adjustments_due_us\x18d \x03(\v24.flashsale.v1.AgendaCheckpoint.AdjustmentsDueUsEntryR\x10adjustmentsDueUs\x1aj\n" +
 	"\x05Holds\x12\x12\n" +
 	"\x04sale\x18\x01 \x01(\tR\x04sale\x12\x18\n" +
 	"\asegment\x18\x02 \x01(\x05R\asegment\x12\x1b\n" +
@@ -531,7 +540,10 @@ const file_flashsale_v1_agenda_proto_rawDesc = "" +
 	"\x04sale\x18\x01 \x01(\tR\x04sale\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x03R\brevision\x12\x1a\n" +
 	"\bposition\x18\x03 \x01(\tR\bposition\x12\x1a\n" +
-	"\bsegments\x18\x04 \x01(\x05R\bsegmentsB*Z(flashsale/proto/flashsale/v1;flashsalev1b\x06proto3"
+	"\bsegments\x18\x04 \x01(\x05R\bsegments\x1aC\n" +
+	"\x15AdjustmentsDueUsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01B*Z(flashsale/proto/flashsale/v1;flashsalev1b\x06proto3"
 
 var (
 	file_flashsale_v1_agenda_proto_rawDescOnce sync.Once
@@ -545,7 +557,7 @@ func file_flashsale_v1_agenda_proto_rawDescGZIP() []byte {
 	return file_flashsale_v1_agenda_proto_rawDescData
 }
 
-var file_flashsale_v1_agenda_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_flashsale_v1_agenda_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_flashsale_v1_agenda_proto_goTypes = []any{
 	(*AgendaCheckpoint)(nil),         // 0: flashsale.v1.AgendaCheckpoint
 	(*AgendaCheckpoint_Holds)(nil),   // 1: flashsale.v1.AgendaCheckpoint.Holds
@@ -553,27 +565,29 @@ var file_flashsale_v1_agenda_proto_goTypes = []any{
 	(*AgendaCheckpoint_Entries)(nil), // 3: flashsale.v1.AgendaCheckpoint.Entries
 	(*AgendaCheckpoint_Lines)(nil),   // 4: flashsale.v1.AgendaCheckpoint.Lines
 	(*AgendaCheckpoint_Purge)(nil),   // 5: flashsale.v1.AgendaCheckpoint.Purge
-	nil,                              // 6: flashsale.v1.AgendaCheckpoint.Lines.RemainingEntry
-	nil,                              // 7: flashsale.v1.AgendaCheckpoint.Lines.BySegmentEntry
-	(*Terms)(nil),                    // 8: flashsale.v1.Terms
-	(*Item)(nil),                     // 9: flashsale.v1.Item
+	nil,                              // 6: flashsale.v1.AgendaCheckpoint.AdjustmentsDueUsEntry
+	nil,                              // 7: flashsale.v1.AgendaCheckpoint.Lines.RemainingEntry
+	nil,                              // 8: flashsale.v1.AgendaCheckpoint.Lines.BySegmentEntry
+	(*Terms)(nil),                    // 9: flashsale.v1.Terms
+	(*Item)(nil),                     // 10: flashsale.v1.Item
 }
 var file_flashsale_v1_agenda_proto_depIdxs = []int32{
 	1,  // 0: flashsale.v1.AgendaCheckpoint.holds:type_name -> flashsale.v1.AgendaCheckpoint.Holds
 	2,  // 1: flashsale.v1.AgendaCheckpoint.pushes:type_name -> flashsale.v1.AgendaCheckpoint.Push
 	4,  // 2: flashsale.v1.AgendaCheckpoint.lines:type_name -> flashsale.v1.AgendaCheckpoint.Lines
 	5,  // 3: flashsale.v1.AgendaCheckpoint.purges:type_name -> flashsale.v1.AgendaCheckpoint.Purge
-	8,  // 4: flashsale.v1.AgendaCheckpoint.Lines.terms:type_name -> flashsale.v1.Terms
-	6,  // 5: flashsale.v1.AgendaCheckpoint.Lines.remaining:type_name -> flashsale.v1.AgendaCheckpoint.Lines.RemainingEntry
-	3,  // 6: flashsale.v1.AgendaCheckpoint.Lines.waiting:type_name -> flashsale.v1.AgendaCheckpoint.Entries
-	7,  // 7: flashsale.v1.AgendaCheckpoint.Lines.by_segment:type_name -> flashsale.v1.AgendaCheckpoint.Lines.BySegmentEntry
-	9,  // 8: flashsale.v1.AgendaCheckpoint.Lines.windows:type_name -> flashsale.v1.Item
-	9,  // 9: flashsale.v1.AgendaCheckpoint.Lines.staged_windows:type_name -> flashsale.v1.Item
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	6,  // 4: flashsale.v1.AgendaCheckpoint.adjustments_due_us:type_name -> flashsale.v1.AgendaCheckpoint.AdjustmentsDueUsEntry
+	9,  // 5: flashsale.v1.AgendaCheckpoint.Lines.terms:type_name -> flashsale.v1.Terms
+	7,  // 6: flashsale.v1.AgendaCheckpoint.Lines.remaining:type_name -> flashsale.v1.AgendaCheckpoint.Lines.RemainingEntry
+	3,  // 7: flashsale.v1.AgendaCheckpoint.Lines.waiting:type_name -> flashsale.v1.AgendaCheckpoint.Entries
+	8,  // 8: flashsale.v1.AgendaCheckpoint.Lines.by_segment:type_name -> flashsale.v1.AgendaCheckpoint.Lines.BySegmentEntry
+	10, // 9: flashsale.v1.AgendaCheckpoint.Lines.windows:type_name -> flashsale.v1.Item
+	10, // 10: flashsale.v1.AgendaCheckpoint.Lines.staged_windows:type_name -> flashsale.v1.Item
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_flashsale_v1_agenda_proto_init() }
@@ -588,7 +602,7 @@ func file_flashsale_v1_agenda_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flashsale_v1_agenda_proto_rawDesc), len(file_flashsale_v1_agenda_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1443,7 +1443,9 @@ type Adjustment struct {
 	Delta          int64                  `protobuf:"varint,1,opt,name=delta,proto3" json:"delta,omitempty"`
 	IdempotencyKey string                 `protobuf:"bytes,2,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	// It may be empty in a sale of one item.
-	Item          string `protobuf:"bytes,3,opt,name=item,proto3" json:"item,omitempty"`
+	Item string `protobuf:"bytes,3,opt,name=item,proto3" json:"item,omitempty"`
+	// In place of item and delta. Each quantity is a delta.
+	Lines         []*Line `protobuf:"bytes,100,rep,name=lines,proto3" json:"lines,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1497,6 +1499,13 @@ func (x *Adjustment) GetItem() string {
 		return x.Item
 	}
 	return ""
+}
+
+func (x *Adjustment) GetLines() []*Line {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
 }
 
 // Counts has a number for some of a sale's items, which it names by their indexes in the terms, lowest first. A sale
@@ -3291,12 +3300,13 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x0e_draw_opens_atB\x14\n" +
 	"\x12_line_hold_secondsB\b\n" +
 	"\x06_priceB\v\n" +
-	"\t_currency\"_\n" +
+	"\t_currency\"\x89\x01\n" +
 	"\n" +
 	"Adjustment\x12\x14\n" +
 	"\x05delta\x18\x01 \x01(\x03R\x05delta\x12'\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\x12\x12\n" +
-	"\x04item\x18\x03 \x01(\tR\x04item\"6\n" +
+	"\x04item\x18\x03 \x01(\tR\x04item\x12(\n" +
+	"\x05lines\x18d \x03(\v2\x12.flashsale.v1.LineR\x05lines\"6\n" +
 	"\x06Counts\x12\x14\n" +
 	"\x05items\x18\x01 \x03(\x05R\x05items\x12\x16\n" +
 	"\x06counts\x18\x02 \x03(\x03R\x06counts\"r\n" +
@@ -3497,58 +3507,59 @@ var file_flashsale_v1_commands_proto_depIdxs = []int32{
 	31, // 22: flashsale.v1.TermsPatch.items:type_name -> flashsale.v1.TermsPatch.ItemPatch
 	32, // 23: flashsale.v1.TermsPatch.limits:type_name -> flashsale.v1.TermsPatch.Limits
 	30, // 24: flashsale.v1.TermsPatch.draw_opens_at:type_name -> flashsale.v1.TermsPatch.Time
-	14, // 25: flashsale.v1.Ask.carts:type_name -> flashsale.v1.Counts
-	14, // 26: flashsale.v1.Grant.granted_totals:type_name -> flashsale.v1.Counts
-	3,  // 27: flashsale.v1.Grant.search:type_name -> flashsale.v1.Grant.Search
-	14, // 28: flashsale.v1.Grant.found:type_name -> flashsale.v1.Counts
-	14, // 29: flashsale.v1.Recall.granted_totals:type_name -> flashsale.v1.Counts
-	18, // 30: flashsale.v1.Recall.survey:type_name -> flashsale.v1.Survey
-	14, // 31: flashsale.v1.Survey.available:type_name -> flashsale.v1.Counts
-	14, // 32: flashsale.v1.Survey.granted_totals:type_name -> flashsale.v1.Counts
-	34, // 33: flashsale.v1.Front.entries:type_name -> flashsale.v1.Front.Entry
-	5,  // 34: flashsale.v1.ReservationPage.reservations:type_name -> flashsale.v1.Reservation
-	36, // 35: flashsale.v1.Demand.refusals:type_name -> flashsale.v1.Demand.RefusalsEntry
-	41, // 36: flashsale.v1.Demand.items:type_name -> flashsale.v1.ItemRefusals
-	35, // 37: flashsale.v1.Demand.series:type_name -> flashsale.v1.Demand.Step
-	8,  // 38: flashsale.v1.Request.purchases:type_name -> flashsale.v1.Purchases
-	10, // 39: flashsale.v1.Request.step:type_name -> flashsale.v1.Step
-	17, // 40: flashsale.v1.Request.recall:type_name -> flashsale.v1.Recall
-	42, // 41: flashsale.v1.Request.adopt:type_name -> flashsale.v1.TermsAdopted
-	38, // 42: flashsale.v1.Request.create:type_name -> flashsale.v1.Terms
-	24, // 43: flashsale.v1.Request.describe:type_name -> flashsale.v1.Signal
-	12, // 44: flashsale.v1.Request.patch:type_name -> flashsale.v1.TermsPatch
-	13, // 45: flashsale.v1.Request.adjustment:type_name -> flashsale.v1.Adjustment
-	15, // 46: flashsale.v1.Request.ask:type_name -> flashsale.v1.Ask
-	24, // 47: flashsale.v1.Request.poke:type_name -> flashsale.v1.Signal
-	14, // 48: flashsale.v1.Request.waiting_list_news:type_name -> flashsale.v1.Counts
-	21, // 49: flashsale.v1.Request.buyer_query:type_name -> flashsale.v1.BuyerQuery
-	43, // 50: flashsale.v1.Request.count_refusals:type_name -> flashsale.v1.RefusalsCounted
-	24, // 51: flashsale.v1.Request.read_demand:type_name -> flashsale.v1.Signal
-	24, // 52: flashsale.v1.Request.purge:type_name -> flashsale.v1.Signal
-	42, // 53: flashsale.v1.Request.check_finished:type_name -> flashsale.v1.TermsAdopted
-	24, // 54: flashsale.v1.Request.forget:type_name -> flashsale.v1.Signal
-	20, // 55: flashsale.v1.Request.receipt:type_name -> flashsale.v1.Receipt
-	6,  // 56: flashsale.v1.Reply.refusal:type_name -> flashsale.v1.Refusal
-	9,  // 57: flashsale.v1.Reply.outcomes:type_name -> flashsale.v1.Outcome
-	4,  // 58: flashsale.v1.Reply.sale:type_name -> flashsale.v1.Sale
-	16, // 59: flashsale.v1.Reply.grant:type_name -> flashsale.v1.Grant
-	14, // 60: flashsale.v1.Reply.returned_totals:type_name -> flashsale.v1.Counts
-	20, // 61: flashsale.v1.Reply.receipt:type_name -> flashsale.v1.Receipt
-	19, // 62: flashsale.v1.Reply.fronts:type_name -> flashsale.v1.Front
-	22, // 63: flashsale.v1.Reply.page:type_name -> flashsale.v1.ReservationPage
-	23, // 64: flashsale.v1.Reply.demand:type_name -> flashsale.v1.Demand
-	33, // 65: flashsale.v1.TermsPatch.Metadata.entries:type_name -> flashsale.v1.TermsPatch.Metadata.EntriesEntry
-	44, // 66: flashsale.v1.TermsPatch.Time.time:type_name -> google.protobuf.Timestamp
-	29, // 67: flashsale.v1.TermsPatch.ItemPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
-	30, // 68: flashsale.v1.TermsPatch.ItemPatch.starts_at:type_name -> flashsale.v1.TermsPatch.Time
-	30, // 69: flashsale.v1.TermsPatch.ItemPatch.ends_at:type_name -> flashsale.v1.TermsPatch.Time
-	45, // 70: flashsale.v1.TermsPatch.Limits.limits:type_name -> flashsale.v1.Limit
-	37, // 71: flashsale.v1.Demand.Step.refusals:type_name -> flashsale.v1.Demand.Step.RefusalsEntry
-	72, // [72:72] is the sub-list for method output_type
-	72, // [72:72] is the sub-list for method input_type
-	72, // [72:72] is the sub-list for extension type_name
-	72, // [72:72] is the sub-list for extension extendee
-	0,  // [0:72] is the sub-list for field type_name
+	39, // 25: flashsale.v1.Adjustment.lines:type_name -> flashsale.v1.Line
+	14, // 26: flashsale.v1.Ask.carts:type_name -> flashsale.v1.Counts
+	14, // 27: flashsale.v1.Grant.granted_totals:type_name -> flashsale.v1.Counts
+	3,  // 28: flashsale.v1.Grant.search:type_name -> flashsale.v1.Grant.Search
+	14, // 29: flashsale.v1.Grant.found:type_name -> flashsale.v1.Counts
+	14, // 30: flashsale.v1.Recall.granted_totals:type_name -> flashsale.v1.Counts
+	18, // 31: flashsale.v1.Recall.survey:type_name -> flashsale.v1.Survey
+	14, // 32: flashsale.v1.Survey.available:type_name -> flashsale.v1.Counts
+	14, // 33: flashsale.v1.Survey.granted_totals:type_name -> flashsale.v1.Counts
+	34, // 34: flashsale.v1.Front.entries:type_name -> flashsale.v1.Front.Entry
+	5,  // 35: flashsale.v1.ReservationPage.reservations:type_name -> flashsale.v1.Reservation
+	36, // 36: flashsale.v1.Demand.refusals:type_name -> flashsale.v1.Demand.RefusalsEntry
+	41, // 37: flashsale.v1.Demand.items:type_name -> flashsale.v1.ItemRefusals
+	35, // 38: flashsale.v1.Demand.series:type_name -> flashsale.v1.Demand.Step
+	8,  // 39: flashsale.v1.Request.purchases:type_name -> flashsale.v1.Purchases
+	10, // 40: flashsale.v1.Request.step:type_name -> flashsale.v1.Step
+	17, // 41: flashsale.v1.Request.recall:type_name -> flashsale.v1.Recall
+	42, // 42: flashsale.v1.Request.adopt:type_name -> flashsale.v1.TermsAdopted
+	38, // 43: flashsale.v1.Request.create:type_name -> flashsale.v1.Terms
+	24, // 44: flashsale.v1.Request.describe:type_name -> flashsale.v1.Signal
+	12, // 45: flashsale.v1.Request.patch:type_name -> flashsale.v1.TermsPatch
+	13, // 46: flashsale.v1.Request.adjustment:type_name -> flashsale.v1.Adjustment
+	15, // 47: flashsale.v1.Request.ask:type_name -> flashsale.v1.Ask
+	24, // 48: flashsale.v1.Request.poke:type_name -> flashsale.v1.Signal
+	14, // 49: flashsale.v1.Request.waiting_list_news:type_name -> flashsale.v1.Counts
+	21, // 50: flashsale.v1.Request.buyer_query:type_name -> flashsale.v1.BuyerQuery
+	43, // 51: flashsale.v1.Request.count_refusals:type_name -> flashsale.v1.RefusalsCounted
+	24, // 52: flashsale.v1.Request.read_demand:type_name -> flashsale.v1.Signal
+	24, // 53: flashsale.v1.Request.purge:type_name -> flashsale.v1.Signal
+	42, // 54: flashsale.v1.Request.check_finished:type_name -> flashsale.v1.TermsAdopted
+	24, // 55: flashsale.v1.Request.forget:type_name -> flashsale.v1.Signal
+	20, // 56: flashsale.v1.Request.receipt:type_name -> flashsale.v1.Receipt
+	6,  // 57: flashsale.v1.Reply.refusal:type_name -> flashsale.v1.Refusal
+	9,  // 58: flashsale.v1.Reply.outcomes:type_name -> flashsale.v1.Outcome
+	4,  // 59: flashsale.v1.Reply.sale:type_name -> flashsale.v1.Sale
+	16, // 60: flashsale.v1.Reply.grant:type_name -> flashsale.v1.Grant
+	14, // 61: flashsale.v1.Reply.returned_totals:type_name -> flashsale.v1.Counts
+	20, // 62: flashsale.v1.Reply.receipt:type_name -> flashsale.v1.Receipt
+	19, // 63: flashsale.v1.Reply.fronts:type_name -> flashsale.v1.Front
+	22, // 64: flashsale.v1.Reply.page:type_name -> flashsale.v1.ReservationPage
+	23, // 65: flashsale.v1.Reply.demand:type_name -> flashsale.v1.Demand
+	33, // 66: flashsale.v1.TermsPatch.Metadata.entries:type_name -> flashsale.v1.TermsPatch.Metadata.EntriesEntry
+	44, // 67: flashsale.v1.TermsPatch.Time.time:type_name -> google.protobuf.Timestamp
+	29, // 68: flashsale.v1.TermsPatch.ItemPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
+	30, // 69: flashsale.v1.TermsPatch.ItemPatch.starts_at:type_name -> flashsale.v1.TermsPatch.Time
+	30, // 70: flashsale.v1.TermsPatch.ItemPatch.ends_at:type_name -> flashsale.v1.TermsPatch.Time
+	45, // 71: flashsale.v1.TermsPatch.Limits.limits:type_name -> flashsale.v1.Limit
+	37, // 72: flashsale.v1.Demand.Step.refusals:type_name -> flashsale.v1.Demand.Step.RefusalsEntry
+	73, // [73:73] is the sub-list for method output_type
+	73, // [73:73] is the sub-list for method input_type
+	73, // [73:73] is the sub-list for extension type_name
+	73, // [73:73] is the sub-list for extension extendee
+	0,  // [0:73] is the sub-list for field type_name
 }
 
 func init() { file_flashsale_v1_commands_proto_init() }

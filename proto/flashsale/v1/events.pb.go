@@ -1006,8 +1006,15 @@ type StockAdjusted struct {
 	// The sale's total afterwards.
 	Total          int64  `protobuf:"varint,2,opt,name=total,proto3" json:"total,omitempty"`
 	IdempotencyKey string `protobuf:"bytes,3,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
-	// In a sale with items.
-	Item          string `protobuf:"bytes,4,opt,name=item,proto3" json:"item,omitempty"`
+	// In a sale with items, unless the event has lines.
+	Item string `protobuf:"bytes,4,opt,name=item,proto3" json:"item,omitempty"`
+	// In place of item: delta, item by item.
+	Lines []*Line `protobuf:"bytes,100,rep,name=lines,proto3" json:"lines,omitempty"`
+	// A large adjustment takes several events in a row. This counts the lines of those that are still to come.
+	LinesLeft *int64 `protobuf:"varint,101,opt,name=lines_left,json=linesLeft,proto3,oneof" json:"lines_left,omitempty"`
+	// In the first of several events: the deltas of the others, by the items' indexes. It commits the sale to them, and
+	// adds no units itself.
+	PendingDeltas []int64 `protobuf:"varint,102,rep,packed,name=pending_deltas,json=pendingDeltas,proto3" json:"pending_deltas,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1068,6 +1075,27 @@ func (x *StockAdjusted) GetItem() string {
 		return x.Item
 	}
 	return ""
+}
+
+func (x *StockAdjusted) GetLines() []*Line {
+	if x != nil {
+		return x.Lines
+	}
+	return nil
+}
+
+func (x *StockAdjusted) GetLinesLeft() int64 {
+	if x != nil && x.LinesLeft != nil {
+		return *x.LinesLeft
+	}
+	return 0
+}
+
+func (x *StockAdjusted) GetPendingDeltas() []int64 {
+	if x != nil {
+		return x.PendingDeltas
+	}
+	return nil
 }
 
 // StockGranted gives units of the pool to a segment, on the sale's stream.
@@ -3671,12 +3699,17 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\rchanged_items\x18P \x01(\x05R\fchangedItems\x12\x1d\n" +
 	"\n" +
 	"new_limits\x18Q \x01(\bR\tnewLimitsB\r\n" +
-	"\v_command_id\"x\n" +
+	"\v_command_id\"\xfc\x01\n" +
 	"\rStockAdjusted\x12\x14\n" +
 	"\x05delta\x18\x01 \x01(\x03R\x05delta\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x03R\x05total\x12'\n" +
 	"\x0fidempotency_key\x18\x03 \x01(\tR\x0eidempotencyKey\x12\x12\n" +
-	"\x04item\x18\x04 \x01(\tR\x04item\"\xed\x01\n" +
+	"\x04item\x18\x04 \x01(\tR\x04item\x12(\n" +
+	"\x05lines\x18d \x03(\v2\x12.flashsale.v1.LineR\x05lines\x12\"\n" +
+	"\n" +
+	"lines_left\x18e \x01(\x03H\x00R\tlinesLeft\x88\x01\x01\x12%\n" +
+	"\x0epending_deltas\x18f \x03(\x03R\rpendingDeltasB\r\n" +
+	"\v_lines_left\"\xed\x01\n" +
 	"\fStockGranted\x12\x18\n" +
 	"\asegment\x18\x01 \x01(\x05R\asegment\x12\x1a\n" +
 	"\bquantity\x18\x02 \x01(\x03R\bquantity\x12#\n" +
@@ -4062,71 +4095,72 @@ var file_flashsale_v1_events_proto_depIdxs = []int32{
 	6,  // 12: flashsale.v1.ItemsListed.items:type_name -> flashsale.v1.Item
 	6,  // 13: flashsale.v1.ItemsChanged.items:type_name -> flashsale.v1.Item
 	5,  // 14: flashsale.v1.SaleTermsChanged.terms:type_name -> flashsale.v1.Terms
-	8,  // 15: flashsale.v1.StockGranted.lines:type_name -> flashsale.v1.Line
-	8,  // 16: flashsale.v1.StockGranted.totals:type_name -> flashsale.v1.Line
-	8,  // 17: flashsale.v1.StockReclaimed.lines:type_name -> flashsale.v1.Line
-	8,  // 18: flashsale.v1.StockReclaimed.totals:type_name -> flashsale.v1.Line
-	5,  // 19: flashsale.v1.TermsAdopted.terms:type_name -> flashsale.v1.Terms
-	8,  // 20: flashsale.v1.StockReceived.lines:type_name -> flashsale.v1.Line
-	8,  // 21: flashsale.v1.StockReceived.totals:type_name -> flashsale.v1.Line
-	8,  // 22: flashsale.v1.StockReturned.lines:type_name -> flashsale.v1.Line
-	8,  // 23: flashsale.v1.StockReturned.totals:type_name -> flashsale.v1.Line
-	0,  // 24: flashsale.v1.StockReserved.source:type_name -> flashsale.v1.Source
-	47, // 25: flashsale.v1.StockReserved.expires_at:type_name -> google.protobuf.Timestamp
-	8,  // 26: flashsale.v1.StockReserved.lines:type_name -> flashsale.v1.Line
-	43, // 27: flashsale.v1.StockReserved.metadata:type_name -> flashsale.v1.StockReserved.MetadataEntry
-	27, // 28: flashsale.v1.StockReserved.charge:type_name -> flashsale.v1.Charge
-	0,  // 29: flashsale.v1.ReservationConfirmed.source:type_name -> flashsale.v1.Source
-	47, // 30: flashsale.v1.ReservationConfirmed.expires_at:type_name -> google.protobuf.Timestamp
-	47, // 31: flashsale.v1.ReservationConfirmed.reserved_at:type_name -> google.protobuf.Timestamp
-	8,  // 32: flashsale.v1.ReservationConfirmed.lines:type_name -> flashsale.v1.Line
-	27, // 33: flashsale.v1.ReservationConfirmed.charge:type_name -> flashsale.v1.Charge
-	0,  // 34: flashsale.v1.ReservationExtended.source:type_name -> flashsale.v1.Source
-	47, // 35: flashsale.v1.ReservationExtended.expires_at:type_name -> google.protobuf.Timestamp
-	47, // 36: flashsale.v1.ReservationExtended.previous_expires_at:type_name -> google.protobuf.Timestamp
-	0,  // 37: flashsale.v1.ReservationReleased.source:type_name -> flashsale.v1.Source
-	1,  // 38: flashsale.v1.ReservationReleased.reason:type_name -> flashsale.v1.ReservationReleased.Reason
-	47, // 39: flashsale.v1.ReservationReleased.expires_at:type_name -> google.protobuf.Timestamp
-	8,  // 40: flashsale.v1.ReservationReleased.lines:type_name -> flashsale.v1.Line
-	0,  // 41: flashsale.v1.ReservationChanged.source:type_name -> flashsale.v1.Source
-	8,  // 42: flashsale.v1.ReservationChanged.lines:type_name -> flashsale.v1.Line
-	8,  // 43: flashsale.v1.ReservationChanged.previous_lines:type_name -> flashsale.v1.Line
-	0,  // 44: flashsale.v1.UnitsRefunded.source:type_name -> flashsale.v1.Source
-	8,  // 45: flashsale.v1.UnitsRefunded.lines:type_name -> flashsale.v1.Line
-	8,  // 46: flashsale.v1.UnitsRefunded.kept_lines:type_name -> flashsale.v1.Line
-	0,  // 47: flashsale.v1.ReservationRetaken.source:type_name -> flashsale.v1.Source
-	8,  // 48: flashsale.v1.ReservationRetaken.lines:type_name -> flashsale.v1.Line
-	47, // 49: flashsale.v1.ReservationRetaken.reserved_at:type_name -> google.protobuf.Timestamp
-	27, // 50: flashsale.v1.ReservationRetaken.charge:type_name -> flashsale.v1.Charge
-	0,  // 51: flashsale.v1.RetakeRuledOut.source:type_name -> flashsale.v1.Source
-	2,  // 52: flashsale.v1.RetakeRuledOut.reason:type_name -> flashsale.v1.RetakeRuledOut.Reason
-	3,  // 53: flashsale.v1.Charge.status:type_name -> flashsale.v1.Charge.Status
-	47, // 54: flashsale.v1.Charge.paid_at:type_name -> google.protobuf.Timestamp
-	0,  // 55: flashsale.v1.ChargeRecorded.source:type_name -> flashsale.v1.Source
-	27, // 56: flashsale.v1.ChargeRecorded.charge:type_name -> flashsale.v1.Charge
-	27, // 57: flashsale.v1.ChargeRecorded.previous:type_name -> flashsale.v1.Charge
-	0,  // 58: flashsale.v1.LineJoined.source:type_name -> flashsale.v1.Source
-	8,  // 59: flashsale.v1.LineJoined.lines:type_name -> flashsale.v1.Line
-	44, // 60: flashsale.v1.LineJoined.metadata:type_name -> flashsale.v1.LineJoined.MetadataEntry
-	47, // 61: flashsale.v1.LineJoined.queued_at:type_name -> google.protobuf.Timestamp
-	0,  // 62: flashsale.v1.LineLeft.source:type_name -> flashsale.v1.Source
-	8,  // 63: flashsale.v1.LineLeft.lines:type_name -> flashsale.v1.Line
-	4,  // 64: flashsale.v1.LineLeft.reason:type_name -> flashsale.v1.LineLeft.Reason
-	5,  // 65: flashsale.v1.SaleDrawn.terms:type_name -> flashsale.v1.Terms
-	8,  // 66: flashsale.v1.LineStockGranted.lines:type_name -> flashsale.v1.Line
-	8,  // 67: flashsale.v1.LineStockGranted.totals:type_name -> flashsale.v1.Line
-	8,  // 68: flashsale.v1.LineStockReceived.lines:type_name -> flashsale.v1.Line
-	8,  // 69: flashsale.v1.LineStockReceived.totals:type_name -> flashsale.v1.Line
-	47, // 70: flashsale.v1.RefusalsCounted.since:type_name -> google.protobuf.Timestamp
-	45, // 71: flashsale.v1.RefusalsCounted.refusals:type_name -> flashsale.v1.RefusalsCounted.RefusalsEntry
-	35, // 72: flashsale.v1.RefusalsCounted.item_refusals:type_name -> flashsale.v1.ItemRefusals
-	46, // 73: flashsale.v1.ItemRefusals.refusals:type_name -> flashsale.v1.ItemRefusals.RefusalsEntry
-	40, // 74: flashsale.v1.StoredAppend.events:type_name -> flashsale.v1.StoredEvent
-	75, // [75:75] is the sub-list for method output_type
-	75, // [75:75] is the sub-list for method input_type
-	75, // [75:75] is the sub-list for extension type_name
-	75, // [75:75] is the sub-list for extension extendee
-	0,  // [0:75] is the sub-list for field type_name
+	8,  // 15: flashsale.v1.StockAdjusted.lines:type_name -> flashsale.v1.Line
+	8,  // 16: flashsale.v1.StockGranted.lines:type_name -> flashsale.v1.Line
+	8,  // 17: flashsale.v1.StockGranted.totals:type_name -> flashsale.v1.Line
+	8,  // 18: flashsale.v1.StockReclaimed.lines:type_name -> flashsale.v1.Line
+	8,  // 19: flashsale.v1.StockReclaimed.totals:type_name -> flashsale.v1.Line
+	5,  // 20: flashsale.v1.TermsAdopted.terms:type_name -> flashsale.v1.Terms
+	8,  // 21: flashsale.v1.StockReceived.lines:type_name -> flashsale.v1.Line
+	8,  // 22: flashsale.v1.StockReceived.totals:type_name -> flashsale.v1.Line
+	8,  // 23: flashsale.v1.StockReturned.lines:type_name -> flashsale.v1.Line
+	8,  // 24: flashsale.v1.StockReturned.totals:type_name -> flashsale.v1.Line
+	0,  // 25: flashsale.v1.StockReserved.source:type_name -> flashsale.v1.Source
+	47, // 26: flashsale.v1.StockReserved.expires_at:type_name -> google.protobuf.Timestamp
+	8,  // 27: flashsale.v1.StockReserved.lines:type_name -> flashsale.v1.Line
+	43, // 28: flashsale.v1.StockReserved.metadata:type_name -> flashsale.v1.StockReserved.MetadataEntry
+	27, // 29: flashsale.v1.StockReserved.charge:type_name -> flashsale.v1.Charge
+	0,  // 30: flashsale.v1.ReservationConfirmed.source:type_name -> flashsale.v1.Source
+	47, // 31: flashsale.v1.ReservationConfirmed.expires_at:type_name -> google.protobuf.Timestamp
+	47, // 32: flashsale.v1.ReservationConfirmed.reserved_at:type_name -> google.protobuf.Timestamp
+	8,  // 33: flashsale.v1.ReservationConfirmed.lines:type_name -> flashsale.v1.Line
+	27, // 34: flashsale.v1.ReservationConfirmed.charge:type_name -> flashsale.v1.Charge
+	0,  // 35: flashsale.v1.ReservationExtended.source:type_name -> flashsale.v1.Source
+	47, // 36: flashsale.v1.ReservationExtended.expires_at:type_name -> google.protobuf.Timestamp
+	47, // 37: flashsale.v1.ReservationExtended.previous_expires_at:type_name -> google.protobuf.Timestamp
+	0,  // 38: flashsale.v1.ReservationReleased.source:type_name -> flashsale.v1.Source
+	1,  // 39: flashsale.v1.ReservationReleased.reason:type_name -> flashsale.v1.ReservationReleased.Reason
+	47, // 40: flashsale.v1.ReservationReleased.expires_at:type_name -> google.protobuf.Timestamp
+	8,  // 41: flashsale.v1.ReservationReleased.lines:type_name -> flashsale.v1.Line
+	0,  // 42: flashsale.v1.ReservationChanged.source:type_name -> flashsale.v1.Source
+	8,  // 43: flashsale.v1.ReservationChanged.lines:type_name -> flashsale.v1.Line
+	8,  // 44: flashsale.v1.ReservationChanged.previous_lines:type_name -> flashsale.v1.Line
+	0,  // 45: flashsale.v1.UnitsRefunded.source:type_name -> flashsale.v1.Source
+	8,  // 46: flashsale.v1.UnitsRefunded.lines:type_name -> flashsale.v1.Line
+	8,  // 47: flashsale.v1.UnitsRefunded.kept_lines:type_name -> flashsale.v1.Line
+	0,  // 48: flashsale.v1.ReservationRetaken.source:type_name -> flashsale.v1.Source
+	8,  // 49: flashsale.v1.ReservationRetaken.lines:type_name -> flashsale.v1.Line
+	47, // 50: flashsale.v1.ReservationRetaken.reserved_at:type_name -> google.protobuf.Timestamp
+	27, // 51: flashsale.v1.ReservationRetaken.charge:type_name -> flashsale.v1.Charge
+	0,  // 52: flashsale.v1.RetakeRuledOut.source:type_name -> flashsale.v1.Source
+	2,  // 53: flashsale.v1.RetakeRuledOut.reason:type_name -> flashsale.v1.RetakeRuledOut.Reason
+	3,  // 54: flashsale.v1.Charge.status:type_name -> flashsale.v1.Charge.Status
+	47, // 55: flashsale.v1.Charge.paid_at:type_name -> google.protobuf.Timestamp
+	0,  // 56: flashsale.v1.ChargeRecorded.source:type_name -> flashsale.v1.Source
+	27, // 57: flashsale.v1.ChargeRecorded.charge:type_name -> flashsale.v1.Charge
+	27, // 58: flashsale.v1.ChargeRecorded.previous:type_name -> flashsale.v1.Charge
+	0,  // 59: flashsale.v1.LineJoined.source:type_name -> flashsale.v1.Source
+	8,  // 60: flashsale.v1.LineJoined.lines:type_name -> flashsale.v1.Line
+	44, // 61: flashsale.v1.LineJoined.metadata:type_name -> flashsale.v1.LineJoined.MetadataEntry
+	47, // 62: flashsale.v1.LineJoined.queued_at:type_name -> google.protobuf.Timestamp
+	0,  // 63: flashsale.v1.LineLeft.source:type_name -> flashsale.v1.Source
+	8,  // 64: flashsale.v1.LineLeft.lines:type_name -> flashsale.v1.Line
+	4,  // 65: flashsale.v1.LineLeft.reason:type_name -> flashsale.v1.LineLeft.Reason
+	5,  // 66: flashsale.v1.SaleDrawn.terms:type_name -> flashsale.v1.Terms
+	8,  // 67: flashsale.v1.LineStockGranted.lines:type_name -> flashsale.v1.Line
+	8,  // 68: flashsale.v1.LineStockGranted.totals:type_name -> flashsale.v1.Line
+	8,  // 69: flashsale.v1.LineStockReceived.lines:type_name -> flashsale.v1.Line
+	8,  // 70: flashsale.v1.LineStockReceived.totals:type_name -> flashsale.v1.Line
+	47, // 71: flashsale.v1.RefusalsCounted.since:type_name -> google.protobuf.Timestamp
+	45, // 72: flashsale.v1.RefusalsCounted.refusals:type_name -> flashsale.v1.RefusalsCounted.RefusalsEntry
+	35, // 73: flashsale.v1.RefusalsCounted.item_refusals:type_name -> flashsale.v1.ItemRefusals
+	46, // 74: flashsale.v1.ItemRefusals.refusals:type_name -> flashsale.v1.ItemRefusals.RefusalsEntry
+	40, // 75: flashsale.v1.StoredAppend.events:type_name -> flashsale.v1.StoredEvent
+	76, // [76:76] is the sub-list for method output_type
+	76, // [76:76] is the sub-list for method input_type
+	76, // [76:76] is the sub-list for extension type_name
+	76, // [76:76] is the sub-list for extension extendee
+	0,  // [0:76] is the sub-list for field type_name
 }
 
 func init() { file_flashsale_v1_events_proto_init() }
@@ -4138,6 +4172,7 @@ func file_flashsale_v1_events_proto_init() {
 	file_flashsale_v1_events_proto_msgTypes[1].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[3].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[7].OneofWrappers = []any{}
+	file_flashsale_v1_events_proto_msgTypes[8].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[9].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[14].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[15].OneofWrappers = []any{}

@@ -1,0 +1,274 @@
+package itemfile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+
+	"flashsale/gateway/api"
+	"flashsale/internal/domain"
+)
+
+// reader turns a sheet's rows into items and bad rows.
+type reader struct {
+	sheet   *sheet
+	options Options
+	used    []Column
+	numbers numbers
+	file    api.ItemFile
+
+	// faults are those of the row that is being read.
+	faults []string
+	// seen has the first row of each id. locations has every location of an id, in a Shopify inventory.
+	seen      map[string]*sighting
+	locations map[[2]string]bool
+	// titles are by handle, since Shopify writes a title in a product's first row only.
+	titles map[string]string
+	// restocked has the sale's ids, by their appearance.
+	restocked map[string][]string
+
+	units              int64
+	summed, passedOver int
+}
+
+type sighting struct {
+	row int
+	// item is an index in the file's items, or -1 if a row of this id was bad.
+	item int
+	// variant is the handle and the options, in a Shopify file.
+	variant string
+}
+
+func newReader(s *sheet, options Options) *reader {
+	r := &reader{
+		sheet: s, options: options, used: slices.Clone(Columns),
+		numbers: newNumbers(options.Currency, sync.OnceValue(func() byte { return decimalMarkOf(s, options.Currency) })),
+		file:    api.ItemFile{Layout: string(s.layout), Columns: map[string]string{}},
+		seen:    map[string]*sighting{}, locations: map[[2]string]bool{}, titles: map[string]string{}, restocked: map[string][]string{},
+	}
+	for _, id := range options.Restocked {
+		appearance := domain.Appearance(id)
+		r.restocked[appearance] = append(r.restocked[appearance], id)
+	}
+	return r
+}
+
+func (r *reader) uses(column Column) bool {
+	return r.sheet.has(column) && slices.Contains(r.used, column)
+}
+
+// blame notes what is wrong with a cell, if anything.
+func (r *reader) blame(row row, index int, err error) {
+	if err != nil {
+		r.faults = append(r.faults, fmt.Sprintf("%.60s (%s%d): %v", r.sheet.headers[index], letters(index), row.number, err))
+	}
+}
+
+func (r *reader) take(row row) {
+	r.faults = r.faults[:0]
+	switch {
+	case row.err != nil:
+		r.faults = append(r.faults, row.err.Error())
+	case len(row.cells) > len(r.sheet.headers) && slices.ContainsFunc(row.cells[len(r.sheet.headers):], isFilled):
+		r.faults = append(r.faults, fmt.Sprintf("it has more cells than the header; put quotes around a cell that holds a %q", r.sheet.separator))
+	case r.sheet.sellsNothing(row), r.isTotal(row):
+		r.passedOver++
+	default:
+		r.takeItem(row)
+	}
+	if len(r.faults) > 0 {
+		r.file.BadRows = append(r.file.BadRows, api.BadRow{Row: row.number, Detail: strings.Join(r.faults, "; ")})
+	}
+}
+
+func (r *reader) takeItem(row row) {
+	s := r.sheet
+	item := api.FileItem{Row: row.number}
+	var idErr, err error
+	item.ID, idErr = r.id(row)
+	r.blame(row, s.index(ID), idErr)
+	item.Stock, err = r.stock(row)
+	r.blame(row, s.index(Stock), err)
+	r.units += item.Stock
+	if r.uses(Name) {
+		item.Name, err = r.name(row)
+		r.blame(row, s.index(Name), err)
+	}
+	if r.uses(Price) {
+		index := s.index(Price)
+		if row.cell(s.shop.salePrice) != "" {
+			index = s.shop.salePrice
+		}
+		item.Price, err = r.price(s.cell(row, index))
+		r.blame(row, index, err)
+	}
+	if text := s.cell(row, s.index(PerUserLimit)); text != "" && r.uses(PerUserLimit) {
+		item.PerUserLimit, err = r.numbers.count(text)
+		r.blame(row, s.index(PerUserLimit), err)
+	}
+	if idErr == nil {
+		r.add(row, item)
+	}
+}
+
+// add takes a row with a sound id, whose other cells may be at fault.
+func (r *reader) add(row row, item api.FileItem) {
+	s, key := r.sheet, item.ID
+	if r.options.Restocked == nil {
+		key = domain.Appearance(item.ID)
+	}
+	variant := strings.Join(append(s.variant(row), row.cell(s.shop.handle)), "\x00")
+	location := [2]string{key, row.cell(s.shop.location)}
+	first, isNewLocation := r.seen[key], !r.locations[location]
+	r.locations[location] = true
+	switch {
+	case first == nil:
+		first = &sighting{row: row.number, item: -1, variant: variant}
+		if r.seen[key] = first; len(r.faults) == 0 {
+			first.item, r.file.Items = len(r.file.Items), append(r.file.Items, item)
+		}
+	case location[1] == "" || !isNewLocation || variant != first.variant:
+		r.blame(row, s.index(ID), fmt.Errorf("%q is also in row %d, or an id that looks the same is", item.ID, first.row))
+	case len(r.faults) > 0:
+	case first.item < 0:
+		// Another location may have sold more than it had, so these units alone could be too many.
+		r.blame(row, s.index(ID), fmt.Errorf("%q is also at the location of row %d, which is bad", item.ID, first.row))
+	case r.file.Items[first.item].Stock+item.Stock > domain.MaxStock:
+		r.blame(row, s.index(Stock), fmt.Errorf("its locations add up to more than %d", domain.MaxStock))
+	default:
+		r.file.Items[first.item].Stock += item.Stock
+		r.summed++
+	}
+}
+
+var (
+	errEmpty    = errors.New("it is empty")
+	errEncoding = errors.New("it is not UTF-8, or has lost a character; save the file as CSV UTF-8")
+	errControl  = errors.New("it has a control character, such as a line break")
+
+	// rounded is what a spreadsheet makes of a barcode, and formulaError of a formula that failed.
+	rounded      = regexp.MustCompile(`^\d[.,]\d+E\+\d+$`)
+	formulaError = regexp.MustCompile(`^#(N/A|(REF|VALUE|NUM|NULL|DIV/0|ERROR|SPILL)!|NAME\?)$`)
+	// totalLabels are the keys of what stands beside a sum below a table.
+	totalLabels = []string{"total", "totals", "subtotal", "grandtotal", "sum", "summe", "gesamt", "totaal", "totale"}
+)
+
+// checkText is for ids and names.
+func checkText(text string, maxBytes int) error {
+	switch {
+	case strings.ContainsRune(text, utf8.RuneError): // That also finds bytes that are not UTF-8.
+		return errEncoding
+	case strings.ContainsFunc(text, unicode.IsControl):
+		return errControl
+	case formulaError.MatchString(text):
+		return fmt.Errorf("%s is a spreadsheet's error", text)
+	case len(text) > maxBytes:
+		return fmt.Errorf("it is %d bytes long, and the most is %d", len(text), maxBytes)
+	default:
+		return nil
+	}
+}
+
+func (r *reader) labelsTotal(row row) bool {
+	const longest = 16
+	id := row.cell(r.sheet.index(ID))
+	return r.sheet.layout == plain && r.units > 0 && len(id) <= longest && slices.Contains(totalLabels, keyOf(id)) && r.restocked[domain.Appearance(id)] == nil
+}
+
+// isTotal reports whether a row says that it is the sum of those above it, and is.
+func (r *reader) isTotal(row row) bool {
+	if !r.labelsTotal(row) {
+		return false
+	}
+	units, err := r.stock(row)
+	return err == nil && units == r.units
+}
+
+func (r *reader) id(row row) (string, error) {
+	s := r.sheet
+	id := s.cell(row, s.index(ID))
+	if s.idsAreHandles() && id != "" {
+		id = strings.Join(append([]string{id}, s.variant(row)...), "/")
+	}
+	id = norm.NFC.String(id)
+	switch err := checkText(id, domain.MaxItemIDBytes); {
+	case err != nil:
+		return "", err
+	case domain.Appearance(id) == "":
+		return "", errEmpty
+	case rounded.MatchString(id):
+		return "", fmt.Errorf("%s is a long number that a spreadsheet has rounded; format the column as text, and enter it again", id)
+	case r.labelsTotal(row):
+		return "", fmt.Errorf("%q looks like a row of totals, and is not the sum of the rows above it", id)
+	case r.options.Restocked != nil:
+		return r.idInSale(id, row.cells[s.index(ID)])
+	case strings.TrimSpace(domain.Visible(id)) != domain.Visible(id):
+		return "", fmt.Errorf("%q has space around it", id)
+	default:
+		return id, nil
+	}
+}
+
+// idInSale goes by appearance. Only a sale that is older than the rule against them has ids that look alike.
+func (r *reader) idInSale(id, untrimmed string) (string, error) {
+	switch alike := r.restocked[domain.Appearance(id)]; {
+	case len(alike) == 0:
+		return "", fmt.Errorf("the sale has no item %q", id)
+	case len(alike) == 1:
+		return alike[0], nil
+	case slices.Contains(alike, untrimmed):
+		return untrimmed, nil
+	default:
+		return "", fmt.Errorf("%+q could be the sale's item %+q or %+q", untrimmed, alike[0], alike[1])
+	}
+}
+
+func (r *reader) stock(row row) (int64, error) {
+	s := r.sheet
+	switch text := s.cell(row, s.index(Stock)); {
+	case s.layout == shopify && strings.EqualFold(text, "not stocked"):
+		return 0, nil
+	case s.isOfType(row, "variable"), s.layout == wooCommerce && strings.EqualFold(text, "parent"):
+		return 0, errors.New("the product's variations share one count; give each variation a count of its own")
+	case text == "" && s.layout != plain:
+		return 0, errors.New("it is empty, as it is for a product whose stock the shop does not track")
+	case text == "":
+		return 0, errEmpty
+	default:
+		return r.numbers.count(text)
+	}
+}
+
+func (r *reader) name(row row) (string, error) {
+	s := r.sheet
+	name := s.cell(row, s.index(Name))
+	if handle := row.cell(s.shop.handle); handle != "" {
+		name = cmp.Or(name, r.titles[handle])
+		r.titles[handle] = name
+	}
+	if variant := s.variant(row); len(variant) > 0 {
+		name = strings.TrimPrefix(name+" - "+strings.Join(variant, " / "), " - ")
+	}
+	name = norm.NFC.String(strings.Join(strings.Fields(name), " "))
+	return name, checkText(name, domain.MaxNameBytes)
+}
+
+func (r *reader) price(text string) (*int64, error) {
+	switch {
+	case text != "":
+		price, err := r.numbers.price(text)
+		return &price, err
+	case r.options.SaleHasPrice:
+		return nil, nil
+	default:
+		return nil, errors.New("it is empty, and the sale has no price of its own")
+	}
+}
