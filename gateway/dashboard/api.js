@@ -51,7 +51,7 @@ function parse(contentType, text) {
   return contentType.includes("json") ? JSON.parse(text) : null;
 }
 
-/** @typedef {{body?: object, idempotencyKey?: string, timeoutSeconds?: number, largeSums?: boolean}} Options */
+/** @typedef {{body?: object, csv?: ArrayBuffer, idempotencyKey?: string, timeoutSeconds?: number, largeSums?: boolean}} Options */
 
 /**
  * @template T
@@ -60,16 +60,16 @@ function parse(contentType, text) {
  * @param {Options} [options]
  * @returns {Promise<{status: number, answer: T}>}
  */
-export async function call(method, path, { body, idempotencyKey, timeoutSeconds = 8, largeSums = false } = {}) {
-  const write = method !== "GET";
+export async function call(method, path, { body, csv, idempotencyKey, timeoutSeconds = 8, largeSums = false } = {}) {
+  const write = method !== "GET" && !csv; // A file is only read.
   const headers = new Headers();
   if (hasKey()) headers.set("Authorization", `Bearer ${sessionStorage.getItem(keyName)}`);
-  if (body) headers.set("Content-Type", "application/json");
+  if (body || csv) headers.set("Content-Type", csv ? "text/csv" : "application/json");
   if (idempotencyKey) headers.set("Idempotency-Key", idempotencyKey);
   let response, answer;
   try {
     const signal = AbortSignal.timeout(1000 * timeoutSeconds);
-    response = await fetch(new URL(path, root), { method, headers, signal, cache: "no-store", body: body ? JSON.stringify(body) : null });
+    response = await fetch(new URL(path, root), { method, headers, signal, cache: "no-store", body: body ? JSON.stringify(body) : csv ?? null });
     const text = await response.text();
     answer = parse(response.headers.get("Content-Type") ?? "", largeSums ? quoteLargeNumbers(text) : text);
   } catch {

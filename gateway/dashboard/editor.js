@@ -5,9 +5,10 @@ import { Dialog } from "./dialog.js";
 import { field, find } from "./dom.js";
 import { nameOf } from "./format.js";
 import { ItemEditor } from "./item-editor.js";
+import { ItemFileField } from "./item-file.js";
 import { PriceFields } from "./price-fields.js";
 import { fromField, inUTC, toField, zone } from "./times.js";
-/** @import {Sale} from "./types.js" */
+/** @import {FileItem, Sale} from "./types.js" */
 
 const times = /** @type {const} */ (["draw_opens_at", "early_starts_at", "starts_at", "ends_at"]);
 const plain = /** @type {const} */ (["name", "per_user_limit", "hold_seconds", "max_hold_seconds", "line_hold_seconds"]);
@@ -68,18 +69,40 @@ function newEditor(title, sale) {
   return dialog;
 }
 
+/**
+ * A file takes the place of the items that were typed.
+ * @param {Dialog} dialog
+ * @param {PriceFields} prices
+ * @param {(any: boolean) => void} chosen
+ */
+function offerFile(dialog, prices, chosen) {
+  const file = new ItemFileField(dialog.part(".file-slot"), () => prices.forFile(), (any) => {
+    Object.assign(find(dialog.form, ".items", HTMLFieldSetElement), { disabled: any, hidden: any });
+    chosen(any);
+  });
+  for (const name of ["currency", "price"]) field(dialog.form, name).addEventListener("change", () => file.reread());
+  return file;
+}
+
+/** @param {FileItem} item */
+const termsOf = ({ id, name, stock, price, per_user_limit: limit }) => ({ id, name, stock, ...(price !== null && { price }), ...(limit > 0 && { per_user_limit: limit }) });
+
 export function createSale() {
   const dialog = newEditor("New sale", null);
   const stock = field(dialog.form, "stock");
   const prices = new PriceFields(dialog.form, null);
-  const items = new ItemEditor(dialog.form, null, prices, (any) => {
+  /** @param {boolean} any */
+  const hideStock = (any) => {
     stock.disabled = any;
     dialog.part("label:has([name=stock])").hidden = any;
-  });
+  };
+  const items = new ItemEditor(dialog.form, null, prices, hideStock);
+  const file = offerFile(dialog, prices, (any) => hideStock(any || items.hasItems));
   dialog.show(async () => {
     const id = field(dialog.form, "sale").value.trim();
-    const body = { ...changedTerms(dialog.form, ["stock", "segments", "waiting_list", ...plain, ...times]), ...prices.changes(), ...items.changes() };
-    const { status } = await call("PUT", salePath(id), { body });
+    const terms = { ...changedTerms(dialog.form, ["stock", "segments", "waiting_list", ...plain, ...times]), ...prices.changes() };
+    const body = { ...terms, ...(file.hasFile ? { items: (await file.items()).map(termsOf) } : items.changes()) };
+    const { status } = await call("PUT", salePath(id), { body, timeoutSeconds: 30 });
     // After an attempt in doubt, the sale that exists is the one from that attempt.
     if (status !== 201 && !dialog.doubted) throw new Error("A sale with this id already exists, with these very terms. Nothing was created.");
     location.hash = saleLink(id);

@@ -145,6 +145,18 @@ function describeTerms(before, after, time) {
   return changes.join(" ") || "Changed the terms.";
 }
 
+/** @param {Line[]} lines of an adjustment */
+function describeLines(lines) {
+  /** @param {Line[]} some */
+  const named = (some) => (some.length > 4
+    ? `${plural(some.reduce((total, { quantity }) => total + quantity, 0), "unit")} of ${plural(some.length, "item")}`
+    : units(0, some));
+  const added = lines.filter(({ quantity }) => quantity > 0);
+  const withdrawn = lines.filter(({ quantity }) => quantity < 0).map(({ item, quantity }) => ({ item, quantity: -quantity }));
+  if (!added.length) return `Withdrew ${named(withdrawn)}`;
+  return `Added ${named(added)}${withdrawn.length ? ` and withdrew ${named(withdrawn)}` : ""}`;
+}
+
 /** The types of event that describeChange takes. */
 export const changeTypes = ["SaleCreated", "SaleTermsChanged", "StockAdjusted", "SaleDrawn"];
 
@@ -153,7 +165,8 @@ export const changeTypes = ["SaleCreated", "SaleTermsChanged", "StockAdjusted", 
  * @param {EventTerms | undefined} before the terms until then
  * @param {EventTerms | undefined} after the terms from then on
  */
-export function describeChange({ type, time, data: { terms, delta = 0, item, total = 0 } }, before, after) {
+export function describeChange({ type, time, data: { terms, delta = 0, item, lines, total = 0 } }, before, after) {
+  if (lines) return `${describeLines(lines)}, for a total of ${count(total)}.`;
   if (!terms || !after) return `${delta < 0 ? "Withdrew" : "Added"} ${plural(Math.abs(delta), "unit")}${item ? ` of ${item}` : ""}, for a total of ${count(total)}.`;
   if (!before) return `Created the sale with ${plural(terms.stock, "unit")}.`;
   return type === "SaleDrawn" ? "Made the draw." : describeTerms(before, after, time);

@@ -1,11 +1,18 @@
 // The part of the sale's form that lists its items, and the limits over some of them.
 import { copyOf, element, field, find, keyedList, setText } from "./dom.js";
+import { plural } from "./format.js";
+import { matching, mostListed } from "./item-search.js";
 /** @import {PriceFields} from "./price-fields.js" */
 /** @import {Item, Limit, Sale} from "./types.js" */
 
 /** @typedef {{node: HTMLElement, id: HTMLInputElement, name: HTMLInputElement, stock: HTMLInputElement, price: HTMLInputElement, item: Item | undefined}} ItemRow */
-/** @typedef {{most: HTMLInputElement, chosen: Set<ItemRow>, show: (rows: ItemRow[]) => void}} LimitRow */
+/** @typedef {{most: HTMLInputElement, chosen: Set<ItemKey>, show: (rows: ItemRow[]) => void}} LimitRow */
+/** @typedef {string | ItemRow} ItemKey An item's id, or the row of a new item, whose id may yet change. */
 
+const mostFound = 10;
+
+/** @param {ItemRow} row */
+const keyOf = (row) => row.item?.id ?? row;
 /** @param {ItemRow} row */
 const idOf = ({ item, id }) => item?.id ?? id.value.trim();
 /** @param {Limit[]} limits */
@@ -34,7 +41,9 @@ export class ItemEditor {
     this.#counted = counted;
     // A sale that was created without items cannot gain any.
     this.#part(".items").hidden = sale !== null && !sale.items;
-    for (const item of sale?.items ?? []) this.#addItem(item);
+    const items = sale?.items ?? [];
+    if (items.length > mostListed) this.#offerSearch(items);
+    else for (const item of items) this.#addItem(item);
     for (const limit of sale?.limits ?? []) this.#addLimit(limit);
     this.#part(".add-item").addEventListener("click", () => this.#addItem().id.focus());
     this.#part(".add-limit").addEventListener("click", () => this.#addLimit().most.focus());
@@ -48,8 +57,35 @@ export class ItemEditor {
 
   #refresh() {
     for (const limit of this.#limits) limit.show([...this.#items]);
-    this.#part(".add-limit").hidden = this.#items.size === 0;
-    this.#counted(this.#items.size > 0);
+    this.#part(".add-limit").hidden = !this.hasItems;
+    this.#counted(this.hasItems);
+  }
+
+  get hasItems() {
+    return this.#items.size > 0 || Boolean(this.#sale?.items);
+  }
+
+  /**
+   * Lists only the items that are searched for, and those that have been edited.
+   * @param {Item[]} items
+   */
+  #offerSearch(items) {
+    const text = field(this.#form, "find_item");
+    this.#part(".find-item").hidden = false;
+    setText(this.#part(".find-item span"), `Find among ${plural(items.length, "item")}, to edit some or to tick them in a limit`);
+    text.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
+    text.addEventListener("input", () => {
+      for (const row of this.#items) {
+        if (!row.item || [row.name, row.price].some((input) => input.value !== input.defaultValue)) continue;
+        this.#items.delete(row);
+        row.node.remove();
+      }
+      const listed = new Set([...this.#items].map(keyOf));
+      for (const item of text.value.trim() ? matching(items, text.value).slice(0, mostFound) : []) {
+        if (!listed.has(item.id)) this.#addItem(item);
+      }
+      this.#refresh();
+    });
   }
 
   /**
@@ -89,10 +125,18 @@ export class ItemEditor {
   /** @param {Limit} [limit] one that the sale has */
   #addLimit(limit) {
     const node = copyOf("limit", HTMLElement);
-    const chosen = new Set([...this.#items].filter((row) => limit?.items.includes(idOf(row))));
+    /** @type {Set<ItemKey>} */
+    const chosen = new Set(limit?.items);
+    const legend = find(node, "legend", HTMLElement);
+    const countChosen = () => this.#part(".find-item").hidden || setText(legend, `Over ${plural(chosen.size, "item")} together`);
+    countChosen();
     const show = keyedList(find(node, ".choices", HTMLElement), (/** @type {ItemRow} */ item) => item, (item) => {
-      const [box, label] = [element("input", { type: "checkbox", checked: chosen.has(item) }), element("bdi")];
-      box.addEventListener("change", () => (box.checked ? chosen.add(item) : chosen.delete(item)));
+      const [box, label] = [element("input", { type: "checkbox", checked: chosen.has(keyOf(item)) }), element("bdi")];
+      box.addEventListener("change", () => {
+        if (box.checked) chosen.add(keyOf(item));
+        else chosen.delete(keyOf(item));
+        countChosen();
+      });
       return { node: element("label", { className: "check" }, box, label), update: () => setText(label, idOf(item) || "(no id yet)") };
     });
     const row = { most: field(node, "per_user"), chosen, show };
@@ -120,10 +164,14 @@ export class ItemEditor {
   /** The terms items and limits, each only if it has changed. */
   changes() {
     const rows = [...this.#items];
-    const twice = rows.map(idOf).find((id, i, ids) => ids.indexOf(id) !== i);
+    const [old, added] = [this.#sale?.items?.map(({ id }) => id) ?? [], rows.filter(({ item }) => !item)];
+    const twice = added.map(idOf).find((id, i, ids) => old.includes(id) || ids.indexOf(id) !== i);
     if (twice !== undefined) throw new Error(`Two items have the id “${twice}”.`);
     const items = rows.flatMap((row) => this.#changeOf(row));
-    const limits = [...this.#limits].map(({ most, chosen }) => ({ items: rows.filter((row) => chosen.has(row)).map(idOf), per_user: most.valueAsNumber }));
+    const limits = [...this.#limits].map(({ most, chosen }) => ({
+      items: [...old.filter((id) => chosen.has(id)), ...added.filter((row) => chosen.has(row)).map(idOf)],
+      per_user: most.valueAsNumber,
+    }));
     if (limits.some((limit) => !limit.items.length)) throw new Error("Tick at least one item for each limit, or remove the limit.");
     return { ...(items.length > 0 && { items }), ...(fingerprint(limits) !== fingerprint(this.#sale?.limits ?? []) && { limits }) };
   }

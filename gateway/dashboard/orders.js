@@ -4,6 +4,7 @@ import { get, refusedWith } from "./api.js";
 import { byId, element, field, find, keyedList, setShown, setText } from "./dom.js";
 import { explain } from "./explain.js";
 import { nameOf, plural } from "./format.js";
+import { mostListed, suggestItems, withID } from "./item-search.js";
 import { orderRow } from "./order-row.js";
 import { Pager } from "./pager.js";
 /** @import {Item, Order} from "./types.js" */
@@ -13,7 +14,7 @@ import { Pager } from "./pager.js";
 const pageSize = 100;
 const form = find(document, "#order-search", HTMLFormElement);
 const [status, item] = [find(form, "[name=status]", HTMLSelectElement), find(form, "[name=item]", HTMLSelectElement)];
-const [text, everywhere] = [field(form, "text"), field(form, "everywhere")];
+const [text, everywhere, typedItem] = [field(form, "text"), field(form, "everywhere"), field(form, "item_id")];
 
 /** The queries of the first page. Those of a later page are the ones that had more, with their cursors. @type {Query[]} */
 let search = [];
@@ -27,10 +28,19 @@ const showOptions = keyedList(item, (/** @type {Item} */ { id }) => id, ({ id })
   return { node, update: (choice) => setText(node, nameOf(choice)) };
 });
 
+/** The items, where they are too many for a list. @type {Item[]} */
+let manyItems = [];
+suggestItems(typedItem, () => manyItems, nameOf);
+
+const chosenItem = () => item.value || (withID(manyItems, typedItem.value)?.id ?? typedItem.value.trim());
+
 /** @param {Item[]} items of the selected sale */
 export function offerItems(items) {
-  showOptions([{ id: "", name: "Any item", stock: 0 }, ...items]);
-  setShown(item, items.length > 0);
+  const many = items.length > mostListed;
+  manyItems = many ? items : [];
+  showOptions([{ id: "", name: "Any item", stock: 0 }, ...(many ? [] : items)]);
+  setShown(item, items.length > 0 && !many);
+  setShown(typedItem, many);
 }
 
 /**
@@ -38,7 +48,7 @@ export function offerItems(items) {
  * @returns {Query[]}
  */
 function queries() {
-  const filters = { sale_id: everywhere.checked ? "" : selectedSale(), status: status.value, item: item.value, limit: String(pageSize) };
+  const filters = { sale_id: everywhere.checked ? "" : selectedSale(), status: status.value, item: chosenItem(), limit: String(pageSize) };
   if (!text.value.trim()) return [filters];
   // Spaces around it mostly come from pasting, but may be part of an id.
   const spellings = [...new Set([text.value.trim(), text.value])];
@@ -124,7 +134,7 @@ form.addEventListener("submit", (event) => {
   event.preventDefault();
   searchNow();
 });
-for (const control of [status, item, everywhere]) control.addEventListener("change", searchNow);
+for (const control of [status, item, typedItem, everywhere]) control.addEventListener("change", searchNow);
 text.addEventListener("input", () => {
   if (!text.value) searchNow();
 });

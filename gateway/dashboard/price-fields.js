@@ -68,6 +68,16 @@ export class PriceFields {
     });
   }
 
+  /**
+   * What the node must know to read the prices in a file. Unlike changes, it leaves the focus where it is.
+   * @returns {Record<string, string>}
+   */
+  forFile() {
+    if (!this.#priced()) return {};
+    const currency = parseCurrency(this.#currency.value);
+    return { currency, price: this.#price.value.trim() && String(parsePrice(this.#price.value, currency)) };
+  }
+
   /** The sale's own terms currency and price, each only if it has changed. */
   changes() {
     if (!this.#priced() && this.#price.value.trim()) {

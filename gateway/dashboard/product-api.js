@@ -1,9 +1,20 @@
 // The gateway's routes that the page calls, and what they answer.
 import { learnFrom } from "./product-clock.js";
-import { gateway, sale } from "./product-settings.js";
+import { gateway, items, sale } from "./product-settings.js";
 import { shopper } from "./product-shopper.js";
 
-/** @typedef {{id: string, name?: string, total: number, remaining: number, waiting: number, price?: number | null}} Item */
+/**
+ * @typedef {object} Item
+ * @property {string} id
+ * @property {string} [name]
+ * @property {number} total
+ * @property {number} remaining
+ * @property {number} waiting
+ * @property {number | null} [price]
+ * @property {number} [per_user_limit] its own, as are its times. 0 is no limit
+ * @property {string | null} [starts_at]
+ * @property {string | null} [ends_at]
+ */
 /**
  * @typedef {object} Stock
  * @property {string} sale_id
@@ -52,6 +63,7 @@ import { shopper } from "./product-shopper.js";
  */
 
 const salePath = `/v1/sales/${sale}`;
+const onlyItems = items.length ? `?${new URLSearchParams(items.map((id) => ["item", id]))}` : "";
 const timeout = 10_000;
 
 /**
@@ -105,12 +117,12 @@ async function callAsShopper(method, path, body, key) {
 
 /** @returns {Promise<Answer<Stock>>} */
 export function readStock() {
-  return call(`${salePath}/stock`);
+  return call(`${salePath}/stock${onlyItems}`);
 }
 
 /** @param {AbortSignal} signal */
 export function openLiveStock(signal) {
-  return open(`${salePath}/stock/live`, { signal, cache: "no-store" });
+  return open(`${salePath}/stock/live${onlyItems}`, { signal, cache: "no-store" });
 }
 
 /** @returns {Promise<Answer<{reservations: Reservation[]}>>} the shopper's newest, newest first */

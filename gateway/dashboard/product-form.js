@@ -1,13 +1,16 @@
 // The form in which a shopper chooses an item and a quantity, for a purchase or to change a hold.
 import { children, find, show, write, writeMoney } from "./product-dom.js";
-import { allowance, available, isOpen, offerFor, priceOf, totalOf } from "./product-rules.js";
+import { allowance, available, closure, isOpen, offerFor, priceOf, totalOf } from "./product-rules.js";
 import * as words from "./product-words.js";
 
-/** @import {Reservation, Stock, Units} from "./product-api.js" */
+/** @import {Item, Reservation, Units} from "./product-api.js" */
 /** @import {Offer, Situation} from "./product-rules.js" */
 
 const form = find("#purchase", HTMLFormElement);
 const quantity = find("#quantity", HTMLInputElement);
+const search = find("#find", HTMLInputElement);
+/** Of more items than this, the page lists only some, and has a search. */
+const mostListed = 48;
 /** Beyond this a limit is not worth a shopper's attention. */
 const largestLimitShown = 1000;
 
@@ -40,6 +43,7 @@ export function listenToForm(on) {
   // aria-disabled, unlike disabled, lets the button keep the focus. It also lets clicks through.
   find("#buy", HTMLElement).addEventListener("click", (event) => offered || event.preventDefault());
   form.addEventListener("input", on.edit);
+  search.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
   find("#keep", HTMLElement).addEventListener("click", on.keep);
   for (const [button, step] of Object.entries({ "#fewer": -1, "#more": 1 })) {
     find(button, HTMLElement).addEventListener("click", () => {
@@ -60,7 +64,7 @@ export function drawForm(situation, changing, obstacle) {
   const mayBuy = situation && situation.phase !== "ended" && !situation.reservations.some(isOpen) && allowance(situation) > 0;
   show("#purchase", Boolean(changing || mayBuy));
   if (!situation) return;
-  drawItems(situation.stock, changing);
+  drawItems(situation, changing);
   drawQuantity(allowance(situation, chosen().item, changing));
 
   const units = chosen();
@@ -68,26 +72,41 @@ export function drawForm(situation, changing, obstacle) {
   writeMoney("#total", words.ofMoney(totalOf(situation.stock, units, changing), situation.stock));
   const offer = offerFor(situation, units, changing);
   if (!obstacle && !form.hidden && !["short", "limit", "closed"].includes(offer)) offered = offer;
-  write("#buy", obstacle || words.ofOffer(offer, situation, available(situation.stock, units.item, changing))).ariaDisabled = String(!offered);
+  write("#buy", obstacle || words.ofOffer(offer, situation, available(situation.stock, units.item, changing), units.item)).ariaDisabled = String(!offered);
   show("#keep", Boolean(changing));
 }
 
 /**
- * @param {Stock} stock
+ * The first items that match the search. One that is chosen or held stays listed, whatever is searched for.
+ * @param {Item[]} items
+ * @param {Reservation[]} reservations
+ */
+function listed(items, reservations) {
+  const wanted = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+  const found = items.filter(({ id, name }) => wanted.every((word) => `${id} ${name}`.toLowerCase().includes(word)));
+  const kept = new Set([...found.slice(0, mostListed).map(({ id }) => id), chosen().item, ...reservations.filter(isOpen).map(({ lines }) => lines?.[0].item)]);
+  write("#unlisted", found.length > mostListed ? words.ofUnlisted(found.length - mostListed) : found.length ? "" : words.noMatch);
+  return items.filter(({ id }) => kept.has(id));
+}
+
+/**
+ * @param {Situation} situation
  * @param {Reservation | undefined} changing
  */
-function drawItems(stock, changing) {
-  const items = stock.items ?? [];
-  show("#choice", items.length > 0);
+function drawItems({ stock, now, reservations }, changing) {
+  const all = stock.items ?? [];
+  const items = all.length > mostListed ? listed(all, reservations) : all;
+  show("#choice", all.length > 0);
+  show("#find", all.length > mostListed);
   children("#items", "#item", items.map(({ id }) => id)).forEach((label, place) => {
     const item = items[place];
     const radio = find("input", HTMLInputElement, label);
     radio.value = item.id;
-    radio.checked ||= items.length === 1;
-    label.classList.toggle("out", item.remaining === 0);
+    radio.checked ||= all.length === 1;
+    label.classList.toggle("out", item.remaining === 0 || closure(item, now) !== null);
     write(".name", item.name || item.id, label);
     writeMoney(".money", words.ofMoney(priceOf(stock, item.id, changing), stock), label);
-    write(".soft", words.ofItemStock(item), label);
+    write(".soft", words.ofItemStock(item, now), label);
   });
 }
 

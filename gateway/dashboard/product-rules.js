@@ -1,6 +1,6 @@
 // What the page offers, as pure functions of what the gateway has said. The gateway decides in the end.
 
-/** @import {Reservation, Stock, Units} from "./product-api.js" */
+/** @import {Item, Reservation, Stock, Units} from "./product-api.js" */
 /** @typedef {"scheduled" | "early" | "draw" | "open" | "sold_out" | "paused" | "ended"} Phase */
 /** @typedef {"reserve" | "enter" | "wait" | "change" | "short" | "limit" | "closed"} Offer */
 /**
@@ -53,6 +53,23 @@ export function awaitsDraw(stock, now) {
   return Boolean(stock.draw_opens_at) && beforeStart(stock, now);
 }
 
+/**
+ * Why an item's own times keep it from being sold, if they do.
+ * @param {Item | undefined} item
+ * @param {number} now
+ * @returns {"scheduled" | "ended" | null}
+ */
+export function closure(item, now) {
+  if (passed(item?.ends_at, now)) return "ended";
+  return item?.starts_at && !passed(item.starts_at, now) ? "scheduled" : null;
+}
+
+/**
+ * @param {Stock} stock
+ * @param {string} [item]
+ */
+export const itemOf = (stock, item) => stock.items?.find(({ id }) => id === item);
+
 /** @param {Reservation} reservation */
 export function isOpen({ status }) {
   return status === "held" || status === "waiting";
@@ -86,6 +103,8 @@ export function allowance({ stock, reservations }, item, changing) {
   /** @param {string[]} [items] */
   const taken = (items) => lines.reduce((sum, line) => sum + (!items || items.includes(line.item) ? line.quantity : 0), 0);
   const limits = (stock.limits ?? []).filter(({ items }) => item !== undefined && items.includes(item));
+  const own = itemOf(stock, item);
+  if (own?.per_user_limit) limits.push({ items: [own.id], per_user: own.per_user_limit });
   const overall = stock.per_user_limit ? stock.per_user_limit - taken() : mostUnits;
   const left = Math.min(mostUnits, overall, ...limits.map(({ items, per_user }) => per_user - taken(items)));
   // A lowered limit takes nothing back.
@@ -105,7 +124,7 @@ function heldOf(item, hold) {
  * @param {string} [item]
  */
 function stockOf(stock, item) {
-  return stock.items?.find(({ id }) => id === item) ?? stock;
+  return itemOf(stock, item) ?? stock;
 }
 
 /**
@@ -126,7 +145,7 @@ export function available(stock, item, changing) {
  */
 export function priceOf(stock, item, changing) {
   if (!stock.items) return changing?.unit_price ?? stock.price ?? null;
-  return changing?.lines?.find((line) => line.item === item)?.unit_price ?? stock.items.find(({ id }) => id === item)?.price ?? null;
+  return changing?.lines?.find((line) => line.item === item)?.unit_price ?? itemOf(stock, item)?.price ?? null;
 }
 
 /**
@@ -150,7 +169,7 @@ export function totalOf(stock, { item, quantity }, changing) {
 export function offerFor(situation, { item, quantity }, changing) {
   const { stock, phase, now } = situation;
   if (quantity <= heldOf(item, changing)) return "change";
-  if (["scheduled", "paused", "ended"].includes(phase)) return "closed";
+  if (["scheduled", "paused", "ended"].includes(phase) || (phase !== "draw" && closure(itemOf(stock, item), now))) return "closed";
   if (allowance(situation, item, changing) < 1) return "limit";
   const short = available(stock, item, changing) < quantity;
   if (changing) return short ? "short" : "change";
@@ -169,13 +188,14 @@ export function offerFor(situation, { item, quantity }, changing) {
  * @param {Reservation} [changing]
  */
 export function bearsOut(code, situation, { item, quantity }, changing) {
-  const { stock, phase } = situation;
+  const { stock, phase, now } = situation;
+  const own = closure(itemOf(stock, item), now);
   return {
     sold_out: available(stock, item, changing) < quantity,
     limit_reached: allowance(situation, item, changing) < quantity,
-    not_started: phase === "scheduled",
+    not_started: phase === "scheduled" || own === "scheduled",
     paused: phase === "paused",
-    ended: phase === "ended",
+    ended: phase === "ended" || own === "ended",
   }[code];
 }
 

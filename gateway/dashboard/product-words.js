@@ -1,5 +1,5 @@
 // The sentences that the scripts show. A shop that translates the page changes this file and product.html.
-import { awaitsDraw, passed } from "./product-rules.js";
+import { awaitsDraw, closure, itemOf, passed } from "./product-rules.js";
 
 /** @import {Item, Problem, Reservation, Stock} from "./product-api.js" */
 /** @import {Offer, Situation} from "./product-rules.js" */
@@ -62,6 +62,7 @@ export function ofAbsence(code) {
   return {
     unnamed: { title: "No sale is named", advice: "Check the link that brought you here: it should end in ?sale= and the sale's id." },
     not_found: { title: "We cannot find this sale", advice: "Check the link that brought you here, or come back later." },
+    invalid_request: { title: "This product is not in the sale", advice: "Check the link that brought you here, or ask the shop." },
     gone: { title: "This sale is over", advice: "Its details are no longer kept. Ask the shop about an order." },
   }[code] ?? { title: "We cannot reach the shop", advice: "Check your connection. This page keeps trying." };
 }
@@ -98,8 +99,18 @@ export function ofLine({ stock, now }) {
   return stock.waiting ? `${number(stock.waiting)} ${awaitsDraw(stock, now) ? "in the draw" : "waiting"}` : "";
 }
 
-/** @param {Item} item */
-export function ofItemStock({ remaining, waiting }) {
+/** @param {number} unlisted */
+export const ofUnlisted = (unlisted) => `${number(unlisted)} more. Search to find yours.`;
+export const noMatch = "Nothing has that name.";
+
+/**
+ * @param {Item} item
+ * @param {number} now
+ */
+export function ofItemStock(item, now) {
+  const { remaining, waiting, starts_at } = item;
+  if (closure(item, now) === "ended") return "Ended";
+  if (starts_at && closure(item, now)) return `From ${dayAndTime(Date.parse(starts_at))}`;
   if (remaining) return `${number(remaining)} left`;
   return waiting ? `${number(waiting)} waiting` : "Sold out";
 }
@@ -111,8 +122,10 @@ export const ofAllowance = (most) => `Up to ${number(most)}`;
  * @param {Offer} offer
  * @param {Situation} situation
  * @param {number} available
+ * @param {string} [item]
  */
-export function ofOffer(offer, { phase, reservations }, available) {
+export function ofOffer(offer, { stock, now, phase: salePhase, reservations }, available, item) {
+  const phase = closure(itemOf(stock, item), now) ?? salePhase;
   return {
     reserve: reservations.some(({ status }) => status === "confirmed") ? "Reserve more" : "Reserve",
     enter: "Enter the draw",
@@ -128,7 +141,7 @@ export function ofOffer(offer, { phase, reservations }, available) {
  * @param {string} item
  * @param {Stock} stock
  */
-const nameOf = (item, stock) => stock.items?.find(({ id }) => id === item)?.name || item;
+const nameOf = (item, stock) => itemOf(stock, item)?.name || item;
 
 /**
  * @param {Reservation} reservation

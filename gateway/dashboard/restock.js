@@ -1,9 +1,46 @@
-// Adding stock to a sale or to one of its items, and withdrawing it.
+// Adding stock to a sale, to one of its items or to all that a file lists, and withdrawing it.
 import { salePath } from "./api.js";
 import { Dialog } from "./dialog.js";
 import { element, field, find } from "./dom.js";
 import { count, nameOf, plural } from "./format.js";
-/** @import {Sale, Stock} from "./types.js" */
+import { ItemFileField } from "./item-file.js";
+import { mostListed, suggestItems, withID } from "./item-search.js";
+/** @import {ItemStock, Sale, Stock} from "./types.js" */
+
+/** @param {ItemStock} item */
+const labelOf = (item) => `${nameOf(item)} (${count(item.remaining)} left)`;
+
+/**
+ * @param {Dialog} dialog
+ * @param {ItemStock[]} items
+ * @param {string | undefined} chosen
+ * @returns {HTMLSelectElement | HTMLInputElement} the field that has an item's id
+ */
+function offerItems(dialog, items, chosen) {
+  const choice = find(dialog.form, "select", HTMLSelectElement);
+  if (items.length > mostListed) {
+    const typed = element("input", { name: "item", required: true, value: chosen ?? "", placeholder: "Its id, or part of its name", autocapitalize: "off" });
+    choice.replaceWith(typed);
+    suggestItems(typed, () => items, labelOf);
+    return typed;
+  }
+  if (items.length > 1) choice.append(element("option", { value: "" }, "Choose an item"));
+  choice.append(...items.map((item) => element("option", { value: item.id, selected: item.id === chosen }, labelOf(item))));
+  if (!items.length) dialog.part("label:has(select)").remove();
+  return choice;
+}
+
+/**
+ * @param {Dialog} dialog
+ * @param {Sale} sale
+ */
+function offerFile(dialog, sale) {
+  return new ItemFileField(dialog.part(".file-slot"), () => ({ sale_id: sale.id }), (any) => {
+    const byHand = find(dialog.form, ".by-hand", HTMLFieldSetElement);
+    Object.assign(byHand, { disabled: any, hidden: any });
+    dialog.form.parentElement?.classList.toggle("large", any);
+  });
+}
 
 /**
  * @param {Sale} sale
@@ -12,17 +49,22 @@ import { count, nameOf, plural } from "./format.js";
  */
 export function restock(sale, stock, chosen) {
   const dialog = new Dialog("restock", `Restock ${nameOf(sale)}`, sale.id);
-  const [choice, units] = [find(dialog.form, "select", HTMLSelectElement), field(dialog.form, "delta")];
-  const items = stock.items ?? [];
-  if (items.length > 1) choice.append(element("option", { value: "" }, "Choose an item"));
-  choice.append(...items.map((item) => element("option", { value: item.id, selected: item.id === chosen }, `${nameOf(item)} (${count(item.remaining)} left)`)));
-  if (!items.length) dialog.part("label:has(select)").remove();
+  const [items, path] = [stock.items ?? [], `${salePath(sale.id)}/adjustments`];
+  const [choice, units] = [offerItems(dialog, items, chosen), field(dialog.form, "delta")];
+  const file = items.length && chosen === undefined ? offerFile(dialog, sale) : null;
   units.autofocus = chosen !== undefined;
   dialog.show(async () => {
+    if (file?.hasFile) {
+      const lines = (await file.items()).filter((item) => item.stock > 0).map((item) => ({ item: item.id, delta: item.stock }));
+      if (!lines.length) throw new Error("Every item in the file has 0 units.");
+      await dialog.postOnce(path, { lines });
+      return `Added ${plural(lines.reduce((total, { delta }) => total + delta, 0), "unit")} of ${plural(lines.length, "item")}.`;
+    }
     const delta = units.valueAsNumber;
     if (!delta) throw new Error("Enter a number other than 0.");
-    const item = items.find(({ id }) => id === choice.value);
-    await dialog.postOnce(`${salePath(sale.id)}/adjustments`, { delta, item: item?.id });
+    const item = withID(items, choice.value);
+    if (items.length && !item) throw new Error(`No item has the id “${choice.value}”. Choose one of those that are suggested as you type.`);
+    await dialog.postOnce(path, { delta, item: item?.id });
     return `${delta > 0 ? "Added" : "Withdrew"} ${plural(Math.abs(delta), "unit")} of ${nameOf(item ?? sale)}.`;
   });
 }

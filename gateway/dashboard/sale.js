@@ -1,9 +1,10 @@
 // Reads the selected sale, and shows its name, state and terms.
 import { get, root, salePath } from "./api.js";
+import { commands } from "./dialog.js";
 import { byId, element, find, keyedList, setBadge, setShown, setText } from "./dom.js";
 import { resetFigures, showFigures } from "./figures.js";
 import { count, duration, nameOf } from "./format.js";
-import { showItems } from "./items.js";
+import { resetItems, showItems } from "./items.js";
 import { money } from "./money.js";
 import { offerItems } from "./orders.js";
 import { readRevenue, showRevenue } from "./revenue.js";
@@ -22,6 +23,23 @@ export function resetSale() {
   document.title = "flashsale";
   byId("sale-error").textContent = "";
   resetFigures();
+  resetItems();
+}
+
+/** A catalogue's terms can take megabytes. They are read again only this often, unless there is a sign of a change. */
+const largeTerms = { items: 256, milliseconds: 10_000 };
+let termsDueAt = 0;
+commands.addEventListener("changed", () => (termsDueAt = 0));
+
+/**
+ * @param {Stock} stock
+ * @returns {Promise<Sale>}
+ */
+async function readTerms({ sale_id: id, state, items = [] }) {
+  const unchanged = shown?.sale.id === id && shown.stock.state === state && shown.sale.items?.length === items.length;
+  if (shown && unchanged && items.length > largeTerms.items && Date.now() < termsDueAt) return shown.sale;
+  termsDueAt = Date.now() + largeTerms.milliseconds;
+  return get(salePath(id));
 }
 
 /**
@@ -30,11 +48,12 @@ export function resetSale() {
  */
 export async function readSale(id) {
   const path = salePath(id);
-  /** @type {Sale} */
-  const sale = await get(path);
+  /** @type {Stock} */
+  const stock = await get(`${path}/stock`);
+  const sale = await readTerms(stock);
   return {
     sale,
-    stock: await get(`${path}/stock`),
+    stock,
     revenue: sale.currency ? await readRevenue(id) : null,
     segments: await get(`${path}/segments`),
     activity: await get(`${path}/activity`),

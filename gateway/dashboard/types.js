@@ -23,7 +23,9 @@
  * @property {string | null} ends_at
  */
 /** @typedef {{total: number, remaining: number, held: number, sold: number, waiting: number}} Units */
-/** @typedef {Units & {id: string, name: string, price?: number | null}} ItemStock */
+/** @typedef {Units & {id: string, name: string, price?: number | null, state?: string}} ItemStock */
+/** @typedef {{row: number, id: string, name: string, stock: number, price: number | null, per_user_limit: number}} FileItem */
+/** @typedef {{columns: Record<string, string>, items: FileItem[], bad_rows: {row: number, detail: string}[], notes: string[]}} ItemFile */
 /** @typedef {Units & {sale_id: string, state: string, items?: ItemStock[]}} Stock */
 /** @typedef {{segment: number, free: number, held: number, sold: number}} Segment */
 /** @typedef {{pool: number, segments: Segment[]}} Segments */
