@@ -56,6 +56,7 @@ func TestOnOneServer(t *testing.T) {
 		"a read passes from small rows to large ones":  readPassesLargeRows,
 		"the appends of one commit meet each other":    appendsOfOneCommitMeet,
 		"no plan scans the log":                        plansNeverScanTheLog,
+		"statistics hold no events":                    statisticsHoldNoEvents,
 		"merged heads are each stream's own and fresh": mergedHeadsAreFresh,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, server.Database(t)) })
