@@ -92,6 +92,11 @@ groups:
         labels: { severity: warning }
         annotations: { summary: "A webhook is not taking events." }
 
+      - alert: FlashsaleWebhookEventSkipped
+        expr: max by (job, webhook) (increase(flashsale_webhook_skipped_total[15m])) > 0
+        labels: { severity: warning }
+        annotations: { summary: "An operator has skipped an event, which a webhook's receiver now lacks." }
+
       - alert: FlashsaleDiskAlmostFull
         expr: flashsale_data_free_bytes / flashsale_data_capacity_bytes < 0.1
         for: 2m

@@ -180,6 +180,19 @@ tests:
 
   - interval: 1m
     input_series:
+      - { series: 'flashsale_webhook_skipped_total{job="a",instance="1",webhook="now"}', values: 0x2 1x30 }
+      - { series: 'flashsale_webhook_skipped_total{job="a",instance="2",webhook="now"}', values: 0x2 1x30 }
+      - { series: 'flashsale_webhook_skipped_total{job="a",instance="1",webhook="long-ago"}', values: 4x30 }
+    alert_rule_test:
+      - alertname: FlashsaleWebhookEventSkipped
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: a, webhook: now }
+            exp_annotations: { summary: "An operator has skipped an event, which a webhook's receiver now lacks." }
+      - { alertname: FlashsaleWebhookEventSkipped, eval_time: 20m }
+
+  - interval: 1m
+    input_series:
       - { series: 'flashsale_data_free_bytes{instance="a"}', values: 9x20 }
       - { series: 'flashsale_data_capacity_bytes{instance="a"}', values: 100x20 }
       - { series: 'flashsale_data_free_bytes{instance="b"}', values: 11x20 }

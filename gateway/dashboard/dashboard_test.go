@@ -37,6 +37,7 @@ func TestInChromium(t *testing.T) {
 		"a log that takes no writes is warned of":    logTakesNoWrites,
 		"a backup says how it is recovered":          recoverBackup,
 		"a failing webhook is shown":                 failingWebhook,
+		"an event is skipped, and a URL forgotten":   skipAndForget,
 		"a sale is created, bought from and watched": createBuyAndWatch,
 		"an operator runs a sale":                    operate,
 		"a guarded node asks for a key":              guardedNode,

@@ -81,7 +81,11 @@
  */
 /** @typedef {{check: string, subject: string, detail: string}} Finding */
 /** @typedef {{ok: boolean, findings: Finding[], events: number, uncompared: number}} Audit */
-/** @typedef {{name: string, url: string, state: string, lag_seconds: number, failures: number, error: string | null}} Webhook */
+/** @typedef {{id: string, type: string, sale_id: string, bytes: number}} RefusedEvent */
+/**
+ * @typedef {{name: string, url: string, state: string, lag_seconds: number, failures: number, error: string | null,
+ *   refused_event: RefusedEvent | null, skipped: number, gone: boolean}} Webhook
+ */
 /** @typedef {{item: string, quantity: number}} Line */
 /**
  * An event leaves out most fields that are not set.
