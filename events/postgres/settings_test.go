@@ -26,7 +26,7 @@ var writes = map[string]func(context.Context, *storetest.Log, events.Purge) erro
 		return err
 	},
 	"a removal": func(ctx context.Context, log *storetest.Log, purge events.Purge) error {
-		_, err := log.Store.RemoveSale(ctx, purge)
+		_, err := log.Store.RemoveSales(ctx, purge)
 		return err
 	},
 	"a copied purge": func(ctx context.Context, log *storetest.Log, _ events.Purge) error {
