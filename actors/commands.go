@@ -14,6 +14,11 @@ import (
 
 var errUnread = pb.Refuse(pb.Refusal_busy, "the event log or the node that has this sale is not answering")
 
+// As sends commands in a caller's name, which their events then carry.
+func (e *Engine) As(by string) domain.SaleCommands {
+	return &Engine{parts: e.parts, by: by}
+}
+
 // CreateSale opens a sale. For the terms that it was opened with before, created is false.
 func (e *Engine) CreateSale(id string, terms *pb.Terms) (sale *pb.Sale, created bool, err error) {
 	reply := e.ask(events.SaleStream(id), &pb.Request{Kind: &pb.Request_Create{Create: terms}})

@@ -48,6 +48,13 @@ type Followers = scheduler.Followers
 // Engine takes commands for any sale, wherever its actors live. Its methods expect valid input with the defaults
 // filled in, answer within a few seconds, and fail only with a *pb.Refusal.
 type Engine struct {
+	*parts
+	// by is who the events of this Engine's commands to a sale name. See As.
+	by string
+}
+
+// parts is what all the Engines of a node share.
+type parts struct {
 	store    events.Store
 	logger   *slog.Logger
 	standing *standing.Watcher
@@ -69,7 +76,7 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	if config.Peers != nil && !config.Store.Shared() {
 		return nil, errors.New("a cluster needs an event log that all its nodes share")
 	}
-	e := &Engine{store: config.Store, logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)), peers: config.Peers}
+	e := &Engine{parts: &parts{store: config.Store, logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)), peers: config.Peers}}
 	var err error
 	if e.standing, err = standing.Watch(ctx, e.store, e.logger); err != nil {
 		return nil, err

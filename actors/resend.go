@@ -55,8 +55,9 @@ func (s *sending) endedAt() time.Time {
 	return s.ended
 }
 
-// ask is submit that waits.
+// ask is submit that waits. It writes the Engine's caller into the request, which must not be shared.
 func (e *Engine) ask(actor events.Stream, request *pb.Request) *pb.Reply {
+	request.By = e.by
 	c := callers.Get().(*caller)
 	e.submit(actor, request, c.answer)
 	reply := <-c.replies

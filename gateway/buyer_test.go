@@ -3,6 +3,7 @@ package gateway
 import (
 	"encoding/json"
 	"net/http"
+	"strconv"
 	"testing"
 	"time"
 
@@ -62,13 +63,13 @@ func TestACallerLearnsTheirRoles(t *testing.T) {
 	t.Parallel()
 	n := start(t, withKeys)
 	for key, want := range map[string]string{
-		adminKey:                           `{"roles":["admin"],"user_id":null}`,
-		shopKey:                            `{"roles":["shop"],"user_id":null}`,
-		token(t, jwt.MapClaims{"sub": 42}): `{"roles":["buyer"],"user_id":"42"}`,
+		adminKey:                           `{"roles":["admin"],"name":"admin-1","user_id":null}`,
+		shopKey:                            `{"roles":["shop"],"name":"shop-1","user_id":null}`,
+		token(t, jwt.MapClaims{"sub": 42}): `{"roles":["buyer"],"name":"buyer","user_id":"42"}`,
 	} {
 		assert.JSONEq(t, want, n.as(key).call("GET /v1/me", "").is(200).body)
 	}
-	start(t).call("GET /v1/me", "").has(`"roles":["admin"]`)
+	start(t).call("GET /v1/me", "").has(`"roles":["admin"],"name":null`)
 }
 
 func TestAPageLearnsTheTermsAndTheTimeFromTheStock(t *testing.T) {
@@ -88,4 +89,27 @@ func TestAPageLearnsTheTermsAndTheTimeFromTheStock(t *testing.T) {
 	}
 	n.call("PATCH /v1/sales/s", `{"name":"Wellingtons"}`).is(200)
 	n.await("/v1/sales/s/stock", "Wellingtons")
+}
+
+func TestATokenGetsNoMoreOnceTwentyReservationsHaveEndedUnpaid(t *testing.T) {
+	t.Parallel()
+	n := start(t, withKeys)
+	shop, ann := n.as(shopKey), n.as(token(t, nil))
+	for sale, terms := range map[string]string{
+		"holds": `{"stock":1,"segments":1}`,
+		"line":  `{"stock":0,"waiting_list":true}`,
+		"draw":  `{"stock":1,"draw_opens_at":"2001-01-01T00:00:00Z",` + farStart + `}`,
+	} {
+		n.createSale(sale, terms)
+		buy := "POST /v1/sales/" + sale + "/reservations"
+		for i := range 20 {
+			made := ann.call(buy, `{"wait":true}`, "Idempotency-Key", strconv.Itoa(i)).is(201).path()
+			ann.call("POST "+made+"/cancel", "").is(200)
+		}
+		ann.call(buy, `{"wait":true}`).refused(409, "too_many_holds")
+		ann.call(buy, `{"wait":true}`, "Idempotency-Key", "19").is(201).has(`"status":"cancelled"`)
+		other := n.as(token(t, jwt.MapClaims{"sub": "bob"})).call(buy, `{"wait":true}`).is(201).path()
+		shop.call("POST "+other+"/cancel", "").is(200)
+		shop.call(buy, `{"user_id":"ann","wait":true}`).is(201)
+	}
 }

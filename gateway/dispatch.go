@@ -39,7 +39,12 @@ func serveHere(x *exchange) error {
 	if err := x.server.prepare(x); err != nil || x.route == nil {
 		return err
 	}
-	return x.route.serve(x)
+	err := x.route.serve(x)
+	if err == nil && x.route.rule == admins {
+		// Some of these, such as a rebuild or the end of a recovery, cause no event that could say who sent them.
+		x.server.logger.Info("carried out an admin's command", "method", x.route.method, "path", string(x.http.Path()), "by", operator(x))
+	}
+	return err
 }
 
 // run takes an exchange one part further, and reports whether it then has its answer.

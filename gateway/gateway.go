@@ -11,15 +11,15 @@ import (
 
 	"flashsale/events"
 	"flashsale/events/standing"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
 // Engine takes commands. It is given valid input with defaults filled in, and answers within seconds.
 type Engine interface {
-	CreateSale(id string, terms *pb.Terms) (sale *pb.Sale, created bool, err error)
+	// As is the only way to change a sale, so that no handler can leave out who did it.
+	As(by string) domain.SaleCommands
 	Sale(id string) (*pb.Sale, error)
-	ChangeTerms(id string, patch *pb.TermsPatch) (*pb.Sale, error)
-	Adjust(id string, adjustment *pb.Adjustment) (total int64, replayed bool, err error)
 	// Purchase answers each purchase, in order. An error covers them all.
 	Purchase(saleID string, purchases []*pb.Purchase) ([]*pb.Outcome, error)
 	// Submit is Purchase without waiting. It calls done with some of the outcomes at a time, and with the indexes of
@@ -33,7 +33,6 @@ type Engine interface {
 	Demand(saleID string) (*pb.Demand, error)
 	// CountRefusal adds a purchase that the gateway refused to the sale's demand, without waiting.
 	CountRefusal(saleID string, refusal *pb.Refusal)
-	Purge(saleID string) error
 	// Standing says whether the log is a backup that is being recovered, which EndRecovery ends.
 	Standing() standing.Mark
 	EndRecovery(ctx context.Context) error

@@ -460,7 +460,8 @@ paths:
       operationId: reserve
       summary: Hold units, buy them outright, or wait for them
       description: >-
-        Refused with 409 `ended`, `paused`, `not_started`, `limit_reached` or `sold_out`, the first that applies.
+        Refused with 409 `ended`, `paused`, `not_started`, `too_many_holds`, `limit_reached` or `sold_out`, the first that
+        applies. `too_many_holds` is for a buyer's token, once 20 of the buyer's reservations in the sale have ended unpaid.
         With `wait` it may become an entry, whose status is `waiting`, or be 409 `line_full`.
         A key belongs to one buyer in one sale. Refusals are not remembered.
       tags: [Reservations]
@@ -1141,7 +1142,7 @@ components:
       type: http
       scheme: bearer
       description: >-
-        An admin, shop or analyst key, or a buyer's token: a JWT signed with HS256, HS384 or HS512, with `sub`, `exp`,
+        An admin, shop or analyst key, or a buyer's token: a JWT signed with HS256, HS384 or HS512, with `sub`, `exp` in seconds,
         `aud` `flashsale`, an optional `sales` list that confines it, and `early: true` for early access.
 
   # oapi-codegen makes a type of each name here, so none may be a schema's too.
@@ -1207,7 +1208,7 @@ components:
       description: >-
         `sold_out`, `limit_reached`, `not_started`, `ended`, `paused`, `hold_expired`, `wrong_status`,
         `reference_mismatch`, `payment_mismatch`, `exceeds_order`, `sale_exists`, `insufficient_stock`, `cursor_invalid`,
-        `already_drawn`, `line_full` or `sale_in_use`.
+        `already_drawn`, `line_full`, `too_many_holds` or `sale_in_use`.
       content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
     Gone:
       description: "`gone`: the sale has been purged."
@@ -1720,6 +1721,7 @@ components:
       required: [roles, user_id]
       properties:
         roles: { type: array, items: { type: string, enum: [buyer, shop, analyst, admin] } }
+        name: { type: string, nullable: true, description: "What an event's `by` calls the caller. Null for the admin of a node without keys." }
         user_id: { type: string, nullable: true, description: "A token's `sub`. Null for a key." }
     Reservation:
       type: object
@@ -1852,7 +1854,8 @@ components:
         data:
           description: >-
             In a sale with prices, a reservation's events have `currency` and `subtotal`, and its `lines` have `unit_price`.
-            An event that records a payment or its refund has the whole `charge`.
+            An event that records a payment or its refund has the whole `charge`. An event that a command caused has `by`:
+            the name of the key, or `buyer`, or `kafka`. Purchases have none.
           type: object
           additionalProperties: true
     Audit:
@@ -1988,7 +1991,7 @@ components:
          sold_out, limit_reached, not_started, ended, paused, hold_expired, wrong_status, reference_mismatch,
          sale_exists, insufficient_stock, cursor_invalid, exceeds_order, already_drawn, line_full,
          rate_limited, busy, outcome_unknown, method_not_allowed,
-         request_timeout, internal_error, log_damaged, sale_in_use, gone, payment_mismatch]
+         request_timeout, internal_error, log_damaged, sale_in_use, gone, payment_mismatch, too_many_holds]
     Problem:
       type: object
       required: [type, title, status, code, detail]

@@ -67,7 +67,7 @@ func (s *Server) rebuild(x *exchange) error {
 }
 
 func (s *Server) readCaller(x *exchange) error {
-	return api.Write(x.json(http.StatusOK), api.Caller{Roles: x.caller.Roles.Names(), UserID: orNull(x.caller.UserID)})
+	return api.Write(x.json(http.StatusOK), api.Caller{Roles: x.caller.Roles.Names(), Name: orNull(x.caller.Name()), UserID: orNull(x.caller.UserID)})
 }
 
 func orNull(text string) *string {

@@ -35,7 +35,7 @@ func (x *exchange) readPurchase() (*pb.Purchase, *pb.Refusal) {
 	}
 	if refusal = x.checkRecovery(purchase); refusal == nil && x.caller.Roles == auth.Buyer {
 		refusal = checkBuyerPurchase(x.caller, x.parameter, purchase)
-		purchase.Early = x.caller.Early
+		purchase.Early, purchase.ByBuyer = x.caller.Early, true
 	}
 	return purchase, refusal
 }

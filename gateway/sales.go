@@ -10,9 +10,15 @@ import (
 
 	"flashsale/gateway/api"
 	"flashsale/gateway/input"
+	"flashsale/internal/domain"
 	"flashsale/internal/wait"
 	pb "flashsale/proto/flashsale/v1"
 )
+
+// commands changes sales in the name of the caller.
+func (x *exchange) commands() domain.SaleCommands {
+	return x.server.engine.As(x.caller.Name())
+}
 
 func (s *Server) createSale(x *exchange) error {
 	if refusal := input.SaleID(x.parameter); refusal != nil {
@@ -22,7 +28,7 @@ func (s *Server) createSale(x *exchange) error {
 	if refusal != nil {
 		return refusal
 	}
-	sale, created, err := s.engine.CreateSale(x.parameter, terms)
+	sale, created, err := x.commands().CreateSale(x.parameter, terms)
 	if err != nil {
 		return err
 	}
@@ -55,7 +61,7 @@ func (s *Server) changeTerms(x *exchange) error {
 	if refusal != nil {
 		return refusal
 	}
-	sale, err := s.engine.ChangeTerms(x.parameter, patch)
+	sale, err := x.commands().ChangeTerms(x.parameter, patch)
 	return answer(x, api.SaleOf, sale, err)
 }
 
@@ -76,7 +82,7 @@ func (s *Server) changeWithoutBody(x *exchange, patch *pb.TermsPatch) error {
 	if refusal := input.Nothing(x.body); refusal != nil {
 		return refusal
 	}
-	sale, err := s.engine.ChangeTerms(x.parameter, patch)
+	sale, err := x.commands().ChangeTerms(x.parameter, patch)
 	return answer(x, api.SaleOf, sale, err)
 }
 
@@ -88,7 +94,7 @@ func (s *Server) adjust(x *exchange) error {
 	if adjustment.IdempotencyKey, refusal = x.idempotencyKey(); refusal != nil {
 		return refusal
 	}
-	total, replayed, err := s.engine.Adjust(x.parameter, adjustment)
+	total, replayed, err := x.commands().Adjust(x.parameter, adjustment)
 	if err != nil {
 		return err
 	}
@@ -100,7 +106,7 @@ func (s *Server) purge(x *exchange) error {
 	if refusal := input.Nothing(x.body); refusal != nil {
 		return refusal
 	}
-	if err := s.engine.Purge(x.parameter); err != nil {
+	if err := x.commands().Purge(x.parameter); err != nil {
 		return err
 	}
 	s.logger.Info("purged a sale", "sale", x.parameter)

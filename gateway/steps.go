@@ -52,15 +52,15 @@ func (s *Server) takeStep(x *exchange) error {
 // firstStep is a read for a buyer, whose own step waits until that has shown the reservation to be theirs.
 func (x *exchange) firstStep() (*pb.Step, error) {
 	step, refusal := x.route.step(x)
-	switch {
-	case refusal != nil:
+	if refusal != nil {
 		return nil, refusal
-	case x.caller.Roles != auth.Buyer:
-		return step, nil
-	default:
-		x.buyersStep = step
-		return &pb.Step{ReservationId: step.GetReservationId(), Source: step.GetSource()}, nil
 	}
+	step.By = x.caller.Name()
+	if x.caller.Roles != auth.Buyer {
+		return step, nil
+	}
+	x.buyersStep = step
+	return &pb.Step{ReservationId: step.GetReservationId(), Source: step.GetSource()}, nil
 }
 
 // afterStep answers, or returns the step to take next. It may wait for the rank of an entry.

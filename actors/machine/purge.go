@@ -10,20 +10,22 @@ import (
 
 var replyGone = &pb.Reply{Refusal: domain.ErrGone}
 
-// earlyPurge is one that came just after the sale's end.
-type earlyPurge struct {
+// pendingPurge is a purge that has no answer yet.
+type pendingPurge struct {
+	// at is set if it came just after the sale's end, and must wait until then.
 	at     time.Time
+	by     string
 	lateAt int64
 	reply  replier
 }
 
-func (s *sale) purge(lateAt int64, reply replier, now time.Time) {
+func (s *sale) purge(p pendingPurge, now time.Time) {
 	if s.recovering {
-		reply.refuse(rules.ErrPurgeInRecovery)
-	} else if at := s.state.EndedEverywhereAt(); s.state.CheckEnded(now) == nil && now.Before(at) {
-		s.earlyPurges = append(s.earlyPurges, earlyPurge{at, lateAt, reply})
+		p.reply.refuse(rules.ErrPurgeInRecovery)
+	} else if p.at = s.state.EndedEverywhereAt(); s.state.CheckEnded(now) == nil && now.Before(p.at) {
+		s.earlyPurges = append(s.earlyPurges, p)
 	} else {
-		s.purgeNow(lateAt, reply, now)
+		s.purgeNow(p, now)
 	}
 }
 
@@ -34,16 +36,16 @@ func (s *sale) advancePurges(now time.Time) (deadline time.Time) {
 		if now.Before(p.at) {
 			s.earlyPurges, deadline = append(s.earlyPurges, p), earlier(deadline, p.at)
 		} else {
-			s.purgeNow(p.lateAt, p.reply, now)
+			s.purgeNow(p, now)
 		}
 	}
 	return deadline
 }
 
 // purgeNow logs SalePurged once every segment obeys the sale's end and has no holds, since none can then get one.
-func (s *sale) purgeNow(lateAt int64, reply replier, now time.Time) {
+func (s *sale) purgeNow(p pendingPurge, now time.Time) {
 	if refusal := s.state.CheckEndedEverywhere(now); refusal != nil {
-		reply.refuse(refusal)
+		p.reply.refuse(refusal)
 		return
 	}
 	terms := s.state.TermsForSegments()
@@ -55,7 +57,7 @@ func (s *sale) purgeNow(lateAt int64, reply replier, now time.Time) {
 		case refusal != nil:
 		case s.state.Purged():
 			refusal = domain.ErrGone
-		case late(lateAt, now):
+		case late(p.lateAt, now):
 			refusal = errLate
 		case s.journal.failure != nil:
 			refusal = errLogDown
@@ -63,11 +65,11 @@ func (s *sale) purgeNow(lateAt int64, reply replier, now time.Time) {
 			purged, refusal = s.state.DecidePurge(terms.GetVersion())
 		}
 		if refusal != nil {
-			reply.refuse(refusal)
+			p.reply.refuse(refusal)
 			return
 		}
-		s.record(purged, now)
-		s.endLife(reply)
+		s.recordCommand(purged, p.by, now)
+		s.endLife(p.reply)
 	})
 }
 

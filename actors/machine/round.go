@@ -36,6 +36,7 @@ type round struct {
 
 type withdrawal struct {
 	adjustment *pb.Adjustment
+	by         string
 	// units is set once it has to wait.
 	units    domain.Cart
 	reply    replier
@@ -77,7 +78,7 @@ func (s *sale) adjust(w withdrawal, now time.Time) bool {
 	}
 	adjusted, reply := s.state.DecideAdjustment(w.adjustment)
 	if adjusted != nil {
-		s.record(adjusted, now)
+		s.recordCommand(adjusted, w.by, now)
 		var item domain.ItemSet
 		item.AddCart(s.state.Withdrawn(w.adjustment))
 		s.lookAtWaitingList(item)

@@ -18,7 +18,7 @@ type sale struct {
 	// pushes are oldest first.
 	pushes []*push
 	// earlyPurges wait for the sale to have ended by every clock.
-	earlyPurges []earlyPurge
+	earlyPurges []pendingPurge
 
 	// next gathers whoever arrives while the round in recalling is under way.
 	next      round
@@ -62,7 +62,7 @@ func (s *sale) handle(request *pb.Request, reply replier, now time.Time) {
 	case *pb.Request_Create:
 		created, refusal := s.state.DecideCreate(kind.Create)
 		if created != nil {
-			s.record(created, now)
+			s.recordCommand(created, request.GetBy(), now)
 		}
 		reply(&pb.Reply{Refusal: refusal, Sale: s.state.Describe(), Replayed: created == nil})
 	case *pb.Request_Describe:
@@ -75,9 +75,9 @@ func (s *sale) handle(request *pb.Request, reply replier, now time.Time) {
 	case *pb.Request_ReadDemand:
 		reply(&pb.Reply{Demand: s.state.Demand()})
 	case *pb.Request_Purge:
-		s.purge(request.GetDeadlineUs(), reply, now)
+		s.purge(pendingPurge{by: request.GetBy(), lateAt: request.GetDeadlineUs(), reply: reply}, now)
 	case *pb.Request_Patch:
-		s.patch(kind.Patch, reply, now)
+		s.patch(kind.Patch, request.GetBy(), reply, now)
 	case *pb.Request_Poke:
 		s.push(reply)
 	case *pb.Request_WaitingListNews:
@@ -86,7 +86,7 @@ func (s *sale) handle(request *pb.Request, reply replier, now time.Time) {
 		s.lookAtWaitingList(items)
 		reply(new(pb.Reply))
 	case *pb.Request_Adjustment:
-		w := withdrawal{adjustment: kind.Adjustment, reply: reply, deadline: now.Add(waitTimeout), lateAt: request.GetDeadlineUs()}
+		w := withdrawal{adjustment: kind.Adjustment, by: request.GetBy(), reply: reply, deadline: now.Add(waitTimeout), lateAt: request.GetDeadlineUs()}
 		if !s.adjust(w, now) {
 			w.units = s.state.Withdrawn(kind.Adjustment)
 			s.next.addWithdrawal(w)
@@ -103,14 +103,20 @@ func (s *sale) handle(request *pb.Request, reply replier, now time.Time) {
 	}
 }
 
-func (s *sale) patch(patch *pb.TermsPatch, reply replier, now time.Time) {
+// recordCommand records the event that a caller's command caused.
+func (s *sale) recordCommand(payload events.Payload, by string, now time.Time) {
+	domain.Attribute(payload, by)
+	s.record(payload, now)
+}
+
+func (s *sale) patch(patch *pb.TermsPatch, by string, reply replier, now time.Time) {
 	changed, refusal := s.state.DecidePatch(patch)
 	if refusal != nil {
 		reply.refuse(refusal)
 		return
 	}
 	if changed != nil {
-		s.record(changed, now)
+		s.recordCommand(changed, by, now)
 	}
 	s.push(reply, s.journal.decided)
 }

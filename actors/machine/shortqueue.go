@@ -219,7 +219,9 @@ func (s *segment) refuseSoldOut(w *waiter, found domain.Units, now time.Time) {
 
 func (s *segment) conclude(w *waiter, decision rules.Decision, now time.Time) {
 	written := events.NoStream
+	domain.Attribute(decision.Event, w.step.GetBy())
 	if decision.Then != nil {
+		domain.Attribute(decision.Then, w.step.GetBy())
 		s.journal.keepTogether(decision.Event, decision.Then)
 	}
 	for _, event := range [...]events.Payload{decision.Event, decision.Then} {

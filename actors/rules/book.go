@@ -25,7 +25,9 @@ type book struct {
 	revisions map[uint32]revision
 	// holdings has what buyers with many reservations have of each item, by their first, where limits ask for that.
 	holdings map[uint32]domain.Cart
-	seed     maphash.Seed
+	// unpaid counts the reservations of such buyers that have ended unpaid.
+	unpaid map[uint32]int32
+	seed   maphash.Seed
 }
 
 const (
@@ -103,7 +105,8 @@ func (e *entry) purchaseReference() text {
 func newBook() book {
 	return book{
 		charges:           charges{plainIndexes: map[uint32]uint32{}, others: map[uint32][]*pb.Charge{}},
-		confirmReferences: map[uint32]text{}, revisions: map[uint32]revision{}, holdings: map[uint32]domain.Cart{}, seed: maphash.MakeSeed(),
+		confirmReferences: map[uint32]text{}, revisions: map[uint32]revision{}, holdings: map[uint32]domain.Cart{},
+		unpaid: map[uint32]int32{}, seed: maphash.MakeSeed(),
 	}
 }
 
@@ -212,7 +215,11 @@ func (b *book) add(e entry, user, key, reference string, extras []byte) (ordinal
 	b.count++
 	head := b.at(first)
 	b.at(ordinal).previous = head.previous
-	head.previous, head.chain = ordinal, min(head.chain+1, longChain)
+	head.previous = ordinal
+	if head.chain == longChain-1 {
+		b.startCountingUnpaid(first)
+	}
+	head.chain = min(head.chain+1, longChain)
 	return ordinal
 }
 

@@ -65,11 +65,14 @@ func (s *Segment) DecidePurchase(p *pb.Purchase, now time.Time, nonce uint64) De
 	if refusal == nil {
 		refusal = s.closedTo(p, now)
 	}
-	if refusal.GetCode() == pb.Refusal_not_started && p.GetWait() && domain.DrawOpenAt(s.terms, now) {
-		return s.decideDrawEntry(p, cart, now, nonce)
-	}
-	if refusal != nil {
+	entersDraw := refusal.GetCode() == pb.Refusal_not_started && p.GetWait() && domain.DrawOpenAt(s.terms, now)
+	switch {
+	case refusal != nil && !entersDraw:
 		return refusedWith(refusal)
+	case s.tooManyHolds(p):
+		return refusedWith(errTooManyHolds)
+	case entersDraw:
+		return s.decideDrawEntry(p, cart, now, nonce)
 	}
 	if obstacle, found := s.obstacle(p.GetUserId(), cart, now); found {
 		return obstacle

@@ -230,7 +230,8 @@ func (s *Segment) advance(event events.Event, effect *domain.Effect, units domai
 		return false
 	}
 	e := s.book.at(ordinal)
-	if e.status = uint8(order.To); order.From == pb.Reservation_waiting {
+	s.book.setStatus(e, order.To)
+	if order.From == pb.Reservation_waiting {
 		s.dequeue(e)
 	}
 	if order.Quantity > 0 {

@@ -109,6 +109,9 @@ func (c *whoamiCommand) Run(ctx context.Context) error {
 	}
 	return printResult(c.jsonFlag, caller, func(p *page, caller client.Caller) {
 		p.row("Roles", strings.Join(caller.Roles, ", "))
+		if caller.Name != nil {
+			p.row("Name", *caller.Name)
+		}
 		if caller.UserID != nil {
 			p.row("User", *caller.UserID)
 		}

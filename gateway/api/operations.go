@@ -133,9 +133,10 @@ type LogFormat struct {
 	RecoverySteps []string `json:"recovery_steps"`
 }
 
-// Caller is who a node takes the client for. UserID is set for a buyer.
+// Caller is who a node takes the client for. Name is what events call it, and UserID is set for a buyer.
 type Caller struct {
 	Roles  []string `json:"roles"`
+	Name   *string  `json:"name"`
 	UserID *string  `json:"user_id"`
 }
 

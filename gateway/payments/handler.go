@@ -18,6 +18,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"flashsale/events"
+	"flashsale/internal/domain"
 	"flashsale/internal/kafka"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -67,6 +68,7 @@ func (h *handler) settle(m *message.Message) (result string, err error) {
 	}()
 	step, refusal := Parse(m.Payload, pb.Source_kafka)
 	if refusal == nil {
+		step.By = domain.ByKafka
 		_, err := h.engine.Step(step)
 		if !errors.As(err, &refusal) || refusal.Transient() {
 			return "accepted", err

@@ -59,7 +59,7 @@ func ShowsThatSaleExists(refusal *pb.Refusal) bool {
 func CountsAsDemand(code pb.Refusal_Code) bool {
 	switch code {
 	case pb.Refusal_sold_out, pb.Refusal_limit_reached, pb.Refusal_not_started, pb.Refusal_ended, pb.Refusal_paused,
-		pb.Refusal_line_full, pb.Refusal_rate_limited, pb.Refusal_busy, pb.Refusal_outcome_unknown:
+		pb.Refusal_line_full, pb.Refusal_too_many_holds, pb.Refusal_rate_limited, pb.Refusal_busy, pb.Refusal_outcome_unknown:
 		return true
 	default:
 		return false

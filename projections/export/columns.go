@@ -108,6 +108,7 @@ const (
 	AmountToReturnChange
 	Ended
 	Recovery
+	By
 	columnCount
 )
 
@@ -246,6 +247,7 @@ var columns = [columnCount]struct {
 
 	Ended:    {"ended", boolean, data},
 	Recovery: {"recovery", boolean, data},
+	By:       {"by", word, data},
 }
 
 var envelopeColumns, dataColumns, chargeColumns = columnsFrom(envelope), columnsFrom(data), columnsFrom(inCharge)

@@ -204,6 +204,10 @@ func writeSaleCreated(w *jx.Writer, m *pb.SaleCreated) {
 	w.ObjStart()
 	member(w, `"terms":`)
 	writeTerms(w, m.Terms)
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	w.ObjEnd()
 }
 
@@ -211,6 +215,9 @@ func fillSaleCreated(r *reader, m *pb.SaleCreated) *pb.SaleCreated {
 	r.open("{")
 	if r.member(`,"terms":`) && !r.take("null") {
 		m.Terms = readTerms(r)
+	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
 	}
 	r.require(r.take("}"))
 	return m
@@ -232,6 +239,10 @@ func writeSaleTermsChanged(w *jx.Writer, m *pb.SaleTermsChanged) {
 		member(w, `"command_id":`)
 		writeString(w, *m.CommandId)
 	}
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	w.ObjEnd()
 }
 
@@ -242,6 +253,9 @@ func fillSaleTermsChanged(r *reader, m *pb.SaleTermsChanged) *pb.SaleTermsChange
 	}
 	if r.member(`,"command_id":`) && !r.take("null") {
 		m.CommandId = new(readString(r))
+	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
 	}
 	r.require(r.take("}"))
 	return m
@@ -267,6 +281,10 @@ func writeStockAdjusted(w *jx.Writer, m *pb.StockAdjusted) {
 		member(w, `"item":`)
 		writeString(w, m.Item)
 	}
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	w.ObjEnd()
 }
 
@@ -283,6 +301,9 @@ func fillStockAdjusted(r *reader, m *pb.StockAdjusted) *pb.StockAdjusted {
 	}
 	if r.member(`,"item":`) && !r.take("null") {
 		m.Item = readString(r)
+	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
 	}
 	r.require(r.take("}"))
 	return m
@@ -653,6 +674,10 @@ func writeReservationConfirmed(w *jx.Writer, m *pb.ReservationConfirmed) {
 		member(w, `"no_charge":`)
 		writeBool(w, m.NoCharge)
 	}
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	if m.Recovery != nil {
 		member(w, `"recovery":`)
 		writeBool(w, *m.Recovery)
@@ -698,6 +723,9 @@ func fillReservationConfirmed(r *reader, m *pb.ReservationConfirmed) *pb.Reserva
 	if r.member(`,"no_charge":`) && !r.take("null") {
 		m.NoCharge = readBool(r)
 	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
+	}
 	if r.member(`,"recovery":`) && !r.take("null") {
 		m.Recovery = new(readBool(r))
 	}
@@ -727,6 +755,10 @@ func writeReservationExtended(w *jx.Writer, m *pb.ReservationExtended) {
 	writeTimestamp(w, m.ExpiresAt)
 	member(w, `"previous_expires_at":`)
 	writeTimestamp(w, m.PreviousExpiresAt)
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	if m.Recovery != nil {
 		member(w, `"recovery":`)
 		writeBool(w, *m.Recovery)
@@ -753,6 +785,9 @@ func fillReservationExtended(r *reader, m *pb.ReservationExtended) *pb.Reservati
 	}
 	if r.member(`,"previous_expires_at":`) && !r.take("null") {
 		m.PreviousExpiresAt = readTimestamp(r)
+	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
 	}
 	if r.member(`,"recovery":`) && !r.take("null") {
 		m.Recovery = new(readBool(r))
@@ -803,6 +838,10 @@ func writeReservationReleased(w *jx.Writer, m *pb.ReservationReleased) {
 		member(w, `"payment_failed":`)
 		writeBool(w, m.PaymentFailed)
 	}
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	if m.Recovery != nil {
 		member(w, `"recovery":`)
 		writeBool(w, *m.Recovery)
@@ -844,6 +883,9 @@ func fillReservationReleased(r *reader, m *pb.ReservationReleased) *pb.Reservati
 	}
 	if r.member(`,"payment_failed":`) && !r.take("null") {
 		m.PaymentFailed = readBool(r)
+	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
 	}
 	if r.member(`,"recovery":`) && !r.take("null") {
 		m.Recovery = new(readBool(r))
@@ -892,6 +934,10 @@ func writeReservationChanged(w *jx.Writer, m *pb.ReservationChanged) {
 		member(w, `"by_buyer":`)
 		writeBool(w, *m.ByBuyer)
 	}
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	if m.Recovery != nil {
 		member(w, `"recovery":`)
 		writeBool(w, *m.Recovery)
@@ -930,6 +976,9 @@ func fillReservationChanged(r *reader, m *pb.ReservationChanged) *pb.Reservation
 	}
 	if r.member(`,"by_buyer":`) && !r.take("null") {
 		m.ByBuyer = new(readBool(r))
+	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
 	}
 	if r.member(`,"recovery":`) && !r.take("null") {
 		m.Recovery = new(readBool(r))
@@ -984,6 +1033,10 @@ func writeUnitsRefunded(w *jx.Writer, m *pb.UnitsRefunded) {
 		member(w, `"kept_subtotal":`)
 		writeInt64(w, *m.KeptSubtotal)
 	}
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	w.ObjEnd()
 }
 
@@ -1027,6 +1080,9 @@ func fillUnitsRefunded(r *reader, m *pb.UnitsRefunded) *pb.UnitsRefunded {
 	}
 	if r.member(`,"kept_subtotal":`) && !r.take("null") {
 		m.KeptSubtotal = new(readInt64(r))
+	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
 	}
 	r.require(r.take("}"))
 	return m
@@ -1078,6 +1134,10 @@ func writeReservationRetaken(w *jx.Writer, m *pb.ReservationRetaken) {
 		member(w, `"was_cancelled":`)
 		writeBool(w, *m.WasCancelled)
 	}
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	if m.Recovery != nil {
 		member(w, `"recovery":`)
 		writeBool(w, *m.Recovery)
@@ -1123,6 +1183,9 @@ func fillReservationRetaken(r *reader, m *pb.ReservationRetaken) *pb.Reservation
 	if r.member(`,"was_cancelled":`) && !r.take("null") {
 		m.WasCancelled = new(readBool(r))
 	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
+	}
 	if r.member(`,"recovery":`) && !r.take("null") {
 		m.Recovery = new(readBool(r))
 	}
@@ -1150,6 +1213,10 @@ func writeRetakeRuledOut(w *jx.Writer, m *pb.RetakeRuledOut) {
 	writeEnum(w, m.Source, pb.Source_name)
 	member(w, `"reason":`)
 	writeEnum(w, m.Reason, pb.RetakeRuledOut_Reason_name)
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	w.ObjEnd()
 }
 
@@ -1169,6 +1236,9 @@ func fillRetakeRuledOut(r *reader, m *pb.RetakeRuledOut) *pb.RetakeRuledOut {
 	}
 	if r.member(`,"reason":`) && !r.take("null") {
 		m.Reason = readEnum[pb.RetakeRuledOut_Reason](r, pb.RetakeRuledOut_Reason_value)
+	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
 	}
 	r.require(r.take("}"))
 	return m
@@ -1290,6 +1360,10 @@ func writeLineLeft(w *jx.Writer, m *pb.LineLeft) {
 	}
 	member(w, `"reason":`)
 	writeEnum(w, m.Reason, pb.LineLeft_Reason_name)
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	if m.Recovery != nil {
 		member(w, `"recovery":`)
 		writeBool(w, *m.Recovery)
@@ -1316,6 +1390,9 @@ func fillLineLeft(r *reader, m *pb.LineLeft) *pb.LineLeft {
 	}
 	if r.member(`,"reason":`) && !r.take("null") {
 		m.Reason = readEnum[pb.LineLeft_Reason](r, pb.LineLeft_Reason_value)
+	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
 	}
 	if r.member(`,"recovery":`) && !r.take("null") {
 		m.Recovery = new(readBool(r))
@@ -1518,6 +1595,10 @@ func writeSalePurged(w *jx.Writer, m *pb.SalePurged) {
 	w.ObjStart()
 	member(w, `"segments":`)
 	writeInt32(w, m.Segments)
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	w.ObjEnd()
 }
 
@@ -1525,6 +1606,9 @@ func fillSalePurged(r *reader, m *pb.SalePurged) *pb.SalePurged {
 	r.open("{")
 	if r.member(`,"segments":`) && !r.take("null") {
 		m.Segments = readInt32(r)
+	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
 	}
 	r.require(r.take("}"))
 	return m
@@ -1558,6 +1642,10 @@ func writeChargeRecorded(w *jx.Writer, m *pb.ChargeRecorded) {
 		member(w, `"reference":`)
 		writeString(w, *m.Reference)
 	}
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	w.ObjEnd()
 }
 
@@ -1583,6 +1671,9 @@ func fillChargeRecorded(r *reader, m *pb.ChargeRecorded) *pb.ChargeRecorded {
 	}
 	if r.member(`,"reference":`) && !r.take("null") {
 		m.Reference = new(readString(r))
+	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
 	}
 	r.require(r.take("}"))
 	return m

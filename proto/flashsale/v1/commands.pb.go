@@ -124,6 +124,7 @@ const (
 	// The sale has been purged.
 	Refusal_gone             Refusal_Code = 28
 	Refusal_payment_mismatch Refusal_Code = 29
+	Refusal_too_many_holds   Refusal_Code = 30
 )
 
 // Enum value maps for Refusal_Code.
@@ -158,6 +159,7 @@ var (
 		27: "sale_in_use",
 		28: "gone",
 		29: "payment_mismatch",
+		30: "too_many_holds",
 	}
 	Refusal_Code_value = map[string]int32{
 		"code_unspecified":       0,
@@ -189,6 +191,7 @@ var (
 		"sale_in_use":            27,
 		"gone":                   28,
 		"payment_mismatch":       29,
+		"too_many_holds":         30,
 	}
 )
 
@@ -703,6 +706,8 @@ type Purchase struct {
 	Wait     bool              `protobuf:"varint,10,opt,name=wait,proto3" json:"wait,omitempty"`
 	// With confirm, and without wait: the charge that pays for it.
 	PaymentReference string `protobuf:"bytes,11,opt,name=payment_reference,json=paymentReference,proto3" json:"payment_reference,omitempty"`
+	// The caller is the buyer, and not the shop.
+	ByBuyer bool `protobuf:"varint,12,opt,name=by_buyer,json=byBuyer,proto3" json:"by_buyer,omitempty"`
 	// Without wait: it makes good what a backup lacks, and is taken only in a recovery.
 	Recovery      bool `protobuf:"varint,40,opt,name=recovery,proto3" json:"recovery,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -814,6 +819,13 @@ func (x *Purchase) GetPaymentReference() string {
 		return x.PaymentReference
 	}
 	return ""
+}
+
+func (x *Purchase) GetByBuyer() bool {
+	if x != nil {
+		return x.ByBuyer
+	}
+	return false
 }
 
 func (x *Purchase) GetRecovery() bool {
@@ -960,8 +972,10 @@ type Step struct {
 	Currency string `protobuf:"bytes,16,opt,name=currency,proto3" json:"currency,omitempty"`
 	// With payment news: why its lines or its item could not be read. That matters only in a sale with items.
 	UnreadableGoods string `protobuf:"bytes,17,opt,name=unreadable_goods,json=unreadableGoods,proto3" json:"unreadable_goods,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Who sent it, for its events.
+	By            string `protobuf:"bytes,18,opt,name=by,proto3" json:"by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Step) Reset() {
@@ -1109,6 +1123,13 @@ func (x *Step) GetCurrency() string {
 func (x *Step) GetUnreadableGoods() string {
 	if x != nil {
 		return x.UnreadableGoods
+	}
+	return ""
+}
+
+func (x *Step) GetBy() string {
+	if x != nil {
+		return x.By
 	}
 	return ""
 }
@@ -2205,7 +2226,9 @@ type Request struct {
 	// Set between actors, on a shared log.
 	Receipt *Receipt `protobuf:"bytes,11,opt,name=receipt,proto3" json:"receipt,omitempty"`
 	// If set, nothing is decided for this copy from then on. The receiving node sets it, by its own clock.
-	DeadlineUs    int64 `protobuf:"varint,12,opt,name=deadline_us,json=deadlineUs,proto3" json:"deadline_us,omitempty"`
+	DeadlineUs int64 `protobuf:"varint,12,opt,name=deadline_us,json=deadlineUs,proto3" json:"deadline_us,omitempty"`
+	// Who sent a command to a sale, for its event. A step has its own.
+	By            string `protobuf:"bytes,30,opt,name=by,proto3" json:"by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2412,6 +2435,13 @@ func (x *Request) GetDeadlineUs() int64 {
 		return x.DeadlineUs
 	}
 	return 0
+}
+
+func (x *Request) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
 }
 
 type isRequest_Kind interface {
@@ -3053,14 +3083,14 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\t_subtotalB\r\n" +
 	"\v_unit_priceB\t\n" +
 	"\a_amountB\x12\n" +
-	"\x10_amount_refunded\"\xf1\x05\n" +
+	"\x10_amount_refunded\"\x85\x06\n" +
 	"\aRefusal\x12.\n" +
 	"\x04code\x18\x01 \x01(\x0e2\x1a.flashsale.v1.Refusal.CodeR\x04code\x12\x16\n" +
 	"\x06detail\x18\x02 \x01(\tR\x06detail\x12\x1c\n" +
 	"\tremaining\x18\x03 \x01(\x03R\tremaining\x12;\n" +
 	"\vreservation\x18\x04 \x01(\v2\x19.flashsale.v1.ReservationR\vreservation\x12\x16\n" +
 	"\x06resend\x18\x05 \x01(\bR\x06resend\x12\x12\n" +
-	"\x04item\x18\x06 \x01(\tR\x04item\"\x96\x04\n" +
+	"\x04item\x18\x06 \x01(\tR\x04item\"\xaa\x04\n" +
 	"\x04Code\x12\x14\n" +
 	"\x10code_unspecified\x10\x00\x12\x15\n" +
 	"\x11malformed_request\x10\x01\x12\r\n" +
@@ -3092,7 +3122,8 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\tline_full\x10\x1a\x12\x0f\n" +
 	"\vsale_in_use\x10\x1b\x12\b\n" +
 	"\x04gone\x10\x1c\x12\x14\n" +
-	"\x10payment_mismatch\x10\x1d\"\x04\b\x17\x10\x17\"\xd0\x03\n" +
+	"\x10payment_mismatch\x10\x1d\x12\x12\n" +
+	"\x0etoo_many_holds\x10\x1e\"\x04\b\x17\x10\x17\"\xeb\x03\n" +
 	"\bPurchase\x12\x17\n" +
 	"\auser_id\x18\x01 \x01(\tR\x06userId\x12\x1a\n" +
 	"\bquantity\x18\x02 \x01(\x03R\bquantity\x12\x18\n" +
@@ -3105,7 +3136,8 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x05early\x18\t \x01(\bR\x05early\x12\x12\n" +
 	"\x04wait\x18\n" +
 	" \x01(\bR\x04wait\x12+\n" +
-	"\x11payment_reference\x18\v \x01(\tR\x10paymentReference\x12\x1a\n" +
+	"\x11payment_reference\x18\v \x01(\tR\x10paymentReference\x12\x19\n" +
+	"\bby_buyer\x18\f \x01(\bR\abyBuyer\x12\x1a\n" +
 	"\brecovery\x18( \x01(\bR\brecovery\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -3115,7 +3147,7 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\aOutcome\x12;\n" +
 	"\vreservation\x18\x01 \x01(\v2\x19.flashsale.v1.ReservationR\vreservation\x12\x1a\n" +
 	"\breplayed\x18\x02 \x01(\bR\breplayed\x12/\n" +
-	"\arefusal\x18\x03 \x01(\v2\x15.flashsale.v1.RefusalR\arefusal\"\x80\x06\n" +
+	"\arefusal\x18\x03 \x01(\v2\x15.flashsale.v1.RefusalR\arefusal\"\x90\x06\n" +
 	"\x04Step\x12%\n" +
 	"\x0ereservation_id\x18\x01 \x01(\tR\rreservationId\x121\n" +
 	"\x06action\x18\x02 \x01(\x0e2\x19.flashsale.v1.Step.ActionR\x06action\x12,\n" +
@@ -3135,7 +3167,8 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\bsubtotal\x18\x0e \x01(\v2\x14.flashsale.v1.AmountR\bsubtotal\x12=\n" +
 	"\x0famount_refunded\x18\x0f \x01(\v2\x14.flashsale.v1.AmountR\x0eamountRefunded\x12\x1a\n" +
 	"\bcurrency\x18\x10 \x01(\tR\bcurrency\x12)\n" +
-	"\x10unreadable_goods\x18\x11 \x01(\tR\x0funreadableGoods\"s\n" +
+	"\x10unreadable_goods\x18\x11 \x01(\tR\x0funreadableGoods\x12\x0e\n" +
+	"\x02by\x18\x12 \x01(\tR\x02by\"s\n" +
 	"\x06Action\x12\b\n" +
 	"\x04read\x10\x00\x12\v\n" +
 	"\aconfirm\x10\x01\x12\n" +
@@ -3286,7 +3319,7 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\rRefusalsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\b\n" +
-	"\x06Signal\"\xe5\a\n" +
+	"\x06Signal\"\xf5\a\n" +
 	"\aRequest\x127\n" +
 	"\tpurchases\x18\x01 \x01(\v2\x17.flashsale.v1.PurchasesH\x00R\tpurchases\x12(\n" +
 	"\x04step\x18\x02 \x01(\v2\x12.flashsale.v1.StepH\x00R\x04step\x12.\n" +
@@ -3312,7 +3345,8 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x06forget\x18\x13 \x01(\v2\x14.flashsale.v1.SignalH\x00R\x06forget\x12/\n" +
 	"\areceipt\x18\v \x01(\v2\x15.flashsale.v1.ReceiptR\areceipt\x12\x1f\n" +
 	"\vdeadline_us\x18\f \x01(\x03R\n" +
-	"deadlineUsB\x06\n" +
+	"deadlineUs\x12\x0e\n" +
+	"\x02by\x18\x1e \x01(\tR\x02byB\x06\n" +
 	"\x04kind\"\xb9\x04\n" +
 	"\x05Reply\x12/\n" +
 	"\arefusal\x18\x01 \x01(\v2\x15.flashsale.v1.RefusalR\arefusal\x121\n" +

@@ -478,6 +478,13 @@ func (m *SaleCreated) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
+	}
 	if m.Terms != nil {
 		size, err := m.Terms.MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
@@ -520,6 +527,13 @@ func (m *SaleTermsChanged) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
 	}
 	if m.CommandId != nil {
 		i -= len(*m.CommandId)
@@ -570,6 +584,13 @@ func (m *StockAdjusted) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
 	}
 	if len(m.Item) > 0 {
 		i -= len(m.Item)
@@ -1139,6 +1160,13 @@ func (m *ReservationConfirmed) MarshalToSizedBufferVT(dAtA []byte) (int, error) 
 		i--
 		dAtA[i] = 0xc0
 	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
+	}
 	if m.NoCharge {
 		i--
 		if m.NoCharge {
@@ -1279,6 +1307,13 @@ func (m *ReservationExtended) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0xc0
 	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
+	}
 	if m.PreviousExpiresAt != nil {
 		size, err := (*timestamppb.Timestamp)(m.PreviousExpiresAt).MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
@@ -1367,6 +1402,13 @@ func (m *ReservationReleased) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		dAtA[i] = 0x2
 		i--
 		dAtA[i] = 0xc0
+	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
 	}
 	if m.PaymentFailed {
 		i--
@@ -1493,6 +1535,13 @@ func (m *ReservationChanged) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0xc0
 	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
+	}
 	if m.ByBuyer != nil {
 		i--
 		if *m.ByBuyer {
@@ -1600,6 +1649,13 @@ func (m *UnitsRefunded) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
 	}
 	if m.KeptSubtotal != nil {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(*m.KeptSubtotal))
@@ -1738,6 +1794,13 @@ func (m *ReservationRetaken) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0xc0
 	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
+	}
 	if m.WasCancelled != nil {
 		i--
 		if *m.WasCancelled {
@@ -1865,6 +1928,13 @@ func (m *RetakeRuledOut) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
 	}
 	if m.Reason != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Reason))
@@ -2045,6 +2115,13 @@ func (m *ChargeRecorded) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
 	}
 	if m.Reference != nil {
 		i -= len(*m.Reference)
@@ -2287,6 +2364,13 @@ func (m *LineLeft) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		dAtA[i] = 0x2
 		i--
 		dAtA[i] = 0xc0
+	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
 	}
 	if m.Reason != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Reason))
@@ -2725,6 +2809,13 @@ func (m *SalePurged) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
+	}
 	if m.Segments != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Segments))
 		i--
@@ -3104,6 +3195,10 @@ func (m *SaleCreated) SizeVT() (n int) {
 		l = m.Terms.SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	if m.By != nil {
+		l = len(*m.By)
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -3120,6 +3215,10 @@ func (m *SaleTermsChanged) SizeVT() (n int) {
 	}
 	if m.CommandId != nil {
 		l = len(*m.CommandId)
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.By != nil {
+		l = len(*m.By)
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
@@ -3144,6 +3243,10 @@ func (m *StockAdjusted) SizeVT() (n int) {
 	}
 	l = len(m.Item)
 	if l > 0 {
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.By != nil {
+		l = len(*m.By)
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
@@ -3407,6 +3510,10 @@ func (m *ReservationConfirmed) SizeVT() (n int) {
 	if m.NoCharge {
 		n += 2
 	}
+	if m.By != nil {
+		l = len(*m.By)
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	if m.Recovery != nil {
 		n += 3
 	}
@@ -3440,6 +3547,10 @@ func (m *ReservationExtended) SizeVT() (n int) {
 	}
 	if m.PreviousExpiresAt != nil {
 		l = (*timestamppb.Timestamp)(m.PreviousExpiresAt).SizeVT()
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.By != nil {
+		l = len(*m.By)
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	if m.Recovery != nil {
@@ -3496,6 +3607,10 @@ func (m *ReservationReleased) SizeVT() (n int) {
 	if m.PaymentFailed {
 		n += 2
 	}
+	if m.By != nil {
+		l = len(*m.By)
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	if m.Recovery != nil {
 		n += 3
 	}
@@ -3547,6 +3662,10 @@ func (m *ReservationChanged) SizeVT() (n int) {
 	}
 	if m.ByBuyer != nil {
 		n += 2
+	}
+	if m.By != nil {
+		l = len(*m.By)
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	if m.Recovery != nil {
 		n += 3
@@ -3610,6 +3729,10 @@ func (m *UnitsRefunded) SizeVT() (n int) {
 	if m.KeptSubtotal != nil {
 		n += 1 + protohelpers.SizeOfVarint(uint64(*m.KeptSubtotal))
 	}
+	if m.By != nil {
+		l = len(*m.By)
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -3665,6 +3788,10 @@ func (m *ReservationRetaken) SizeVT() (n int) {
 	if m.WasCancelled != nil {
 		n += 2
 	}
+	if m.By != nil {
+		l = len(*m.By)
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	if m.Recovery != nil {
 		n += 3
 	}
@@ -3694,6 +3821,10 @@ func (m *RetakeRuledOut) SizeVT() (n int) {
 	}
 	if m.Reason != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Reason))
+	}
+	if m.By != nil {
+		l = len(*m.By)
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -3782,6 +3913,10 @@ func (m *ChargeRecorded) SizeVT() (n int) {
 	}
 	if m.Reference != nil {
 		l = len(*m.Reference)
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.By != nil {
+		l = len(*m.By)
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
@@ -3879,6 +4014,10 @@ func (m *LineLeft) SizeVT() (n int) {
 	}
 	if m.Reason != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Reason))
+	}
+	if m.By != nil {
+		l = len(*m.By)
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	if m.Recovery != nil {
 		n += 3
@@ -4039,6 +4178,10 @@ func (m *SalePurged) SizeVT() (n int) {
 	_ = l
 	if m.Segments != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Segments))
+	}
+	if m.By != nil {
+		l = len(*m.By)
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -5463,6 +5606,39 @@ func (m *SaleCreated) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -5582,6 +5758,39 @@ func (m *SaleTermsChanged) UnmarshalVT(dAtA []byte) error {
 			}
 			s := string(dAtA[iNdEx:postIndex])
 			m.CommandId = &s
+			iNdEx = postIndex
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
 			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
@@ -5735,6 +5944,39 @@ func (m *StockAdjusted) UnmarshalVT(dAtA []byte) error {
 				return io.ErrUnexpectedEOF
 			}
 			m.Item = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
 			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
@@ -7474,6 +7716,39 @@ func (m *ReservationConfirmed) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.NoCharge = bool(v != 0)
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
+			iNdEx = postIndex
 		case 40:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Recovery", wireType)
@@ -7719,6 +7994,39 @@ func (m *ReservationExtended) UnmarshalVT(dAtA []byte) error {
 			if err := (*timestamppb.Timestamp)(m.PreviousExpiresAt).UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
 			}
+			iNdEx = postIndex
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
 			iNdEx = postIndex
 		case 40:
 			if wireType != 0 {
@@ -8088,6 +8396,39 @@ func (m *ReservationReleased) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.PaymentFailed = bool(v != 0)
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
+			iNdEx = postIndex
 		case 40:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Recovery", wireType)
@@ -8423,6 +8764,39 @@ func (m *ReservationChanged) UnmarshalVT(dAtA []byte) error {
 			}
 			b := bool(v != 0)
 			m.ByBuyer = &b
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
+			iNdEx = postIndex
 		case 40:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Recovery", wireType)
@@ -8828,6 +9202,39 @@ func (m *UnitsRefunded) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.KeptSubtotal = &v
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -9214,6 +9621,39 @@ func (m *ReservationRetaken) UnmarshalVT(dAtA []byte) error {
 			}
 			b := bool(v != 0)
 			m.WasCancelled = &b
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
+			iNdEx = postIndex
 		case 40:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Recovery", wireType)
@@ -9407,6 +9847,39 @@ func (m *RetakeRuledOut) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -10049,6 +10522,39 @@ func (m *ChargeRecorded) UnmarshalVT(dAtA []byte) error {
 			}
 			s := string(dAtA[iNdEx:postIndex])
 			m.Reference = &s
+			iNdEx = postIndex
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
 			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
@@ -10763,6 +11269,39 @@ func (m *LineLeft) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
+			iNdEx = postIndex
 		case 40:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Recovery", wireType)
@@ -11886,6 +12425,39 @@ func (m *SalePurged) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
