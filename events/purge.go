@@ -43,17 +43,24 @@ type HeadReader interface {
 
 // ReadPurge returns the last event of a sale's stream, if that is a SalePurged.
 func ReadPurge(ctx context.Context, store HeadReader, sale string) (purge Purge, found bool, err error) {
-	head, err := store.Head(ctx, SaleStream(sale))
+	last, err := readLast(ctx, store, SaleStream(sale))
+	purge, found = PurgeOf(&last)
+	return purge, found, err
+}
+
+// readLast returns the zero event for an empty stream.
+func readLast(ctx context.Context, store HeadReader, stream Stream) (last Recorded, err error) {
+	head, err := store.Head(ctx, stream)
 	if err != nil || head.Revision == NoStream {
-		return Purge{}, false, err
+		return Recorded{}, err
 	}
-	for page, err := range store.ReadStream(ctx, SaleStream(sale), head.Revision) {
+	for page, err := range store.ReadStream(ctx, stream, head.Revision) {
 		if err != nil {
-			return Purge{}, false, err
+			return Recorded{}, err
 		}
-		purge, found = PurgeOf(&page[len(page)-1])
+		last = page[len(page)-1]
 	}
-	return purge, found, nil
+	return last, nil
 }
 
 // CheckPurge fails with ErrConflict if a purge has been logged again, and with ErrForeignPosition if it is not in the log.
@@ -68,9 +75,13 @@ func CheckPurge(ctx context.Context, store HeadReader, purge Purge) error {
 }
 
 // RepeatPurge logs a sale's purge again, so that it follows what a segment appended late. It does nothing if that has
-// been done.
+// been done. The repeat is the only event that stays, so it must say who purged the sale.
 func RepeatPurge(ctx context.Context, store Store, purge Purge) error {
-	again := New(&pb.SalePurged{Segments: int32(purge.Segments)}, time.Now())
+	last, err := readLast(ctx, store, SaleStream(purge.Sale))
+	if _, purged := PurgeOf(&last); !purged {
+		return err
+	}
+	again := New(last.Payload, time.Now())
 	if err := Commit(ctx, store, SaleStream(purge.Sale), purge.Revision, []Event{again}, Guard{}); !errors.Is(err, ErrConflict) {
 		return err
 	}

@@ -22,7 +22,7 @@ func (l *Log) Create(sale string, segments int) {
 // Purge logs a sale's purge, in one append with the events given.
 func (l *Log) Purge(sale string, segments int, before ...events.Event) events.Purge {
 	l.t.Helper()
-	l.Append(events.SaleStream(sale), append(before, events.New(&pb.SalePurged{Segments: int32(segments)}, time.Now())))
+	l.Append(events.SaleStream(sale), append(before, events.New(&pb.SalePurged{Segments: int32(segments), By: new("ann")}, time.Now())))
 	purge, found, err := events.ReadPurge(l.ctx, l.Store, sale)
 	require.NoError(l.t, err)
 	require.True(l.t, found)
@@ -130,7 +130,9 @@ func lateEventNeedsASecondPurge(l *Log) {
 		require.NoError(l.t, err)
 		l.Remove(second)
 		require.Equal(l.t, events.NoStream, l.Head(l.Stream(late)))
-		require.Len(l.t, l.Read(events.SaleStream(l.sale), 0), 1)
+		left := l.Read(events.SaleStream(l.sale), 0)
+		require.Len(l.t, left, 1)
+		require.Equal(l.t, "ann", left[0].Payload.(*pb.SalePurged).GetBy())
 	}
 }
 
