@@ -27,6 +27,7 @@ func TestInChromium(t *testing.T) {
 		"charges are followed to their return":       followCharges,
 		"sums are exact, and charges are paged":      largeSumsAndLongLists,
 		"a sale is ended and purged":                 endAndPurge,
+		"the history says who did what":              historySaysWho,
 		"a double click pauses once":                 doubleClickPauses,
 		"a dialog belongs to its sale":               dialogsBelongToTheirSale,
 		"each restock has its own key":               keyForEachRestock,

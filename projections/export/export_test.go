@@ -250,3 +250,23 @@ func TestRefusalsAndAPurgeHaveTheirColumns(t *testing.T) {
 	assert.JSONEq(t, `[{"item":"M","refusals":{"sold_out":7}}]`, counted[ItemRefusals])
 	assert.Equal(t, []string{"SalePurged", "s", "4", ""}, []string{purged[Type], purged[SaleID], purged[Segments], purged[Refused]})
 }
+
+func TestEveryFormatSaysWhoSentACommand(t *testing.T) {
+	lines := [][]byte{feedLine(events.SaleStream("s"), &pb.StockAdjusted{Delta: 1, By: new("zoë@shop.example")}), purchaseBy("ada")}
+
+	rows := csvRows(t, lines...)
+	assert.Equal(t, []string{"zoë@shop.example", ""}, []string{rows[0][By], rows[1][By]})
+
+	type record struct {
+		By *string `parquet:"by"`
+	}
+	file := exported(t, Parquet, lines...)
+	records, err := parquet.Read[record](file, file.Size())
+	require.NoError(t, err)
+	assert.Equal(t, []record{{new("zoë@shop.example")}, {}}, records)
+
+	text, err := io.ReadAll(exported(t, JSONLines, lines...))
+	require.NoError(t, err)
+	assert.Equal(t, 1, strings.Count(string(text), `"by":`))
+	assert.Contains(t, string(text), `"by":"zoë@shop.example"`)
+}

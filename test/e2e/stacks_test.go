@@ -128,7 +128,13 @@ func serveCluster(t *testing.T, postgres *pgrig.Server, etcd *etcdrig.Server, fl
 	return serveClusterOn(t, postgres.Database(t), etcd, flags...)
 }
 
-func serveClusterOn(t *testing.T, database string, etcd *etcdrig.Server, flags ...string) (nodes []*shop) {
+func serveClusterOn(t *testing.T, database string, etcd *etcdrig.Server, flags ...string) []*shop {
+	t.Helper()
+	return serveClusterWithKey(t, database, etcd, "", flags...)
+}
+
+// serveClusterWithKey gives the nodes' clients an admin's key, for flags that set keys.
+func serveClusterWithKey(t *testing.T, database string, etcd *etcdrig.Server, key string, flags ...string) (nodes []*shop) {
 	t.Helper()
 	name := rand.Text()
 	for range 3 {
@@ -136,6 +142,8 @@ func serveClusterOn(t *testing.T, database string, etcd *etcdrig.Server, flags .
 			append([]string{"--etcd", etcd.Address, "--cluster-name", name, "--cluster-listen", rig.FreeAddress(t)}, flags...)...))
 	}
 	for _, node := range nodes {
+		node.api = client.New(node.URL, key)
+		t.Cleanup(node.api.Close)
 		rig.Await(t, "the cluster to form", func() error {
 			metrics, err := node.api.Metrics(t.Context())
 			return cmp.Or(err, want(true, strings.Contains(metrics, "\nflashsale_cluster_owners 3\n")))

@@ -7,6 +7,7 @@ import (
 
 // submit is a command as a node's engine sends it: again and again, by the product's own rules, until it has an answer.
 func (w *world) submit(m message, done func(*pb.Reply)) {
+	signCommand(m.request)
 	answered := w.finality.open(m.request)
 	attempts := resend.Begin(m.request, w.now)
 	var attempt func()

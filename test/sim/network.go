@@ -79,7 +79,7 @@ func (w *world) transmit(m message, delay time.Duration, deadline time.Time, fin
 		}
 		request := m.request
 		if !deadline.IsZero() {
-			request = &pb.Request{Kind: request.GetKind(), DeadlineUs: deadline.Add(receiver.skew).UnixMicro()}
+			request = &pb.Request{Kind: request.GetKind(), By: request.GetBy(), DeadlineUs: deadline.Add(receiver.skew).UnixMicro()}
 		}
 		receiver.deliver(m.to, request, func(reply *pb.Reply) {
 			if !deadline.IsZero() {
