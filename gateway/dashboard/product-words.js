@@ -207,6 +207,7 @@ export function ofProblem({ code, remaining }, hasToken) {
   return {
     sold_out: remaining ? `Only ${number(remaining)} left. Choose fewer.` : "Sorry, that has just sold out.",
     limit_reached: "That would be more than one shopper may have. Choose fewer, or another kind.",
+    too_many_holds: "You have left too many reservations unpaid to make another in this sale. Ask the shop for help.",
     line_full: "The waiting list is full. Try again later.",
     not_started: "The sale has not started yet. Try again when it does.",
     paused: "The sale is paused. Try again in a moment.",

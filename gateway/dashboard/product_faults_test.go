@@ -259,6 +259,17 @@ func (s *storefront) testRefusalsClear() {
 	p.awaitButton("Reserve", true)
 }
 
+func (s *storefront) testTooManyHolds() {
+	s.create(client.Terms{Stock: 5})
+	for range 20 {
+		s.ok(s.api.Cancel(s.t.Context(), s.buy(client.Purchase{UserID: "ada"}).ID))
+	}
+	p := s.visit("ada")
+	p.expectFailedRequests("status of 409")
+	p.click("#buy")
+	p.awaitText("#problem", "You have left too many reservations unpaid.* Ask the shop for help.")
+}
+
 func (s *storefront) testAdvice() {
 	p := s.open("about:blank", hastyTimers)
 	p.expectFailedRequests("status of 40[134]")

@@ -29,6 +29,7 @@ func TestProductPage(t *testing.T) {
 		"early access":                                 (*storefront).testEarlyAccess,
 		"the keyboard alone":                           (*storefront).testKeyboard,
 		"any sale's text stays text and fits":          (*storefront).testText,
+		"too many unpaid holds":                        (*storefront).testTooManyHolds,
 		"a purged sale":                                (*storefront).testPurged,
 		"one purchase for a double click or held key":  (*storefront).testRepeats,
 		"one purchase for two tabs":                    (*storefront).testTwoTabs,

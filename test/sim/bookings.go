@@ -48,6 +48,8 @@ type buyer struct {
 	has units
 	// taken counts the units that they ever reserved.
 	taken units
+	// unpaid counts their reservations that ever ended unpaid, and retaken those of them that were sold after all.
+	unpaid, retaken int
 }
 
 func (l *ledger) buyer(user string) *buyer {
@@ -167,6 +169,7 @@ func (l *ledger) open(e *events.Recorded, p opening) *booking {
 	l.bookings[b.id], l.byReference[p.GetReference()] = b, b
 	b.has, b.refunds = l.read(p), map[string]*pb.UnitsRefunded{}
 	l.fixPrices(b, units{})
+	l.checkUnpaid(e, b)
 	l.segments[b.segment].reservations++
 	return b
 }
@@ -275,6 +278,7 @@ func (l *ledger) advance(e *events.Recorded, id string, from, to pb.Reservation_
 	if due := !e.Time.Before(b.expiresAt); from == pb.Reservation_held && due != (to == pb.Reservation_expired) && !inRecovery(e) {
 		l.w.violate("%s becomes %s at %s, and its hold ends at %s", id, to, e.Time, b.expiresAt)
 	}
+	l.buyer(b.user).countUnpaid(from, to)
 	b.status = to
 	return b
 }

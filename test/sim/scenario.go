@@ -87,24 +87,12 @@ func (w *world) planSideWork(buyers int) {
 		}
 	}
 	if w.chance(0.05) {
-		w.buyAndCancel(20)
+		w.buyAndCancel(maxUnpaid + 10)
 	}
 	if w.conditions.mistakes {
 		w.after(w.upTo(faultPeriod), w.mistakeOfTheShop)
 		w.after(w.upTo(faultPeriod), w.mistakeOfANode)
 	}
-}
-
-// buyAndCancel is a buyer with so many reservations that a segment keeps their sums.
-func (w *world) buyAndCancel(times int) {
-	name := w.unique()
-	p := &pb.Purchase{UserId: "buyer-0", Item: w.drawItem(), Quantity: 1, Reference: name, IdempotencyKey: name}
-	w.buy([]*pb.Purchase{p}, func(_ *pb.Purchase, outcome *pb.Outcome) {
-		if r := outcome.GetReservation(); r != nil && times > 1 && w.conditions.faulty {
-			w.step(p.GetUserId(), &pb.Step{ReservationId: r.GetId(), Action: pb.Step_cancel, Source: pb.Source_http})
-			w.after(4*w.conditions.latency, func() { w.buyAndCancel(times - 1) })
-		}
-	})
 }
 
 func (w *world) arrive(user string, answered func(*pb.Purchase, *pb.Outcome)) {

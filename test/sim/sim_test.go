@@ -24,7 +24,7 @@ var mustHappen = []string{
 	"a node starts from a checkpoint", "an agenda recounts a sale", "a buyer's list has several pages", "event: RefusalsCounted",
 	"a purge succeeds under faults", "answer: sale_in_use", "answer: gone",
 	"a hold is paid in a recovery, after its time", "a purchase is made good, while entries wait true", "a purchase is made good, while entries wait false",
-	"event: StreamFenced", "answer: log_damaged",
+	"event: StreamFenced", "answer: log_damaged", "answer: too_many_holds",
 	"mistake: idempotency_key_reused", "mistake: reference_mismatch", "mistake: invalid_request", "mistake: sale_exists",
 	"append refused by the fence", "append refused by its guard",
 	"answer: ok", "answer: sold_out", "answer: limit_reached", "answer: paused", "answer: hold_expired",

@@ -124,6 +124,7 @@ func (l *ledger) witnessPurchases(segment int, purchases []*pb.Purchase) func(*p
 				l.w.violate("once: purchase %s is in the log, and its repeat is told %v", p.GetReference(), refusal)
 			case refusal.GetCode() == pb.Refusal_invalid_request && (a.lacksItem(cartOf(p)) || unnamed && a.underTerms(several)):
 			case refusal.GetCode() == pb.Refusal_invalid_request && p.GetWait() && !single:
+			case refusal.GetCode() == pb.Refusal_too_many_holds && p.GetByBuyer() && a.mayHaveTooManyUnpaid():
 			case p.GetRecovery() && refusal.GetCode() == pb.Refusal_wrong_status && !l.w.recovery.active:
 			case !a.bearsOut(refusal, cartOf(p)) || !a.mayRefuse(refusal, p):
 				a.violate(refusal, p)
