@@ -6,7 +6,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/golang-jwt/jwt/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -58,4 +60,15 @@ func TestAnOpenNodeTakesNobodyBehindAProxyForAnAdmin(t *testing.T) {
 
 	start(t).call("GET /v1/orders", "", "X-Forwarded-For", "203.0.113.7").is(403)
 	start(t, withKeys).call("GET /v1/orders", "", "X-Forwarded-For", "203.0.113.7").is(200)
+}
+
+func TestATokenOfThePreviousSecretBuysAndOneThatEndsInMillisecondsIsToldWhyNot(t *testing.T) {
+	t.Parallel()
+	n := start(t, withKeys, func(config *Config, _ *limits) {
+		config.Access.BuyerSecret, config.Access.BuyerSecretPrevious = "the secret that has just come into use", buyerSecret
+	})
+	n.createSale("s", `{"stock":1}`)
+	const buy = "POST /v1/sales/s/reservations"
+	n.as(token(t, jwt.MapClaims{"exp": time.Now().Add(time.Hour).UnixMilli()})).call(buy, `{}`).refused(401, "unauthenticated").has("not in milliseconds")
+	n.as(token(t, nil)).call(buy, `{}`).is(201)
 }

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"reflect"
-	"regexp"
 	"runtime"
 	"runtime/debug"
 	"strconv"
@@ -34,7 +33,7 @@ type commandLine struct {
 	Copy     copyCommand     `cmd:"" help:"Copy an event log, for a backup or a move."`
 	Recover  recoverCommand  `cmd:"" help:"Show the steps that recover a backup, and end the recovery."`
 	Webhooks webhooksCommand `cmd:"" help:"Show how far each webhook is behind, skip an event that it refuses, or forget it."`
-	Whoami   whoamiCommand   `cmd:"" help:"Show the roles that a node gives the key."`
+	Whoami   whoamiCommand   `cmd:"" help:"Show the role and the name that a node gives the key."`
 	Version  versionCommand  `cmd:"" help:"Print the version."`
 
 	ShowVersion kong.VersionFlag `name:"version" env:"-" help:"Print the version."`
@@ -74,7 +73,7 @@ func run(args []string) int {
 		kong.BindTo(ctx, (*context.Context)(nil)),
 	).Parse(args)
 	if err != nil {
-		warn("%s (see --help)", quotedVariable.ReplaceAllString(explainUsage(err).Error(), "(from $1)"))
+		warn("%s (see --help)", withoutSecrets(explainUsage(err)))
 		return exitUsage
 	}
 	switch err := command.Run(); {
@@ -106,9 +105,6 @@ func decimal(ctx *kong.DecodeContext, target reflect.Value) error {
 func wholeNumber(text string, bits int) (int64, error) {
 	return strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, bits)
 }
-
-// quotedVariable is how kong repeats a variable that it could not read. The value may be a secret.
-var quotedVariable = regexp.MustCompile(`\(from envar (\w+)=".*"\)`)
 
 // dropEmptyVariables makes an empty variable mean the default, as compose files and templates expect.
 func dropEmptyVariables() {
