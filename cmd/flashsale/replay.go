@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -26,11 +27,12 @@ type replayCommand struct {
 
 func (c *replayCommand) Run(ctx context.Context) error {
 	fold := replay.New(c.Until.at)
-	if err := c.read(ctx, fold); err != nil {
+	revisions := revisionCheck{next: map[string]int64{}}
+	if err := c.read(ctx, fold, &revisions); err != nil {
 		return err
 	}
 	report, err := fold.Report()
-	if err != nil {
+	if err = cmp.Or(err, revisions.broken); err != nil { // A purge explains a gap better.
 		return err
 	}
 	return printResult(c.jsonFlag, report, func(p *page, r replay.Report) {
@@ -46,7 +48,7 @@ func (c *replayCommand) Run(ctx context.Context) error {
 	})
 }
 
-func (c *replayCommand) read(ctx context.Context, fold *replay.Fold) error {
+func (c *replayCommand) read(ctx context.Context, fold *replay.Fold, revisions *revisionCheck) error {
 	if c.File == "" {
 		_, err := readFeed(ctx, c.client(), client.EventQuery{SaleID: string(c.Sale)}, true, fold.Add)
 		return err
@@ -55,6 +57,9 @@ func (c *replayCommand) read(ctx context.Context, fold *replay.Fold) error {
 	return readExport(ctx, c.File, func(line []byte) error {
 		decoder.ResetBytes(line)
 		if _, id, err := readTypeAndSale(&decoder); err != nil || string(id) != string(c.Sale) {
+			return err
+		}
+		if err := revisions.note(line); err != nil {
 			return err
 		}
 		return fold.Add(line)

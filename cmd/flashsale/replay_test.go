@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/csv"
 	"math/big"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -78,4 +79,24 @@ func TestTheAuditTheExportAndTheReplayAgreeOnMoney(t *testing.T) {
 	node.fails(t, exitFailure, "no such sale", "replay", "--sale=mistyped", "--file", path)
 	node.succeeds(t, "events", "--format=csv", "--output", path)
 	node.fails(t, exitFailure, "must be JSON Lines", "replay", "--sale=shop", "--file", path)
+}
+
+func TestAReplayRefusesAnExportWithEventsMissingOrRepeated(t *testing.T) {
+	t.Parallel()
+	url := rig.Serve(t).URL
+	node := tool(url)
+	takeMoney(t, client.New(url, ""))
+	whole, path := node.succeeds(t, "events"), filepath.Join(t.TempDir(), "events.jsonl")
+	lines := slices.Collect(strings.Lines(whole))
+	for cause, export := range map[string]string{
+		"lacks revision":   node.succeeds(t, "events", "--types=SaleCreated,StockReserved,ChargeRecorded"),
+		"repeats revision": whole + linesAfter(lines, "ReservationConfirmed"),
+	} {
+		require.NoError(t, os.WriteFile(path, []byte(export), 0o600))
+		assert.Empty(t, node.fails(t, exitFailure, cause, "replay", "--sale=shop", "--file", path).stdout)
+	}
+}
+
+func linesAfter(lines []string, part string) string {
+	return strings.Join(lines[slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, part) })+1:], "")
 }
