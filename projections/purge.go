@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"flashsale/events/follow"
-
 	"flashsale/events"
+	"flashsale/events/follow"
+	"flashsale/internal/domain"
 	"flashsale/internal/wait"
 	"flashsale/projections/tables"
 )
@@ -29,7 +29,7 @@ func (v *Views) Projecting() bool { return v.projecting.Load() }
 
 // EndedBefore lists the sales that are not purged and whose end is before a time, roughly the earliest first. A page may
 // be short or empty before the last, whose next is empty.
-func (v *Views) EndedBefore(ctx context.Context, t time.Time, cursor string, limit int) (ids []string, next string, err error) {
+func (v *Views) EndedBefore(ctx context.Context, t time.Time, cursor string, limit int) (sales []domain.EndedSale, next string, err error) {
 	const list = "ended"
 	after, limit, err := parsePage(list, cursor, limit)
 	if err != nil {
@@ -56,16 +56,17 @@ func (v *Views) EndedBefore(ctx context.Context, t time.Time, cursor string, lim
 		if stock, purged := v.memory.Peek(e.SaleID); stock != nil || purged {
 			end := stock.GetSale().GetTerms().GetEndsAt()
 			ended = end != nil && end.AsTime().Before(t)
+			e.ChargesToReturn = stock.GetChargesToReturn()
 		}
 		if ended {
-			ids = append(ids, e.SaleID)
+			sales = append(sales, domain.EndedSale{ID: e.SaleID, ChargesToReturn: e.ChargesToReturn})
 		}
 	}
 	if len(endings) == limit {
 		last := endings[limit-1]
 		next = place{last.At.Unix() + secondsBefore1970, last.SaleID}.cursor(list)
 	}
-	return ids, next, nil
+	return sales, next, nil
 }
 
 // secondsBefore1970 keeps the number in a cursor above 0, from the year 1 on.

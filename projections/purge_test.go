@@ -257,9 +257,12 @@ func TestEndedBeforeListsJustTheUnpurgedSalesThatHaveEndedByThen(t *testing.T) {
 		s.append(events.SaleStream("extended"), events.New(&pb.SaleTermsChanged{Terms: &pb.Terms{Version: 2, Segments: 1}}, s.now))
 		var ended []string
 		for cursor, more := "", true; more; more = cursor != "" {
-			ids, next, err := v.EndedBefore(t.Context(), then, cursor, 2)
+			sales, next, err := v.EndedBefore(t.Context(), then, cursor, 2)
 			require.NoError(t, err)
-			ended, cursor = append(ended, ids...), next
+			for _, sale := range sales {
+				ended = append(ended, sale.ID)
+			}
+			cursor = next
 		}
 		require.Equal(t, "a b c just", strings.Join(ended, " "))
 	})

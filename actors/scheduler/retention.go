@@ -3,6 +3,7 @@ package scheduler
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -18,7 +19,7 @@ import (
 type EndedSales interface {
 	// Projecting reports whether this node writes the views, which one node does at a time.
 	Projecting() bool
-	EndedBefore(ctx context.Context, before time.Time, cursor string, limit int) (ids []string, next string, err error)
+	EndedBefore(ctx context.Context, before time.Time, cursor string, limit int) (sales []domain.EndedSale, next string, err error)
 }
 
 // Retention purges each sale some time after its end. Only the node that writes the views does so.
@@ -61,16 +62,16 @@ func (r *Retention) purgeOldSales(ctx context.Context) (failure error) {
 	known := r.putOff
 	r.putOff = map[string]ending{}
 	for cursor, more := "", true; more && r.Views.Projecting(); more = cursor != "" {
-		ids, next, err := r.Views.EndedBefore(ctx, before, cursor, page)
+		sales, next, err := r.Views.EndedBefore(ctx, before, cursor, page)
 		if err != nil {
 			return err
 		}
-		for _, id := range ids {
-			if end, read := known[id]; read && !r.due(end, before) {
-				r.putOff[id] = end
+		for _, sale := range sales {
+			if end, read := known[sale.ID]; read && !r.due(end, before) {
+				r.putOff[sale.ID] = end
 				continue
 			}
-			err := r.purgeIfEndedBefore(ctx, id, before)
+			err := r.purgeIfEndedBefore(ctx, sale, before)
 			switch refusal, _ := errors.AsType[*pb.Refusal](err); {
 			case ctx.Err() != nil:
 				return err
@@ -84,17 +85,20 @@ func (r *Retention) purgeOldSales(ctx context.Context) (failure error) {
 }
 
 // purgeIfEndedBefore asks the log, since the view may not show yet that the sale's end was moved.
-func (r *Retention) purgeIfEndedBefore(ctx context.Context, id string, before time.Time) error {
-	end, err := readEnd(ctx, r.Log, id, r.wall())
+func (r *Retention) purgeIfEndedBefore(ctx context.Context, sale domain.EndedSale, before time.Time) error {
+	end, err := readEnd(ctx, r.Log, sale.ID, r.wall())
 	if err != nil || end.at.IsZero() {
 		return err
 	}
 	if !r.due(end, before) {
-		r.putOff[id] = end
+		r.putOff[sale.ID] = end
 		return nil
 	}
-	if err = r.Purge(id); err == nil {
-		r.Logger.Info("purged a sale for --retain", "sale", id)
+	if sale.ChargesToReturn > 0 { // A purge would take them off the only list of what the shop owes.
+		return fmt.Errorf("the sale %[1]s has charges to return: see flashsale payments --sale %[1]s --status to_return", sale.ID)
+	}
+	if err = r.Purge(sale.ID); err == nil {
+		r.Logger.Info("purged a sale for --retain", "sale", sale.ID)
 	}
 	return err
 }

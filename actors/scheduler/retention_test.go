@@ -12,6 +12,7 @@ import (
 
 	"flashsale/events"
 	"flashsale/events/follow"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -26,11 +27,11 @@ type retained struct {
 
 func (*retained) Projecting() bool { return true }
 
-func (r *retained) EndedBefore(_ context.Context, before time.Time, _ string, _ int) (ids []string, next string, err error) {
+func (r *retained) EndedBefore(_ context.Context, before time.Time, _ string, _ int) (sales []domain.EndedSale, next string, err error) {
 	if r.end.Before(before) && !r.purged.Load() {
-		ids = []string{"s"}
+		sales = []domain.EndedSale{{ID: "s"}}
 	}
-	return ids, "", nil
+	return sales, "", nil
 }
 
 func (r *retained) start(s *site, after time.Duration) {

@@ -33,7 +33,7 @@ type serveCommand struct {
 
 	NoEventLoop bool `help:"Give every connection a goroutine, as with TLS and on systems other than Linux."`
 
-	Retain retention `placeholder:"TIME" help:"Purge each sale this long after its end, such as 90d or 36h. Without it, sales are kept."`
+	Retain retention `placeholder:"TIME" help:"Purge each sale this long after its end, such as 90d or 36h, once it has no hold and no charge to return. Without it, sales are kept."`
 
 	Recover        bool   `help:"Begin a recovery, for a log that was restored by other means than copy: sell nothing until flashsale recover --done."`
 	KeepHoldsUntil moment `placeholder:"TIME" help:"Let no hold expire before this time, at most 24 hours ahead, so that late payments find their holds."`

@@ -101,3 +101,9 @@ func ShownStateAt(s *pb.Stock, now time.Time) pb.Stock_State {
 		return state
 	}
 }
+
+// EndedSale is what retention needs to know of a sale that has ended.
+type EndedSale struct {
+	ID              string
+	ChargesToReturn int64
+}

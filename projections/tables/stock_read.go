@@ -269,8 +269,9 @@ func (tx stockTx) search(ctx context.Context, q stock.Query) (ids []string, err 
 
 // Ending is a sale and its end.
 type Ending struct {
-	SaleID string
-	At     time.Time
+	SaleID          string
+	At              time.Time
+	ChargesToReturn int64
 }
 
 // Endings lists the live sales that end within the second of a time or earlier, by that second and then by id. It goes
@@ -278,12 +279,12 @@ type Ending struct {
 func (db *DB) Endings(ctx context.Context, through time.Time, after Ending, limit int) (at Checkpoint, found []Ending, err error) {
 	at, err = db.readStock(ctx, Live, func(tx stockTx) error {
 		second := tx.terms.endSecond
-		return eachRow(ctx, tx, `SELECT sale_id, `+tx.terms.endsAt+` FROM `+tx.table+`
+		return eachRow(ctx, tx, `SELECT sale_id, `+tx.terms.endsAt+`, charges_to_return FROM `+tx.table+`
 			WHERE `+second+` >= $1 AND `+second+` <= $2 AND (`+second+` > $1 OR sale_id > $3) ORDER BY `+second+`, sale_id LIMIT $4`,
 			[]any{toSecond(after.At), toSecond(through), after.SaleID, limit}, func(rows *sql.Rows) error {
 				var e Ending
 				var text string
-				err := rows.Scan(&e.SaleID, &text)
+				err := rows.Scan(&e.SaleID, &text, zeroIfNull(&e.ChargesToReturn))
 				if err == nil {
 					e.At, err = time.Parse(time.RFC3339Nano, text)
 				}

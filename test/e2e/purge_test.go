@@ -229,3 +229,35 @@ func TestAClusterPurgesWhatIsOlderThanItRetains(t *testing.T) {
 	held.awaitOnlyPurge()
 	open.requireSound()
 }
+
+func TestRetentionKeepsASaleUntilItsChargesAreReturned(t *testing.T) {
+	t.Parallel()
+	for _, stack := range stacks {
+		t.Run(stack.name, func(t *testing.T) {
+			t.Parallel()
+			shop := serve(t, stack.start(t)(t))
+			owing, settled := shop.sale(t, "owing"), shop.sale(t, "settled")
+			owing.open(client.Terms{Stock: 1})
+			settled.open(client.Terms{Stock: 1})
+			order := owing.done(owing.reportPaid(owing.hold("ann").ID, "ann"))
+			_, err := owing.reportPaid(order.ID, "again")
+			owing.requireRefusal(err, http.StatusConflict, "reference_mismatch")
+			owing.end()
+			settled.end()
+			shop.stop(t)
+
+			shop.AddFlags("--retain", "1ms")
+			shop.Restart(t)
+			settled.awaitOnlyPurge()
+			rig.Await(t, "the node to say why it keeps the sale", func() error {
+				return want(true, strings.Contains(shop.Output(), "the sale owing has charges to return"))
+			})
+			require.Equal(t, "confirmed", owing.read(order.ID).Status)
+
+			owing.done(retry(func() (client.Reservation, error) {
+				return shop.api.ReportPayment(t.Context(), client.Payment{ReservationID: order.ID, Outcome: "refunded", Reference: "charge-again"})
+			}))
+			owing.awaitOnlyPurge()
+		})
+	}
+}
