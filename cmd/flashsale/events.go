@@ -15,15 +15,15 @@ import (
 )
 
 type eventsCommand struct {
-	Sale        saleID   `placeholder:"ID" help:"Only this sale's events."`
-	Reservation filter   `env:"-" placeholder:"ID" help:"Only this reservation's events."`
-	User        filter   `env:"-" placeholder:"ID" help:"Only this buyer's events; it needs --sale."`
-	After       string   `placeholder:"POSITION" help:"Start after the event with this position."`
-	Types       []string `placeholder:"TYPE" help:"Only events of these types, separated by commas."`
-	Follow      bool     `short:"f" help:"Keep printing new events, through any outage, until interrupted."`
-	Format      string   `enum:"jsonl,csv,parquet," default:"" placeholder:"FORMAT" help:"jsonl, csv or parquet. Without it, the extension of --output, or else jsonl."`
-	Excel       bool     `help:"Write CSV that Excel opens rightly: with a byte-order mark, and ids that keep their digits."`
-	Output      string   `short:"o" placeholder:"FILE" help:"Write to a file, which appears only once it is complete."`
+	Sale        saleID         `placeholder:"ID" help:"Only this sale's events."`
+	Reservation filter         `env:"-" placeholder:"ID" help:"Only this reservation's events."`
+	User        filter         `env:"-" placeholder:"ID" help:"Only this buyer's events; it needs --sale."`
+	After       string         `placeholder:"POSITION" help:"Start after the event with this position."`
+	Types       repeatedFilter `placeholder:"TYPE" help:"Only events of these types, separated by commas."`
+	Follow      bool           `short:"f" help:"Keep printing new events, through any outage, until interrupted."`
+	Format      string         `enum:"jsonl,csv,parquet," default:"" placeholder:"FORMAT" help:"jsonl, csv or parquet. Without it, the extension of --output, or else jsonl."`
+	Excel       bool           `help:"Write CSV that Excel opens rightly: with a byte-order mark, and ids that keep their digits."`
+	Output      string         `short:"o" placeholder:"FILE" help:"Write to a file, which appears only once it is complete."`
 	remoteFlags
 }
 

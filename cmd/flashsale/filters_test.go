@@ -20,7 +20,7 @@ func TestAnEmptyFilterIsRefusedInsteadOfListingEverybody(t *testing.T) {
 	for command, flags := range map[string][]string{
 		"orders":   {"--user", "--id", "--reference", "--item", "--status"},
 		"payments": {"--reservation", "--reference", "--status"},
-		"events":   {"--user", "--reservation"},
+		"events":   {"--user", "--reservation", "--types"},
 	} {
 		for _, flag := range flags {
 			nobody.fails(t, exitUsage, flag+": it is empty", command, flag, "")
@@ -49,6 +49,7 @@ func TestEventsAndOrdersOfOneBuyer(t *testing.T) {
 	assert.Equal(t, 3, strings.Count(anns, "\n"))
 	assert.NotContains(t, anns, "bob")
 	assert.Regexp(t, `^.*"StockReserved".*\n.*"ReservationConfirmed".*\n$`, node.succeeds(t, "events", "--reservation", ids[1]))
+	assert.Regexp(t, `^.*"SaleCreated".*\n.*"ReservationConfirmed".*\n$`, node.succeeds(t, "events", "--types=SaleCreated", "--types=ReservationConfirmed"))
 	node.fails(t, exitFailure, "not_found", "events", "--reservation", "hats"+strings.TrimPrefix(ids[1], "boots"))
 	node.fails(t, exitFailure, "is of the sale boots", "events", "--sale=hats", "--reservation", ids[1])
 

@@ -32,6 +32,14 @@ func (f *filter) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// repeatedFilter is a filter that may be given several times.
+type repeatedFilter []string
+
+func (r *repeatedFilter) UnmarshalText(text []byte) error {
+	*r = append(*r, string(text))
+	return new(filter).UnmarshalText(text)
+}
+
 // listing is how to read and show one kind of row.
 type listing[Row any] struct {
 	noun     string
