@@ -86,6 +86,7 @@ func TestEveryRouteWithEveryCaller(t *testing.T) {
 		"GET /v1/sales/{sale}/revenue":             {allowed: "shop analyst admin"},
 		"GET /v1/events":                           {allowed: "analyst admin"},
 		"GET /v1/log":                              {allowed: "shop analyst admin"},
+		"POST /v1/log/recovered":                   {allowed: "admin"},
 		"GET /v1/projections":                      {allowed: "analyst admin"},
 		"POST /v1/projections/{name}/rebuild":      {allowed: "admin"},
 		"POST /v1/webhooks/{name}/skip":            {allowed: "admin"},

@@ -185,7 +185,7 @@ func TestProjectionsAreListedAndRebuilt(t *testing.T) {
 	t.Parallel()
 	n := start(t)
 	n.call("POST /v1/projections/orders/rebuild", "").is(202)
-	n.call("GET /v1/log", "").is(200).has(`{"format":3,"newest_format":3}`)
+	n.call("GET /v1/log", "").is(200).has(`{"format":3,"newest_format":3,"recovering":false,"recovery_steps":[]}`)
 	n.call("GET /v1/projections", "").has(`"name":"orders"`, `"name":"stock"`)
 	n.call("POST /v1/projections/%ff/rebuild", "").refused(404, "not_found")
 }
