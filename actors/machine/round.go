@@ -36,6 +36,7 @@ type round struct {
 
 type withdrawal struct {
 	adjustment *pb.Adjustment
+	by         string
 	// units is set once it has to wait.
 	units    domain.Cart
 	reply    replier

@@ -108,6 +108,7 @@ const (
 	AmountToReturnChange
 	Ended
 	Recovery
+	By
 	Weight
 	MaxHoldIsDefault
 	MoreItems
@@ -254,6 +255,7 @@ var columns = [columnCount]struct {
 
 	Ended:    {"ended", boolean, data},
 	Recovery: {"recovery", boolean, data},
+	By:       {"by", word, data},
 
 	Weight:           {"weight", integer, data},
 	MaxHoldIsDefault: {"max_hold_is_default", boolean, data},

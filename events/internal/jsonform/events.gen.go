@@ -216,6 +216,10 @@ func writeSaleCreated(w *jx.Writer, m *pb.SaleCreated) {
 	w.ObjStart()
 	member(w, `"terms":`)
 	writeTerms(w, m.Terms)
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	w.ObjEnd()
 }
 
@@ -223,6 +227,9 @@ func fillSaleCreated(r *reader, m *pb.SaleCreated) *pb.SaleCreated {
 	r.open("{")
 	if r.member(`,"terms":`) && !r.take("null") {
 		m.Terms = readTerms(r)
+	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
 	}
 	r.require(r.take("}"))
 	return m
@@ -244,6 +251,10 @@ func writeSaleTermsChanged(w *jx.Writer, m *pb.SaleTermsChanged) {
 		member(w, `"command_id":`)
 		writeString(w, *m.CommandId)
 	}
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	if m.ChangedItems != 0 {
 		member(w, `"changed_items":`)
 		writeInt32(w, m.ChangedItems)
@@ -262,6 +273,9 @@ func fillSaleTermsChanged(r *reader, m *pb.SaleTermsChanged) *pb.SaleTermsChange
 	}
 	if r.member(`,"command_id":`) && !r.take("null") {
 		m.CommandId = new(readString(r))
+	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
 	}
 	if r.member(`,"changed_items":`) && !r.take("null") {
 		m.ChangedItems = readInt32(r)
@@ -293,6 +307,10 @@ func writeStockAdjusted(w *jx.Writer, m *pb.StockAdjusted) {
 		member(w, `"item":`)
 		writeString(w, m.Item)
 	}
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	if len(m.Lines) > 0 {
 		member(w, `"lines":`)
 		writeList(w, m.Lines, writeLine)
@@ -321,6 +339,9 @@ func fillStockAdjusted(r *reader, m *pb.StockAdjusted) *pb.StockAdjusted {
 	}
 	if r.member(`,"item":`) && !r.take("null") {
 		m.Item = readString(r)
+	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
 	}
 	if r.member(`,"lines":`) && !r.take("null") {
 		m.Lines = readList(r, readLine)
@@ -707,6 +728,10 @@ func writeReservationConfirmed(w *jx.Writer, m *pb.ReservationConfirmed) {
 		member(w, `"no_charge":`)
 		writeBool(w, m.NoCharge)
 	}
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	if m.Recovery != nil {
 		member(w, `"recovery":`)
 		writeBool(w, *m.Recovery)
@@ -752,6 +777,9 @@ func fillReservationConfirmed(r *reader, m *pb.ReservationConfirmed) *pb.Reserva
 	if r.member(`,"no_charge":`) && !r.take("null") {
 		m.NoCharge = readBool(r)
 	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
+	}
 	if r.member(`,"recovery":`) && !r.take("null") {
 		m.Recovery = new(readBool(r))
 	}
@@ -781,6 +809,10 @@ func writeReservationExtended(w *jx.Writer, m *pb.ReservationExtended) {
 	writeTimestamp(w, m.ExpiresAt)
 	member(w, `"previous_expires_at":`)
 	writeTimestamp(w, m.PreviousExpiresAt)
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	if m.Recovery != nil {
 		member(w, `"recovery":`)
 		writeBool(w, *m.Recovery)
@@ -807,6 +839,9 @@ func fillReservationExtended(r *reader, m *pb.ReservationExtended) *pb.Reservati
 	}
 	if r.member(`,"previous_expires_at":`) && !r.take("null") {
 		m.PreviousExpiresAt = readTimestamp(r)
+	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
 	}
 	if r.member(`,"recovery":`) && !r.take("null") {
 		m.Recovery = new(readBool(r))
@@ -857,6 +892,10 @@ func writeReservationReleased(w *jx.Writer, m *pb.ReservationReleased) {
 		member(w, `"payment_failed":`)
 		writeBool(w, m.PaymentFailed)
 	}
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	if m.Recovery != nil {
 		member(w, `"recovery":`)
 		writeBool(w, *m.Recovery)
@@ -898,6 +937,9 @@ func fillReservationReleased(r *reader, m *pb.ReservationReleased) *pb.Reservati
 	}
 	if r.member(`,"payment_failed":`) && !r.take("null") {
 		m.PaymentFailed = readBool(r)
+	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
 	}
 	if r.member(`,"recovery":`) && !r.take("null") {
 		m.Recovery = new(readBool(r))
@@ -946,6 +988,10 @@ func writeReservationChanged(w *jx.Writer, m *pb.ReservationChanged) {
 		member(w, `"by_buyer":`)
 		writeBool(w, *m.ByBuyer)
 	}
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	if m.Recovery != nil {
 		member(w, `"recovery":`)
 		writeBool(w, *m.Recovery)
@@ -984,6 +1030,9 @@ func fillReservationChanged(r *reader, m *pb.ReservationChanged) *pb.Reservation
 	}
 	if r.member(`,"by_buyer":`) && !r.take("null") {
 		m.ByBuyer = new(readBool(r))
+	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
 	}
 	if r.member(`,"recovery":`) && !r.take("null") {
 		m.Recovery = new(readBool(r))
@@ -1038,6 +1087,10 @@ func writeUnitsRefunded(w *jx.Writer, m *pb.UnitsRefunded) {
 		member(w, `"kept_subtotal":`)
 		writeInt64(w, *m.KeptSubtotal)
 	}
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	w.ObjEnd()
 }
 
@@ -1081,6 +1134,9 @@ func fillUnitsRefunded(r *reader, m *pb.UnitsRefunded) *pb.UnitsRefunded {
 	}
 	if r.member(`,"kept_subtotal":`) && !r.take("null") {
 		m.KeptSubtotal = new(readInt64(r))
+	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
 	}
 	r.require(r.take("}"))
 	return m
@@ -1132,6 +1188,10 @@ func writeReservationRetaken(w *jx.Writer, m *pb.ReservationRetaken) {
 		member(w, `"was_cancelled":`)
 		writeBool(w, *m.WasCancelled)
 	}
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	if m.Recovery != nil {
 		member(w, `"recovery":`)
 		writeBool(w, *m.Recovery)
@@ -1177,6 +1237,9 @@ func fillReservationRetaken(r *reader, m *pb.ReservationRetaken) *pb.Reservation
 	if r.member(`,"was_cancelled":`) && !r.take("null") {
 		m.WasCancelled = new(readBool(r))
 	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
+	}
 	if r.member(`,"recovery":`) && !r.take("null") {
 		m.Recovery = new(readBool(r))
 	}
@@ -1204,6 +1267,10 @@ func writeRetakeRuledOut(w *jx.Writer, m *pb.RetakeRuledOut) {
 	writeEnum(w, m.Source, pb.Source_name)
 	member(w, `"reason":`)
 	writeEnum(w, m.Reason, pb.RetakeRuledOut_Reason_name)
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	w.ObjEnd()
 }
 
@@ -1223,6 +1290,9 @@ func fillRetakeRuledOut(r *reader, m *pb.RetakeRuledOut) *pb.RetakeRuledOut {
 	}
 	if r.member(`,"reason":`) && !r.take("null") {
 		m.Reason = readEnum[pb.RetakeRuledOut_Reason](r, pb.RetakeRuledOut_Reason_value)
+	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
 	}
 	r.require(r.take("}"))
 	return m
@@ -1351,6 +1421,10 @@ func writeLineLeft(w *jx.Writer, m *pb.LineLeft) {
 	}
 	member(w, `"reason":`)
 	writeEnum(w, m.Reason, pb.LineLeft_Reason_name)
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	if m.Recovery != nil {
 		member(w, `"recovery":`)
 		writeBool(w, *m.Recovery)
@@ -1377,6 +1451,9 @@ func fillLineLeft(r *reader, m *pb.LineLeft) *pb.LineLeft {
 	}
 	if r.member(`,"reason":`) && !r.take("null") {
 		m.Reason = readEnum[pb.LineLeft_Reason](r, pb.LineLeft_Reason_value)
+	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
 	}
 	if r.member(`,"recovery":`) && !r.take("null") {
 		m.Recovery = new(readBool(r))
@@ -1579,6 +1656,10 @@ func writeSalePurged(w *jx.Writer, m *pb.SalePurged) {
 	w.ObjStart()
 	member(w, `"segments":`)
 	writeInt32(w, m.Segments)
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	w.ObjEnd()
 }
 
@@ -1586,6 +1667,9 @@ func fillSalePurged(r *reader, m *pb.SalePurged) *pb.SalePurged {
 	r.open("{")
 	if r.member(`,"segments":`) && !r.take("null") {
 		m.Segments = readInt32(r)
+	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
 	}
 	r.require(r.take("}"))
 	return m
@@ -1619,6 +1703,10 @@ func writeChargeRecorded(w *jx.Writer, m *pb.ChargeRecorded) {
 		member(w, `"reference":`)
 		writeString(w, *m.Reference)
 	}
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	w.ObjEnd()
 }
 
@@ -1644,6 +1732,9 @@ func fillChargeRecorded(r *reader, m *pb.ChargeRecorded) *pb.ChargeRecorded {
 	}
 	if r.member(`,"reference":`) && !r.take("null") {
 		m.Reference = new(readString(r))
+	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
 	}
 	r.require(r.take("}"))
 	return m

@@ -522,6 +522,13 @@ func (m *SaleCreated) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
+	}
 	if m.Terms != nil {
 		size, err := m.Terms.MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
@@ -679,6 +686,13 @@ func (m *SaleTermsChanged) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x80
 	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
+	}
 	if m.CommandId != nil {
 		i -= len(*m.CommandId)
 		copy(dAtA[i:], *m.CommandId)
@@ -772,6 +786,13 @@ func (m *StockAdjusted) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			i--
 			dAtA[i] = 0xa2
 		}
+	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
 	}
 	if len(m.Item) > 0 {
 		i -= len(m.Item)
@@ -1348,6 +1369,13 @@ func (m *ReservationConfirmed) MarshalToSizedBufferVT(dAtA []byte) (int, error) 
 		i--
 		dAtA[i] = 0xc0
 	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
+	}
 	if m.NoCharge {
 		i--
 		if m.NoCharge {
@@ -1488,6 +1516,13 @@ func (m *ReservationExtended) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0xc0
 	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
+	}
 	if m.PreviousExpiresAt != nil {
 		size, err := (*timestamppb.Timestamp)(m.PreviousExpiresAt).MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
@@ -1576,6 +1611,13 @@ func (m *ReservationReleased) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		dAtA[i] = 0x2
 		i--
 		dAtA[i] = 0xc0
+	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
 	}
 	if m.PaymentFailed {
 		i--
@@ -1702,6 +1744,13 @@ func (m *ReservationChanged) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0xc0
 	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
+	}
 	if m.ByBuyer != nil {
 		i--
 		if *m.ByBuyer {
@@ -1809,6 +1858,13 @@ func (m *UnitsRefunded) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
 	}
 	if m.KeptSubtotal != nil {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(*m.KeptSubtotal))
@@ -1947,6 +2003,13 @@ func (m *ReservationRetaken) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0xc0
 	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
+	}
 	if m.WasCancelled != nil {
 		i--
 		if *m.WasCancelled {
@@ -2074,6 +2137,13 @@ func (m *RetakeRuledOut) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
 	}
 	if m.Reason != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Reason))
@@ -2254,6 +2324,13 @@ func (m *ChargeRecorded) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
 	}
 	if m.Reference != nil {
 		i -= len(*m.Reference)
@@ -2503,6 +2580,13 @@ func (m *LineLeft) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		dAtA[i] = 0x2
 		i--
 		dAtA[i] = 0xc0
+	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
 	}
 	if m.Reason != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Reason))
@@ -2941,6 +3025,13 @@ func (m *SalePurged) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.By != nil {
+		i -= len(*m.By)
+		copy(dAtA[i:], *m.By)
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(*m.By)))
+		i--
+		dAtA[i] = 0x7a
+	}
 	if m.Segments != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Segments))
 		i--
@@ -3337,6 +3428,10 @@ func (m *SaleCreated) SizeVT() (n int) {
 		l = m.Terms.SizeVT()
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	if m.By != nil {
+		l = len(*m.By)
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -3390,6 +3485,10 @@ func (m *SaleTermsChanged) SizeVT() (n int) {
 		l = len(*m.CommandId)
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	if m.By != nil {
+		l = len(*m.By)
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	if m.ChangedItems != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.ChangedItems))
 	}
@@ -3418,6 +3517,10 @@ func (m *StockAdjusted) SizeVT() (n int) {
 	}
 	l = len(m.Item)
 	if l > 0 {
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.By != nil {
+		l = len(*m.By)
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	if len(m.Lines) > 0 {
@@ -3700,6 +3803,10 @@ func (m *ReservationConfirmed) SizeVT() (n int) {
 	if m.NoCharge {
 		n += 2
 	}
+	if m.By != nil {
+		l = len(*m.By)
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	if m.Recovery != nil {
 		n += 3
 	}
@@ -3733,6 +3840,10 @@ func (m *ReservationExtended) SizeVT() (n int) {
 	}
 	if m.PreviousExpiresAt != nil {
 		l = (*timestamppb.Timestamp)(m.PreviousExpiresAt).SizeVT()
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.By != nil {
+		l = len(*m.By)
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	if m.Recovery != nil {
@@ -3789,6 +3900,10 @@ func (m *ReservationReleased) SizeVT() (n int) {
 	if m.PaymentFailed {
 		n += 2
 	}
+	if m.By != nil {
+		l = len(*m.By)
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	if m.Recovery != nil {
 		n += 3
 	}
@@ -3840,6 +3955,10 @@ func (m *ReservationChanged) SizeVT() (n int) {
 	}
 	if m.ByBuyer != nil {
 		n += 2
+	}
+	if m.By != nil {
+		l = len(*m.By)
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	if m.Recovery != nil {
 		n += 3
@@ -3903,6 +4022,10 @@ func (m *UnitsRefunded) SizeVT() (n int) {
 	if m.KeptSubtotal != nil {
 		n += 1 + protohelpers.SizeOfVarint(uint64(*m.KeptSubtotal))
 	}
+	if m.By != nil {
+		l = len(*m.By)
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -3958,6 +4081,10 @@ func (m *ReservationRetaken) SizeVT() (n int) {
 	if m.WasCancelled != nil {
 		n += 2
 	}
+	if m.By != nil {
+		l = len(*m.By)
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
 	if m.Recovery != nil {
 		n += 3
 	}
@@ -3987,6 +4114,10 @@ func (m *RetakeRuledOut) SizeVT() (n int) {
 	}
 	if m.Reason != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Reason))
+	}
+	if m.By != nil {
+		l = len(*m.By)
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -4075,6 +4206,10 @@ func (m *ChargeRecorded) SizeVT() (n int) {
 	}
 	if m.Reference != nil {
 		l = len(*m.Reference)
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.By != nil {
+		l = len(*m.By)
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
@@ -4175,6 +4310,10 @@ func (m *LineLeft) SizeVT() (n int) {
 	}
 	if m.Reason != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Reason))
+	}
+	if m.By != nil {
+		l = len(*m.By)
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	if m.Recovery != nil {
 		n += 3
@@ -4335,6 +4474,10 @@ func (m *SalePurged) SizeVT() (n int) {
 	_ = l
 	if m.Segments != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Segments))
+	}
+	if m.By != nil {
+		l = len(*m.By)
+		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -5891,6 +6034,39 @@ func (m *SaleCreated) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -6200,6 +6376,39 @@ func (m *SaleTermsChanged) UnmarshalVT(dAtA []byte) error {
 			s := string(dAtA[iNdEx:postIndex])
 			m.CommandId = &s
 			iNdEx = postIndex
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
+			iNdEx = postIndex
 		case 80:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field ChangedItems", wireType)
@@ -6391,6 +6600,39 @@ func (m *StockAdjusted) UnmarshalVT(dAtA []byte) error {
 				return io.ErrUnexpectedEOF
 			}
 			m.Item = string(dAtA[iNdEx:postIndex])
+			iNdEx = postIndex
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
 			iNdEx = postIndex
 		case 100:
 			if wireType != 2 {
@@ -8279,6 +8521,39 @@ func (m *ReservationConfirmed) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.NoCharge = bool(v != 0)
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
+			iNdEx = postIndex
 		case 40:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Recovery", wireType)
@@ -8524,6 +8799,39 @@ func (m *ReservationExtended) UnmarshalVT(dAtA []byte) error {
 			if err := (*timestamppb.Timestamp)(m.PreviousExpiresAt).UnmarshalVT(dAtA[iNdEx:postIndex]); err != nil {
 				return err
 			}
+			iNdEx = postIndex
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
 			iNdEx = postIndex
 		case 40:
 			if wireType != 0 {
@@ -8893,6 +9201,39 @@ func (m *ReservationReleased) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.PaymentFailed = bool(v != 0)
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
+			iNdEx = postIndex
 		case 40:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Recovery", wireType)
@@ -9228,6 +9569,39 @@ func (m *ReservationChanged) UnmarshalVT(dAtA []byte) error {
 			}
 			b := bool(v != 0)
 			m.ByBuyer = &b
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
+			iNdEx = postIndex
 		case 40:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Recovery", wireType)
@@ -9633,6 +10007,39 @@ func (m *UnitsRefunded) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.KeptSubtotal = &v
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -10019,6 +10426,39 @@ func (m *ReservationRetaken) UnmarshalVT(dAtA []byte) error {
 			}
 			b := bool(v != 0)
 			m.WasCancelled = &b
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
+			iNdEx = postIndex
 		case 40:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Recovery", wireType)
@@ -10212,6 +10652,39 @@ func (m *RetakeRuledOut) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -10854,6 +11327,39 @@ func (m *ChargeRecorded) UnmarshalVT(dAtA []byte) error {
 			}
 			s := string(dAtA[iNdEx:postIndex])
 			m.Reference = &s
+			iNdEx = postIndex
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
 			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
@@ -11588,6 +12094,39 @@ func (m *LineLeft) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
+			iNdEx = postIndex
 		case 40:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Recovery", wireType)
@@ -12711,6 +13250,39 @@ func (m *SalePurged) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 15:
+			if wireType != 2 {
+				return fmt.Errorf("proto: wrong wireType = %d for field By", wireType)
+			}
+			var stringLen uint64
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				stringLen |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			intStringLen := int(stringLen)
+			if intStringLen < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			postIndex := iNdEx + intStringLen
+			if postIndex < 0 {
+				return protohelpers.ErrInvalidLength
+			}
+			if postIndex > l {
+				return io.ErrUnexpectedEOF
+			}
+			s := string(dAtA[iNdEx:postIndex])
+			m.By = &s
+			iNdEx = postIndex
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
