@@ -1191,7 +1191,7 @@ components:
       scheme: bearer
       description: >-
         An admin, shop or analyst key, or a buyer's token: a JWT signed with HS256, HS384 or HS512, with `sub`, `exp` in seconds,
-        `aud` `flashsale`, an optional `sales` list that confines it, and `early: true` for early access.
+        `aud` `flashsale`, an optional `sales` list that confines it, `early: true` for early access, and a `weight` for draws.
 
   # oapi-codegen makes a type of each name here, so none may be a schema's too.
   parameters:
@@ -1414,7 +1414,7 @@ components:
       maxItems: 64
       items: { $ref: "#/components/schemas/LimitTerms" }
     MaxHoldSeconds:
-      description: How long `extend` can make a hold in all. Without it, three times `hold_seconds`.
+      description: How long `extend` can make a hold in all. Without it, three times the longer of `hold_seconds` and `line_hold_seconds`.
       type: integer
       minimum: 1
       maximum: 94608000
@@ -1429,9 +1429,16 @@ components:
         True joins the line where the answer would be `sold_out`, or the draw while it is open. For one item only.
         In a sale without a line it changes nothing.
       type: boolean
+    Weight:
+      description: >-
+        With `wait`: multiplies the entry's odds in the draw, where it ranks by the lowest of that many hashes. Left out, 1.
+        For a purchase that enters no draw it changes nothing.
+      type: integer
+      minimum: 1
+      maximum: 16
     WaitingList: { type: boolean, description: "True lets a purchase wait for stock. Turning it off stops new entries only." }
     DrawOpensAt:
-      description: From then until `starts_at`, which it needs, purchases may enter a draw. It implies `waiting_list`.
+      description: From then until `starts_at`, which it needs, purchases may enter a draw. It implies `waiting_list`. A new draw's `starts_at` must be still to come.
       type: string
       format: date-time
     LineHoldSeconds:
@@ -1473,6 +1480,8 @@ components:
         which clears a time, `limits`, `max_hold_seconds` or `line_hold_seconds`, and leaves any other term alone.
         The schema does not say so, since generated clients would then send `null` for fields that were never set:
         they use the `clear_` fields. `currency` may only repeat what the sale has.
+        These are 422: moving a draw's `starts_at`, or the `ends_at` of a sale with a waiting list, to over a minute ago; clearing
+        either time of a draw that has opened; and adding a draw to a sale whose waiting list has been open.
       type: object
       additionalProperties: false
       properties:
@@ -1486,13 +1495,13 @@ components:
         per_user_limit: { type: integer, minimum: 0, maximum: 1000000000, description: 0 is no limit. }
         hold_seconds: { type: integer, minimum: 1, maximum: 31536000 }
         max_hold_seconds: { $ref: "#/components/schemas/MaxHoldSeconds" }
-        clear_max_hold_seconds: { type: boolean, description: "True goes back to three times `hold_seconds`." }
+        clear_max_hold_seconds: { type: boolean, description: "True goes back to the default." }
         early_starts_at: { $ref: "#/components/schemas/Time" }
         waiting_list: { $ref: "#/components/schemas/WaitingList" }
         draw_opens_at: { $ref: "#/components/schemas/DrawOpensAt" }
         line_hold_seconds: { $ref: "#/components/schemas/LineHoldSeconds" }
         clear_early_starts_at: { type: boolean, description: True removes early access. }
-        clear_draw_opens_at: { type: boolean, description: "True closes the draw to new entries. Those that it has are still drawn." }
+        clear_draw_opens_at: { type: boolean, description: "True keeps the draw from opening. Once it has opened, that is 422." }
         clear_line_hold_seconds: { type: boolean, description: "True goes back to `hold_seconds`." }
         items: { allOf: [{ $ref: "#/components/schemas/ItemPatches" }] }
         limits: { allOf: [{ $ref: "#/components/schemas/LimitTermsList" }] }
@@ -1553,7 +1562,7 @@ components:
     Purchase:
       description: >-
         `quantity` is 1 if it is left out, and `item` may be left out in a sale of one. A buyer's token may not set
-        `confirm`, `reference`, `payment_reference`, `metadata` or `early`.
+        `confirm`, `reference`, `payment_reference`, `metadata`, `early` or `weight`.
       type: object
       additionalProperties: false
       properties:
@@ -1566,6 +1575,7 @@ components:
         metadata: { $ref: "#/components/schemas/Metadata" }
         early: { $ref: "#/components/schemas/Early" }
         wait: { $ref: "#/components/schemas/Wait" }
+        weight: { $ref: "#/components/schemas/Weight" }
         recovery: { $ref: "#/components/schemas/Recovery" }
         payment_reference: { $ref: "#/components/schemas/PaymentReference" }
       example: { user_id: u-1042 }
@@ -1583,6 +1593,7 @@ components:
         metadata: { $ref: "#/components/schemas/Metadata" }
         early: { $ref: "#/components/schemas/Early" }
         wait: { $ref: "#/components/schemas/Wait" }
+        weight: { $ref: "#/components/schemas/Weight" }
         recovery: { $ref: "#/components/schemas/Recovery" }
         payment_reference: { $ref: "#/components/schemas/PaymentReference" }
         idempotency_key: { type: string, nullable: true, minLength: 1, maxLength: 255, pattern: '^[^\x00-\x1f\x7f-\x9f]+$' }
@@ -1873,6 +1884,7 @@ components:
           format: int64
           minimum: 0
           nullable: true
+        weight: { type: integer, minimum: 1, maximum: 16, description: "Only if it entered a draw with a weight above 1." }
         refunded_quantity: { type: integer, minimum: 0, description: "All that was refunded. After a part, `quantity` is what the buyer keeps." }
         lines: { type: array, description: "Only in a sale with items, in its order. `quantity` is their sum.", items: { $ref: "#/components/schemas/Line" } }
         metadata: { type: object, description: "Absent if there is none, and for buyers.", additionalProperties: { type: string } }

@@ -10,6 +10,7 @@ import (
 	"flashsale/gateway/api"
 	"flashsale/gateway/auth"
 	"flashsale/gateway/input"
+	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -36,6 +37,7 @@ func (x *exchange) readPurchase() (*pb.Purchase, *pb.Refusal) {
 	if refusal = x.checkRecovery(purchase); refusal == nil && x.caller.Roles == auth.Buyer {
 		refusal = checkBuyerPurchase(x.caller, x.parameter, purchase)
 		purchase.Early, purchase.ByBuyer = x.caller.Early, true
+		purchase.Weight = max(0, x.caller.Weight)
 	}
 	return purchase, refusal
 }
@@ -58,6 +60,10 @@ func checkBuyerPurchase(buyer auth.Caller, sale string, purchase *pb.Purchase) *
 		return pb.Refuse(pb.Refusal_forbidden, "only the shop may set confirm, reference, payment_reference or metadata")
 	case purchase.GetEarly():
 		return pb.Refuse(pb.Refusal_forbidden, "only the shop may set early: a buyer has it from the token's claim")
+	case purchase.GetWeight() != 0:
+		return pb.Refuse(pb.Refusal_forbidden, "only the shop may set weight: a buyer has it from the token's claim")
+	case purchase.GetWait() && buyer.Weight == auth.BadWeight: // Taking it for 1 would give other odds than the shop meant, unnoticed.
+		return pb.Refuse(pb.Refusal_invalid_request, "the token's claim weight must be a whole number from 1 to %d", domain.MaxWeight)
 	default:
 		return checkBuyerSale(buyer, sale)
 	}

@@ -61,7 +61,7 @@ type route struct {
 func (s *Server) routeTable() []*route {
 	batches, queries, audits := &quota{most: s.limits.batches}, &quota{most: s.limits.queries}, &quota{most: s.limits.audits}
 	feeds, liveStreams, itemFiles := &quota{most: s.limits.feeds}, &quota{most: s.limits.liveStreams}, &quota{most: s.limits.itemFiles}
-	purchaseDefaults := []string{"quantity", "1", "confirm", "false", "early", "false", "wait", "false", "recovery", "false"}
+	purchaseDefaults := []string{"quantity", "1", "confirm", "false", "early", "false", "wait", "false", "weight", "1", "recovery", "false"}
 	paymentDefaults := []string{"reservation_id", "", "outcome", "", "retake", "false", "restock", "true"}
 	return []*route{
 		{method: "POST", path: "/v1/sales/{sale}/reservations", rule: buyers, serve: s.reserve, inLoop: (*loopHandler).gather, sells: true, defaults: purchaseDefaults},

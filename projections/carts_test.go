@@ -27,7 +27,7 @@ func (s *shop) openItems(sale string, commands int) *rules.Sale {
 		terms.Items, terms.Stock = append(terms.Items, item), terms.Stock+item.Stock
 	}
 	owner := rules.NewSale(sale)
-	created, refusal := owner.DecideCreate(terms)
+	created, refusal := owner.DecideCreate(terms, s.now)
 	require.Nil(s.t, refusal)
 	s.recordOfSale(sale, owner, created)
 	for n := range int(terms.Segments) {

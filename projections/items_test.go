@@ -75,7 +75,7 @@ func TestAnItemAddedInMidSaleIsCountedThroughARestart(t *testing.T) {
 		require.NoError(t, err)
 		kept := proto.CloneOf(before)
 
-		changed, refusal := owner.DecidePatch(&pb.TermsPatch{Items: []*pb.TermsPatch_ItemPatch{{Id: "new"}}})
+		changed, refusal := owner.DecidePatch(&pb.TermsPatch{Items: []*pb.TermsPatch_ItemPatch{{Id: "new"}}}, s.now)
 		require.Nil(t, refusal)
 		s.recordOfSale("a", owner, changed)
 		s.tradeCarts("a", sizes, 30)

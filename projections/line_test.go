@@ -43,7 +43,7 @@ func (s *site) openDrop(items []string) *drop {
 	for _, item := range items {
 		terms.Items = append(terms.Items, &pb.Item{Id: item})
 	}
-	created, refusal := d.owner.DecideCreate(terms)
+	created, refusal := d.owner.DecideCreate(terms, s.now)
 	require.Nil(s.t, refusal)
 	s.recordOfSale(dropID, d.owner, created)
 	for n := range int(terms.Segments) {
@@ -56,6 +56,7 @@ func (d *drop) join(count int) (ids []string) {
 	for range count {
 		d.now = d.now.Add(time.Duration(d.random.IntN(2)) * time.Millisecond)
 		p := &pb.Purchase{UserId: fmt.Sprint("buyer", d.random.IntN(50)), Quantity: 2, Wait: true, Confirm: d.random.IntN(2) == 0, Reference: "cart"}
+		p.Weight = d.random.Int32N(5)
 		if len(d.items) > 0 {
 			p.Item = d.items[d.random.IntN(len(d.items))]
 		}

@@ -54,7 +54,7 @@ func TestTheViewsTakeAListThatARestartInterrupts(t *testing.T) {
 			requireListed(1)
 		}
 
-		created, _ := owner.DecideCreate(terms)
+		created, _ := owner.DecideCreate(terms, s.now)
 		logInTwo(created, func() {
 			_, err := v.Stock(t.Context(), "a")
 			requireRefusal(t, pb.Refusal_not_found, err)
@@ -62,7 +62,7 @@ func TestTheViewsTakeAListThatARestartInterrupts(t *testing.T) {
 			requireListed(0)
 		})
 		requireShown()
-		changed, _ := owner.DecidePatch(patch)
+		changed, _ := owner.DecidePatch(patch, s.now)
 		logInTwo(changed, requireShown)
 		require.Len(t, owner.Terms().GetItems(), items+items/2)
 		requireShown()

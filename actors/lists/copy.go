@@ -14,6 +14,9 @@ import (
 // The log may have lost or purged what the copy was read from. So every answer rests on a read that began after the question,
 // which starts at the copy's last event. All who asked before a read began share it.
 type Copy struct {
+	// Clock is here because the same segments share it.
+	Clock QueueClock
+
 	// reads numbers the reads as they begin.
 	reads atomic.Uint64
 	// lock guards the rest. It is a channel, so that a caller can give up.

@@ -8,6 +8,9 @@ const (
 	// maxAskLines keeps an ask well within what one message between nodes may hold.
 	maxAskLines = 1 << 16
 
+	// maxRankedInTurn is how many entries of a draw a segment ranks within a turn. More are left to Host.Compute.
+	maxRankedInTurn = 512
+
 	// The end of a waiting list is paced, so that a million entries leave the log and the processors to other sales.
 	closingBatch = 128
 	// closingRate is entries a second, of all the sale's segments together.

@@ -22,6 +22,8 @@ type Host interface {
 	Load(read func(context.Context, events.StreamReader) error, done func(error))
 	// Read is Load for a machine that has been loaded, and that goes on meanwhile. Its appends keep their epoch.
 	Read(read func(context.Context, events.StreamReader) error, done func(error))
+	// Compute runs a long job beside the actor, and slows it down as other work needs. The job calls step every few microseconds.
+	Compute(job func(step func()), done func())
 	// Append and Head are the store's, on the machine's stream, and always end. The host adds the guard's epoch.
 	Append(expected events.Revision, batch []events.Event, guard events.Guard, done func(error))
 	Head(done func(events.Ref, error))

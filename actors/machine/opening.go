@@ -54,6 +54,10 @@ func readSegment(ctx context.Context, log events.StreamReader, a activation, lis
 	if err != nil {
 		return nil, err
 	}
+	s.state.Rank() // At full speed, since nothing is answered before the load ends.
+	if last := s.state.LastQueuedAt(); last != 0 {
+		s.listCopy.Clock.Next(last) // The clock may have stepped back since.
+	}
 	s.evolve, s.news = s.state.Evolve, s.state.Withheld()
 	return s, nil
 }

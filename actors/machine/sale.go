@@ -61,7 +61,7 @@ func (s *sale) handle(request *pb.Request, reply replier, now time.Time) {
 	s.drawIfDue(now) // A patch must not put off a draw that was due.
 	switch kind := request.GetKind().(type) {
 	case *pb.Request_Create:
-		created, refusal := s.state.DecideCreate(kind.Create)
+		created, refusal := s.state.DecideCreate(kind.Create, now)
 		if created != nil {
 			s.recordCommand(created, request.GetBy(), now)
 		}
@@ -114,7 +114,7 @@ func (s *sale) recordCommand(payload events.Payload, by string, now time.Time) {
 }
 
 func (s *sale) patch(patch *pb.TermsPatch, by string, reply replier, now time.Time) {
-	changed, refusal := s.state.DecidePatch(patch)
+	changed, refusal := s.state.DecidePatch(patch, now)
 	if refusal != nil {
 		reply.refuse(refusal)
 		return

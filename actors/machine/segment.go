@@ -23,6 +23,8 @@ type segment struct {
 	// news has the items whose waiting lists the sale has yet to be told to look at, which it may be from newsAt on.
 	news   domain.ItemSet
 	newsAt time.Time
+	// ranking is set while the host sorts the entries of the draw.
+	ranking bool
 	// closeAt is when more entries of a sale that has ended may be closed.
 	closeAt time.Time
 	// stopsHolds is set while no hold comes due. Once that ends, the agenda has the segment poked.
@@ -41,6 +43,9 @@ func (s *segment) beginTurn(now time.Time) {
 func (s *segment) record(payload events.Payload, now time.Time) {
 	if now.Before(s.keepHoldsUntil) {
 		payload = rules.PostponeExpiry(payload, s.keepHoldsUntil)
+	}
+	if joined, joins := payload.(*pb.LineJoined); joins {
+		s.queue(joined)
 	}
 	s.activation.record(payload, now)
 	if s.state.Terms().GetHasLine() {
@@ -108,6 +113,7 @@ func (s *segment) recall(recall *pb.Recall, reply replier, now time.Time) {
 	switch {
 	case !s.state.KnowsGrants(recall), // Those units would be missing from a search that counts as complete.
 		survey == nil && terms.GetHasLine() && !domain.AwaitsDraw(terms),
+		s.state.Unranked() > maxRankedInTurn,               // The sale repeats its survey until every segment has ranked the draw.
 		forEntries != nil && len(survey.GetEntries()) == 0: // The next survey names the entries again.
 		reply.refuse(errNotFound)
 		return
@@ -188,5 +194,5 @@ func (s *segment) abandon(failure *pb.Refusal) {
 }
 
 func (s *segment) idle() bool {
-	return len(s.short.waiters) == 0 && len(s.adoptions.waiting) == 0 && s.news.Empty()
+	return len(s.short.waiters) == 0 && len(s.adoptions.waiting) == 0 && s.news.Empty() && !s.ranking
 }

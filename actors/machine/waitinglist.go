@@ -3,6 +3,8 @@ package machine
 import (
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"flashsale/events"
 	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
@@ -31,6 +33,7 @@ func (s *segment) advanceWaitingList(now time.Time) (deadline time.Time) {
 	if !s.state.Terms().GetHasLine() {
 		return time.Time{}
 	}
+	s.rankDraw()
 	deadline = earlier(s.closeWaitingList(now), s.state.WaitingListDeadline(now))
 	switch {
 	case s.news.Empty() || domain.AwaitsDraw(s.state.Terms()):
@@ -43,6 +46,28 @@ func (s *segment) advanceWaitingList(now time.Time) (deadline time.Time) {
 	}
 	s.news = domain.ItemSet{}
 	return deadline
+}
+
+// rankDraw has a large draw sorted beside the actor, which goes on answering meanwhile.
+func (s *segment) rankDraw() {
+	if s.ranking || s.state.Unranked() <= maxRankedInTurn {
+		return
+	}
+	ranking := s.state.BeginRanking()
+	s.ranking = true
+	s.host.Compute(ranking.Sort, func() {
+		s.journal.resume(func() {
+			s.state.TakeRanking(ranking)
+			s.ranking = false
+		})
+	})
+}
+
+// queue puts a new entry behind those that the node has taken in the sale's other segments, even if its clock has stepped back.
+func (s *segment) queue(joined *pb.LineJoined) {
+	if !joined.GetDraw() {
+		joined.QueuedAt = timestamppb.New(timeOf(s.listCopy.Clock.Next(joined.GetQueuedAt().AsTime().UnixMicro())))
+	}
 }
 
 // closeWaitingList ends some of the entries of a sale that has ended, and returns when the next are due.

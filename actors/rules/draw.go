@@ -11,9 +11,10 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// drawIsDue reports whether terms await a draw whose time has come. A sale that ends first is never drawn.
+// drawIsDue reports whether terms await a draw whose time has come. A paused sale waits, so that it can be postponed,
+// and one that ends first is never drawn.
 func drawIsDue(terms *pb.Terms, now time.Time) bool {
-	return domain.AwaitsDraw(terms) && !now.Before(terms.GetStartsAt().AsTime()) && domain.StateAt(terms, now) != pb.Stock_ended
+	return domain.AwaitsDraw(terms) && domain.StateAt(terms, now) == pb.Stock_open
 }
 
 // DecideDraw chooses the seed, if that is due. Nobody may be able to foresee what random returns.
@@ -48,5 +49,9 @@ func patchWaitingList(terms, before *pb.Terms, patch *pb.TermsPatch) *pb.Refusal
 		return pb.Refuse(pb.Refusal_already_drawn, "the sale was drawn at %s, so starts_at and draw_opens_at cannot change",
 			events.FormatTime(before.GetDrawnAt().AsTime()))
 	}
+	return nil
+}
+
+func checkDrawOpening(terms *pb.Terms) *pb.Refusal {
 	return checkBeforeStart(terms, "draw_opens_at", terms.GetDrawOpensAt())
 }

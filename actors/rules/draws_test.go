@@ -30,7 +30,7 @@ func newMarket(t *rapid.T, met map[string]bool) *market {
 		}
 	}
 	m.terms.Limits = m.drawLimits(t)
-	created, refusal := m.sale.DecideCreate(m.terms)
+	created, refusal := m.sale.DecideCreate(m.terms, noon)
 	require.Nil(t, refusal)
 	m.logSale(t, created)
 	for number := range int(m.terms.GetSegments()) {

@@ -15,10 +15,10 @@ func TestASaleThatWasEndedStaysSoWhenTheClockStepsBack(t *testing.T) {
 	steppedBack := time.Unix(70, 0)
 	for _, window := range []string{``, `ends_at{seconds:90}`, `ends_at{seconds:500}`} {
 		s := NewSale("s")
-		created, _ := s.DecideCreate(read[pb.Terms](t, twoSizes+window))
+		created, _ := s.DecideCreate(read[pb.Terms](t, twoSizes+window), noon)
 		require.NoError(t, s.Evolve(events.New(created, noon)))
 		patch := func(patch *pb.TermsPatch) (changed bool) {
-			event, refusal := s.DecidePatch(patch)
+			event, refusal := s.DecidePatch(patch, noon)
 			require.Nil(t, refusal)
 			if event != nil {
 				require.NoError(t, s.Evolve(events.New(event, noon)))

@@ -25,7 +25,7 @@ func namedItems(count int, name string) *pb.Terms {
 
 func TestItemsThatAreLargeInJSONGoIntoMoreEvents(t *testing.T) {
 	s, terms := NewSale("s"), namedItems(300, strings.Repeat("\x01", 1280))
-	created, refusal := s.DecideCreate(terms)
+	created, refusal := s.DecideCreate(terms, noon)
 	require.Nil(t, refusal)
 	for n, payload := range s.ToLog(created) {
 		e := events.New(payload, noon)
@@ -39,12 +39,12 @@ func TestItemsThatAreLargeInJSONGoIntoMoreEvents(t *testing.T) {
 }
 
 func TestAListThatNoNodeCouldSendToAnotherIsRefused(t *testing.T) {
-	_, refusal := NewSale("s").DecideCreate(namedItems(domain.MaxItems, strings.Repeat("x", 1100)))
+	_, refusal := NewSale("s").DecideCreate(namedItems(domain.MaxItems, strings.Repeat("x", 1100)), noon)
 	require.Contains(t, refusal.GetDetail(), "the items and limits would take")
 
 	terms := namedItems(1, "")
 	terms.Limits = []*pb.Limit{{Items: strings.Split(strings.Repeat("0", events.MaxAppendBytes/4), ""), PerUser: 1}}
-	_, refusal = NewSale("s").DecideCreate(terms)
+	_, refusal = NewSale("s").DecideCreate(terms, noon)
 	require.Contains(t, refusal.GetDetail(), "have the limits name fewer items")
 }
 
@@ -52,7 +52,7 @@ func TestNobodyIsPokedForTheDrawOfASaleThatHasNotOpened(t *testing.T) {
 	terms := namedItems(itemsPerEvent+1, "")
 	terms.DrawOpensAt, terms.StartsAt = timestamppb.New(noon.Add(-time.Hour)), timestamppb.New(noon)
 	s, agenda := NewSale("s"), NewAgenda()
-	created, _ := s.DecideCreate(terms)
+	created, _ := s.DecideCreate(terms, noon)
 	var overdue [][]events.Stream
 	for _, payload := range s.ToLog(created) {
 		agenda.Evolve(&events.Recorded{Event: events.New(payload, noon), Stream: events.SaleStream("s")})

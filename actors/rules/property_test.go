@@ -193,7 +193,7 @@ func (m *market) patch(t *rapid.T) {
 	if count := len(m.terms.GetItems()); count > 0 && count < len(sizes) && rapid.Bool().Draw(t, "adds an item") {
 		patch.Items, m.terms.Items = []*pb.TermsPatch_ItemPatch{{Id: sizes[count]}}, append(m.terms.Items, &pb.Item{Id: sizes[count]})
 	}
-	changed, refusal := m.sale.DecidePatch(patch)
+	changed, refusal := m.sale.DecidePatch(patch, noon)
 	if require.Nil(t, refusal); changed == nil {
 		return
 	}

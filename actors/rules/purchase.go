@@ -115,7 +115,7 @@ func (s *Segment) closed(change domain.Cart, isEarly bool, now time.Time) *pb.Re
 	case pb.Stock_paused:
 		return pb.Refuse(pb.Refusal_paused, "the sale is paused")
 	case pb.Stock_scheduled:
-		return pb.Refuse(pb.Refusal_not_started, "the sale starts at %s", events.FormatTime(opens.AsTime()))
+		return pb.Refuse(pb.Refusal_not_started, "the sale starts at %s%s", events.FormatTime(opens.AsTime()), howToEnter(s.terms, now))
 	default:
 		return s.closedItem(change, now)
 	}
@@ -164,6 +164,8 @@ func (s *Segment) decideRepeat(ordinal uint32, p *pb.Purchase, now time.Time) De
 		differs = "confirm"
 	case string(s.book.read(e.purchaseReference())) != p.GetReference():
 		differs = "reference"
+	case e.has(inDraw) && !p.GetByBuyer() && max(1, p.GetWeight()) != max(1, s.waiting.weightOf(ordinal)): // A buyer's token may have been renewed.
+		differs = "weight"
 	case p.GetPaymentReference() != "" && !slices.ContainsFunc(s.book.chargesOf(ordinal), func(c *pb.Charge) bool { return c.GetReference() == p.GetPaymentReference() }):
 		differs = "payment_reference"
 	default:

@@ -26,9 +26,9 @@ func TestTheKeyOfAWholeRefundIsKept(t *testing.T) {
 
 func TestASaleIsCreatedAgainWithItsDefaultsSpeltOut(t *testing.T) {
 	s := NewSale("s")
-	created, _ := s.DecideCreate(&pb.Terms{Stock: 1, Segments: 1, HoldSeconds: 300})
+	created, _ := s.DecideCreate(&pb.Terms{Stock: 1, Segments: 1, HoldSeconds: 300}, noon)
 	require.NoError(t, s.Evolve(events.New(created, noon)))
-	again, refusal := s.DecideCreate(&pb.Terms{Stock: 1, Segments: 1, HoldSeconds: 300, MaxHoldSeconds: 900, LineHoldSeconds: 300})
+	again, refusal := s.DecideCreate(&pb.Terms{Stock: 1, Segments: 1, HoldSeconds: 300, MaxHoldSeconds: 900, LineHoldSeconds: 300}, noon)
 	require.Nil(t, again)
 	require.Nil(t, refusal)
 }
@@ -38,10 +38,10 @@ func TestSegmentsAreNotSentTheCatalogueAndEarlyAccessEndsWithTheStart(t *testing
 	created, _ := s.DecideCreate(&pb.Terms{
 		Segments: 1, Items: []*pb.Item{{Id: "9", Name: "Runner", Metadata: map[string]string{"sku": "R"}}},
 		EarlyStartsAt: timestamppb.New(noon), StartsAt: timestamppb.New(noon.Add(time.Hour)),
-	})
+	}, noon)
 	require.NoError(t, s.Evolve(events.New(created, noon)))
 	require.Empty(t, s.Adoption().GetTerms().GetItems())
-	changed, _ := s.DecidePatch(&pb.TermsPatch{StartsAt: new(pb.TermsPatch_Time)})
+	changed, _ := s.DecidePatch(&pb.TermsPatch{StartsAt: new(pb.TermsPatch_Time)}, noon)
 	require.Nil(t, changed.GetTerms().GetEarlyStartsAt())
 	require.Equal(t, "Runner", changed.GetTerms().GetItems()[0].GetName())
 }

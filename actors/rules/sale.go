@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"time"
+
 	"flashsale/events"
 	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
@@ -23,6 +25,9 @@ type Sale struct {
 	adjustments       adjustments
 	// patches has the ids of the changes of terms that could be resent.
 	patches map[string]bool
+	// opened is as of lastEventAt.
+	opened      opened
+	lastEventAt time.Time
 	// demand is nil until a purchase has been refused.
 	demand *demand
 	purged bool
@@ -66,8 +71,10 @@ func (s *Sale) Evolve(e events.Event) error {
 		return misplaced(e)
 	case s.terms == nil:
 		s.create(e)
+		s.lastEventAt = e.Time
 		return nil
 	}
+	s.opened, s.lastEventAt = s.opened.through(s.terms, s.lastEventAt, e.Time), e.Time
 	s.terms, s.items = s.listing.Terms, s.listing.Items
 	effect := domain.EffectOf(e.Payload)
 	units, known := s.items.Cart(effect.Units, effect.Lines)

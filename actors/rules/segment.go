@@ -175,7 +175,7 @@ func (s *Segment) adopt(terms *pb.Terms, list *List) {
 	s.terms, s.list, s.items, s.limits = terms, list, list.listing.Items, list.limits
 	s.noteItemEnds()
 	if drawn {
-		s.sortDraw()
+		s.waiting.unranked = true
 		s.withheld.Add(s.free.Pick(s.items.All()), +1)
 		clear(s.free)
 	}
@@ -221,7 +221,7 @@ func (s *Segment) reserve(e events.Event, effect *domain.Effect, cart domain.Car
 	case pb.Reservation_held:
 		s.expiries.add(&s.book, ordinal)
 	case pb.Reservation_waiting:
-		s.enqueue(ordinal, joined.GetQueuedAt().AsTime().UnixMicro())
+		s.enqueue(ordinal, joined)
 	}
 	return reserved.GetCharge() == nil || s.book.putCharge(ordinal, reserved.GetCharge(), nil)
 }
@@ -326,6 +326,7 @@ func (s *Segment) reservation(ordinal uint32) *pb.Reservation {
 		Reference:   s.book.reference(ordinal),
 		CreatedAtUs: e.createdAt,
 		ExpiresAtUs: expiresAt,
+		Weight:      s.waiting.weightOf(ordinal),
 
 		RefundedQuantity: domain.RefundedQuantity(status, g.cart.Sum(), s.book.revisions[ordinal].refundedInPart),
 	}

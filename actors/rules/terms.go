@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -24,16 +25,22 @@ func invalid(format string, args ...any) *pb.Refusal {
 
 // DecideCreate opens the sale, or completes a creation that was broken off. For the terms that it was opened with, it returns
 // neither an event nor a refusal. Its event has the whole list, and goes through ToLog.
-func (s *Sale) DecideCreate(requested *pb.Terms) (*pb.SaleCreated, *pb.Refusal) {
+func (s *Sale) DecideCreate(requested *pb.Terms, now time.Time) (*pb.SaleCreated, *pb.Refusal) {
 	terms := proto.CloneOf(requested)
 	terms.Version, terms.WaitingList = 1, terms.GetWaitingList() || terms.GetDrawOpensAt() != nil
 	noteWaitingList(terms)
+	if s.opening == nil || s.opening.GetMaxHoldSeconds() != 0 { // Otherwise it may repeat a sale from before that default.
+		defaultMaxHold(terms)
+	}
 	switch begun := s.listing.Terms; {
 	case s.opening == nil && begun != nil && !continues(terms, begun):
 		return nil, pb.Refuse(pb.Refusal_sale_exists,
 			"the creation of sale %q with other terms was broken off; send that request again, or use another id", s.id)
 	case s.opening == nil:
-		refusal := cmp.Or(checkWindow(terms), checkEarlyAccess(terms), checkBeforeStart(terms, "draw_opens_at", terms.GetDrawOpensAt()), checkTerms(terms, nil))
+		refusal := cmp.Or(checkWindow(terms), checkEarlyAccess(terms), checkDrawOpening(terms), checkTerms(terms, nil))
+		if begun == nil {
+			refusal = cmp.Or(refusal, s.checkSlips(terms, now))
+		}
 		if refusal != nil {
 			return nil, refusal
 		}
@@ -55,19 +62,46 @@ func continues(terms, begun *pb.Terms) bool {
 func withDefaults(terms *pb.Terms) *pb.Terms {
 	full := domain.WithList(terms, terms.GetItems(), terms.GetLimits())
 	full.MaxHoldSeconds, full.LineHoldSeconds = domain.LongestHoldSeconds(terms), domain.ServedHoldSeconds(terms)
+	full.MaxHoldIsDefault = nil
 	return full
+}
+
+// defaultMaxHold makes the default of max_hold_seconds three times the longer hold. It spells that out where the longer is
+// line_hold_seconds, because in the log an absent max_hold_seconds means three times hold_seconds.
+func defaultMaxHold(terms *pb.Terms) {
+	if terms.GetMaxHoldIsDefault() {
+		terms.MaxHoldSeconds, terms.MaxHoldIsDefault = 0, nil
+	}
+	if terms.GetMaxHoldSeconds() == 0 && terms.GetLineHoldSeconds() > terms.GetHoldSeconds() {
+		terms.MaxHoldSeconds, terms.MaxHoldIsDefault = 3*terms.GetLineHoldSeconds(), new(true)
+	}
+}
+
+// patchMaxHold leaves the longest hold as it is unless the patch bears on it.
+func patchMaxHold(terms, before *pb.Terms, patch *pb.TermsPatch) {
+	if patch.MaxHoldSeconds != nil {
+		terms.MaxHoldSeconds, terms.MaxHoldIsDefault = patch.GetMaxHoldSeconds(), nil
+	}
+	if patch.MaxHoldSeconds != nil || terms.GetHoldSeconds() != before.GetHoldSeconds() || terms.GetLineHoldSeconds() != before.GetLineHoldSeconds() {
+		defaultMaxHold(terms)
+	}
 }
 
 // DecidePatch changes the terms. For a patch that changes nothing, it returns neither an event nor a refusal. Its event has
 // the whole list, and goes through ToLog.
-func (s *Sale) DecidePatch(patch *pb.TermsPatch) (*pb.SaleTermsChanged, *pb.Refusal) {
+func (s *Sale) DecidePatch(patch *pb.TermsPatch, now time.Time) (*pb.SaleTermsChanged, *pb.Refusal) {
 	if s.patches[patch.GetCommandId()] {
 		return nil, nil
 	}
 	terms := s.nextTerms()
 	patchValues(terms, patch)
 	badTimes := patchTimes(terms, patch)
-	if refusal := cmp.Or(patchWaitingList(terms, s.terms, patch), badTimes, patchPrices(terms, patch), patchItems(terms, s.items, patch.GetItems())); refusal != nil {
+	tooLate := patchWaitingList(terms, s.terms, patch)
+	patchMaxHold(terms, s.terms, patch)
+	if refusal := cmp.Or(tooLate, s.checkSlips(terms, now), checkDrawOpening(terms), badTimes); refusal != nil {
+		return nil, refusal
+	}
+	if refusal := cmp.Or(patchPrices(terms, patch), patchItems(terms, s.items, patch.GetItems())); refusal != nil {
 		return nil, refusal
 	}
 	if refusal := checkTerms(terms, s.terms); refusal != nil || sameTerms(terms, s.terms) {
@@ -100,7 +134,6 @@ func patchValues(terms *pb.Terms, patch *pb.TermsPatch) {
 	setIfGiven(&terms.Paused, patch.Paused)
 	setIfGiven(&terms.PerUserLimit, patch.PerUserLimit)
 	setIfGiven(&terms.HoldSeconds, patch.HoldSeconds)
-	setIfGiven(&terms.MaxHoldSeconds, patch.MaxHoldSeconds)
 	if patch.Metadata != nil {
 		terms.Metadata = patch.GetMetadata().GetEntries()
 	}

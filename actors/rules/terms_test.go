@@ -40,7 +40,7 @@ func TestTermsThatContradictThemselvesAreRefused(t *testing.T) {
 		`early_starts_at{seconds:8} starts_at{seconds:9}`:         "",
 		`items{id:"l" name:"` + strings.Repeat("n", 1<<20) + `"}`: `item "l" would take`,
 	} {
-		created, refusal := NewSale("s").DecideCreate(read[pb.Terms](t, twoSizes+terms))
+		created, refusal := NewSale("s").DecideCreate(read[pb.Terms](t, twoSizes+terms), noon)
 		require.Equal(t, cause == "", created != nil, "%.80s", terms)
 		require.Equal(t, cause != "", refusal.GetCode() == pb.Refusal_invalid_request)
 		require.Contains(t, refusal.GetDetail(), cause)
@@ -75,9 +75,9 @@ func TestAPatchChangesWhatItNamesOrNothing(t *testing.T) {
 		{terms: window + `early_starts_at{seconds:5}`, patch: `early_starts_at{}`, want: window},
 	} {
 		s := NewSale("s")
-		created, _ := s.DecideCreate(read[pb.Terms](t, c.terms))
+		created, _ := s.DecideCreate(read[pb.Terms](t, c.terms), noon)
 		require.NoError(t, s.Evolve(events.New(created, noon)))
-		changed, refusal := s.DecidePatch(read[pb.TermsPatch](t, c.patch))
+		changed, refusal := s.DecidePatch(read[pb.TermsPatch](t, c.patch), noon)
 		require.Equal(t, c.cause != "", refusal.GetCode() == pb.Refusal_invalid_request, "%.80s: %v", c.patch, refusal)
 		require.Contains(t, refusal.GetDetail(), c.cause)
 		if c.want == "" {

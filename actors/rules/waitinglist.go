@@ -1,12 +1,7 @@
 package rules
 
 import (
-	"bytes"
-	"cmp"
-	"crypto/sha256"
-	"encoding/binary"
 	"math"
-	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -23,19 +18,33 @@ type waitingLists struct {
 	// ends has when the own windows of those items end. It may still have items that nobody awaits any more.
 	ends    deadlines[int]
 	entries int64
+	// oldest is the lowest ordinal that waits, if any does.
+	oldest uint32
+	// unranked is set from the seed's arrival until the entries of the draw are in its order.
+	unranked bool
 	// lastQueuedAt is that of the latest entry.
 	lastQueuedAt int64
 	// servedAt has when the holds of served entries began.
 	servedAt map[uint32]int64
+	// weights is by ordinal, and ends at the last entry that has one.
+	weights []uint8
 }
 
 // waitingList is a segment's part of one item's waiting list. While an entry waits, its expiresAt is its slot.
 type waitingList struct {
-	// draw is in the order of joining until the draw.
+	// draw is in the order of joining until it has been ranked.
 	draw, later queue
 	// queuedAt is by slot of later.
 	queuedAt   []int64
 	quantities quantities
+}
+
+// weightOf is 0 unless the reservation entered the draw with a weight above 1.
+func (w *waitingLists) weightOf(ordinal uint32) int32 {
+	if int(ordinal) >= len(w.weights) {
+		return 0
+	}
+	return int32(w.weights[ordinal])
 }
 
 func (l *waitingList) queueOf(e *entry) *queue {
@@ -45,8 +54,11 @@ func (l *waitingList) queueOf(e *entry) *queue {
 	return &l.later
 }
 
-func (s *Segment) enqueue(ordinal uint32, queuedAt int64) {
-	e := s.book.at(ordinal)
+func (s *Segment) enqueue(ordinal uint32, joined *pb.LineJoined) {
+	e, queuedAt := s.book.at(ordinal), joined.GetQueuedAt().AsTime().UnixMicro()
+	if weights := s.waiting.weights; joined.Weight != nil {
+		s.waiting.weights = append(append(weights, make([]uint8, int(ordinal)-len(weights))...), uint8(joined.GetWeight()))
+	}
 	l := s.waiting.byItem[int(e.item)]
 	if l == nil {
 		l = new(waitingList)
@@ -59,6 +71,9 @@ func (s *Segment) enqueue(ordinal uint32, queuedAt int64) {
 		l.queuedAt = append(l.queuedAt, queuedAt)
 	}
 	l.quantities.add(int64(e.quantity), +1)
+	if s.waiting.entries == 0 {
+		s.waiting.oldest = ordinal
+	}
 	s.waiting.entries, s.waiting.lastQueuedAt = s.waiting.entries+1, queuedAt
 }
 
@@ -71,39 +86,8 @@ func (s *Segment) dequeue(e *entry) {
 		delete(s.waiting.byItem, int(e.item))
 		s.waiting.awaited.Remove(int(e.item))
 	}
-}
-
-func (s *Segment) drawHash(e *entry) [sha256.Size]byte {
-	return domain.DrawHash(s.terms.GetSeed(), s.book.read(e.user()), 1)
-}
-
-// sortDraw puts the entries of the draw into the ranking that the seed gives them.
-func (s *Segment) sortDraw() {
-	type ranked struct {
-		// prefix is the start of the hash, which nearly always decides.
-		prefix  uint64
-		ordinal uint32
-	}
-	for _, l := range s.waiting.byItem {
-		ranking := make([]ranked, 0, len(l.draw.ordinals))
-		for _, ordinal := range l.draw.ordinals {
-			if e := s.book.at(ordinal); e.is(pb.Reservation_waiting) {
-				hash := s.drawHash(e)
-				ranking = append(ranking, ranked{binary.BigEndian.Uint64(hash[:]), ordinal})
-			}
-		}
-		slices.SortFunc(ranking, func(a, b ranked) int {
-			if a.prefix != b.prefix {
-				return cmp.Compare(a.prefix, b.prefix)
-			}
-			first, second := s.drawHash(s.book.at(a.ordinal)), s.drawHash(s.book.at(b.ordinal))
-			return cmp.Or(bytes.Compare(first[:], second[:]), cmp.Compare(a.ordinal, b.ordinal))
-		})
-		l.draw = queue{}
-		for _, r := range ranking {
-			e := s.book.at(r.ordinal)
-			e.expiresAt = int64(l.draw.push(r.ordinal, e.quantity))
-		}
+	for s.waiting.entries > 0 && !s.book.at(s.waiting.oldest).is(pb.Reservation_waiting) {
+		s.waiting.oldest++
 	}
 }
 
@@ -145,19 +129,6 @@ func (s *Segment) nextItemEnd() (item int, at time.Time, found bool) {
 	return 0, time.Time{}, false
 }
 
-// endedList finds a waiting list whose item or sale has ended, or is nil.
-func (s *Segment) endedList(now time.Time) *waitingList {
-	if domain.StateAt(s.terms, now) == pb.Stock_ended {
-		for item := range s.waiting.awaited.All {
-			return s.waiting.byItem[item]
-		}
-	}
-	if item, at, found := s.nextItemEnd(); found && !now.Before(at) {
-		return s.waiting.byItem[item]
-	}
-	return nil
-}
-
 const (
 	// frontEntries bounds what all segments together list in one round, beyond frontFloor for each item and segment.
 	// It bounds the round's messages and the sale's work, and so what one round serves.
@@ -168,6 +139,7 @@ const (
 // Fronts answers a survey: for each of its items that has entries, the first that fit into what is available. A
 // segment lists about twice its even share of those units; if that is too few, another round follows.
 func (s *Segment) Fronts(available domain.Cart) (fronts []*pb.Front) {
+	s.Rank()
 	segments := int64(s.terms.GetSegments())
 	room := frontEntries / segments
 	for _, u := range available {
@@ -195,7 +167,7 @@ func (s *Segment) front(l *waitingList, available domain.Units, most int64) *pb.
 			e := s.book.at(q.ordinals[slot])
 			entry := &pb.Front_Entry{Ordinal: int64(q.ordinals[slot]), Quantity: int64(e.quantity)}
 			if e.has(inDraw) {
-				entry.Rank = domain.DrawRank(s.drawHash(e))
+				entry.Rank = domain.DrawRank(domain.DrawHash(s.terms.GetSeed(), s.book.read(e.user()), s.waiting.weightOf(q.ordinals[slot])))
 			} else {
 				entry.Rank = domain.QueuedRank(l.queuedAt[slot])
 			}
@@ -204,6 +176,9 @@ func (s *Segment) front(l *waitingList, available domain.Units, most int64) *pb.
 	}
 	return front
 }
+
+// LastQueuedAt is the queued_at of the latest entry, in microseconds, or 0 if there has been none.
+func (s *Segment) LastQueuedAt() int64 { return s.waiting.lastQueuedAt }
 
 // maxEntries is a variable so that a test can fill a waiting list.
 var maxEntries int64 = domain.MaxEntries
@@ -235,12 +210,16 @@ func (s *Segment) decideJoin(p *pb.Purchase, cart domain.Cart, now time.Time, no
 	}
 	outcome, r := s.newReservation(p, cart, now, nonce)
 	r.Status = pb.Reservation_waiting
-	return Decision{Outcome: outcome, Event: &pb.LineJoined{
+	joined := &pb.LineJoined{
 		ReservationId: r.GetId(), UserId: r.GetUserId(), Quantity: r.GetQuantity(), Lines: r.GetLines(), Source: pb.Source_http,
 		Confirmed: p.GetConfirm(), Reference: p.GetReference(), IdempotencyKey: p.GetIdempotencyKey(), Metadata: p.GetMetadata(),
 		Draw: domain.AwaitsDraw(s.terms) && !drawIsDue(s.terms, now), QueuedAt: timestamp(max(now.UnixMicro(), s.waiting.lastQueuedAt)),
 		Currency: s.currency(), Subtotal: r.Subtotal,
-	}}
+	}
+	if joined.GetDraw() && p.GetWeight() > 1 {
+		r.Weight, joined.Weight = p.GetWeight(), new(p.GetWeight())
+	}
+	return Decision{Outcome: outcome, Event: joined}
 }
 
 func left(r *pb.Reservation, reason pb.LineLeft_Reason, source pb.Source) *pb.LineLeft {
@@ -254,8 +233,12 @@ func (s *Segment) DecideUnserved(now time.Time) *pb.LineLeft {
 	if s.waiting.entries == 0 || s.recovery.Active {
 		return nil
 	}
-	if l := s.endedList(now); l != nil {
-		return left(s.reservation(l.anyEntry()), pb.LineLeft_unserved, pb.Source_timer)
+	if domain.StateAt(s.terms, now) == pb.Stock_ended {
+		// Going by age, and not by rank, has each commit of the order table rewrite neighbouring pages, and not pages all over it.
+		return left(s.reservation(s.waiting.oldest), pb.LineLeft_unserved, pb.Source_timer)
+	}
+	if item, at, found := s.nextItemEnd(); found && !now.Before(at) {
+		return left(s.reservation(s.waiting.byItem[item].anyEntry()), pb.LineLeft_unserved, pb.Source_timer)
 	}
 	return nil
 }

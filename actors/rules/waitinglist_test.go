@@ -17,13 +17,16 @@ const (
 	drawAtTen       = `segments:1 hold_seconds:60 starts_at{seconds:10} draw_opens_at{seconds:5} `
 )
 
+// dawn is before every time that these sales name.
+var dawn = time.Unix(0, 0)
+
 func TestADrawOpensBeforeTheStart(t *testing.T) {
 	for terms, cause := range map[string]string{
 		`draw_opens_at{seconds:8}`:                      "draw_opens_at needs a starts_at",
 		`draw_opens_at{seconds:9} starts_at{seconds:9}`: "must be before starts_at",
 		`draw_opens_at{seconds:8} starts_at{seconds:9}`: "",
 	} {
-		created, refusal := NewSale("s").DecideCreate(read[pb.Terms](t, twoSizes+terms))
+		created, refusal := NewSale("s").DecideCreate(read[pb.Terms](t, twoSizes+terms), dawn)
 		require.Equal(t, cause == "", created.GetTerms().GetWaitingList() && domain.AwaitsDraw(created.GetTerms()), terms)
 		require.Equal(t, cause != "", refusal.GetCode() == pb.Refusal_invalid_request, terms)
 		require.Contains(t, refusal.GetDetail(), cause)
@@ -33,16 +36,16 @@ func TestADrawOpensBeforeTheStart(t *testing.T) {
 func createSale(t *testing.T, terms string) *Sale {
 	t.Helper()
 	s := NewSale("s")
-	created, refusal := s.DecideCreate(read[pb.Terms](t, terms))
+	created, refusal := s.DecideCreate(read[pb.Terms](t, terms), dawn)
 	require.Nil(t, refusal)
-	require.NoError(t, s.Evolve(events.New(created, noon)))
+	require.NoError(t, s.Evolve(events.New(created, dawn)))
 	return s
 }
 
 func anySeed() uint64 { return 7 }
 
 func TestASaleIsDrawnOnceAndNotBeforeItsStart(t *testing.T) {
-	s, start := createSale(t, drawAtTen+`paused:true ends_at{seconds:20}`), time.Unix(10, 0)
+	s, start := createSale(t, drawAtTen+`ends_at{seconds:20}`), time.Unix(10, 0)
 	require.Nil(t, s.DecideDraw(start.Add(-time.Microsecond), anySeed))
 	require.Nil(t, s.DecideDraw(time.Unix(20, 0), anySeed), "it has ended")
 	drawn := s.DecideDraw(start, anySeed)
@@ -76,7 +79,7 @@ func TestPatchesOfTheLinesTerms(t *testing.T) {
 		if c.drawn {
 			require.NoError(t, s.Evolve(events.New(s.DecideDraw(noon, anySeed), noon)))
 		}
-		changed, refusal := s.DecidePatch(read[pb.TermsPatch](t, c.patch))
+		changed, refusal := s.DecidePatch(read[pb.TermsPatch](t, c.patch), dawn)
 		got := refusal.GetCode().String()
 		if terms := changed.GetTerms(); terms != nil {
 			got = fmt.Sprintf("list %t, line %t, draw %t", terms.GetWaitingList(), terms.GetHasLine(), terms.GetHasDraw())
@@ -222,6 +225,7 @@ func TestTheAgendaPokesWhoeverOwesTheLineSomething(t *testing.T) {
 		"the sale is paused":       {`stock:2 paused:true`, []events.Payload{joined}, nil},
 		"it has been served":       {`stock:4`, []events.Payload{joined, served}, nil},
 		"the draw is due":          {draw + `stock:2`, []events.Payload{joined}, []events.Stream{sale}},
+		"the draw is paused":       {draw + `stock:2 paused:true`, []events.Payload{joined}, nil},
 		"nobody entered the draw":  {draw, nil, []events.Stream{sale}},
 		"it ended before the draw": {draw + end, nil, nil},
 		"the sale has ended":       {end, []events.Payload{joined}, []events.Stream{segment}},

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"flashsale/events"
+	"flashsale/internal/background"
 	pb "flashsale/proto/flashsale/v1"
 )
 
@@ -51,6 +52,21 @@ func (h *host) Read(read func(context.Context, events.StreamReader) error, done 
 		_, err := h.registry.log.load(h.active, read)
 		h.post(turn(func() { done(err) }))
 	})
+}
+
+func (h *host) Compute(job func(step func()), done func()) {
+	go func() {
+		err := h.registry.log.survive(func() error {
+			background.Run(job)
+			return nil
+		})
+		h.post(turn(func() {
+			if err != nil {
+				panic(err) // Like any other bug, it ends the activation.
+			}
+			done()
+		}))
+	}()
 }
 
 func (h *host) Gathering() bool {

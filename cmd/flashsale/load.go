@@ -29,6 +29,7 @@ type loadCommand struct {
 	Cart        int           `default:"1" help:"The different items that each buyer asks for, all or nothing."`
 	Hold        bool          `help:"Only reserve, instead of buying outright."`
 	Wait        bool          `help:"Join the line or the draw, in a sale that has one, instead of hearing sold_out."`
+	Weight      int32         `placeholder:"N" help:"With --wait, each buyer's weight in the draw, from 1 to 16. Without it, 1."`
 	Patience    time.Duration `default:"30s" help:"How long to retry a request before giving up the run."`
 	remoteFlags
 	jsonFlag
@@ -37,7 +38,7 @@ type loadCommand struct {
 func (c *loadCommand) Run(ctx context.Context) error {
 	plan := load.Plan{
 		URL: string(c.URL), Key: string(c.Key), Sale: string(c.Sale), Buyers: c.Buyers, Connections: c.Connections,
-		Rate: c.Rate, Batch: c.Batch, Quantity: c.Quantity, Hold: c.Hold, Wait: c.Wait, Patience: c.Patience,
+		Rate: c.Rate, Batch: c.Batch, Quantity: c.Quantity, Hold: c.Hold, Wait: c.Wait, Weight: c.Weight, Patience: c.Patience,
 	}
 	if err := plan.Validate(); err != nil {
 		return err

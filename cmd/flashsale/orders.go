@@ -59,6 +59,7 @@ var orderColumns = []column[client.Reservation]{
 	textColumn("metadata", func(r client.Reservation) string { return metadataAsJSON(r.Metadata) }),
 	numberColumn("amount_in_smallest_unit", func(r client.Reservation) *int64 { return r.Amount }),
 	numberColumn("amount_refunded_in_smallest_unit", func(r client.Reservation) *int64 { return r.AmountRefunded }),
+	numberColumn("weight", func(r client.Reservation) *int64 { return new(max(1, int64(r.Weight))) }),
 }
 
 func metadataAsJSON(metadata map[string]string) string {

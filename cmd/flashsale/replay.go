@@ -123,6 +123,9 @@ func describeReplayedLine(p *page, l *replay.Line) {
 	} else if l.JoinedDraw > 0 {
 		p.row("Draw", say("%d joined it; not drawn", l.JoinedDraw))
 	}
+	if l.Weighted > 0 {
+		p.row("Weights", say("%d joined with a weight above 1", l.Weighted))
+	}
 }
 
 func describeReplayedItems(p *page, items []replay.Item, currency string) {

@@ -51,7 +51,7 @@ type saleCreateCommand struct {
 	PerUserLimit    int64             `default:"1" help:"The units that one buyer may have; 0 is no limit."`
 	Limit           []limitFlag       `sep:"none" placeholder:"ID,ID=UNITS" help:"The units that one buyer may have of these items together. Repeat it for more."`
 	HoldSeconds     int64             `default:"300" help:"How long an unpaid reservation lasts."`
-	MaxHoldSeconds  int64             `placeholder:"N" help:"How long extensions can make a hold in all. Without it, three times --hold-seconds."`
+	MaxHoldSeconds  int64             `placeholder:"N" help:"How long extensions can make a hold in all. Without it, three times the longer of --hold-seconds and --line-hold-seconds."`
 	EarlyStartsAt   moment            `placeholder:"TIME" help:"From then until --starts-at, only purchases marked early are taken."`
 	StartsAt        moment            `placeholder:"TIME" help:"When it opens, with an offset: 2030-11-11T10:00:00+08:00."`
 	EndsAt          moment            `placeholder:"TIME" help:"When it ends."`

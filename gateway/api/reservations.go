@@ -31,6 +31,8 @@ type Purchase struct {
 	Early          bool              `json:"early,omitzero"`
 	// Wait joins the waiting list, in a sale that has one, if the units cannot be had now.
 	Wait bool `json:"wait,omitzero"`
+	// Weight multiplies the entry's odds in a draw, by up to 16. 0 takes the default, 1.
+	Weight int32 `json:"weight,omitzero"`
 	// PaymentReference names the charge that pays for an outright sale. It needs Confirm.
 	PaymentReference string `json:"payment_reference,omitzero"`
 	// Recovery makes good what a backup lacks. It is for admins, while the log is being recovered.
@@ -68,6 +70,8 @@ type Reservation struct {
 	Metadata         map[string]string `json:"metadata,omitempty"`
 	// Ahead counts the entries before a waiting one. It is nil while that is not known, as before a draw.
 	Ahead *int64 `json:"ahead,omitzero"`
+	// Weight is set if it entered a draw with a weight above 1.
+	Weight int32 `json:"weight,omitzero"`
 	// These are set in a sale with prices, and UnitPrice only if it has no items.
 	Currency  string `json:"currency"`
 	Subtotal  *int64 `json:"subtotal"`
@@ -142,6 +146,9 @@ func WriteReservation(w *jx.Writer, r *pb.Reservation) {
 	whole(w, `,"refunded_quantity":`, r.GetRefundedQuantity())
 	if r.GetStatus() == pb.Reservation_waiting {
 		wholeOrNull(w, `,"ahead":`, r.Ahead)
+	}
+	if r.GetWeight() != 0 {
+		whole(w, `,"weight":`, int64(r.GetWeight()))
 	}
 	money(w, r)
 	if len(r.GetLines()) > 0 {

@@ -34,6 +34,9 @@ func (r Roles) Names() (names []string) {
 	return names
 }
 
+// BadWeight stands for a claim weight that is not a whole number from 1 to 16. It may be a claim of the shop's own, so the token is valid.
+const BadWeight = -1
+
 // Caller is whoever sent a request.
 type Caller struct {
 	Roles Roles
@@ -41,6 +44,8 @@ type Caller struct {
 	UserID string
 	// Early is set for a buyer who has early access.
 	Early bool
+	// Weight is a buyer's in a draw: 0 if the token names none, or BadWeight.
+	Weight int32
 	// sales confines a buyer unless it is nil.
 	sales []string
 	// key is set for a caller who sent one.

@@ -116,6 +116,7 @@ type claims struct {
 	hasExpiry              bool
 	hasAudience, addressed bool
 	early                  bool
+	weight                 int32
 	sales                  []string
 }
 
@@ -148,6 +149,13 @@ func (c *claims) read(d *jx.Decoder, key []byte) (err error) {
 		var value []byte
 		value, err = raw(d)
 		c.early, _ = strconv.ParseBool(string(bytes.Trim(value, `"`)))
+	case name == "weight":
+		var value []byte
+		value, err = raw(d)
+		weight, refusal := input.Weight(bytes.Trim(value, `"`))
+		if c.weight = weight; refusal != nil {
+			c.weight = BadWeight
+		}
 	default:
 		err = d.Skip()
 	}
@@ -207,7 +215,7 @@ func (c *claims) buyer(now time.Time) (Caller, error) {
 	if refusal != nil {
 		return Caller{}, errors.New(refusal.GetDetail())
 	}
-	return Caller{Roles: Buyer, UserID: userID, Early: c.early, sales: c.sales}, nil
+	return Caller{Roles: Buyer, UserID: userID, Early: c.early, Weight: c.weight, sales: c.sales}, nil
 }
 
 // oneOrMany reads each value of a list, or a lone value: .NET writes a claim that has one value without a list.

@@ -90,6 +90,11 @@ func TestClaimsInEachOfTheirForms(t *testing.T) {
 		`"sales":[ 42, "b" ]`:           {UserID: "ann", sales: []string{"42", "b"}},
 		`"early":"True"`:                {UserID: "ann", Early: true},
 		`"early":"soon"`:                {UserID: "ann"},
+		`"weight":16.0`:                 {UserID: "ann", Weight: 16},
+		`"Weight":"4"`:                  {UserID: "ann", Weight: 4},
+		`"weight":0`:                    {UserID: "ann", Weight: BadWeight},
+		`"weight":{"kg":70}`:            {UserID: "ann", Weight: BadWeight},
+		`"weight":null`:                 {UserID: "ann"},
 	} {
 		want.Roles = Buyer
 		caller, err := v.verify([]byte(sign(t, jwt.SigningMethodHS256, usualHeader, `{`+soundClaims+`,`+claims+`}`)), time.Now())

@@ -18,7 +18,7 @@ const (
 )
 
 var (
-	purchaseFields  = []string{"user_id", "quantity", "confirm", "reference", "item", "lines", "metadata", "early", "wait", "payment_reference", "recovery"}
+	purchaseFields  = []string{"user_id", "quantity", "confirm", "reference", "item", "lines", "metadata", "early", "wait", "weight", "payment_reference", "recovery"}
 	batchItemFields = slices.Concat(purchaseFields, []string{"idempotency_key"})
 )
 
@@ -107,6 +107,8 @@ func (r *reader) purchase(p *pb.Purchase, fields []string, byBuyer bool) {
 			p.Recovery = r.boolean(field)
 		case "wait":
 			p.Wait = r.boolean(field)
+		case "weight":
+			p.Weight = r.weight()
 		default:
 			r.units(&u, field)
 		}
@@ -131,6 +133,16 @@ func (r *reader) purchase(p *pb.Purchase, fields []string, byBuyer bool) {
 func UserID(field string, value []byte) (id string, refusal *pb.Refusal) {
 	refusal = read(value, func(r *reader) { id = r.identifier(field, maxUserIDBytes) })
 	return id, refusal
+}
+
+// Weight reads a JSON value that is an entry's weight in a draw.
+func Weight(value []byte) (weight int32, refusal *pb.Refusal) {
+	refusal = read(value, func(r *reader) { weight = r.weight() })
+	return weight, refusal
+}
+
+func (r *reader) weight() int32 {
+	return int32(r.whole("weight", 1, domain.MaxWeight))
 }
 
 var (

@@ -48,8 +48,9 @@ type OrderChange struct {
 	Transition
 	// Reference is nil if it stays as it is.
 	Reference *string
-	// Metadata is set only if it makes the reservation.
+	// Metadata and Weight are set only if it makes the reservation.
 	Metadata map[string]string
+	Weight   int32
 	// Quantity and Lines are what the reservation has from now on. Quantity is 0 if they stay as they are.
 	Quantity int64
 	Lines    []*pb.Line

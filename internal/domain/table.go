@@ -74,7 +74,7 @@ var EventTypes = []*EventType{
 		effect := step(e, NoStatus, pb.Reservation_waiting)
 		order := &effect.Order
 		order.UserID, order.Reference, order.Metadata = e.GetUserId(), &e.Reference, e.GetMetadata()
-		order.Quantity, order.Lines = effect.Units, effect.Lines
+		order.Quantity, order.Lines, order.Weight = effect.Units, effect.Lines, e.GetWeight()
 		return effect
 	}),
 	row(2, OfSegment, func(e *pb.LineLeft) Effect {

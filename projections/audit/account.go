@@ -167,7 +167,7 @@ func (s *sale) withhold(e *events.Recorded, a *account, added int64) {
 	case g.free >= 0 && g.free < g.withheld:
 		s.blameIn(a, e, CheckLine, "it takes %d units that the segment had to return for the line", g.withheld-g.free)
 		g.withheld = g.free
-	case awaitsDraw(terms) && !inRecovery(e) && !possibly(e, func(at time.Time) bool { return !hasStarted(terms, at) || domain.StateAt(terms, at) == pb.Stock_ended }):
+	case awaitsDraw(terms) && !inRecovery(e) && !possibly(e, func(at time.Time) bool { return domain.StateAt(terms, at) != pb.Stock_open }):
 		s.blameIn(a, e, CheckLine, "it takes units after starts_at, and before the draw")
 	case len(terms.GetSeed()) > 0 && !s.segmentLists[e.Stream.Segment].grantedSinceDraw:
 		s.blameIn(a, e, CheckLine, "it takes units, and the pool has granted the segment none since the draw")

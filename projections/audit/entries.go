@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/sha256"
-	"slices"
 	"time"
 
 	"flashsale/events"
@@ -55,7 +54,7 @@ func (s *sale) saveWaiter(at int, w *waiter) {
 
 func (s *sale) join(e *events.Recorded, p *pb.LineJoined) {
 	r := s.newReservation(e, p)
-	r.status = uint8(pb.Reservation_waiting)
+	r.status, r.weight = uint8(pb.Reservation_waiting), narrowWeight(p.GetWeight())
 	c := s.cart(e, p.GetQuantity(), p.GetLines())
 	s.checkJoin(e, p)
 	if p.GetDraw() {
@@ -87,7 +86,7 @@ func (s *sale) join(e *events.Recorded, p *pb.LineJoined) {
 		l.unranked.Append(at)
 	}
 	if s.waiters.Append(w); !w.later {
-		s.enterDraw(at, p.GetUserId())
+		s.enterDraw(at, p.GetUserId(), r.weight)
 	}
 }
 
@@ -107,10 +106,18 @@ func (s *sale) checkJoin(e *events.Recorded, p *pb.LineJoined) {
 	case !possibly(e, func(at time.Time) bool { return p.GetDraw() == (awaitsDraw(terms) && !hasStarted(terms, at)) }):
 		s.blame(e, CheckDraw, "its draw is %t, and the draw has just the entries from before starts_at", p.GetDraw())
 	}
-	g.queuedAt = max(g.queuedAt, e.Time.UnixMicro())
-	if stated := p.GetQueuedAt().AsTime().UnixMicro(); stated != g.queuedAt {
-		s.blame(e, CheckLine, "its queued_at is %s, and the segment's clock had reached %s", formatMicros(stated), formatMicros(g.queuedAt))
+	if p.Weight != nil && (!p.GetDraw() || p.GetWeight() < 1 || p.GetWeight() > domain.MaxWeight) {
+		s.blame(e, CheckDraw, "its weight is %d, and only an entry of the draw has one, from 1 to %d", p.GetWeight(), domain.MaxWeight)
 	}
+	// After its clock has stepped back, a node counts on from its last entry, by a microsecond for each. The second is for
+	// entries that were decided earlier, and that reach the log later or never.
+	s.lastJoinedAt = max(s.lastJoinedAt, e.Time.UnixMicro())
+	least, most := max(g.queuedAt, e.Time.UnixMicro()), s.lastJoinedAt+int64(s.waiters.Len())+time.Second.Microseconds()
+	stated := p.GetQueuedAt().AsTime().UnixMicro()
+	if stated < least || stated > most {
+		s.blame(e, CheckLine, "its queued_at is %s, and the clocks allow %s to %s", formatMicros(stated), formatMicros(least), formatMicros(most))
+	}
+	g.queuedAt = min(max(stated, least), most)
 }
 
 func (s *sale) leave(e *events.Recorded, p *pb.LineLeft) {
@@ -205,7 +212,10 @@ type entrants struct {
 	users *spill.Slice[byte]
 }
 
-type entrant struct{ waiter, userBytes uint32 }
+type entrant struct {
+	waiter, userBytes uint32
+	weight            uint8
+}
 
 func newEntrants(pages *spill.Pages) entrants {
 	return entrants{spill.NewSlice[entrant](pages), spill.NewSlice[byte](pages)}
@@ -216,12 +226,12 @@ func awaitsDraw(terms *pb.Terms) bool { return terms.GetHasDraw() && len(terms.G
 func hasStarted(terms *pb.Terms, at time.Time) bool { return !at.Before(terms.GetStartsAt().AsTime()) }
 
 // enterDraw also takes an entry that reaches the log after the seed, from a segment whose clock is behind.
-func (s *sale) enterDraw(waiter int, user string) {
+func (s *sale) enterDraw(waiter int, user string, weight uint8) {
 	if s.drawEntries++; s.seed != nil {
-		s.rankEntrant(waiter, sha256.Sum256(slices.Concat(s.seed, []byte(user))))
+		s.rankEntrant(waiter, domain.DrawHash(s.seed, user, int32(weight)))
 		return
 	}
-	s.entrants.list.Append(entrant{uint32(waiter), uint32(len(user))})
+	s.entrants.list.Append(entrant{uint32(waiter), uint32(len(user)), weight})
 	for i := range len(user) {
 		s.entrants.users.Append(user[i])
 	}
@@ -240,13 +250,14 @@ func (s *sale) rankEntrants() {
 		hash   [sha256.Size]byte
 		waiter int
 	}
-	all, text, read := spill.NewSlice[drawn](s.pages), slices.Clone(s.seed), 0
+	all, read := spill.NewSlice[drawn](s.pages), 0
+	var user []byte
 	for _, in := range s.entrants.list.All() {
-		text = text[:len(s.seed)]
+		user = user[:0]
 		for end := read + int(in.userBytes); read < end; read++ {
-			text = append(text, s.entrants.users.Get(read))
+			user = append(user, s.entrants.users.Get(read))
 		}
-		all.Append(drawn{sha256.Sum256(text), int(in.waiter)})
+		all.Append(drawn{domain.DrawHash(s.seed, user, int32(in.weight)), int(in.waiter)})
 	}
 	all.Sort(func(a, b drawn) int {
 		return cmp.Or(bytes.Compare(a.hash[:], b.hash[:]), cmp.Compare(a.waiter, b.waiter))

@@ -68,6 +68,10 @@ func (s *lineScript) join(segment int, user string, quantity int64, edits ...fun
 	return s
 }
 
+func weighing(weight int32) func(*pb.LineJoined) {
+	return func(p *pb.LineJoined) { p.Weight = &weight }
+}
+
 func (s *lineScript) leave(user string, reason pb.LineLeft_Reason) *lineScript {
 	p := s.entries[user]
 	s.log(s.places[user][0], &pb.LineLeft{ReservationId: p.GetReservationId(), UserId: user, Quantity: p.GetQuantity(), Reason: reason})
@@ -244,6 +248,9 @@ func TestEveryFaultOfALineIsCaught(t *testing.T) {
 		{audit.CheckLine, "is no entry", logged(line().restock(1), &pb.LineStockGranted{Quantity: 1, GrantedTotal: 1, Entries: []int64{9}})},
 		{audit.CheckLine, "not those of", logged(waiting().restock(2), &pb.LineStockGranted{Quantity: 2, GrantedTotal: 2, Entries: []int64{0}})},
 		{audit.CheckLine, "queued_at", line().join(0, "a", 1, func(p *pb.LineJoined) { p.QueuedAt = timestamppb.New(noon) })},
+		{audit.CheckLine, "queued_at", line().join(0, "a", 1, func(p *pb.LineJoined) { p.QueuedAt.Seconds += 2 })},
+		{audit.CheckDraw, "its weight is 17", line(withDraw).join(0, "a", 1, weighing(17))},
+		{audit.CheckDraw, "its weight is 2", line().join(0, "a", 1, weighing(2))},
 		{audit.CheckMoves, "running total", logged(waiting().restock(1), &pb.LineStockGranted{Quantity: 1, GrantedTotal: 2, Entries: []int64{0}})},
 		{audit.CheckMoves, "entries have received", line().restock(1).grant(1).arrive(0, 1)},
 		{audit.CheckDraw, "before starts_at,", line(withDraw).after(time.Hour - time.Microsecond).draw(seed)},

@@ -42,6 +42,8 @@ type reservation struct {
 	// unrestocked is the digest of the lines that were refunded without restock.
 	unrestocked uint32
 	status      uint8
+	// weight is 0 unless it entered a draw with one above 1.
+	weight uint8
 	unlisted
 }
 
@@ -55,6 +57,9 @@ func (r *reservation) state() pb.Reservation_Status { return pb.Reservation_Stat
 
 // narrow leaves every quantity that a reservation can have as it is, and turns no other into one of those.
 func narrow(quantity int64) int32 { return int32(min(max(quantity, math.MinInt32), math.MaxInt32)) }
+
+// narrowWeight is narrow for a weight.
+func narrowWeight(weight int32) uint8 { return uint8(min(uint32(weight), math.MaxUint8)) }
 
 // purchaseEvent is an event that makes a reservation.
 type purchaseEvent interface {

@@ -59,6 +59,8 @@ type sale struct {
 	waiters       *spill.Slice[waiter]
 	waiterIndexes ordinalIndex
 	waiting       int64
+	// lastJoinedAt is the latest time of any entry's event.
+	lastJoinedAt int64
 	// lists is by item, and grows as it is needed.
 	lists        []*waitingList
 	segmentLists []segmentList

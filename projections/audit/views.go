@@ -163,7 +163,7 @@ func (o *Orders) Add(row *pb.Reservation) {
 	if _, known := pb.Reservation_Status_name[int32(row.GetStatus())]; known {
 		r.status = uint8(row.GetStatus())
 	}
-	r.prices = digestPrices(row.GetLines())
+	r.prices, r.weight = digestPrices(row.GetLines()), narrowWeight(row.GetWeight())
 	money := moneyOfRow(row)
 	if money != noMoney {
 		o.money.Append(money)
@@ -284,6 +284,7 @@ func (d *differences) ofOrder(row, logged *reservation) {
 	compare(d, "status", row.state(), logged.state())
 	compare(d, "quantity", row.quantity, logged.quantity)
 	compare(d, "refunded_quantity", row.refunded, logged.refunded)
+	compare(d, "weight", row.weight, logged.weight)
 	compare(d, "created_at", formatMicros(row.createdAt), formatMicros(logged.createdAt))
 	compare(d, "expires_at", formatMicros(row.expiresAt), formatMicros(logged.expiresAt))
 	d.unless(row.user == logged.user, "user_id is not the log's")

@@ -197,7 +197,7 @@ func (f *Fold) apply(e *events.Recorded) error {
 		f.batch.Rows = append(f.batch.Rows, Row{
 			Key: key, Nonce: nonce, UserID: order.UserID, Reference: *order.Reference,
 			CreatedAt: at, ExpiresAt: effect.Timer.Is, Quantity: effect.Units, Status: order.To,
-			Details: detailsOf(order, &money, payment),
+			Weight: order.Weight, Details: detailsOf(order, &money, payment),
 		})
 	}
 	return nil

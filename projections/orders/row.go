@@ -55,6 +55,8 @@ type Row struct {
 	CreatedAt, ExpiresAt int64
 	Quantity             int64
 	Status               pb.Reservation_Status
+	// Weight is 0 unless it entered a draw with one above 1.
+	Weight int32
 	// Details is nil for a plain purchase.
 	Details *Details
 }
@@ -68,7 +70,7 @@ func (r *Row) ID(saleID string) string {
 func (r *Row) Reservation(saleID string) *pb.Reservation {
 	return &pb.Reservation{
 		Id: r.ID(saleID), SaleId: saleID, UserId: r.UserID, Quantity: r.Quantity, Status: r.Status,
-		Reference: r.Reference, CreatedAtUs: r.CreatedAt, ExpiresAtUs: r.ExpiresAt,
+		Reference: r.Reference, CreatedAtUs: r.CreatedAt, ExpiresAtUs: r.ExpiresAt, Weight: r.Weight,
 	}
 }
 

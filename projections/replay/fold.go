@@ -259,6 +259,9 @@ func (f *Fold) countEntries(eventType string, row *export.Row, at time.Time) {
 		if l.Entries++; row.Bool(export.Draw) {
 			l.JoinedDraw++
 		}
+		if row.Int(export.Weight) > 1 {
+			l.Weighted++
+		}
 	case eventType == "LineLeft" && row.Text(export.Reason) == "unserved":
 		l.Unserved++
 	case eventType == "LineLeft":

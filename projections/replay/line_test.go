@@ -14,7 +14,7 @@ func TestASaleWithADraw(t *testing.T) {
 	terms := &pb.Terms{Stock: 2, Segments: 2, HasLine: true, HasDraw: true, StartsAt: timestamppb.New(at(10))}
 	log := []entry{
 		{0, pool, &pb.SaleCreated{Terms: terms}},
-		{1, 0, &pb.LineJoined{Quantity: 2, Draw: true}},
+		{1, 0, &pb.LineJoined{Quantity: 2, Draw: true, Weight: new(int32(4))}},
 		{2, 0, &pb.LineJoined{Quantity: 1, Draw: true, Confirmed: true}},
 		{3, 1, &pb.LineJoined{Quantity: 1, Draw: true}},
 		{4, 1, &pb.LineLeft{Quantity: 1, Reason: pb.LineLeft_cancelled}},
@@ -27,11 +27,11 @@ func TestASaleWithADraw(t *testing.T) {
 	}
 	r := report(t, time.Time{}, log...)
 	assert.Equal(t, &Line{
-		Entries: 4, Served: 1, ServedUnits: 2, Left: 1, Unserved: 1, Waiting: 1, JoinedDraw: 3, Seed: new("ab"), DrawnAt: new(at(10)),
+		Entries: 4, Served: 1, ServedUnits: 2, Left: 1, Unserved: 1, Waiting: 1, JoinedDraw: 3, Weighted: 1, Seed: new("ab"), DrawnAt: new(at(10)),
 	}, r.Line)
 	assert.Equal(t, []int64{2, 2, 1, 1, 2}, []int64{r.Total, r.Held, r.Reservations, r.Holds.Started, r.Segments[0].Received})
 	assert.Equal(t, at(10), *r.OpenedAt)
-	assert.Equal(t, &Line{Entries: 3, Waiting: 3, JoinedDraw: 3}, report(t, at(3), log...).Line)
+	assert.Equal(t, &Line{Entries: 3, Waiting: 3, JoinedDraw: 3, Weighted: 1}, report(t, at(3), log...).Line)
 	assert.Nil(t, report(t, time.Time{}, created(1)).Line)
 }
 

@@ -85,6 +85,8 @@ type Line struct {
 	Waiting  int64 `json:"waiting"`
 	// JoinedDraw are those of Entries that were made for the draw, even if they left before it.
 	JoinedDraw int64 `json:"joined_draw"`
+	// Weighted are those of JoinedDraw with a weight above 1.
+	Weighted int64 `json:"weighted"`
 	// Seed, in hex, and DrawnAt are nil until the sale is drawn.
 	Seed    *string    `json:"seed"`
 	DrawnAt *time.Time `json:"drawn_at"`

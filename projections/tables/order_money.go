@@ -30,12 +30,15 @@ func appendMoneyTargets(d *orders.Details, targets ...any) []any {
 }
 
 // columnGroups are the optional columns that some of a batch's new rows need. Sending a value takes time, even a null.
-type columnGroups struct{ details, prices, payment bool }
+type columnGroups struct{ details, prices, payment, weight bool }
 
 func groupsOf(rows []*orders.Row) (g columnGroups) {
 	for _, r := range rows {
+		g.weight = g.weight || r.Weight != 0
 		if d := r.Details; d != nil {
-			g = columnGroups{g.details || d.Lines != "" || d.Metadata != "", g.prices || d.Currency != "", g.payment || d.Payment != orders.Payment{} || d.ConfirmedAt != 0}
+			g.details = g.details || d.Lines != "" || d.Metadata != ""
+			g.prices = g.prices || d.Currency != ""
+			g.payment = g.payment || d.Payment != orders.Payment{} || d.ConfirmedAt != 0
 		}
 	}
 	return g

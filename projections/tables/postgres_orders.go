@@ -133,7 +133,7 @@ func updatePostgresContents(ctx context.Context, tx *sql.Tx, to Copy, updates []
 func copyOrders(ctx context.Context, conn *pgx.Conn, to Copy, saleIDs map[int64]string, rows []*orders.Row) error {
 	columns := []string{
 		"key", "id", "sale_id", "user_id", "quantity", "status", "reference", "reference_bytes", "created_at", "expires_at",
-		"lines", "metadata", "metadata_bytes",
+		"lines", "metadata", "metadata_bytes", "weight",
 	}
 	groups := groupsOf(rows)
 	columns = append(columns, groups.moneyNames()...)
@@ -149,7 +149,8 @@ func copyOrders(ctx context.Context, conn *pgx.Conn, to Copy, saleIDs map[int64]
 			details := detailsOf(r)
 			metadata, rawMetadata := splitMetadata(details.Metadata)
 			row = append(row[:0], int64(r.Key), r.ID(saleID), saleID, asText(r.UserID), r.Quantity, statusName(r.Status),
-				reference, raw, time.UnixMicro(r.CreatedAt), timestamp(r.ExpiresAt), orNull(details.Lines), orNull(metadata), rawMetadata)
+				reference, raw, time.UnixMicro(r.CreatedAt), timestamp(r.ExpiresAt), orNull(details.Lines), orNull(metadata), rawMetadata,
+				nullIfZero(int64(r.Weight)))
 			payment, rawPayment := splitReference(details.Payment.Reference)
 			row = groups.appendMoney(row, details, payment)
 			if groups.payment {
@@ -200,7 +201,7 @@ func splitMetadata(metadata string) (text string, raw []byte) {
 
 const postgresOrders = `SELECT key, id, sale_id, user_id, quantity, status, reference, reference_bytes, created_at, expires_at,
 	coalesce(lines::text, ''), coalesce(metadata::text, ''), metadata_bytes, coalesce(refunded_in_part, 0),
-	payment_reference_bytes, ` + moneyColumns + ` FROM `
+	payment_reference_bytes, coalesce(weight, 0), ` + moneyColumns + ` FROM `
 
 // postgresQuery leaves the planner little choice, since statistics are stale in a rush: believing a status to be
 // common, it would walk the primary key in search of rows that are no longer there.
@@ -282,7 +283,7 @@ func scanPostgresOrder(s selection, visit orderVisitor) func(*sql.Rows) error {
 		var createdAt, expiresAt pgtype.Timestamptz
 		r := &pb.Reservation{}
 		err := rows.Scan(appendMoneyTargets(&details, &key, &r.Id, &r.SaleId, &r.UserId, &r.Quantity, &status, &r.Reference, &raw, &createdAt, &expiresAt,
-			(*string)(&details.Lines), &details.Metadata, &rawMetadata, &refundedInPart, &rawPayment)...)
+			(*string)(&details.Lines), &details.Metadata, &rawMetadata, &refundedInPart, &rawPayment, &r.Weight)...)
 		if err != nil {
 			return s.failRow(orders.Key(key), err)
 		}

@@ -57,7 +57,7 @@ var sqliteMigrations = &migrations{
 	scripts: readScripts("sqlite"),
 	tables: slices.Concat([]table{
 		{Orders, "orders", "key, nonce, user_id, quantity, status, reference, created_at_us, expires_at_us, lines, metadata, refunded_in_part, " +
-			moneyColumns + ", confirmed_at_us"},
+			moneyColumns + ", confirmed_at_us, weight"},
 		{Orders, "order_buyers", "slot, entries"},
 		{Orders, "order_statuses", statusColumns},
 		{Stock, "stock", stockColumns},
@@ -86,7 +86,7 @@ var postgresMigrations = &migrations{
 	// They are in the order in which readers lock them.
 	tables: slices.Concat([]table{
 		{Orders, "order_rows", "key, id, sale_id, user_id, quantity, status, reference, reference_bytes, created_at, expires_at, " +
-			"lines, metadata, metadata_bytes, refunded_in_part, unrestocked, " + moneyColumns + ", confirmed_at_us, payment_reference_bytes"},
+			"lines, metadata, metadata_bytes, refunded_in_part, unrestocked, " + moneyColumns + ", confirmed_at_us, payment_reference_bytes, weight"},
 		{Stock, "stock_rows", stockColumns},
 	}, commonTables, []table{{"", "lease", "holder, expires_at"}}),
 	indexes: append(stockIndexes("stock_rows", postgresTerms),

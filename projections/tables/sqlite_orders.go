@@ -41,6 +41,9 @@ func insertOrders(ctx context.Context, tx writeTx, table string, rows []*orders.
 	if groups.details {
 		names = append(names, "lines", "metadata")
 	}
+	if groups.weight {
+		names = append(names, "weight")
+	}
 	columns := strings.Join(append(names, groups.moneyNames()...), ", ")
 	return execBulk(ctx, tx, bulk{head: `INSERT INTO ` + table + ` (` + columns + `)`, columns: columns}, rows,
 		func(args []any, r *orders.Row) []any {
@@ -48,6 +51,9 @@ func insertOrders(ctx context.Context, tx writeTx, table string, rows []*orders.
 			details := detailsOf(r)
 			if groups.details {
 				args = append(args, orNull(details.Lines), orNull(details.Metadata))
+			}
+			if groups.weight {
+				args = append(args, nullIfZero(int64(r.Weight)))
 			}
 			return groups.appendMoney(args, details, details.Payment.Reference)
 		})
@@ -95,7 +101,7 @@ func updateContents(ctx context.Context, tx writeTx, table string, updates []*or
 
 const sqliteOrders = `SELECT key, nonce, user_id, quantity, status, reference, created_at_us, expires_at_us,
 	coalesce((SELECT sale_id FROM order_sales WHERE number = key >> 40), ''),
-	coalesce(lines, ''), coalesce(metadata, ''), coalesce(refunded_in_part, 0), ` + moneyColumns + ` FROM `
+	coalesce(lines, ''), coalesce(metadata, ''), coalesce(refunded_in_part, 0), coalesce(weight, 0), ` + moneyColumns + ` FROM `
 
 // sqliteQuery takes two bounds of the keys, or a list of them in place of the first if it is for a buyer, and then the
 // limit, status, buyer, reference and item. A + keeps the planner from a column's index.
@@ -127,7 +133,7 @@ func (sqlite) selectOrders(ctx context.Context, tx *sql.Tx, s selection, visit o
 		var refundedInPart int64
 		err := rows.Scan(appendMoneyTargets(&details,
 			(*int64)(&r.Key), &r.Nonce, &r.UserID, &r.Quantity, (*int32)(&r.Status), &r.Reference, &r.CreatedAt, &r.ExpiresAt,
-			&saleID, (*string)(&details.Lines), &details.Metadata, &refundedInPart)...)
+			&saleID, (*string)(&details.Lines), &details.Metadata, &refundedInPart, &r.Weight)...)
 		if err != nil {
 			return s.failRow(r.Key, err)
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -49,11 +50,16 @@ func entrantID(n int64) string {
 	return fmt.Sprintf("%016x", scattered(n))
 }
 
+// entrantWeight has all weights equally often among the entrants for each item.
+func entrantWeight(n int64) int32 {
+	return int32(1 + n/dropItems%domain.MaxWeight)
+}
+
 func entrantMembers(wait bool) func([]byte, int64) []byte {
 	return func(body []byte, n int64) []byte {
 		body = fmt.Appendf(body, `"user_id":"%016x","idempotency_key":"%036[1]x","item":%q`, scattered(n), itemID(int(n%dropItems)))
 		if wait {
-			body = append(body, `,"wait":true`...)
+			body = fmt.Appendf(body, `,"wait":true,"weight":%d`, entrantWeight(n))
 		}
 		return body
 	}
@@ -96,17 +102,35 @@ func (d *drop) rank(b *testing.B) {
 	require.NoError(b, err)
 	hashes := make([][sha256.Size]byte, d.entries/dropItems+1)
 	for n := int64(0); n < d.entries; n += dropItems {
-		d.line, hashes[n/dropItems] = append(d.line, n), domain.DrawHash(seed, entrantID(n), 1)
+		d.line, hashes[n/dropItems] = append(d.line, n), domain.DrawHash(seed, entrantID(n), entrantWeight(n))
 	}
 	slices.SortFunc(d.line, func(m, n int64) int { return bytes.Compare(hashes[m/dropItems][:], hashes[n/dropItems][:]) })
 	d.awaitOrders(b)
 	d.awaitAhead(b, len(d.line)-1)
 }
 
-// at finds the reservation at a place of the line, by repeating its purchase.
-func (d *drop) at(b *testing.B, place int) (r client.Reservation) {
-	n := d.line[place]
-	purchase := client.Purchase{UserID: entrantID(n), IdempotencyKey: fmt.Sprintf("%036x", scattered(n)), Item: itemID(0), Wait: true}
+// awaitRanks returns once the views have sorted the draw, which the first entrant who has not won shows.
+func (d *drop) awaitRanks(b *testing.B) {
+	n := int64(0)
+	for d.entryOf(b, n).Status != "waiting" {
+		n += dropItems
+	}
+	rig.Await(b, "the views' ranks", func() error {
+		if d.entryOf(b, n).Ahead == nil {
+			return errors.New("ahead is not known")
+		}
+		return nil
+	})
+}
+
+// at finds the reservation at a place of the line.
+func (d *drop) at(b *testing.B, place int) client.Reservation { return d.entryOf(b, d.line[place]) }
+
+// entryOf repeats the purchase of an entrant for item 0.
+func (d *drop) entryOf(b *testing.B, n int64) (r client.Reservation) {
+	purchase := client.Purchase{
+		UserID: entrantID(n), IdempotencyKey: fmt.Sprintf("%036x", scattered(n)), Item: itemID(0), Wait: true, Weight: entrantWeight(n),
+	}
 	rig.Await(b, "the sale to answer", func() (err error) {
 		r, _, err = d.api.Reserve(b.Context(), "s0", purchase)
 		return err

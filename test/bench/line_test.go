@@ -55,14 +55,17 @@ func timeDrop(b *testing.B, entries int64) {
 
 	long := fillDrop(b, embedded(b), entries)
 	long.create(b, "other", client.Terms{Stock: plenty})
-	fmt.Printf("\nanother sale, beforehand: %s\n", long.meanwhile(b, func() { time.Sleep(time.Second) }))
+	alone := long.meanwhile(b, func() { time.Sleep(3 * time.Second) })
+	fmt.Printf("\nanother sale, beforehand: %s\n", alone)
 	long.awaitOrders(b)
 	startsAt := long.schedule(b, time.Second)
 	time.Sleep(time.Until(startsAt))
 	var drawing time.Duration
 	other := long.meanwhile(b, func() { long.awaitWinners(b); drawing = time.Since(startsAt) })
-	fmt.Printf("%d entries: every winner holds %.2f s after starts_at (target: 5 or less)\n", entries, drawing.Seconds())
-	fmt.Printf("another sale, during the draw: %s\n", other)
+	fmt.Printf("%d entries: every winner holds %.2f s after starts_at (target: 3 or less)\n", entries, drawing.Seconds())
+	fmt.Printf("another sale, during the draw: %s\n", other.against(alone))
+	other = long.meanwhile(b, func() { long.awaitRanks(b) })
+	fmt.Printf("another sale, until ahead is known %.2f s after starts_at: %s\n", time.Since(startsAt).Seconds(), other.against(alone))
 	long.rank(b)
 
 	compareLines(b, "serving a freed unit", long, short, (*drop).serveNext)
@@ -81,7 +84,7 @@ func timeDrop(b *testing.B, entries int64) {
 		require.NoError(b, err)
 		long.awaitStock(b, func(stock client.Stock) bool { return stock.Waiting == 0 })
 	})
-	fmt.Printf("another sale, in the %.1f s that the line takes to end: %s\n", time.Since(began).Seconds(), other)
+	fmt.Printf("another sale, in the %.1f s that the line takes to end: %s\n", time.Since(began).Seconds(), other.against(alone))
 	long.audit(b)
 }
 
@@ -98,8 +101,22 @@ func compareLines(b *testing.B, work string, long, short *drop, timed func(*drop
 		work, onLong[samples/2], onLong[samples-1], shortLine, onShort[samples/2], onLong[samples/2]/onShort[samples/2])
 }
 
-// meanwhile buys from the sale "other" for as long as work lasts, and describes how that went.
-func (s *stack) meanwhile(b *testing.B, work func()) string {
+// selling is how a sale did for a while.
+type selling struct {
+	perSecond float64
+	longest   time.Duration
+}
+
+func (s selling) String() string {
+	return fmt.Sprintf("%.0f sold/s, longest wait %.0f ms", s.perSecond, s.longest.Seconds()*1000)
+}
+
+func (s selling) against(alone selling) string {
+	return fmt.Sprintf("%s; ratio %.2f (target: 0.5 or more)", s, s.perSecond/alone.perSecond)
+}
+
+// meanwhile buys from the sale "other" for as long as work lasts.
+func (s *stack) meanwhile(b *testing.B, work func()) selling {
 	const connections = 8
 	var (
 		buyers   errgroup.Group
@@ -127,7 +144,7 @@ func (s *stack) meanwhile(b *testing.B, work func()) string {
 	work()
 	stopping.Store(true)
 	require.NoError(b, buyers.Wait())
-	return fmt.Sprintf("%.0f sold/s, longest wait %.0f ms", float64(sold)/time.Since(began).Seconds(), longest.Seconds()*1000)
+	return selling{float64(sold) / time.Since(began).Seconds(), longest}
 }
 
 func weighEntries(b *testing.B, entries int64) {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -28,7 +29,7 @@ func TestTheManualsScriptNamesTheWinnersOfADraw(t *testing.T) {
 	entries := make([]string, entrants)
 	for i := range entries {
 		user := []string{`"u-%d"`, `%d`, `"Zoë 李 %d"`, `" \"a\\%d "`}[i%4]
-		entries[i] = fmt.Sprintf(`{"user_id":`+user+`,"quantity":%d,"wait":true,"idempotency_key":"k"}`, i, 1+i%3)
+		entries[i] = fmt.Sprintf(`{"user_id":`+user+`,"quantity":%d,"wait":true,"weight":%d,"idempotency_key":"k"}`, i, 1+i%3, 1+i/4%16)
 	}
 	answer, err := s.send("POST", "/reservations/batch", "", `{"purchases":[`+strings.Join(entries, ",")+`]}`)
 	require.NoError(t, err)
@@ -55,11 +56,27 @@ func TestTheManualsScriptNamesTheWinnersOfADraw(t *testing.T) {
 		return want(stock, units)
 	})
 	s.awaitState("sold_out")
-	named := strings.SplitAfter(checkDrawAsTheManualSays(t, shop.URL), "\n")
+	folder := t.TempDir()
+	printed := checkDrawAsTheManualSays(t, shop.URL, folder)
+	named := strings.SplitAfter(printed, "\n")
 	require.ElementsMatch(t, winners, named[:len(named)-1])
+
+	// An editor saves the list with a byte-order mark and CRLF. The mark comes just before the first winner.
+	list, err := os.ReadFile(filepath.Join(folder, "entries.txt"))
+	require.NoError(t, err)
+	lines := strings.Split(strings.TrimSuffix(string(list), "\n"), "\n")
+	first := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, strings.TrimSuffix(named[0], "\n")+"\t") })
+	lines[0], lines[first] = lines[first], lines[0]
+	draw, err := shop.api.Draw(t.Context(), "drop")
+	require.NoError(t, err)
+	script := exec.CommandContext(t.Context(), "python3", "winners.py", draw.Seed, fmt.Sprint(stock))
+	script.Dir, script.Stdin, script.Stderr = folder, strings.NewReader("\uFEFF"+strings.Join(lines, "\r\n")), t.Output()
+	again, err := script.Output()
+	require.NoError(t, err)
+	require.Equal(t, printed, string(again))
 }
 
-func checkDrawAsTheManualSays(t *testing.T, url string) string {
+func checkDrawAsTheManualSays(t *testing.T, url, folder string) string {
 	t.Helper()
 	page, err := os.ReadFile(filepath.Join(rig.Root(t), "docs", "fair-drops.md"))
 	require.NoError(t, err)
@@ -69,7 +86,7 @@ func checkDrawAsTheManualSays(t *testing.T, url string) string {
 	}
 	const prelude = "set -euo pipefail\nadmin() { curl -fsS -X \"$1\" \"$FLASHSALE_URL$2\"; }\n"
 	shell := exec.CommandContext(t.Context(), "bash", "-c", prelude+blocks["sh"])
-	shell.Dir, shell.Env, shell.Stderr = t.TempDir(), []string{"FLASHSALE_URL=" + url, "PATH=" + os.Getenv("PATH")}, t.Output()
+	shell.Dir, shell.Env, shell.Stderr = folder, []string{"FLASHSALE_URL=" + url, "PATH=" + os.Getenv("PATH")}, t.Output()
 	require.NoError(t, os.WriteFile(filepath.Join(shell.Dir, "winners.py"), []byte(blocks["python"]), 0o600))
 	printed, err := shell.Output()
 	require.NoError(t, err)

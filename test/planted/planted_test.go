@@ -137,7 +137,7 @@ var bugs = []bug{
 	},
 	{
 		promise: 10, name: "a draw's order ignores the seed",
-		file: "actors/rules/waitinglist.go", right: "domain.DrawHash(s.terms.GetSeed(), ", wrong: "domain.DrawHash(nil, ",
+		file: "actors/rules/ranking.go", right: "domain.DrawHash(r.seed, ", wrong: "domain.DrawHash(nil, ",
 		pkg: "./test/sim", test: "TestPromises", symptom: `out of turn: sim\S+ passes .*draw: true`,
 	},
 	{

@@ -135,7 +135,7 @@ func (l *ledger) countTowardsLimits(b *booking, change units) {
 // take moves a change of what a buyer outside the line has, which may also give units back, from the free stock.
 func (l *ledger) take(e *events.Recorded, b *booking, into *units, change units) {
 	l.countTowardsLimits(b, change)
-	if terms := l.termsOf(b); change.gains().sum() > 0 && undrawn(terms) && started(terms, false, e.Time) && !ended(terms, e.Time) && !inRecovery(e) {
+	if terms := l.termsOf(b); change.gains().sum() > 0 && undrawn(terms) && started(terms, false, e.Time) && !stopped(terms, e.Time) && !inRecovery(e) {
 		l.w.violate("out of turn: %s takes units between the start and the draw", b.id)
 	}
 	move(&l.segments[b.segment].free, into, change.gains())

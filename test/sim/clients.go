@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"flashsale/actors/rules"
 	"flashsale/events"
 	pb "flashsale/proto/flashsale/v1"
@@ -34,6 +36,21 @@ func (w *world) command(request *pb.Request, witness func() func(*pb.Reply)) {
 			w.reuseAdjustmentKey(a)
 		}
 		return !reply.GetRefusal().Transient()
+	})
+}
+
+// create moves the start of a draw, if the faults have kept the sale from being created until then.
+func (w *world) create(terms *pb.Terms) {
+	request := &pb.Request{Kind: &pb.Request_Create{Create: terms}}
+	w.client(message{to: events.SaleStream(saleID), request: request}, func(reply *pb.Reply) bool {
+		refusal := reply.GetRefusal()
+		if w.countAnswer(refusal); refusal.GetCode() == pb.Refusal_invalid_request && undrawn(terms) && reached(terms.GetStartsAt(), w.now.Add(maxSkew)) {
+			w.result.Counts["a draw is created too late"]++
+			later := proto.CloneOf(terms)
+			later.StartsAt, later.EndsAt = drawTime(w.now.Sub(epoch)+2*time.Second), nil
+			w.create(later)
+		}
+		return !refusal.Transient()
 	})
 }
 

@@ -156,6 +156,10 @@ func (w *world) drawPurchase(user string) *pb.Purchase {
 	}
 	if _, single := cartOf(p).only(); w.catalog.line {
 		p.Wait, p.Early = w.chance(0.7) && (single || w.chance(0.1)), w.chance(0.3)
+		if w.chance(0.5) {
+			p.Weight = 2 + w.random.Int32N(15)
+			w.weights[p.GetReference()] = p.GetWeight()
+		}
 	}
 	if p.GetConfirm() && !p.GetWait() && w.chance(0.3) {
 		p.PaymentReference = paymentOf(p.GetReference())

@@ -19,6 +19,7 @@ type entry struct {
 	ordinal  int64
 	outright bool
 	draw     bool
+	weight   int32
 	queuedAt time.Time
 	hash     [sha256.Size]byte
 	// joined and left are places in the log. left is set only if it was never served.
@@ -65,13 +66,20 @@ func compareEntries(a, b *entry) int {
 func (n *line) rank() {
 	for _, e := range n.entries {
 		if e.draw && e.hash == [sha256.Size]byte{} && n.seed != nil {
-			e.hash = sha256.Sum256(slices.Concat(n.seed, []byte(e.user)))
+			hashes := [][sha256.Size]byte{sha256.Sum256(slices.Concat(n.seed, []byte(e.user)))}
+			for i := byte(1); int32(i) < e.weight; i++ {
+				hashes = append(hashes, sha256.Sum256(slices.Concat(n.seed, []byte(e.user), []byte{0, i})))
+			}
+			e.hash = slices.MinFunc(hashes, func(a, b [sha256.Size]byte) int { return bytes.Compare(a[:], b[:]) })
 		}
 	}
 	slices.SortFunc(n.entries, compareEntries)
 }
 
 func (l *ledger) addTerms(terms *pb.Terms) {
+	if len(l.terms) > 0 && undrawn(terms) && reached(l.lastTerms().GetStartsAt(), l.w.now.Add(-maxSkew)) && !reached(terms.GetStartsAt(), l.w.now) {
+		l.w.result.Counts["a draw is postponed after its time"]++
+	}
 	if l.terms = append(l.terms, terms); !bytes.Equal(terms.GetSeed(), l.line.seed) {
 		l.w.violate("draw: the terms have the seed %x, and the draw had %x", terms.GetSeed(), l.line.seed)
 	}
@@ -82,7 +90,7 @@ func (l *ledger) addTerms(terms *pb.Terms) {
 }
 
 func (l *ledger) draw(e *events.Recorded, p *pb.SaleDrawn) {
-	if terms := l.lastTerms(); !undrawn(terms) || !reached(terms.GetStartsAt(), e.Time) || ended(terms, e.Time) || len(p.GetSeed()) != 32 {
+	if terms := l.lastTerms(); !undrawn(terms) || !reached(terms.GetStartsAt(), e.Time) || stopped(terms, e.Time) || len(p.GetSeed()) != 32 {
 		l.w.violate("draw: the seed %x is chosen at %s, under %v", p.GetSeed(), e.Time, terms)
 	}
 	l.line.seed, l.line.drawn = p.GetSeed(), l.events
@@ -106,11 +114,19 @@ func (l *ledger) join(e *events.Recorded, p *pb.LineJoined) *booking {
 		return b
 	}
 	s := l.segments[b.segment]
-	if s.queuedAt = slices.MaxFunc([]time.Time{s.queuedAt, e.Time}, time.Time.Compare); s.queuedAt.UnixMicro() != p.GetQueuedAt().AsTime().UnixMicro() ||
+	earliest := max(s.queuedAt.UnixMicro(), e.Time.UnixMicro())
+	s.queuedAt = p.GetQueuedAt().AsTime()
+	if s.queuedAt.UnixMicro() < earliest || s.queuedAt.After(l.w.now.Add(maxSkew+time.Millisecond)) ||
 		p.GetDraw() != (undrawn(terms) && !started(terms, false, e.Time)) {
 		l.w.violate("line: %v takes a wrong place at %s, under %v", p, e.Time, terms)
 	}
 	b.entry = &entry{booking: b, item: item, quantity: b.has.sum(), ordinal: s.reservations - 1, outright: p.GetConfirmed(), draw: p.GetDraw()}
+	if b.entry.weight = p.GetWeight(); b.entry.weight != 0 {
+		l.w.result.Counts["an entry has a weight"]++
+	}
+	if asked := l.w.weights[p.GetReference()]; b.entry.weight != asked && p.GetDraw() || b.entry.weight != 0 && !p.GetDraw() {
+		l.w.violate("line: %v was sent with a weight of %d", p, asked)
+	}
 	if !p.GetDraw() { // An entry of the draw has a claim on every unit, however long that has been free.
 		b.entry.queuedAt, b.entry.joined = p.GetQueuedAt().AsTime(), l.events
 	}

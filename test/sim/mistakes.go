@@ -123,6 +123,10 @@ func (w *world) drawWrongPatch() *pb.TermsPatch {
 	case die < 15:
 		item.Stock = new(int64(1000))
 		return &pb.TermsPatch{Items: []*pb.TermsPatch_ItemPatch{item}}
+	case die < 19 && w.ledger.line.exists:
+		return &pb.TermsPatch{EndsAt: &pb.TermsPatch_Time{Time: drawTime(-time.Hour)}}
+	case die < 22 && w.ledger.terms[0].GetDrawOpensAt() == nil:
+		return &pb.TermsPatch{DrawOpensAt: &pb.TermsPatch_Time{Time: drawTime(-2 * time.Second)}, StartsAt: &pb.TermsPatch_Time{Time: drawTime(-time.Second)}}
 	case die < 28:
 		return &pb.TermsPatch{EarlyStartsAt: &pb.TermsPatch_Time{Time: drawTime(time.Hour)}}
 	default:

@@ -138,6 +138,14 @@ func (a *activation) NoteFreed()         { a.node.timesFreed++ }
 func (a *activation) Recovering() bool   { return a.node.recovering }
 func (a *activation) TimesFreed() uint64 { return a.node.timesFreed }
 
+func (a *activation) Compute(job func(step func()), done func()) {
+	w := a.node.w
+	w.after(4*w.latency(), func() {
+		job(func() {})
+		w.after(w.latency(), func() { a.turn(done) })
+	})
+}
+
 func (a *activation) Load(read func(context.Context, events.StreamReader) error, done func(error)) {
 	w := a.node.w
 	w.after(w.latency(), func() {

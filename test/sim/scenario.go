@@ -18,8 +18,7 @@ func (w *world) openSale() {
 		w.mistakeBeforeCreation(terms)
 	}
 	w.conditions.faulty = true
-	create := &pb.Request{Kind: &pb.Request_Create{Create: terms}}
-	w.command(create, nil)
+	w.create(terms)
 	w.after(w.upTo(20*w.conditions.latency), w.describeWhileCreating)
 	w.runUntil("the sale's creation", time.Hour, func() bool { return w.ledger.terms != nil })
 }

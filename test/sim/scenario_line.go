@@ -40,10 +40,23 @@ func (w *world) planOutsider(answered func(*pb.Purchase, *pb.Outcome)) {
 	}
 }
 
+// planPostponement pauses the sale over its start, and then resumes it with a later one.
+func (w *world) planPostponement() {
+	start := max(0, w.ledger.terms[0].GetStartsAt().AsTime().Sub(w.now))
+	w.after(w.upTo(start+time.Millisecond), func() { w.patch(&pb.TermsPatch{Paused: new(true)}, func() {}) })
+	w.after(start+w.upTo(time.Second), func() {
+		later := &pb.TermsPatch_Time{Time: drawTime(w.now.Sub(epoch) + time.Second)}
+		w.patch(&pb.TermsPatch{Paused: new(false), StartsAt: later}, func() {})
+	})
+}
+
 // planLine adds what only a sale with a line sees.
 func (w *world) planLine(answered func(*pb.Purchase, *pb.Outcome)) {
 	if !w.ledger.line.exists {
 		w.after(w.upTo(faultPeriod/2), func() { w.patch(&pb.TermsPatch{WaitingList: new(true)}, func() {}) })
+	}
+	if undrawn(w.ledger.terms[0]) && w.chance(0.2) {
+		w.planPostponement()
 	}
 	if w.chance(0.1) {
 		w.planCrowd(answered)

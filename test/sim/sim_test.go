@@ -39,6 +39,7 @@ var mustHappen = []string{
 	"event: RetakeRuledOut, sold_out", "event: RetakeRuledOut, limit_reached", "event: RetakeRuledOut, refunded",
 	"answer: not_started", "answer: ended", "refused patch: already_drawn", "event: StockReserved, early", "event: SaleDrawn",
 	"event: LineJoined, draw true", "event: LineJoined, draw false", "event: LineLeft, cancelled", "event: LineLeft, unserved",
+	"an entry has a weight", "a draw is postponed after its time", "a draw is created too late",
 	"event: StockReserved, served, draw true", "event: StockReserved, served, draw false",
 	"an entry passes one that does not fit", "an outsider passes an entry that does not fit", "a grant names an entry that has left",
 	"a front is cut off, after 16 entries or more true", "a front is cut off, after 16 entries or more false",

@@ -160,6 +160,7 @@ func (l *ledger) checkTold(told *pb.Reservation, stored *booking, logged int) st
 	switch {
 	case stored == nil || stored.id != told.GetId() || stored.user != told.GetUserId() || as.has.sum() != told.GetQuantity() ||
 		stored.reference != told.GetReference() || !l.addsUp(told) || len(told.GetLines()) == 0 && told.GetUnitPrice() != stored.prices[0] ||
+		stored.entry != nil && stored.entry.weight != told.GetWeight() ||
 		!maps.Equal(stored.metadata, told.GetMetadata()) || !slices.Contains(stored.history, as):
 		l.w.violate("told but not stored: %v, and the log has %+v", told, stored)
 	case !slices.Contains(stored.history[max(0, logged-1):], as):

@@ -53,7 +53,9 @@ type world struct {
 	retakes map[string][]*arrival
 	// confirmations has those that were sent for each reservation, and outlasts a loss of the log too.
 	confirmations map[string][]*pb.Step
-	provider      provider
+	// weights has those that purchases were sent with, by their references.
+	weights  map[string]int32
+	provider provider
 	// pending counts the clients that are still waiting or retrying.
 	pending int
 
@@ -66,7 +68,7 @@ type world struct {
 func Run(seed uint64, trace io.Writer) Result {
 	w := &world{random: rand.New(rand.NewPCG(seed, 0)), now: epoch, digest: fnv.New64a(), trace: trace}
 	w.result.Counts, w.retakes = map[string]int{}, map[string][]*arrival{}
-	w.confirmations, w.provider.checkouts = map[string][]*pb.Step{}, map[string]*checkout{}
+	w.confirmations, w.weights, w.provider.checkouts = map[string][]*pb.Step{}, map[string]int32{}, map[string]*checkout{}
 	w.conditions = drawConditions(w.random)
 	w.store, w.ledger, w.finality = newStore(w), newLedger(w), newFinality(w)
 	for number := range w.conditions.nodes {

@@ -118,6 +118,9 @@ func (c *connection) appendPurchase(dst []byte, buyer int64) []byte {
 	if c.plan.Wait {
 		dst = append(dst, `,"wait":true`...)
 	}
+	if c.plan.Weight > 1 {
+		dst = strconv.AppendInt(append(dst, `,"weight":`...), int64(c.plan.Weight), 10)
+	}
 	return strconv.AppendBool(append(dst, `,"confirm":`...), !c.plan.Hold)
 }
 

@@ -40,6 +40,8 @@ type Plan struct {
 	Hold bool
 	// Wait has a buyer join the sale's line, if it has one, instead of hearing sold_out.
 	Wait bool
+	// Weight is each buyer's in a draw. 0 is 1.
+	Weight int32
 	// Patience is how long a request is retried before the run is given up.
 	Patience time.Duration
 }
@@ -60,6 +62,10 @@ func (p Plan) Validate() error {
 		return fmt.Errorf("cart must be at most %d", domain.MaxCartLines)
 	case p.Wait && p.Cart > 1:
 		return errors.New("a buyer can wait for one item only, and not for a cart")
+	case p.Weight < 0 || p.Weight > domain.MaxWeight:
+		return fmt.Errorf("weight must be from 1 to %d", domain.MaxWeight)
+	case p.Weight > 1 && !p.Wait:
+		return errors.New("weight needs wait, since only entries of a draw have one")
 	case p.Cart > max(len(p.Items), 1):
 		return fmt.Errorf("a cart of %d needs as many items, and there are %d", p.Cart, len(p.Items))
 	case len(slices.Compact(slices.Sorted(slices.Values(p.Items)))) < len(p.Items):

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"flashsale/events"
+	"flashsale/internal/background"
 	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -46,30 +47,31 @@ func (p *page) find(id entryID) (index int, found bool) {
 // note is what it takes to rank an entry. Its text is the buyer's id in the draw, and otherwise the time.
 type note struct {
 	item int
-	draw bool
-	text []byte
+	// weight is 0 outside the draw.
+	weight int32
+	text   []byte
 }
 
+func (n note) draw() bool { return n.weight > 0 }
+
 func (n note) appendTo(notes []byte) []byte {
-	kind := uint64(n.item) << 1
-	if n.draw {
-		kind++
-	}
-	return append(binary.AppendUvarint(binary.AppendUvarint(notes, kind), uint64(len(n.text))), n.text...)
+	notes = binary.AppendUvarint(append(notes, byte(n.weight)), uint64(n.item))
+	return append(binary.AppendUvarint(notes, uint64(len(n.text))), n.text...)
 }
 
 func readNote(notes []byte) note {
-	kind, first := binary.Uvarint(notes)
+	weight, notes := int32(notes[0]), notes[1:]
+	item, first := binary.Uvarint(notes)
 	length, second := binary.Uvarint(notes[first:])
-	return note{int(kind >> 1), kind&1 == 1, notes[first+second:][:length]}
+	return note{int(item), weight, notes[first+second:][:length]}
 }
 
 func (n note) key(id entryID, seed []byte) key {
 	var rank [sha256.Size]byte
-	if copy(rank[:], n.text); n.draw {
-		rank = domain.DrawHash(seed, n.text, 1)
+	if copy(rank[:], n.text); n.draw() {
+		rank = domain.DrawHash(seed, n.text, n.weight)
 	}
-	return keyOf(id, n.draw, rank[:])
+	return keyOf(id, n.draw(), rank[:])
 }
 
 // ranking is the entries that wait in one sale. It passes over events that do not fit, which are for the audit to report.
@@ -135,11 +137,13 @@ func (r *ranking) join(joined *pb.LineJoined) {
 	}
 	p.present, p.cells = p.present|1<<(id%pageSize), slices.Insert(p.cells, index, 0)
 	r.pages[id/pageSize] = p
-	n := note{r.itemOf(joined.GetLines()), joined.GetDraw(), []byte(joined.GetUserId())}
-	if !n.draw {
+	n := note{item: r.itemOf(joined.GetLines()), text: []byte(joined.GetUserId())}
+	if joined.GetDraw() {
+		n.weight = min(max(joined.GetWeight(), 1), domain.MaxWeight)
+	} else {
 		n.text = binary.BigEndian.AppendUint64(n.text[:0], uint64(joined.GetQueuedAt().AsTime().UnixMicro()))
 	}
-	if !r.loading && (!n.draw || len(r.seed) > 0) {
+	if !r.loading && (!n.draw() || len(r.seed) > 0) {
 		r.roots[n.item] = r.trees.insert(r.roots[n.item], n.key(id, r.seed))
 		return
 	}
@@ -187,8 +191,12 @@ func (r *ranking) leave(reservationID string) {
 }
 
 // sort ranks the unsorted entries, but for those of the draw while there is no seed. It is the one step that
-// takes more than logarithmic time.
+// takes more than logarithmic time, and gives way to the segments, whose own ranking the winners wait for.
 func (r *ranking) sort(seed []byte) {
+	background.RunAtLowPriority(func(step func()) { r.sortInSteps(seed, step) })
+}
+
+func (r *ranking) sortInSteps(seed []byte, step func()) {
 	byItem := make([][]key, len(r.roots))
 	for number, notes := range r.notes {
 		p := r.pages[number]
@@ -196,19 +204,24 @@ func (r *ranking) sort(seed []byte) {
 			if p.cells[i] < unsorted {
 				continue
 			}
-			if n := readNote(notes[p.cells[i]-unsorted:]); !n.draw || len(seed) > 0 {
+			if n := readNote(notes[p.cells[i]-unsorted:]); !n.draw() || len(seed) > 0 {
 				byItem[n.item] = append(byItem[n.item], n.key(number*pageSize+entryID(bits.TrailingZeros64(rest)), seed))
 				r.unsorted--
 			}
+			step()
 		}
 	}
 	if r.seed, r.loading = seed, false; r.unsorted == 0 {
 		r.notes = map[entryID][]byte{}
 	}
 	for item, keys := range byItem {
-		slices.SortFunc(keys, key.compare)
+		slices.SortFunc(keys, func(a, b key) int {
+			step()
+			return a.compare(b)
+		})
 		for _, k := range keys {
 			r.roots[item] = r.trees.insert(r.roots[item], k)
+			step()
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -87,6 +86,9 @@ func (m *model) join(draw bool) {
 		UserId:        fmt.Sprint("büyer", m.random.IntN(3000)), Draw: draw, QueuedAt: timestamppb.New(time.UnixMicro(m.clocks[segment])),
 		Lines: []*pb.Line{{Item: fmt.Sprint("size", m.random.IntN(2)*m.random.IntN(3)), Quantity: 1}},
 	}
+	if draw && m.random.IntN(2) == 0 {
+		joined.Weight = new(2 + m.random.Int32N(15))
+	}
 	m.waiting = append(m.waiting, joined)
 	m.record(events.SegmentStream(saleID, segment), joined)
 }
@@ -113,7 +115,7 @@ func (m *model) check(t *testing.T) {
 	for _, e := range m.waiting {
 		ranks[e] = fmt.Sprintf("queued %020d", e.GetQueuedAt().AsTime().UnixMicro())
 		if e.GetDraw() {
-			ranks[e] = fmt.Sprintf("drawn %x", sha256.Sum256(slices.Concat(seed, []byte(e.GetUserId()))))
+			ranks[e] = fmt.Sprintf("drawn %x", domain.DrawHash(seed, e.GetUserId(), e.GetWeight()))
 		}
 	}
 	slices.SortFunc(m.waiting, func(a, b *pb.LineJoined) int {

@@ -8,7 +8,8 @@ SELECT id, sale_id, user_id, quantity, status, reference, created_at, expires_at
        currency, subtotal,
        coalesce(timestamptz 'epoch' + confirmed_at_us * interval '1 microsecond',
                 CASE WHEN status IN ('confirmed', 'refunded') AND expires_at IS NULL THEN created_at END) AS confirmed_at,
-       payment_reference, amount, amount_refunded, timestamptz 'epoch' + paid_at_us * interval '1 microsecond' AS paid_at
+       payment_reference, amount, amount_refunded, timestamptz 'epoch' + paid_at_us * interval '1 microsecond' AS paid_at,
+       coalesce(weight, 1) AS weight
 FROM flashsale_views.order_rows;
 
 CREATE OR REPLACE VIEW flashsale_views.order_lines AS
