@@ -52,7 +52,7 @@ func TestNobodyIsPokedForTheDrawOfASaleThatHasNotOpened(t *testing.T) {
 	terms := namedItems(itemsPerEvent+1, "")
 	terms.DrawOpensAt, terms.StartsAt = timestamppb.New(noon.Add(-time.Hour)), timestamppb.New(noon)
 	s, agenda := NewSale("s"), NewAgenda()
-	created, _ := s.DecideCreate(terms, noon)
+	created, _ := s.DecideCreate(terms, dawn)
 	var overdue [][]events.Stream
 	for _, payload := range s.ToLog(created) {
 		agenda.Evolve(&events.Recorded{Event: events.New(payload, noon), Stream: events.SaleStream("s")})
