@@ -52,7 +52,7 @@ var bugs = []bug{
 	},
 	{
 		promise: 1, name: "a move credited twice",
-		file: "actors/rules/segment.go", right: "s.received.Add(units, +1)", wrong: "_ = units",
+		file: "actors/rules/segment.go", right: "s.received.add(units)", wrong: "_ = units",
 		pkg: "./test/sim", test: "TestPromises", symptom: `stock from nowhere|oversell`,
 	},
 	{
