@@ -204,3 +204,23 @@ func TestRefusalsOfEveryItemAreCounted(t *testing.T) {
 		require.EqualValues(t, 1, item.GetRefusals()["paused"], item.GetItem())
 	}
 }
+
+func TestASegmentSellsNothingByAListThatTheLogHasLost(t *testing.T) {
+	store := &forgetfulStore{gatedStore: openStore(t)}
+	store.shared = true
+	first := start(t, Config{Store: store})
+	create(t, first, longList(2, 1))
+	change(t, first, reprice(2, 200))
+	crashAfter(store.gatedStore, 1)
+	_, err := first.ChangeTerms("s", reprice(2, 300))
+	require.Equal(t, pb.Refusal_outcome_unknown, codeOf(err))
+	require.NoError(t, first.Close())
+	store.gate.Store(nil)
+
+	// The segment reads the second change for itself, and so has no receipt for it.
+	store.lost.Store(new(events.SaleStream("s")))
+	e := start(t, Config{Store: store})
+	reply, _ := e.attempt(events.SegmentStream("s", 0), purchaseRequest([]*pb.Purchase{{UserId: "ann", Item: longID(0), Quantity: 1}}))
+	require.True(t, outcomeOf(reply, 0).GetRefusal().Transient(), "%v", reply)
+	require.NotContains(t, eventsIn(t, store), "StockReserved")
+}

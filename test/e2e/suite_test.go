@@ -25,7 +25,7 @@ var saleCases = []func(*sale){
 var itemCases = []func(*sale){
 	oneLimitOverEightSizes, cartsInEitherOrder, onlyTheShortItemIsSoldOut, groupLimits, cartsWithKeysAndInBatches, badCartsTakeNothing,
 	holdsChangeUnderACrowd, refusedChangeKeepsTheHold, partialRefunds, stepsInASaleWithoutItems, latePayments,
-	termsChangeInMidSale, earlyAccess, lineIsServedInOrderUnderACrowd, quietLine, wholeCatalogueIsAdjusted,
+	termsChangeInMidSale, earlyAccess, lineIsServedInOrderUnderACrowd, quietLine, wholeCatalogueIsAdjusted, theLongestList,
 }
 
 // nodeCases stop, stall or damage their node, so each has its own.
