@@ -73,6 +73,7 @@ func TestEntriesWaitForTheirItemsStartAndEndWithIt(t *testing.T) {
 	forA := n.call(buyInDrop, `{"user_id":"ann","item":"a","wait":true}`).is(201).path()
 	n.call(buyInDrop, `{"user_id":"bob","item":"b","wait":true}`).is(201)
 	forC := n.call(buyInDrop, `{"user_id":"cat","item":"c","wait":true}`).is(201).path()
+	n.call("PATCH /v1/sales/drop", `{"items":[{"id":"c","ends_at":"2001-01-01T00:00:00Z"}]}`).refused(422, "invalid_request").has("over a minute ago")
 	opens := time.Now().Add(time.Second)
 	soon := `"` + opens.Format(time.RFC3339Nano) + `"`
 	n.call("PATCH /v1/sales/drop", `{"items":[{"id":"a","starts_at":`+soon+`},{"id":"b","ends_at":`+soon+`}]}`).is(200)

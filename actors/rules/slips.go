@@ -53,9 +53,7 @@ func (s *Sale) checkSlips(terms *pb.Terms, now time.Time) *pb.Refusal {
 	before, has := s.terms, s.opened.through(s.terms, s.lastEventAt, now)
 	starts, opens := terms.GetStartsAt(), terms.GetDrawOpensAt()
 	addsDraw := opens != nil && before.GetDrawOpensAt() == nil
-	movedFarBack := func(from, to *timestamppb.Timestamp) bool {
-		return before != nil && to != nil && !proto.Equal(from, to) && to.AsTime().Before(now.Add(-presentSlack))
-	}
+	movedFarBack := func(from, to *timestamppb.Timestamp) bool { return before != nil && movesFarBack(from, to, now) }
 	switch {
 	case addsDraw && !before.GetHasDraw() && has.waitingList:
 		return invalid("a draw cannot be added once the waiting list has been open, since its entries would pass those who have waited; " +
@@ -73,6 +71,24 @@ func (s *Sale) checkSlips(terms *pb.Terms, now time.Time) *pb.Refusal {
 		return invalid("ends_at (%s) is over a minute ago, and every entry would leave the waiting list, for good; to end the sale now, "+
 			"use POST /v1/sales/%s/end", events.FormatTime(terms.GetEndsAt().AsTime()), s.id)
 	default:
+		return checkItemEnds(terms, before, now)
+	}
+}
+
+func movesFarBack(from, to *timestamppb.Timestamp, now time.Time) bool {
+	return to != nil && !proto.Equal(from, to) && to.AsTime().Before(now.Add(-presentSlack))
+}
+
+// checkItemEnds looks only at the items that the sale had before, since nobody waits for a new one.
+func checkItemEnds(terms, before *pb.Terms, now time.Time) *pb.Refusal {
+	if !terms.GetHasLine() || domain.SameSlice(terms.GetItems(), before.GetItems()) {
 		return nil
 	}
+	for index, had := range before.GetItems() {
+		if end := terms.GetItems()[index].GetEndsAt(); movesFarBack(had.GetEndsAt(), end, now) {
+			return invalid("item %q: ends_at (%s) is over a minute ago, and every entry for the item would leave the waiting list, for good; "+
+				"to end the item now, set its ends_at to the present (%s)", had.GetId(), events.FormatTime(end.AsTime()), events.FormatTime(now))
+		}
+	}
+	return nil
 }
