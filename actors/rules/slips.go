@@ -71,7 +71,7 @@ func (s *Sale) checkSlips(terms *pb.Terms, now time.Time) *pb.Refusal {
 		return invalid("ends_at (%s) is over a minute ago, and every entry would leave the waiting list, for good; to end the sale now, "+
 			"use POST /v1/sales/%s/end", events.FormatTime(terms.GetEndsAt().AsTime()), s.id)
 	default:
-		return checkItemEnds(terms, before, now)
+		return nil
 	}
 }
 

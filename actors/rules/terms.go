@@ -101,7 +101,7 @@ func (s *Sale) DecidePatch(patch *pb.TermsPatch, now time.Time) (*pb.SaleTermsCh
 	if refusal := cmp.Or(tooLate, s.checkSlips(terms, now), checkDrawOpening(terms), badTimes); refusal != nil {
 		return nil, refusal
 	}
-	if refusal := cmp.Or(patchPrices(terms, patch), patchItems(terms, s.items, patch.GetItems())); refusal != nil {
+	if refusal := cmp.Or(patchPrices(terms, patch), patchItems(terms, s.items, patch.GetItems()), checkItemEnds(terms, s.terms, now)); refusal != nil {
 		return nil, refusal
 	}
 	if refusal := checkTerms(terms, s.terms); refusal != nil || sameTerms(terms, s.terms) {

@@ -288,7 +288,7 @@ func copyOf(item *pb.ItemStock) *pb.ItemStock {
 }
 
 func (c *itemCounts) cut() []*pb.ItemStock {
-	clear(c.unshared)
+	c.unshared = c.unshared[:0]
 	return slices.Clone(c.counts)
 }
 
