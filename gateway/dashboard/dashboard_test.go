@@ -23,6 +23,8 @@ func TestInChromium(t *testing.T) {
 	browser := startBrowser(t)
 	for name, test := range map[string]func(*testing.T, chromium){
 		"a sale with items is created and edited":    createAndEdit,
+		"a sale is loaded and restocked from a file": loadFromFile,
+		"one of 10,000 items is found and changed":   findAmongManyItems,
 		"prices are set and changed":                 setPrices,
 		"charges are followed to their return":       followCharges,
 		"sums are exact, and charges are paged":      largeSumsAndLongLists,

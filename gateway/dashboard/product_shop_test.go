@@ -30,6 +30,9 @@ const shopAdminKey, shopBuyerSecret = "key-of-the-admin", "a-secret-of-at-least-
 
 // storefront is a shop with one sale. It serves a copy of the product page, and nothing else of ours, on an origin of its own.
 type storefront struct {
+	// items is the page's data-items.
+	items string
+
 	t       *testing.T
 	browser chromium
 	api     *client.Client
@@ -137,7 +140,7 @@ func (s *storefront) pageFor(token string) string {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	filledIn := string(blank)
-	for name, value := range map[string]string{"gateway": s.gateway, "sale": s.sale, "token": token, "checkout": s.checkout} {
+	for name, value := range map[string]string{"gateway": s.gateway, "sale": s.sale, "items": s.items, "token": token, "checkout": s.checkout} {
 		filledIn = strings.Replace(filledIn, "data-"+name+`=""`, "data-"+name+`="`+html.EscapeString(value)+`"`, 1)
 	}
 	s.pages = append(s.pages, filledIn)

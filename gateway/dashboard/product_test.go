@@ -24,6 +24,7 @@ func TestProductPage(t *testing.T) {
 		"a hold expires or is cancelled elsewhere":     (*storefront).testHoldsEnd,
 		"prices are shown and kept":                    (*storefront).testPrices,
 		"money has the node's decimals":                (*storefront).testDecimals,
+		"some items of a catalogue":                    (*storefront).testSomeItems,
 		"a whole draw":                                 (*storefront).testDraw,
 		"the waiting list":                             (*storefront).testWaitingList,
 		"early access":                                 (*storefront).testEarlyAccess,
