@@ -38,6 +38,9 @@ func (s *sale) recordAdjustment(adjusted *pb.StockAdjusted, by string, now time.
 	for ; adjusted != nil; adjusted = s.state.ContinueAdjustment() {
 		domain.Attribute(adjusted, by)
 		s.record(adjusted, now)
+		if splitAdjustments && adjusted.GetLinesLeft() > 0 {
+			s.journal.openAnother()
+		}
 		effect := domain.EffectOf(adjusted)
 		units, _ := s.state.Items().Cart(effect.Units, effect.Lines)
 		items.AddCart(units)

@@ -10,6 +10,8 @@ const (
 
 	// maxRankedInTurn is how many entries of a draw a segment ranks within a turn. More are left to Host.Compute.
 	maxRankedInTurn = 512
+	// splitAdjustments gives each event of an adjustment an append of its own. Without it, appends are filled.
+	splitAdjustments = false
 
 	// The end of a waiting list is paced, so that a million entries leave the log and the processors to other sales.
 	closingBatch = 128

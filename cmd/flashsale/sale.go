@@ -95,7 +95,12 @@ func (c *saleCreateCommand) Run(ctx context.Context) error {
 	if !created {
 		note("The sale already exists with these terms.")
 	}
-	return printResult(c.jsonFlag, sale, describeSale)
+	return printResult(c.jsonFlag, sale, func(p *page, sale client.Sale) {
+		if c.ItemsFile != "" {
+			sale.Items = nil // They have been shown, and would push the bad rows off the screen.
+		}
+		describeSale(p, sale)
+	})
 }
 
 func (c *saleCreateCommand) listedItems(ctx context.Context, price *int64) (items []client.Item, err error) {
@@ -108,6 +113,9 @@ func (c *saleCreateCommand) listedItems(ctx context.Context, price *int64) (item
 	file, err := c.readItems(ctx, c.oneSale, c.ItemsFile, client.ItemFileQuery{Currency: c.Currency, Price: price})
 	for _, item := range file.Items {
 		items = append(items, client.Item{ID: item.ID, Stock: item.Stock, Name: item.Name, Price: item.Price, PerUserLimit: item.PerUserLimit})
+	}
+	if err == nil && c.PerUserLimit > 0 && slices.ContainsFunc(items, func(item client.Item) bool { return item.PerUserLimit > c.PerUserLimit }) {
+		note("Some items allow a buyer more than the %s that --per-user-limit allows in all. The lower limit binds.", counted(c.PerUserLimit, "unit"))
 	}
 	return items, err
 }

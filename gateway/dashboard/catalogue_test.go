@@ -128,6 +128,10 @@ func (s *storefront) testSomeItems() {
 	s.items = ""
 	linked := s.open(s.pageFor(s.token("cat", nil)) + "?item=SKU-00003")
 	linked.awaitText("#items", `Crème glove 3\s+3 left`)
+	s.buy(client.Purchase{UserID: "eve", Item: "SKU-00004"})
+	elsewhere := s.open(s.pageFor(s.token("eve", nil)) + "?item=SKU-00003")
+	elsewhere.awaitText("#reservations .units", ".*SKU-00004.*")
+	elsewhere.awaitText("#reservations .change", notShown)
 	missing := s.open("about:blank")
 	missing.expectFailedRequests("status of 422")
 	missing.do(chromedp.Navigate(s.pageFor(s.token("cat", nil)) + "?item=none"))

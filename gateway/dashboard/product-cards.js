@@ -1,6 +1,6 @@
 // Draws the shopper's reservations, and asks before one is given up.
 import { children, find, show, write, writeMoney } from "./product-dom.js";
-import { allowance, isOpen, passed, worthShowing } from "./product-rules.js";
+import { allowance, isOpen, itemOf, passed, worthShowing } from "./product-rules.js";
 import { checkoutFor, trial } from "./product-settings.js";
 import * as words from "./product-words.js";
 
@@ -60,12 +60,13 @@ function drawCard(card, reservation, situation, idle, actions) {
 }
 
 /**
- * The form holds one item, so a cart of several, which only the shop can make, is changed at the shop.
+ * The form holds one item, so a cart of several, which only the shop can make, is changed at the shop. A hold of
+ * an item that this page does not show is changed on that item's page.
  * @param {Reservation} hold
  * @param {Situation} situation
  */
 function hasAlternatives(hold, situation) {
-  if (hold.lines && hold.lines.length > 1) return false;
+  if (hold.lines && (hold.lines.length > 1 || !itemOf(situation.stock, hold.lines[0].item))) return false;
   return (situation.stock.items?.length ?? 1) > 1 || allowance(situation, hold.lines?.[0].item, hold) > 1;
 }
 

@@ -96,7 +96,7 @@ Total,99,,5
 	assert.Equal(t, []string{
 		"4 id (A4): it is empty",
 		`5 stock (B5): "-3" is negative; price (D5): "five" is not a price in EUR`,
-		`6 id (A6): "a" is also in row 2, or an id that looks the same is`,
+		`6 id (A6): "a" repeats the id of row 2`,
 		"7 name (C7): it is not UTF-8, or has lost a character; save the file as CSV UTF-8",
 		"8 id (A8): 4.00638E+12 is a long number that a spreadsheet has rounded; format the column as text, and enter it again",
 		"9 it has more cells than the header; put quotes around a cell that holds a ','",
@@ -104,7 +104,7 @@ Total,99,,5
 		"11 a quoted cell has a stray quote, or text after its closing quote",
 		fmt.Sprintf("12 id (A12): it is %d bytes long, and the most is %d", domain.MaxItemIDBytes+1, domain.MaxItemIDBytes),
 		`13 stock (B13): "1.5" is not a whole number; price (D13): "$5" is not a price in EUR`,
-		`14 id (A14): "B" is also in row 5, or an id that looks the same is`,
+		`14 id (A14): "B" repeats the id of row 5`,
 		`16 id (A16): "Total" looks like a row of totals, and is not the sum of the rows above it`,
 	}, badRowsOf(file))
 }
@@ -133,6 +133,13 @@ func TestAnAmbiguousNumberIsReadOnlyIfTheFileSettlesIt(t *testing.T) {
 	assert.Contains(t, badRowsOf(mustRead(t, "id;stock;price\nA;1;0.125", inEuros))[0], "too many decimals")
 }
 
+func TestAnUnquotedDecimalCommaIsNotTakenForTheNextColumn(t *testing.T) {
+	const header = "id,stock,price,per_user_limit\n"
+	file := mustRead(t, header+"A,1,19,99,\nB,1,5,2\nC,1,5.50,2,\n", inEuros)
+	assert.Equal(t, []string{"2 it has more cells than the header; put quotes around a cell that holds a ','"}, badRowsOf(file))
+	assert.Equal(t, []string{"A|1||1900|2", "B|1||500|2"}, itemsOf(mustRead(t, header+"A,1,19,2,\nB,1,5,2,\n", inEuros)))
+}
+
 const shopifyProducts = `Handle,Title,Body (HTML),Option1 Name,Option1 Value,Option2 Name,Option2 Value,Variant SKU,Variant Inventory Qty,Variant Price,Variant Compare At Price,Image Src
 tee,Plain Tee,"<p>Soft,
 and ""light""</p>",Size,S,Colour,Red,TEE-S,4,20.00,30.00,a.jpg
@@ -146,7 +153,8 @@ func TestShopifysProducts(t *testing.T) {
 	assert.Equal(t, []string{"TEE-S|4|Plain Tee - S / Red|2000|0", "0042|0|Plain Tee - M / Red|2100|0", "MUG|7|Mug|850|0"}, itemsOf(file))
 	assert.Equal(t, []string{"6 Variant SKU (H6): it is empty"}, badRowsOf(file))
 
-	withoutSKUs := mustRead(t, strings.NewReplacer("TEE-S", "", "'0042", "", "MUG", "").Replace(shopifyProducts), Options{})
+	withoutSKUs := mustRead(t, strings.NewReplacer("TEE-S", "", "'0042", "", "MUG", "").Replace(shopifyProducts)+"Total,,,,,,,,11,49.50,,", Options{})
+	assert.Empty(t, withoutSKUs.BadRows)
 	assert.Equal(t, []string{"tee/S/Red|4|Plain Tee - S / Red|-|0", "tee/M/Red|0|Plain Tee - M / Red|-|0", "mug|7|Mug|-|0"}, itemsOf(withoutSKUs))
 	assert.Contains(t, withoutSKUs.Notes, "The prices were left out, since the sale has no currency.")
 }
@@ -163,12 +171,11 @@ cap,Cap,Default Title,CAP,Shop,0,5,5,
 
 func TestShopifysInventoryIsAddedUpOverLocations(t *testing.T) {
 	file := mustRead(t, shopifyInventory, Options{})
-	assert.Equal(t, []string{"TEE-S|7|Tee - S|-|0", "TEE-M|0|Tee - M|-|0"}, itemsOf(file))
+	assert.Equal(t, []string{"TEE-S|7|Tee - S|-|0", "TEE-M|0|Tee - M|-|0", "CAP|5|Cap|-|0"}, itemsOf(file))
 	assert.Equal(t, []string{
-		`5 SKU (D5): "TEE-S" is also in row 2, or an id that looks the same is`,
-		`6 SKU (D6): "TEE-M" is also in row 4, or an id that looks the same is`,
+		`5 SKU (D5): "TEE-S" repeats the id of row 2`,
+		`6 SKU (D6): "TEE-M" repeats the id of row 4`,
 		`7 Available (not editable) (G7): "-2" is negative`,
-		`8 SKU (D8): "CAP" is also at the location of row 7, which is bad`,
 	}, badRowsOf(file))
 }
 
@@ -202,7 +209,7 @@ func TestARestockIsMatchedToTheSalesItems(t *testing.T) {
 	assert.Equal(t, []string{
 		`5 id (A5): "CAP" could be the sale's item "cap" or "cap "`,
 		`6 id (A6): the sale has no item "hat"`,
-		`7 id (A7): "TEE-M" is also in row 2, or an id that looks the same is`,
+		`7 id (A7): "TEE-M" repeats the id of row 2`,
 	}, badRowsOf(file))
 }
 

@@ -23,7 +23,9 @@ type reader struct {
 	options Options
 	used    []Column
 	numbers numbers
-	file    api.ItemFile
+	// allRowsAreWider than the header reads the whole file, so it is called only when that matters.
+	allRowsAreWider func() bool
+	file            api.ItemFile
 
 	// faults are those of the row that is being read.
 	faults []string
@@ -41,7 +43,7 @@ type reader struct {
 
 type sighting struct {
 	row int
-	// item is an index in the file's items, or -1 if a row of this id was bad.
+	// item is an index in the file's items, or -1 while every row of this id has been bad.
 	item int
 	// variant is the handle and the options, in a Shopify file.
 	variant string
@@ -50,9 +52,10 @@ type sighting struct {
 func newReader(s *sheet, options Options) *reader {
 	r := &reader{
 		sheet: s, options: options, used: slices.Clone(Columns),
-		numbers: newNumbers(options.Currency, sync.OnceValue(func() byte { return decimalMarkOf(s, options.Currency) })),
-		file:    api.ItemFile{Layout: string(s.layout), Columns: map[string]string{}},
-		seen:    map[string]*sighting{}, locations: map[[2]string]bool{}, titles: map[string]string{}, restocked: map[string][]string{},
+		numbers:         newNumbers(options.Currency, sync.OnceValue(func() byte { return decimalMarkOf(s, options.Currency) })),
+		allRowsAreWider: sync.OnceValue(s.allRowsAreWider),
+		file:            api.ItemFile{Layout: string(s.layout), Columns: map[string]string{}},
+		seen:            map[string]*sighting{}, locations: map[[2]string]bool{}, titles: map[string]string{}, restocked: map[string][]string{},
 	}
 	for _, id := range options.Restocked {
 		appearance := domain.Appearance(id)
@@ -77,7 +80,7 @@ func (r *reader) take(row row) {
 	switch {
 	case row.err != nil:
 		r.faults = append(r.faults, row.err.Error())
-	case len(row.cells) > len(r.sheet.headers) && slices.ContainsFunc(row.cells[len(r.sheet.headers):], isFilled):
+	case r.overflows(row):
 		r.faults = append(r.faults, fmt.Sprintf("it has more cells than the header; put quotes around a cell that holds a %q", r.sheet.separator))
 	case r.sheet.sellsNothing(row), r.isTotal(row):
 		r.passedOver++
@@ -87,6 +90,19 @@ func (r *reader) take(row row) {
 	if len(r.faults) > 0 {
 		r.file.BadRows = append(r.file.BadRows, api.BadRow{Row: row.number, Detail: strings.Join(r.faults, "; ")})
 	}
+}
+
+// overflows reports whether a row has a separator too many. If only an empty cell was pushed out, the sign of that is
+// a number that seems to go on in the next cell, as in 19,99. Some programs end every row with a separator, though.
+func (r *reader) overflows(row row) bool {
+	s := r.sheet
+	if slices.ContainsFunc(row.cells[min(len(s.headers), len(row.cells)):], isFilled) {
+		return true
+	}
+	split := func(column Column) bool {
+		return s.has(column) && splitNumber.MatchString(row.cell(s.index(column))+","+row.cell(s.index(column)+1))
+	}
+	return len(row.cells) > s.width && s.separator == ',' && (split(Stock) || split(Price)) && !r.allRowsAreWider()
 }
 
 func (r *reader) takeItem(row row) {
@@ -132,15 +148,14 @@ func (r *reader) add(row row, item api.FileItem) {
 	switch {
 	case first == nil:
 		first = &sighting{row: row.number, item: -1, variant: variant}
-		if r.seen[key] = first; len(r.faults) == 0 {
-			first.item, r.file.Items = len(r.file.Items), append(r.file.Items, item)
-		}
+		r.seen[key] = first
 	case location[1] == "" || !isNewLocation || variant != first.variant:
-		r.blame(row, s.index(ID), fmt.Errorf("%q is also in row %d, or an id that looks the same is", item.ID, first.row))
+		r.blame(row, s.index(ID), fmt.Errorf("%q repeats the id of row %d", item.ID, first.row))
+	}
+	switch {
 	case len(r.faults) > 0:
 	case first.item < 0:
-		// Another location may have sold more than it had, so these units alone could be too many.
-		r.blame(row, s.index(ID), fmt.Errorf("%q is also at the location of row %d, which is bad", item.ID, first.row))
+		first.item, r.file.Items = len(r.file.Items), append(r.file.Items, item)
 	case r.file.Items[first.item].Stock+item.Stock > domain.MaxStock:
 		r.blame(row, s.index(Stock), fmt.Errorf("its locations add up to more than %d", domain.MaxStock))
 	default:
@@ -157,6 +172,7 @@ var (
 	// rounded is what a spreadsheet makes of a barcode, and formulaError of a formula that failed.
 	rounded      = regexp.MustCompile(`^\d[.,]\d+E\+\d+$`)
 	formulaError = regexp.MustCompile(`^#(N/A|(REF|VALUE|NUM|NULL|DIV/0|ERROR|SPILL)!|NAME\?)$`)
+	splitNumber  = regexp.MustCompile(`^\d+,\d{1,3}$`)
 	// totalLabels are the keys of what stands beside a sum below a table.
 	totalLabels = []string{"total", "totals", "subtotal", "grandtotal", "sum", "summe", "gesamt", "totaal", "totale"}
 )
@@ -177,10 +193,14 @@ func checkText(text string, maxBytes int) error {
 	}
 }
 
+// labelsTotal looks at the other cells only in a row without an id.
 func (r *reader) labelsTotal(row row) bool {
-	const longest = 16
+	isLabel := func(text string) bool {
+		const longest = 16
+		return len(text) <= longest && slices.Contains(totalLabels, keyOf(text)) && r.restocked[domain.Appearance(text)] == nil
+	}
 	id := row.cell(r.sheet.index(ID))
-	return r.sheet.layout == plain && r.units > 0 && len(id) <= longest && slices.Contains(totalLabels, keyOf(id)) && r.restocked[domain.Appearance(id)] == nil
+	return r.units > 0 && (isLabel(id) || id == "" && slices.ContainsFunc(row.cells, isLabel))
 }
 
 // isTotal reports whether a row says that it is the sum of those above it, and is.

@@ -63,6 +63,8 @@ type sheet struct {
 	text      string
 	separator rune
 	headerRow int
+	// width counts the header's cells, blank ones included.
+	width int
 	// headers ends with the last that is not blank, and keys has the key of each.
 	headers, keys []string
 	layout        layout
@@ -103,7 +105,7 @@ func findSheet(text string, options Options) (*sheet, error) {
 }
 
 func newSheet(text string, separator rune, header row, options Options) *sheet {
-	s := &sheet{text: text, separator: separator, headerRow: header.number, indexes: map[Column]int{}, named: options.Headers}
+	s := &sheet{text: text, separator: separator, headerRow: header.number, width: len(header.cells), indexes: map[Column]int{}, named: options.Headers}
 	for i := range header.cells {
 		if cell := header.cell(i); cell != "" {
 			s.headers = append(append(s.headers, make([]string, i-len(s.headers))...), cell)
@@ -242,6 +244,15 @@ func (s *sheet) rows(yield func(row) bool) {
 			return
 		}
 	}
+}
+
+func (s *sheet) allRowsAreWider() bool {
+	for row := range s.rows {
+		if len(row.cells) <= s.width {
+			return false
+		}
+	}
+	return true
 }
 
 // letters names a column as a spreadsheet does: A, Z, AA.
