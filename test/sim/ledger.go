@@ -35,8 +35,9 @@ type ledger struct {
 	buyers      map[string]*buyer
 	byReference map[string]*booking
 	adjustments map[string]*pb.StockAdjusted
-	// unadjusted is what the latest adjustment has yet to apply.
+	// unadjusted is what the latest adjustment has yet to apply, and adjustedBy its sender.
 	unadjusted units
+	adjustedBy string
 	patches    map[string]bool
 	// refundsDue has the orders whose charge the current append has refunded.
 	refundsDue []*booking
@@ -216,15 +217,26 @@ func (l *ledger) adjust(p *pb.StockAdjusted) {
 	switch key := p.GetIdempotencyKey(); {
 	case key == "":
 		l.w.count("an adjustment is continued")
+		if p.GetBy() != l.adjustedBy {
+			l.w.violate("wrong sender: %v continues an adjustment by %q", p, l.adjustedBy)
+		}
 		if l.unadjusted = l.unadjusted.minus(delta); (l.unadjusted == units{}) != (p.GetLinesLeft() == 0) {
 			l.w.violate("all or nothing: %v leaves %v of its adjustment", p, l.unadjusted)
 		}
 	case l.adjustments[key] != nil:
 		l.w.violate("once: key %s adjusts twice", key)
 	default:
-		l.adjustments[key], l.unadjusted = p, pendingIn(p)
+		l.adjustments[key], l.unadjusted, l.adjustedBy = p, l.pendingIn(p), p.GetBy()
 	}
 	l.total, l.pool, l.taken = l.total.plus(delta), l.pool.plus(delta), l.taken.plus(units{}.minus(delta).gains())
+}
+
+// pendingIn reads the deltas by the items of the whole list, fillers included.
+func (l *ledger) pendingIn(p *pb.StockAdjusted) (u units) {
+	for index, delta := range p.GetPendingDeltas() {
+		u[placeOf(l.list.items[index].GetId())] += delta
+	}
+	return u
 }
 
 // checkAdjustmentWhole is for every event of the sale's own stream.

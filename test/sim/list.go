@@ -63,10 +63,10 @@ func (w *world) describeWhileCreating() {
 	})
 }
 
-// crashInList follows an append, which may have left a creation or a change of items unfinished.
+// crashInList follows an append, which may have left a creation, a change of items or an adjustment unfinished.
 func (w *world) crashInList(last events.Event) {
 	_, changing := last.Payload.(*pb.ItemsChanged)
-	if !changing && w.ledger.terms != nil || !w.conditions.faulty || !w.chance(0.5) {
+	if !changing && w.ledger.terms != nil && w.ledger.unadjusted == (units{}) || !w.conditions.faulty || !w.chance(0.5) {
 		return
 	}
 	w.count(fmt.Sprint("a crash in the middle of a list, changing ", changing))

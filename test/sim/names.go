@@ -87,12 +87,15 @@ func newsOf(id string, c *pb.Charge) []string {
 
 func anonymousRefund(id string) string { return "refunded " + id + " " }
 
-// causesOf is commandsOf for an event that the ledger has just entered. It adds what only the order's charge tells.
+// causesOf is commandsOf for an event that the ledger has just entered. It adds what only an order's charge or the list of items tells.
 func (l *ledger) causesOf(payload events.Payload) []string {
 	if p, released := payload.(*pb.ReservationReleased); released && p.GetReason() == pb.ReservationReleased_refunded {
 		if b := l.bookings[p.GetReservationId()]; b != nil && b.payer().GetStatus() == pb.Charge_refunded {
 			return newsOf(b.id, b.payer())
 		}
+	}
+	if p, adjusted := payload.(*pb.StockAdjusted); adjusted && p.GetIdempotencyKey() != "" { // Any other continues an adjustment.
+		return []string{adjustmentName(p.GetIdempotencyKey(), deltasOf(p).plus(l.pendingIn(p)))}
 	}
 	return commandsOf(payload)
 }
@@ -169,10 +172,6 @@ func commandsOf(payload events.Payload) []string {
 			return []string{anonymousRefund(p.GetReservationId())}
 		}
 		return []string{"retake " + p.GetReservationId()}
-	case *pb.StockAdjusted:
-		if p.GetIdempotencyKey() != "" { // Any other continues an adjustment.
-			return []string{adjustmentName(p.GetIdempotencyKey(), deltasOf(p).plus(pendingIn(p)))}
-		}
 	case *pb.SaleTermsChanged:
 		return []string{"patch " + p.GetCommandId()}
 	case *pb.SalePurged:

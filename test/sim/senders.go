@@ -24,7 +24,7 @@ func signCommand(request *pb.Request) {
 // checkSender takes an event that the ledger has just entered.
 func (l *ledger) checkSender(payload events.Payload) {
 	attributed, canSay := payload.(interface{ GetBy() string })
-	if !canSay {
+	if adjusted, ok := payload.(*pb.StockAdjusted); !canSay || ok && adjusted.GetIdempotencyKey() == "" { // adjust checks those that continue one.
 		return
 	}
 	causes, names := l.causesOf(payload), strings.Split(attributed.GetBy(), betweenNames)

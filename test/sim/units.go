@@ -47,11 +47,6 @@ func deltasOf(a interface {
 	return unitsOf(a.GetItem(), a.GetDelta(), a.GetLines())
 }
 
-func pendingIn(p *pb.StockAdjusted) (u units) {
-	copy(u[:], p.GetPendingDeltas())
-	return u
-}
-
 func (u units) plus(other units) units {
 	for item := range u {
 		u[item] += other[item]

@@ -175,7 +175,7 @@ func (l *ledger) witnessAdjustment(a *pb.Adjustment) func(*pb.Reply) {
 	return func(reply *pb.Reply) {
 		stored := l.adjustments[a.GetIdempotencyKey()]
 		switch refusal := reply.GetRefusal(); {
-		case refusal == nil && (stored == nil || stored.GetTotal()+pendingIn(stored).sum() != reply.GetTotal()):
+		case refusal == nil && (stored == nil || stored.GetTotal()+l.pendingIn(stored).sum() != reply.GetTotal()):
 			l.w.violate("told but not stored: a total of %d, and the log has %v", reply.GetTotal(), stored)
 		case refusal == nil, refusal.Transient(), refusal.GetCode() == pb.Refusal_invalid_request && unknown:
 		case refusal.GetCode() != pb.Refusal_insufficient_stock || done || !untaken().gains().plus(deltasOf(a)).negative():
