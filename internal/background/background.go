@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	slice = 2 * time.Millisecond
+	slice = 1250 * time.Microsecond
 	rest  = time.Millisecond
 	// stepsPerLook spares most steps a look at the clock.
 	stepsPerLook = 128
