@@ -141,6 +141,11 @@ var bugs = []bug{
 		pkg: "./test/sim", test: "TestPromises", symptom: `out of turn: sim\S+ passes .*draw: true`,
 	},
 	{
+		promise: 10, name: "a draw's order ignores the weights",
+		file: "actors/rules/ranking.go", right: "int32(e.weight))", wrong: "1)",
+		pkg: "./test/sim", test: "TestPromises", symptom: `out of turn: sim\S+ passes .*draw: true`,
+	},
+	{
 		promise: 11, name: "a round grants units that came into the pool while it ran",
 		file: "actors/machine/survey.go", right: "min(u.Count, found), rules.Share", wrong: "found, rules.Share",
 		pkg: "./test/sim", test: "TestPromises", symptom: `out of turn: .* passes`,
