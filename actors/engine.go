@@ -15,11 +15,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"flashsale/actors/demand"
+	"flashsale/actors/drand"
 	"flashsale/actors/lists"
 	"flashsale/actors/runtime"
 	"flashsale/actors/scheduler"
 	"flashsale/events"
 	"flashsale/events/standing"
+	"flashsale/internal/beacon"
 	"flashsale/internal/wait"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -40,6 +42,10 @@ type Config struct {
 	DemandInterval time.Duration
 	// Followers, if set, hold back the removal of a purged sale's events.
 	Followers Followers
+	// BeaconURLs are the relays from which draws by beacon get their rounds. Without any, those draws wait for DrawSale.
+	BeaconURLs []string
+	// BeaconChain is for tests. The default is quicknet.
+	BeaconChain *beacon.Chain
 }
 
 // Followers are the scheduler's.
@@ -55,12 +61,14 @@ type Engine struct {
 
 // parts is what all the Engines of a node share.
 type parts struct {
-	store    events.Store
-	logger   *slog.Logger
-	standing *standing.Watcher
-	catalog  *catalog
-	registry *runtime.Registry
-	peers    Peers
+	store     events.Store
+	logger    *slog.Logger
+	standing  *standing.Watcher
+	catalog   *catalog
+	registry  *runtime.Registry
+	peers     Peers
+	scheduler *scheduler.Scheduler
+	chain     *beacon.Chain
 	// demand is nil unless refusals are counted.
 	demand *demand.Counter
 
@@ -77,7 +85,11 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 		return nil, errors.New("a cluster needs an event log that all its nodes share")
 	}
 	e := &Engine{parts: &parts{store: config.Store, logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)), peers: config.Peers}}
-	var err error
+	e.chain = cmp.Or(config.BeaconChain, beacon.Quicknet())
+	relays, err := drand.New(e.chain, config.BeaconURLs)
+	if err != nil {
+		return nil, err
+	}
 	if e.standing, err = standing.Watch(ctx, e.store, e.logger); err != nil {
 		return nil, err
 	}
@@ -87,11 +99,15 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	})
 	notice := e.registry.Log().Notice
 	e.catalog = newCatalog(e.store, notice)
-	s := scheduler.New(scheduler.Config{
+	e.scheduler = scheduler.New(scheduler.Config{
 		Store: e.store, Logger: e.logger, Owns: e.owns, Deliver: e.registry.Deliver, Followers: config.Followers,
 		Awake: e.registry.Has, Purged: e.notePurged, Rewind: e.rewind, Notice: notice, Recovering: e.standing.Recovering,
+		Beacon: scheduler.Beacon{Fetch: relays.Fetch, Draw: func(sale string, round int64, signature []byte) error {
+			_, err := e.drawFrom(sale, round, signature)
+			return err
+		}},
 	})
-	err = e.registerMetrics(config.Metrics, s)
+	err = e.registerMetrics(config.Metrics)
 	if err == nil && e.peers != nil {
 		err = e.peers.Join(ctx, e.registry.Member(), e.registry, e.store)
 	}
@@ -101,7 +117,7 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	}
 
 	ctx, e.stopTasks = context.WithCancel(context.WithoutCancel(ctx))
-	e.tasks.Go(func() { s.Run(ctx) })
+	e.tasks.Go(func() { e.scheduler.Run(ctx) })
 	e.tasks.Go(func() { e.standing.Run(ctx, notice) })
 	if config.DemandInterval > 0 {
 		e.demand = demand.NewCounter()
@@ -112,13 +128,13 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	return e, nil
 }
 
-func (e *Engine) registerMetrics(metrics prometheus.Registerer, s *scheduler.Scheduler) error {
+func (e *Engine) registerMetrics(metrics prometheus.Registerer) error {
 	if metrics == nil {
 		return nil
 	}
 	purges := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "flashsale_purges_pending", Help: "Purged sales whose events have not all been removed from the log.",
-	}, func() float64 { return float64(len(s.Purges())) })
+	}, func() float64 { return float64(len(e.scheduler.Purges())) })
 	recovering := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "flashsale_recovering", Help: "1 while the log is a backup that an operator has yet to let sell.",
 	}, func() float64 { return map[bool]float64{true: 1}[e.standing.Recovering()] })

@@ -104,6 +104,11 @@ func Removed(ctx context.Context, store Store, purge Purge) (bool, error) {
 
 // RemoveAll carries out purges, with no rest between the steps.
 func RemoveAll(ctx context.Context, store Store, purges ...Purge) error {
+	for _, purge := range purges {
+		if err := EraseSeed(ctx, store, purge.Sale); err != nil {
+			return err
+		}
+	}
 	for batch := range slices.Chunk(slices.Clone(purges), RemovalBatch) {
 		for len(batch) > 0 {
 			done, err := store.RemoveSales(ctx, batch...)

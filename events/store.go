@@ -78,11 +78,12 @@ type Store interface {
 	ReadCheckpoint(ctx context.Context, name string) (Checkpoint, error)
 
 	// WriteCheckpoint replaces the value if the stored one has c's Version, and returns the new version once that is
-	// durable. Otherwise it fails with ErrConflict. After any other error the outcome is unknown.
+	// durable. Otherwise it fails with ErrConflict. After any other error the outcome is unknown. An empty
+	// value also removes the earlier ones from a store that keeps those.
 	WriteCheckpoint(ctx context.Context, c Checkpoint) (version int64, err error)
 
-	// CheckpointNames lists those that have been written, sorted.
-	CheckpointNames(ctx context.Context) ([]string, error)
+	// CheckpointNames lists those that have been written and begin with prefix, sorted.
+	CheckpointNames(ctx context.Context, prefix string) ([]string, error)
 
 	// Size is the bytes that the log takes, with the space in it that is free to be used again. It fails with
 	// errors.ErrUnsupported where the server does not tell.

@@ -63,6 +63,7 @@ func TestEveryRouteWithEveryCaller(t *testing.T) {
 		"POST /v1/sales/{sale}/end":                {allowed: "admin"},
 		"PATCH /v1/reservations/{id}":              {"buyer shop admin", `{"quantity":1}`},
 		"POST /v1/sales/{sale}/adjustments":        {"admin", `{"delta":1}`},
+		"POST /v1/sales/{sale}/draw":               {"admin", realRound},
 		"GET /v1/sales/{sale}/stock":               {allowed: everyone},
 		"GET /v1/sales/{sale}/stock/live":          {allowed: everyone},
 		"GET /v1/sales/{sale}/draw":                {allowed: everyone},
@@ -133,6 +134,8 @@ func TestEveryRouteWithEveryCaller(t *testing.T) {
 		switch name {
 		case "DELETE /v1/sales/{sale}":
 			n.finish(sale, reservation)
+		case "POST /v1/sales/{sale}/draw":
+			line = "POST " + n.awaitingRealRound() + "/draw"
 		case "GET /v1/sales/{sale}/reservations":
 			line += "?user_id=ann"
 		}

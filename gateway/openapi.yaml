@@ -340,6 +340,33 @@ paths:
         "410": { $ref: "#/components/responses/Gone" }
         "431": { $ref: "#/components/responses/TooLarge" }
         "503": { $ref: "#/components/responses/Unavailable" }
+    post:
+      operationId: drawFromBeacon
+      summary: Make a draw by beacon from its round's signature
+      description: >-
+        For a node that reaches no relay. A signature that does not verify for the draw's `beacon_round` is 422. A sale
+        that is paused or has ended is 409. Sending the signature again changes nothing.
+      tags: [Sales]
+      x-roles: [admin]
+      requestBody:
+        required: true
+        content: { application/json: { schema: { $ref: "#/components/schemas/BeaconSignature" } } }
+      responses:
+        "200":
+          description: The draw.
+          content: { application/json: { schema: { $ref: "#/components/schemas/Draw" } } }
+        "400": { $ref: "#/components/responses/Malformed" }
+        "401": { $ref: "#/components/responses/Unauthenticated" }
+        "403": { $ref: "#/components/responses/Forbidden" }
+        "404": { $ref: "#/components/responses/NotFound" }
+        "408": { $ref: "#/components/responses/TooSlow" }
+        "409": { $ref: "#/components/responses/Conflict" }
+        "410": { $ref: "#/components/responses/Gone" }
+        "413": { $ref: "#/components/responses/TooLarge" }
+        "422": { $ref: "#/components/responses/Invalid" }
+        "431": { $ref: "#/components/responses/TooLarge" }
+        "500": { $ref: "#/components/responses/Failed" }
+        "503": { $ref: "#/components/responses/Unavailable" }
 
   /v1/items/preview:
     post:
@@ -1441,6 +1468,11 @@ components:
       description: From then until `starts_at`, which it needs, purchases may enter a draw. It implies `waiting_list`. A new draw's `starts_at` must be still to come.
       type: string
       format: date-time
+    DrawBeacon:
+      description: >-
+        True takes the draw's seed from drand's public chain quicknet. It can be set only when the sale gets its draw.
+        `starts_at` can then change only while the old time and the new are both over a minute away.
+      type: boolean
     LineHoldSeconds:
       description: The hold that a served entry gets. Without it, `hold_seconds`.
       type: integer
@@ -1470,6 +1502,7 @@ components:
         early_starts_at: { $ref: "#/components/schemas/Time" }
         waiting_list: { $ref: "#/components/schemas/WaitingList" }
         draw_opens_at: { $ref: "#/components/schemas/DrawOpensAt" }
+        draw_beacon: { $ref: "#/components/schemas/DrawBeacon" }
         line_hold_seconds: { $ref: "#/components/schemas/LineHoldSeconds" }
         currency: { $ref: "#/components/schemas/Currency" }
         price: { $ref: "#/components/schemas/Price" }
@@ -1499,6 +1532,7 @@ components:
         early_starts_at: { $ref: "#/components/schemas/Time" }
         waiting_list: { $ref: "#/components/schemas/WaitingList" }
         draw_opens_at: { $ref: "#/components/schemas/DrawOpensAt" }
+        draw_beacon: { $ref: "#/components/schemas/DrawBeacon" }
         line_hold_seconds: { $ref: "#/components/schemas/LineHoldSeconds" }
         clear_early_starts_at: { type: boolean, description: True removes early access. }
         clear_draw_opens_at: { type: boolean, description: "True keeps the draw from opening. Once it has opened, that is 422." }
@@ -1708,6 +1742,7 @@ components:
         early_starts_at: { $ref: "#/components/schemas/OptionalTime" }
         waiting_list: { type: boolean }
         draw_opens_at: { $ref: "#/components/schemas/OptionalTime" }
+        draw_beacon: { type: boolean }
         line_hold_seconds: { type: integer, minimum: 1 }
         items: { type: array, description: Only in a sale with items., items: { $ref: "#/components/schemas/Item" } }
         limits: { type: array, items: { $ref: "#/components/schemas/Limit" } }
@@ -1793,7 +1828,7 @@ components:
     Waiting: { type: integer, format: int64, minimum: 0, description: "The entries that wait, whatever their quantities." }
     Draw:
       type: object
-      required: [seed, drawn_at, entries]
+      required: [seed, drawn_at, entries, commitment, beacon_round, beacon_signature]
       properties:
         seed:
           description: >-
@@ -1804,6 +1839,30 @@ components:
           pattern: "^[0-9a-f]{64}$"
         drawn_at: { $ref: "#/components/schemas/OptionalTime" }
         entries: { type: integer, format: int64, minimum: 0, description: "Those that wait for the draw or, once it is drawn, that did." }
+        commitment:
+          description: >-
+            The SHA-256 of the seed's bytes, in hex. It is there from the moment that the sale has a draw, and never
+            changes. Null with `draw_beacon`.
+          type: string
+          nullable: true
+          pattern: "^[0-9a-f]{64}$"
+        beacon_round:
+          description: With `draw_beacon`, the first round of drand's quicknet that is due at least 10 s after `starts_at`.
+          type: integer
+          format: int64
+          minimum: 1
+          nullable: true
+        beacon_signature:
+          description: That round's signature in hex, once the sale is drawn. The seed is the SHA-256 of its bytes followed by the sale's id.
+          type: string
+          nullable: true
+          pattern: "^[0-9a-f]{96}$"
+    BeaconSignature:
+      description: A relay's whole answer will do, since its `round` and `randomness` are ignored.
+      type: object
+      required: [signature]
+      properties:
+        signature: { type: string, pattern: "^[0-9a-fA-F]{96}$" }
     Segments:
       title: SegmentList
       type: object

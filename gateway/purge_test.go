@@ -29,6 +29,7 @@ func TestEveryRouteOfAPurgedSaleIsGone(t *testing.T) {
 		"PUT /v1/sales/{sale}":                     `{"stock":5}`,
 		"PATCH /v1/sales/{sale}":                   `{"name":"n"}`,
 		"POST /v1/sales/{sale}/adjustments":        `{"delta":1}`,
+		"POST /v1/sales/{sale}/draw":               `{"signature":"ab"}`,
 		"POST /v1/sales/{sale}/reservations":       `{"user_id":"ann"}`,
 		"POST /v1/sales/{sale}/reservations/batch": `{"purchases":[{"user_id":"ann"}]}`,
 		"PATCH /v1/reservations/{id}":              `{"quantity":1}`,

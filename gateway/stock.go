@@ -167,8 +167,3 @@ func (s *Server) readRevenue(x *exchange) error {
 	stock, err := s.views.Stock(s.working, x.parameter)
 	return answer(x, api.RevenueOf, stock, err)
 }
-
-func (s *Server) readDraw(x *exchange) error {
-	stock, err := s.views.Stock(s.working, x.parameter)
-	return answer(x, api.DrawOf, stock, err)
-}

@@ -93,7 +93,7 @@ func TestADrawOpensByTheClockAndPublishesItsSeed(t *testing.T) {
 
 	n.call(buyInDrop, `{"user_id":"ann"}`).refused(409, "not_started")
 	entry := n.call(buyInDrop, `{"user_id":"ann","wait":true}`).is(201).path()
-	stranger.await("/v1/sales/drop/draw", `{"seed":null,"drawn_at":null,"entries":1}`)
+	stranger.await("/v1/sales/drop/draw", `{"seed":null,"drawn_at":null,"entries":1,"commitment":"`)
 	n.call("GET "+entry, "").has(`"ahead":null`)
 
 	n.call("PATCH /v1/sales/drop", `{"starts_at":`+timeIn(0)+`}`).is(200)

@@ -72,7 +72,7 @@ func benchmarkLongLine(b *testing.B, url string) {
 		return &pb.LineJoined{ReservationId: id(n), UserId: fmt.Sprint(n), Quantity: 1, Lines: lines(n), Draw: true, QueuedAt: timestamppb.Now()}
 	})
 	d.now = d.owner.Terms().GetStartsAt().AsTime()
-	placed("s-to-draw", func() { d.recordOfSale(dropID, d.owner, d.owner.DecideDraw(d.now, rand.Uint64)) })
+	placed("s-to-draw", func() { d.recordOfSale(dropID, d.owner, d.owner.DecideDraw(d.now, dropSeed)) })
 	d.settle(v)
 	require.NoError(b, v.Close())
 	placed("s-to-restart", func() { v = d.start() })

@@ -33,6 +33,8 @@ type drop struct {
 	granted map[int]domain.Tally
 }
 
+var dropSeed = []byte("thirty-two bytes that seed a drop")[:domain.SeedBytes]
+
 func (s *site) openDrop(items []string) *drop {
 	require.NoError(s.t, events.RaiseFormat(s.t.Context(), s.store))
 	d := &drop{site: s, owner: rules.NewSale(dropID), items: items, ranks: map[string][]byte{}, granted: map[int]domain.Tally{}}
@@ -45,6 +47,7 @@ func (s *site) openDrop(items []string) *drop {
 	}
 	created, refusal := d.owner.DecideCreate(terms, s.now)
 	require.Nil(s.t, refusal)
+	rules.Commit(created.GetTerms(), dropSeed)
 	s.recordOfSale(dropID, d.owner, created)
 	for n := range int(terms.Segments) {
 		s.sales[dropID] = append(s.sales[dropID], rules.NewSegment(dropID, n, created.GetTerms()))
@@ -83,7 +86,7 @@ func (d *drop) cancel(ids []string) {
 }
 
 func (d *drop) draw() {
-	drawn := d.owner.DecideDraw(d.now, d.random.Uint64)
+	drawn := d.owner.DecideDraw(d.now, dropSeed)
 	d.recordOfSale(dropID, d.owner, drawn)
 	for n := range d.sales[dropID] {
 		d.record(events.SegmentStream(dropID, n), rules.Decision{Event: &pb.TermsAdopted{Terms: drawn.GetTerms()}})

@@ -13,7 +13,7 @@ start_node() {
 	key=$(python3 -c 'import secrets; print(secrets.token_hex())')
 	address=127.0.0.1:$(python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
 	# An empty environment keeps the caller's FLASHSALE_ settings, and so their stores, out of it.
-	env -i FLASHSALE_ADMIN_KEYS="$key" FLASHSALE_DRAIN_TIME=0 "$work/flashsale" serve --listen "$address" --data "$work/data" --log-level warn &
+	env -i FLASHSALE_ADMIN_KEYS="$key" FLASHSALE_DRAIN_TIME=0 "$work/flashsale" serve --listen "$address" --data "$work/data" --log-level warn --beacon-url none &
 	node=$!
 	call --retry 60 --retry-delay 1 --retry-all-errors "http://$address/readyz" >/dev/null 2>&1
 }

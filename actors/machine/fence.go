@@ -19,7 +19,7 @@ func (j *journal) needsFence(request *pb.Request) bool {
 		return false
 	}
 	switch request.GetKind().(type) {
-	case *pb.Request_Purchases, *pb.Request_Step, *pb.Request_Patch, *pb.Request_Adjustment, *pb.Request_Purge, *pb.Request_CheckFinished:
+	case *pb.Request_Purchases, *pb.Request_Step, *pb.Request_Patch, *pb.Request_Draw, *pb.Request_Adjustment, *pb.Request_Purge, *pb.Request_CheckFinished:
 		return !domain.OnlyReads(request)
 	default:
 		return false

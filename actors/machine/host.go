@@ -16,6 +16,7 @@ import (
 // anything else of the same machine.
 type Host interface {
 	Now() time.Time
+	// Random must be unforeseeable, since it makes seeds.
 	Random() uint64
 
 	// Load runs read, which touches nothing that the machine uses until done.
@@ -27,6 +28,8 @@ type Host interface {
 	// Append and Head are the store's, on the machine's stream, and always end. The host adds the guard's epoch.
 	Append(expected events.Revision, batch []events.Event, guard events.Guard, done func(error))
 	Head(done func(events.Ref, error))
+	// KeepSeed is events.KeepSeed for the machine's sale, and always ends.
+	KeepSeed(candidate []byte, done func(seed []byte, err error))
 	// Gathering reports whether more requests are about to arrive, which the next call of the store should serve too.
 	// If so, Resume is called once they have.
 	Gathering() bool
@@ -79,6 +82,7 @@ var (
 	errPanicked   = pb.Refuse(pb.Refusal_busy, "the sale could not be read from the event log; the node's log says why")
 	errExpiring   = pb.Refuse(pb.Refusal_busy, "expired holds are being released")
 	errNotFound   = pb.Refuse(pb.Refusal_busy, "not every segment could be searched for stock in time")
+	errUndrawn    = pb.Refuse(pb.Refusal_busy, "the draw is waiting for its seed")
 	errUnpushed   = pb.Refuse(pb.Refusal_outcome_unknown, "not every segment has confirmed the new terms; send the change again")
 	errNoList     = pb.Refuse(pb.Refusal_busy, "the sale's items could not be read from the event log")
 	errUnchecked  = pb.Refuse(pb.Refusal_busy, "not every segment has said that it has no holds; ask again")

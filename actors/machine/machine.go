@@ -135,7 +135,7 @@ func (m *Machine) refuseWhileDown(request *pb.Request) *pb.Reply {
 			reply.Outcomes = append(reply.Outcomes, outcome)
 		}
 		return reply
-	case *pb.Request_Step, *pb.Request_Create, *pb.Request_Patch, *pb.Request_Adjustment, *pb.Request_Purge:
+	case *pb.Request_Step, *pb.Request_Create, *pb.Request_Patch, *pb.Request_Draw, *pb.Request_Adjustment, *pb.Request_Purge:
 		return &pb.Reply{Refusal: errUnanswered}
 	default:
 		return &pb.Reply{Refusal: errLogDown}

@@ -19,6 +19,7 @@ type sale struct {
 	pushes []*push
 	// earlyPurges wait for the sale to have ended by every clock.
 	earlyPurges []pendingPurge
+	seed        keptSeed
 
 	// next gathers whoever arrives while the round in recalling is under way.
 	next      round
@@ -58,12 +59,13 @@ func (s *sale) handle(request *pb.Request, reply replier, now time.Time) {
 		return
 	}
 	s.finishAdjustment(now)
-	s.drawIfDue(now) // A patch must not put off a draw that was due.
+	s.drawIfDue(now)
 	switch kind := request.GetKind().(type) {
 	case *pb.Request_Create:
 		created, refusal := s.state.DecideCreate(kind.Create, now)
-		if created != nil {
-			s.recordCommand(created, request.GetBy(), now)
+		if created != nil && !s.recordTerms(created, created.GetTerms(), request.GetBy(), now) {
+			s.awaitSeed(request, reply, now)
+			return
 		}
 		reply(&pb.Reply{Refusal: refusal, Sale: s.state.Describe(), Replayed: created == nil})
 	case *pb.Request_Describe:
@@ -78,7 +80,9 @@ func (s *sale) handle(request *pb.Request, reply replier, now time.Time) {
 	case *pb.Request_Purge:
 		s.purge(pendingPurge{by: request.GetBy(), lateAt: request.GetDeadlineUs(), reply: reply}, now)
 	case *pb.Request_Patch:
-		s.patch(kind.Patch, request.GetBy(), reply, now)
+		s.patch(request, reply, now)
+	case *pb.Request_Draw:
+		s.drawFromBeacon(kind.Draw, request.GetBy(), reply, now)
 	case *pb.Request_Poke:
 		s.push(reply)
 	case *pb.Request_WaitingListNews:
@@ -93,15 +97,7 @@ func (s *sale) handle(request *pb.Request, reply replier, now time.Time) {
 			s.next.addWithdrawal(w)
 		}
 	case *pb.Request_Ask:
-		want, known := s.state.ReadAsk(kind.Ask)
-		if !known {
-			reply.refuse(errNewRequest)
-			return
-		}
-		if s.state.HasEveryGrant(kind.Ask) {
-			delete(s.untold, want.Segment)
-		}
-		s.next.addAsk(want, reply)
+		s.ask(kind.Ask, reply, now)
 	default:
 		reply.refuse(errNewRequest)
 	}
@@ -113,14 +109,33 @@ func (s *sale) recordCommand(payload events.Payload, by string, now time.Time) {
 	s.recordInParts(payload, now)
 }
 
-func (s *sale) patch(patch *pb.TermsPatch, by string, reply replier, now time.Time) {
-	changed, refusal := s.state.DecidePatch(patch, now)
+func (s *sale) ask(ask *pb.Ask, reply replier, now time.Time) {
+	switch want, known := s.state.ReadAsk(ask); {
+	case !known:
+		reply.refuse(errNewRequest)
+	case s.state.DrawIsDue(now) && !s.recovering:
+		reply.refuse(errUndrawn) // All stock is for the draw's entries.
+	default:
+		if s.state.HasEveryGrant(ask) {
+			delete(s.untold, want.Segment)
+		}
+		s.next.addAsk(want, reply)
+	}
+}
+
+func (s *sale) patch(request *pb.Request, reply replier, now time.Time) {
+	if s.drawIsImminent(now) {
+		s.awaitSeed(request, reply, now) // A patch must not put off a draw that was due.
+		return
+	}
+	changed, refusal := s.state.DecidePatch(request.GetPatch(), now)
 	if refusal != nil {
 		reply.refuse(refusal)
 		return
 	}
-	if changed != nil {
-		s.recordCommand(changed, by, now)
+	if changed != nil && !s.recordTerms(changed, changed.GetTerms(), request.GetBy(), now) {
+		s.awaitSeed(request, reply, now)
+		return
 	}
 	s.push(reply, s.journal.decided)
 }
@@ -179,7 +194,7 @@ func (s *sale) advance(now time.Time) time.Time {
 	for len(s.pushes) > 0 && !now.Before(s.pushes[0].deadline) {
 		s.endPush(s.pushes[0], s.pushes[0].unanswered)
 	}
-	deadline := s.advancePurges(now)
+	deadline := earlier(s.advancePurges(now), s.advanceSeed(now))
 	if !s.state.Purged() {
 		s.finishAdjustment(now)
 		deadline = earlier(deadline, s.drawIfDue(now))
@@ -198,6 +213,9 @@ func (s *sale) abandon(failure *pb.Refusal) {
 	for _, p := range s.earlyPurges {
 		p.reply.refuse(errUnchecked)
 	}
+	for _, w := range s.seed.waiting {
+		w.reply.refuse(failure)
+	}
 	s.next.refuse(failure)
 	if s.recalling != nil {
 		s.recalling.refuse(failure)
@@ -205,5 +223,5 @@ func (s *sale) abandon(failure *pb.Refusal) {
 }
 
 func (s *sale) idle() bool {
-	return len(s.pushes)+len(s.earlyPurges) == 0 && s.recalling == nil && s.next.empty()
+	return len(s.pushes)+len(s.earlyPurges)+len(s.seed.waiting) == 0 && !s.seed.recheck && s.recalling == nil && s.next.empty()
 }

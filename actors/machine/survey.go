@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"flashsale/actors/rules"
-	"flashsale/events"
 	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
@@ -39,21 +38,6 @@ func (s *sale) lookAtWaitingList(items domain.ItemSet) {
 	if s.hasWaitingList() {
 		s.next.news = s.next.news.Union(items)
 	}
-}
-
-// drawIfDue returns when it next may be.
-func (s *sale) drawIfDue(now time.Time) (deadline time.Time) {
-	if !domain.AwaitsDraw(s.state.Terms()) || s.journal.failure != nil || s.recovering {
-		return time.Time{}
-	}
-	if drawn := s.state.DecideDraw(now, s.host.Random); drawn != nil {
-		s.recordInParts(drawn, now)
-		s.push(func(*pb.Reply, ...events.Revision) {})
-	}
-	if starts := s.state.Terms().GetStartsAt().AsTime(); now.Before(starts) {
-		return starts
-	}
-	return time.Time{}
 }
 
 // planSurvey recalls all free stock of the items that entries await, so that no entry is passed over which would fit.

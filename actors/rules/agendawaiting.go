@@ -97,6 +97,7 @@ func waitingListTerms(t *pb.Terms) *pb.Terms {
 	return &pb.Terms{
 		StartsAt: t.GetStartsAt(), EndsAt: t.GetEndsAt(), EarlyStartsAt: t.GetEarlyStartsAt(), Paused: t.GetPaused(), Ended: t.GetEnded(),
 		HasLine: t.GetHasLine(), HasDraw: t.GetHasDraw(), Seed: t.GetSeed(), MoreItems: t.GetMoreItems(),
+		Commitment: t.GetCommitment(), DrawBeacon: t.GetDrawBeacon(), BeaconRound: t.GetBeaconRound(),
 	}
 }
 
@@ -165,7 +166,8 @@ func (a *waitingListAgenda) addOverdue(actors map[events.Stream]struct{}, now ti
 		switch {
 		case s.terms.GetMoreItems() > 0:
 			delete(a.watched, id) // It has not opened, and may never.
-		case drawIsDue(s.terms, now), fits && now.Sub(s.fitsSince) >= serveGrace:
+		case drawIsDue(s.terms, now) && s.terms.GetDrawBeacon(): // A poke cannot help it. It stays watched, for DueDraws.
+		case drawIsDue(s.terms, now), NeedsCommitment(s.terms) && domain.StateAt(s.terms, now) != pb.Stock_ended, fits && now.Sub(s.fitsSince) >= serveGrace:
 			actors[events.SaleStream(id)] = struct{}{} // Its poke reaches the segments too.
 			if s.countedFrom != nil {
 				s.fitsSince = now.Add(blindPause - serveGrace)
@@ -181,6 +183,25 @@ func (a *waitingListAgenda) addOverdue(actors map[events.Stream]struct{}, now ti
 			a.setAlarm(s, now)
 		}
 	}
+}
+
+// DueDraw is a draw whose time has come. Round is 0 unless it is by beacon.
+type DueDraw struct {
+	Sale  string
+	Round int64
+}
+
+// ByBeacon reports whether it needs a round.
+func (d DueDraw) ByBeacon() bool { return d.Round > 0 }
+
+// DueDraws lists them in no order. It must follow Overdue for the same time.
+func (a *Agenda) DueDraws(now time.Time) (due []DueDraw) {
+	for id, s := range a.waiting.watched {
+		if drawIsDue(s.terms, now) {
+			due = append(due, DueDraw{id, s.terms.GetBeaconRound()})
+		}
+	}
+	return due
 }
 
 // setAlarm has a sale watched again at the next time that its terms name, or those of an item that entries await.

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"encoding/binary"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -15,19 +14,6 @@ import (
 // and one that ends first is never drawn.
 func drawIsDue(terms *pb.Terms, now time.Time) bool {
 	return domain.AwaitsDraw(terms) && domain.StateAt(terms, now) == pb.Stock_open
-}
-
-// DecideDraw chooses the seed, if that is due. Nobody may be able to foresee what random returns.
-func (s *Sale) DecideDraw(now time.Time, random func() uint64) *pb.SaleDrawn {
-	if !drawIsDue(s.terms, now) {
-		return nil
-	}
-	terms := proto.CloneOf(s.terms)
-	for len(terms.GetSeed()) < domain.SeedBytes {
-		terms.Seed = binary.BigEndian.AppendUint64(terms.Seed, random())
-	}
-	terms.Version, terms.DrawnAt = terms.GetVersion()+1, timestamp(now.UnixMicro())
-	return &pb.SaleDrawn{Terms: terms, Seed: terms.GetSeed()}
 }
 
 // noteWaitingList sets the terms that outlast waiting_list and draw_opens_at.

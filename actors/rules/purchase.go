@@ -74,6 +74,12 @@ func (s *Segment) DecidePurchase(p *pb.Purchase, now time.Time, nonce uint64) De
 	case entersDraw:
 		return s.decideDrawEntry(p, cart, now, nonce)
 	}
+	if refusal := s.awaitingBeacon(now); refusal != nil {
+		if p.GetWait() && s.terms.GetWaitingList() {
+			return s.decideDrawEntry(p, cart, now, nonce) // It is too late for the draw, and joins behind the entrants.
+		}
+		return refusedWith(refusal)
+	}
 	if obstacle, found := s.obstacle(p.GetUserId(), cart, now); found {
 		return obstacle
 	}

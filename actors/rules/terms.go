@@ -32,12 +32,13 @@ func (s *Sale) DecideCreate(requested *pb.Terms, now time.Time) (*pb.SaleCreated
 	if s.opening == nil || s.opening.GetMaxHoldSeconds() != 0 { // Otherwise it may repeat a sale from before that default.
 		defaultMaxHold(terms)
 	}
+	badBeacon := noteBeacon(terms)
 	switch begun := s.listing.Terms; {
 	case s.opening == nil && begun != nil && !continues(terms, begun):
 		return nil, pb.Refuse(pb.Refusal_sale_exists,
 			"the creation of sale %q with other terms was broken off; send that request again, or use another id", s.id)
 	case s.opening == nil:
-		refusal := cmp.Or(checkWindow(terms), checkEarlyAccess(terms), checkDrawOpening(terms), checkTerms(terms, nil))
+		refusal := cmp.Or(checkWindow(terms), checkEarlyAccess(terms), checkDrawOpening(terms), badBeacon, checkTerms(terms, nil))
 		if begun == nil {
 			refusal = cmp.Or(refusal, s.checkSlips(terms, now))
 		}
@@ -58,11 +59,11 @@ func continues(terms, begun *pb.Terms) bool {
 	return count <= len(terms.GetItems()) && proto.Equal(withDefaults(firstItems(terms, count)), withDefaults(begun))
 }
 
-// withDefaults spells out the terms whose default is another term's value.
+// withDefaults spells out the terms whose default is another term's value. It leaves out the commitment, which no request has.
 func withDefaults(terms *pb.Terms) *pb.Terms {
 	full := domain.WithList(terms, terms.GetItems(), terms.GetLimits())
 	full.MaxHoldSeconds, full.LineHoldSeconds = domain.LongestHoldSeconds(terms), domain.ServedHoldSeconds(terms)
-	full.MaxHoldIsDefault = nil
+	full.MaxHoldIsDefault, full.Commitment = nil, nil
 	return full
 }
 
@@ -102,6 +103,9 @@ func (s *Sale) DecidePatch(patch *pb.TermsPatch, now time.Time) (*pb.SaleTermsCh
 		return nil, refusal
 	}
 	if refusal := cmp.Or(patchPrices(terms, patch), patchItems(terms, s.items, patch.GetItems()), checkItemEnds(terms, s.terms, now)); refusal != nil {
+		return nil, refusal
+	}
+	if refusal := patchBeacon(terms, s.terms, patch, now); refusal != nil {
 		return nil, refusal
 	}
 	if refusal := checkTerms(terms, s.terms); refusal != nil || sameTerms(terms, s.terms) {

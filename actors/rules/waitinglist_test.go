@@ -38,11 +38,12 @@ func createSale(t *testing.T, terms string) *Sale {
 	s := NewSale("s")
 	created, refusal := s.DecideCreate(read[pb.Terms](t, terms), dawn)
 	require.Nil(t, refusal)
+	if NeedsCommitment(created.GetTerms()) {
+		Commit(created.GetTerms(), anySeed)
+	}
 	require.NoError(t, s.Evolve(events.New(created, dawn)))
 	return s
 }
-
-func anySeed() uint64 { return 7 }
 
 func TestASaleIsDrawnOnceAndNotBeforeItsStart(t *testing.T) {
 	s, start := createSale(t, drawAtTen+`ends_at{seconds:20}`), time.Unix(10, 0)
@@ -207,7 +208,7 @@ func TestInAPauseAFrontShowsWhatTheLineWouldLeave(t *testing.T) {
 
 func TestTheAgendaPokesWhoeverOwesTheLineSomething(t *testing.T) {
 	const (
-		draw = `has_draw:true starts_at{seconds:10} draw_opens_at{seconds:5} `
+		draw = `has_draw:true commitment:"c" starts_at{seconds:10} draw_opens_at{seconds:5} `
 		end  = `ends_at{seconds:10}`
 	)
 	sale, segment := events.SaleStream("s"), events.SegmentStream("s", 0)

@@ -89,6 +89,13 @@ func (h *host) Head(done func(events.Ref, error)) {
 	})
 }
 
+func (h *host) KeepSeed(candidate []byte, done func([]byte, error)) {
+	h.registry.log.workers.Go(func() {
+		seed, err := h.registry.log.keepSeed(h.stream.Sale, candidate)
+		h.post(turn(func() { done(seed, err) }))
+	})
+}
+
 func (h *host) Call(actor events.Stream, request *pb.Request, done func(*pb.Reply)) {
 	h.registry.send(actor, request, func(reply *pb.Reply) {
 		h.post(turn(func() { done(reply) }))

@@ -106,6 +106,17 @@ func (l *Log) head(stream events.Stream) (head events.Ref, err error) {
 	return head, err
 }
 
+func (l *Log) keepSeed(sale string, candidate []byte) (seed []byte, err error) {
+	ctx, cancel := context.WithTimeout(l.open, callTimeout)
+	defer cancel()
+	err = l.survive(func() (err error) {
+		seed, err = events.KeepSeed(ctx, l.store, sale, candidate)
+		return err
+	})
+	l.Notice(err)
+	return seed, err
+}
+
 // load also returns the epoch in which it read.
 func (l *Log) load(ctx context.Context, read func(context.Context, events.StreamReader) error) (events.Epoch, error) {
 	select {

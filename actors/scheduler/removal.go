@@ -117,6 +117,9 @@ func (s *Scheduler) removed(ctx context.Context, purge events.Purge) (bool, erro
 
 // remove passes over a sale that fails, and returns the first failure.
 func (s *Scheduler) remove(ctx context.Context, batch []events.Purge) (failure error) {
+	if err := s.eraseSeeds(ctx, batch); err != nil {
+		return err
+	}
 	for {
 		if batch = slices.DeleteFunc(batch, func(p events.Purge) bool { return !s.owns(p) }); len(batch) == 0 {
 			return failure
@@ -136,6 +139,17 @@ func (s *Scheduler) remove(ctx context.Context, batch []events.Purge) (failure e
 			return failure
 		}
 	}
+}
+
+func (s *Scheduler) eraseSeeds(ctx context.Context, batch []events.Purge) error {
+	for _, purge := range batch {
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		err := events.EraseSeed(ctx, s.config.Store, purge.Sale)
+		if cancel(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *Scheduler) step(ctx context.Context, batch []events.Purge) (done []events.Purge, err error) {

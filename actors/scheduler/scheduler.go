@@ -1,5 +1,6 @@
 // Package scheduler does what is due when nobody asks: it wakes the actors that have slept through a hold's end or a
-// change of terms, removes the events of purged sales, and purges the sales that are past their retention.
+// change of terms, fetches the rounds of draws by beacon, removes the events of purged sales, and purges the sales
+// that are past their retention.
 package scheduler
 
 import (
@@ -8,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
 	"google.golang.org/protobuf/proto"
 
 	"flashsale/actors/rules"
@@ -48,6 +50,7 @@ type Config struct {
 	Notice func(error)
 	// Recovering reports whether the log is a backup that an operator has yet to let sell.
 	Recovering func() bool
+	Beacon     Beacon
 }
 
 // Scheduler acts on the agenda, which every node folds from the log.
@@ -59,12 +62,18 @@ type Scheduler struct {
 	poked sync.Map
 	// pokedAt is when the last round of pokes began.
 	pokedAt time.Time
+
+	late         lateDraws
+	reportBeacon rate.Sometimes
 }
 
 // New is a Scheduler that does nothing until Run.
 func New(config Config) *Scheduler {
 	a := &agenda{config: config, state: rules.NewAgenda()}
-	return &Scheduler{config: config, agenda: a, replica: follow.NewReplica(config.Store, CheckpointName, a, config.Logger)}
+	return &Scheduler{
+		config: config, agenda: a, replica: follow.NewReplica(config.Store, CheckpointName, a, config.Logger),
+		reportBeacon: rate.Sometimes{Interval: 30 * time.Second},
+	}
 }
 
 // Run returns once ctx has ended.
@@ -74,6 +83,7 @@ func (s *Scheduler) Run(ctx context.Context) {
 	tasks.Go(func() { wait.Every(ctx, pokeInterval, s.pokeOverdue) })
 	tasks.Go(func() { s.keepWakingEarly(ctx) })
 	tasks.Go(func() { s.keepRecounting(ctx) })
+	tasks.Go(func() { s.keepDrawing(ctx) })
 	s.keepRemoving(ctx)
 	tasks.Wait()
 }
@@ -93,7 +103,9 @@ func (s *Scheduler) pokeOverdue() {
 	}
 	s.pokedAt = time.Now()
 	var overdue []events.Stream
-	s.withAgenda(func(a *rules.Agenda) { overdue = a.Overdue(time.Now()) })
+	var due []rules.DueDraw
+	s.withAgenda(func(a *rules.Agenda) { overdue, due = a.Overdue(s.pokedAt), a.DueDraws(s.pokedAt) })
+	s.noteLateDraws(due, s.pokedAt)
 	for _, actor := range overdue {
 		if !s.config.Owns(actor) {
 			continue

@@ -57,6 +57,7 @@ type saleCreateCommand struct {
 	EndsAt          moment            `placeholder:"TIME" help:"When it ends."`
 	WaitingList     bool              `help:"Let purchases wait for stock, and serve them in order."`
 	DrawOpensAt     moment            `placeholder:"TIME" help:"From then until --starts-at, purchases may enter a draw. It implies --waiting-list."`
+	DrawBeacon      bool              `help:"Take the draw's seed from drand's public beacon, so that nobody can know or choose it."`
 	LineHoldSeconds int64             `placeholder:"N" help:"The hold that a served entry gets. Without it, --hold-seconds."`
 	itemTermFlags
 	itemFileFlags
@@ -84,7 +85,7 @@ func (c *saleCreateCommand) Run(ctx context.Context) error {
 			Stock: c.Stock, Name: c.Name, Metadata: c.Metadata, Segments: c.Segments,
 			PerUserLimit: &c.PerUserLimit, HoldSeconds: c.HoldSeconds, StartsAt: c.StartsAt.at, EndsAt: c.EndsAt.at,
 			Items: items, Limits: limitsOf(c.Limit), MaxHoldSeconds: c.MaxHoldSeconds, EarlyStartsAt: c.EarlyStartsAt.at,
-			WaitingList: c.WaitingList, DrawOpensAt: c.DrawOpensAt.at, LineHoldSeconds: c.LineHoldSeconds,
+			WaitingList: c.WaitingList, DrawOpensAt: c.DrawOpensAt.at, DrawBeacon: c.DrawBeacon, LineHoldSeconds: c.LineHoldSeconds,
 			Currency: c.Currency, Price: price,
 		})
 		return sale, err

@@ -27,6 +27,7 @@ type saleChangeCommand struct {
 	EndsAt          moment            `env:"-" placeholder:"TIME" help:"When it ends."`
 	WaitingList     *bool             `env:"-" negatable:"" help:"Let purchases wait for stock. Turning it off stops new entries only."`
 	DrawOpensAt     moment            `env:"-" placeholder:"TIME" help:"When the draw opens."`
+	DrawBeacon      *bool             `env:"-" help:"With the --draw-opens-at that gives the sale its draw: take the seed from drand's public beacon."`
 	LineHoldSeconds *int64            `env:"-" placeholder:"N" help:"The hold that a served entry gets."`
 	Clear           []string          `env:"-" enum:"metadata,limits,max-hold-seconds,early-starts-at,starts-at,ends-at,draw-opens-at,line-hold-seconds" placeholder:"TERM" help:"Terms to remove, of: ${enum}."`
 	itemTermFlags
@@ -57,6 +58,7 @@ func (c *saleChangeCommand) patch() (client.Patch, error) {
 		HoldSeconds: c.HoldSeconds, MaxHoldSeconds: (*client.Seconds)(c.MaxHoldSeconds),
 		EarlyStartsAt: c.EarlyStartsAt.inPatch(), StartsAt: c.StartsAt.inPatch(), EndsAt: c.EndsAt.inPatch(),
 		WaitingList: c.WaitingList, DrawOpensAt: c.DrawOpensAt.inPatch(), LineHoldSeconds: (*client.Seconds)(c.LineHoldSeconds),
+		DrawBeacon: c.DrawBeacon,
 	}
 	if len(c.Metadata) > 0 {
 		patch.Metadata = c.Metadata

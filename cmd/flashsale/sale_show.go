@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"flashsale/gateway/client"
+	"flashsale/internal/beacon"
 )
 
 // standing is a sale's terms with its stock.
@@ -32,12 +33,12 @@ type standing struct {
 
 type itemStanding struct {
 	client.Item
-	State string `json:"state"`
-	Total     int64 `json:"total"`
-	Remaining int64 `json:"remaining"`
-	Held      int64 `json:"held"`
-	Sold      int64 `json:"sold"`
-	Waiting   int64 `json:"waiting"`
+	State     string `json:"state"`
+	Total     int64  `json:"total"`
+	Remaining int64  `json:"remaining"`
+	Held      int64  `json:"held"`
+	Sold      int64  `json:"sold"`
+	Waiting   int64  `json:"waiting"`
 }
 
 func readStanding(ctx context.Context, node *client.Client, sale client.Sale) (standing, error) {
@@ -122,12 +123,21 @@ func readDraw(ctx context.Context, node *client.Client, sale string) (client.Dra
 
 func describeDrawn(p *page, draw client.Draw) {
 	p.row("Entries in the draw", count(draw.Entries))
+	if draw.Commitment != "" {
+		p.row("Commitment", draw.Commitment)
+	}
+	if round := draw.BeaconRound; round != nil {
+		p.row("Beacon round", fmt.Sprintf("%d, due at %s", *round, instant(beacon.DueAt(*round))))
+	}
 	if draw.DrawnAt == nil {
 		p.row("Drawn", "not yet")
 		return
 	}
 	p.row("Drawn", instant(*draw.DrawnAt))
 	p.row("Seed", draw.Seed)
+	if draw.BeaconSignature != "" {
+		p.row("Beacon signature", draw.BeaconSignature)
+	}
 }
 
 // describeSale is for when only the terms are at hand.
@@ -176,6 +186,9 @@ func describeTerms(p *page, sale client.Sale) {
 	}
 	if sale.DrawOpensAt != nil {
 		p.row("Draw opens", instant(*sale.DrawOpensAt))
+	}
+	if sale.DrawBeacon {
+		p.row("Seed from", "drand's beacon")
 	}
 	if sale.EarlyStartsAt != nil {
 		p.row("Early access", instant(*sale.EarlyStartsAt))

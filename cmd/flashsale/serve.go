@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -34,6 +35,8 @@ type serveCommand struct {
 	NoEventLoop bool `help:"Give every connection a goroutine, as with TLS and on systems other than Linux."`
 
 	Retain retention `placeholder:"TIME" help:"Purge each sale this long after its end, such as 90d or 36h, once it has no hold and no charge to return. Without it, sales are kept."`
+
+	BeaconURL []string `name:"beacon-url" default:"https://api.drand.sh,https://api2.drand.sh,https://api3.drand.sh,https://drand.cloudflare.com" placeholder:"URL" help:"Relays for draws by beacon, asked only when one is due; none asks nobody (default: drand's public relays)."`
 
 	Recover        bool   `help:"Begin a recovery, for a log that was restored by other means than copy: sell nothing until flashsale recover --done."`
 	KeepHoldsUntil moment `placeholder:"TIME" help:"Let no hold expire before this time, at most 24 hours ahead, so that late payments find their holds."`
@@ -109,10 +112,18 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		Recover:        c.Recover,
 		KeepHoldsUntil: c.KeepHoldsUntil.at,
 		Retain:         c.Retain.span,
+		BeaconURLs:     c.beaconURLs(),
 		NoEventLoop:    c.NoEventLoop,
 		IdleTimeout:    idleTimeout,
 		Webhooks:       node.WebhookSettings(c.Webhooks),
 	}, c.drainTime())
+}
+
+func (c *serveCommand) beaconURLs() []string {
+	if slices.Equal(c.BeaconURL, []string{"none"}) {
+		return nil
+	}
+	return c.BeaconURL
 }
 
 func (c *serveCommand) logger() *slog.Logger {

@@ -32,8 +32,14 @@ groups:
         labels: { severity: critical }
         annotations: { summary: "Appends to the event log fail." }
 
+      - alert: FlashsaleDrawDelayed
+        expr: max by (job, check) (flashsale_check_ok{check=~"beacon|draws"}) == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations: { summary: "A draw is overdue, so its sale sells nothing." }
+
       - alert: FlashsaleCheckFailing
-        expr: flashsale_check_ok{check!~"log|log_writes"} == 0
+        expr: flashsale_check_ok{check!~"log|log_writes|beacon|draws"} == 0
         for: 5m
         labels: { severity: warning }
         annotations: { summary: "A check of /readyz keeps failing." }

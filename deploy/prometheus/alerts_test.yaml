@@ -66,6 +66,20 @@ tests:
 
   - interval: 1m
     input_series:
+      - { series: 'flashsale_check_ok{job="x",instance="a",check="beacon"}', values: 0x20 }
+      - { series: 'flashsale_check_ok{job="x",instance="b",check="beacon"}', values: 0x20 }
+      - { series: 'flashsale_check_ok{job="x",instance="a",check="draws"}', values: 1 0 1x18 }
+    alert_rule_test:
+      - { alertname: FlashsaleDrawDelayed, eval_time: 0m }
+      - { alertname: FlashsaleCheckFailing, eval_time: 10m }
+      - alertname: FlashsaleDrawDelayed
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: x, check: beacon }
+            exp_annotations: { summary: "A draw is overdue, so its sale sells nothing." }
+
+  - interval: 1m
+    input_series:
       - { series: 'flashsale_check_ok{instance="a",check="cluster"}', values: 0x20 }
       - { series: 'flashsale_check_ok{instance="b",check="log"}', values: 0x20 }
     alert_rule_test:

@@ -2,6 +2,7 @@ package codec
 
 import (
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -28,6 +29,8 @@ func TestEveryEventIsWrittenAndReadWithoutReflection(t *testing.T) {
 		}
 	}
 }
+
+var hasBytes = regexp.MustCompile(`"(seed|commitment|beacon_signature)":"`)
 
 func FuzzTheGeneratedReaderAgreesWithTheGeneralOneAndProtojson(f *testing.F) {
 	pinned, err := os.ReadFile("testdata/events.jsonl")
@@ -59,7 +62,7 @@ func FuzzTheGeneratedReaderAgreesWithTheGeneralOneAndProtojson(f *testing.F) {
 		require.Nil(t, general.OriginalJSON)
 		require.True(t, proto.Equal(general.Payload, quick))
 		require.Equal(t, writtenByReflection(events.Event{Payload: quick}), string(AppendData(nil, events.Event{Payload: quick})))
-		if strings.Contains(string(data), `"seed":"`) { // Bytes are hex here, and base64 there.
+		if hasBytes.Match(data) { // Bytes are hex here, and base64 there.
 			return
 		}
 		if err := protojson.Unmarshal(data, reference); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strings"
 
 	client "github.com/EventStore/EventStore-Client-Go/v4/esdb"
 	"github.com/google/uuid"
@@ -38,13 +39,13 @@ func (s *Store) ReadCheckpoint(ctx context.Context, name string) (events.Checkpo
 }
 
 // CheckpointNames implements events.Store.
-func (s *Store) CheckpointNames(ctx context.Context) (names []string, err error) {
+func (s *Store) CheckpointNames(ctx context.Context, prefix string) (names []string, err error) {
 	listed, err := s.readOwn(ctx, checkpointList, oldest, math.MaxInt32)
 	if err != nil {
 		return nil, err
 	}
 	for _, entry := range listed {
-		if entry.EventType != checkpointListType {
+		if entry.EventType != checkpointListType || !strings.HasPrefix(string(entry.Data), prefix) {
 			continue
 		}
 		c, err := s.ReadCheckpoint(ctx, string(entry.Data))
@@ -76,6 +77,9 @@ func (s *Store) WriteCheckpoint(ctx context.Context, c events.Checkpoint) (int64
 	}
 	written := client.EventData{EventType: checkpointType, Data: c.Value, Metadata: found.encode()}
 	version, err := s.appendOwn(ctx, checkpointPrefix+c.Name, expecting(events.Revision(c.Version-1)), written)
+	if err == nil && len(c.Value) == 0 && version > 0 {
+		err = s.setMetadata(ctx, checkpointPrefix+c.Name, "$tb", int64(version))
+	}
 	return int64(version + 1), err
 }
 

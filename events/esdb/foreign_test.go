@@ -176,7 +176,7 @@ func TestANoteDoesNotReplaceACheckpoint(t *testing.T) {
 	require.Equal(t, "kept", string(c.Value))
 	_, err = log.Store.WriteCheckpoint(t.Context(), c)
 	require.NoError(t, err)
-	names, err := log.Store.CheckpointNames(t.Context())
+	names, err := log.Store.CheckpointNames(t.Context(), "")
 	require.NoError(t, err)
 	require.Equal(t, []string{"a"}, names)
 }
@@ -202,7 +202,7 @@ func TestACheckpointIsKeptAndListedWhoeverBeganItsStream(t *testing.T) {
 			c, err := log.Store.ReadCheckpoint(t.Context(), "a")
 			require.NoError(t, err)
 			require.Equal(t, "kept", string(c.Value))
-			names, err := log.Store.CheckpointNames(t.Context())
+			names, err := log.Store.CheckpointNames(t.Context(), "")
 			require.NoError(t, err)
 			require.Equal(t, []string{"a"}, names)
 			require.Len(t, n.read(stream), 4, "a scavenge may free the older ones")

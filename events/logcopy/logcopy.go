@@ -2,16 +2,13 @@
 package logcopy
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"flashsale/events"
 	"flashsale/events/follow"
-	"flashsale/events/standing"
 )
 
 // ErrOtherEvents means that the target is not an earlier copy of the source. Nothing was written to it.
@@ -69,7 +66,8 @@ func newCopier(source events.Store, report func(Progress)) *copier {
 // reads it back to check. If it is interrupted, the target is a backup of a beginning of the log, and another Copy continues.
 //
 // Of a purged sale whose removal has begun, the target keeps only the SalePurged. A purge during the copy may have
-// removed events that were yet to be read, so the copy then goes on up to that purge. The checkpoints follow last.
+// removed events that were yet to be read, so the copy then goes on up to that purge. The seeds of draws go first,
+// and the other checkpoints last.
 func Copy(ctx context.Context, source, target events.Store, report func(Progress)) (Result, error) {
 	began := time.Now()
 	from, to, err := readMarks(ctx, source, target)
@@ -80,7 +78,7 @@ func Copy(ctx context.Context, source, target events.Store, report func(Progress
 		return Result{}, errors.New("the source has been moved to this target, and a copy would make it a backup again; " +
 			"if the move was interrupted, finish it with --move")
 	}
-	checkpoints, err := readCheckpoints(ctx, source) // Before the events, so that none is ahead of the copy.
+	checkpoints, err := readCursors(ctx, source) // Before the events, so that none is ahead of the copy.
 	if err != nil {
 		return Result{}, err
 	}
@@ -106,6 +104,9 @@ func (c *copier) copyRest(ctx context.Context, checkpoints []events.Checkpoint) 
 	for round := 0; round == 0 || c.from.after != c.from.through; round++ {
 		if round == maxRounds {
 			return errors.New("sales are being purged faster than the copy catches up; run it again")
+		}
+		if err := c.copySeeds(ctx); err != nil {
+			return err
 		}
 		copied, err := c.round(ctx, c.from)
 		if c.result.Copied += copied; err != nil {
@@ -192,37 +193,4 @@ func (s span) pages(ctx context.Context) events.Pages {
 			}
 		}
 	}
-}
-
-// agendaCheckpoint begins the names of the agenda's head and parts. They hold a position, which means nothing in another
-// log. A node makes them again.
-const agendaCheckpoint = "agenda"
-
-func readCheckpoints(ctx context.Context, source events.Store) (read []events.Checkpoint, err error) {
-	names, err := source.CheckpointNames(ctx)
-	for i := 0; i < len(names) && err == nil; i++ {
-		if !strings.HasPrefix(names[i], agendaCheckpoint) && names[i] != standing.CheckpointName {
-			var c events.Checkpoint
-			c, err = source.ReadCheckpoint(ctx, names[i])
-			read = append(read, c)
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read the source: %w", err)
-	}
-	return read, nil
-}
-
-func writeCheckpoints(ctx context.Context, target events.Store, checkpoints []events.Checkpoint) error {
-	for _, c := range checkpoints {
-		stored, err := target.ReadCheckpoint(ctx, c.Name)
-		if err == nil && (stored.Version == 0 || !bytes.Equal(stored.Value, c.Value)) {
-			c.Version = stored.Version
-			_, err = target.WriteCheckpoint(ctx, c)
-		}
-		if err != nil {
-			return fmt.Errorf("write the checkpoint %s to the target: %w", c.Name, err)
-		}
-	}
-	return nil
 }

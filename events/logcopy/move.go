@@ -94,7 +94,7 @@ func markMoved(ctx context.Context, source events.Store, move string) error {
 
 // copyLastEvents goes on from the comparison, to the end of a source that has stopped since.
 func (c *copier) copyLastEvents(ctx context.Context, source events.Store) error {
-	checkpoints, err := readCheckpoints(ctx, source)
+	checkpoints, err := readCursors(ctx, source)
 	if err != nil {
 		return err
 	}

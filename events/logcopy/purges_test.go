@@ -63,7 +63,7 @@ func TestACopyHasOnlyThePurgeOfAPurgedSale(t *testing.T) {
 				storetest.RequireCopy(t, want, onward.After(start))
 			}
 			require.Len(t, target.Read(events.SaleStream("removed"), 0), 1)
-			names, err := onward.Store.CheckpointNames(t.Context())
+			names, err := onward.Store.CheckpointNames(t.Context(), "")
 			require.NoError(t, err)
 			require.Equal(t, []string{"hook", "standing"}, names)
 		})

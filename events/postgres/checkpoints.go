@@ -12,7 +12,7 @@ import (
 
 const (
 	selectCheckpoint      = `SELECT version, value FROM flashsale_log.checkpoints WHERE name = $1`
-	selectCheckpointNames = `SELECT array_agg(name ORDER BY name) FROM flashsale_log.checkpoints`
+	selectCheckpointNames = `SELECT array_agg(name ORDER BY name) FROM flashsale_log.checkpoints WHERE starts_with(name, $1)`
 	callWriteCheckpoint   = `CALL flashsale_log.write_checkpoint($1, $2, $3, NULL, NULL, NULL)`
 )
 
@@ -27,9 +27,9 @@ func (s *Store) ReadCheckpoint(ctx context.Context, name string) (events.Checkpo
 }
 
 // CheckpointNames implements events.Store.
-func (s *Store) CheckpointNames(ctx context.Context) (names []string, err error) {
+func (s *Store) CheckpointNames(ctx context.Context, prefix string) (names []string, err error) {
 	err = s.table.readCheckpoints(ctx, func(ctx context.Context) error {
-		return s.table.reads.QueryRow(ctx, selectCheckpointNames).Scan(&names)
+		return s.table.reads.QueryRow(ctx, selectCheckpointNames, prefix).Scan(&names)
 	})
 	return names, err
 }

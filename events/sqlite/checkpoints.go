@@ -21,9 +21,9 @@ func (s *Store) ReadCheckpoint(ctx context.Context, name string) (events.Checkpo
 }
 
 // CheckpointNames implements events.Store.
-func (s *Store) CheckpointNames(ctx context.Context) (names []string, err error) {
+func (s *Store) CheckpointNames(ctx context.Context, prefix string) (names []string, err error) {
 	err = s.table.readCheckpoints(ctx, func(db *sql.DB) error {
-		rows, err := db.Query(`SELECT name FROM checkpoints ORDER BY name`)
+		rows, err := db.Query(`SELECT name FROM checkpoints WHERE instr(name, ?) = 1 ORDER BY name`, prefix)
 		if err != nil {
 			return err
 		}

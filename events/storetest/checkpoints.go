@@ -48,9 +48,12 @@ func checkpointsAreNoEvents(l *Log) {
 		})
 		require.Equal(l.t, []error{nil}, slices.DeleteFunc(outcomes, func(err error) bool { return errors.Is(err, events.ErrConflict) }))
 	}
-	names, err := l.Store.CheckpointNames(l.ctx)
+	names, err := l.Store.CheckpointNames(l.ctx, name)
 	require.NoError(l.t, err)
-	require.Equal(l.t, []string{name + "-a", name + "-b"}, slices.DeleteFunc(names, func(n string) bool { return !strings.HasPrefix(n, name) }))
+	require.Equal(l.t, []string{name + "-a", name + "-b"}, names)
+	names, err = l.Store.CheckpointNames(l.ctx, name+"-b")
+	require.NoError(l.t, err)
+	require.Equal(l.t, []string{name + "-b"}, names)
 	require.Equal(l.t, last, l.Last())
 	RequireEvents(l.t, append(sent, l.Append(l.Stream(0), Purchases(1))...), following())
 }

@@ -57,7 +57,7 @@ func Samples() []events.Event {
 		},
 		&pb.LogFormatRaised{Version: 1},
 		&pb.SaleTermsChanged{Terms: &pb.Terms{Version: 3}, CommandId: new("minted-1")},
-	}, secondFormatSamples(soon, later), thirdFormatSamples(soon), recoverySamples(), attributedSamples(), listSamples(), adjustmentSamples()) {
+	}, secondFormatSamples(soon, later), thirdFormatSamples(soon), recoverySamples(), attributedSamples(), listSamples(), adjustmentSamples(), seedSamples()) {
 		samples = append(samples, events.Stamp(payload, at, 0, uint64(i)))
 	}
 	return samples

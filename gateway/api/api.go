@@ -20,7 +20,8 @@ import (
 )
 
 var answerOptions = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true),
-	json.WithMarshalers(Marshalers("code", "currency", "error", "next_cursor", "payment_reference", "reference", "seed")))
+	json.WithMarshalers(Marshalers(
+		"beacon_signature", "code", "commitment", "currency", "error", "next_cursor", "payment_reference", "reference", "seed")))
 
 // Marshalers give every time one width. They write null for the zero time, and for an empty string in the named fields.
 func Marshalers(nullWhenEmpty ...string) *json.Marshalers {

@@ -160,7 +160,7 @@ func TestMoneyCostsTheHotEncodersNoAllocation(t *testing.T) {
 
 func TestWhatIsAbsentIsNullOrEmpty(t *testing.T) {
 	assert.JSONEq(t, `{"sales":[],"next_cursor":null}`, written(t, SalePage{}))
-	assert.JSONEq(t, `{"seed":null,"drawn_at":null,"entries":0}`, written(t, Draw{}))
+	assert.JSONEq(t, `{"seed":null,"drawn_at":null,"entries":0,"commitment":null,"beacon_round":null,"beacon_signature":null}`, written(t, Draw{}))
 	assert.JSONEq(t, `{"fraction":0,"events":0,"started_at":null}`, written(t, RebuildProgress{}))
 	assert.JSONEq(t, `{"id":"","stock":0,"name":"","metadata":{"error":""},"price":null,"per_user_limit":0,"starts_at":null,"ends_at":null}`,
 		written(t, Item{Metadata: map[string]string{"error": ""}}))

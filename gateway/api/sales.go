@@ -55,6 +55,8 @@ type Terms struct {
 	// DrawOpensAt needs StartsAt, and implies WaitingList.
 	DrawOpensAt     time.Time `json:"draw_opens_at,omitzero"`
 	LineHoldSeconds int64     `json:"line_hold_seconds,omitzero"`
+	// DrawBeacon takes the draw's seed from drand. It needs DrawOpensAt.
+	DrawBeacon bool `json:"draw_beacon,omitzero"`
 	// Currency is an ISO 4217 code. Price is in its smallest unit, for each item that has no price of its own.
 	Currency string `json:"currency,omitzero"`
 	Price    *int64 `json:"price,omitzero"`
@@ -99,6 +101,7 @@ type Sale struct {
 	EarlyStartsAt   *time.Time        `json:"early_starts_at"`
 	WaitingList     bool              `json:"waiting_list"`
 	DrawOpensAt     *time.Time        `json:"draw_opens_at"`
+	DrawBeacon      bool              `json:"draw_beacon"`
 	LineHoldSeconds int64             `json:"line_hold_seconds"`
 	StartsAt        *time.Time        `json:"starts_at"`
 	EndsAt          *time.Time        `json:"ends_at"`
@@ -118,7 +121,8 @@ func SaleOf(sale *pb.Sale) Sale {
 		Limits:        each(terms.GetLimits(), func(l *pb.Limit) Limit { return Limit{l.GetItems(), l.GetPerUser()} }),
 		EarlyStartsAt: timeOf(terms.GetEarlyStartsAt()), StartsAt: timeOf(terms.GetStartsAt()), EndsAt: timeOf(terms.GetEndsAt()),
 		WaitingList: terms.GetWaitingList(), DrawOpensAt: timeOf(terms.GetDrawOpensAt()), LineHoldSeconds: domain.ServedHoldSeconds(terms),
-		Paused: terms.GetPaused(), CreatedAt: time.UnixMicro(sale.GetCreatedAtUs()), Currency: terms.GetCurrency(), Price: terms.Price,
+		DrawBeacon: terms.GetDrawBeacon(),
+		Paused:     terms.GetPaused(), CreatedAt: time.UnixMicro(sale.GetCreatedAtUs()), Currency: terms.GetCurrency(), Price: terms.Price,
 	}
 }
 
@@ -135,6 +139,7 @@ type Patch struct {
 	EarlyStartsAt   *Moment           `json:"early_starts_at,omitzero"`
 	WaitingList     *bool             `json:"waiting_list,omitzero"`
 	DrawOpensAt     *Moment           `json:"draw_opens_at,omitzero"`
+	DrawBeacon      *bool             `json:"draw_beacon,omitzero"`
 	LineHoldSeconds *Seconds          `json:"line_hold_seconds,omitzero"`
 	Price           *int64            `json:"price,omitzero"`
 	// Currency may only repeat what the terms have.

@@ -136,12 +136,29 @@ type Draw struct {
 	Seed    string     `json:"seed"`
 	DrawnAt *time.Time `json:"drawn_at"`
 	Entries int64      `json:"entries"`
+	// Commitment is the SHA-256 of the seed, in hex. A draw by beacon has BeaconRound in its place and, once it is drawn,
+	// BeaconSignature.
+	Commitment      string `json:"commitment"`
+	BeaconRound     *int64 `json:"beacon_round"`
+	BeaconSignature string `json:"beacon_signature"`
 }
 
 // DrawOf picks what anyone needs to check a sale's draw.
 func DrawOf(stock *pb.Stock) Draw {
 	terms := stock.GetSale().GetTerms()
-	return Draw{Seed: hex.EncodeToString(terms.GetSeed()), DrawnAt: timeOf(terms.GetDrawnAt()), Entries: stock.GetDrawEntries()}
+	draw := Draw{
+		Seed: hex.EncodeToString(terms.GetSeed()), DrawnAt: timeOf(terms.GetDrawnAt()), Entries: stock.GetDrawEntries(),
+		Commitment: hex.EncodeToString(terms.GetCommitment()), BeaconSignature: hex.EncodeToString(terms.GetBeaconSignature()),
+	}
+	if terms.GetDrawBeacon() {
+		draw.BeaconRound = new(terms.GetBeaconRound())
+	}
+	return draw
+}
+
+// BeaconSignature is the signature of a draw's round, in hex.
+type BeaconSignature struct {
+	Signature string `json:"signature"`
 }
 
 // Segments says where a sale's stock lies.

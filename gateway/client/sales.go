@@ -79,6 +79,12 @@ func (c *Client) control(ctx context.Context, id, action string) (Sale, error) {
 	return a.body, err
 }
 
+// DrawFromBeacon makes a draw by beacon from its round's signature, in hex.
+func (c *Client) DrawFromBeacon(ctx context.Context, id, signature string) (Draw, error) {
+	a, err := send[Draw](ctx, c, Request{Method: http.MethodPost, Path: salePath(id) + "/draw"}, api.BeaconSignature{Signature: signature})
+	return a.body, err
+}
+
 // Adjust restocks or withdraws, and returns the new total. The key may be empty.
 func (c *Client) Adjust(ctx context.Context, id string, delta int64, key string) (total int64, replayed bool, err error) {
 	return c.AdjustItem(ctx, id, "", delta, key)

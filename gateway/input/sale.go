@@ -27,7 +27,7 @@ const (
 
 var termsFields = []string{
 	"stock", "items", "name", "metadata", "segments", "per_user_limit", "limits", "hold_seconds", "max_hold_seconds",
-	"starts_at", "early_starts_at", "ends_at", "waiting_list", "draw_opens_at", "line_hold_seconds", "currency", "price",
+	"starts_at", "early_starts_at", "ends_at", "waiting_list", "draw_opens_at", "draw_beacon", "line_hold_seconds", "currency", "price",
 }
 
 // Terms reads the terms of a new sale. Two bodies that mean the same give equal terms.
@@ -85,6 +85,8 @@ func (r *reader) term(terms *pb.Terms, field string) {
 		terms.WaitingList = r.boolean(field)
 	case "draw_opens_at":
 		terms.DrawOpensAt = r.time(field)
+	case "draw_beacon":
+		terms.DrawBeacon = r.boolean(field)
 	case "line_hold_seconds":
 		terms.LineHoldSeconds = r.whole(field, 1, maxHoldSeconds)
 	case "currency":
@@ -227,7 +229,7 @@ func (r *reader) limits() (limits []*pb.Limit) {
 
 var patchFields = []string{
 	"name", "metadata", "starts_at", "ends_at", "paused", "per_user_limit", "hold_seconds", "max_hold_seconds", "early_starts_at",
-	"items", "limits", "waiting_list", "draw_opens_at", "line_hold_seconds", "currency", "price",
+	"items", "limits", "waiting_list", "draw_opens_at", "draw_beacon", "line_hold_seconds", "currency", "price",
 	"clear_starts_at", "clear_ends_at", "clear_early_starts_at", "clear_max_hold_seconds", "clear_draw_opens_at", "clear_line_hold_seconds",
 }
 
@@ -320,6 +322,8 @@ func (r *reader) patchTerm(patch *pb.TermsPatch, field string) {
 		patch.WaitingList = new(terms.GetWaitingList())
 	case "draw_opens_at":
 		patch.DrawOpensAt = &pb.TermsPatch_Time{Time: terms.GetDrawOpensAt()}
+	case "draw_beacon":
+		patch.DrawBeacon = new(terms.GetDrawBeacon())
 	case "line_hold_seconds":
 		patch.LineHoldSeconds = new(terms.GetLineHoldSeconds())
 	case "currency":

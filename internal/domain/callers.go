@@ -20,6 +20,8 @@ type SaleCommands interface {
 	CreateSale(id string, terms *pb.Terms) (sale *pb.Sale, created bool, err error)
 	ChangeTerms(id string, patch *pb.TermsPatch) (*pb.Sale, error)
 	Adjust(id string, adjustment *pb.Adjustment) (total int64, replayed bool, err error)
+	// DrawSale verifies the signature of the round that a draw by beacon waits for, and makes the draw.
+	DrawSale(id string, signature []byte) (*pb.Sale, error)
 	Purge(saleID string) error
 }
 

@@ -11,7 +11,7 @@ func TestEveryEventOfACommandCanSayWhoSentIt(t *testing.T) {
 	purchases := []string{"StockReserved", "LineJoined"}
 	enginesOwn := []string{
 		"StockGranted", "StockReclaimed", "StockReceived", "StockReturned", "LineStockGranted", "LineStockReceived",
-		"TermsAdopted", "SaleDrawn", "RefusalsCounted", "StreamFenced", "LogFormatRaised",
+		"TermsAdopted", "RefusalsCounted", "StreamFenced", "LogFormatRaised",
 	}
 	for _, eventType := range EventTypes {
 		payload := eventType.New()

@@ -280,6 +280,7 @@ func (s *sale) draw(e *events.Recorded, p *pb.SaleDrawn) {
 	case !possibly(e, func(at time.Time) bool { return hasStarted(before, at) }):
 		s.blame(e, CheckDraw, "it is before starts_at, %s", events.FormatTime(before.GetStartsAt().AsTime()))
 	}
+	s.checkSeed(e, before, p)
 	s.seed, s.drawnVersion, s.drawnAt = append([]byte{}, p.GetSeed()...), p.GetTerms().GetVersion(), e.Time
 	s.changeTerms(e, p.GetTerms())
 	s.rankEntrants()

@@ -44,6 +44,7 @@ func (s *sale) create(e *events.Recorded, terms *pb.Terms) {
 	s.terms, s.adopted = terms, slices.Repeat([]*pb.Terms{terms}, count)
 	s.whole.segments, s.segmentLists = make([]share, count), make([]segmentList, count)
 	s.checkListTerms(e, nil, terms)
+	s.checkSeedTerms(e, nil, terms)
 	if len(terms.GetItems()) == 0 {
 		s.whole.open(terms.GetStock())
 	}
@@ -80,6 +81,7 @@ func (s *sale) changeTerms(e *events.Recorded, next *pb.Terms) {
 	if next.GetHasLine() && !s.terms.GetHasLine() {
 		s.beginLists()
 	}
+	s.checkSeedTerms(e, s.terms, next)
 	s.replaceTerms(e, &s.terms, next)
 	s.listVersions[s.terms.GetVersion()] = s.listing.Version
 	if len(after) > 0 && domain.SameSlice(before, after) && domain.SameSlice(earlier.GetLimits(), next.GetLimits()) {

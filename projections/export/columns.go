@@ -117,6 +117,10 @@ const (
 	ListVersion
 	LinesLeft
 	PendingDeltas
+	Commitment
+	DrawBeacon
+	BeaconRound
+	BeaconSignature
 	columnCount
 )
 
@@ -264,8 +268,12 @@ var columns = [columnCount]struct {
 	NewLimits:        {"new_limits", boolean, data},
 	ListVersion:      {"list_version", integer, data},
 
-	LinesLeft:     {"lines_left", integer, data},
-	PendingDeltas: {"pending_deltas", document, data},
+	LinesLeft:       {"lines_left", integer, data},
+	PendingDeltas:   {"pending_deltas", document, data},
+	Commitment:      {"commitment", text, data},
+	DrawBeacon:      {"draw_beacon", boolean, data},
+	BeaconRound:     {"beacon_round", integer, data},
+	BeaconSignature: {"beacon_signature", text, data},
 }
 
 var envelopeColumns, dataColumns, chargeColumns = columnsFrom(envelope), columnsFrom(data), columnsFrom(inCharge)

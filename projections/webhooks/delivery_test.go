@@ -218,7 +218,7 @@ func TestOnlyTheOriginOfAURLIsShown(t *testing.T) {
 	families, err := metrics.Gather()
 	require.NoError(t, err)
 	require.Len(t, families, 5)
-	names, err := log.store.CheckpointNames(t.Context())
+	names, err := log.store.CheckpointNames(t.Context(), "")
 	require.NoError(t, err)
 	require.Len(t, names, 3)
 	for _, name := range names {

@@ -21,7 +21,7 @@ func (l testLog) moved(kept []events.Recorded) testLog {
 	for _, e := range kept {
 		target.Append(e.Stream, []events.Event{e.Event})
 	}
-	names, err := l.store.CheckpointNames(l.t.Context())
+	names, err := l.store.CheckpointNames(l.t.Context(), "")
 	require.NoError(l.t, err)
 	for _, name := range names {
 		c, err := l.store.ReadCheckpoint(l.t.Context(), name)

@@ -240,11 +240,9 @@ func (h *Webhooks) Cursor(ctx context.Context, name string) (*follow.Cursor, err
 
 // names are those of every URL that the log has a checkpoint for, even a forgotten one.
 func (h *Webhooks) names(ctx context.Context) (names []string, err error) {
-	checkpoints, err := h.store.CheckpointNames(ctx)
+	checkpoints, err := h.store.CheckpointNames(ctx, checkpointPrefix)
 	for _, checkpoint := range checkpoints {
-		if name, found := strings.CutPrefix(checkpoint, checkpointPrefix); found {
-			names = append(names, name)
-		}
+		names = append(names, strings.TrimPrefix(checkpoint, checkpointPrefix))
 	}
 	return names, err
 }

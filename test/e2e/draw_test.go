@@ -45,7 +45,7 @@ func (s *sale) drawThroughAKill(shop *shop, trigger string) (interrupted bool) {
 		require.NoError(s, err)
 		return want(-1, slices.IndexFunc(results, func(r client.Result) bool { return r.Reservation.Status != "waiting" }))
 	})
-	require.Equal(s, client.Draw{Entries: entries}, s.awaitDraw(func(d client.Draw) bool { return d.Entries == entries }))
+	require.Empty(s, s.awaitDraw(func(d client.Draw) bool { return d.Entries == entries }).Seed)
 
 	killedAt := s.startAndKill(shop, trigger)
 	shop.Restart(s.T)

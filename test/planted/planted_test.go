@@ -240,6 +240,16 @@ var bugs = []bug{
 		pkg: "./test/sim", test: "TestPromises", symptom: `prices: \S+ has`,
 	},
 	{
+		promise: 16, name: "a sale commits to a seed that the store does not keep",
+		file: "actors/machine/draw.go", right: "s.takeSeed(seed, err, s.host.Now())", wrong: "s.takeSeed(append(candidate, seed[:0]...), err, s.host.Now())",
+		pkg: "./test/sim", test: "TestPromises", symptom: `one draw: |liveness: `,
+	},
+	{
+		promise: 16, name: "a draw takes any round of the beacon",
+		file: "actors/rules/seed.go", right: " || round.GetRound() != s.terms.GetBeaconRound():", wrong: ":",
+		pkg: "./test/sim", test: "TestPromises", symptom: `one draw: the sale is drawn with`,
+	},
+	{
 		promise: 17, name: "a backup takes purchases",
 		file: "actors/rules/purchase.go", right: "if s.recovery.Active {", wrong: "if false {",
 		pkg: "./test/sim", test: "TestPromises", symptom: `a backup sells: (StockReserved|LineJoined|ReservationChanged)`,
@@ -251,7 +261,7 @@ var bugs = []bug{
 	},
 	{
 		promise: 17, name: "a draw is made in a recovery",
-		file: "actors/machine/survey.go", right: " || s.recovering {", wrong: " {",
+		file: "actors/machine/draw.go", right: " && !s.recovering &&", wrong: " &&",
 		pkg: "./test/sim", test: "TestPromises", symptom: `a backup sells: SaleDrawn`,
 	},
 	{

@@ -12,7 +12,7 @@ import (
 )
 
 // Command is flashsale with arguments, in an empty folder and without the FLASHSALE_ variables of this shell.
-// A node stops without draining unless it is given --drain-time.
+// A node stops without draining unless it is given --drain-time, and asks no relay unless it is given --beacon-url.
 func Command(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
 	cmd := command(t, Binary(t), args)
@@ -37,6 +37,7 @@ func command(t testing.TB, path string, args []string) *exec.Cmd {
 		}
 	}
 	cmd.Env = append(cmd.Env, "FLASHSALE_DRAIN_TIME=0") // The release of format 1 would refuse the flag.
+	cmd.Env = append(cmd.Env, "FLASHSALE_BEACON_URL=none")
 	return cmd
 }
 

@@ -86,6 +86,7 @@ func (w *world) drawLine(terms *pb.Terms) {
 	}
 	if hasDraw {
 		terms.DrawOpensAt = drawTime(w.upTo(time.Second / 2))
+		terms.DrawBeacon = w.chance(0.3)
 	}
 	if w.chance(0.25) {
 		terms.EndsAt = drawTime(faultPeriod*2/3 + w.upTo(faultPeriod/2))

@@ -97,6 +97,9 @@ func (l *ledger) causesOf(payload events.Payload) []string {
 	if p, adjusted := payload.(*pb.StockAdjusted); adjusted && p.GetIdempotencyKey() != "" { // Any other continues an adjustment.
 		return []string{adjustmentName(p.GetIdempotencyKey(), deltasOf(p).plus(l.pendingIn(p)))}
 	}
+	if p, _ := payload.(*pb.SaleTermsChanged); l.w.upgraded && p.GetTerms().GetVersion() == 2 && p.GetCommandId() == "" {
+		return nil // The sale commits to a seed unasked.
+	}
 	return commandsOf(payload)
 }
 

@@ -65,6 +65,7 @@ func (n *node) wakeSleepers() {
 			n.deliver(actor, &pb.Request{Kind: &pb.Request_Poke{Poke: new(pb.Signal)}}, func(*pb.Reply) {})
 		}
 	}
+	n.fetchRounds()
 	n.recount()
 	w.after(pokeInterval, n.wakeSleepers)
 }

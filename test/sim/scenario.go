@@ -18,7 +18,11 @@ func (w *world) openSale() {
 		w.mistakeBeforeCreation(terms)
 	}
 	w.conditions.faulty = true
-	w.create(terms)
+	if terms.GetDrawOpensAt() != nil && !terms.GetDrawBeacon() && fitsOneEvent(terms) && w.chance(0.3) {
+		w.openBeforeUpgrade(terms)
+	} else {
+		w.create(terms)
+	}
 	w.after(w.upTo(20*w.conditions.latency), w.describeWhileCreating)
 	w.runUntil("the sale's creation", time.Hour, func() bool { return w.ledger.terms != nil })
 }

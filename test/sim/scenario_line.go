@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"flashsale/events"
@@ -118,6 +119,7 @@ func (w *world) closeLine() {
 	l := w.ledger
 	w.awaitClosing()
 	w.mustPatch(&pb.TermsPatch{Paused: new(false), EndsAt: new(pb.TermsPatch_Time)})
+	w.runUntil("the draw", serveWithin, func() bool { return !undrawn(l.lastTerms()) && slices.Min(l.adopted) == int64(len(l.terms)) })
 	w.drain()
 	if waiting := l.waiting(); len(waiting) > 0 {
 		last, before := waiting[len(waiting)-1], l.total

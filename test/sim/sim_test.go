@@ -43,6 +43,8 @@ var mustHappen = []string{
 	"event: StockReserved, served, draw true", "event: StockReserved, served, draw false",
 	"an entry passes one that does not fit", "an outsider passes an entry that does not fit", "a grant names an entry that has left",
 	"a front is cut off, after 16 entries or more true", "a front is cut off, after 16 entries or more false",
+	"a draw, again true, by beacon false, after an upgrade false", "a draw, again true, by beacon true, after an upgrade false",
+	"a draw, again true, by beacon false, after an upgrade true", "a round is answered: invalid_request",
 	"a changed hold keeps an earlier price",
 	"event: ItemsListed", "event: ItemsChanged", "a segment reads a new list", "a change of items that was broken off is passed over",
 	"a crash in the middle of a list, changing false", "a crash in the middle of a list, changing true",

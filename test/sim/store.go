@@ -27,6 +27,8 @@ type store struct {
 	losses int
 	// checkpoint is the agenda's, and outlasts a loss of the log.
 	checkpoint []byte
+	// seed is the draw's. It is written before the sale's first event, and so outlasts a loss too.
+	seed []byte
 	// removed has how many of a stream's first events a purge has taken.
 	removed map[events.Stream]events.Revision
 }
@@ -63,6 +65,7 @@ func (s *store) append(stream events.Stream, expected events.Revision, batch []e
 		s.w.note("%s %d %s %v", stream, recorded.Revision, e.Type(), e.Payload)
 		s.w.checkRecovery(&recorded)
 		s.w.ledger.enter(&recorded)
+		s.w.checkSeed(&recorded)
 		s.w.ledger.checkFailedRetake(e)
 		s.w.ledger.checkSender(e.Payload)
 		s.w.finality.check(stream, e)

@@ -71,7 +71,7 @@ func (a *arrival) bearsOut(refusal *pb.Refusal, change units) bool {
 	case pb.Refusal_paused:
 		return change.gains().sum() > 0 && (a.underTerms((*pb.Terms).GetPaused) || a.mayMeetRecovery())
 	case pb.Refusal_not_started:
-		return change.gains().sum() > 0 && a.underTerms(func(terms *pb.Terms) bool { return !started(terms, false, a.at.Add(-maxSkew)) })
+		return change.gains().sum() > 0 && a.underTerms(func(terms *pb.Terms) bool { return awaitsBeacon(terms) || !started(terms, false, a.at.Add(-maxSkew)) })
 	case pb.Refusal_ended:
 		return change.gains().sum() > 0 && a.underTerms(func(terms *pb.Terms) bool { return ended(terms, a.l.w.now.Add(maxSkew)) })
 	default:
@@ -108,7 +108,8 @@ func (a *arrival) mayRefuse(refusal *pb.Refusal, p *pb.Purchase) bool {
 			if refusal.GetItem() != "" {
 				return !p.GetWait() || !drawHasOpened(terms, earliest) || started(terms, false, a.l.w.now.Add(maxSkew))
 			}
-			return !started(terms, p.GetEarly(), earliest) && (!p.GetWait() || !drawHasOpened(terms, earliest))
+			return awaitsBeacon(terms) && (!p.GetWait() || !terms.GetWaitingList()) ||
+				!started(terms, p.GetEarly(), earliest) && (!p.GetWait() || !drawHasOpened(terms, earliest))
 		default:
 			return true
 		}

@@ -49,6 +49,8 @@ type world struct {
 	nodes    []*node
 	catalog  catalog
 	recovery recovery
+	// upgraded is set if the sale was created by an earlier release, and drawn once the log has ever had its draw.
+	upgraded, drawn bool
 	// retakes has the arrivals of each reservation's. Unlike the ledger, it outlasts a loss of the log.
 	retakes map[string][]*arrival
 	// confirmations has those that were sent for each reservation, and outlasts a loss of the log too.

@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"flashsale/actors/cluster"
+	"flashsale/actors/drand"
 	"flashsale/events"
 	"flashsale/gateway"
+	"flashsale/internal/beacon"
 	"flashsale/internal/kafka"
 )
 
@@ -30,6 +32,8 @@ type Config struct {
 	KeepHoldsUntil time.Time
 	// Retain is how long after its end a sale is purged. Without it none is.
 	Retain time.Duration
+	// BeaconURLs are drand's relays. Without any, a draw by beacon waits until its signature is posted.
+	BeaconURLs []string
 	// NoEventLoop and IdleTimeout are gateway.Config's.
 	NoEventLoop bool
 	IdleTimeout time.Duration
@@ -71,6 +75,9 @@ func (c Config) check() error {
 		if _, err := cluster.New(c.Cluster); err != nil { // It only reads its files.
 			return err
 		}
+	}
+	if _, err := drand.New(beacon.Quicknet(), c.BeaconURLs); err != nil {
+		return err
 	}
 	return c.Webhooks.Check()
 }

@@ -107,7 +107,7 @@ func (n *Node) checkCluster(ctx context.Context) (err error) {
 func (n *Node) startActors(ctx context.Context) (err error) {
 	config := actors.Config{
 		Store: n.log, Logger: n.config.Logger, Metrics: n.metrics, KeepHoldsUntil: n.config.KeepHoldsUntil, DemandInterval: actors.DemandInterval,
-		Followers: n.followers(),
+		Followers: n.followers(), BeaconURLs: n.config.BeaconURLs,
 	}
 	if peers := n.peers; peers != nil {
 		config.Peers = peers
@@ -121,6 +121,8 @@ func (n *Node) startActors(ctx context.Context) (err error) {
 	n.closers = append(n.closers, n.engine.Close)
 	n.watch(n.engine.Failed())
 	n.checks = append(n.checks, gateway.Check{Name: "log_writes", Vital: true, Run: n.checkLogWrites})
+	n.optional("beacon", n.engine.BeaconHealth)
+	n.optional("draws", n.engine.DrawHealth)
 	return nil
 }
 

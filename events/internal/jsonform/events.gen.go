@@ -1476,6 +1476,10 @@ func writeSaleDrawn(w *jx.Writer, m *pb.SaleDrawn) {
 	writeTerms(w, m.Terms)
 	member(w, `"seed":`)
 	writeBytes(w, m.Seed)
+	if m.By != nil {
+		member(w, `"by":`)
+		writeString(w, *m.By)
+	}
 	w.ObjEnd()
 }
 
@@ -1486,6 +1490,9 @@ func fillSaleDrawn(r *reader, m *pb.SaleDrawn) *pb.SaleDrawn {
 	}
 	if r.member(`,"seed":`) && !r.take("null") {
 		m.Seed = readBytes(r)
+	}
+	if r.member(`,"by":`) && !r.take("null") {
+		m.By = new(readString(r))
 	}
 	r.require(r.take("}"))
 	return m
@@ -1941,6 +1948,22 @@ func writeTerms(w *jx.Writer, m *pb.Terms) {
 		member(w, `"more_items":`)
 		writeInt32(w, m.MoreItems)
 	}
+	if len(m.Commitment) > 0 {
+		member(w, `"commitment":`)
+		writeBytes(w, m.Commitment)
+	}
+	if m.DrawBeacon {
+		member(w, `"draw_beacon":`)
+		writeBool(w, m.DrawBeacon)
+	}
+	if m.BeaconRound != 0 {
+		member(w, `"beacon_round":`)
+		writeInt64(w, m.BeaconRound)
+	}
+	if len(m.BeaconSignature) > 0 {
+		member(w, `"beacon_signature":`)
+		writeBytes(w, m.BeaconSignature)
+	}
 	w.ObjEnd()
 }
 
@@ -2023,6 +2046,18 @@ func fillTerms(r *reader, m *pb.Terms) *pb.Terms {
 	}
 	if r.member(`,"more_items":`) && !r.take("null") {
 		m.MoreItems = readInt32(r)
+	}
+	if r.member(`,"commitment":`) && !r.take("null") {
+		m.Commitment = readBytes(r)
+	}
+	if r.member(`,"draw_beacon":`) && !r.take("null") {
+		m.DrawBeacon = readBool(r)
+	}
+	if r.member(`,"beacon_round":`) && !r.take("null") {
+		m.BeaconRound = readInt64(r)
+	}
+	if r.member(`,"beacon_signature":`) && !r.take("null") {
+		m.BeaconSignature = readBytes(r)
 	}
 	r.require(r.take("}"))
 	return m

@@ -1297,7 +1297,9 @@ type TermsPatch struct {
 	LineHoldSeconds *int64 `protobuf:"varint,16,opt,name=line_hold_seconds,json=lineHoldSeconds,proto3,oneof" json:"line_hold_seconds,omitempty"`
 	Price           *int64 `protobuf:"varint,17,opt,name=price,proto3,oneof" json:"price,omitempty"`
 	// It is refused unless it is what the terms have.
-	Currency      *string `protobuf:"bytes,18,opt,name=currency,proto3,oneof" json:"currency,omitempty"`
+	Currency *string `protobuf:"bytes,18,opt,name=currency,proto3,oneof" json:"currency,omitempty"`
+	// It is refused unless it is what the terms have, or the patch gives the sale its draw.
+	DrawBeacon    *bool `protobuf:"varint,50,opt,name=draw_beacon,json=drawBeacon,proto3,oneof" json:"draw_beacon,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1456,6 +1458,13 @@ func (x *TermsPatch) GetCurrency() string {
 		return *x.Currency
 	}
 	return ""
+}
+
+func (x *TermsPatch) GetDrawBeacon() bool {
+	if x != nil && x.DrawBeacon != nil {
+		return *x.DrawBeacon
+	}
+	return false
 }
 
 // Adjustment restocks or withdraws.
@@ -2217,6 +2226,59 @@ func (x *Demand) GetSeries() []*Demand_Step {
 	return nil
 }
 
+// BeaconRound is a round of the beacon, which the sender has verified.
+type BeaconRound struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Round         int64                  `protobuf:"varint,1,opt,name=round,proto3" json:"round,omitempty"`
+	Signature     []byte                 `protobuf:"bytes,2,opt,name=signature,proto3" json:"signature,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BeaconRound) Reset() {
+	*x = BeaconRound{}
+	mi := &file_flashsale_v1_commands_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BeaconRound) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BeaconRound) ProtoMessage() {}
+
+func (x *BeaconRound) ProtoReflect() protoreflect.Message {
+	mi := &file_flashsale_v1_commands_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BeaconRound.ProtoReflect.Descriptor instead.
+func (*BeaconRound) Descriptor() ([]byte, []int) {
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *BeaconRound) GetRound() int64 {
+	if x != nil {
+		return x.Round
+	}
+	return 0
+}
+
+func (x *BeaconRound) GetSignature() []byte {
+	if x != nil {
+		return x.Signature
+	}
+	return nil
+}
+
 // Signal is a request without arguments.
 type Signal struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2226,7 +2288,7 @@ type Signal struct {
 
 func (x *Signal) Reset() {
 	*x = Signal{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[20]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2238,7 +2300,7 @@ func (x *Signal) String() string {
 func (*Signal) ProtoMessage() {}
 
 func (x *Signal) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[20]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2251,7 +2313,7 @@ func (x *Signal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Signal.ProtoReflect.Descriptor instead.
 func (*Signal) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{20}
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{21}
 }
 
 // Request is anything that an actor can be asked.
@@ -2276,6 +2338,7 @@ type Request struct {
 	//	*Request_Purge
 	//	*Request_CheckFinished
 	//	*Request_Forget
+	//	*Request_Draw
 	Kind isRequest_Kind `protobuf_oneof:"kind"`
 	// Set between actors, on a shared log.
 	Receipt *Receipt `protobuf:"bytes,11,opt,name=receipt,proto3" json:"receipt,omitempty"`
@@ -2289,7 +2352,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[21]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2301,7 +2364,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[21]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2314,7 +2377,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{21}
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Request) GetKind() isRequest_Kind {
@@ -2477,6 +2540,15 @@ func (x *Request) GetForget() *Signal {
 	return nil
 }
 
+func (x *Request) GetDraw() *BeaconRound {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_Draw); ok {
+			return x.Draw
+		}
+	}
+	return nil
+}
+
 func (x *Request) GetReceipt() *Receipt {
 	if x != nil {
 		return x.Receipt
@@ -2578,6 +2650,11 @@ type Request_Forget struct {
 	Forget *Signal `protobuf:"bytes,19,opt,name=forget,proto3,oneof"`
 }
 
+type Request_Draw struct {
+	// To a sale: make the draw from this round.
+	Draw *BeaconRound `protobuf:"bytes,50,opt,name=draw,proto3,oneof"`
+}
+
 func (*Request_Purchases) isRequest_Kind() {}
 
 func (*Request_Step) isRequest_Kind() {}
@@ -2612,13 +2689,15 @@ func (*Request_CheckFinished) isRequest_Kind() {}
 
 func (*Request_Forget) isRequest_Kind() {}
 
+func (*Request_Draw) isRequest_Kind() {}
+
 // Reply answers a Request. A refusal covers the whole request; otherwise the request's kind says what is set.
 type Reply struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Refusal *Refusal               `protobuf:"bytes,1,opt,name=refusal,proto3" json:"refusal,omitempty"`
 	// For purchases, in their order, and for a step.
 	Outcomes []*Outcome `protobuf:"bytes,2,rep,name=outcomes,proto3" json:"outcomes,omitempty"`
-	// For create, describe and patch.
+	// For create, describe, patch and draw.
 	Sale *Sale `protobuf:"bytes,3,opt,name=sale,proto3" json:"sale,omitempty"`
 	// For create and adjustment: it had been done before.
 	Replayed bool `protobuf:"varint,4,opt,name=replayed,proto3" json:"replayed,omitempty"`
@@ -2645,7 +2724,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[22]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2657,7 +2736,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[22]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2670,7 +2749,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{22}
+	return file_flashsale_v1_commands_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Reply) GetRefusal() *Refusal {
@@ -2773,7 +2852,7 @@ type TermsPatch_Metadata struct {
 
 func (x *TermsPatch_Metadata) Reset() {
 	*x = TermsPatch_Metadata{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[25]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2785,7 +2864,7 @@ func (x *TermsPatch_Metadata) String() string {
 func (*TermsPatch_Metadata) ProtoMessage() {}
 
 func (x *TermsPatch_Metadata) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[25]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2818,7 +2897,7 @@ type TermsPatch_Time struct {
 
 func (x *TermsPatch_Time) Reset() {
 	*x = TermsPatch_Time{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[26]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2830,7 +2909,7 @@ func (x *TermsPatch_Time) String() string {
 func (*TermsPatch_Time) ProtoMessage() {}
 
 func (x *TermsPatch_Time) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[26]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2872,7 +2951,7 @@ type TermsPatch_ItemPatch struct {
 
 func (x *TermsPatch_ItemPatch) Reset() {
 	*x = TermsPatch_ItemPatch{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[27]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2884,7 +2963,7 @@ func (x *TermsPatch_ItemPatch) String() string {
 func (*TermsPatch_ItemPatch) ProtoMessage() {}
 
 func (x *TermsPatch_ItemPatch) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[27]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2965,7 +3044,7 @@ type TermsPatch_Limits struct {
 
 func (x *TermsPatch_Limits) Reset() {
 	*x = TermsPatch_Limits{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[28]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2977,7 +3056,7 @@ func (x *TermsPatch_Limits) String() string {
 func (*TermsPatch_Limits) ProtoMessage() {}
 
 func (x *TermsPatch_Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[28]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3012,7 +3091,7 @@ type Front_Entry struct {
 
 func (x *Front_Entry) Reset() {
 	*x = Front_Entry{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[30]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3024,7 +3103,7 @@ func (x *Front_Entry) String() string {
 func (*Front_Entry) ProtoMessage() {}
 
 func (x *Front_Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[30]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3072,7 +3151,7 @@ type Demand_Step struct {
 
 func (x *Demand_Step) Reset() {
 	*x = Demand_Step{}
-	mi := &file_flashsale_v1_commands_proto_msgTypes[31]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3084,7 +3163,7 @@ func (x *Demand_Step) String() string {
 func (*Demand_Step) ProtoMessage() {}
 
 func (x *Demand_Step) ProtoReflect() protoreflect.Message {
-	mi := &file_flashsale_v1_commands_proto_msgTypes[31]
+	mi := &file_flashsale_v1_commands_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3274,7 +3353,7 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\n" +
 	"unreadable\x18\x03 \x01(\bH\x00R\n" +
 	"unreadableB\a\n" +
-	"\x05value\"\xa3\r\n" +
+	"\x05value\"\xd9\r\n" +
 	"\n" +
 	"TermsPatch\x12\x17\n" +
 	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x88\x01\x01\x12=\n" +
@@ -3297,7 +3376,9 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"R\vdrawOpensAt\x88\x01\x01\x12/\n" +
 	"\x11line_hold_seconds\x18\x10 \x01(\x03H\vR\x0flineHoldSeconds\x88\x01\x01\x12\x19\n" +
 	"\x05price\x18\x11 \x01(\x03H\fR\x05price\x88\x01\x01\x12\x1f\n" +
-	"\bcurrency\x18\x12 \x01(\tH\rR\bcurrency\x88\x01\x01\x1a\x90\x01\n" +
+	"\bcurrency\x18\x12 \x01(\tH\rR\bcurrency\x88\x01\x01\x12$\n" +
+	"\vdraw_beacon\x182 \x01(\bH\x0eR\n" +
+	"drawBeacon\x88\x01\x01\x1a\x90\x01\n" +
 	"\bMetadata\x12H\n" +
 	"\aentries\x18\x01 \x03(\v2..flashsale.v1.TermsPatch.Metadata.EntriesEntryR\aentries\x1a:\n" +
 	"\fEntriesEntry\x12\x10\n" +
@@ -3333,7 +3414,8 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x0e_draw_opens_atB\x14\n" +
 	"\x12_line_hold_secondsB\b\n" +
 	"\x06_priceB\v\n" +
-	"\t_currency\"\x89\x01\n" +
+	"\t_currencyB\x0e\n" +
+	"\f_draw_beacon\"\x89\x01\n" +
 	"\n" +
 	"Adjustment\x12\x14\n" +
 	"\x05delta\x18\x01 \x01(\x03R\x05delta\x12'\n" +
@@ -3408,8 +3490,11 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a;\n" +
 	"\rRefusalsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\b\n" +
-	"\x06Signal\"\x83\b\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"A\n" +
+	"\vBeaconRound\x12\x14\n" +
+	"\x05round\x18\x01 \x01(\x03R\x05round\x12\x1c\n" +
+	"\tsignature\x18\x02 \x01(\fR\tsignature\"\b\n" +
+	"\x06Signal\"\xb4\b\n" +
 	"\aRequest\x127\n" +
 	"\tpurchases\x18\x01 \x01(\v2\x17.flashsale.v1.PurchasesH\x00R\tpurchases\x12(\n" +
 	"\x04step\x18\x02 \x01(\v2\x12.flashsale.v1.StepH\x00R\x04step\x12.\n" +
@@ -3433,6 +3518,7 @@ const file_flashsale_v1_commands_proto_rawDesc = "" +
 	"\x05purge\x18\x11 \x01(\v2\x14.flashsale.v1.SignalH\x00R\x05purge\x12C\n" +
 	"\x0echeck_finished\x18\x12 \x01(\v2\x1a.flashsale.v1.TermsAdoptedH\x00R\rcheckFinished\x12.\n" +
 	"\x06forget\x18\x13 \x01(\v2\x14.flashsale.v1.SignalH\x00R\x06forget\x12/\n" +
+	"\x04draw\x182 \x01(\v2\x19.flashsale.v1.BeaconRoundH\x00R\x04draw\x12/\n" +
 	"\areceipt\x18\v \x01(\v2\x15.flashsale.v1.ReceiptR\areceipt\x12\x1f\n" +
 	"\vdeadline_us\x18\f \x01(\x03R\n" +
 	"deadlineUs\x12\x0e\n" +
@@ -3466,7 +3552,7 @@ func file_flashsale_v1_commands_proto_rawDescGZIP() []byte {
 }
 
 var file_flashsale_v1_commands_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_flashsale_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_flashsale_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_flashsale_v1_commands_proto_goTypes = []any{
 	(Reservation_Status)(0),       // 0: flashsale.v1.Reservation.Status
 	(Refusal_Code)(0),             // 1: flashsale.v1.Refusal.Code
@@ -3492,56 +3578,57 @@ var file_flashsale_v1_commands_proto_goTypes = []any{
 	(*BuyerQuery)(nil),            // 21: flashsale.v1.BuyerQuery
 	(*ReservationPage)(nil),       // 22: flashsale.v1.ReservationPage
 	(*Demand)(nil),                // 23: flashsale.v1.Demand
-	(*Signal)(nil),                // 24: flashsale.v1.Signal
-	(*Request)(nil),               // 25: flashsale.v1.Request
-	(*Reply)(nil),                 // 26: flashsale.v1.Reply
-	nil,                           // 27: flashsale.v1.Reservation.MetadataEntry
-	nil,                           // 28: flashsale.v1.Purchase.MetadataEntry
-	(*TermsPatch_Metadata)(nil),   // 29: flashsale.v1.TermsPatch.Metadata
-	(*TermsPatch_Time)(nil),       // 30: flashsale.v1.TermsPatch.Time
-	(*TermsPatch_ItemPatch)(nil),  // 31: flashsale.v1.TermsPatch.ItemPatch
-	(*TermsPatch_Limits)(nil),     // 32: flashsale.v1.TermsPatch.Limits
-	nil,                           // 33: flashsale.v1.TermsPatch.Metadata.EntriesEntry
-	(*Front_Entry)(nil),           // 34: flashsale.v1.Front.Entry
-	(*Demand_Step)(nil),           // 35: flashsale.v1.Demand.Step
-	nil,                           // 36: flashsale.v1.Demand.RefusalsEntry
-	nil,                           // 37: flashsale.v1.Demand.Step.RefusalsEntry
-	(*Terms)(nil),                 // 38: flashsale.v1.Terms
-	(*Line)(nil),                  // 39: flashsale.v1.Line
-	(Source)(0),                   // 40: flashsale.v1.Source
-	(*ItemRefusals)(nil),          // 41: flashsale.v1.ItemRefusals
-	(*TermsAdopted)(nil),          // 42: flashsale.v1.TermsAdopted
-	(*RefusalsCounted)(nil),       // 43: flashsale.v1.RefusalsCounted
-	(*timestamppb.Timestamp)(nil), // 44: google.protobuf.Timestamp
-	(*Limit)(nil),                 // 45: flashsale.v1.Limit
+	(*BeaconRound)(nil),           // 24: flashsale.v1.BeaconRound
+	(*Signal)(nil),                // 25: flashsale.v1.Signal
+	(*Request)(nil),               // 26: flashsale.v1.Request
+	(*Reply)(nil),                 // 27: flashsale.v1.Reply
+	nil,                           // 28: flashsale.v1.Reservation.MetadataEntry
+	nil,                           // 29: flashsale.v1.Purchase.MetadataEntry
+	(*TermsPatch_Metadata)(nil),   // 30: flashsale.v1.TermsPatch.Metadata
+	(*TermsPatch_Time)(nil),       // 31: flashsale.v1.TermsPatch.Time
+	(*TermsPatch_ItemPatch)(nil),  // 32: flashsale.v1.TermsPatch.ItemPatch
+	(*TermsPatch_Limits)(nil),     // 33: flashsale.v1.TermsPatch.Limits
+	nil,                           // 34: flashsale.v1.TermsPatch.Metadata.EntriesEntry
+	(*Front_Entry)(nil),           // 35: flashsale.v1.Front.Entry
+	(*Demand_Step)(nil),           // 36: flashsale.v1.Demand.Step
+	nil,                           // 37: flashsale.v1.Demand.RefusalsEntry
+	nil,                           // 38: flashsale.v1.Demand.Step.RefusalsEntry
+	(*Terms)(nil),                 // 39: flashsale.v1.Terms
+	(*Line)(nil),                  // 40: flashsale.v1.Line
+	(Source)(0),                   // 41: flashsale.v1.Source
+	(*ItemRefusals)(nil),          // 42: flashsale.v1.ItemRefusals
+	(*TermsAdopted)(nil),          // 43: flashsale.v1.TermsAdopted
+	(*RefusalsCounted)(nil),       // 44: flashsale.v1.RefusalsCounted
+	(*timestamppb.Timestamp)(nil), // 45: google.protobuf.Timestamp
+	(*Limit)(nil),                 // 46: flashsale.v1.Limit
 }
 var file_flashsale_v1_commands_proto_depIdxs = []int32{
-	38, // 0: flashsale.v1.Sale.terms:type_name -> flashsale.v1.Terms
+	39, // 0: flashsale.v1.Sale.terms:type_name -> flashsale.v1.Terms
 	0,  // 1: flashsale.v1.Reservation.status:type_name -> flashsale.v1.Reservation.Status
-	39, // 2: flashsale.v1.Reservation.lines:type_name -> flashsale.v1.Line
-	27, // 3: flashsale.v1.Reservation.metadata:type_name -> flashsale.v1.Reservation.MetadataEntry
+	40, // 2: flashsale.v1.Reservation.lines:type_name -> flashsale.v1.Line
+	28, // 3: flashsale.v1.Reservation.metadata:type_name -> flashsale.v1.Reservation.MetadataEntry
 	1,  // 4: flashsale.v1.Refusal.code:type_name -> flashsale.v1.Refusal.Code
 	5,  // 5: flashsale.v1.Refusal.reservation:type_name -> flashsale.v1.Reservation
-	39, // 6: flashsale.v1.Purchase.lines:type_name -> flashsale.v1.Line
-	28, // 7: flashsale.v1.Purchase.metadata:type_name -> flashsale.v1.Purchase.MetadataEntry
+	40, // 6: flashsale.v1.Purchase.lines:type_name -> flashsale.v1.Line
+	29, // 7: flashsale.v1.Purchase.metadata:type_name -> flashsale.v1.Purchase.MetadataEntry
 	7,  // 8: flashsale.v1.Purchases.purchases:type_name -> flashsale.v1.Purchase
 	5,  // 9: flashsale.v1.Outcome.reservation:type_name -> flashsale.v1.Reservation
 	6,  // 10: flashsale.v1.Outcome.refusal:type_name -> flashsale.v1.Refusal
 	2,  // 11: flashsale.v1.Step.action:type_name -> flashsale.v1.Step.Action
-	40, // 12: flashsale.v1.Step.source:type_name -> flashsale.v1.Source
-	39, // 13: flashsale.v1.Step.lines:type_name -> flashsale.v1.Line
+	41, // 12: flashsale.v1.Step.source:type_name -> flashsale.v1.Source
+	40, // 13: flashsale.v1.Step.lines:type_name -> flashsale.v1.Line
 	11, // 14: flashsale.v1.Step.amount:type_name -> flashsale.v1.Amount
 	11, // 15: flashsale.v1.Step.subtotal:type_name -> flashsale.v1.Amount
 	11, // 16: flashsale.v1.Step.amount_refunded:type_name -> flashsale.v1.Amount
 	0,  // 17: flashsale.v1.Step.if_status:type_name -> flashsale.v1.Reservation.Status
-	29, // 18: flashsale.v1.TermsPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
-	30, // 19: flashsale.v1.TermsPatch.starts_at:type_name -> flashsale.v1.TermsPatch.Time
-	30, // 20: flashsale.v1.TermsPatch.ends_at:type_name -> flashsale.v1.TermsPatch.Time
-	30, // 21: flashsale.v1.TermsPatch.early_starts_at:type_name -> flashsale.v1.TermsPatch.Time
-	31, // 22: flashsale.v1.TermsPatch.items:type_name -> flashsale.v1.TermsPatch.ItemPatch
-	32, // 23: flashsale.v1.TermsPatch.limits:type_name -> flashsale.v1.TermsPatch.Limits
-	30, // 24: flashsale.v1.TermsPatch.draw_opens_at:type_name -> flashsale.v1.TermsPatch.Time
-	39, // 25: flashsale.v1.Adjustment.lines:type_name -> flashsale.v1.Line
+	30, // 18: flashsale.v1.TermsPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
+	31, // 19: flashsale.v1.TermsPatch.starts_at:type_name -> flashsale.v1.TermsPatch.Time
+	31, // 20: flashsale.v1.TermsPatch.ends_at:type_name -> flashsale.v1.TermsPatch.Time
+	31, // 21: flashsale.v1.TermsPatch.early_starts_at:type_name -> flashsale.v1.TermsPatch.Time
+	32, // 22: flashsale.v1.TermsPatch.items:type_name -> flashsale.v1.TermsPatch.ItemPatch
+	33, // 23: flashsale.v1.TermsPatch.limits:type_name -> flashsale.v1.TermsPatch.Limits
+	31, // 24: flashsale.v1.TermsPatch.draw_opens_at:type_name -> flashsale.v1.TermsPatch.Time
+	40, // 25: flashsale.v1.Adjustment.lines:type_name -> flashsale.v1.Line
 	14, // 26: flashsale.v1.Ask.carts:type_name -> flashsale.v1.Counts
 	14, // 27: flashsale.v1.Grant.granted_totals:type_name -> flashsale.v1.Counts
 	3,  // 28: flashsale.v1.Grant.search:type_name -> flashsale.v1.Grant.Search
@@ -3550,50 +3637,51 @@ var file_flashsale_v1_commands_proto_depIdxs = []int32{
 	18, // 31: flashsale.v1.Recall.survey:type_name -> flashsale.v1.Survey
 	14, // 32: flashsale.v1.Survey.available:type_name -> flashsale.v1.Counts
 	14, // 33: flashsale.v1.Survey.granted_totals:type_name -> flashsale.v1.Counts
-	34, // 34: flashsale.v1.Front.entries:type_name -> flashsale.v1.Front.Entry
+	35, // 34: flashsale.v1.Front.entries:type_name -> flashsale.v1.Front.Entry
 	5,  // 35: flashsale.v1.ReservationPage.reservations:type_name -> flashsale.v1.Reservation
-	36, // 36: flashsale.v1.Demand.refusals:type_name -> flashsale.v1.Demand.RefusalsEntry
-	41, // 37: flashsale.v1.Demand.items:type_name -> flashsale.v1.ItemRefusals
-	35, // 38: flashsale.v1.Demand.series:type_name -> flashsale.v1.Demand.Step
+	37, // 36: flashsale.v1.Demand.refusals:type_name -> flashsale.v1.Demand.RefusalsEntry
+	42, // 37: flashsale.v1.Demand.items:type_name -> flashsale.v1.ItemRefusals
+	36, // 38: flashsale.v1.Demand.series:type_name -> flashsale.v1.Demand.Step
 	8,  // 39: flashsale.v1.Request.purchases:type_name -> flashsale.v1.Purchases
 	10, // 40: flashsale.v1.Request.step:type_name -> flashsale.v1.Step
 	17, // 41: flashsale.v1.Request.recall:type_name -> flashsale.v1.Recall
-	42, // 42: flashsale.v1.Request.adopt:type_name -> flashsale.v1.TermsAdopted
-	38, // 43: flashsale.v1.Request.create:type_name -> flashsale.v1.Terms
-	24, // 44: flashsale.v1.Request.describe:type_name -> flashsale.v1.Signal
+	43, // 42: flashsale.v1.Request.adopt:type_name -> flashsale.v1.TermsAdopted
+	39, // 43: flashsale.v1.Request.create:type_name -> flashsale.v1.Terms
+	25, // 44: flashsale.v1.Request.describe:type_name -> flashsale.v1.Signal
 	12, // 45: flashsale.v1.Request.patch:type_name -> flashsale.v1.TermsPatch
 	13, // 46: flashsale.v1.Request.adjustment:type_name -> flashsale.v1.Adjustment
 	15, // 47: flashsale.v1.Request.ask:type_name -> flashsale.v1.Ask
-	24, // 48: flashsale.v1.Request.poke:type_name -> flashsale.v1.Signal
+	25, // 48: flashsale.v1.Request.poke:type_name -> flashsale.v1.Signal
 	14, // 49: flashsale.v1.Request.waiting_list_news:type_name -> flashsale.v1.Counts
 	21, // 50: flashsale.v1.Request.buyer_query:type_name -> flashsale.v1.BuyerQuery
-	43, // 51: flashsale.v1.Request.count_refusals:type_name -> flashsale.v1.RefusalsCounted
-	24, // 52: flashsale.v1.Request.read_demand:type_name -> flashsale.v1.Signal
-	24, // 53: flashsale.v1.Request.purge:type_name -> flashsale.v1.Signal
-	42, // 54: flashsale.v1.Request.check_finished:type_name -> flashsale.v1.TermsAdopted
-	24, // 55: flashsale.v1.Request.forget:type_name -> flashsale.v1.Signal
-	20, // 56: flashsale.v1.Request.receipt:type_name -> flashsale.v1.Receipt
-	6,  // 57: flashsale.v1.Reply.refusal:type_name -> flashsale.v1.Refusal
-	9,  // 58: flashsale.v1.Reply.outcomes:type_name -> flashsale.v1.Outcome
-	4,  // 59: flashsale.v1.Reply.sale:type_name -> flashsale.v1.Sale
-	16, // 60: flashsale.v1.Reply.grant:type_name -> flashsale.v1.Grant
-	14, // 61: flashsale.v1.Reply.returned_totals:type_name -> flashsale.v1.Counts
-	20, // 62: flashsale.v1.Reply.receipt:type_name -> flashsale.v1.Receipt
-	19, // 63: flashsale.v1.Reply.fronts:type_name -> flashsale.v1.Front
-	22, // 64: flashsale.v1.Reply.page:type_name -> flashsale.v1.ReservationPage
-	23, // 65: flashsale.v1.Reply.demand:type_name -> flashsale.v1.Demand
-	33, // 66: flashsale.v1.TermsPatch.Metadata.entries:type_name -> flashsale.v1.TermsPatch.Metadata.EntriesEntry
-	44, // 67: flashsale.v1.TermsPatch.Time.time:type_name -> google.protobuf.Timestamp
-	29, // 68: flashsale.v1.TermsPatch.ItemPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
-	30, // 69: flashsale.v1.TermsPatch.ItemPatch.starts_at:type_name -> flashsale.v1.TermsPatch.Time
-	30, // 70: flashsale.v1.TermsPatch.ItemPatch.ends_at:type_name -> flashsale.v1.TermsPatch.Time
-	45, // 71: flashsale.v1.TermsPatch.Limits.limits:type_name -> flashsale.v1.Limit
-	37, // 72: flashsale.v1.Demand.Step.refusals:type_name -> flashsale.v1.Demand.Step.RefusalsEntry
-	73, // [73:73] is the sub-list for method output_type
-	73, // [73:73] is the sub-list for method input_type
-	73, // [73:73] is the sub-list for extension type_name
-	73, // [73:73] is the sub-list for extension extendee
-	0,  // [0:73] is the sub-list for field type_name
+	44, // 51: flashsale.v1.Request.count_refusals:type_name -> flashsale.v1.RefusalsCounted
+	25, // 52: flashsale.v1.Request.read_demand:type_name -> flashsale.v1.Signal
+	25, // 53: flashsale.v1.Request.purge:type_name -> flashsale.v1.Signal
+	43, // 54: flashsale.v1.Request.check_finished:type_name -> flashsale.v1.TermsAdopted
+	25, // 55: flashsale.v1.Request.forget:type_name -> flashsale.v1.Signal
+	24, // 56: flashsale.v1.Request.draw:type_name -> flashsale.v1.BeaconRound
+	20, // 57: flashsale.v1.Request.receipt:type_name -> flashsale.v1.Receipt
+	6,  // 58: flashsale.v1.Reply.refusal:type_name -> flashsale.v1.Refusal
+	9,  // 59: flashsale.v1.Reply.outcomes:type_name -> flashsale.v1.Outcome
+	4,  // 60: flashsale.v1.Reply.sale:type_name -> flashsale.v1.Sale
+	16, // 61: flashsale.v1.Reply.grant:type_name -> flashsale.v1.Grant
+	14, // 62: flashsale.v1.Reply.returned_totals:type_name -> flashsale.v1.Counts
+	20, // 63: flashsale.v1.Reply.receipt:type_name -> flashsale.v1.Receipt
+	19, // 64: flashsale.v1.Reply.fronts:type_name -> flashsale.v1.Front
+	22, // 65: flashsale.v1.Reply.page:type_name -> flashsale.v1.ReservationPage
+	23, // 66: flashsale.v1.Reply.demand:type_name -> flashsale.v1.Demand
+	34, // 67: flashsale.v1.TermsPatch.Metadata.entries:type_name -> flashsale.v1.TermsPatch.Metadata.EntriesEntry
+	45, // 68: flashsale.v1.TermsPatch.Time.time:type_name -> google.protobuf.Timestamp
+	30, // 69: flashsale.v1.TermsPatch.ItemPatch.metadata:type_name -> flashsale.v1.TermsPatch.Metadata
+	31, // 70: flashsale.v1.TermsPatch.ItemPatch.starts_at:type_name -> flashsale.v1.TermsPatch.Time
+	31, // 71: flashsale.v1.TermsPatch.ItemPatch.ends_at:type_name -> flashsale.v1.TermsPatch.Time
+	46, // 72: flashsale.v1.TermsPatch.Limits.limits:type_name -> flashsale.v1.Limit
+	38, // 73: flashsale.v1.Demand.Step.refusals:type_name -> flashsale.v1.Demand.Step.RefusalsEntry
+	74, // [74:74] is the sub-list for method output_type
+	74, // [74:74] is the sub-list for method input_type
+	74, // [74:74] is the sub-list for extension type_name
+	74, // [74:74] is the sub-list for extension extendee
+	0,  // [0:74] is the sub-list for field type_name
 }
 
 func init() { file_flashsale_v1_commands_proto_init() }
@@ -3609,7 +3697,7 @@ func file_flashsale_v1_commands_proto_init() {
 		(*Amount_Unreadable)(nil),
 	}
 	file_flashsale_v1_commands_proto_msgTypes[8].OneofWrappers = []any{}
-	file_flashsale_v1_commands_proto_msgTypes[21].OneofWrappers = []any{
+	file_flashsale_v1_commands_proto_msgTypes[22].OneofWrappers = []any{
 		(*Request_Purchases)(nil),
 		(*Request_Step)(nil),
 		(*Request_Recall)(nil),
@@ -3627,15 +3715,16 @@ func file_flashsale_v1_commands_proto_init() {
 		(*Request_Purge)(nil),
 		(*Request_CheckFinished)(nil),
 		(*Request_Forget)(nil),
+		(*Request_Draw)(nil),
 	}
-	file_flashsale_v1_commands_proto_msgTypes[27].OneofWrappers = []any{}
+	file_flashsale_v1_commands_proto_msgTypes[28].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flashsale_v1_commands_proto_rawDesc), len(file_flashsale_v1_commands_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   34,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

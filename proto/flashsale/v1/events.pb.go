@@ -347,9 +347,16 @@ type Terms struct {
 	// The sale was ended by a command, and so has ended whatever a clock says. Another ends_at clears it.
 	Ended bool `protobuf:"varint,24,opt,name=ended,proto3" json:"ended,omitempty"`
 	// In SaleCreated: how many more items ItemsListed events will bring. The sale opens with the last of them.
-	MoreItems     int32 `protobuf:"varint,80,opt,name=more_items,json=moreItems,proto3" json:"more_items,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	MoreItems int32 `protobuf:"varint,80,opt,name=more_items,json=moreItems,proto3" json:"more_items,omitempty"`
+	// The SHA-256 of the seed, which is kept beside the log until the draw. It never changes. A draw by beacon has none.
+	Commitment []byte `protobuf:"bytes,50,opt,name=commitment,proto3" json:"commitment,omitempty"`
+	// The seed comes from drand's chain quicknet. It is chosen when the sale gets its draw, and never changes.
+	DrawBeacon bool `protobuf:"varint,51,opt,name=draw_beacon,json=drawBeacon,proto3" json:"draw_beacon,omitempty"`
+	// With draw_beacon, the engine sets these: the round that starts_at implies and, with the draw, that round's signature.
+	BeaconRound     int64  `protobuf:"varint,52,opt,name=beacon_round,json=beaconRound,proto3" json:"beacon_round,omitempty"`
+	BeaconSignature []byte `protobuf:"bytes,53,opt,name=beacon_signature,json=beaconSignature,proto3" json:"beacon_signature,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Terms) Reset() {
@@ -562,6 +569,34 @@ func (x *Terms) GetMoreItems() int32 {
 		return x.MoreItems
 	}
 	return 0
+}
+
+func (x *Terms) GetCommitment() []byte {
+	if x != nil {
+		return x.Commitment
+	}
+	return nil
+}
+
+func (x *Terms) GetDrawBeacon() bool {
+	if x != nil {
+		return x.DrawBeacon
+	}
+	return false
+}
+
+func (x *Terms) GetBeaconRound() int64 {
+	if x != nil {
+		return x.BeaconRound
+	}
+	return 0
+}
+
+func (x *Terms) GetBeaconSignature() []byte {
+	if x != nil {
+		return x.BeaconSignature
+	}
+	return nil
 }
 
 // Item is something with stock of its own, such as a size.
@@ -3098,8 +3133,10 @@ func (x *LineLeft) GetRecovery() bool {
 type SaleDrawn struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Terms *Terms                 `protobuf:"bytes,1,opt,name=terms,proto3" json:"terms,omitempty"`
-	// 32 random bytes, chosen no earlier than starts_at.
-	Seed          []byte `protobuf:"bytes,2,opt,name=seed,proto3" json:"seed,omitempty"`
+	// 32 bytes: those of the terms' commitment, or the SHA-256 of their beacon_signature followed by the sale's id.
+	Seed []byte `protobuf:"bytes,2,opt,name=seed,proto3" json:"seed,omitempty"`
+	// Set if a caller posted the beacon's signature.
+	By            *string `protobuf:"bytes,50,opt,name=by,proto3,oneof" json:"by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3146,6 +3183,13 @@ func (x *SaleDrawn) GetSeed() []byte {
 		return x.Seed
 	}
 	return nil
+}
+
+func (x *SaleDrawn) GetBy() string {
+	if x != nil && x.By != nil {
+		return *x.By
+	}
+	return ""
 }
 
 // LineStockGranted gives units of the pool to some entries of one segment, on the sale's stream. Its running totals
@@ -3727,7 +3771,7 @@ var File_flashsale_v1_events_proto protoreflect.FileDescriptor
 
 const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\n" +
-	"\x19flashsale/v1/events.proto\x12\fflashsale.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc9\b\n" +
+	"\x19flashsale/v1/events.proto\x12\fflashsale.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd8\t\n" +
 	"\x05Terms\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x03R\aversion\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12=\n" +
@@ -3756,7 +3800,14 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\x05price\x18\x17 \x01(\x03H\x01R\x05price\x88\x01\x01\x12\x14\n" +
 	"\x05ended\x18\x18 \x01(\bR\x05ended\x12\x1d\n" +
 	"\n" +
-	"more_items\x18P \x01(\x05R\tmoreItems\x1a;\n" +
+	"more_items\x18P \x01(\x05R\tmoreItems\x12\x1e\n" +
+	"\n" +
+	"commitment\x182 \x01(\fR\n" +
+	"commitment\x12\x1f\n" +
+	"\vdraw_beacon\x183 \x01(\bR\n" +
+	"drawBeacon\x12!\n" +
+	"\fbeacon_round\x184 \x01(\x03R\vbeaconRound\x12)\n" +
+	"\x10beacon_signature\x185 \x01(\fR\x0fbeaconSignature\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x16\n" +
@@ -4089,10 +4140,12 @@ const file_flashsale_v1_events_proto_rawDesc = "" +
 	"\tcancelled\x10\x01\x12\f\n" +
 	"\bunserved\x10\x02B\x05\n" +
 	"\x03_byB\v\n" +
-	"\t_recovery\"J\n" +
+	"\t_recovery\"f\n" +
 	"\tSaleDrawn\x12)\n" +
 	"\x05terms\x18\x01 \x01(\v2\x13.flashsale.v1.TermsR\x05terms\x12\x12\n" +
-	"\x04seed\x18\x02 \x01(\fR\x04seed\"\xdd\x01\n" +
+	"\x04seed\x18\x02 \x01(\fR\x04seed\x12\x13\n" +
+	"\x02by\x182 \x01(\tH\x00R\x02by\x88\x01\x01B\x05\n" +
+	"\x03_by\"\xdd\x01\n" +
 	"\x10LineStockGranted\x12\x18\n" +
 	"\asegment\x18\x01 \x01(\x05R\asegment\x12\x1a\n" +
 	"\bquantity\x18\x02 \x01(\x03R\bquantity\x12#\n" +
@@ -4318,6 +4371,7 @@ func file_flashsale_v1_events_proto_init() {
 	file_flashsale_v1_events_proto_msgTypes[23].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[24].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[25].OneofWrappers = []any{}
+	file_flashsale_v1_events_proto_msgTypes[26].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[28].OneofWrappers = []any{}
 	file_flashsale_v1_events_proto_msgTypes[31].OneofWrappers = []any{}
 	type x struct{}
