@@ -68,8 +68,9 @@ func SizeBound(e Event) int {
 }
 
 func jsonSize(payload Payload) int {
-	var w jx.Writer
-	jsonform.Write(&w, payload)
+	w := jx.GetWriter()
+	defer jx.PutWriter(w)
+	jsonform.Write(w, payload)
 	return len(w.Buf)
 }
 

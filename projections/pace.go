@@ -29,7 +29,7 @@ type pace struct {
 var (
 	ordersPace = pace{maxDelay: 11 * time.Second, rest: 5 * time.Millisecond, longestRest: 200 * time.Millisecond, restRatio: 8, peakRest: 750 * time.Millisecond}
 	// Nodes serve stock from memory, so only SQL users and restarts read its table.
-	stockPace = pace{rest: 100 * time.Millisecond, longestRest: 2 * time.Second, restRatio: 32}
+	stockPace = pace{rest: 100 * time.Millisecond, longestRest: 2 * time.Second, restRatio: 32, peakRest: 750 * time.Millisecond}
 )
 
 const (

@@ -7,8 +7,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/go-faster/jx"
 
 	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
@@ -167,13 +168,19 @@ func byItem(lines []*pb.Line, value func(*pb.Line) int64) Lines {
 	if len(lines) == 0 {
 		return ""
 	}
-	text, separator := make([]byte, 0, 128), byte('{')
-	for _, line := range lines {
-		item, _ := json.Marshal(&line.Item) // Strings always encode.
-		text = append(append(append(text, separator), item...), ':')
-		text, separator = strconv.AppendInt(text, value(line), 10), ','
+	w := jx.GetWriter()
+	defer jx.PutWriter(w)
+	w.ObjStart()
+	for i, line := range lines {
+		if i > 0 {
+			w.Comma()
+		}
+		w.StrEscape(line.GetItem()) // As encoding/json escapes it.
+		w.RawStr(":")
+		w.Int64(value(line))
 	}
-	return Lines(append(text, '}'))
+	w.ObjEnd()
+	return Lines(w.Buf)
 }
 
 // parse reads member by member, since a map would lose the order.

@@ -41,8 +41,7 @@ func (a *account) stillShows(last *pb.Stock) bool {
 		return false
 	}
 	for i, index := range last.GetSelection().GetIndexes() {
-		was, is := last.GetItems()[i], a.items.counts[index]
-		if was.GetTotal() != is.GetTotal() || was.GetHeld() != is.GetHeld() || was.GetSold() != is.GetSold() || was.GetWaiting() != is.GetWaiting() {
+		if itemCountOf(last.GetItems()[i]) != a.items.counts[index] {
 			return false
 		}
 	}
@@ -65,7 +64,7 @@ func (a *account) stockOf(ids []string) (*pb.Stock, error) {
 	selection := &pb.ItemSelection{Indexes: slices.Compact(indexes)}
 	s := &pb.Stock{Sale: a.sale, Selection: selection}
 	for _, index := range selection.GetIndexes() {
-		c := copyOf(a.items.counts[index])
+		c := a.items.counts[index].stock()
 		s.Items, selection.Items = append(s.Items, c), append(selection.Items, a.items.items.Terms(int(index)))
 		s.Total, s.Held, s.Sold, s.Waiting = s.Total+c.GetTotal(), s.Held+c.GetHeld(), s.Sold+c.GetSold(), s.Waiting+c.GetWaiting()
 	}

@@ -86,7 +86,7 @@ func (t *Tally) Adopt(rows []Row) {
 		a := &account{number: row.Number, sale: s.GetSale(), total: s.GetTotal(), held: s.GetHeld(), sold: s.GetSold(), purged: row.Purged}
 		a.list, a.money = listCountsOf(row), moneyCountsOf(s)
 		a.servedAtCut, a.termsAtCut = a.list.Served, s.GetSale().GetTerms()
-		a.items.counts = slices.Clone(s.GetItems())
+		a.items = itemCountsOf(s.GetItems())
 		a.listing = domain.ListingOf(s.GetSale().GetTerms())
 		a.listing.Staged = row.Staged
 		a.items.adopt(&a.listing)
@@ -191,7 +191,7 @@ func (t *Tally) seedOf(saleID string) []byte {
 func (t *Tally) Cut() []Row {
 	rows := make([]Row, 0, len(t.changed))
 	t.eachChanged(func(a *account) {
-		recounted := a.items.unshared.Clone()
+		recounted := a.items.changed.Clone()
 		rows = append(rows, Row{
 			TermsBefore: a.termsAtCut, Recounted: recounted,
 			Number: a.number, Stock: a.stock(), SameTerms: !a.newTerms, Staged: a.listing.Staged, WaitingList: a.list.cut(a.sale.GetTerms()),
@@ -236,60 +236,6 @@ func (a *account) inUse(now time.Time) bool {
 		return now.Before(end.AsTime())
 	}
 	return a.total > a.sold
-}
-
-// itemCounts is a sale's stock by item. It copies only the items that change, and shares the rest with earlier cuts.
-type itemCounts struct {
-	items  domain.Items
-	counts []*pb.ItemStock
-	// unshared are the counts that no cut has handed out.
-	unshared domain.ItemSet
-}
-
-// adopt follows the terms' list of items. New ones have no stock.
-func (c *itemCounts) adopt(listing *domain.Listing) {
-	terms := listing.Terms
-	c.items = listing.Items
-	for len(c.counts) < len(terms.GetItems()) {
-		c.counts = append(c.counts, &pb.ItemStock{})
-	}
-	c.counts = c.counts[:len(terms.GetItems())]
-}
-
-// apply reports whether the effect bears on an item. It passes over one that the terms lack, which is for the audit
-// to report.
-func (c *itemCounts) apply(effect *domain.Effect) (changed bool) {
-	each := effect.Each
-	if !c.items.Named() || each.Total == 0 && each.Held == 0 && each.Sold == 0 && effect.Entries() == 0 {
-		return false
-	}
-	for _, line := range effect.Lines {
-		index, found := c.items.Place(line.GetItem())
-		if !found {
-			continue
-		}
-		item := c.counts[index]
-		if !c.unshared.Has(index) {
-			item = copyOf(item)
-			c.counts[index] = item
-			c.unshared.Add(index)
-		}
-		item.Total += line.GetQuantity() * int64(each.Total)
-		item.Held += line.GetQuantity() * int64(each.Held)
-		item.Sold += line.GetQuantity() * int64(each.Sold)
-		item.Waiting += effect.Entries()
-		changed = true
-	}
-	return changed
-}
-
-func copyOf(item *pb.ItemStock) *pb.ItemStock {
-	return &pb.ItemStock{Total: item.GetTotal(), Held: item.GetHeld(), Sold: item.GetSold(), Waiting: item.GetWaiting()}
-}
-
-func (c *itemCounts) cut() []*pb.ItemStock {
-	c.unshared = c.unshared[:0]
-	return slices.Clone(c.counts)
 }
 
 // WaitingList is what the view keeps of a sale's waiting list besides what pb.Stock shows.

@@ -50,7 +50,7 @@ func unevenDemand(items []client.Item) (demand []int64, units int64) {
 	return demand, units
 }
 
-// The catalogue's rate counts only the units that were sold, although a third of the buyers come too late.
+// The catalogue's rates are until it has sold out. A third of its buyers are refused meanwhile, and count only as answers.
 func BenchmarkCatalogueSellsOut(b *testing.B) {
 	terms, c := catalogueOf(2000), crowd{seconds: 5}
 	drop := c
@@ -63,11 +63,13 @@ func BenchmarkCatalogueSellsOut(b *testing.B) {
 		for _, times := range demand {
 			asked += times
 		}
-		return figures{soldRate: s.rateUntilSoldOut(b, units), busyShare: 100 * float64(s.checkRefusals(b)) / float64(asked), p99: f[p99]}
+		rate := s.rateUntilSoldOut(b, units)
+		return figures{soldRate: rate, answerRate: rate * float64(asked) / float64(units), busyShare: 100 * float64(s.checkRefusals(b)) / float64(asked), p99: f[p99]}
 	}}
 	plain := ours("a plain sale", embeddedStores, c, 0)
 	r := race(b, plain, catalogue)
 	r.ratio(soldRate, catalogue.name, plain.name, "0.5 or more")
+	r.ratio(answerRate, catalogue.name, plain.name, "none")
 	fmt.Printf("%s: %.3f (target: under 0.1)\n", busyShare, r.median(catalogue.name, busyShare))
 }
 
@@ -134,7 +136,7 @@ func BenchmarkCatalogueGrowth(b *testing.B) {
 func BenchmarkCataloguePause(b *testing.B) {
 	logged := func(items int) (size int) {
 		s := embedded(b)
-		s.create(b, "s0", catalogueOf(items))
+		s.create(b, "s0", termsWith(items))
 		_, err := s.api.Pause(b.Context(), "s0")
 		require.NoError(b, err)
 		all, err := s.api.Events(b.Context(), client.EventQuery{SaleID: "s0"})
@@ -146,7 +148,7 @@ func BenchmarkCataloguePause(b *testing.B) {
 		}
 		return size
 	}
-	fmt.Printf("\nA pause logs %d bytes with %d items, and %d with one (target: no more, but for the digits of the stock)\n",
+	fmt.Printf("\nA pause logs %d bytes with %d items, and %d with one (target: no more)\n",
 		logged(domain.MaxItems), domain.MaxItems, logged(1))
 }
 
