@@ -52,7 +52,7 @@ func unevenDemand(items []client.Item) (demand []int64, units int64) {
 
 // The catalogue's rates are until it has sold out. A third of its buyers are refused meanwhile, and count only as answers.
 func BenchmarkCatalogueSellsOut(b *testing.B) {
-	terms, c := catalogueOf(2000), crowd{seconds: 5}
+	terms, c := catalogueOf(2000), crowd{seconds: lasting(5)}
 	drop := c
 	demand, units := unevenDemand(terms.Items)
 	drop.demand = demand
