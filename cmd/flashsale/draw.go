@@ -5,62 +5,149 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"flashsale/events/codec"
 	"flashsale/gateway/client"
 	checks "flashsale/projections/audit"
+	"flashsale/projections/proof"
 )
 
 type drawCommand struct {
+	Proof  proofCommand  `cmd:"" help:"Write a file with which anyone can check a sale's draw. It has no metadata, reference or key."`
 	Verify verifyCommand `cmd:"" help:"Recompute a sale's order from its events, and check that everyone was served in turn. If not, it exits 1."`
 }
 
 type verifyCommand struct {
-	ID   saleID `arg:"" optional:"" env:"-" help:"The sale to check."`
-	Sale saleID `placeholder:"ID" help:"The same, as replay and audit take it."`
-	File string `placeholder:"FILE" env:"-" help:"Read a JSON Lines export, and call no node."`
+	ID         saleID     `arg:"" optional:"" env:"-" help:"The sale to check. A proof names its own."`
+	Sale       saleID     `placeholder:"ID" help:"The same, as replay and audit take it."`
+	File       string     `placeholder:"FILE" env:"-" help:"Read a proof or a JSON Lines export, and call no node."`
+	Commitment commitment `placeholder:"HEX" env:"-" help:"The commitment that was published before the draw. Any other fails."`
 	remoteFlags
 	jsonFlag
 }
 
+// commitment is a SHA-256 in lower-case hex.
+type commitment string
+
+func (c *commitment) UnmarshalText(text []byte) error {
+	digest, err := hex.DecodeString(strings.TrimSpace(string(text)))
+	if err != nil || len(digest) != sha256.Size {
+		return fmt.Errorf("%.80q is not a commitment, which has 64 hexadecimal digits", text)
+	}
+	*c = commitment(hex.EncodeToString(digest))
+	return nil
+}
+
+// drawReport is a verdict, and the digest of the proof that it is about.
+type drawReport struct {
+	checks.Verdict
+	ProofSHA256 string `json:"proof_sha256,omitzero"`
+}
+
+func (r *drawReport) fail(check, subject, detail string) {
+	r.InTurn, r.Findings = false, append(r.Findings, checks.Finding{Check: check, Subject: subject, Detail: detail})
+}
+
+func (r *drawReport) err() error {
+	if r.InTurn {
+		return nil
+	}
+	return fmt.Errorf("the events do not show that everyone was served in turn: %s", counted(int64(len(r.Findings)), "finding"))
+}
+
 func (c *verifyCommand) Validate() error {
-	if c.ID == "" && c.Sale == "" {
-		return errors.New("expected a sale id")
+	if c.ID == "" && c.Sale == "" && c.File == "" {
+		return errors.New("expected a sale id, or --file with a proof")
 	}
 	return nil
 }
 
-func (c *verifyCommand) Run(ctx context.Context) (err error) {
-	sale := string(cmp.Or(c.ID, c.Sale))
-	verifier := checks.NewVerifier(sale)
-	apply := func(line []byte) error {
-		e, err := codec.ParseLine(line)
-		if err == nil {
-			verifier.Apply(e)
-		}
-		return err
-	}
+func (c *verifyCommand) Run(ctx context.Context) error {
+	check := &drawCheck{sale: string(cmp.Or(c.ID, c.Sale))}
+	var err error
 	if c.File != "" {
-		err = readExport(ctx, c.File, apply)
+		err = readExport(ctx, c.File, check.readLine)
 	} else {
-		_, err = readFeed(ctx, c.client(), client.EventQuery{SaleID: sale}, true, apply)
+		_, err = readFeed(ctx, c.client(), client.EventQuery{SaleID: check.sale}, true, check.readLine)
 	}
+	if err != nil {
+		return cmp.Or(check.wrongFile, err)
+	}
+	report, err := check.report()
 	if err != nil {
 		return err
 	}
-	verdict, err := verifier.Verdict()
-	if err != nil {
-		return err
+	if c.Commitment != "" && (report.Commitment == nil || *report.Commitment != string(c.Commitment)) {
+		report.fail(checks.CheckDraw, "sale "+report.SaleID, "its commitment is not the one that --commitment gives")
 	}
-	if err := printResult(c.jsonFlag, verdict, describeVerdict); err != nil || verdict.InTurn {
-		return err
-	}
-	return fmt.Errorf("the events do not show that everyone was served in turn: %s", counted(int64(len(verdict.Findings)), "finding"))
+	return cmp.Or(printResult(c.jsonFlag, report, describeVerdict), report.err())
 }
 
+// drawCheck verifies the lines of a proof, an export or a feed. The first line tells which they are.
+type drawCheck struct {
+	// sale may be empty for a proof.
+	sale     string
+	verifier *checks.Verifier
+	proof    *proof.Reader
+	// wrongFile is about the file as a whole, so it is reported without a line.
+	wrongFile error
+}
+
+func (c *drawCheck) readLine(line []byte) error {
+	if c.proof != nil {
+		return c.proof.Read(line, c.verifier.Apply)
+	}
+	if c.verifier == nil {
+		if c.wrongFile = c.begin(line); c.wrongFile != nil || c.proof != nil {
+			return c.wrongFile
+		}
+	}
+	e, err := codec.ParseLine(line)
+	if err == nil {
+		c.verifier.Apply(e)
+	}
+	return err
+}
+
+func (c *drawCheck) begin(firstLine []byte) (err error) {
+	switch c.proof, err = proof.NewReader(firstLine); {
+	case err != nil:
+		return err
+	case c.proof == nil && c.sale == "":
+		return errors.New("the file is not a proof; for an export of events, name the sale")
+	case c.proof == nil:
+		c.verifier = checks.NewVerifier(c.sale)
+	case c.sale != "" && c.sale != c.proof.SaleID:
+		return fmt.Errorf("the file is the proof of sale %s, not of %s", c.proof.SaleID, c.sale)
+	default:
+		c.verifier = checks.NewProofVerifier(c.proof.SaleID)
+	}
+	return nil
+}
+
+func (c *drawCheck) report() (report drawReport, err error) {
+	if c.verifier == nil && c.sale == "" {
+		return report, errors.New("the file is empty")
+	} else if c.verifier == nil {
+		c.verifier = checks.NewVerifier(c.sale)
+	}
+	if report.Verdict, err = c.verifier.Verdict(); err != nil || c.proof == nil {
+		return report, err
+	}
+	var broken error
+	if report.ProofSHA256, broken = c.proof.Finish(); broken != nil {
+		report.fail("proof", "the file", broken.Error())
+	}
+	return report, nil
+}
+
+// readExport passes on the lines of a file that are not blank, without the space around them.
 func readExport(ctx context.Context, path string, visit func(line []byte) error) error {
 	const longestLine = 16 << 20
 	file, err := os.Open(path)
@@ -81,45 +168,4 @@ func readExport(ctx context.Context, path string, visit func(line []byte) error)
 		return fmt.Errorf("read %s: %w", path, err)
 	}
 	return nil
-}
-
-func describeVerdict(p *page, v checks.Verdict) {
-	p.row("Sale", v.SaleID)
-	switch {
-	case v.Seed != nil:
-		p.row("Seed", *v.Seed)
-		p.row("Drawn", instant(*v.DrawnAt))
-	case v.HasDraw:
-		p.row("Seed", "none: the sale has not been drawn")
-	default:
-		p.row("Seed", "none: the sale has a waiting list, and no draw")
-	}
-	p.row("Entries", say("%d, of which %d in the draw", v.Entries, v.DrawEntries))
-	for _, item := range v.Items {
-		describeServed(p, item)
-	}
-	p.row()
-	if v.InTurn {
-		p.row(say("Everyone was served in turn, over %s.", counted(v.Events, "event")))
-		return
-	}
-	p.row(say("FAILED, over %s:", counted(v.Events, "event")))
-	for _, finding := range v.Findings {
-		p.row(say("%s: %s: %s", finding.Check, finding.Subject, finding.Detail))
-	}
-}
-
-func describeServed(p *page, item checks.ItemVerdict) {
-	p.row()
-	p.row(say("%s: %d of %d served, %d waiting", cmp.Or(item.Item, "The line"), len(item.Served), item.Entries, item.Waiting))
-	if len(item.Served) > 0 {
-		p.row("PLACE", "QUANTITY", "BY", "SERVED", "USER")
-	}
-	for _, served := range item.Served {
-		by := "time"
-		if served.Draw {
-			by = "draw"
-		}
-		p.row(count(served.Place), count(served.Quantity), by, instant(served.ServedAt), served.UserID)
-	}
 }

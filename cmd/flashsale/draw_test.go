@@ -6,8 +6,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -86,11 +84,7 @@ func TestDrawVerifyNamesTheWinnersAndCatchesASwap(t *testing.T) {
 	assert.True(t, verdict.InTurn)
 	assert.Contains(t, node.succeeds(t, "replay", "--sale=s"), "6: 3 served, 0 left, 0 unserved, 3 waiting")
 
-	file := func(text string) string {
-		path := filepath.Join(t.TempDir(), "events.jsonl")
-		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-		return "--file=" + path
-	}
+	file := func(text string) string { return fileFlag(t, text) }
 	text := node.succeeds(t, "draw", "verify", "--sale=s", file("\uFEFF"+strings.ReplaceAll(feed, "\n", "\r\n")+"\r\n"))
 	assert.Contains(t, text, *verdict.Seed)
 	assert.Contains(t, text, "Everyone was served in turn")
@@ -100,5 +94,6 @@ func TestDrawVerifyNamesTheWinnersAndCatchesASwap(t *testing.T) {
 	assert.Contains(t, node.fails(t, exitFailure, "served in turn", "draw", "verify", "s", file(swapped)).stdout, "out of turn")
 	node.fails(t, exitFailure, "creation of sale other", "draw", "verify", "other", file(feed))
 	node.fails(t, exitFailure, "line 1 of", "draw", "verify", "s", file("id,position\n"))
+	node.fails(t, exitFailure, "name the sale", "draw", "verify", file(feed))
 	node.fails(t, exitUsage, "a sale id", "draw", "verify")
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"flashsale/gateway/client"
@@ -96,12 +97,24 @@ func (c *saleCreateCommand) Run(ctx context.Context) error {
 	if !created {
 		note("The sale already exists with these terms.")
 	}
+	if c.LineHoldSeconds == 0 {
+		suggestWinnersHold(sale)
+	}
 	return printResult(c.jsonFlag, sale, func(p *page, sale client.Sale) {
 		if c.ItemsFile != "" {
 			sale.Items = nil // They have been shown, and would push the bad rows off the screen.
 		}
 		describeSale(p, sale)
 	})
+}
+
+// suggestWinnersHold is for a sale that has just got its draw. Winners are not at their screens when that is made.
+func suggestWinnersHold(sale client.Sale) {
+	const twoHours = 7200
+	if sale.DrawOpensAt != nil && sale.LineHoldSeconds < twoHours {
+		note("Winners have only %s to hear of their win and pay. To give them two hours: flashsale sale change %s --line-hold-seconds=%s",
+			counted(sale.LineHoldSeconds, "second"), sale.ID, strconv.Itoa(twoHours))
+	}
 }
 
 func (c *saleCreateCommand) listedItems(ctx context.Context, price *int64) (items []client.Item, err error) {

@@ -127,7 +127,7 @@ func describeDrawn(p *page, draw client.Draw) {
 		p.row("Commitment", draw.Commitment)
 	}
 	if round := draw.BeaconRound; round != nil {
-		p.row("Beacon round", fmt.Sprintf("%d, due at %s", *round, instant(beacon.DueAt(*round))))
+		describeRound(p, *round)
 	}
 	if draw.DrawnAt == nil {
 		p.row("Drawn", "not yet")
@@ -138,6 +138,10 @@ func describeDrawn(p *page, draw client.Draw) {
 	if draw.BeaconSignature != "" {
 		p.row("Beacon signature", draw.BeaconSignature)
 	}
+}
+
+func describeRound(p *page, round int64) {
+	p.row("Beacon round", fmt.Sprintf("%d, due at %s", round, instant(beacon.DueAt(round))))
 }
 
 // describeSale is for when only the terms are at hand.

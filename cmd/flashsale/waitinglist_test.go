@@ -21,7 +21,7 @@ func TestAnOperatorRunsADraw(t *testing.T) {
 	assert.Regexp(t, `Waiting list +on, with a hold of 900 seconds once served\nDraw opens +2020-`, created)
 	assert.Regexp(t, `(?s)0 units to 0 buyers\nEntered +10 buyers.*\na +0 +0 +5\n`, node.succeeds(t, "load", "--sale=s", "--buyers=10", "--wait"))
 	node.succeeds(t, "rebuild", "stock")
-	assert.Regexp(t, `(?s)waiting +10\nEntries in the draw +10\nDrawn +not yet\n.*\na +2 +2 +0 +0 +5 `, node.succeeds(t, "sale", "show", "s"))
+	assert.Regexp(t, `(?s)waiting +10\nEntries in the draw +10\nCommitment +\w{64}\nDrawn +not yet\n.*\na +2 +2 +0 +0 +5 `, node.succeeds(t, "sale", "show", "s"))
 
 	node.succeeds(t, "sale", "change", "s", "--starts-at", time.Now().Format(time.RFC3339))
 	var drawn standing
@@ -40,6 +40,20 @@ func TestAnOperatorRunsADraw(t *testing.T) {
 	assert.Equal(t, changed.HoldSeconds, changed.LineHoldSeconds)
 	assert.Contains(t, node.succeeds(t, "load", "--sale=s", "--buyers=2", "--item=a", "--wait"), "2 buyers (sold_out)")
 	node.fails(t, exitFailure, "one item only", "load", "--sale=s", "--cart=2", "--wait")
+}
+
+func TestADrawWithAShortTimeToPayIsPointedOut(t *testing.T) {
+	t.Parallel()
+	node := tool(rig.Serve(t).URL)
+	notes := func(args ...string) string {
+		result := runToEnd(t, node.command(t, append([]string{"sale", "create", "--stock=1", "--starts-at=2200-01-01T00:00:00Z"}, args...)...))
+		require.Zero(t, result.exit, result.stderr)
+		return result.stderr
+	}
+	const draw = "--draw-opens-at=2100-01-01T00:00:00Z"
+	assert.Regexp(t, "only 300 seconds.*flashsale sale change a --line-hold-seconds=7200", notes("a", draw))
+	assert.Empty(t, notes("b", draw, "--line-hold-seconds=60"))
+	assert.Empty(t, notes("c"))
 }
 
 func TestLoadCountsEntriesApartFromWins(t *testing.T) {

@@ -76,6 +76,8 @@ type sale struct {
 
 	// poolGap is set once an event of the sale's own stream has been found missing.
 	poolGap, purged bool
+	// redacted is set for the events of a proof.
+	redacted bool
 
 	// revisions has what each stream's next should be.
 	revisions map[events.Stream]events.Revision

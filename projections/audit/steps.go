@@ -167,7 +167,7 @@ func (s *sale) refund(e *events.Recorded, p *pb.UnitsRefunded) {
 	if r.refunded += narrow(p.GetQuantity()); int64(r.refunded) != p.GetRefundedTotal() {
 		s.blame(e, CheckConservation, "it states a refunded total of %d, but the refunds add up to %d", p.GetRefundedTotal(), r.refunded)
 	}
-	if p.GetIdempotencyKey() == "" && p.GetKeptQuantity() > 0 {
+	if p.GetIdempotencyKey() == "" && p.GetKeptQuantity() > 0 && !s.redacted {
 		s.blame(e, CheckOnce, "it refunds a part without an idempotency key")
 	} else if s.refundKeys.repeats(p.GetReservationId(), p.GetIdempotencyKey()) {
 		s.blame(e, CheckOnce, "reservation %s has an earlier refund with the same idempotency key", p.GetReservationId())
@@ -201,7 +201,7 @@ func (s *sale) retake(e *events.Recorded, p *pb.ReservationRetaken) {
 	if r == nil || !s.isWhole(e, r, digestLines(p.GetLines())) {
 		return
 	}
-	if p.GetWasCancelled() && !r.paymentFailed {
+	if p.GetWasCancelled() && !r.paymentFailed && !s.redacted {
 		s.blame(e, CheckSteps, "reservation %s was cancelled, and not by a failed payment", p.GetReservationId())
 	}
 	if r.ruledOut {

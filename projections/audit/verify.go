@@ -16,6 +16,11 @@ type Verifier struct {
 	sale *sale
 	// served has the user ids, by entry.
 	served map[entryKey]string
+	// left has the entries that were cancelled while they waited, and undone those that were served and gave all back.
+	left, undone map[entryKey]cancellation
+	// promised is the last terms before the draw. The seed is checked against those alone, and the draw's own signature.
+	promised  *pb.Terms
+	signature []byte
 }
 
 // Verdict says whether a sale's waiting lists were served in turn. Its JSON is a published format.
@@ -26,11 +31,20 @@ type Verdict struct {
 	HasDraw bool       `json:"has_draw"`
 	Seed    *string    `json:"seed"`
 	DrawnAt *time.Time `json:"drawn_at"`
+	// Commitment, in hex, is the one from before the draw. A draw by beacon has BeaconRound in its place and, once it is
+	// drawn, BeaconSignature. A draw from before format 3 has neither.
+	Commitment      *string `json:"commitment"`
+	BeaconRound     *int64  `json:"beacon_round"`
+	BeaconSignature *string `json:"beacon_signature"`
 	// Entries counts all that have joined. DrawEntries is as on the draw route.
 	Entries     int64 `json:"entries"`
 	DrawEntries int64 `json:"draw_entries"`
 	// Items has one, with the empty id, in a sale without any.
 	Items []ItemVerdict `json:"items"`
+	// LeftAfterDraw has the entries that were cancelled once the seed could be known, and CancelledWins those whose hold
+	// was cancelled or whose order was refunded. Each lets the entries behind it move up. Both are by rank.
+	LeftAfterDraw []Cancelled `json:"left_after_draw"`
+	CancelledWins []Cancelled `json:"cancelled_wins"`
 	// InTurn needs an audit without any finding, since a log that is at fault elsewhere proves nothing.
 	InTurn   bool      `json:"in_turn"`
 	Findings []Finding `json:"findings"`
@@ -64,7 +78,16 @@ type Served struct {
 
 // NewVerifier has seen nothing of a sale.
 func NewVerifier(saleID string) *Verifier {
-	return &Verifier{sale: newSale(saleID, spill.InMemory()), served: map[entryKey]string{}}
+	return &Verifier{
+		sale: newSale(saleID, spill.InMemory()), served: map[entryKey]string{}, left: map[entryKey]cancellation{}, undone: map[entryKey]cancellation{},
+	}
+}
+
+// NewProofVerifier is NewVerifier for the events of a proof, which have no idempotency keys and say nothing of payments.
+func NewProofVerifier(saleID string) *Verifier {
+	v := NewVerifier(saleID)
+	v.sale.redacted = true
+	return v
 }
 
 // Apply takes the log's next event, and skips it if it is of another sale.
@@ -72,11 +95,17 @@ func (v *Verifier) Apply(e events.Recorded) {
 	if e.Stream.Kind == events.KindFormat || e.Stream.Sale != v.sale.id {
 		return
 	}
-	v.sale.apply(&e)
+	undrawn := v.sale.seed == nil
+	if v.sale.apply(&e); v.sale.seed == nil {
+		v.promised = v.sale.terms
+	} else if undrawn {
+		v.signature = v.sale.terms.GetBeaconSignature()
+	}
 	if p, _ := e.Payload.(*pb.StockReserved); p.GetSource() == pb.Source_line {
 		id, _ := parseID(v.sale.id, p.GetReservationId())
 		v.served[id.key()] = p.GetUserId()
 	}
+	v.noteCancellation(&e)
 }
 
 // Verdict sums up the events so far.
@@ -92,10 +121,14 @@ func (v *Verifier) Verdict() (Verdict, error) {
 	}
 	verdict := Verdict{
 		SaleID: s.id, Events: s.events, HasDraw: s.terms.GetHasDraw(), Entries: int64(s.waiters.Len()), DrawEntries: s.drawEntries,
-		Items: v.items(), InTurn: len(s.findings) == 0, Findings: []Finding{},
+		LeftAfterDraw: []Cancelled{}, CancelledWins: []Cancelled{}, InTurn: len(s.findings) == 0, Findings: []Finding{},
 	}
+	v.listEntries(&verdict)
 	if s.seed != nil {
 		verdict.Seed, verdict.DrawnAt = new(hex.EncodeToString(s.seed)), new(s.drawnAt)
+	}
+	if verdict.Commitment = hexOrNil(v.promised.GetCommitment()); v.promised.GetDrawBeacon() {
+		verdict.BeaconRound, verdict.BeaconSignature = new(v.promised.GetBeaconRound()), hexOrNil(v.signature)
 	}
 	for _, f := range s.report().GetFindings() {
 		verdict.Findings = append(verdict.Findings, Finding{f.GetCheck(), f.GetSubject(), f.GetDetail()})
@@ -103,7 +136,15 @@ func (v *Verifier) Verdict() (Verdict, error) {
 	return verdict, nil
 }
 
-func (v *Verifier) items() []ItemVerdict {
+func hexOrNil(bytes []byte) *string {
+	if len(bytes) == 0 {
+		return nil
+	}
+	return new(hex.EncodeToString(bytes))
+}
+
+// listEntries gives each entry its place, and lists those that were served or cancelled.
+func (v *Verifier) listEntries(verdict *Verdict) {
 	s := v.sale
 	items := make([]ItemVerdict, max(1, len(s.items)))
 	for i := range items {
@@ -115,13 +156,19 @@ func (v *Verifier) items() []ItemVerdict {
 	}
 	slices.SortFunc(order, func(a, b *waiter) int { return a.compare(&b.rank) })
 	for _, w := range order {
-		item := &items[w.item]
+		item, key := &items[w.item], entryKey{int(w.segment), int64(w.ordinal)}
 		if item.Entries++; w.servedAt != 0 {
 			item.Served = append(item.Served, Served{
-				Place: item.Entries, UserID: v.served[entryKey{int(w.segment), int64(w.ordinal)}], ReservationID: s.idAt(&w.rank),
+				Place: item.Entries, UserID: v.served[key], ReservationID: s.idAt(&w.rank),
 				Quantity: w.quantity, Draw: !w.later, ServedAt: time.UnixMicro(w.servedAt).UTC(),
 			})
 		}
+		if c, found := v.left[key]; found && v.seedCouldBeKnown(c) {
+			verdict.LeftAfterDraw = append(verdict.LeftAfterDraw, c.of(w, item))
+		}
+		if c, found := v.undone[key]; found {
+			verdict.CancelledWins = append(verdict.CancelledWins, c.of(w, item))
+		}
 	}
-	return items
+	verdict.Items = items
 }

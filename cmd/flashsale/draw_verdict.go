@@ -1,0 +1,84 @@
+package main
+
+import (
+	"cmp"
+
+	checks "flashsale/projections/audit"
+)
+
+func describeVerdict(p *page, v drawReport) {
+	p.row("Sale", v.SaleID)
+	if v.ProofSHA256 != "" {
+		p.row("Proof's SHA-256", v.ProofSHA256)
+	}
+	describeSeed(p, v.Verdict)
+	p.row("Entries", say("%d, of which %d in the draw", v.Entries, v.DrawEntries))
+	for _, item := range v.Items {
+		describeServed(p, item)
+	}
+	describeCancelled(p, "Cancelled after the draw, while they waited", v.LeftAfterDraw)
+	describeCancelled(p, "Cancelled or refunded after they had won", v.CancelledWins)
+	p.row()
+	switch cancelled := int64(len(v.LeftAfterDraw) + len(v.CancelledWins)); {
+	case !v.InTurn:
+		p.row(say("FAILED, over %s:", counted(v.Events, "event")))
+	case cancelled > 0:
+		p.row(say("Everyone was served in turn, over %s, but for %s listed above.", counted(v.Events, "event"), counted(cancelled, "cancellation")))
+	default:
+		p.row(say("Everyone was served in turn, over %s.", counted(v.Events, "event")))
+	}
+	for _, finding := range v.Findings {
+		p.row(say("%s: %s: %s", finding.Check, finding.Subject, finding.Detail))
+	}
+}
+
+func describeSeed(p *page, v checks.Verdict) {
+	switch {
+	case v.BeaconRound != nil:
+		describeRound(p, *v.BeaconRound)
+	case v.Commitment != nil:
+		p.row("Commitment", *v.Commitment)
+	case v.HasDraw:
+		p.row("Commitment", "none: nothing shows when the seed was chosen")
+	}
+	if v.BeaconSignature != nil {
+		p.row("Beacon signature", *v.BeaconSignature)
+	}
+	switch {
+	case v.Seed != nil:
+		p.row("Seed", *v.Seed)
+		p.row("Drawn", instant(*v.DrawnAt))
+	case v.HasDraw:
+		p.row("Seed", "none: the sale has not been drawn")
+	default:
+		p.row("Seed", "none: the sale has a waiting list, and no draw")
+	}
+}
+
+func describeCancelled(p *page, title string, entries []checks.Cancelled) {
+	if len(entries) == 0 {
+		return
+	}
+	p.row()
+	p.row(say("%s: %d", title, len(entries)))
+	hasItems := entries[0].Item != ""
+	p.row(append(cellIf(hasItems, "ITEM"), "PLACE", "QUANTITY", "CANCELLED", "BY", "USER")...)
+	for _, e := range entries {
+		p.row(append(cellIf(hasItems, e.Item), count(e.Place), count(e.Quantity), instant(e.CancelledAt), *cmp.Or(e.By, new("-")), e.UserID)...)
+	}
+}
+
+func describeServed(p *page, item checks.ItemVerdict) {
+	p.row()
+	p.row(say("%s: %d of %d served, %d waiting", cmp.Or(item.Item, "The line"), len(item.Served), item.Entries, item.Waiting))
+	if len(item.Served) > 0 {
+		p.row("PLACE", "QUANTITY", "BY", "SERVED", "USER")
+	}
+	for _, served := range item.Served {
+		by := "time"
+		if served.Draw {
+			by = "draw"
+		}
+		p.row(count(served.Place), count(served.Quantity), by, instant(served.ServedAt), served.UserID)
+	}
+}
