@@ -2,10 +2,10 @@
 import { saleLink, selectedSale } from "./address.js";
 import { Problem, hasKey, refusedWith, root } from "./api.js";
 import { resetAudit } from "./audit.js";
-import { offerCommands } from "./commands.js";
+import { offerCommands, settleDoubt } from "./commands.js";
 import { refreshDemand, resetDemand } from "./demand.js";
 import { closeDialogs, commands } from "./dialog.js";
-import { byId, setShown, setText } from "./dom.js";
+import { byId, clearOutageErrors, setShown, setText } from "./dom.js";
 import { explain } from "./explain.js";
 import { refreshHealth, showHealth } from "./health.js";
 import { refreshChanges, resetChanges } from "./history.js";
@@ -76,6 +76,8 @@ async function refreshSale() {
     showScreen("workspace");
     showPane("sale");
     showSale(reading);
+    clearOutageErrors();
+    settleDoubt(reading);
     listStock(reading.stock);
   } catch (error) {
     if (!refusedWith(error, 404, 410, 422)) throw error;
@@ -143,6 +145,9 @@ byId("first-commands").textContent = [
   "flashsale sale create drop --stock 10000",
   "flashsale load --sale drop --buyers 20000 --rate 500",
 ].filter(Boolean).join("\n");
+
+// Links would change the address, which names the sale.
+for (const button of byId("shortcuts").querySelectorAll("button")) button.addEventListener("click", () => byId(button.dataset.target ?? "").focus());
 
 offerCommands();
 offerSaleSearch(hurryLists);

@@ -2,7 +2,6 @@
 import { selectedSale } from "./address.js";
 import { get, salePath } from "./api.js";
 import { byId, element, onPress } from "./dom.js";
-import { explain } from "./explain.js";
 import { plural } from "./format.js";
 import { timeOfDay } from "./times.js";
 /** @import {Audit, Finding} from "./types.js" */
@@ -31,6 +30,8 @@ onPress(byId("audit"), byId("rebuild-error"), async () => {
     const behind = uncompared ? `; a view is behind, and was not compared with the last ${plural(uncompared, "event")}` : "";
     if (sale === selectedSale()) show(ok, `${verdict} at ${timeOfDay(Date.now())}: ${plural(events, "event")}${behind}`, findings);
   } catch (error) {
-    if (sale === selectedSale()) show(false, explain(error));
+    if (sale !== selectedSale()) return;
+    resetAudit();
+    throw error;
   }
 });

@@ -1,9 +1,11 @@
 // The buttons that steer a sale.
-import { call, get, salePath } from "./api.js";
+import { Problem, call, get, salePath } from "./api.js";
 import { Dialog, announceChange, commands } from "./dialog.js";
 import { byId, field, onPress } from "./dom.js";
 import { createSale, editSale } from "./editor.js";
+import { inDoubt } from "./explain.js";
 import { count, nameOf, plural } from "./format.js";
+import { notify } from "./notice.js";
 import { restock } from "./restock.js";
 import { readRevenue } from "./revenue.js";
 import { showTerms, shownSale } from "./sale.js";
@@ -13,11 +15,33 @@ import { showTerms, shownSale } from "./sale.js";
 // Pause turns into Resume, which a second tap or a bouncing key must not reach.
 const settleMilliseconds = 600;
 
+/** The sale whose pause or resumption got no answer, and is still to be read again. */
+let doubted = "";
+
+/**
+ * By the next reading the button may do the opposite, so the advice cannot be to send it again.
+ * @param {Reading} reading
+ */
+export function settleDoubt({ sale }) {
+  if (doubted === sale.id) {
+    byId("sale-error").textContent = "";
+    notify(`The answer was lost. ${nameOf(sale)} is ${sale.paused ? "paused" : "not paused"} now.`, "failed");
+  }
+  doubted = "";
+}
+
 /** @param {Reading} reading */
 async function pauseOrResume({ sale }) {
-  /** @type {{answer: Sale}} */
-  const { answer } = await call("POST", `${salePath(sale.id)}/${sale.paused ? "resume" : "pause"}`);
-  showTerms(answer);
+  try {
+    /** @type {{answer: Sale}} */
+    const { answer } = await call("POST", `${salePath(sale.id)}/${sale.paused ? "resume" : "pause"}`);
+    showTerms(answer);
+  } catch (error) {
+    if (!(error instanceof Problem && error.inDoubt)) throw error;
+    doubted = sale.id;
+    announceChange();
+    throw new Error(`${inDoubt} This page will say when it knows.`, { cause: error });
+  }
   announceChange();
   await new Promise((resolve) => setTimeout(resolve, settleMilliseconds));
 }

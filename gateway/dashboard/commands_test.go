@@ -43,6 +43,7 @@ func createAndEdit(t *testing.T, browser chromium) {
 	dashboard.submitDialog()
 	dashboard.awaitText("#remaining", "12")
 	require.JSONEq(t, `{"per_user_limit": 2, "starts_at": "2099-07-01T08:00:00.000Z", "draw_opens_at": "2099-01-01T09:00:00.000Z",
+		"line_hold_seconds": 7200,
 		"items": [{"id": "US 9", "name": "`+markup+`", "stock": 5}, {"id": "US 10", "name": "", "stock": 7}],
 		"limits": [{"items": ["US 10"], "per_user": 1}]}`, recorder.sent()[1].body)
 	dashboard.awaitText("#items bdi", regexp.QuoteMeta(markup))
@@ -116,7 +117,7 @@ func doubleClickPauses(t *testing.T, browser chromium) {
 	evaluate[bool](dashboard, `(b => (new MutationObserver((_, o) => (o.disconnect(), b.click())).observe(b, {childList: true}), true))(`+find("#pause")+")")
 	dashboard.click("#pause")
 	dashboard.awaitText("#pause:not([aria-disabled])", "Resume")
-	at := evaluate[[]float64](dashboard, `(r => [r.x + r.width / 2, r.y + r.height / 2])(`+find("#pause")+".getBoundingClientRect())")
+	at := dashboard.centreOf("#pause")
 	dashboard.do(chromedp.MouseClickXY(at[0], at[1], chromedp.ClickCount(2)))
 	dashboard.awaitText("#pause:not([aria-disabled])", "Resume")
 	dashboard.awaitText("#sale-state", "Paused")

@@ -1,7 +1,7 @@
 // A dialog is made for one intention and thrown away with it, so no value, error or key outlives it.
 import { Problem, call } from "./api.js";
 import { copyOf, find } from "./dom.js";
-import { explain } from "./explain.js";
+import { explain, inDoubt } from "./explain.js";
 import { notify } from "./notice.js";
 
 /** Fires "changed" whenever a command may have changed what the page shows. */
@@ -58,6 +58,13 @@ export class Dialog {
     return /** @type {T} */ ((await call("POST", path, { body, idempotencyKey })).answer);
   }
 
+  /** Keeps Enter in a field from submitting, for a step that cannot be undone and whose fields open filled in. */
+  requireButton() {
+    this.form.addEventListener("keydown", (event) => {
+      if (event.key === "Enter" && event.target instanceof HTMLInputElement) event.preventDefault();
+    });
+  }
+
   /** @param {() => Promise<string>} submit does the work, and says what came of it */
   show(submit) {
     const button = this.part("[type=submit]");
@@ -65,6 +72,10 @@ export class Dialog {
     button.addEventListener("click", (event) => {
       if (event.detail > 1) event.preventDefault();
     });
+    // The browser cannot point at a field that is folded away, and then says nothing at all.
+    this.form.addEventListener("invalid", ({ target }) => {
+      if (target instanceof Element) target.closest("details")?.setAttribute("open", "");
+    }, true);
     this.form.addEventListener("submit", (event) => {
       event.preventDefault();
       if (button.ariaDisabled === "true") return;
@@ -80,6 +91,10 @@ export class Dialog {
   /** Opens a dialog that has nothing to submit. */
   open() {
     this.part("[data-closes]").addEventListener("click", () => this.#node.close());
+    // The key that opened the dialog may still be down.
+    this.#node.addEventListener("keydown", (event) => {
+      if (event.repeat && event.key === "Enter") event.preventDefault();
+    });
     this.#node.addEventListener("close", () => this.#node.remove());
     document.body.append(this.#node);
     this.#node.showModal();
@@ -93,10 +108,10 @@ export class Dialog {
       this.#node.close();
       notify(outcome, "done");
     } catch (error) {
-      const inDoubt = error instanceof Problem && error.inDoubt;
-      this.doubted ||= inDoubt;
+      const unanswered = error instanceof Problem && error.inDoubt;
+      this.doubted ||= unanswered;
       if (this.#node.open) this.#error.textContent = explain(error);
-      else notify(`${this.#node.ariaLabel}: ${inDoubt ? "The node did not say whether this went through. Check before you repeat it." : explain(error)}`, "failed");
+      else notify(`${this.#node.ariaLabel}: ${unanswered ? `${inDoubt} Check before you repeat it.` : explain(error)}`, "failed");
     }
     announceChange();
   }

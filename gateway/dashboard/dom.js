@@ -1,4 +1,5 @@
 // Building and updating the page. Strings only ever become text nodes, never markup.
+import { Problem } from "./api.js";
 import { explain } from "./explain.js";
 import { words } from "./format.js";
 
@@ -144,6 +145,24 @@ export function meter() {
   };
 }
 
+/** The nodes that show a failure to reach the node, with what they say. @type {Map<HTMLElement, string>} */
+const outageErrors = new Map();
+
+/**
+ * @param {HTMLElement} node
+ * @param {unknown} error
+ */
+export function showError(node, error) {
+  setText(node, explain(error));
+  if (error instanceof Problem && error.status === 0 && !error.inDoubt) outageErrors.set(node, explain(error));
+}
+
+/** Called whenever the node answers. */
+export function clearOutageErrors() {
+  for (const [node, text] of outageErrors) if (node.textContent === text) node.textContent = "";
+  outageErrors.clear();
+}
+
 /**
  * Has a button do one thing at a time, and show a failure. A disabled button would lose the focus.
  * @param {HTMLElement} button
@@ -157,7 +176,7 @@ export function onPress(button, errorNode, action) {
     button.ariaDisabled = "true";
     errorNode.textContent = "";
     action()
-      .catch((/** @type {unknown} */ error) => setText(errorNode, explain(error)))
+      .catch((/** @type {unknown} */ error) => showError(errorNode, error))
       .finally(() => (button.ariaDisabled = null));
   });
 }

@@ -3,6 +3,7 @@ import { saleLink } from "./address.js";
 import { call, salePath } from "./api.js";
 import { Dialog } from "./dialog.js";
 import { field, find } from "./dom.js";
+import { offerDraw } from "./draw-fields.js";
 import { nameOf } from "./format.js";
 import { ItemEditor } from "./item-editor.js";
 import { ItemFileField } from "./item-file.js";
@@ -90,6 +91,7 @@ const termsOf = ({ id, name, stock, price, per_user_limit: limit }) => ({ id, na
 export function createSale() {
   const dialog = newEditor("New sale", null);
   const stock = field(dialog.form, "stock");
+  offerDraw(dialog.form, null);
   const prices = new PriceFields(dialog.form, null);
   /** @param {boolean} any */
   const hideStock = (any) => {
@@ -100,7 +102,7 @@ export function createSale() {
   const file = offerFile(dialog, prices, (any) => hideStock(any || items.hasItems));
   dialog.show(async () => {
     const id = field(dialog.form, "sale").value.trim();
-    const terms = { ...changedTerms(dialog.form, ["stock", "segments", "waiting_list", ...plain, ...times]), ...prices.changes() };
+    const terms = { ...changedTerms(dialog.form, ["stock", "segments", "waiting_list", "draw_beacon", ...plain, ...times]), ...prices.changes() };
     const body = { ...terms, ...(file.hasFile ? { items: (await file.items()).map(termsOf) } : items.changes()) };
     const { status } = await call("PUT", salePath(id), { body, timeoutSeconds: 30 });
     // After an attempt in doubt, the sale that exists is the one from that attempt.
@@ -119,10 +121,11 @@ export function editSale(sale) {
     input.defaultValue = input.value; // A field drops line breaks, which is no edit.
   }
   field(dialog.form, "waiting_list").defaultChecked = sale.waiting_list;
+  offerDraw(dialog.form, sale);
   const prices = new PriceFields(dialog.form, sale);
   const items = new ItemEditor(dialog.form, sale, prices, () => {});
   dialog.show(async () => {
-    const body = { ...changedTerms(dialog.form, ["waiting_list", ...plain, ...times]), ...prices.changes(), ...items.changes() };
+    const body = { ...changedTerms(dialog.form, ["waiting_list", "draw_beacon", ...plain, ...times]), ...prices.changes(), ...items.changes() };
     if (!Object.keys(body).length) return "Nothing was changed.";
     await call("PATCH", salePath(sale.id), { body });
     return "Saved.";

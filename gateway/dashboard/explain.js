@@ -41,6 +41,7 @@ const fields = {
   per_user_limit: "the limit per buyer",
   per_user: "the limit",
   waiting_list: "the waiting list",
+  draw_beacon: "the beacon",
   sale_id: "a sale's id",
   delta: "the number of units",
 };
@@ -57,10 +58,12 @@ function reworded(detail) {
   });
 }
 
+export const inDoubt = "The node did not say whether this went through.";
+
 /** @param {unknown} error */
 export function explain(error) {
   if (!(error instanceof Problem)) return error instanceof Error ? error.message : String(error);
-  if (error.inDoubt) return "The node did not say whether this went through. Sending it again as it is cannot count twice.";
+  if (error.inDoubt) return `${inDoubt} Sending it again as it is cannot count twice.`;
   if (error.code === "busy") return `The node is busy: ${error.message}.`;
   return byCode[error.code] ?? sentence(reworded(error.message));
 }

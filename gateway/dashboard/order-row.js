@@ -36,7 +36,7 @@ async function begin(listed) {
 export function orderRow(order) {
   const [status, units, refunded, reference] = [element("span", { className: "badge" }), element("bdi"), element("span", { className: "note" }), element("bdi")];
   const note = () => element("bdi", { className: "note below" });
-  const [subtotal, paid, paidBack, paidBy] = [element("span"), note(), note(), note()];
+  const [subtotal, paid, paidBack, paidBy, place] = [element("span"), note(), note(), note(), note()];
   const charges = element("button", { className: "small charges", ariaLabel: `Charges of ${order.user_id}` }, "Charges");
   const story = element("button", { className: "small story", ariaLabel: `History of the order of ${order.user_id}` }, "History");
   story.dataset.needs = "analyst";
@@ -50,7 +50,7 @@ export function orderRow(order) {
     node: element("tr", {},
       cell("", "name", element("bdi", {}, order.user_id), element("span", { className: "code note" }, order.id)),
       cell("Sale", "sale", element("a", { href: saleLink(order.sale_id) }, order.sale_id)),
-      cell("Status", "", status),
+      cell("Status", "", status, place),
       cell("Units", "units", units, " ", refunded),
       cell("Subtotal", "number priced", subtotal, paid, paidBack),
       cell("Reference", "whole reference", reference, paidBy),
@@ -59,6 +59,7 @@ export function orderRow(order) {
     update(next) {
       latest = next;
       setBadge(status, next.status);
+      setText(place, next.ahead == null ? "" : `place ${count(next.ahead + 1)}`);
       setText(units, unitsOf(next));
       setText(refunded, next.status === "confirmed" && next.refunded_quantity ? `(${count(next.refunded_quantity)} more refunded)` : "");
       setText(subtotal, money(next.subtotal, next.currency));

@@ -11,7 +11,22 @@ import { money } from "./money.js";
 const pathOf = ({ id }) => `v1/reservations/${encodeURIComponent(id)}`;
 
 /** @param {Order} order */
-export const unitsOf = ({ lines, quantity }) => lines?.map((line) => `${count(line.quantity)} × ${line.item}`).join(", ") ?? count(quantity);
+const keptUnits = ({ lines, quantity }) => lines?.map((line) => `${count(line.quantity)} × ${line.item}`).join(", ") ?? count(quantity);
+
+/**
+ * An order that was refunded in steps still has the lines of the last, so only its count tells of them all.
+ * @param {Order} order
+ */
+export function unitsOf(order) {
+  const inSteps = order.status === "refunded" && order.refunded_quantity > order.quantity;
+  return inSteps ? plural(order.refunded_quantity, "unit") : keptUnits(order);
+}
+
+/**
+ * Makes a step hold only for the order as the dialog shows it.
+ * @param {Order} order
+ */
+const asShown = ({ status, quantity }) => ({ if_status: status, if_quantity: quantity });
 
 /**
  * @param {string} name of the template
@@ -34,13 +49,16 @@ function refund(order) {
     dialog.part(".lines").append(element("label", {}, element("span", {}, element("bdi", {}, line.item || "Units"), `${price} (0 to ${count(line.quantity)})`), input));
     return { line, input };
   });
+  dialog.requireButton();
   dialog.show(async () => {
     const lines = rows.map(({ line, input }) => ({ item: line.item, quantity: input.valueAsNumber })).filter((line) => line.quantity > 0);
     const quantity = lines.reduce((total, line) => total + line.quantity, 0);
     if (!quantity) throw new Error("Choose at least one unit to refund.");
     const part = order.lines ? { lines } : { quantity };
-    await dialog.postOnce(`${pathOf(order)}/refund`, { ...(quantity < order.quantity && part), restock: field(dialog.form, "restock").checked });
-    return `Refunded ${plural(quantity, "unit")} of ${order.user_id}.`;
+    /** @type {Order} */
+    const after = await dialog.postOnce(`${pathOf(order)}/refund`, { ...(quantity < order.quantity && part), restock: field(dialog.form, "restock").checked, ...asShown(order) });
+    const kept = after.status === "refunded" ? "none" : count(after.quantity);
+    return `${order.user_id} has now been refunded ${plural(after.refunded_quantity, "unit")}, and keeps ${kept}.`;
   });
 }
 
@@ -54,7 +72,7 @@ function cancel(order) {
   dialog.part("[type=submit]").textContent = `Cancel the ${what}`;
   dialog.show(async () => {
     /** @type {{answer: Order}} */
-    const { answer } = await call("POST", `${pathOf(order)}/cancel`);
+    const { answer } = await call("POST", `${pathOf(order)}/cancel`, { body: asShown(order) });
     return `The ${what} of ${order.user_id} is ${answer.status}.`;
   });
 }

@@ -48,7 +48,7 @@ export function offerItems(items) {
  * @returns {Query[]}
  */
 function queries() {
-  const filters = { sale_id: everywhere.checked ? "" : selectedSale(), status: status.value, item: chosenItem(), limit: String(pageSize) };
+  const filters = { sale_id: everywhere.checked ? "" : selectedSale(), status: status.value, item: chosenItem(), order: "newest", ahead: "true", limit: String(pageSize) };
   if (!text.value.trim()) return [filters];
   // Spaces around it mostly come from pasting, but may be part of an id.
   const spellings = [...new Set([text.value.trim(), text.value])];
@@ -117,7 +117,8 @@ export async function refreshOrders() {
   }
   if (turns !== pager.turns || reading !== readings) return;
   pager.arrived(next.length ? next : null);
-  show([...found.values()], describe(next.length > 0, found.size));
+  // The table is only roughly in order of time, and a search may have several queries.
+  show([...found.values()].sort((a, b) => b.created_at.localeCompare(a.created_at)), describe(next.length > 0, found.size));
 }
 
 function load() {

@@ -48,6 +48,14 @@ import { shopper } from "./product-shopper.js";
  * @property {string} created_at
  * @property {string | null} expires_at
  * @property {number | null} [ahead]
+ * @property {number} [weight] in the draw, if it is above 1
+ */
+/**
+ * @typedef {object} Draw
+ * @property {string | null} seed in hex, as are the commitment and the signature
+ * @property {string | null} commitment
+ * @property {number | null} beacon_round
+ * @property {string | null} beacon_signature
  */
 /** @typedef {{item?: string, quantity: number}} Units */
 /**
@@ -120,6 +128,11 @@ export function readStock() {
   return call(`${salePath}/stock${onlyItems}`);
 }
 
+/** @returns {Promise<Answer<Draw>>} */
+export function readDraw() {
+  return call(`${salePath}/draw`, { cache: "no-store" });
+}
+
 /** @param {AbortSignal} signal */
 export function openLiveStock(signal) {
   return open(`${salePath}/stock/live${onlyItems}`, { signal, cache: "no-store" });
@@ -151,9 +164,9 @@ export function change(id, units) {
 }
 
 /**
- * @param {string} id
+ * @param {Reservation} reservation as it was shown: leaving the line must not give up a hold that has just come of it
  * @returns {Promise<Answer<Reservation>>}
  */
-export function cancel(id) {
-  return callAsShopper("POST", `/v1/reservations/${encodeURIComponent(id)}/cancel`);
+export function cancel({ id, status }) {
+  return callAsShopper("POST", `/v1/reservations/${encodeURIComponent(id)}/cancel`, { if_status: status });
 }

@@ -6,7 +6,7 @@ import * as words from "./product-words.js";
 
 /** @import {Reservation} from "./product-api.js" */
 /** @import {Situation} from "./product-rules.js" */
-/** @typedef {{change: (hold: Reservation) => void, cancel: (id: string) => void}} Actions */
+/** @typedef {{change: (hold: Reservation) => void, cancel: (reservation: Reservation) => void}} Actions */
 
 const dialog = find("#leaving", HTMLDialogElement);
 /** @type {Reservation | null} What the dialog asks about. */
@@ -83,7 +83,7 @@ function ask(reservation, situation, actions) {
   find("#stay", HTMLElement).onclick = () => dialog.close();
   write("#leave", action).onclick = () => {
     dialog.close();
-    actions.cancel(reservation.id);
+    actions.cancel(reservation);
   };
   dialog.showModal();
 }

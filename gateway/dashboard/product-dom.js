@@ -80,15 +80,26 @@ export function keepingFocus(update, next) {
 
 /**
  * Makes a double click, or a key that is held down, count once. The rest would land on whatever took the button's place.
+ * Where they began on a button that could not be pressed yet, the one that counts is the first after it can be.
  * @param {string} except where repeats are meant
  */
 export function ignoreRepeats(except) {
-  /** @param {Event} event */
-  const drop = (event) => {
-    if (event.target instanceof Element && event.target.closest(except)) return;
+  /** @type {Element | null} */
+  let awaited = null;
+  /**
+   * @param {Event} event
+   * @param {boolean} repeat
+   */
+  const filter = (event, repeat) => {
+    const { target } = event;
+    if (!(target instanceof Element) || target.closest(except)) return;
+    if (!repeat || target === awaited) {
+      awaited = target.ariaDisabled === "true" ? target : null;
+      return;
+    }
     event.preventDefault();
     event.stopPropagation();
   };
-  addEventListener("click", (event) => event.detail > 1 && drop(event), true);
-  addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && drop(event), true);
+  addEventListener("click", (event) => filter(event, event.detail > 1), true);
+  addEventListener("keydown", (event) => event.key === "Enter" && filter(event, event.repeat), true);
 }

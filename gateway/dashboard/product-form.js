@@ -30,6 +30,11 @@ export function choose(hold) {
   quantity.valueAsNumber = hold.quantity;
 }
 
+/** The next purchase starts from one unit, since the limits may no longer leave as many as the last had. */
+export function resetQuantity() {
+  quantity.valueAsNumber = 1;
+}
+
 export function focusForm() {
   (radios().find(({ checked }) => checked) ?? quantity).focus();
 }
@@ -47,7 +52,8 @@ export function listenToForm(on) {
   find("#keep", HTMLElement).addEventListener("click", on.keep);
   for (const [button, step] of Object.entries({ "#fewer": -1, "#more": 1 })) {
     find(button, HTMLElement).addEventListener("click", () => {
-      quantity.stepUp(step);
+      if (find(button, HTMLElement).ariaDisabled === "true") return;
+      quantity.valueAsNumber = Math.max(1, Math.min(Math.round(chosen().quantity) + step, Number(quantity.max)));
       on.edit();
     });
   }
@@ -71,7 +77,7 @@ export function drawForm(situation, changing, obstacle) {
   show("#sum", Boolean(situation.stock.currency));
   writeMoney("#total", words.ofMoney(totalOf(situation.stock, units, changing), situation.stock));
   const offer = offerFor(situation, units, changing);
-  if (!obstacle && !form.hidden && !["short", "limit", "closed"].includes(offer)) offered = offer;
+  if (!obstacle && !form.hidden && !["short", "limit", "excess", "closed"].includes(offer)) offered = offer;
   write("#buy", obstacle || words.ofOffer(offer, situation, available(situation.stock, units.item, changing), units.item)).ariaDisabled = String(!offered);
   show("#keep", Boolean(changing));
 }
@@ -114,9 +120,8 @@ function drawItems({ stock, now, reservations }, changing) {
 function drawQuantity(allowed) {
   const most = Math.max(1, allowed);
   quantity.max = String(most);
-  // What is being typed is left to the browser's own check, which says what is wrong.
-  if (most === 1 || (quantity.valueAsNumber > most && document.activeElement !== quantity)) quantity.valueAsNumber = most;
-  show("#amount", most > 1);
+  // A number that is too high stays in view, for the shopper to change.
+  show("#amount", most > 1 || quantity.valueAsNumber !== 1 || document.activeElement === quantity);
   write("#limit", most <= largestLimitShown ? words.ofAllowance(most) : "");
   find("#fewer", HTMLElement).ariaDisabled = String(quantity.valueAsNumber <= 1);
   find("#more", HTMLElement).ariaDisabled = String(quantity.valueAsNumber >= most);

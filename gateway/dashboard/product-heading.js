@@ -19,6 +19,7 @@ export function drawHeading(situation, connected) {
   const { label, until, about } = words.ofPhase(situation);
   write("#phase", label);
   write("#countdown", until ? words.timeLeft(until, now) : "");
+  if (until) find(".clock", HTMLElement).classList.add("counted");
   write("#about", about ?? "");
 
   show("#stock", phase !== "ended");
@@ -35,6 +36,7 @@ export function drawAbsence(code) {
   writeMoney("#price", "");
   write("#phase", advice);
   write("#countdown", "");
+  find(".clock", HTMLElement).classList.remove("counted");
   write("#about", "");
   show("#stock", false);
 }

@@ -7,8 +7,15 @@ import { live } from "./product-stock.js";
 
 /** @import {Problem, Reservation} from "./product-api.js" */
 
-/** @type {{reservations: Reservation[], problem: Problem | null}} Newest first, and why the last read failed. */
-export const mine = { reservations: [], problem: null };
+/**
+ * @typedef {object} Mine
+ * @property {Reservation[]} reservations newest first
+ * @property {Problem | null} problem why the last read failed
+ * @property {boolean} known whether any read has succeeded
+ * @property {number} askedAt performance.now() when the last read that succeeded began
+ */
+/** @type {Mine} */
+export const mine = { reservations: [], problem: null, known: false, askedAt: -Infinity };
 
 const otherTabs = new BroadcastChannel(`flashsale-${sale}`);
 let onChange = () => {};
@@ -36,7 +43,9 @@ export async function refresh() {
   if (asked !== version) return;
   mine.reservations = value?.reservations ?? mine.reservations;
   mine.problem = problem ?? null;
-  readsSinceStep++;
+  if (!problem) Object.assign(mine, { known: true, askedAt: lastRead });
+  // Reads grow rarer while there is no news. One that got no answer does not show that there is none.
+  if (problem?.code !== "no_answer") readsSinceStep++;
   if (!problem || !["unauthenticated", "forbidden", "gone"].includes(problem.code)) planRefresh();
   onChange();
 }
@@ -50,7 +59,7 @@ export function accept(reservation) {
   reached(Date.parse(reservation.created_at));
   const place = mine.reservations.findIndex(({ id }) => id === reservation.id);
   mine.reservations = place < 0 ? [reservation, ...mine.reservations] : mine.reservations.with(place, reservation);
-  mine.problem = null;
+  Object.assign(mine, { problem: null, known: true });
   otherTabs.postMessage("changed");
   expectNews();
   // The answer to an entry does not have its place yet.
@@ -66,7 +75,7 @@ export function expectNews() {
 /** Starts again for another shopper, once their name has been typed. */
 export function forget() {
   version++;
-  Object.assign(mine, { reservations: [], problem: null });
+  Object.assign(mine, { reservations: [], problem: null, known: false });
   cancelRefresh();
   refreshWithin(300);
 }

@@ -1,8 +1,9 @@
 // What the page offers, as pure functions of what the gateway has said. The gateway decides in the end.
 
-/** @import {Item, Reservation, Stock, Units} from "./product-api.js" */
+/** @import {Draw, Item, Reservation, Stock, Units} from "./product-api.js" */
 /** @typedef {"scheduled" | "early" | "draw" | "open" | "sold_out" | "paused" | "ended"} Phase */
-/** @typedef {"reserve" | "enter" | "wait" | "change" | "short" | "limit" | "closed"} Offer */
+/** @typedef {"reserve" | "enter" | "wait" | "change" | "short" | "limit" | "excess" | "closed"} Offer */
+/** @typedef {"undrawn" | "unsettled" | "won" | "lost"} Result What became of an entry. It is unsettled while the winners are being served. */
 /**
  * @typedef {object} Situation
  * @property {Stock} stock
@@ -10,9 +11,14 @@
  * @property {Phase} phase
  * @property {number} now
  * @property {boolean} early whether the shopper has early access
+ * @property {boolean} unread whether the shopper's reservations could not be read yet, so that they may have a hold
+ * @property {Draw | null} draw null in a sale without one, and until it has been read
+ * @property {Map<string, Result>} results by the ids of the reservations that entered the draw
  */
 
 const mostUnits = 1_000_000;
+/** How long after a hold's end a payment that was under way may still buy it. */
+const latePayments = 5 * 60_000;
 
 /**
  * @param {string | null | undefined} time
@@ -137,6 +143,15 @@ export function available(stock, item, changing) {
 }
 
 /**
+ * The stock that an entry waits for, unless the page shows only other items.
+ * @param {Stock} stock
+ * @param {Reservation} entry
+ */
+export function stockFor(stock, entry) {
+  return stock.items ? itemOf(stock, entry.lines?.[0].item) : stock;
+}
+
+/**
  * What one unit would cost. A hold that is being changed keeps the price of the item that it has.
  * @param {Stock} stock
  * @param {string} [item]
@@ -171,10 +186,12 @@ export function offerFor(situation, { item, quantity }, changing) {
   if (quantity <= heldOf(item, changing)) return "change";
   if (["scheduled", "paused", "ended"].includes(phase) || (phase !== "draw" && closure(itemOf(stock, item), now))) return "closed";
   if (allowance(situation, item, changing) < 1) return "limit";
+  if (allowance(situation, item, changing) < quantity) return "excess";
   const short = available(stock, item, changing) < quantity;
   if (changing) return short ? "short" : "change";
   if (phase === "draw") return "enter";
   if (stock.waiting_list && awaitsDraw(stock, now)) return short ? "enter" : "reserve";
+  if (stock.waiting_list && situation.draw?.seed === null) return "wait"; // Nothing is sold between the start and the draw.
   // Free units go to the line first.
   if (stock.waiting_list && (short || (item !== undefined || !stock.items) && stockOf(stock, item).waiting > 0)) return "wait";
   return short ? "short" : "reserve";
@@ -213,5 +230,7 @@ export function readingInterval(reservations, stock, now, reads) {
     if (stock && awaitsDraw(stock, now)) return seldom;
     return ahead == null ? often : often + 100 * ahead;
   });
-  return Math.min(seldom, often * Math.max(1, reads) ** 2, ...intervals);
+  const [newest] = reservations;
+  const mayBePaidLate = newest?.expires_at && ["expired", "cancelled"].includes(newest.status) && !passed(newest.expires_at, now - latePayments);
+  return Math.min(mayBePaidLate ? often : seldom, often * Math.max(1, reads) ** 2, ...intervals);
 }

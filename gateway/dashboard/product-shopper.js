@@ -37,9 +37,9 @@ export function offerTrial(onChange) {
   show("#trial", true);
   for (const [name, field] of Object.entries(fields)) {
     const key = `flashsale-trial-${name}`;
-    withStorage((storage) => (field.value = storage.getItem(key) ?? field.value));
+    withStorage(() => (field.value = sessionStorage.getItem(key) ?? field.value));
     field.addEventListener("input", () => {
-      withStorage((storage) => storage.setItem(key, field.value));
+      withStorage(() => sessionStorage.setItem(key, field.value));
       onChange();
     });
   }
@@ -53,11 +53,11 @@ export function lockTrial(locked) {
   for (const field of Object.values(fields)) field.readOnly = locked;
 }
 
-/** @param {(storage: Storage) => void} use */
-function withStorage(use) {
+/** @param {() => void} use */
+export function withStorage(use) {
   try {
-    use(sessionStorage);
+    use();
   } catch {
-    // Where storage is blocked, the trial fields are typed again after a reload. Nothing else uses it.
+    // Where storage is blocked, a reload forgets the trial fields and the draw's commitment. Buying needs neither.
   }
 }

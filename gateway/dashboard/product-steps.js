@@ -48,11 +48,11 @@ export function change(id, units) {
 }
 
 /**
- * @param {string} id
+ * @param {Reservation} reservation
  * @returns {Step}
  */
-export function cancel(id) {
-  return async (onRetry) => (await persist(() => api.cancel(id), onRetry)).problem;
+export function cancel(reservation) {
+  return async (onRetry) => (await persist(() => api.cancel(reservation), onRetry)).problem;
 }
 
 /**

@@ -40,7 +40,8 @@ async function follow(stopped, onChange) {
     live.problem = problem ?? null;
     onChange();
     if (problem?.code === "gone") return;
-    failures = problem ? failures + 1 : 0;
+    // A page that has never reached the node shows nothing, not even a hold that is running out, so it does not back off.
+    failures = problem && (live.stock || problem.code !== "no_answer") ? failures + 1 : 0;
     if (value && pollsUntilStream-- === 0) {
       await stream(stopped, onChange);
       pollsUntilStream = pollsBetweenStreams;

@@ -1,7 +1,8 @@
 // The sentences that the scripts show. A shop that translates the page changes this file and product.html.
-import { awaitsDraw, closure, itemOf, passed } from "./product-rules.js";
+import { awaitsDraw, closure, itemOf, passed, stockFor } from "./product-rules.js";
 
-/** @import {Item, Problem, Reservation, Stock} from "./product-api.js" */
+/** @import {Draw, Item, Problem, Reservation, Stock} from "./product-api.js" */
+/** @import {SeedCheck} from "./product-check.js" */
 /** @import {Offer, Situation} from "./product-rules.js" */
 
 const number = new Intl.NumberFormat().format;
@@ -28,8 +29,9 @@ export function timeLeft(time, now) {
  * @param {Situation} situation
  * @returns {{label: string, until?: string | null, about?: string}}
  */
-export function ofPhase({ stock, phase, now, early }) {
+export function ofPhase({ stock, phase, now, early, unread, draw }) {
   const invited = passed(stock.early_starts_at, now) ? "Early access is open to invited shoppers." : "";
+  if (draw && !draw.seed && (phase === "open" || phase === "sold_out")) return { label: "The draw is being made" };
   switch (phase) {
     case "scheduled": {
       const openings = [
@@ -40,12 +42,13 @@ export function ofPhase({ stock, phase, now, early }) {
       return { ...openings.sort((a, b) => Date.parse(a.until ?? "") - Date.parse(b.until ?? ""))[0], about: invited };
     }
     case "early":
-      return { label: "You have early access. Everyone else starts in", until: stock.starts_at };
+      return { label: "Everyone else starts in", until: stock.starts_at, about: "You have early access." };
     case "draw":
-      return { label: "The draw is in", until: stock.starts_at, about: `Enter at any time before then: every entry has the same chance. ${invited}`.trim() };
+      return { label: "The draw is in", until: stock.starts_at, about: `Enter at any time before then: being early gives no better chance. ${invited}`.trim() };
     case "open":
       return { label: stock.ends_at ? "On sale now. Ends in" : "On sale now", until: stock.ends_at };
     case "sold_out":
+      if (unread) return { label: reconnecting };
       return { label: "Sold out", about: `Units come back if someone does not pay${stock.waiting_list ? ", and go to the waiting list in order" : ""}.` };
     case "paused":
       return { label: "Paused for a moment", about: "This page will show when it goes on." };
@@ -64,7 +67,7 @@ export function ofAbsence(code) {
     not_found: { title: "We cannot find this sale", advice: "Check the link that brought you here, or come back later." },
     invalid_request: { title: "This product is not in the sale", advice: "Check the link that brought you here, or ask the shop." },
     gone: { title: "This sale is over", advice: "Its details are no longer kept. Ask the shop about an order." },
-  }[code] ?? { title: "We cannot reach the shop", advice: "Check your connection. This page keeps trying." };
+  }[code] ?? { title: "We cannot reach the shop", advice: `${reconnecting} If this lasts, check your connection.` };
 }
 
 /** Making a format is slow, and the page draws four times a second. @type {Intl.NumberFormat | undefined} */
@@ -118,21 +121,25 @@ export function ofItemStock(item, now) {
 /** @param {number} most */
 export const ofAllowance = (most) => `Up to ${number(most)}`;
 
+/** @param {number} most */
+export const ofExcess = (most) => `You can have up to ${number(most)}. Choose fewer.`;
+
 /**
  * @param {Offer} offer
  * @param {Situation} situation
  * @param {number} available
  * @param {string} [item]
  */
-export function ofOffer(offer, { stock, now, phase: salePhase, reservations }, available, item) {
+export function ofOffer(offer, { stock, now, phase: salePhase, reservations, unread }, available, item) {
   const phase = closure(itemOf(stock, item), now) ?? salePhase;
   return {
     reserve: reservations.some(({ status }) => status === "confirmed") ? "Reserve more" : "Reserve",
     enter: "Enter the draw",
     wait: "Join the waiting list",
     change: "Save the change",
-    short: available ? `Only ${number(available)} left` : "Sold out",
+    short: available ? `Only ${number(available)} left` : unread ? reconnecting : "Sold out",
     limit: "You have reached the limit",
+    excess: "Choose fewer",
     closed: phase === "scheduled" ? "Not open yet" : phase === "paused" ? "Paused" : "Ended",
   }[offer];
 }
@@ -174,20 +181,21 @@ export const ofNumber = ({ id }) => `Reservation ${id}`;
  */
 export function ofReservation(reservation, situation, naming = false) {
   const { status, expires_at, refunded_quantity } = reservation;
+  const result = situation.results.get(reservation.id);
   if (status === "waiting") return ofEntry(reservation, situation);
   if (status === "held" && expires_at) {
     if (passed(expires_at, situation.now)) return { status: "Time is up", news: "The time to pay is up." };
     const end = Date.parse(expires_at);
     const by = (new Date(end).toDateString() === new Date(situation.now).toDateString() ? timeOfDay : dayAndTime)(end);
-    const news = `Reserved for ${naming ? reservation.user_id : "you"}. Pay by ${by} to keep it.`;
+    const news = `${result === "won" ? "You won the draw. " : ""}Reserved for ${naming ? reservation.user_id : "you"}. Pay by ${by} to keep it.`;
     return { status: "Reserved", news, caption: "Time left to pay", figure: timeLeft(expires_at, situation.now) };
   }
   return {
     confirmed: { status: "Paid", news: `Paid, and yours. Thank you!${refunded_quantity ? ` ${number(refunded_quantity)} of your order went back, with a refund.` : ""}` },
-    expired: { status: "Expired", news: "Your hold expired before it was paid for." },
+    expired: { status: "Expired", news: `${result === "won" ? "You won the draw, but your" : "Your"} hold expired before it was paid for.` },
     cancelled: { status: "Cancelled", news: expires_at ? "Your hold was cancelled." : "Your entry was cancelled." },
     refunded: { status: "Refunded", news: "Your order was refunded." },
-    unserved: { status: "Missed", news: "Sorry, the sale ended before your turn came." },
+    unserved: { status: "Missed", news: `Sorry, ${result === "lost" ? "you did not win the draw, and " : ""}the sale ended before ${result === "undrawn" ? "its draw" : "your turn came"}.` },
   }[status] ?? { status, news: `Your reservation is ${status}.` };
 }
 
@@ -195,21 +203,73 @@ export function ofReservation(reservation, situation, naming = false) {
  * @param {Reservation} entry
  * @param {Situation} situation
  */
-function ofEntry({ ahead }, { stock, now }) {
+function ofEntry(entry, { stock, now, phase, results }) {
+  const { ahead } = entry;
   if (awaitsDraw(stock, now)) return { status: "In the draw", news: "You are in the draw. Come back when it is drawn: if you win, you have a limited time to pay." };
-  if (ahead == null) return { status: "In line", news: "You are in line. We are finding your place…" };
-  const news = `${ahead ? `You are in line, with ${number(ahead)} ahead of you` : "You are next in line"}. When your turn comes, we hold it for you.`;
-  return { status: "In line", news, caption: "Your place in line", figure: number(ahead + 1) };
+  const result = results.get(entry.id);
+  if (result === "undrawn") return { status: "In the draw", news: `You are in the draw. ${phase === "paused" ? "It waits until the sale goes on" : "Entries have closed, and the result will show here"}.` };
+  const beingServed = phase !== "paused" && stockFor(stock, entry) && !closure(itemOf(stock, entry.lines?.[0].item), now);
+  if (result === "unsettled" && beingServed) return { status: "Drawn", news: "The draw has been made. We are finding out how you did…" };
+  const place = ahead == null ? {} : { caption: "Your place in line", figure: number(ahead + 1) };
+  return { status: "In line", news: `${result === "lost" ? "You did not win the draw. " : ""}${ofProspects(entry, stock)}`, ...place };
+}
+
+/**
+ * An entry that wants more than is free is passed over, so only one for a single unit is sure to be next.
+ * @param {Reservation} entry
+ * @param {Stock} stock
+ */
+function ofProspects(entry, stock) {
+  const { ahead, quantity } = entry;
+  const total = stockFor(stock, entry)?.total ?? Infinity;
+  if (quantity > total) return `You are in line for ${number(quantity)}, but the sale has ${total ? `only ${number(total)}` : "none"}. Your turn can come only if the shop adds more.`;
+  if (ahead == null) return "You are in line. We are finding your place…";
+  const standing = ahead ? `You are in line, with ${number(ahead)} ahead of you.` : `You are ${quantity > 1 ? "first" : "next"} in line.`;
+  if (quantity === 1) return `${standing} When your turn comes, we hold it for you.`;
+  return `${standing} Your turn needs ${number(quantity)} to be free at once. Until then, someone who wants fewer may go before you.`;
 }
 
 /**
  * @param {Reservation} reservation
  * @param {Situation} situation
  */
-export function ofLeaving({ status }, { stock, now }) {
+export function ofLeaving({ id, status }, { stock, now, results }) {
   if (status === "held") return { action: "Give it up", question: "Give up your hold?", consequence: "Someone else can take it at once." };
   if (awaitsDraw(stock, now)) return { action: "Leave the draw", question: "Leave the draw?", consequence: "You can enter again until it is drawn." };
+  if (results.has(id) && results.get(id) !== "lost") return { action: "Leave the draw", question: "Leave the draw?", consequence: "Entries have closed, so you cannot enter again." };
   return { action: "Leave the line", question: "Leave the line?", consequence: "If you join again, you start at the back." };
+}
+
+/** @param {Draw} draw */
+export function ofMethod({ beacon_round, commitment }) {
+  const ranks = "Each entry's rank is computed from a random seed, and the lowest ranks are served first.";
+  if (beacon_round) return `${ranks} The seed comes from a public beacon, which publishes this round only after entries have closed.`;
+  return commitment ? `${ranks} The shop fixed the seed in advance. The commitment is its fingerprint, and no other seed fits it.` : ranks;
+}
+
+/** @param {SeedCheck} check */
+export function ofSeedCheck(check) {
+  return {
+    remembered: "Your browser has checked that the seed fits the commitment, which is the one that it saw before the draw.",
+    committed: "Your browser has checked that the seed fits this commitment.",
+    beacon: "Your browser has checked that the seed follows from this signature. Open the round to see that the beacon has the same signature.",
+    uncommitted: "This draw had no commitment, so nothing shows when its seed was chosen.",
+    changed: "The commitment is not the one that your browser saw before the draw. Ask the shop why.",
+    mistimed: "This is not the round that the sale's start calls for. Ask the shop why.",
+    mismatch: "The seed does not fit what is shown above. Ask the shop why.",
+    insecure: "Your browser can check the draw only on a page whose address begins with https.",
+  }[check];
+}
+
+/**
+ * @param {Reservation} entry
+ * @param {string | undefined} rank in hex, once it has been computed
+ */
+export function ofRank({ user_id, weight = 1 }, rank) {
+  if (!rank) return weight > 1 ? `Your entry has a weight of ${weight}: it gets ${weight} hashes, and its rank is the lowest.` : "";
+  const fraction = (Math.floor(parseInt(rank.slice(0, 12), 16) / 16 ** 12 * 1e6) / 1e6).toLocaleString(undefined, { minimumFractionDigits: 6 });
+  const how = weight > 1 ? `Your entry has a weight of ${weight}, so its rank is the lowest of these ${weight} hashes:` : "In full, it is this hash:";
+  return `Your rank is ${fraction}, on a scale from 0 to 1. Your browser computed it from the seed and your id, \u2068${user_id}\u2069. ${how}`;
 }
 
 /**

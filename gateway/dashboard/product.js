@@ -1,11 +1,13 @@
 // A product page that calls the gateway directly. This script joins what the gateway says to what the page draws.
 import { drawCards } from "./product-cards.js";
+import { drawCheck } from "./product-check.js";
 import { now, spread } from "./product-clock.js";
 import { find, ignoreRepeats, keepingFocus, write } from "./product-dom.js";
-import { choose, chosen, drawForm, focusForm, listenToForm } from "./product-form.js";
+import { followDraw, resultsOf } from "./product-entry.js";
+import { choose, chosen, drawForm, focusForm, listenToForm, resetQuantity } from "./product-form.js";
 import { drawAbsence, drawHeading } from "./product-heading.js";
 import { forget, mine, refreshWithin, watchReservations } from "./product-reservations.js";
-import { bearsOut, isOpen, phaseOf } from "./product-rules.js";
+import { allowance, bearsOut, isOpen, phaseOf } from "./product-rules.js";
 import { sale, trial } from "./product-settings.js";
 import { lockTrial, offerTrial, shopper } from "./product-shopper.js";
 import * as steps from "./product-steps.js";
@@ -37,7 +39,7 @@ const actions = {
     startOver();
     focusForm();
   },
-  cancel: (id) => take(steps.cancel(id)),
+  cancel: (reservation) => take(steps.cancel(reservation)),
 };
 
 /** @param {steps.Step} step */
@@ -49,8 +51,20 @@ async function take(step) {
   const problem = await step(() => (progress = words.retrying));
   progress = "";
   if (problem) refusal = { problem, statuses: before, trustedUntil: performance.now() + stockLag };
-  else changingID = "";
+  else stopChanging();
   draw();
+  if (refusal) revealProblem();
+}
+
+function stopChanging() {
+  changingID = "";
+  resetQuantity();
+}
+
+/** Below many items, it can be off a phone's screen. */
+function revealProblem() {
+  const problem = find("#problem", HTMLElement);
+  if (problem.textContent) problem.scrollIntoView({ block: "nearest" });
 }
 
 function startOver() {
@@ -64,7 +78,9 @@ function situationNow() {
   if (!stock || absence() === "gone") return null;
   const early = shopper()?.early ?? false;
   const time = now();
-  return { stock, reservations: mine.reservations, phase: phaseOf(stock, time, early), now: time, early };
+  const unread = !mine.known && mine.problem?.code === "no_answer";
+  const saleDraw = followDraw(stock, time);
+  return { stock, reservations: mine.reservations, phase: phaseOf(stock, time, early), now: time, early, unread, draw: saleDraw, results: resultsOf(stock, saleDraw) };
 }
 
 function absence() {
@@ -83,13 +99,18 @@ function reviewRefusal(situation, changing) {
   if (refusal.statuses !== statuses() || (borneOut === false && performance.now() > refusal.trustedUntil)) refusal = null;
 }
 
-/** @param {Situation | null} situation */
-function problemInWords(situation) {
+/**
+ * @param {Situation | null} situation
+ * @param {Reservation | undefined} changing
+ */
+function problemInWords(situation, changing) {
   const problem = refusal?.problem ?? (mine.problem?.code === "not_found" ? null : mine.problem);
   if (!situation) return "";
   if (progress === words.retrying && find("#purchase", HTMLElement).hidden) return progress;
-  // A read that fails is tried again, and matters only to someone who has something at stake.
-  if (!refusal && problem?.code === "no_answer") return mine.reservations.some(isOpen) ? words.reconnecting : "";
+  const allowed = allowance(situation, chosen().item, changing);
+  if (!refusal && !find("#purchase", HTMLElement).hidden && allowed > 0 && chosen().quantity > allowed) return words.ofExcess(allowed);
+  // A read that fails is tried again, and matters only to someone who has, or may have, something at stake.
+  if (!refusal && problem?.code === "no_answer") return situation.unread || mine.reservations.some(isOpen) ? words.reconnecting : "";
   if (!problem) return "";
   const sentence = words.ofProblem(problem, Boolean(shopper()?.token));
   return trial && ["invalid_request", "forbidden"].includes(problem.code) ? `${sentence} (${problem.detail})` : sentence;
@@ -110,7 +131,8 @@ function draw() {
     else drawAbsence(absence());
     drawCards(situation, !progress && !changing, actions);
     drawForm(situation, changing, progress || (shopper() ? "" : words.signIn));
-    write("#problem", problemInWords(situation));
+    write("#problem", problemInWords(situation, changing));
+    drawCheck(situation);
   }, () => find(situation?.reservations.length ? "#outcome" : "#name", HTMLElement));
 }
 
@@ -124,11 +146,16 @@ if (sale) {
     submit: (offer, units) => take(offer === "change" ? steps.change(changingID, units) : steps.reserve(units, offer !== "reserve")),
     edit: startOver,
     keep() {
-      changingID = "";
+      stopChanging();
       startOver();
     },
   });
-  watchStock(draw);
+  let cutOff = false;
+  watchStock(() => {
+    if (cutOff && !live.problem && mine.problem?.code === "no_answer") refreshWithin(0);
+    cutOff = live.problem !== null;
+    draw();
+  });
   watchReservations(draw);
   setInterval(() => document.hidden || draw(), 250);
 } else {

@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/golang-jwt/jwt/v5"
 	"github.com/stretchr/testify/require"
@@ -59,16 +58,10 @@ func (s *storefront) testRepeats() {
 
 	p = s.visit("bob")
 	p.awaitButton("Reserve", true)
-	enter := func(repeat bool) {
-		_, err := chromedp.Call(p.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{
-			Type: "keyDown", Key: "Enter", Code: "Enter", Text: "\r", WindowsVirtualKeyCode: 13, AutoRepeat: &repeat,
-		})
-		require.NoError(s.t, err)
-	}
 	focusAndHold := func(repeats ...bool) {
 		evaluate[bool](p.tab, find("#buy")+".focus(), true")
 		for _, repeat := range repeats {
-			enter(repeat)
+			p.pressEnter(repeat)
 		}
 	}
 	focusAndHold(false, true, true, true)

@@ -26,6 +26,16 @@ func TestProductPage(t *testing.T) {
 		"money has the node's decimals":                (*storefront).testDecimals,
 		"some items of a catalogue":                    (*storefront).testSomeItems,
 		"a whole draw":                                 (*storefront).testDraw,
+		"winners and losers are told, and check it":    (*storefront).testDrawResult,
+		"a draw by beacon is awaited and checked":      (*storefront).testBeacon,
+		"a seed that does not fit is pointed out":      (*storefront).testWrongSeed,
+		"an entry for several is not promised a turn":  (*storefront).testLargeEntry,
+		"leaving the line never gives up a win":        (*storefront).testLeavingRace,
+		"the opening moves nothing and drops no click": (*storefront).testOpening,
+		"a hold is back at once after an outage":       (*storefront).testReloadInOutage,
+		"a quantity is never changed silently":         (*storefront).testExcess,
+		"a late payment is shown within seconds":       (*storefront).testLatePayment,
+		"a refusal is scrolled into view":              (*storefront).testRefusalInView,
 		"the waiting list":                             (*storefront).testWaitingList,
 		"early access":                                 (*storefront).testEarlyAccess,
 		"the keyboard alone":                           (*storefront).testKeyboard,
@@ -84,6 +94,8 @@ func (s *storefront) testPurchase() {
 	p.awaitButton("Only 1 left", false)
 	p.choose("US 9.5")
 	p.awaitText("#limit", "Up to 2")
+	p.awaitButton("Choose fewer", false)
+	p.click("#fewer")
 	p.inspect("changing")
 	p.click("#buy")
 	p.awaitText(".units", "2 × US 9.5")

@@ -1,7 +1,8 @@
 // Adding stock to a sale, to one of its items or to all that a file lists, and withdrawing it.
-import { salePath } from "./api.js";
+import { get, refusedWith, salePath } from "./api.js";
 import { Dialog } from "./dialog.js";
 import { element, field, find } from "./dom.js";
+import { explain } from "./explain.js";
 import { count, nameOf, plural } from "./format.js";
 import { ItemFileField } from "./item-file.js";
 import { mostListed, suggestItems, withID } from "./item-search.js";
@@ -43,6 +44,21 @@ function offerFile(dialog, sale) {
 }
 
 /**
+ * The dialog's figures are from when it opened. This renews the chosen one, and adds it to the refusal.
+ * @param {Error} refusal
+ * @param {Sale} sale
+ * @param {HTMLSelectElement | HTMLInputElement} choice
+ */
+async function withPresentStock(refusal, sale, choice) {
+  /** @type {Stock | null} */
+  const stock = await get(`${salePath(sale.id)}/stock`).catch(() => null);
+  if (!stock) return refusal;
+  const item = withID(stock.items ?? [], choice.value);
+  if (item && choice instanceof HTMLSelectElement) choice.options[choice.selectedIndex]?.replaceChildren(labelOf(item));
+  return new Error(`${explain(refusal)} Free now: ${count((item ?? stock).remaining)}.`);
+}
+
+/**
  * @param {Sale} sale
  * @param {Stock} stock
  * @param {string} [chosen] an item
@@ -64,7 +80,11 @@ export function restock(sale, stock, chosen) {
     if (!delta) throw new Error("Enter a number other than 0.");
     const item = withID(items, choice.value);
     if (items.length && !item) throw new Error(`No item has the id “${choice.value}”. Choose one of those that are suggested as you type.`);
-    await dialog.postOnce(path, { delta, item: item?.id });
+    try {
+      await dialog.postOnce(path, { delta, item: item?.id });
+    } catch (error) {
+      throw refusedWith(error, 409) && error.code === "insufficient_stock" ? await withPresentStock(error, sale, choice) : error;
+    }
     return `${delta > 0 ? "Added" : "Withdrew"} ${plural(Math.abs(delta), "unit")} of ${nameOf(item ?? sale)}.`;
   });
 }

@@ -2,6 +2,7 @@
 import { get, root, salePath } from "./api.js";
 import { commands } from "./dialog.js";
 import { byId, element, find, keyedList, setBadge, setShown, setText } from "./dom.js";
+import { showDraw } from "./draw.js";
 import { resetFigures, showFigures } from "./figures.js";
 import { count, duration, nameOf } from "./format.js";
 import { resetItems, showItems } from "./items.js";
@@ -10,9 +11,9 @@ import { offerItems } from "./orders.js";
 import { readRevenue, showRevenue } from "./revenue.js";
 import { showSegments } from "./segments.js";
 import { moment } from "./times.js";
-/** @import {Activity, Revenue, Sale, Segments, Stock} from "./types.js" */
+/** @import {Activity, Draw, Revenue, Sale, Segments, Stock} from "./types.js" */
 
-/** @typedef {{sale: Sale, stock: Stock, revenue: Revenue | null, segments: Segments, activity: Activity, at: number}} Reading */
+/** @typedef {{sale: Sale, stock: Stock, revenue: Revenue | null, draw: Draw | null, segments: Segments, activity: Activity, at: number}} Reading */
 
 /** @type {Reading | null} */
 let shown = null;
@@ -55,6 +56,7 @@ export async function readSale(id) {
     sale,
     stock,
     revenue: sale.currency ? await readRevenue(id) : null,
+    draw: sale.draw_opens_at ? await get(`${path}/draw`) : null,
     segments: await get(`${path}/segments`),
     activity: await get(`${path}/activity`),
     at: Date.now() / 1000,
@@ -70,6 +72,7 @@ export function showSale(reading) {
   setShown(byId("purge"), stock.state === "ended");
   showFigures(reading);
   showRevenue(reading.revenue);
+  showDraw(reading);
   showItems(sale, stock);
   showSegments(reading.segments);
   offerItems(sale.items ?? []);
@@ -90,6 +93,7 @@ export function showTerms(sale) {
     ...sale.limits.map(({ items, per_user: most }) => `${count(most)} of ${items.length > 4 ? `${items.length} items` : items.join(", ")}`),
     `holds last ${duration(sale.hold_seconds)}`,
     sale.waiting_list ? "waiting list" : "",
+    sale.waiting_list && sale.line_hold_seconds !== sale.hold_seconds ? `${duration(sale.line_hold_seconds)} to pay once served` : "",
     sale.draw_opens_at ? `draw opens ${moment(sale.draw_opens_at)}` : "",
     sale.early_starts_at ? `early access ${moment(sale.early_starts_at)}` : "",
     sale.starts_at ? `from ${moment(sale.starts_at)}` : "",

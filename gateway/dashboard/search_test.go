@@ -57,7 +57,7 @@ func refundAndCancel(t *testing.T, browser chromium) {
 	dashboard.awaitText("#sold", "1")
 	sent := recorder.sent()
 	require.Len(t, sent, 3)
-	require.JSONEq(t, `{"lines": [{"item": "S", "quantity": 1}], "restock": false}`, sent[0].body)
+	require.JSONEq(t, `{"lines": [{"item": "S", "quantity": 1}], "restock": false, "if_status": "confirmed", "if_quantity": 4}`, sent[0].body)
 	require.Equal(t, sent[0], sent[1])
 	require.NotEqual(t, sent[1].key, sent[2].key)
 

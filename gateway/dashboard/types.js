@@ -18,6 +18,7 @@
  * @property {boolean} waiting_list
  * @property {boolean} paused
  * @property {string | null} draw_opens_at
+ * @property {boolean} draw_beacon
  * @property {string | null} early_starts_at
  * @property {string | null} starts_at
  * @property {string | null} ends_at
@@ -27,6 +28,15 @@
 /** @typedef {{row: number, id: string, name: string, stock: number, price: number | null, per_user_limit: number}} FileItem */
 /** @typedef {{columns: Record<string, string>, items: FileItem[], bad_rows: {row: number, detail: string}[], notes: string[]}} ItemFile */
 /** @typedef {Units & {sale_id: string, state: string, items?: ItemStock[]}} Stock */
+/**
+ * @typedef {object} Draw
+ * @property {number} entries
+ * @property {string | null} seed
+ * @property {string | null} drawn_at
+ * @property {string | null} commitment
+ * @property {number | null} beacon_round
+ * @property {string | null} beacon_signature
+ */
 /** @typedef {{segment: number, free: number, held: number, sold: number}} Segment */
 /** @typedef {{pool: number, segments: Segment[]}} Segments */
 /** @typedef {{reserved: number, entered: number, refused: Counts}} Activity */
@@ -45,6 +55,7 @@
  * @property {string} status
  * @property {number} quantity
  * @property {number} refunded_quantity
+ * @property {number | null} [ahead] of an entry that waits
  * @property {{item: string, quantity: number, unit_price?: number | null}[]} [lines]
  * @property {string | null} reference
  * @property {string | null} currency

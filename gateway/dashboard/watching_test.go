@@ -37,7 +37,7 @@ func offersByRole(t *testing.T, browser chromium) {
 		if role != "shop" {
 			dashboard.awaitText("#webhooks-note", "There are none.*")
 		}
-		require.Equal(t, buttons, evaluate[[]string](dashboard, `[...document.querySelectorAll("button")].filter(e => e.checkVisibility()).map(e => e.innerText)`), role)
+		require.Equal(t, buttons, evaluate[[]string](dashboard, `[...document.querySelectorAll("button:not(#shortcuts *)")].filter(e => e.checkVisibility()).map(e => e.innerText)`), role)
 		dashboard.awaitText("#link", "Live")
 		dashboard.signOut()
 	}
