@@ -50,11 +50,11 @@ func buyItem(t *testing.T, e *Engine, user string, index int) *pb.Reservation {
 	return outcomes[0].GetReservation()
 }
 
-// crashAfter rejects every append but the next few.
-func crashAfter(store *gatedStore, appends int64) {
+// crashAfterOneAppend rejects every append but the next.
+func crashAfterOneAppend(store *gatedStore) {
 	var seen atomic.Int64
 	store.setGate(func() error {
-		if seen.Add(1) > appends {
+		if seen.Add(1) > 1 {
 			return events.ErrBadAppend
 		}
 		return nil
@@ -64,7 +64,7 @@ func crashAfter(store *gatedStore, appends int64) {
 func TestACreationThatWasBrokenOffIsNoSaleUntilARetryCompletesIt(t *testing.T) {
 	store, terms := openStore(t), longList(domain.MaxItems, 2)
 	require.NoError(t, events.RaiseFormat(t.Context(), store))
-	crashAfter(store, 1)
+	crashAfterOneAppend(store)
 	_, _, err := start(t, Config{Store: store}).CreateSale("s", terms)
 	require.Equal(t, pb.Refusal_busy, codeOf(err))
 	require.Contains(t, eventsIn(t, store), "ItemsListed")
@@ -93,7 +93,7 @@ func TestAChangeOfItemsThatWasBrokenOffChangesNothing(t *testing.T) {
 	store := openStore(t)
 	first := start(t, Config{Store: store})
 	create(t, first, longList(domain.MaxItems, 1))
-	crashAfter(store, 1)
+	crashAfterOneAppend(store)
 	_, err := first.ChangeTerms("s", reprice(domain.MaxItems, 200))
 	require.Error(t, err)
 	require.Contains(t, eventsIn(t, store), "ItemsChanged")
@@ -117,7 +117,7 @@ func TestReservationsKeepTheirItemsAndPricesThroughChangesAndARestart(t *testing
 			require.Equal(t, 100+n, held[n].GetSubtotal())
 		}
 		// The sale logs a change, and no segment hears of it.
-		crashAfter(store, 1)
+		crashAfterOneAppend(store)
 		_, err := first.ChangeTerms("s", reprice(items, 500))
 		require.Equal(t, pb.Refusal_outcome_unknown, codeOf(err))
 		require.NoError(t, first.Close())
@@ -211,7 +211,7 @@ func TestASegmentSellsNothingByAListThatTheLogHasLost(t *testing.T) {
 	first := start(t, Config{Store: store})
 	create(t, first, longList(2, 1))
 	change(t, first, reprice(2, 200))
-	crashAfter(store.gatedStore, 1)
+	crashAfterOneAppend(store.gatedStore)
 	_, err := first.ChangeTerms("s", reprice(2, 300))
 	require.Equal(t, pb.Refusal_outcome_unknown, codeOf(err))
 	require.NoError(t, first.Close())

@@ -177,13 +177,13 @@ func TestPurchasesAreBoundedAndLeaveRoomForOthers(t *testing.T) {
 
 func TestEnvelopesStayBelowTheLimitOfGRPC(t *testing.T) {
 	a, b, _ := connectedDesks()
-	for _, size := range []int{envelopeBytes - 1000, itemBytes - 100, itemBytes - 100, itemBytes - 100} {
+	for _, size := range []int{envelopeBytes - 1000, itemBytes - 100, envelopeBytes, envelopeBytes} {
 		require.Empty(t, *a.ask(purchaseBy(strings.Repeat("x", size))))
 	}
 	for range 3 {
 		flushes := a.flushes.Load()
 		e := a.peer.collect()
-		assert.Less(t, proto.Size(e), 4<<20)
+		assert.Less(t, proto.Size(e), messageBytes)
 		b.receive(e)
 		assert.Equal(t, len(b.requests) < 4, a.flushes.Load() > flushes, "what is left behind gets a flush")
 	}

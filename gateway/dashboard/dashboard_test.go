@@ -36,6 +36,7 @@ func TestInChromium(t *testing.T) {
 		"sums are exact, and charges are paged":      largeSumsAndLongLists,
 		"a sale is ended and purged":                 endAndPurge,
 		"the history says who did what":              historySaysWho,
+		"the history knows the whole list":           historyKnowsTheWholeList,
 		"a double click pauses once":                 doubleClickPauses,
 		"a dialog belongs to its sale":               dialogsBelongToTheirSale,
 		"each restock has its own key":               keyForEachRestock,

@@ -3,6 +3,7 @@ package dashboard_test
 import (
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 
 	"github.com/chromedp/chromedp/kb"
@@ -39,4 +40,19 @@ func historySaysWho(t *testing.T, browser chromium) {
 	dashboard.click("#orders .story")
 	dashboard.awaitText("dialog tbody", `.*\s–\sHeld 1 unit until .*\sbuyer\sChanged the hold from 1 unit to 2 units\..*\sshop-1\sCancelled the hold\.`)
 	dashboard.screenshot("story")
+}
+
+func historyKnowsTheWholeList(t *testing.T, browser chromium) {
+	node, api := serve(t, "")
+	terms := client.Terms{Limits: []client.Limit{{Items: []string{"0"}, PerUser: 1}}}
+	for n := range 300 {
+		terms.Items = append(terms.Items, client.Item{ID: strconv.Itoa(n), Name: "Mug", Stock: 1})
+	}
+	createSale(t, api, "drop", terms)
+	for _, patch := range []client.Patch{{Paused: new(true)}, {Items: []client.ItemPatch{{ID: "299", Name: new("Cup")}, {ID: "lid"}}}} {
+		_, err := api.ChangeTerms(t.Context(), "drop", patch)
+		require.NoError(t, err)
+	}
+	openTab(t, browser, node.URL).awaitText("#changes",
+		`[^.]*\sChanged the name of 299 from “Mug” to “Cup”\. Added the item lid\.[^.]*\sPaused the sale\.[^.]*\sCreated the sale with 300 units\.`)
 }
