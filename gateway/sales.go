@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -37,12 +38,23 @@ func (s *Server) createSale(x *exchange) error {
 		status = http.StatusCreated
 		s.logger.Info("created a sale", "sale", x.parameter, "stock", terms.GetStock())
 	}
-	return api.Write(x.json(status), api.SaleOf(sale))
+	return x.answerSale(status, sale, nil)
 }
 
 func (s *Server) readSale(x *exchange) error {
 	sale, err := s.engine.Sale(x.parameter)
-	return answer(x, api.SaleOf, sale, err)
+	return x.answerSale(http.StatusOK, sale, err)
+}
+
+// answerSale makes room for a long list at once: growing to it step by step would take five times the memory.
+func (x *exchange) answerSale(status int, sale *pb.Sale, err error) error {
+	if err != nil {
+		return err
+	}
+	const namesPerItem = 128
+	terms, w := sale.GetTerms(), x.json(status)
+	w.Buf = slices.Grow(w.Buf, terms.SizeVT()+namesPerItem*len(terms.GetItems()))
+	return api.Write(w, api.SaleOf(sale))
 }
 
 func (s *Server) listSales(x *exchange) error {
@@ -62,7 +74,7 @@ func (s *Server) changeTerms(x *exchange) error {
 		return refusal
 	}
 	sale, err := x.commands().ChangeTerms(x.parameter, patch)
-	return answer(x, api.SaleOf, sale, err)
+	return x.answerSale(http.StatusOK, sale, err)
 }
 
 func (s *Server) pause(x *exchange) error {
@@ -83,7 +95,7 @@ func (s *Server) changeWithoutBody(x *exchange, patch *pb.TermsPatch) error {
 		return refusal
 	}
 	sale, err := x.commands().ChangeTerms(x.parameter, patch)
-	return answer(x, api.SaleOf, sale, err)
+	return x.answerSale(http.StatusOK, sale, err)
 }
 
 func (s *Server) adjust(x *exchange) error {

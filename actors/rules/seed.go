@@ -39,7 +39,7 @@ func (s *Sale) DecideCommitment(seed []byte) *pb.SaleTermsChanged {
 	if !NeedsCommitment(s.terms) {
 		return nil
 	}
-	terms := s.nextTerms()
+	terms := copyToChange(s.terms)
 	terms.Version++
 	Commit(terms, seed)
 	return &pb.SaleTermsChanged{Terms: terms}
@@ -77,7 +77,7 @@ func (s *Sale) DecideBeaconDraw(round *pb.BeaconRound, now time.Time) (*pb.SaleD
 }
 
 func (s *Sale) drawn(seed []byte, now time.Time) *pb.SaleDrawn {
-	terms := s.nextTerms()
+	terms := copyToChange(s.terms)
 	terms.Version, terms.Seed, terms.DrawnAt = terms.GetVersion()+1, seed, timestamp(now.UnixMicro())
 	return &pb.SaleDrawn{Terms: terms, Seed: seed}
 }

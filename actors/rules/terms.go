@@ -26,7 +26,7 @@ func invalid(format string, args ...any) *pb.Refusal {
 // DecideCreate opens the sale, or completes a creation that was broken off. For the terms that it was opened with, it returns
 // neither an event nor a refusal. Its event has the whole list, and goes through ToLog.
 func (s *Sale) DecideCreate(requested *pb.Terms, now time.Time) (*pb.SaleCreated, *pb.Refusal) {
-	terms := proto.CloneOf(requested)
+	terms := copyToChange(requested)
 	terms.Version, terms.WaitingList = 1, terms.GetWaitingList() || terms.GetDrawOpensAt() != nil
 	noteWaitingList(terms)
 	if s.opening == nil || s.opening.GetMaxHoldSeconds() != 0 { // Otherwise it may repeat a sale from before that default.
@@ -94,7 +94,7 @@ func (s *Sale) DecidePatch(patch *pb.TermsPatch, now time.Time) (*pb.SaleTermsCh
 	if s.patches[patch.GetCommandId()] {
 		return nil, nil
 	}
-	terms := s.nextTerms()
+	terms := copyToChange(s.terms)
 	patchValues(terms, patch)
 	badTimes := patchTimes(terms, patch)
 	tooLate := patchWaitingList(terms, s.terms, patch)
@@ -115,11 +115,11 @@ func (s *Sale) DecidePatch(patch *pb.TermsPatch, now time.Time) (*pb.SaleTermsCh
 	return &pb.SaleTermsChanged{Terms: terms, CommandId: patch.CommandId}, nil
 }
 
-// nextTerms is a copy of the terms to change. It shares their list, whose slices and items must be replaced and not changed.
-func (s *Sale) nextTerms() *pb.Terms {
-	terms := proto.CloneOf(domain.WithList(s.terms, nil, nil))
-	terms.Items, terms.Limits = s.terms.GetItems(), s.terms.GetLimits()
-	return terms
+// copyToChange shares the list of the terms, whose slices and items must be replaced and not changed.
+func copyToChange(terms *pb.Terms) *pb.Terms {
+	copied := proto.CloneOf(domain.WithList(terms, nil, nil))
+	copied.Items, copied.Limits = terms.GetItems(), terms.GetLimits()
+	return copied
 }
 
 // sameTerms does not look into a list that both share.

@@ -32,6 +32,9 @@ func AppendBinary(dst []byte, batch []events.Event) ([]byte, error) {
 		if e.OriginalJSON != nil {
 			size += bytesFieldSize(len(e.OriginalJSON))
 		}
+		if cap(dst)-len(dst) < bytesFieldSize(size) {
+			dst = slices.Grow(dst, len(dst)+bytesFieldSize(size)) // append would add only a quarter, and so copy a large batch many times.
+		}
 		dst = appendLength(dst, fieldEvents, size)
 		dst = append(appendLength(dst, fieldID, len(e.ID)), e.ID[:]...)
 		dst = protowire.AppendVarint(protowire.AppendTag(dst, fieldTime, protowire.VarintType), micros)

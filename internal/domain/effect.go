@@ -97,10 +97,11 @@ func move(e units, each Change) Effect {
 
 // listed is the effect of items that a sale opens with.
 func listed(items []*pb.Item) Effect {
-	effect := Effect{Each: Change{Total: +1}}
-	for _, item := range items {
-		effect.Units += item.GetStock()
-		effect.Lines = append(effect.Lines, &pb.Line{Item: item.GetId(), Quantity: item.GetStock()})
+	effect, lines := Effect{Each: Change{Total: +1}}, make([]pb.Line, len(items))
+	effect.Lines = slices.Grow(effect.Lines, len(items))
+	for i, item := range items {
+		lines[i].Item, lines[i].Quantity = item.GetId(), item.GetStock()
+		effect.Units, effect.Lines = effect.Units+item.GetStock(), append(effect.Lines, &lines[i])
 	}
 	return effect
 }

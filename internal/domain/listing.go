@@ -12,7 +12,7 @@ import (
 // Listing folds a sale's own stream into its terms, with their list: the items, and the limits over them. Only the events
 // that change the list carry it, so whoever needs an item or a limit must take the terms from this fold.
 //
-// The zero Listing is a sale before its first event. Apply changes nothing that a copy of the Listing points to.
+// The zero Listing is a sale before its first event. Terms and Items that were taken from it never change.
 type Listing struct {
 	// Terms have every item that has been listed so far.
 	Terms *pb.Terms
@@ -22,6 +22,8 @@ type Listing struct {
 	Version int64
 	// Staged has the items of the ItemsChanged events since the last change of terms.
 	Staged []*pb.Item
+	// growing has the items of a list that is not whole, with room for the rest.
+	growing []*pb.Item
 }
 
 var (
@@ -58,9 +60,7 @@ func (l *Listing) Apply(payload Payload) (bears bool, err error) {
 		if lacking := l.Terms.GetMoreItems(); lacking <= 0 || e.GetMoreItems() < 0 || int(lacking-e.GetMoreItems()) != len(e.GetItems()) {
 			return false, errNotAwaited
 		}
-		terms := WithList(l.Terms, slices.Concat(l.Terms.GetItems(), e.GetItems()), l.Terms.GetLimits())
-		terms.MoreItems = e.GetMoreItems()
-		*l = ListingOf(terms)
+		l.list(e)
 	case *pb.ItemsChanged:
 		if !l.Whole() {
 			return false, errNotWhole
@@ -76,6 +76,19 @@ func (l *Listing) Apply(payload Payload) (bears bool, err error) {
 		return false, nil
 	}
 	return err == nil, err
+}
+
+func (l *Listing) list(e *pb.ItemsListed) {
+	items := l.growing
+	if items == nil {
+		items = slices.Grow(slices.Clip(l.Terms.GetItems()), min(int(l.Terms.GetMoreItems()), MaxItems))
+	}
+	items = append(items, e.GetItems()...)
+	terms := WithList(l.Terms, slices.Clip(items), l.Terms.GetLimits())
+	terms.MoreItems = e.GetMoreItems()
+	if *l = ListingOf(terms); !l.Whole() {
+		l.growing = items
+	}
 }
 
 // change takes the last of the staged items. Any before them are of a change that a crash broke off.

@@ -67,7 +67,8 @@ func putPage(ctx context.Context, tx *sql.Tx, table string, s *pb.Stock, page in
 	if page > 0 {
 		part, counts = &pb.Terms{Items: onPage(s.GetSale().GetTerms().GetItems(), page)}, itemsText(s, page)
 	}
-	terms, err := protojson.Marshal(part)
+	const namesPerItem = 64
+	terms, err := protojson.MarshalOptions{}.MarshalAppend(make([]byte, 0, part.SizeVT()+namesPerItem*len(part.GetItems())), part)
 	if err != nil {
 		return fmt.Errorf("encode sale %s: %w", s.GetSale().GetId(), err)
 	}
