@@ -9,6 +9,8 @@ import (
 
 func TestEveryEventOfACommandCanSayWhoSentIt(t *testing.T) {
 	purchases := []string{"StockReserved", "LineJoined"}
+	// The SaleCreated or the SaleTermsChanged that these belong to says it.
+	parts := []string{"ItemsListed", "ItemsChanged"}
 	enginesOwn := []string{
 		"StockGranted", "StockReclaimed", "StockReceived", "StockReturned", "LineStockGranted", "LineStockReceived",
 		"TermsAdopted", "RefusalsCounted", "StreamFenced", "LogFormatRaised",
@@ -17,7 +19,7 @@ func TestEveryEventOfACommandCanSayWhoSentIt(t *testing.T) {
 		payload := eventType.New()
 		Attribute(payload, "ann")
 		attributed, has := payload.(interface{ GetBy() string })
-		assert.Equal(t, !slices.Contains(purchases, eventType.Name) && !slices.Contains(enginesOwn, eventType.Name), has && attributed.GetBy() == "ann",
+		assert.Equal(t, !slices.Contains(slices.Concat(purchases, parts, enginesOwn), eventType.Name), has && attributed.GetBy() == "ann",
 			"%s needs the field by, or a place in a list above", eventType.Name)
 	}
 }

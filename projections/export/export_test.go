@@ -180,8 +180,8 @@ func TestParquetPassesOnEachRowGroupAsItFills(t *testing.T) {
 	require.NoError(t, w.Finish())
 	file, err := parquet.OpenFile(bytes.NewReader(out.Bytes()), int64(out.Len()))
 	require.NoError(t, err)
-	assert.Len(t, file.RowGroups(), groups)
-	assert.Greater(t, unfinished, out.Len()*2/3)
+	require.Len(t, file.RowGroups(), groups)
+	assert.Greater(t, int64(unfinished), file.Metadata().RowGroups[groups-2].FileOffset, "all but the last groups had been passed on")
 }
 
 func TestCSVForExcelDeclaresUTF8AndKeepsDigits(t *testing.T) {
