@@ -9,8 +9,8 @@ import (
 // shopColumns are the indexes of what only a shop's export has, or -1.
 type shopColumns struct {
 	// These are Shopify's.
-	handle, location int
-	options          []int
+	handle, sku, location int
+	options               []int
 	// These are WooCommerce's.
 	productType, salePrice int
 }
@@ -28,10 +28,10 @@ func (s *sheet) findLayout() layout {
 }
 
 func (s *sheet) findShopColumns() {
-	s.shop = shopColumns{handle: -1, location: -1, productType: -1, salePrice: -1}
+	s.shop = shopColumns{handle: -1, sku: -1, location: -1, productType: -1, salePrice: -1}
 	switch s.layout {
 	case shopify:
-		s.shop.handle, s.shop.location = s.indexOf("handle", "urlhandle"), s.indexOf("location")
+		s.shop.handle, s.shop.sku, s.shop.location = s.indexOf("handle", "urlhandle"), s.indexOf("sku", "variantsku"), s.indexOf("location")
 		s.shop.options = []int{s.indexOf("option1value"), s.indexOf("option2value"), s.indexOf("option3value")}
 		if _, named := s.named[ID]; !named && !s.hasAnyID() {
 			s.indexes[ID] = s.shop.handle // A shop need not use SKUs at all.
@@ -86,8 +86,7 @@ func (s *sheet) sellsNothing(r row) bool {
 		return false
 	}
 	if s.layout == shopify {
-		sku := s.indexOf("sku", "variantsku")
-		return r.cell(s.shop.handle) != "" && r.cell(sku) == "" && r.cell(s.index(Price)) == "" && r.cell(s.shop.options[0]) == ""
+		return r.cell(s.shop.handle) != "" && r.cell(s.shop.sku) == "" && r.cell(s.index(Price)) == "" && r.cell(s.shop.options[0]) == ""
 	}
 	return s.isOfType(r, "variable", "grouped", "external")
 }
