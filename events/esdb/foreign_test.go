@@ -309,3 +309,13 @@ func TestADenialNamesTheStreamAndTheRight(t *testing.T) {
 	}
 	log.Remove(purge)
 }
+
+func TestAnErasedSeedIsNotLeftAmongItsStreamsEarlierEvents(t *testing.T) {
+	n, log := startShared(t)
+	_, err := events.KeepSeed(t.Context(), log.Store, "drop", []byte("seed"))
+	require.NoError(t, err)
+	require.NoError(t, events.EraseSeed(t.Context(), log.Store, "drop"))
+	left := n.read("flashsale-checkpoint." + events.SeedName("drop"))
+	require.Len(t, left, 1)
+	require.Empty(t, left[0].Data)
+}

@@ -57,3 +57,22 @@ func checkpointsAreNoEvents(l *Log) {
 	require.Equal(l.t, last, l.Last())
 	RequireEvents(l.t, append(sent, l.Append(l.Stream(0), Purchases(1))...), following())
 }
+
+func aSaleHasOneSeed(l *Log) {
+	seeds := make([][]byte, 4)
+	require.NoError(l.t, errors.Join(together(len(seeds), func(i int) (err error) {
+		seeds[i], err = events.KeepSeed(l.ctx, l.Store, l.sale, []byte{byte(i)})
+		return err
+	})...))
+	kept, err := events.KeepSeed(l.ctx, l.Store, l.sale, nil)
+	require.NoError(l.t, err)
+	require.Len(l.t, kept, 1)
+	require.Equal(l.t, slices.Repeat([][]byte{kept}, len(seeds)), seeds)
+
+	for range 2 {
+		require.NoError(l.t, events.EraseSeed(l.ctx, l.Store, l.sale))
+	}
+	kept, err = events.KeepSeed(l.ctx, l.Store, l.sale, nil)
+	require.NoError(l.t, err)
+	require.Empty(l.t, kept)
+}

@@ -45,6 +45,7 @@ func Run(t *testing.T, open func(*testing.T) events.Store) {
 		{"following ends with its context", followEndsWithContext},
 		{"a checkpoint is replaced only at its version", checkpointsAreSwapped},
 		{"checkpoints have one first writer, and are no events", checkpointsAreNoEvents},
+		{"all who race to store a sale's seed get the same one", aSaleHasOneSeed},
 		{"a purge leaves only its own event, and every position", purgeLeavesOnlyItsEvent},
 		{"only a purge that is in the log removes events", onlyALoggedPurgeRemoves},
 		{"a segment's late event takes a second purge", lateEventNeedsASecondPurge},

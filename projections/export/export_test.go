@@ -167,7 +167,7 @@ func TestAnEmptyExportStillHasItsColumns(t *testing.T) {
 }
 
 func TestParquetPassesOnEachRowGroupAsItFills(t *testing.T) {
-	const group, groups = 1000, 10
+	const group, groups = 2000, 10
 	var out bytes.Buffer
 	w := newParquetWriter(&out, group)
 	for i := range groups * group {
