@@ -65,3 +65,14 @@ func TestLoadCountsEntriesApartFromWins(t *testing.T) {
 		assert.Equal(t, []int64{5, 25, 0}, []int64{report.Won, report.Entered, report.RefusedInAll()})
 	}
 }
+
+func TestAnOperatorSetsUpADrawByBeacon(t *testing.T) {
+	t.Parallel()
+	node := tool(rig.Serve(t).URL)
+	const opens, starts = "--draw-opens-at=2020-01-01T00:00:00Z", "--starts-at=2100-01-01T00:00:00Z"
+	assert.Regexp(t, `Seed from +drand's beacon\n`, node.succeeds(t, "sale", "create", "s", "--stock=1", opens, starts, "--draw-beacon"))
+	assert.Regexp(t, `Beacon round +803213816, due at 2100-01-01T00:00:12`, node.succeeds(t, "sale", "show", "s"))
+	node.succeeds(t, "sale", "create", "later", "--stock=1", starts)
+	assert.True(t, decoded[client.Sale](t, node.succeeds(t, "sale", "change", "later", opens, "--draw-beacon", "--json")).DrawBeacon)
+	tool("").fails(t, exitFailure, "--beacon-url number 1 must begin with https://", "serve", "--beacon-url=127.0.0.1")
+}

@@ -24,6 +24,7 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 	"flashsale/test/rig"
 	"flashsale/test/rig/beaconrig"
+	"flashsale/test/rig/etcdrig"
 	"flashsale/test/rig/pgrig"
 )
 
@@ -209,4 +210,19 @@ func TestARelayThatFailsDelaysOnlyTheDraw(t *testing.T) {
 	require.Empty(t, logged[*pb.SaleDrawn](paused))
 	must(paused, func() (client.Sale, error) { return paused.api.Resume(t.Context(), paused.id) })
 	paused.requireDrawnFromRealRound()
+}
+
+func TestThreeNodesThatAllFetchARoundDrawOnce(t *testing.T) {
+	t.Parallel()
+	sales, database := []string{"a", "b", "c"}, pgrig.Database(t)
+	copyLog(t, awaitingRealRound(t, sales...), stores{events: database})
+	relay := beaconrig.Start(t, beacon.Quicknet(), beaconrig.Serving(beaconrig.RealSignature()))
+	nodes := serveClusterOn(t, database, etcdrig.Start(t), "--beacon-url", relay.URL)
+	require.Zero(t, relay.Asked.Load(), "a backup makes no draw")
+	nodes[0].endRecovery(t)
+	for i, id := range sales {
+		s := nodes[i].sale(t, id)
+		s.requireDrawnFromRealRound()
+		require.Len(t, logged[*pb.SaleDrawn](s), 1)
+	}
 }
