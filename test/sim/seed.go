@@ -104,7 +104,8 @@ func (w *world) checkSeed(e *events.Recorded) {
 
 // loseDraw promotes a standby that is from just before the draw, unless that came with the creation.
 func (w *world) loseDraw() {
-	for w.conditions.faulty && w.ledger.line.seed != nil && len(w.store.appendEnds) > 1 {
+	for before := 0; w.conditions.faulty && w.ledger.line.seed != nil && len(w.store.log) != before; {
+		before = len(w.store.log)
 		w.store.loseSuffix()
 	}
 }
