@@ -154,7 +154,7 @@ func weighEntries(b *testing.B, entries int64) {
 func BenchmarkQuantities(b *testing.B) {
 	cpu := func(entries int64) (joining, ending float64) {
 		s := embedded(b)
-		s.create(b, "s0", client.Terms{WaitingList: true, Segments: 1})
+		s.create(b, "s0", client.Terms{WaitingList: true, Segments: 1, PerUserLimit: new(int64(0))})
 		spent := func(work func()) float64 {
 			before := s.cpuTime(b)
 			work()
