@@ -128,13 +128,13 @@ func (s *site) appendToMany(count int, each func(n int) (events.Stream, events.P
 	appends.Wait()
 }
 
-// changeTerms changes those of a sale with one segment.
-func (s *site) changeTerms(sale string, terms, change *pb.Terms) *pb.Terms {
+// changeTerms changes those of the sale s, which has one segment.
+func (s *site) changeTerms(terms, change *pb.Terms) *pb.Terms {
 	terms = proto.CloneOf(terms)
 	proto.Merge(terms, change)
 	terms.Version++
-	s.append(events.SaleStream(sale), &pb.SaleTermsChanged{Terms: terms})
-	s.append(events.SegmentStream(sale, 0), &pb.TermsAdopted{Terms: terms})
+	s.append(events.SaleStream("s"), &pb.SaleTermsChanged{Terms: terms})
+	s.append(events.SegmentStream("s", 0), &pb.TermsAdopted{Terms: terms})
 	return terms
 }
 
@@ -147,15 +147,15 @@ func TestAnIdleWaitingListCostsNothingHoweverTheSaleGotIt(t *testing.T) {
 		change       func(*site, *pb.Terms)
 	}{
 		"from the start": {true, func(*site, *pb.Terms) {}},
-		"by a patch":     {false, func(s *site, terms *pb.Terms) { s.changeTerms("s", terms, &pb.Terms{HasLine: true}) }},
+		"by a patch":     {false, func(s *site, terms *pb.Terms) { s.changeTerms(terms, &pb.Terms{HasLine: true}) }},
 		"by a draw": {false, func(s *site, terms *pb.Terms) {
-			terms = s.changeTerms("s", terms, &pb.Terms{HasLine: true, HasDraw: true, StartsAt: in(0)})
-			s.changeTerms("s", terms, &pb.Terms{Seed: []byte("seed")})
+			terms = s.changeTerms(terms, &pb.Terms{HasLine: true, HasDraw: true, StartsAt: in(0)})
+			s.changeTerms(terms, &pb.Terms{Seed: []byte("seed")})
 		}},
 		"by opening again": {true, func(s *site, terms *pb.Terms) {
-			terms = s.changeTerms("s", terms, &pb.Terms{EndsAt: in(0)})
+			terms = s.changeTerms(terms, &pb.Terms{EndsAt: in(0)})
 			time.Sleep(2 * time.Minute) // A checkpoint has the agenda forget the sale.
-			s.changeTerms("s", terms, &pb.Terms{EndsAt: in(time.Hour)})
+			s.changeTerms(terms, &pb.Terms{EndsAt: in(time.Hour)})
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -197,7 +197,7 @@ var bugs = []bug{
 	},
 	{
 		promise: 14, name: "a webhook passes over one type of event",
-		file: "projections/webhooks/webhook.go", right: "if !types.takes(page[b.covered].Type()) {", wrong: `if page[b.covered].Type() == "ReservationReleased" {`,
+		file: "projections/webhooks/batch.go", right: "if !types.takes(page[b.covered].Type()) {", wrong: `if page[b.covered].Type() == "ReservationReleased" {`,
 		pkg: "./projections/webhooks", test: "TestANewURLGetsEachLaterEventOnceAndInOrder", symptom: `Messages:\s+event \d+`,
 	},
 	{
