@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"time"
 
 	"flashsale/events"
 	"flashsale/events/standing"
@@ -75,6 +76,9 @@ func markMoved(ctx context.Context, source events.Store, move string) error {
 		if m.HandedOver {
 			return ErrMovedElsewhere
 		}
+		if !m.Recovering && !m.Moved() {
+			m.CompleteTo = time.Now().UTC() // A backup that is made of it later lacks all that the target has sold.
+		}
 		m.MovedOut = move
 		return nil
 	})
@@ -115,7 +119,10 @@ func inherit(ctx context.Context, target events.Store, source standing.Mark) (st
 			return errors.New("another copy has written to it since")
 		}
 		if m.Copying {
-			*m = standing.Mark{Recovering: source.Recovering, CompleteTo: source.CompleteTo, MovedIn: m.MovedIn}
+			// The target may itself have been moved on meanwhile, and then stays so.
+			if m.Copying, m.Recovering, m.CompleteTo = false, source.Recovering, source.CompleteTo; !m.Recovering && !m.Moved() {
+				m.CompleteTo = time.Time{}
+			}
 		}
 		return nil
 	})

@@ -177,3 +177,29 @@ func TestAMistakenTargetStopsNoSale(t *testing.T) {
 	require.ErrorIs(t, err, logcopy.ErrSameStore)
 	require.True(t, sells(t, twice[0]))
 }
+
+func TestABackupOfAMovedLogIsCompleteOnlyUpToTheMove(t *testing.T) {
+	source, target, backup, began := short(t), embedded(t), embedded(t), time.Now()
+	_, err := move(t, source.Store, target.Store)
+	require.NoError(t, err)
+	moved := time.Now()
+	require.Zero(t, markOf(t, target).CompleteTo)
+
+	_, err = logcopy.Copy(t.Context(), source.Store, backup.Store, quietly)
+	require.NoError(t, err)
+	require.WithinRange(t, markOf(t, backup).CompleteTo, began, moved)
+}
+
+func TestFinishingAMoveDoesNotRevokeALaterMoveOfItsTarget(t *testing.T) {
+	for writes, cut := 1, errCut; cut != nil; writes++ {
+		first, second, left := short(t), embedded(t), writes
+		_, cut = move(t, cutting{first.Store, &left, false}, cutting{second.Store, &left, false})
+		if markOf(t, first).HandedOver {
+			_, err := move(t, second.Store, embedded(t).Store)
+			require.NoError(t, err)
+			_, err = move(t, first.Store, second.Store)
+			require.NoError(t, err)
+			require.True(t, markOf(t, second).Moved(), "after %d writes", writes)
+		}
+	}
+}
