@@ -32,9 +32,7 @@ import (
 // fileFlag saves a file for draw verify.
 func fileFlag(t *testing.T, text string) string {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "draw.jsonl")
-	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-	return "--file=" + path
+	return "--file=" + saved(t, text)
 }
 
 // resealed gives a proof the seal that fits it, as a forger would.

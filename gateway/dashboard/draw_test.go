@@ -74,7 +74,7 @@ func setUpBeacon(t *testing.T, browser chromium) {
 	dashboard.awaitText("#sale-name", "Boots")
 	require.JSONEq(t, `{"name": "Boots"}`, recorder.sent()[1].body)
 
-	createSale(t, api, "due", client.Terms{Stock: 1, DrawBeacon: true, DrawOpensAt: time.Now(), StartsAt: time.Now().Add(2 * time.Second)})
+	createSale(t, api, "due", client.Terms{Stock: 1, DrawBeacon: true, DrawOpensAt: time.Now(), StartsAt: time.Now().Add(4 * time.Second)})
 	dashboard.click(`#sales a[href="#sale=due"]`)
 	dashboard.awaitText("#draw-result", "Entries have closed, with 0 entries. The draw waits for the beacon's round.")
 }

@@ -201,7 +201,7 @@ func (s *storefront) testLeavingRace() {
 		defer close(served)
 		<-arrived
 		s.ok(s.api.Cancel(s.t.Context(), hold.ID))
-		awaitStatus(s.t, s.api, entry.ID, "held")
+		awaitHeld(s.t, s.api, entry.ID)
 	}()
 	p.awaitText(".cancel", "Give it up")
 	p.awaitText("#problem", "")

@@ -13,11 +13,11 @@ import (
 	"flashsale/test/rig"
 )
 
-func awaitStatus(t *testing.T, api *client.Client, id, status string) {
+func awaitHeld(t *testing.T, api *client.Client, id string) {
 	t.Helper()
-	rig.Await(t, id+" to be "+status, func() error {
+	rig.Await(t, id+" to be held", func() error {
 		r, err := api.Reservation(t.Context(), id)
-		if err == nil && r.Status != status {
+		if err == nil && r.Status != "held" {
 			return fmt.Errorf("it is %s", r.Status)
 		}
 		return err
@@ -57,7 +57,7 @@ func stepsHoldForWhatWasShown(t *testing.T, browser chromium) {
 	dashboard.awaitText("#notice-text", `ann has now been refunded 5 units, and keeps none\.`)
 	dashboard.awaitText("#orders [data-label=Units]", "5 units")
 
-	awaitStatus(t, api, entry.ID, "held")
+	awaitHeld(t, api, entry.ID)
 	last := mustReserve(t, api, "drop", client.Purchase{UserID: "cy", Item: "M", Wait: true})
 	awaitOrders(t, api, 3)
 	dashboard.findOrder("cy", "cy")
@@ -65,10 +65,10 @@ func stepsHoldForWhatWasShown(t *testing.T, browser chromium) {
 	dashboard.awaitText("dialog h2", `Cancel the entry of cy\?`)
 	_, err = api.Cancel(t.Context(), entry.ID)
 	require.NoError(t, err)
-	awaitStatus(t, api, last.ID, "held")
+	awaitHeld(t, api, last.ID)
 	dashboard.submitDialog()
 	dashboard.awaitText("dialog .error", "The order has changed in the meantime.*")
-	awaitStatus(t, api, last.ID, "held")
+	awaitHeld(t, api, last.ID)
 }
 
 func staleWithdrawal(t *testing.T, browser chromium) {
