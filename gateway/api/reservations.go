@@ -53,6 +53,15 @@ type Refund struct {
 	// Restock is new(false) to keep the units off sale.
 	Restock        *bool  `json:"restock,omitzero"`
 	IdempotencyKey string `json:"-"`
+	// These are as in Cancellation.
+	IfStatus   string `json:"if_status,omitzero"`
+	IfQuantity int64  `json:"if_quantity,omitzero"`
+}
+
+// Cancellation has conditions: the step acts only on a reservation with this status and quantity. Either may be unset.
+type Cancellation struct {
+	IfStatus   string `json:"if_status,omitzero"`
+	IfQuantity int64  `json:"if_quantity,omitzero"`
 }
 
 // Reservation is a reservation as it now stands. ExpiresAt is zero for an outright sale and for an entry.

@@ -37,4 +37,5 @@ func TestReadersTakeTheFieldsOfTheirShapes(t *testing.T) {
 	assertReads[api.Confirmation](t, confirmationFields)
 	assertReads[api.Change](t, changeFields)
 	assertReads[api.Refund](t, refundFields)
+	assertReads[api.Cancellation](t, cancellationFields)
 }
