@@ -55,6 +55,19 @@ func TestAnAppendThatAMoveHasMissedIsNeverAcknowledged(t *testing.T) {
 	require.ErrorIs(t, <-e.Failed(), standing.ErrMoved)
 }
 
+func TestAnAnswerThatWritesNothingAlsoNeedsToKnowThatTheLogHasNotMoved(t *testing.T) {
+	source := openStore(t)
+	source.shared = true
+	seen := &blindStore{gatedStore: source}
+	e := start(t, Config{Store: seen})
+	create(t, e, &pb.Terms{Stock: 5, Segments: 1, HoldSeconds: 3600, PerUserLimit: 1})
+	require.Nil(t, buy(t, e, "ann").GetRefusal())
+
+	seen.blind.Store(true)
+	require.NoError(t, standing.AwaitNodes(t.Context(), source))
+	require.Equal(t, pb.Refusal_outcome_unknown, buy(t, e, "ann").GetRefusal().GetCode(), "the repeat of a purchase")
+}
+
 func TestADamagedStandingCountsAsABackups(t *testing.T) {
 	store := openStore(t)
 	_, err := store.WriteCheckpoint(t.Context(), events.Checkpoint{Name: standing.CheckpointName, Value: []byte(`{"recov`)})

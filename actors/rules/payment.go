@@ -349,6 +349,9 @@ func (p *payment) decideRetake() Decision {
 
 // failRetake logs the refusal. The shop now returns the money, so a repeat must not succeed.
 func (p *payment) failRetake(reason pb.RetakeRuledOut_Reason, cause *pb.Refusal) Decision {
+	if p.recovery.Active { // What is in the way may have ended after the backup, so the charge may be right.
+		return refuseStep(p.r, pb.Refusal_paused, "it cannot be retaken yet: "+cause.GetDetail())
+	}
 	return p.ruleOutRetakes(p.refuseAsStatus("it cannot be retaken: "+cause.GetDetail()), reason)
 }
 

@@ -74,7 +74,7 @@ func (s *Segment) DecideStepSoldOut(step *pb.Step, found domain.Units, now time.
 		// The step has been through both of these, or it would not have asked for stock.
 		p, _ := s.newPayment(ordinal, r, step, now)
 		_ = p.mergePaid()
-		return p.failRetake(pb.RetakeRuledOut_sold_out, refusal)
+		return p.failRetake(pb.RetakeRuledOut_sold_out, s.withRecoveryAdvice(refusal))
 	}
 	return refusedAs(r, refusal)
 }

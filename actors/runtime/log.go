@@ -99,8 +99,11 @@ func (l *Log) head(stream events.Stream) (head events.Ref, err error) {
 	ctx, cancel := context.WithTimeout(l.open, callTimeout)
 	defer cancel()
 	err = l.survive(func() (err error) {
-		head, err = l.store.Head(ctx, stream)
-		return err
+		if head, err = l.store.Head(ctx, stream); err != nil || l.standing.Leased() {
+			return err
+		}
+		// An answer that writes nothing may still rest on an append that a move has missed.
+		return l.standing.Confirm(ctx)
 	})
 	l.Notice(err)
 	return head, err

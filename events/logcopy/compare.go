@@ -83,7 +83,9 @@ func (c *copier) compare(ctx context.Context, original, copied span, whole bool,
 			if at, matched, err := originals.match(ctx, e, &scratch); err != nil {
 				return reached, count, err
 			} else if matched {
-				reached, count = at, count+1
+				if reached, count = at, count+1; e.Time.After(c.latest) {
+					c.latest = e.Time
+				}
 			}
 		}
 		report(count, reached)

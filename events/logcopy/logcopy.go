@@ -49,6 +49,8 @@ const maxRounds = 16
 
 // copier is one run of Copy or Move.
 type copier struct {
+	// latest is the time of the newest event that the target is known to have.
+	latest time.Time
 	purges purges
 	// from is what is left to copy, and to the target, as far as it has been checked.
 	from, to span
@@ -95,6 +97,10 @@ func Copy(ctx context.Context, source, target events.Store, report func(Progress
 	// The copy is good even if the source has gone away by now.
 	if now, err := source.Last(ctx); err == nil {
 		c.result.Outrun = now != c.from.through
+	}
+	// The source may itself be an old copy of a log, which nothing marks as one.
+	if c.latest.Before(began) {
+		began = c.latest
 	}
 	return c.result, markComplete(ctx, target, from, began)
 }

@@ -64,13 +64,13 @@ func (c *copier) checkApart(ctx context.Context) error {
 	return err
 }
 
-// markComplete follows a copy that began at a time. The backup of a backup, or of a moved log, is no more recent than its source.
-func markComplete(ctx context.Context, target events.Store, source standing.Mark, began time.Time) error {
+// markComplete records the time up to which a copy has everything. The backup of a backup, or of a moved log, is no more recent than its source.
+func markComplete(ctx context.Context, target events.Store, source standing.Mark, completeTo time.Time) error {
 	_, err := standing.Update(ctx, target, func(m *standing.Mark) error {
 		if !m.Recovering {
 			return nil // An operator has ended the recovery on a node that was running meanwhile.
 		}
-		if m.Copying, m.CompleteTo = false, began.UTC(); source.Recovering || source.Moved() {
+		if m.Copying, m.CompleteTo = false, completeTo.UTC(); source.Recovering || source.Moved() {
 			m.CompleteTo = source.CompleteTo
 		}
 		return nil

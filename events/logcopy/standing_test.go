@@ -75,16 +75,20 @@ func (c cutting) WriteCheckpoint(ctx context.Context, checkpoint events.Checkpoi
 }
 
 func TestACopyIsABackupWhereverItIsCutShort(t *testing.T) {
-	source := short(t)
+	source, purchases := embedded(t), storetest.Purchases(3)
+	last := &purchases[2]
+	last.Time = last.Time.Add(-24 * time.Hour).Truncate(time.Second)
+	purchases[0].Time, purchases[1].Time = last.Time.Add(-time.Hour), last.Time
+	source.Append(source.Stream(0), purchases)
 	for writes := 1; ; writes++ {
-		target, left, began := embedded(t), writes, time.Now()
+		target, left := embedded(t), writes
 		_, err := logcopy.Copy(t.Context(), source.Store, cutting{target.Store, &left, false}, quietly)
 		mark := markOf(t, target)
 		require.True(t, mark.Recovering)
 		require.True(t, sells(t, source))
 		if err == nil {
 			require.Greater(t, writes, 2)
-			require.WithinRange(t, mark.CompleteTo, began, time.Now())
+			require.WithinDuration(t, last.Time, mark.CompleteTo, 0, "the source may be an old snapshot, so only its last event dates it")
 			require.NotContains(t, mark.Steps()[0], "has not finished")
 			return
 		}

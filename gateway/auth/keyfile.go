@@ -116,12 +116,14 @@ func (f *keyFile) parse(version fileVersion) (keys []givenKey, err error) {
 	return keys, nil
 }
 
-// wordsOf leaves out a comment, and the quotes around a word. A key may itself begin with #.
+// wordsOf leaves out a comment, and the quotes around a word. A key that is commented out revokes its whole line.
 func wordsOf(line string) (words []string) {
 	const keyIndex = 2
 	// Files that were joined have a byte-order mark where each began.
 	for i, word := range strings.Fields(strings.TrimPrefix(line, "\uFEFF")) {
-		if word[0] == '#' && i != keyIndex {
+		if word[0] == '#' && i == keyIndex {
+			return nil
+		} else if word[0] == '#' {
 			break
 		}
 		if last := len(word) - 1; last > 0 && word[0] == word[last] && (word[0] == '"' || word[0] == '\'') {

@@ -78,8 +78,13 @@ func TestAKeyFileIsReadAsPeopleSaveIt(t *testing.T) {
 
 func TestAKeyFileStandsBesideTheVariables(t *testing.T) {
 	const hashKey = "#" + bobKey
-	ring := keyring(t, Credentials{Keys: map[Roles][]string{Admin: {annKey, eveKey}}, KeyFile: saved(t, "admin ann "+annKey+"\nadmin ann "+hashKey)})
+	ring := keyring(t, Credentials{Keys: map[Roles][]string{Admin: {annKey, eveKey}}, KeyFile: saved(t, "admin ann "+annKey+"\nadmin ann '"+hashKey+"'")})
 	assert.Equal(t, []string{"admin ann", "admin ann", "admin admin-2"}, []string{who(ring, annKey), who(ring, hashKey), who(ring, eveKey)})
+}
+
+func TestAKeyThatIsCommentedOutIsRevoked(t *testing.T) {
+	ring := keyring(t, Credentials{KeyFile: saved(t, "admin ann "+annKey+"\nadmin bob #"+bobKey+"\nshop eve # "+eveKey)})
+	assert.Equal(t, []string{"admin ann", "", "", ""}, []string{who(ring, annKey), who(ring, bobKey), who(ring, "#"+bobKey), who(ring, eveKey)})
 }
 
 func TestBadCredentialsAreNamedAndNotQuoted(t *testing.T) {

@@ -134,7 +134,8 @@ func (s *stepWitness) refused(refusal *pb.Refusal, as standing) bool {
 	action := s.step.GetAction()
 	switch {
 	case refusal.GetCode() == pb.Refusal_paused && (action == pb.Step_paid || action == pb.Step_confirm):
-		return as.status == pb.Reservation_waiting && s.mayMeetRecovery()
+		retakes := s.step.GetRetake() && (as.status == pb.Reservation_expired || as.status == pb.Reservation_cancelled)
+		return (as.status == pb.Reservation_waiting || retakes) && s.mayMeetRecovery()
 	case action == pb.Step_paid || action == pb.Step_refunded:
 		return s.noticeRefused(refusal.GetCode())
 	case action == pb.Step_failed:
