@@ -24,14 +24,10 @@ func BenchmarkHotSale(b *testing.B) {
 	lua, looped := theirs("Redis Lua", rival.Front{}, c, inRedis), theirs("Redis Lua, our event loop", rival.Front{EventLoop: true}, c, inRedis)
 	alone := ours("flashsale, embedded", embeddedStores, c, 0)
 	shared, three := ours("flashsale, Postgres", onPostgres, c, 0), ours("flashsale, three nodes", threeNodes, c, 0)
-	entrants := []entrant{ceiling(c), alone, looped, lua, shared, three}
-	r := race(b, entrants...)
+	r := race(b, ceiling(c), alone, looped, lua, shared, three)
 	r.ratio(soldRate, alone.name, lua.name, "1.5 or more")
 	r.ratio(soldRate, alone.name, looped.name, "none")
 	r.ratio(soldRate, three.name, shared.name, "0.75 or more")
-	if *chart != "" {
-		drawChart(b, *chart, entrants, r)
-	}
 }
 
 // These designs are so far behind that short runs will do.

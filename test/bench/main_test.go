@@ -24,7 +24,6 @@ var (
 	audits        = flag.Bool("audit", true, "audit this checkout once in each row of Targets and Untuned")
 	currentBinary = flag.String("current", "", "a built flashsale to measure, in place of this checkout")
 	releaseBinary = flag.String("release", "", "a built flashsale to compare with, in place of the last release")
-	chart         = flag.String("chart", "", "draw the hot sale's rates into this SVG file")
 )
 
 const plenty = 1_000_000_000
