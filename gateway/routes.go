@@ -88,7 +88,7 @@ func (s *Server) routeTable() []*route {
 		{method: "POST", path: "/v1/sales/{sale}/end", rule: admins, serve: s.end},
 		{method: "POST", path: "/v1/sales/{sale}/adjustments", rule: admins, serve: s.adjust, bodyBytes: maxCatalogueBytes},
 		{method: "POST", path: "/v1/items/preview", rule: admins, serve: s.previewItems, slots: itemFiles, bodyBytes: itemfile.MaxBytes, readsQuery: true},
-		{method: "POST", path: "/v1/sales/{sale}/draw", rule: admins, serve: s.drawFromBeacon},
+		{method: "POST", path: "/v1/sales/{sale}/draw", rule: admins, serve: s.drawFromBeacon, defaults: []string{"signature", ""}},
 		{method: "GET", path: "/v1/sales/{sale}/segments", rule: anyKeyHolder, serve: s.readSegments},
 		{method: "GET", path: "/v1/sales/{sale}/activity", rule: anyKeyHolder, serve: s.readActivity},
 		{method: "GET", path: "/v1/sales/{sale}/revenue", rule: anyKeyHolder, serve: s.readRevenue},

@@ -23,7 +23,7 @@ func TestASaleIsCreatedChangedAndRestocked(t *testing.T) {
 	n := start(t)
 	created := n.call("PUT /v1/sales/s", `{"stock":5,"name":"<b>\"é\"</b>","metadata":{"sku":"1"},"starts_at":"2030-01-31T10:00:00+08:00"}`).is(201)
 	assert.JSONEq(t, `{"id":"s","name":"<b>\"é\"</b>","metadata":{"sku":"1"},"stock":5,"segments":10,"per_user_limit":1,"hold_seconds":300,"max_hold_seconds":900,
-		"waiting_list":false,"draw_opens_at":null,"line_hold_seconds":300,"limits":[],"early_starts_at":null,"currency":null,"price":null,
+		"waiting_list":false,"draw_opens_at":null,"draw_beacon":false,"line_hold_seconds":300,"limits":[],"early_starts_at":null,"currency":null,"price":null,
 		"starts_at":"2030-01-31T02:00:00.000000Z","ends_at":null,"paused":false,"created_at":"`+created.text("created_at")+`"}`, created.body)
 	n.call("GET /v1/sales/s/stock", "").is(200).has(`"total":5`)
 	again := n.call("PUT /v1/sales/s", `{"stock":5.0,"segments":10,"name":"<b>\"\u00e9\"</b>","metadata":{"sku":"1"},"starts_at":"2030-01-31T02:00:00Z"}`)

@@ -15,6 +15,7 @@ func TestNoWriteIgnoresWhatWouldChangeIt(t *testing.T) {
 		"PUT /v1/sales/{sale}":                     `{"stock":100,"per_user_limit":0}`,
 		"PATCH /v1/sales/{sale}":                   `{"name":"n"}`,
 		"POST /v1/sales/{sale}/adjustments":        `{"delta":1}`,
+		"POST /v1/sales/{sale}/draw":               realRound,
 		"POST /v1/sales/{sale}/reservations":       `{"user_id":"ann"}`,
 		"POST /v1/sales/{sale}/reservations/batch": `{"purchases":[{"user_id":"ann"}]}`,
 		"PATCH /v1/reservations/{id}":              `{"quantity":1}`,
@@ -23,7 +24,8 @@ func TestNoWriteIgnoresWhatWouldChangeIt(t *testing.T) {
 	queries := []string{"qty=1", "amount=5", "restock=false", "dry_run", "retake", "early", "dryRun=true", "Quantity=2", "quantity[]=2", "idempotency-key=k"}
 	for ref, schema := range requestSchemas() {
 		for field := range schema.Properties {
-			if field != "id" && !strings.HasSuffix(ref, "/Payment") { // An item's. Alone it asks for nothing, and trackers use the name.
+			// An item's id alone asks for nothing, and trackers use the name. Signed URLs have a signature.
+			if field != "id" && field != "signature" && !strings.HasSuffix(ref, "/Payment") {
 				queries = append(queries, field+"=7")
 			}
 		}
@@ -43,6 +45,10 @@ func TestNoWriteIgnoresWhatWouldChangeIt(t *testing.T) {
 			n.finish(sale, reservation)
 		}
 		line := strings.NewReplacer("{sale}", sale, "/v1/reservations/{id}", reservation, "{name}", "stock").Replace(name)
+		if strings.HasSuffix(name, "/draw") {
+			line = "POST " + n.awaitingRealRound() + "/draw"
+			n.call(line+"?signature=ab", realRound).refused(422, "invalid_request").has("signature")
+		}
 		before := n.call("GET "+reservation, "").body
 		for _, query := range queries {
 			parameter, _, _ := strings.Cut(query, "=")

@@ -101,8 +101,8 @@ type Sale struct {
 	EarlyStartsAt   *time.Time        `json:"early_starts_at"`
 	WaitingList     bool              `json:"waiting_list"`
 	DrawOpensAt     *time.Time        `json:"draw_opens_at"`
-	DrawBeacon      bool              `json:"draw_beacon"`
 	LineHoldSeconds int64             `json:"line_hold_seconds"`
+	DrawBeacon      bool              `json:"draw_beacon"`
 	StartsAt        *time.Time        `json:"starts_at"`
 	EndsAt          *time.Time        `json:"ends_at"`
 	Paused          bool              `json:"paused"`

@@ -241,8 +241,8 @@ var bugs = []bug{
 	},
 	{
 		promise: 16, name: "a sale commits to a seed that the store does not keep",
-		file: "actors/machine/draw.go", right: "s.takeSeed(seed, err, s.host.Now())", wrong: "s.takeSeed(append(candidate, seed[:0]...), err, s.host.Now())",
-		pkg: "./test/sim", test: "TestPromises", symptom: `one draw: |liveness: `,
+		file: "actors/machine/draw.go", right: "s.takeSeed(seed, err, s.host.Now())", wrong: "if candidate != nil { seed = candidate }; s.takeSeed(seed, err, s.host.Now())",
+		pkg: "./test/sim", test: "TestPromises", symptom: `one draw: `,
 	},
 	{
 		promise: 16, name: "a draw takes any round of the beacon",
