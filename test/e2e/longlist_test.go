@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"strings"
+	"testing"
 
 	"github.com/stretchr/testify/require"
 
@@ -12,23 +13,31 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// The sale takes over 4 MiB, which is more than an append holds, and than gRPC takes by default.
-func theLongestList(s *sale) {
+func aListOfTwoAppends(s *sale) { s.sellLongList(1000, 1000) }
+
+// The sale takes over 4 MiB, which is more than gRPC takes by default.
+func theLongestList(t *testing.T, shop *shop) {
+	s := shop.sale(t, "longest")
+	s.sellLongList(domain.MaxItems, 300)
+	s.requireSound()
+}
+
+func (s *sale) sellLongList(items, metadataBytes int) {
 	terms, patch := client.Terms{Segments: 4, Currency: "EUR", Price: new(int64(100))}, client.Patch{}
-	for n := range domain.MaxItems {
-		id, text := fmt.Sprintf("%0*d", domain.MaxItemIDBytes, n), strings.Repeat("x", 300)
+	for n := range items {
+		id, text := fmt.Sprintf("%0*d", domain.MaxItemIDBytes, n), strings.Repeat("x", metadataBytes)
 		terms.Items = append(terms.Items, client.Item{ID: id, Stock: 1, Metadata: map[string]string{"about": text}})
-		if n >= domain.MaxItems-3000 {
+		if n >= items*2/3 {
 			patch.Items = append(patch.Items, client.ItemPatch{ID: id, Price: new(int64(250))})
 		}
 	}
 	s.via(0).open(terms)
-	last := terms.Items[domain.MaxItems-1].ID
+	last := terms.Items[items-1].ID
 	require.EqualValues(s, 100, *s.via(1).holdCart(buyer(0), line(last, 1)).Subtotal)
-	require.Len(s, s.via(1).change(patch).Items, domain.MaxItems)
-	require.Len(s, s.via(2).change(client.Patch{Name: new("renamed")}).Items, domain.MaxItems)
+	require.Len(s, s.via(1).change(patch).Items, items)
+	require.Len(s, s.via(2).change(client.Patch{Name: new("renamed")}).Items, items)
 	for n := 1; n < 8; n++ {
-		cart := s.via(n).holdCart(buyer(n), line(terms.Items[domain.MaxItems-1-n].ID, 1))
+		cart := s.via(n).holdCart(buyer(n), line(terms.Items[items-1-n].ID, 1))
 		require.EqualValues(s, 250, *cart.Subtotal)
 	}
 	s.requireShort(s.tryCart(buyer(8), line(last, 1)), last, 0)

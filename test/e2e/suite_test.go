@@ -25,7 +25,7 @@ var saleCases = []func(*sale){
 var itemCases = []func(*sale){
 	oneLimitOverEightSizes, cartsInEitherOrder, onlyTheShortItemIsSoldOut, groupLimits, cartsWithKeysAndInBatches, badCartsTakeNothing,
 	holdsChangeUnderACrowd, refusedChangeKeepsTheHold, partialRefunds, stepsInASaleWithoutItems, latePayments,
-	termsChangeInMidSale, earlyAccess, lineIsServedInOrderUnderACrowd, quietLine, wholeCatalogueIsAdjusted, theLongestList,
+	termsChangeInMidSale, earlyAccess, lineIsServedInOrderUnderACrowd, quietLine, wholeCatalogueIsAdjusted, aListOfTwoAppends,
 }
 
 // nodeCases stop, stall or damage their node, so each has its own.
@@ -51,7 +51,7 @@ func TestSuite(t *testing.T) {
 		t.Parallel()
 		postgres, etcd := pgrig.Start(t), etcdrig.Start(t)
 		runCases(t, func(t *testing.T) *shop { return serveThree(t, postgres, etcd) }, itemCases, []func(*testing.T, *shop){
-			killAmidEveryStep, killInMidDraw, demandIsWhatTheClientsHeard, shopThatOnlyPassesNoticesOn, aLimitOfTwoOverACatalogue,
+			killAmidEveryStep, killInMidDraw, demandIsWhatTheClientsHeard, shopThatOnlyPassesNoticesOn, aLimitOfTwoOverACatalogue, theLongestList,
 		})
 	})
 }
