@@ -15,7 +15,7 @@ import (
 var (
 	// writeWords are the fields of every write, and what other shops' APIs call a part of an order or a condition.
 	writeWords = bareNames(termsFields, patchFields, batchItemFields, limitFields, pricedLineFields, cancellationFields, []string{
-		"purchases", "delta", "expires_at", "subtotal", "amount_refunded", "event_id",
+		"purchases", "delta", "expires_at", "subtotal", "amount_refunded", "event_id", "signature",
 		"qty", "count", "units", "amount", "ttl", "expires_in",
 	})
 	// writeSwitches mean something even without a value.
