@@ -1,12 +1,15 @@
 package gateway
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"flashsale/internal/domain"
 )
 
 const tierTerms = `{"per_user_limit":3,"items":[{"id":"early","stock":9,"ends_at":"2001-01-01T00:00:00Z"},
@@ -108,4 +111,19 @@ func TestTheStockRoutesShowOnlyTheItemsAskedFor(t *testing.T) {
 	n.call("GET /v1/sales/drop/stock"+some, "", "If-None-Match", shown.header.Get("ETag")).is(304)
 	n.call(buyInDrop, `{"user_id":"bob","item":"socks"}`).is(201)
 	assert.Contains(t, nextData(t, live), `"total":12,"remaining":11,"held":1,`, "the other item's purchase sent nothing")
+}
+
+func TestTheLoopAnswersForAWholeCatalogueAndForPartOfIt(t *testing.T) {
+	t.Parallel()
+	n := start(t, func(_ *Config, l *limits) { l.loopsFrom = 0 })
+	items := make([]string, domain.MaxItems)
+	for i := range items {
+		items[i] = fmt.Sprintf(`{"id":"item-%d","stock":1}`, i)
+	}
+	n.createSale("s", `{"items":[`+strings.Join(items, ",")+`]}`)
+	n.await("/v1/sales/s/stock?item=item-9999", `"total":1,`)
+	w := n.dial(head("GET /v1/sales/s/stock", 0))
+	assert.Equal(t, domain.MaxItems, strings.Count(w.read().is(200).body, `"id":`))
+	assert.Equal(t, 1, strings.Count(w.write(head("GET /v1/sales/s/stock?item=item-9999", 0)).read().is(200).body, `"id":`))
+	w.write(head("GET /v1/sales/s/stock?item=other", 0)).read().refused(422, "invalid_request")
 }
