@@ -13,8 +13,10 @@ func describeVerdict(p *page, v drawReport) {
 	}
 	describeSeed(p, v.Verdict)
 	p.row("Entries", say("%d, of which %d in the draw", v.Entries, v.DrawEntries))
+	var thrownOut int64
 	for _, item := range v.Items {
 		describeServed(p, item)
+		thrownOut += item.ThrownOut
 	}
 	describeCancelled(p, "Cancelled after the draw, while they waited", v.LeftAfterDraw)
 	describeCancelled(p, "Cancelled or refunded after they had won", v.CancelledWins)
@@ -22,6 +24,9 @@ func describeVerdict(p *page, v drawReport) {
 	switch cancelled := int64(len(v.LeftAfterDraw) + len(v.CancelledWins)); {
 	case !v.InTurn:
 		p.row(say("FAILED, over %s:", counted(v.Events, "event")))
+	case thrownOut > 0:
+		p.row(say("Those who were left were served in turn, over %s, but an end that was taken back threw out %d of the entries.",
+			counted(v.Events, "event"), thrownOut))
 	case cancelled > 0:
 		p.row(say("Everyone was served in turn, over %s, but for %s listed above.", counted(v.Events, "event"), counted(cancelled, "cancellation")))
 	default:
@@ -71,6 +76,9 @@ func describeCancelled(p *page, title string, entries []checks.Cancelled) {
 func describeServed(p *page, item checks.ItemVerdict) {
 	p.row()
 	p.row(say("%s: %d of %d served, %d waiting", cmp.Or(item.Item, "The line"), len(item.Served), item.Entries, item.Waiting))
+	if item.ThrownOut > 0 {
+		p.row(say("Thrown out by an end that was taken back: %d", item.ThrownOut))
+	}
 	if len(item.Served) > 0 {
 		p.row("PLACE", "QUANTITY", "BY", "SERVED", "USER")
 	}

@@ -18,6 +18,7 @@ type Verifier struct {
 	served map[entryKey]string
 	// left has the entries that were cancelled while they waited, and undone those that were served and gave all back.
 	left, undone map[entryKey]cancellation
+	closings     closings
 	// promised is the last terms before the draw. The seed is checked against those alone, and the draw's own signature.
 	promised  *pb.Terms
 	signature []byte
@@ -59,10 +60,12 @@ type Finding struct {
 
 // ItemVerdict is one item's waiting list. Served is by rank.
 type ItemVerdict struct {
-	Item    string   `json:"item"`
-	Entries int64    `json:"entries"`
-	Waiting int64    `json:"waiting"`
-	Served  []Served `json:"served"`
+	Item    string `json:"item"`
+	Entries int64  `json:"entries"`
+	Waiting int64  `json:"waiting"`
+	// ThrownOut counts the entries that left at an end of the sale or the item which was then taken back.
+	ThrownOut int64    `json:"thrown_out"`
+	Served    []Served `json:"served"`
 }
 
 // Served is an entry that got its units.
@@ -80,6 +83,7 @@ type Served struct {
 func NewVerifier(saleID string) *Verifier {
 	return &Verifier{
 		sale: newSale(saleID, spill.InMemory()), served: map[entryKey]string{}, left: map[entryKey]cancellation{}, undone: map[entryKey]cancellation{},
+		closings: closings{ended: map[int]closing{}, thrownOut: map[int]int64{}},
 	}
 }
 
@@ -106,6 +110,7 @@ func (v *Verifier) Apply(e events.Recorded) {
 		v.served[id.key()] = p.GetUserId()
 	}
 	v.noteCancellation(&e)
+	v.closings.note(v.sale, &e)
 }
 
 // Verdict sums up the events so far.
@@ -148,7 +153,7 @@ func (v *Verifier) listEntries(verdict *Verdict) {
 	s := v.sale
 	items := make([]ItemVerdict, max(1, len(s.items)))
 	for i := range items {
-		items[i] = ItemVerdict{Item: s.accountOf(i).item, Waiting: s.listOf(i).waiting, Served: []Served{}}
+		items[i] = ItemVerdict{Item: s.accountOf(i).item, Waiting: s.listOf(i).waiting, ThrownOut: v.closings.thrownOut[i], Served: []Served{}}
 	}
 	order := make([]*waiter, s.waiters.Len())
 	for i := range order {
