@@ -17,6 +17,7 @@ const meanings = {
   cluster: "The node has lost its place in the cluster",
   webhooks: "A webhook is not getting its events",
   beacon: "A draw is waiting for its round of the beacon",
+  draws: "A draw is overdue",
   draining: "It is shutting down",
   kafka_events: "Events are not reaching Kafka",
   kafka_payments: "Payments are not being read from Kafka",
