@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"net/http"
+	"time"
 
 	"flashsale/gateway/api"
 	"flashsale/gateway/input"
@@ -27,6 +28,7 @@ func (s *Server) previewItems(x *exchange) error {
 			return pb.Refuse(pb.Refusal_invalid_request, "sale %q has no items, so a file of items cannot restock it", saleID)
 		}
 	}
+	options.Now = time.Now()
 	file, err := itemfile.Read(x.body, options)
 	if err != nil {
 		return pb.Refuse(pb.Refusal_invalid_request, "%v", err)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"flashsale/gateway/api"
 	"flashsale/internal/domain"
@@ -25,6 +26,8 @@ type Options struct {
 	SaleHasPrice bool
 	// Restocked has the ids of the sale's items, if the file is a restock. Only ids and stock are then read.
 	Restocked []string
+	// Now says which of a shop's sale prices have run out.
+	Now time.Time
 }
 
 // Read returns a file's items and all of its bad rows. It fails if the file as a whole will not do.
@@ -100,7 +103,7 @@ func (r *reader) addNotes() {
 		r.note("Each id is the product's handle and the variant's options.")
 	}
 	if r.sheet.hasSalePrices() && r.uses(Price) {
-		r.note("An item's sale price was taken where it has one.")
+		r.note("An item's sale price was taken where it has one that has not run out.")
 	}
 	if r.summed > 0 {
 		r.note("Stock was added up over locations. Rows added to an earlier one: %d.", r.summed)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
@@ -60,6 +61,8 @@ func savedForms(t testing.TB) map[string]string {
 		"French Excel":         "id;stock;name;price;per_user_limit\n007;1\u202f200;Café chair;1\u00a0299,5;2\nTV-55;0;TV, 55\";19,99;\n",
 		"formatted in Sheets":  "id,stock,name,price,per_user_limit\n007,\"1,200\",Café chair,\"€1,299.50\",2.0\nTV-55,0.00,\"TV, 55\"\"\",EUR 19.99,0",
 		"a title and a total":  "Black Friday; all stock,,,,\n\n,,,,\n" + clean + "\nTotal,1200,,,\n",
+		"a title on two lines": "\"Black Friday\nAll stock\";;;;\nid;stock;name;price;per_user_limit\n007;1200;Café chair;1299,5;2\nTV-55;0;TV, 55\";19,99;\nGesamtsumme;1200\n",
+		"an id kept as text":   strings.Replace(clean, "007", `="007"`, 1),
 		"other headers":        "Notes|Per User Limit|PRICE (EUR)|Title|Qty| SKU |\nx|2|1299.5|Café chair|1200|007|\n\xff||19.99|TV, 55\"|0|TV-55|\n",
 		"padded":               "id , stock, name, price, per_user_limit\n \n\u200b007\u00a0, 1200 , Cafe\u0301  chair ,1299.500,2\n\nTV-55 ,０, \"TV,\n55\"\"\", 1.999E+01\n",
 	}
@@ -203,6 +206,38 @@ func TestWooCommercesProducts(t *testing.T) {
 	assert.Equal(t, []string{"2|3||9900|0", "3|50||1000|0"}, itemsOf(named))
 }
 
+func TestASalePriceThatHasRunOutIsNotTaken(t *testing.T) {
+	file := mustRead(t, `SKU,Stock,Regular price,Sale price,Date sale price ends
+over,1,20,10,2030-11-27 23:59:59
+today,1,20,10,2030-11-29 23:59:59
+endless,1,20,10,
+unclear,1,20,10,01/12/2030 23:59
+none,1,20,,01/12/2030 23:59
+`, Options{Currency: "EUR", Now: time.Date(2030, 11, 30, 6, 0, 0, 0, time.UTC)})
+	assert.Equal(t, []string{"over|1||2000|0", "today|1||1000|0", "endless|1||1000|0", "none|1||2000|0"}, itemsOf(file))
+	assert.Equal(t, []string{
+		`5 Date sale price ends (E5): "01/12/2030" is not a date such as 2030-11-30, so the sale price may have run out`,
+	}, badRowsOf(file))
+}
+
+func TestWhatOnlyLooksLikeAnItemIsABadRow(t *testing.T) {
+	file := mustRead(t, `id,name,stock
+A,,5
+Total Recall,,5
+Total Care,,3
+Total (3 items),,13
+4E+12,,1
+B,"Big TV,5
+C,Small 20",6
+`, Options{})
+	assert.Equal(t, []string{"A|5||-|0", "Total Recall|5||-|0", "Total Care|3||-|0"}, itemsOf(file))
+	assert.Equal(t, []string{
+		`5 id (A5): "Total (3 items)" looks like a row of totals, since its stock is the sum of the rows above it`,
+		"6 id (A6): 4E+12 is a long number that a spreadsheet has rounded; format the column as text, and enter it again",
+		"7 name (B7): its quote is closed only on a later line, so it seems to have taken in the rows up to there",
+	}, badRowsOf(file))
+}
+
 func TestARestockIsMatchedToTheSalesItems(t *testing.T) {
 	file := mustRead(t, "id,stock,price\ntee-m,1,x\ncap ,2,\ncap,3,\nCAP,4,\nhat,5,\nTEE-M,6,\n", Options{Restocked: []string{"TEE-M", "cap", "cap "}})
 	assert.Equal(t, []string{"TEE-M|1||-|0", "cap |2||-|0", "cap|3||-|0"}, itemsOf(file))
@@ -224,6 +259,8 @@ func TestAFileThatWillNotDoIsRefusedWhole(t *testing.T) {
 		"id,stock,Stock\nA,1,2":                "the columns B and C could both be stock",
 		"id,stock,price\nA,1,5":                "need a currency",
 		"id,stock,note\nA,1,\"x\nB,2,\nC,3,\n": "row 2: a quote in it is not closed",
+		"\"id,stock\nA,1\n":                    "row 1: a quote in it is not closed",
+		"id,stock,name\nTV 55\",5,\"Big\nscreen,4,x\"\n":     "row 2: a quote in it is not closed",
 		"id,stock\nA,1" + strings.Repeat(",", 2*maxRowBytes): "row 2: it is over",
 	} {
 		_, err := Read([]byte(text), Options{})

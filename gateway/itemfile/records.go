@@ -52,7 +52,14 @@ func (r row) cell(index int) string {
 	if index < 0 || index >= len(r.cells) {
 		return ""
 	}
-	return trim(r.cells[index])
+	text := trim(r.cells[index])
+	// Exports write ="007" so that a spreadsheet keeps the zeros.
+	if quoted, isFormula := strings.CutPrefix(text, `="`); isFormula {
+		if inner, rest, closed := strings.Cut(quoted, `"`); closed && rest == "" {
+			return trim(inner)
+		}
+	}
+	return text
 }
 
 func trim(text string) string {
@@ -102,9 +109,12 @@ func (r *row) explain(err error, record string, separator rune) {
 	case strings.Contains(line, "\n"):
 		r.err, r.fatal = errOpenQuote, true
 	case errors.Is(err, csv.ErrBareQuote):
-		lenient := newCSVReader(strings.NewReader(line), separator)
+		lenient := newCSVReader(strings.NewReader(line+"\n"), separator)
 		lenient.LazyQuotes = true
-		r.cells, r.err = lenient.Read()
+		// Only a quoted cell that is still open keeps the line's end. Its further lines would be taken for rows.
+		if r.cells, r.err = lenient.Read(); r.err == nil && strings.HasSuffix(r.cells[len(r.cells)-1], "\n") {
+			r.err, r.fatal = errOpenQuote, true
+		}
 	default:
 		r.err = errBadQuote
 	}

@@ -82,8 +82,12 @@ func (r *reader) take(row row) {
 		r.faults = append(r.faults, row.err.Error())
 	case r.overflows(row):
 		r.faults = append(r.faults, fmt.Sprintf("it has more cells than the header; put quotes around a cell that holds a %q", r.sheet.separator))
+	case r.swallowsRows(row):
+		r.blame(row, r.sheet.index(Name), errSwallowed)
 	case r.sheet.sellsNothing(row), r.isTotal(row):
 		r.passedOver++
+	case r.mayBeTotal(row):
+		r.blame(row, r.sheet.index(ID), fmt.Errorf("%.40q looks like a row of totals, since its stock is the sum of the rows above it", row.cell(r.sheet.index(ID))))
 	default:
 		r.takeItem(row)
 	}
@@ -105,6 +109,13 @@ func (r *reader) overflows(row row) bool {
 	return len(row.cells) > s.width && s.separator == ',' && (split(Stock) || split(Price)) && !r.allRowsAreWider()
 }
 
+// swallowsRows reports whether a name has a line break and a whole row's separators. That comes of a quote that was left
+// open until a later row's inch mark, which is valid CSV.
+func (r *reader) swallowsRows(row row) bool {
+	name := row.cell(r.sheet.index(Name))
+	return strings.Contains(name, "\n") && strings.Count(name, string(r.sheet.separator)) >= len(row.cells)-1
+}
+
 func (r *reader) takeItem(row row) {
 	s := r.sheet
 	item := api.FileItem{Row: row.number}
@@ -119,10 +130,8 @@ func (r *reader) takeItem(row row) {
 		r.blame(row, s.index(Name), err)
 	}
 	if r.uses(Price) {
-		index := s.index(Price)
-		if row.cell(s.shop.salePrice) != "" {
-			index = s.shop.salePrice
-		}
+		index, err := s.priceIndex(row, r.options.Now)
+		r.blame(row, s.shop.saleEnds, err)
 		item.Price, err = r.price(s.cell(row, index))
 		r.blame(row, index, err)
 	}
@@ -169,12 +178,16 @@ var (
 	errEncoding = errors.New("it is not UTF-8, or has lost a character; save the file as CSV UTF-8")
 	errControl  = errors.New("it has a control character, such as a line break")
 
+	errSwallowed = errors.New("its quote is closed only on a later line, so it seems to have taken in the rows up to there")
+
 	// rounded is what a spreadsheet makes of a barcode, and formulaError of a formula that failed.
-	rounded      = regexp.MustCompile(`^\d[.,]\d+E\+\d+$`)
+	rounded      = regexp.MustCompile(`^\d([.,]\d+E\+\d+|E\+\d\d)$`)
 	formulaError = regexp.MustCompile(`^#(N/A|(REF|VALUE|NUM|NULL|DIV/0|ERROR|SPILL)!|NAME\?)$`)
 	splitNumber  = regexp.MustCompile(`^\d+,\d{1,3}$`)
 	// totalLabels are the keys of what stands beside a sum below a table.
-	totalLabels = []string{"total", "totals", "subtotal", "grandtotal", "sum", "summe", "gesamt", "totaal", "totale"}
+	totalLabels = []string{
+		"total", "totals", "subtotal", "grandtotal", "sum", "summe", "gesamt", "gesamtsumme", "insgesamt", "totaal", "totale", "totaux", "somme", "suma",
+	}
 )
 
 // checkText is for ids and names.
@@ -193,23 +206,34 @@ func checkText(text string, maxBytes int) error {
 	}
 }
 
+func isTotalLabel(text string) bool {
+	const longest = 16
+	return len(text) <= longest && slices.Contains(totalLabels, keyOf(text))
+}
+
 // labelsTotal looks at the other cells only in a row without an id.
 func (r *reader) labelsTotal(row row) bool {
-	isLabel := func(text string) bool {
-		const longest = 16
-		return len(text) <= longest && slices.Contains(totalLabels, keyOf(text)) && r.restocked[domain.Appearance(text)] == nil
-	}
+	isLabel := func(text string) bool { return isTotalLabel(text) && r.restocked[domain.Appearance(text)] == nil }
 	id := row.cell(r.sheet.index(ID))
 	return r.units > 0 && (isLabel(id) || id == "" && slices.ContainsFunc(row.cells, isLabel))
 }
 
 // isTotal reports whether a row says that it is the sum of those above it, and is.
-func (r *reader) isTotal(row row) bool {
-	if !r.labelsTotal(row) {
+func (r *reader) isTotal(row row) bool { return r.labelsTotal(row) && r.hasSum(row) }
+
+func (r *reader) hasSum(row row) bool {
+	units, err := r.stock(row)
+	return err == nil && units > 0 && units == r.units
+}
+
+// mayBeTotal is for a label such as "Total stock", which could also be an item's id.
+func (r *reader) mayBeTotal(row row) bool {
+	id := row.cell(r.sheet.index(ID))
+	words := strings.Fields(id)
+	if len(words) < 2 || len(r.seen) < 2 || !slices.ContainsFunc(words, isTotalLabel) || r.restocked[domain.Appearance(id)] != nil {
 		return false
 	}
-	units, err := r.stock(row)
-	return err == nil && units == r.units
+	return r.hasSum(row)
 }
 
 func (r *reader) id(row row) (string, error) {

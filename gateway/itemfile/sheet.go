@@ -81,11 +81,16 @@ const maxTitleRows = 20
 // findSheet looks for a row that has the headers of ids and stock. That row also shows the separator.
 func findSheet(text string, options Options) (*sheet, error) {
 	var best *sheet
+	// A first row that cannot be read may only have been tried with the wrong separator.
+	var unreadable error
 	for _, separator := range ",;\t|" {
 		tried := 0
 		for row := range records(text, separator) {
-			if row.fatal && best == nil {
-				return nil, fmt.Errorf("row %d: %w", row.number, row.err)
+			if row.fatal {
+				if best == nil && unreadable == nil {
+					unreadable = fmt.Errorf("row %d: %w", row.number, row.err)
+				}
+				break
 			}
 			if s := newSheet(text, separator, row, options); s.betterThan(best) {
 				best = s
@@ -98,10 +103,14 @@ func findSheet(text string, options Options) (*sheet, error) {
 			break
 		}
 	}
-	if best == nil {
+	switch {
+	case unreadable != nil && (best == nil || best.required() == 0):
+		return nil, unreadable
+	case best == nil:
 		return nil, errors.New("the file is empty")
+	default:
+		return best, best.check(options)
 	}
-	return best, best.check(options)
 }
 
 func newSheet(text string, separator rune, header row, options Options) *sheet {

@@ -1,9 +1,11 @@
 package itemfile
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // shopColumns are the indexes of what only a shop's export has, or -1.
@@ -12,7 +14,7 @@ type shopColumns struct {
 	handle, sku, location int
 	options               []int
 	// These are WooCommerce's.
-	productType, salePrice int
+	productType, salePrice, saleEnds int
 }
 
 func (s *sheet) findLayout() layout {
@@ -28,7 +30,7 @@ func (s *sheet) findLayout() layout {
 }
 
 func (s *sheet) findShopColumns() {
-	s.shop = shopColumns{handle: -1, sku: -1, location: -1, productType: -1, salePrice: -1}
+	s.shop = shopColumns{handle: -1, sku: -1, location: -1, productType: -1, salePrice: -1, saleEnds: -1}
 	switch s.layout {
 	case shopify:
 		s.shop.handle, s.shop.sku, s.shop.location = s.indexOf("handle", "urlhandle"), s.indexOf("sku", "variantsku"), s.indexOf("location")
@@ -39,7 +41,7 @@ func (s *sheet) findShopColumns() {
 	case wooCommerce:
 		s.shop.productType = s.indexOf("type")
 		if _, named := s.named[Price]; !named && s.index(Price) == s.indexOf("regularprice") {
-			s.shop.salePrice = s.indexOf("saleprice")
+			s.shop.salePrice, s.shop.saleEnds = s.indexOf("saleprice"), s.indexOf("datesalepriceends")
 		}
 	}
 }
@@ -56,6 +58,24 @@ func (s *sheet) hasAnyID() bool {
 func (s *sheet) idsAreHandles() bool { return s.index(ID) == s.shop.handle }
 
 func (s *sheet) hasSalePrices() bool { return s.shop.salePrice >= 0 }
+
+// priceIndex is that of a row's sale price, unless it has none or that has run out. The shop's time zone is not known,
+// so the last day counts until it has ended everywhere.
+func (s *sheet) priceIndex(r row, now time.Time) (int, error) {
+	const untilEndedEverywhere = 36 * time.Hour
+	if r.cell(s.shop.salePrice) == "" {
+		return s.index(Price), nil
+	}
+	day, _, _ := strings.Cut(s.cell(r, s.shop.saleEnds), " ")
+	switch last, err := time.Parse(time.DateOnly, day); {
+	case day == "":
+	case err != nil:
+		return s.shop.salePrice, fmt.Errorf("%.40q is not a date such as 2030-11-30, so the sale price may have run out", day)
+	case now.After(last.Add(untilEndedEverywhere)):
+		return s.index(Price), nil
+	}
+	return s.shop.salePrice, nil
+}
 
 // variant has the values of a Shopify row's options. A product without options has none.
 func (s *sheet) variant(r row) (values []string) {
