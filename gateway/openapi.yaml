@@ -383,6 +383,7 @@ paths:
         - name: sale_id
           in: query
           description: "For a restock. Only ids and stock are read, and an id that the sale lacks makes a bad row."
+          allowEmptyValue: true
           schema: { $ref: "#/components/schemas/SaleId" }
         - name: column
           in: query
@@ -835,7 +836,7 @@ paths:
           in: query
           description: An item that the order has, or had when it ended.
           allowEmptyValue: true
-          schema: { type: string, maxLength: 64 }
+          schema: { type: string, maxLength: 128 }
         - name: order
           in: query
           description: >-
