@@ -19,6 +19,8 @@ func (s *sale) checkSeedTerms(e *events.Recorded, before, next *pb.Terms) {
 		s.blame(e, CheckDraw, "it changes the commitment")
 	case before.GetHasDraw() && before.GetDrawBeacon() != next.GetDrawBeacon():
 		s.blame(e, CheckDraw, "it changes draw_beacon")
+	case !next.GetHasDraw() && (len(next.GetCommitment()) > 0 || next.GetDrawBeacon()):
+		s.blame(e, CheckDraw, "it fixes a seed, and the sale has no draw")
 	case !next.GetDrawBeacon():
 	case round != beacon.RoundFor(starts):
 		s.blame(e, CheckDraw, "its beacon_round is %d, and starts_at gives %d", round, beacon.RoundFor(starts))

@@ -51,6 +51,7 @@ func TestASeedMustBeTheOneThatWasPromised(t *testing.T) {
 	for detail, log := range map[string]*lineScript{
 		"not the one of the commitment": newLineScript(withDraw, committed).after(time.Hour).draw(make([]byte, 32)),
 		"changes the commitment":        newLineScript(withDraw, committed).patch(func(t *pb.Terms) { t.Commitment = nil }),
+		"has no draw":                   newLineScript(committed),
 		"changes draw_beacon":           byBeacon(time.Hour).patch(func(t *pb.Terms) { t.DrawBeacon = false }),
 		"starts_at gives 1000":          byBeacon(time.Hour).patch(func(t *pb.Terms) { t.BeaconRound++ }),
 		"known by then":                 byBeacon(-10 * time.Second),
