@@ -145,3 +145,17 @@ func (s *storefront) testSomeItems() {
 	all.click("#buy")
 	all.awaitText("#reservations .units", ".*Crème glove 299.*")
 }
+
+func (s *storefront) testItemWindowsInADraw() {
+	terms := openDraw(0)
+	terms.Items = []client.Item{
+		{ID: "later", Stock: 1, StartsAt: new(time.Now().Add(2 * time.Hour))},
+		{ID: "over", Stock: 1, EndsAt: new(time.Now().Add(-time.Minute))},
+	}
+	s.create(terms)
+	ann := s.visit("ann")
+	ann.choose("later")
+	ann.awaitButton("Enter the draw", true)
+	ann.choose("over")
+	ann.awaitButton("Ended", false)
+}

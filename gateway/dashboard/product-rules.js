@@ -184,7 +184,9 @@ export function totalOf(stock, { item, quantity }, changing) {
 export function offerFor(situation, { item, quantity }, changing) {
   const { stock, phase, now } = situation;
   if (quantity <= heldOf(item, changing)) return "change";
-  if (["scheduled", "paused", "ended"].includes(phase) || (phase !== "draw" && closure(itemOf(stock, item), now))) return "closed";
+  const own = closure(itemOf(stock, item), now);
+  // A draw takes entries for an item that starts later, but not for one that has ended.
+  if (["scheduled", "paused", "ended"].includes(phase) || own === "ended" || (own && phase !== "draw")) return "closed";
   if (allowance(situation, item, changing) < 1) return "limit";
   if (allowance(situation, item, changing) < quantity) return "excess";
   const short = available(stock, item, changing) < quantity;

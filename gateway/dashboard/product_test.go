@@ -25,6 +25,7 @@ func TestProductPage(t *testing.T) {
 		"prices are shown and kept":                    (*storefront).testPrices,
 		"money has the node's decimals":                (*storefront).testDecimals,
 		"some items of a catalogue":                    (*storefront).testSomeItems,
+		"a draw is not offered for an ended item":      (*storefront).testItemWindowsInADraw,
 		"a whole draw":                                 (*storefront).testDraw,
 		"winners and losers are told, and check it":    (*storefront).testDrawResult,
 		"a draw by beacon is awaited and checked":      (*storefront).testBeacon,
