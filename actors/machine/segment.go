@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"slices"
 	"time"
 
 	"flashsale/actors/lists"
@@ -153,10 +154,12 @@ func (s *segment) recall(recall *pb.Recall, reply replier, now time.Time) {
 
 // receive returns the units that were new.
 func (s *segment) receive(grantedTotals domain.Cart, now time.Time) (units domain.Cart) {
-	for received := s.state.DecideReceive(grantedTotals); received != nil; received = s.state.DecideReceive(grantedTotals) {
-		s.record(received, now)
-		some, _ := s.state.Items().Cart(received.GetQuantity(), received.GetLines())
-		units = append(units, some...)
+	for totals := range slices.Chunk(grantedTotals, rules.MaxMoveLines) {
+		if received := s.state.DecideReceive(totals); received != nil {
+			s.record(received, now)
+			some, _ := s.state.Items().Cart(received.GetQuantity(), received.GetLines())
+			units = append(units, some...)
+		}
 	}
 	return units
 }

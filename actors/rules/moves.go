@@ -10,8 +10,8 @@ import (
 
 // Stock moves by running totals, one for each item: the giver logs its new total first, and the taker logs the difference whenever
 // it next hears that total. So a lost, repeated or late message can neither lose nor double a unit.
-// Each Decide method here returns nil if there is nothing to log. An event has at most MaxMoveLines items, so the
-// caller decides again until then.
+// Each Decide method here returns nil if there is nothing to log. An event has at most MaxMoveLines items, so a
+// larger move takes several decisions.
 
 // runningTotals is all that one side has ever moved in one direction.
 type runningTotals struct {
