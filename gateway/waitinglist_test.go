@@ -24,7 +24,7 @@ func TestTheTermsOfALineAreSetAndCleared(t *testing.T) {
 	t.Parallel()
 	n := start(t)
 	const draw = `{"stock":1,` + farStart + `,"draw_opens_at":"2998-01-01 08:00:00+08","line_hold_seconds":6e2`
-	const set = `"waiting_list":true,"draw_opens_at":"2998-01-01T00:00:00.000000Z","draw_beacon":false,"line_hold_seconds":600`
+	const set = `"waiting_list":true,"draw_opens_at":"2998-01-01T00:00:00.000000Z","line_hold_seconds":600,"draw_beacon":false`
 	n.call("PUT /v1/sales/s", draw+`,"waiting_list":false}`).refused(422, "invalid_request").has("implies waiting_list")
 	n.call("PUT /v1/sales/s", `{"stock":1,"draw_opens_at":"2998-01-01T00:00:00Z"}`).refused(422, "invalid_request").has("starts_at")
 	n.call("PUT /v1/sales/s", `{"stock":1,"line_hold_seconds":0}`).refused(422, "invalid_request").has("line_hold_seconds")
@@ -37,7 +37,7 @@ func TestTheTermsOfALineAreSetAndCleared(t *testing.T) {
 		`{"waiting_list":null,"draw_opens_at":null,"line_hold_seconds":null}`,
 		`{"clear_draw_opens_at":true,"clear_line_hold_seconds":true}`,
 	} {
-		n.call("PATCH /v1/sales/s", clearing).is(200).has(`"waiting_list":true,"draw_opens_at":null,"draw_beacon":false,"line_hold_seconds":300`)
+		n.call("PATCH /v1/sales/s", clearing).is(200).has(`"waiting_list":true,"draw_opens_at":null,"line_hold_seconds":300,"draw_beacon":false`)
 		n.call("PATCH /v1/sales/s", `{"waiting_list":false}`).is(200).has(`"waiting_list":false`)
 		n.call("PATCH /v1/sales/s", `{"draw_opens_at":"2998-01-01T00:00:00Z","line_hold_seconds":600}`).is(200).has(set)
 	}

@@ -58,10 +58,6 @@ func TestNoWriteIgnoresWhatWouldChangeIt(t *testing.T) {
 		require.Equal(t, before, n.call("GET "+reservation, "").body, name)
 
 		harmless := n.call(line+"?_=1700000000&1700000000&t=1&cb=x&utm_source=mail&gclid=a&trace_id=b&quantity=", bodies[name])
-		if strings.HasSuffix(name, "/draw") { // No signature can succeed here, so it is enough that the query is let through.
-			harmless.refused(400, "malformed_request").has("the body is empty")
-			continue
-		}
 		require.Less(t, harmless.status, 300, "%s: %s", name, harmless.body)
 	}
 }

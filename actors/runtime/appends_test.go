@@ -13,6 +13,7 @@ import (
 
 	"flashsale/events"
 	"flashsale/events/sqlite"
+	"flashsale/events/standing"
 	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 	"flashsale/test/rig"
@@ -54,8 +55,11 @@ func openShop(t *testing.T, sales ...string) shop {
 	log, err := sqlite.Open(t.Context(), t.TempDir())
 	require.NoError(t, err)
 	s := shop{t: t, store: &notingStore{Store: log}}
+	logger := slog.New(slog.DiscardHandler)
+	watcher, err := standing.Watch(t.Context(), log, logger)
+	require.NoError(t, err)
 	s.Registry = NewRegistry(Config{
-		Store: s.store, Logger: slog.New(slog.DiscardHandler), Owns: func(events.Stream) bool { return true },
+		Store: s.store, Standing: watcher, Logger: logger, Owns: func(events.Stream) bool { return true },
 		Send: func(actor events.Stream, request *pb.Request, answer func(*pb.Reply)) {
 			s.Deliver(actor, request, answer)
 		},

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -104,8 +105,12 @@ func TestAnEmptyVariableMeansTheDefault(t *testing.T) {
 func TestACutFeedLeavesTheLastExportAndNoOtherFile(t *testing.T) {
 	t.Parallel()
 	node := standIn(t, func(w http.ResponseWriter, _ *http.Request) {
-		const event = `{"position":"p","type":"SaleCreated","time":"2030-11-11T12:00:00Z","data":{"terms":{"segments":1}}}` + "\n"
-		_, _ = io.WriteString(w, strings.Repeat(event, 5000))
+		const event = `{"id":"00000000-0000-4000-8000-%012[1]x","position":"%016[1]x%048[1]x","stream":"sale-s","revision":%[1]d,` +
+			`"type":%q,"time":"2030-11-11T12:00:00Z","data":{"terms":{"segments":1}}}` + "\n"
+		_, _ = fmt.Fprintf(w, event, 0, "SaleCreated")
+		for revision := 1; revision < 5000; revision++ {
+			_, _ = fmt.Fprintf(w, event, revision, "SaleTermsChanged")
+		}
 		_ = http.NewResponseController(w).Flush()
 		panic(http.ErrAbortHandler)
 	})
