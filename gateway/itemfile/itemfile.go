@@ -56,7 +56,8 @@ func Read(file []byte, options Options) (api.ItemFile, error) {
 	if len(r.file.Items)+len(r.file.BadRows) == 0 {
 		return api.ItemFile{}, errors.New("the file has no items below its header")
 	}
-	r.addNotes()
+	summed := r.dropPartialItems()
+	r.addNotes(summed)
 	return r.file, nil
 }
 
@@ -98,15 +99,15 @@ func (r *reader) note(format string, args ...any) {
 	r.file.Notes = append(r.file.Notes, fmt.Sprintf(format, args...))
 }
 
-func (r *reader) addNotes() {
+func (r *reader) addNotes(summed int) {
 	if r.sheet.idsAreHandles() {
 		r.note("Each id is the product's handle and the variant's options.")
 	}
 	if r.sheet.hasSalePrices() && r.uses(Price) {
 		r.note("An item's sale price was taken where it has one that has not run out.")
 	}
-	if r.summed > 0 {
-		r.note("Stock was added up over locations. Rows added to an earlier one: %d.", r.summed)
+	if summed > 0 {
+		r.note("Stock was added up over locations. Rows added to an earlier one: %d.", summed)
 	}
 	if r.passedOver > 0 {
 		r.note("Rows passed over, as totals, images or parents of variants: %d.", r.passedOver)

@@ -174,12 +174,29 @@ cap,Cap,Default Title,CAP,Shop,0,5,5,
 
 func TestShopifysInventoryIsAddedUpOverLocations(t *testing.T) {
 	file := mustRead(t, shopifyInventory, Options{})
-	assert.Equal(t, []string{"TEE-S|7|Tee - S|-|0", "TEE-M|0|Tee - M|-|0", "CAP|5|Cap|-|0"}, itemsOf(file))
+	assert.Equal(t, []string{"TEE-S|7|Tee - S|-|0", "TEE-M|0|Tee - M|-|0"}, itemsOf(file))
 	assert.Equal(t, []string{
 		`5 SKU (D5): "TEE-S" repeats the id of row 2`,
 		`6 SKU (D6): "TEE-M" repeats the id of row 4`,
-		`7 Available (not editable) (G7): "-2" is negative`,
+		`7 Available (not editable) (G7): "-2" is negative; the whole item "CAP" is left out, with its other locations`,
 	}, badRowsOf(file))
+}
+
+func TestAnItemWithABadLocationIsLeftOutWhole(t *testing.T) {
+	const header, mugs = "Handle,Title,SKU,Location,Available\n", "mug,Mug,MUG,Depot,1\nmug,Mug,MUG,Shop,2\n"
+	const depot, shop = "cap,Cap,CAP,Depot,5\n", "cap,Cap,CAP,Shop,4\n"
+	for _, bad := range []string{"cap,Cap,CAP,Van,-2\n", "cap,Cap,CAP,Van,\n", "cap,Cap, red,CAP,Van,-2\n", "cap,\"Cap\" red,CAP,Van,-2\n"} {
+		for _, caps := range []string{bad + depot + shop, depot + bad + shop, depot + shop + bad} {
+			for _, options := range []Options{{}, {Restocked: []string{"CAP", "MUG"}}} {
+				file := mustRead(t, header+caps+mugs, options)
+				require.Len(t, file.Items, 1, caps)
+				assert.Contains(t, itemsOf(file)[0], "MUG|3|")
+				require.Len(t, file.BadRows, 1, caps)
+				assert.Contains(t, file.BadRows[0].Detail, "is left out, with its other locations")
+				assert.Contains(t, file.Notes, "Stock was added up over locations. Rows added to an earlier one: 1.")
+			}
+		}
+	}
 }
 
 const wooProducts = "\ufeff" + `ID,Type,SKU,Name,"In stock?",Stock,"Sale price","Regular price",Parent

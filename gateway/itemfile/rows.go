@@ -32,13 +32,15 @@ type reader struct {
 	// seen has the first row of each id. locations has every location of an id, in a Shopify inventory.
 	seen      map[string]*sighting
 	locations map[[2]string]bool
+	// brokenHandles are those of the rows of an inventory whose cells cannot be told apart.
+	brokenHandles map[string]bool
 	// titles are by handle, since Shopify writes a title in a product's first row only.
 	titles map[string]string
 	// restocked has the sale's ids, by their appearance.
 	restocked map[string][]string
 
-	units              int64
-	summed, passedOver int
+	units      int64
+	passedOver int
 }
 
 type sighting struct {
@@ -46,7 +48,10 @@ type sighting struct {
 	// item is an index in the file's items, or -1 while every row of this id has been bad.
 	item int
 	// variant is the handle and the options, in a Shopify file.
-	variant string
+	handle, variant string
+	// summed counts the rows that were added to the item. partial is set if one of its locations is a bad row.
+	summed  int
+	partial bool
 }
 
 func newReader(s *sheet, options Options) *reader {
@@ -56,6 +61,7 @@ func newReader(s *sheet, options Options) *reader {
 		allRowsAreWider: sync.OnceValue(s.allRowsAreWider),
 		file:            api.ItemFile{Layout: string(s.layout), Columns: map[string]string{}},
 		seen:            map[string]*sighting{}, locations: map[[2]string]bool{}, titles: map[string]string{}, restocked: map[string][]string{},
+		brokenHandles: map[string]bool{},
 	}
 	for _, id := range options.Restocked {
 		appearance := domain.Appearance(id)
@@ -80,10 +86,13 @@ func (r *reader) take(row row) {
 	switch {
 	case row.err != nil:
 		r.faults = append(r.faults, row.err.Error())
+		r.leaveOutProduct(row)
 	case r.overflows(row):
 		r.faults = append(r.faults, fmt.Sprintf("it has more cells than the header; put quotes around a cell that holds a %q", r.sheet.separator))
+		r.leaveOutProduct(row)
 	case r.swallowsRows(row):
 		r.blame(row, r.sheet.index(Name), errSwallowed)
+		r.leaveOutProduct(row)
 	case r.sheet.sellsNothing(row), r.isTotal(row):
 		r.passedOver++
 	case r.mayBeTotal(row):
@@ -156,10 +165,11 @@ func (r *reader) add(row row, item api.FileItem) {
 	r.locations[location] = true
 	switch {
 	case first == nil:
-		first = &sighting{row: row.number, item: -1, variant: variant}
+		first = &sighting{row: row.number, item: -1, handle: row.cell(s.shop.handle), variant: variant}
 		r.seen[key] = first
 	case location[1] == "" || !isNewLocation || variant != first.variant:
 		r.blame(row, s.index(ID), fmt.Errorf("%q repeats the id of row %d", item.ID, first.row))
+		return
 	}
 	switch {
 	case len(r.faults) > 0:
@@ -169,7 +179,11 @@ func (r *reader) add(row row, item api.FileItem) {
 		r.blame(row, s.index(Stock), fmt.Errorf("its locations add up to more than %d", domain.MaxStock))
 	default:
 		r.file.Items[first.item].Stock += item.Stock
-		r.summed++
+		first.summed++
+	}
+	if len(r.faults) > 0 && s.hasLocations() {
+		first.partial = true
+		r.faults = append(r.faults, fmt.Sprintf("the whole item %q is left out, with its other locations", item.ID))
 	}
 }
 
