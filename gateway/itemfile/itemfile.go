@@ -26,7 +26,7 @@ type Options struct {
 	SaleHasPrice bool
 	// Restocked has the ids of the sale's items, if the file is a restock. Only ids and stock are then read.
 	Restocked []string
-	// Now says which of a shop's sale prices have run out.
+	// Now says which of a shop's sale prices are in force.
 	Now time.Time
 }
 
@@ -104,7 +104,7 @@ func (r *reader) addNotes(summed int) {
 		r.note("Each id is the product's handle and the variant's options.")
 	}
 	if r.sheet.hasSalePrices() && r.uses(Price) {
-		r.note("An item's sale price was taken where it has one that has not run out.")
+		r.note("An item's sale price was taken where it has one that has started and has not run out.")
 	}
 	if summed > 0 {
 		r.note("Stock was added up over locations. Rows added to an earlier one: %d.", summed)

@@ -237,6 +237,21 @@ none,1,20,,01/12/2030 23:59
 	}, badRowsOf(file))
 }
 
+func TestASalePriceThatHasNotStartedIsNotTaken(t *testing.T) {
+	file := mustRead(t, `SKU,Stock,Regular price,Sale price,Date sale price starts,Date sale price ends
+tomorrow,1,20,10,2030-12-01 0:00:00,
+later,1,20,10,2030-12-24 0:00:00,2030-12-26 23:59:59
+today,1,20,10,2030-11-30 0:00:00,
+always,1,20,10,,
+unclear,1,20,10,01/12/2030 0:00,
+over,1,20,10,01/11/2030 0:00,2030-11-02 23:59:59
+`, Options{Currency: "EUR", Now: time.Date(2030, 11, 30, 6, 0, 0, 0, time.UTC)})
+	assert.Equal(t, []string{"tomorrow|1||2000|0", "later|1||2000|0", "today|1||1000|0", "always|1||1000|0", "over|1||2000|0"}, itemsOf(file))
+	assert.Equal(t, []string{
+		`6 Date sale price starts (E6): "01/12/2030" is not a date such as 2030-11-30, so the sale price may not have started`,
+	}, badRowsOf(file))
+}
+
 func TestWhatOnlyLooksLikeAnItemIsABadRow(t *testing.T) {
 	file := mustRead(t, `id,name,stock
 A,,5

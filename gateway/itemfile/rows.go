@@ -139,8 +139,7 @@ func (r *reader) takeItem(row row) {
 		r.blame(row, s.index(Name), err)
 	}
 	if r.uses(Price) {
-		index, err := s.priceIndex(row, r.options.Now)
-		r.blame(row, s.shop.saleEnds, err)
+		index := r.priceIndex(row)
 		item.Price, err = r.price(s.cell(row, index))
 		r.blame(row, index, err)
 	}

@@ -14,7 +14,7 @@ type shopColumns struct {
 	handle, sku, location int
 	options               []int
 	// These are WooCommerce's.
-	productType, salePrice, saleEnds int
+	productType, salePrice, saleStarts, saleEnds int
 }
 
 func (s *sheet) findLayout() layout {
@@ -30,7 +30,7 @@ func (s *sheet) findLayout() layout {
 }
 
 func (s *sheet) findShopColumns() {
-	s.shop = shopColumns{handle: -1, sku: -1, location: -1, productType: -1, salePrice: -1, saleEnds: -1}
+	s.shop = shopColumns{handle: -1, sku: -1, location: -1, productType: -1, salePrice: -1, saleStarts: -1, saleEnds: -1}
 	switch s.layout {
 	case shopify:
 		s.shop.handle, s.shop.sku, s.shop.location = s.indexOf("handle", "urlhandle"), s.indexOf("sku", "variantsku"), s.indexOf("location")
@@ -41,7 +41,8 @@ func (s *sheet) findShopColumns() {
 	case wooCommerce:
 		s.shop.productType = s.indexOf("type")
 		if _, named := s.named[Price]; !named && s.index(Price) == s.indexOf("regularprice") {
-			s.shop.salePrice, s.shop.saleEnds = s.indexOf("saleprice"), s.indexOf("datesalepriceends")
+			s.shop.salePrice = s.indexOf("saleprice")
+			s.shop.saleStarts, s.shop.saleEnds = s.indexOf("datesalepricestarts"), s.indexOf("datesalepriceends")
 		}
 	}
 }
@@ -59,22 +60,32 @@ func (s *sheet) idsAreHandles() bool { return s.index(ID) == s.shop.handle }
 
 func (s *sheet) hasSalePrices() bool { return s.shop.salePrice >= 0 }
 
-// priceIndex is that of a row's sale price, unless it has none or that has run out. The shop's time zone is not known,
-// so the last day counts until it has ended everywhere.
-func (s *sheet) priceIndex(r row, now time.Time) (int, error) {
-	const untilEndedEverywhere = 36 * time.Hour
-	if r.cell(s.shop.salePrice) == "" {
-		return s.index(Price), nil
+// priceIndex is that of a row's sale price, unless it has none, or that has not started or has run out. The shop's time
+// zone is not known, so a day counts while it is that day anywhere.
+func (r *reader) priceIndex(row row) int {
+	const beforeBegunAnywhere, untilEndedEverywhere = 14 * time.Hour, 36 * time.Hour
+	s, now := r.sheet, r.options.Now
+	if row.cell(s.shop.salePrice) == "" {
+		return s.index(Price)
 	}
-	day, _, _ := strings.Cut(s.cell(r, s.shop.saleEnds), " ")
-	switch last, err := time.Parse(time.DateOnly, day); {
-	case day == "":
-	case err != nil:
-		return s.shop.salePrice, fmt.Errorf("%.40q is not a date such as 2030-11-30, so the sale price may have run out", day)
-	case now.After(last.Add(untilEndedEverywhere)):
-		return s.index(Price), nil
+	first, firstErr := s.day(row, s.shop.saleStarts, "may not have started")
+	last, lastErr := s.day(row, s.shop.saleEnds, "may have run out")
+	if !first.IsZero() && now.Before(first.Add(-beforeBegunAnywhere)) || !last.IsZero() && now.After(last.Add(untilEndedEverywhere)) {
+		return s.index(Price)
 	}
-	return s.shop.salePrice, nil
+	r.blame(row, s.shop.saleStarts, firstErr)
+	r.blame(row, s.shop.saleEnds, lastErr)
+	return s.shop.salePrice
+}
+
+// day reads a date of a sale price. It is zero for an empty cell.
+func (s *sheet) day(r row, index int, doubt string) (time.Time, error) {
+	text, _, _ := strings.Cut(s.cell(r, index), " ")
+	day, err := time.Parse(time.DateOnly, text)
+	if err != nil && text != "" {
+		return day, fmt.Errorf("%.40q is not a date such as 2030-11-30, so the sale price %s", text, doubt)
+	}
+	return day, nil
 }
 
 // variant has the values of a Shopify row's options. A product without options has none.
