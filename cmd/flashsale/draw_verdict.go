@@ -13,10 +13,11 @@ func describeVerdict(p *page, v drawReport) {
 	}
 	describeSeed(p, v.Verdict)
 	p.row("Entries", say("%d, of which %d in the draw", v.Entries, v.DrawEntries))
-	var thrownOut int64
+	var thrownOut, bypassed int64
 	for _, item := range v.Items {
 		describeServed(p, item)
 		thrownOut += item.ThrownOut
+		bypassed += item.Units()
 	}
 	describeCancelled(p, "Cancelled after the draw, while they waited", v.LeftAfterDraw)
 	describeCancelled(p, "Cancelled or refunded after they had won", v.CancelledWins)
@@ -31,6 +32,9 @@ func describeVerdict(p *page, v drawReport) {
 		p.row(say("Everyone was served in turn, over %s, but for %s listed above.", counted(v.Events, "event"), counted(cancelled, "cancellation")))
 	default:
 		p.row(say("Everyone was served in turn, over %s.", counted(v.Events, "event")))
+	}
+	if v.InTurn && bypassed > 0 {
+		p.row(say("But %s did not go through the line: see above for what was sold in a recovery, sold early or withdrawn.", counted(bypassed, "unit")))
 	}
 	for _, finding := range v.Findings {
 		p.row(say("%s: %s: %s", finding.Check, finding.Subject, finding.Detail))
@@ -76,9 +80,15 @@ func describeCancelled(p *page, title string, entries []checks.Cancelled) {
 func describeServed(p *page, item checks.ItemVerdict) {
 	p.row()
 	p.row(say("%s: %d of %d served, %d waiting", cmp.Or(item.Item, "The line"), len(item.Served), item.Entries, item.Waiting))
-	if item.ThrownOut > 0 {
-		p.row(say("Thrown out by an end that was taken back: %d", item.ThrownOut))
+	unlessZero := func(title string, n int64) {
+		if n > 0 {
+			p.row(say("%s: %d", title, n))
+		}
 	}
+	unlessZero("Thrown out by an end that was taken back", item.ThrownOut)
+	unlessZero("Units sold in a recovery", item.SoldInRecovery)
+	unlessZero("Units sold by early access", item.SoldEarly)
+	unlessZero("Units withdrawn after the draw opened", item.Withdrawn)
 	if len(item.Served) > 0 {
 		p.row("PLACE", "QUANTITY", "BY", "SERVED", "USER")
 	}

@@ -93,6 +93,8 @@ func TestTheEnginesLinesPassUnderAnyTiming(t *testing.T) {
 				t.Logf("%q: %d of %d entries served, in %d events", item.Item, len(item.Served), item.Entries, verdict.Events)
 			}
 			t.Run("the audit finds the same in bounded memory", func(t *testing.T) { requireSameInFewPages(t, log) })
+			require.Equal(t, verdict.HasDraw, len(verdict.LeftAfterDraw) > 0)
+			require.Equal(t, verdict.HasDraw, len(verdict.CancelledWins) > 0)
 			t.Run("its proof has the same verdict", func(t *testing.T) { requireSameFromProof(t, log, verdict) })
 		})
 	}

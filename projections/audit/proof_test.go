@@ -43,7 +43,6 @@ func requireSameFromProof(t *testing.T, log []events.Recorded, want audit.Verdic
 		}
 	}
 	for _, cancelled := range [][]audit.Cancelled{want.LeftAfterDraw, want.CancelledWins} {
-		require.Equal(t, want.HasDraw, len(cancelled) > 0)
 		for i := range cancelled {
 			blank(&cancelled[i].ReservationID)
 		}

@@ -19,6 +19,7 @@ type Verifier struct {
 	// left has the entries that were cancelled while they waited, and undone those that were served and gave all back.
 	left, undone map[entryKey]cancellation
 	closings     closings
+	bypasses     bypasses
 	// promised is the last terms before the draw. The seed is checked against those alone, and the draw's own signature.
 	promised  *pb.Terms
 	signature []byte
@@ -64,8 +65,9 @@ type ItemVerdict struct {
 	Entries int64  `json:"entries"`
 	Waiting int64  `json:"waiting"`
 	// ThrownOut counts the entries that left at an end of the sale or the item which was then taken back.
-	ThrownOut int64    `json:"thrown_out"`
-	Served    []Served `json:"served"`
+	ThrownOut int64 `json:"thrown_out"`
+	Bypassed
+	Served []Served `json:"served"`
 }
 
 // Served is an entry that got its units.
@@ -83,7 +85,7 @@ type Served struct {
 func NewVerifier(saleID string) *Verifier {
 	return &Verifier{
 		sale: newSale(saleID, spill.InMemory()), served: map[entryKey]string{}, left: map[entryKey]cancellation{}, undone: map[entryKey]cancellation{},
-		closings: closings{ended: map[int]closing{}, thrownOut: map[int]int64{}},
+		closings: closings{ended: map[int]closing{}, thrownOut: map[int]int64{}}, bypasses: newBypasses(),
 	}
 }
 
@@ -111,6 +113,7 @@ func (v *Verifier) Apply(e events.Recorded) {
 	}
 	v.noteCancellation(&e)
 	v.closings.note(v.sale, &e)
+	v.bypasses.note(v.sale, &e)
 }
 
 // Verdict sums up the events so far.
@@ -153,7 +156,9 @@ func (v *Verifier) listEntries(verdict *Verdict) {
 	s := v.sale
 	items := make([]ItemVerdict, max(1, len(s.items)))
 	for i := range items {
-		items[i] = ItemVerdict{Item: s.accountOf(i).item, Waiting: s.listOf(i).waiting, ThrownOut: v.closings.thrownOut[i], Served: []Served{}}
+		items[i] = ItemVerdict{
+			Item: s.accountOf(i).item, Waiting: s.listOf(i).waiting, ThrownOut: v.closings.thrownOut[i], Bypassed: v.bypasses.of(i), Served: []Served{},
+		}
 	}
 	order := make([]*waiter, s.waiters.Len())
 	for i := range order {
