@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/csv"
 	"errors"
@@ -77,9 +78,6 @@ func (c *saleCreateCommand) Run(ctx context.Context) error {
 	if err != nil || c.Preview {
 		return err
 	}
-	if err := c.applyItemFlags(items); err != nil {
-		return err
-	}
 	var created bool
 	sale, err := persist(ctx, func(ctx context.Context) (sale client.Sale, err error) {
 		sale, created, err = c.client().CreateSale(ctx, string(c.ID), client.Terms{
@@ -122,12 +120,9 @@ func (c *saleCreateCommand) listedItems(ctx context.Context, price *int64) (item
 		for _, item := range c.Item {
 			items = append(items, client.Item(item))
 		}
-		return items, c.checkUnused()
+		return items, cmp.Or(c.checkUnused(), c.applyItemFlags(items))
 	}
-	file, err := c.readItems(ctx, c.oneSale, c.ItemsFile, client.ItemFileQuery{Currency: c.Currency, Price: price})
-	for _, item := range file.Items {
-		items = append(items, client.Item{ID: item.ID, Stock: item.Stock, Name: item.Name, Price: item.Price, PerUserLimit: item.PerUserLimit})
-	}
+	items, err = c.readItems(ctx, c.oneSale, c.ItemsFile, client.ItemFileQuery{Currency: c.Currency, Price: price}, c.applyItemFlags)
 	if err == nil && c.PerUserLimit > 0 && slices.ContainsFunc(items, func(item client.Item) bool { return item.PerUserLimit > c.PerUserLimit }) {
 		note("Some items allow a buyer more than the %s that --per-user-limit allows in all. The lower limit binds.", counted(c.PerUserLimit, "unit"))
 	}

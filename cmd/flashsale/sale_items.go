@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"flashsale/gateway/client"
 	"flashsale/gateway/itemfile"
@@ -32,22 +34,69 @@ func (f itemFileFlags) checkUnused() error {
 	return nil
 }
 
-// readItems has the node read a file, and shows what it found. It fails for bad rows, unless they are to be skipped.
-func (f itemFileFlags) readItems(ctx context.Context, sale oneSale, path string, query client.ItemFileQuery) (client.ItemFile, error) {
+// listedFile is a file whose items are as the command's flags have left them.
+type listedFile struct {
+	client.ItemFile
+	Items []listedItem `json:"items"`
+}
+
+// listedItem adds the window, which only flags can give.
+type listedItem struct {
+	client.FileItem
+	StartsAt *time.Time `json:"starts_at,omitzero"`
+	EndsAt   *time.Time `json:"ends_at,omitzero"`
+}
+
+func (l listedItem) item() client.Item {
+	return client.Item{ID: l.ID, Stock: l.Stock, Name: l.Name, Price: l.Price, PerUserLimit: l.PerUserLimit, StartsAt: l.StartsAt, EndsAt: l.EndsAt}
+}
+
+func (l listedFile) items() (items []client.Item) {
+	for _, listed := range l.Items {
+		items = append(items, listed.item())
+	}
+	return items
+}
+
+// listFile lets applyFlags, if there is one, change the file's items.
+func listFile(read client.ItemFile, applyFlags func([]client.Item) error) (listedFile, error) {
+	file := listedFile{read, make([]listedItem, len(read.Items))}
+	for i, item := range read.Items {
+		file.Items[i].FileItem = item
+	}
+	if applyFlags == nil {
+		return file, nil
+	}
+	items := file.items()
+	err := applyFlags(items)
+	for i, item := range items {
+		l := &file.Items[i]
+		l.Name, l.Price, l.PerUserLimit, l.StartsAt, l.EndsAt = item.Name, item.Price, item.PerUserLimit, item.StartsAt, item.EndsAt
+	}
+	return file, err
+}
+
+// readItems has the node read a file, and shows its items as applyFlags leaves them. It fails for bad rows, unless they
+// are to be skipped.
+func (f itemFileFlags) readItems(
+	ctx context.Context, sale oneSale, path string, query client.ItemFileQuery, applyFlags func([]client.Item) error,
+) ([]client.Item, error) {
 	text, err := readItemFile(path)
 	if err != nil {
-		return client.ItemFile{}, err
+		return nil, err
 	}
 	query.Columns = f.Column
-	file, err := persist(ctx, func(ctx context.Context) (client.ItemFile, error) {
+	read, err := persist(ctx, func(ctx context.Context) (client.ItemFile, error) {
 		return sale.client().ReadItemFile(ctx, text, query)
 	})
 	if problem, ok := errors.AsType[*client.Problem](err); ok && problem.Code == "invalid_request" {
-		return file, fmt.Errorf("%s: %s", path, inFlags.Replace(problem.Detail))
+		return nil, fmt.Errorf("%s: %s", path, inFlags.Replace(problem.Detail))
 	} else if err != nil {
-		return file, err
+		return nil, err
 	}
-	describe := func(p *page, file client.ItemFile) { f.describe(p, file, strings.ToUpper(query.Currency)) }
+	// A flag may name an item that is missing for a bad row, so the rows are shown first.
+	file, flagErr := listFile(read, applyFlags)
+	describe := func(p *page, file listedFile) { f.describe(p, file, strings.ToUpper(query.Currency)) }
 	if f.Preview {
 		err = printResult(sale.jsonFlag, file, describe)
 	} else {
@@ -57,11 +106,11 @@ func (f itemFileFlags) readItems(ctx context.Context, sale oneSale, path string,
 	}
 	switch bad := counted(int64(len(file.BadRows)), "bad row"); {
 	case len(file.Items) == 0:
-		return file, fmt.Errorf("%s has %s and no other, so nothing was changed", path, bad)
+		return nil, fmt.Errorf("%s has %s and no other, so nothing was changed", path, bad)
 	case len(file.BadRows) > 0 && !f.SkipBadRows:
-		return file, fmt.Errorf("%s has %s, so nothing was changed; correct the file, or add --skip-bad-rows", path, bad)
+		return nil, fmt.Errorf("%s has %s, so nothing was changed; correct the file, or add --skip-bad-rows", path, bad)
 	default:
-		return file, err
+		return file.items(), cmp.Or(flagErr, err)
 	}
 }
 
@@ -84,7 +133,7 @@ func readItemFile(path string) (text []byte, err error) {
 	return text, err
 }
 
-func (f itemFileFlags) describe(p *page, file client.ItemFile, currency string) {
+func (f itemFileFlags) describe(p *page, file listedFile, currency string) {
 	var units int64
 	for _, item := range file.Items {
 		units += item.Stock
@@ -116,18 +165,18 @@ func (f itemFileFlags) describe(p *page, file client.ItemFile, currency string) 
 	}
 }
 
-func describeFileItems(p *page, file client.ItemFile, items []client.FileItem, currency string) {
-	has := func(column itemfile.Column) bool { return file.Columns[string(column)] != "" }
-	cells := func(row, id, stock, price, limit, name string) {
-		p.row(slices.Concat([]string{row, id, stock}, cellIf(has(itemfile.Price), price), cellIf(has(itemfile.PerUserLimit), limit), cellIf(has(itemfile.Name), name))...)
-	}
-	cells("ROW", "ITEM", "UNITS", "PRICE", "PER USER", "NAME")
+func describeFileItems(p *page, file listedFile, items []listedItem, currency string) {
+	var priced, named bool
 	for _, item := range items {
-		limit := ""
-		if item.PerUserLimit > 0 {
-			limit = count(item.PerUserLimit)
-		}
-		cells(fmt.Sprint(item.Row), item.ID, count(item.Stock), describeMoney(item.Price, currency), limit, item.Name)
+		priced, named = priced || item.Price != nil, named || item.Name != ""
+	}
+	own := ownTermColumnsOf(file.items())
+	cells := func(row, id, stock, price string, ownTerms []string, name string) {
+		p.row(slices.Concat([]string{row, id, stock}, cellIf(priced, price), ownTerms, cellIf(named, name))...)
+	}
+	cells("ROW", "ITEM", "UNITS", "PRICE", own.cells("PER USER", "STARTS", "ENDS"), "NAME")
+	for _, item := range items {
+		cells(fmt.Sprint(item.Row), item.ID, count(item.Stock), describeMoney(item.Price, currency), own.of(item.item()), item.Name)
 	}
 }
 

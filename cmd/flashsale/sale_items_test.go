@@ -50,6 +50,24 @@ func TestASaleIsCreatedAndRestockedFromAFile(t *testing.T) {
 	assert.Contains(t, runToEnd(t, withdrawal).stdout, "5 units")
 }
 
+func TestAPreviewShowsTheItemsAsTheFlagsLeaveThem(t *testing.T) {
+	t.Parallel()
+	node := tool(rig.Serve(t).URL)
+	create := []string{
+		"sale", "create", "s", "--items-file=" + saved(t, "id,stock\nS,5\nM,3\n"), "--currency=EUR", "--price=25", "--item-price=S=9.50",
+		"--item-name=S=Small", "--item-limit=S=2", "--item-starts-at=S=2090-01-02T12:00:00Z", "--item-ends-at=S=2091-01-02T12:00:00Z",
+	}
+	assert.Regexp(t, `2 +S +5 +9\.50 EUR +2 +2090-.* 2091-.* Small\n`, node.succeeds(t, append(create, "--preview")...))
+	node.fails(t, exitFailure, `--item-price names "XL"`, append(create, "--preview", "--item-price=XL=1")...)
+
+	preview := decoded[listedFile](t, node.succeeds(t, append(create, "--preview", "--json")...))
+	created := decoded[client.Sale](t, node.succeeds(t, append(create, "--json")...)).Items
+	for i := range created {
+		created[i].Metadata = nil
+	}
+	assert.Equal(t, created, preview.items())
+}
+
 func TestFlagsForItemsAreCheckedBeforeAnyCall(t *testing.T) {
 	t.Parallel()
 	const nobody = tool("http://127.0.0.1:1")

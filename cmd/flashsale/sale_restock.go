@@ -53,8 +53,8 @@ func (c *saleRestockCommand) adjustment(ctx context.Context) (a client.Adjustmen
 	case c.Units != nil || c.Item != "":
 		return a, errors.New("--items-file takes the place of the units and --item")
 	}
-	file, err := c.readItems(ctx, c.oneSale, c.ItemsFile, client.ItemFileQuery{SaleID: string(c.ID)})
-	for _, item := range file.Items {
+	items, err := c.readItems(ctx, c.oneSale, c.ItemsFile, client.ItemFileQuery{SaleID: string(c.ID)}, nil)
+	for _, item := range items {
 		if item.Stock > 0 {
 			a.Lines = append(a.Lines, client.AdjustmentLine{Item: item.ID, Delta: sign * item.Stock})
 		}
