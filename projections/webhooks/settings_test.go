@@ -29,7 +29,7 @@ func TestBadSettingsAreNamedAndNotQuoted(t *testing.T) {
 		{Settings{Secrets: []string{hookrig.Secret, "whsec_private!"}}, "secret number 2"},
 		{Settings{Secrets: []string{"whsec_YQ=="}}, "under 16 bytes"},
 		{Settings{Secrets: []string{hookrig.Secret, "whsec_privateprivateprivat"}}, "number 2 of FLASHSALE_WEBHOOK_SECRET is under 16 bytes"},
-		{Settings{Types: []string{"StockReserved", "HoldExpired"}}, `"HoldExpired" is not an event type; they are ChargeRecorded, Line`},
+		{Settings{Types: []string{"StockReserved", "HoldExpired"}}, `"HoldExpired" is not an event type; they are ChargeRecorded, ItemsChanged`},
 	} {
 		err := c.settings.Check()
 		require.ErrorContains(t, err, c.cause)

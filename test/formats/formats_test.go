@@ -54,6 +54,17 @@ func (a answers) addLaterFields() {
 	}
 }
 
+// addItemStates fills in the state of each item, which had no window of its own before format 3.
+func (a answers) addItemStates() {
+	for _, stock := range a.Stock {
+		for i, item := range stock.Items {
+			if stock.Items[i].State = stock.State; stock.State == "open" && item.Remaining == 0 {
+				stock.Items[i].State = "sold_out"
+			}
+		}
+	}
+}
+
 // addPayments fills in what the releases before format 3 knew of an order's charge, and did not show.
 func (a answers) addPayments(t *testing.T) {
 	paidAt := map[string]time.Time{}
@@ -204,6 +215,7 @@ func (s stored) requireWhole(t *testing.T, api *client.Client) {
 	}
 	if s.version <= 2 {
 		s.want.addPayments(t)
+		s.want.addItemStates()
 		awaitEarlierPayments(t, api)
 	}
 	got := observe(t, api)
