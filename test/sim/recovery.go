@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"flashsale/events"
@@ -29,6 +30,9 @@ func (w *world) planRestore(answered func(*pb.Purchase, *pb.Outcome)) {
 		for range w.random.IntN(5) {
 			w.store.loseSuffix()
 		}
+		if w.catalog.line && w.random.IntN(2) == 0 {
+			w.cutAfterGrantToEntries()
+		}
 		w.recovery = recovery{active: true, noticedAt: w.now.Add(length + noticeWithin), madeGood: map[string]bool{}}
 		w.restartAll()
 		for _, n := range w.nodes {
@@ -39,6 +43,17 @@ func (w *world) planRestore(answered func(*pb.Purchase, *pb.Outcome)) {
 		}
 		w.after(length, w.endRecovery)
 	})
+}
+
+// cutAfterGrantToEntries leaves a backup in which units are on their way to an entry, which a random cut seldom does.
+func (w *world) cutAfterGrantToEntries() {
+	for i, e := range slices.Backward(w.store.log) {
+		if _, granted := e.Payload.(*pb.LineStockGranted); granted {
+			itsAppend, _ := slices.BinarySearch(w.store.appendEnds, i+1)
+			w.store.keepAppends(itsAppend + 1)
+			return
+		}
+	}
 }
 
 func (w *world) makeGood(answered func(*pb.Purchase, *pb.Outcome)) {

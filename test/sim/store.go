@@ -89,7 +89,12 @@ func (s *store) loseSuffix() {
 	if len(s.appendEnds) < 2 {
 		return
 	}
-	s.appendEnds = s.appendEnds[:max(1, s.creation, len(s.appendEnds)-1-s.w.random.IntN(4))]
+	s.keepAppends(len(s.appendEnds) - 1 - s.w.random.IntN(4))
+}
+
+// keepAppends cuts the log after so many.
+func (s *store) keepAppends(count int) {
+	s.appendEnds = s.appendEnds[:max(1, s.creation, count)]
 	s.log, s.streams = slices.Clone(s.log[:s.appendEnds[len(s.appendEnds)-1]]), map[events.Stream][]events.Recorded{}
 	s.losses++
 	clear(s.w.finality.settledBefore)
