@@ -378,8 +378,8 @@ paths:
       tags: [Sales]
       x-roles: [admin]
       parameters:
-        - { name: currency, in: query, description: "The new sale's, in which prices are read.", schema: { $ref: "#/components/schemas/Currency" } }
-        - { name: price, in: query, description: "The new sale's own. With it, a row may have none.", schema: { $ref: "#/components/schemas/Price" } }
+        - { name: currency, in: query, allowEmptyValue: true, description: "The new sale's, in which prices are read.", schema: { $ref: "#/components/schemas/Currency" } }
+        - { name: price, in: query, allowEmptyValue: true, description: "The new sale's own. With it, a row may have none.", schema: { $ref: "#/components/schemas/Price" } }
         - name: sale_id
           in: query
           description: "For a restock. Only ids and stock are read, and an id that the sale lacks makes a bad row."

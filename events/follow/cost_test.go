@@ -71,7 +71,7 @@ func TestAnUnhurriedJobIsWokenSeldomAndNeverFallsBehind(t *testing.T) {
 				log.ahead = c.ahead
 				ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 				defer cancel()
-				apply := func(_ context.Context, page []events.Recorded) error {
+				apply := func(_ context.Context, page []events.Recorded) error { //nolint:unparam // Attempt.Apply has this type.
 					pages, applied = pages+1, applied+len(page)
 					return nil
 				}

@@ -55,7 +55,7 @@ func TestASnapshotOfAnySizeIsReadWholeWhileNodesSaveOthersAndCrash(t *testing.T)
 		require.GreaterOrEqual(t, which, 0)
 		seen[which] = true
 	}
-	anyValue := func() ([]byte, error) { return values[random.IntN(len(values))], nil }
+	anyValue := func() ([]byte, error) { return values[random.IntN(len(values))], nil } //nolint:unparam // write takes this type.
 	steady := &snapshots{store: sharedCheckpoints{all: all, proceed: func() bool { return true }}, name: "big"}
 	require.NoError(t, steady.write(t.Context(), time.Minute, anyValue))
 

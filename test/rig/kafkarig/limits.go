@@ -22,9 +22,10 @@ func (b *Broker) LimitBytes(t testing.TB, topic string, bytes int) {
 	change := map[string]sarama.IncrementalAlterConfigsEntry{setting: {Operation: sarama.IncrementalAlterConfigsOperationSet, Value: &value}}
 	require.NoError(t, admin.IncrementalAlterConfig(sarama.TopicResource, topic, change, false))
 	rig.Await(t, "the broker to have the limit", func() error {
-		found, err := admin.DescribeConfig(sarama.ConfigResource{Type: sarama.TopicResource, Name: topic, ConfigNames: []string{setting}})
-		if err == nil && found[0].Value != value {
-			return fmt.Errorf("it has %s", found[0].Value)
+		resource := &sarama.ConfigResource{Type: sarama.TopicResource, Name: topic, ConfigNames: []string{setting}}
+		found, err := admin.DescribeConfigs([]*sarama.ConfigResource{resource}, sarama.DescribeConfigsOptions{})
+		if err == nil && (len(found[0].Configs) == 0 || found[0].Configs[0].Value != value) {
+			return fmt.Errorf("it has %+v", found[0])
 		}
 		return err
 	})
