@@ -10,8 +10,8 @@ help: ## Print this help
 build: ## Build bin/flashsale
 	CGO_ENABLED=0 go build -o bin/flashsale ./cmd/flashsale
 
-# The race detector needs a C compiler. It leaves out SQLite, which keeps its memory outside Go's heap and would run many times slower.
-RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race '-gcflags=modernc.org/...=-race=false -d=checkptr=0')
+# The race detector needs a C compiler.
+RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
 test: ## Run every test, and name those that were skipped for want of a server
 	go tool gotestsum --format pkgname -- $(RACE) -count 1 -timeout 20m ./...

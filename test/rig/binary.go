@@ -54,9 +54,7 @@ func (r Release) InHistory() bool {
 
 var buildCurrent = sync.OnceValues(func() (string, error) {
 	if watchingForRaces {
-		// As in the Makefile, so that the two builds share their packages.
-		const butSQLite = "-gcflags=modernc.org/...=-race=false -d=checkptr=0"
-		return buildIn("test-race", func(root, path string) error { return goBuild(root, "-race", butSQLite, "-o", path) })
+		return buildIn("test-race", func(root, path string) error { return goBuild(root, "-race", "-o", path) })
 	}
 	return buildIn("test", func(root, path string) error { return goBuild(root, "-o", path) })
 })
