@@ -161,7 +161,6 @@ func (f *following) run(ctx context.Context) error {
 
 // readOnce reads one connection, and says why it ended.
 func (f *following) readOnce(ctx context.Context) (connected bool, err error) {
-
 	f.query.After = string(f.after)
 	request := f.query.request()
 	request.Query.Set("follow", "true")

@@ -46,10 +46,10 @@ func testSizeLimit(t *testing.T, broker *kafkarig.Broker) {
 	}
 	large := appendLarge("too-large")
 	log := grow(t, store, "limited", 2)
+	require.ErrorContains(t, node.Health(), "flashsale webhooks skip kafka")
 	skipped, _, err := relay.Cursor(store).Skip(t.Context(), uuid.Nil)
 	require.NoError(t, err)
 	require.Equal(t, large.ID, skipped.ID())
-	require.ErrorContains(t, node.Health(), "flashsale webhooks skip kafka")
 	log = slices.DeleteFunc(log, func(e events.Recorded) bool { return e.ID == large.ID })
 	require.Equal(t, before, awaitTopic(t, broker, log), "nothing is repeated while the relay waits")
 

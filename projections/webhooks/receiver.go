@@ -60,7 +60,9 @@ func (r *receiver) post(ctx context.Context, id string, body []byte) *failure {
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
 	var connected atomic.Bool
-	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
+	trace := &httptrace.ClientTrace{ // The transport asks for a second connection if an idle one turns out to be closed.
+		GetConn: func(string) { connected.Store(false) }, GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	}
 	request, err := r.request(httptrace.WithClientTrace(ctx, trace), id, body)
 	if err != nil {
 		return &failure{error: r.explain(err)}
@@ -115,6 +117,9 @@ func (r *receiver) explain(err error) error {
 		return fmt.Errorf("the receiver did not answer within %s", r.timeout)
 	}
 	if network, ok := errors.AsType[*net.OpError](err); ok {
+		if network.Op == "read" || network.Op == "write" {
+			return fmt.Errorf("the connection to the receiver broke: %w", network.Err)
+		}
 		return fmt.Errorf("cannot reach the receiver: %w", network.Err)
 	}
 	if certificate, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {

@@ -23,7 +23,7 @@ type sizer struct {
 	// quick is how soon a full delivery must be accepted for one of twice the size to be in time.
 	quick time.Duration
 
-	// proven is the limit before it last grew, until a larger delivery has been tried. Otherwise it is 0.
+	// proven is the size that is known to work, from when the limit grows until a full delivery is accepted. Otherwise it is 0.
 	proven int
 	// The limit grows once streak, the full deliveries that were accepted in a row, reaches patience, and after notBefore.
 	streak, patience int
@@ -48,10 +48,18 @@ type attempt struct {
 	ended time.Time
 }
 
+// isTrial is false for a single event, which is as large as it is under any limit.
+func (s *sizer) isTrial(a attempt) bool {
+	return s.proven > 0 && a.events > 1 && len(a.body) > s.proven
+}
+
 // accepted takes note of an attempt that succeeded.
 func (s *sizer) accepted(a attempt) {
-	if s.proven > 0 && a.events > 1 && len(a.body) > s.proven {
-		s.proven, s.patience = 0, 1
+	if s.isTrial(a) {
+		s.proven = len(a.body)
+		if a.full {
+			s.proven, s.patience = 0, 1
+		}
 	}
 	if s.suspects > 0 {
 		if s.suspects = max(s.suspects-a.events, 0); a.tries > 1 {
@@ -89,7 +97,7 @@ const (
 func (s *sizer) failed(a attempt, plain bool) verdict {
 	s.streak = 0
 	switch {
-	case s.proven > 0 && a.events > 1 && len(a.body) > s.proven:
+	case s.isTrial(a):
 		s.limit, s.proven = s.proven, 0
 		s.patience, s.notBefore = min(2*s.patience, mostPatience), a.ended.Add(trialShare*a.took)
 		return backToProven
