@@ -199,6 +199,42 @@ func TestAnItemWithABadLocationIsLeftOutWhole(t *testing.T) {
 	}
 }
 
+func TestALocationWhoseRowHasNoSoundIDIsNotMissedFromASum(t *testing.T) {
+	const header = "Handle,Title,Option1 Value,SKU,Location,Available\n"
+	const depot, shop = "cap,Cap,S,CAP,Depot,5\n", "cap,Cap,S,CAP,Shop,4\n"
+	const large = "cap,Cap,L,BIG,Depot,1\ncap,Cap,L,BIG,Shop,1\ncap,Cap,L,BIG,Van,1\n"
+	for _, bad := range []string{
+		"cap,Cap,S,,Van,7\n", "cap,Cap,S,#N/A,Van,7\n", "cap,Cap,S,4.00638E+12,Van,7\n", "cap,Cap,,,Van,7\n", "cap,Cap,,,Van,\n",
+		",,,,Van,7\n", "cap,Cap,S,,,7\n", "cap,Cap,S,CAPP,Van,7\n", "cap,Cap,S,BIG,Van,7\n", "\"cap\"x,Cap,S,CAP,Van,7\n",
+	} {
+		for _, caps := range []string{bad + depot + shop, depot + bad + shop, depot + shop + bad} {
+			for _, options := range []Options{{}, {Restocked: []string{"CAP", "BIG"}}} {
+				file := mustRead(t, header+large+caps, options)
+				require.Len(t, file.Items, 1, caps)
+				assert.Contains(t, itemsOf(file)[0], "BIG|3|", caps)
+				assert.Contains(t, strings.Join(badRowsOf(file), "\n"), "is left out, with its other locations", caps)
+			}
+		}
+	}
+	assert.Equal(t, []string{`3 SKU (D3): it is empty; the whole item "CAP" is left out, with its other locations`},
+		badRowsOf(mustRead(t, header+depot+"cap,Cap,S,,Van,7\n"+shop+large, Options{})))
+	assert.Equal(t, []string{"BIG|3|Cap - L|-|0"}, itemsOf(mustRead(t, header+depot+"cap,Cap,S,CAP,,7\n"+large, Options{})))
+
+	anotherVariant := mustRead(t, header+depot+shop+"cap,Cap,M,,Van,7\n", Options{})
+	assert.Equal(t, []string{"CAP|9|Cap - S|-|0"}, itemsOf(anotherVariant))
+	withoutOptions := mustRead(t, "Handle,SKU,Location,Available\ncap,CAP,Depot,5\ncap,,Depot,1\ncap,BIG,Shop,2\ncap,BIG,Depot,2\n", Options{})
+	assert.Equal(t, []string{"CAP|5||-|0", "BIG|4||-|0"}, itemsOf(withoutOptions))
+}
+
+func TestAPaddedQuotedCellIsReadAlikeWithEverySeparator(t *testing.T) {
+	for _, separator := range []string{",", ";", "|", "\t"} {
+		text := "id,note, \"name\",stock\n \"A\",, \"one, \"\"two\"\"\",1\nTV 55\",, \"three\",2\n"
+		file := mustRead(t, strings.ReplaceAll(text, ",", separator), Options{})
+		name := strings.Join(strings.Fields("one"+separator+` "two"`), " ")
+		assert.Equal(t, []string{"A|1|" + name + "|-|0", `TV 55"|2|three|-|0`}, itemsOf(file), "%q", separator)
+	}
+}
+
 const wooProducts = "\ufeff" + `ID,Type,SKU,Name,"In stock?",Stock,"Sale price","Regular price",Parent
 1,variable,coat,Coat,1,,,,
 2,variation,coat-s,"Coat - S",1,3,"79,90",99,coat

@@ -70,11 +70,40 @@ func trim(text string) string {
 
 func isFilled(cell string) bool { return trim(cell) != "" }
 
-func newCSVReader(source io.Reader, separator rune) *csv.Reader {
+// tabStandIn is ASCII's unit separator. The CSV reader would trim a tab as padding, so it is given this in its place.
+const tabStandIn = '\x1f'
+
+// swapTabs is its own inverse, and leaves bytes that are not UTF-8 as they are.
+var swapTabs = strings.NewReplacer("\t", string(tabStandIn), string(tabStandIn), "\t")
+
+// csvReader allows padding before a quoted cell, with any separator.
+type csvReader struct{ *csv.Reader }
+
+func newCSVReader(source io.Reader, separator rune) csvReader {
+	if separator == '\t' {
+		source, separator = tabSwapper{source}, tabStandIn
+	}
 	reader := csv.NewReader(source)
-	reader.Comma, reader.FieldsPerRecord, reader.ReuseRecord = separator, -1, true
-	reader.TrimLeadingSpace = separator != '\t' // It would take a tab for padding.
-	return reader
+	reader.Comma, reader.FieldsPerRecord, reader.ReuseRecord, reader.TrimLeadingSpace = separator, -1, true, true
+	return csvReader{reader}
+}
+
+func (r csvReader) Read() ([]string, error) {
+	cells, err := r.Reader.Read()
+	if r.Comma == tabStandIn {
+		for i, cell := range cells {
+			cells[i] = swapTabs.Replace(cell)
+		}
+	}
+	return cells, err
+}
+
+type tabSwapper struct{ source io.Reader }
+
+func (s tabSwapper) Read(into []byte) (int, error) {
+	n, err := s.source.Read(into)
+	copy(into, swapTabs.Replace(string(into[:n])))
+	return n, err
 }
 
 func records(text string, separator rune) iter.Seq[row] {

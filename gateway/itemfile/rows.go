@@ -29,11 +29,9 @@ type reader struct {
 
 	// faults are those of the row that is being read.
 	faults []string
-	// seen has the first row of each id. locations has every location of an id, in a Shopify inventory.
+	// seen has the first row of each id.
 	seen      map[string]*sighting
-	locations map[[2]string]bool
-	// brokenHandles are those of the rows of an inventory whose cells cannot be told apart.
-	brokenHandles map[string]bool
+	inventory inventory
 	// titles are by handle, since Shopify writes a title in a product's first row only.
 	titles map[string]string
 	// restocked has the sale's ids, by their appearance.
@@ -44,11 +42,14 @@ type reader struct {
 }
 
 type sighting struct {
+	// key is the id as it is compared.
+	key string
 	row int
 	// item is an index in the file's items, or -1 while every row of this id has been bad.
-	item int
-	// variant is the handle and the options, in a Shopify file.
-	handle, variant string
+	item    int
+	variant variantKey
+	// locations counts the item's rows in an inventory, bad ones included.
+	locations int
 	// summed counts the rows that were added to the item. partial is set if one of its locations is a bad row.
 	summed  int
 	partial bool
@@ -60,8 +61,8 @@ func newReader(s *sheet, options Options) *reader {
 		numbers:         newNumbers(options.Currency, sync.OnceValue(func() byte { return decimalMarkOf(s, options.Currency) })),
 		allRowsAreWider: sync.OnceValue(s.allRowsAreWider),
 		file:            api.ItemFile{Layout: string(s.layout), Columns: map[string]string{}},
-		seen:            map[string]*sighting{}, locations: map[[2]string]bool{}, titles: map[string]string{}, restocked: map[string][]string{},
-		brokenHandles: map[string]bool{},
+		seen:            map[string]*sighting{}, titles: map[string]string{}, restocked: map[string][]string{},
+		inventory: newInventory(),
 	}
 	for _, id := range options.Restocked {
 		appearance := domain.Appearance(id)
@@ -86,13 +87,13 @@ func (r *reader) take(row row) {
 	switch {
 	case row.err != nil:
 		r.faults = append(r.faults, row.err.Error())
-		r.leaveOutProduct(row)
+		r.noteShiftedRow(row)
 	case r.overflows(row):
 		r.faults = append(r.faults, fmt.Sprintf("it has more cells than the header; put quotes around a cell that holds a %q", r.sheet.separator))
-		r.leaveOutProduct(row)
+		r.noteShiftedRow(row)
 	case r.swallowsRows(row):
 		r.blame(row, r.sheet.index(Name), errSwallowed)
-		r.leaveOutProduct(row)
+		r.noteShiftedRow(row)
 	case r.sheet.sellsNothing(row), r.isTotal(row):
 		r.passedOver++
 	case r.mayBeTotal(row):
@@ -149,25 +150,17 @@ func (r *reader) takeItem(row row) {
 	}
 	if idErr == nil {
 		r.add(row, item)
+	} else {
+		r.noteStray(s.variantKey(row), row.cell(s.shop.location))
 	}
 }
 
 // add takes a row with a sound id, whose other cells may be at fault.
 func (r *reader) add(row row, item api.FileItem) {
-	s, key := r.sheet, item.ID
-	if r.options.Restocked == nil {
-		key = domain.Appearance(item.ID)
-	}
-	variant := strings.Join(append(s.variant(row), row.cell(s.shop.handle)), "\x00")
-	location := [2]string{key, row.cell(s.shop.location)}
-	first, isNewLocation := r.seen[key], !r.locations[location]
-	r.locations[location] = true
-	switch {
-	case first == nil:
-		first = &sighting{row: row.number, item: -1, handle: row.cell(s.shop.handle), variant: variant}
-		r.seen[key] = first
-	case location[1] == "" || !isNewLocation || variant != first.variant:
-		r.blame(row, s.index(ID), fmt.Errorf("%q repeats the id of row %d", item.ID, first.row))
+	s := r.sheet
+	first, err := r.sight(row, item.ID)
+	if err != nil {
+		r.blame(row, s.index(ID), err)
 		return
 	}
 	switch {
@@ -182,8 +175,34 @@ func (r *reader) add(row row, item api.FileItem) {
 	}
 	if len(r.faults) > 0 && s.hasLocations() {
 		first.partial = true
-		r.faults = append(r.faults, fmt.Sprintf("the whole item %q is left out, with its other locations", item.ID))
+		r.faults = append(r.faults, describeLeftOut(item.ID, 0))
 	}
+}
+
+// sight finds or begins the item that a row belongs to. Only the locations of one variant may share an id.
+func (r *reader) sight(row row, id string) (*sighting, error) {
+	key, variant, location := id, r.sheet.variantKey(row), row.cell(r.sheet.shop.location)
+	if r.options.Restocked == nil {
+		key = domain.Appearance(id)
+	}
+	first := r.seen[key]
+	if first == nil {
+		if other := r.underAnotherID(variant, location); other != nil {
+			r.noteStray(variant, location)
+			return nil, fmt.Errorf("%q differs from the id of row %d, which has the same handle and options", id, other.row)
+		}
+		first = &sighting{key: key, row: row.number, item: -1, variant: variant}
+		r.seen[key] = first
+	} else if misplaced := location == "" || variant != first.variant; misplaced || r.inventory.has(first, location) {
+		if misplaced {
+			r.noteStray(variant, location)
+		}
+		return nil, fmt.Errorf("%q repeats the id of row %d", id, first.row)
+	}
+	if r.sheet.hasLocations() {
+		r.inventory.count(first, location)
+	}
+	return first, nil
 }
 
 var (

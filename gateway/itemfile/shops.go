@@ -113,7 +113,7 @@ func (s *sheet) cell(r row, index int) string {
 // sellsNothing reports whether a row is only a further image of a Shopify product, or a WooCommerce product that is
 // sold through others.
 func (s *sheet) sellsNothing(r row) bool {
-	if r.cell(s.index(Stock)) != "" {
+	if r.cell(s.index(Stock)) != "" || r.cell(s.shop.location) != "" {
 		return false
 	}
 	if s.layout == shopify {
