@@ -10,7 +10,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
+
+	"github.com/alecthomas/kong"
 
 	"flashsale/events/codec"
 	"flashsale/gateway/client"
@@ -61,7 +64,12 @@ func (r *drawReport) err() error {
 	return fmt.Errorf("the events do not show that everyone was served in turn: %s", counted(int64(len(r.Findings)), "finding"))
 }
 
-func (c *verifyCommand) Validate() error {
+func (c *verifyCommand) Validate(parsed *kong.Context) error {
+	// FLASHSALE_SALE is only a default, which an argument overrides.
+	typed := slices.ContainsFunc(parsed.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == "sale" && !p.Resolved })
+	if typed && c.ID != "" && c.ID != c.Sale {
+		return fmt.Errorf("the argument and --sale name two sales, %s and %s; give one", c.ID, c.Sale)
+	}
 	if c.ID == "" && c.Sale == "" && c.File == "" {
 		return errors.New("expected a sale id, or --file with a proof")
 	}

@@ -96,4 +96,10 @@ func TestDrawVerifyNamesTheWinnersAndCatchesASwap(t *testing.T) {
 	node.fails(t, exitFailure, "line 1 of", "draw", "verify", "s", file("id,position\n"))
 	node.fails(t, exitFailure, "name the sale", "draw", "verify", file(feed))
 	node.fails(t, exitUsage, "a sale id", "draw", "verify")
+
+	node.fails(t, exitUsage, "two sales, s and other", "draw", "verify", "s", "--sale=other")
+	node.succeeds(t, "draw", "verify", "s", "--sale=s")
+	withDefault := node.command(t, "draw", "verify", "s")
+	withDefault.Env = append(withDefault.Env, "FLASHSALE_SALE=other")
+	assert.Contains(t, runToEnd(t, withDefault).stdout, "Everyone was served in turn", "a variable is only a default")
 }
