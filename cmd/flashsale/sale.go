@@ -122,7 +122,20 @@ func (c *saleCreateCommand) listedItems(ctx context.Context, price *int64) (item
 		}
 		return items, cmp.Or(c.checkUnused(), c.applyItemFlags(items))
 	}
-	items, err = c.readItems(ctx, c.oneSale, c.ItemsFile, client.ItemFileQuery{Currency: c.Currency, Price: price}, c.applyItemFlags)
+	query := client.ItemFileQuery{Currency: c.Currency, Price: price}
+	pricesFromFlags := price == nil && len(c.ItemPrice) > 0
+	if pricesFromFlags {
+		// The node does not know of --item-price. Any price has it pass the rows without one, which are then checked here.
+		query.Price = new(int64(0))
+	}
+	file, err := c.readFile(ctx, c.oneSale, c.ItemsFile, query)
+	if err != nil {
+		return nil, err
+	}
+	if pricesFromFlags {
+		refuseUnpriced(&file, c.ItemPrice)
+	}
+	items, err = c.review(c.oneSale, c.ItemsFile, file, c.Currency, c.applyItemFlags)
 	if err == nil && c.PerUserLimit > 0 && slices.ContainsFunc(items, func(item client.Item) bool { return item.PerUserLimit > c.PerUserLimit }) {
 		note("Some items allow a buyer more than the %s that --per-user-limit allows in all. The lower limit binds.", counted(c.PerUserLimit, "unit"))
 	}
@@ -133,20 +146,27 @@ func (c *saleCreateCommand) applyItemFlags(items []client.Item) (err error) {
 	for _, named := range c.ItemName {
 		at := placeOf(named.id, items)
 		if at < 0 {
-			return fmt.Errorf("--item-name names %q, which no --item has", named.id)
+			return c.noSuchItem("--item-name", named.id)
 		}
 		items[at].Name = named.name
 	}
 	for _, priced := range c.ItemPrice {
 		at := placeOf(priced.id, items)
 		if at < 0 {
-			return fmt.Errorf("--item-price names %q, which no --item has", priced.id)
+			return c.noSuchItem("--item-price", priced.id)
 		}
 		if items[at].Price, err = priced.in(c.Currency); err != nil {
 			return err
 		}
 	}
 	return c.setIn(items)
+}
+
+func (c *saleCreateCommand) noSuchItem(flag, id string) error {
+	if c.ItemsFile != "" {
+		return fmt.Errorf("%s names %q, which is not among the items read from %s", flag, id, c.ItemsFile)
+	}
+	return fmt.Errorf("%s names %q, which no --item has", flag, id)
 }
 
 // limitFlag is ID,ID=UNITS.

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"flashsale/gateway/api"
 	"flashsale/gateway/client"
 	"flashsale/gateway/itemfile"
 )
@@ -76,27 +77,45 @@ func listFile(read client.ItemFile, applyFlags func([]client.Item) error) (liste
 	return file, err
 }
 
-// readItems has the node read a file, and shows its items as applyFlags leaves them. It fails for bad rows, unless they
-// are to be skipped.
-func (f itemFileFlags) readItems(
-	ctx context.Context, sale oneSale, path string, query client.ItemFileQuery, applyFlags func([]client.Item) error,
-) ([]client.Item, error) {
+// readFile has the node read a file.
+func (f itemFileFlags) readFile(ctx context.Context, sale oneSale, path string, query client.ItemFileQuery) (client.ItemFile, error) {
 	text, err := readItemFile(path)
 	if err != nil {
-		return nil, err
+		return client.ItemFile{}, err
 	}
 	query.Columns = f.Column
 	read, err := persist(ctx, func(ctx context.Context) (client.ItemFile, error) {
 		return sale.client().ReadItemFile(ctx, text, query)
 	})
 	if problem, ok := errors.AsType[*client.Problem](err); ok && problem.Code == "invalid_request" {
-		return nil, fmt.Errorf("%s: %s", path, inFlags.Replace(problem.Detail))
-	} else if err != nil {
-		return nil, err
+		return read, fmt.Errorf("%s: %s", path, inFlags.Replace(problem.Detail))
 	}
+	return read, err
+}
+
+// refuseUnpriced makes a bad row of each item whose price is empty, and that no flag gives one.
+func refuseUnpriced(file *client.ItemFile, flags []itemPriceFlag) {
+	header, hasPrices := file.Columns[string(itemfile.Price)]
+	if !hasPrices {
+		return
+	}
+	file.Items = slices.DeleteFunc(file.Items, func(item client.FileItem) bool {
+		unpriced := item.Price == nil && !slices.ContainsFunc(flags, func(flag itemPriceFlag) bool { return flag.id == item.ID })
+		if unpriced {
+			file.BadRows = append(file.BadRows, api.BadRow{Row: item.Row, Detail: header + ": it is empty, and neither --price nor --item-price gives one"})
+		}
+		return unpriced
+	})
+	slices.SortFunc(file.BadRows, func(a, b api.BadRow) int { return cmp.Compare(a.Row, b.Row) })
+}
+
+// review shows a file's items as applyFlags leaves them. It fails for bad rows, unless they are to be skipped.
+func (f itemFileFlags) review(
+	sale oneSale, path string, read client.ItemFile, currency string, applyFlags func([]client.Item) error,
+) (items []client.Item, err error) {
 	// A flag may name an item that is missing for a bad row, so the rows are shown first.
 	file, flagErr := listFile(read, applyFlags)
-	describe := func(p *page, file listedFile) { f.describe(p, file, strings.ToUpper(query.Currency)) }
+	describe := func(p *page, file listedFile) { f.describe(p, file, strings.ToUpper(currency)) }
 	if f.Preview {
 		err = printResult(sale.jsonFlag, file, describe)
 	} else {

@@ -84,3 +84,21 @@ func TestFlagsForItemsAreCheckedBeforeAnyCall(t *testing.T) {
 	nobody.fails(t, exitFailure, "give the units", "sale", "restock", "s")
 	nobody.fails(t, exitFailure, "is over 16 MiB", "sale", "create", "s", "--items-file", saved(t, strings.Repeat("\n", itemfile.MaxBytes+1)))
 }
+
+func TestAFlagGivesThePriceThatARowLacks(t *testing.T) {
+	t.Parallel()
+	node := tool(rig.Serve(t).URL)
+	path := saved(t, "id,stock,price\nS,5,\nM,3,\nL,x,1\nXL,1,20\n")
+	create := []string{"sale", "create", "s", "--items-file=" + path, "--currency=EUR", "--item-price=S=9.50"}
+	refused := node.fails(t, exitFailure, "2 bad rows", append(create, "--preview")...)
+	assert.Regexp(t, `row 3: price: it is empty, and neither --price nor --item-price gives one\nrow 4: stock`, refused.stdout)
+
+	create = append(create, "--skip-bad-rows")
+	for _, flag := range []string{"--item-price", "--item-name"} {
+		node.fails(t, exitFailure, flag+` names "L", which is not among the items read from `+path, append(create, "--preview", flag+"=L=1")...)
+	}
+	sale := decoded[client.Sale](t, node.succeeds(t, append(create, "--json")...))
+	assert.Nil(t, sale.Price)
+	require.Len(t, sale.Items, 2)
+	assert.Equal(t, []int64{950, 2000}, []int64{*sale.Items[0].Price, *sale.Items[1].Price})
+}

@@ -53,7 +53,11 @@ func (c *saleRestockCommand) adjustment(ctx context.Context) (a client.Adjustmen
 	case c.Units != nil || c.Item != "":
 		return a, errors.New("--items-file takes the place of the units and --item")
 	}
-	items, err := c.readItems(ctx, c.oneSale, c.ItemsFile, client.ItemFileQuery{SaleID: string(c.ID)}, nil)
+	file, err := c.readFile(ctx, c.oneSale, c.ItemsFile, client.ItemFileQuery{SaleID: string(c.ID)})
+	if err != nil {
+		return a, err
+	}
+	items, err := c.review(c.oneSale, c.ItemsFile, file, "", nil)
 	for _, item := range items {
 		if item.Stock > 0 {
 			a.Lines = append(a.Lines, client.AdjustmentLine{Item: item.ID, Delta: sign * item.Stock})
