@@ -6,12 +6,12 @@ info:
   description: |
     Sells limited stock to a crowd, and never sells a unit twice.
 
-    A body is read as UTF-8 JSON whatever its `Content-Type`, with or without a byte-order mark, and may be 1 MiB,
-    or 8 MiB for the terms of a sale or an adjustment.
+    A body is read as UTF-8 JSON whatever its `Content-Type`, with or without a byte-order mark. It may not be compressed,
+    and may be 1 MiB, or 8 MiB for the terms of a sale or an adjustment.
     An unknown or repeated field is refused. `null` for an optional field means its default. Length limits count
     bytes, and no text may hold NUL. Times are RFC 3339: any offset in, and UTC with six decimals out. Ids and cursors
     are opaque. Every `GET` also answers `HEAD`. A write takes its fields from the body, and one in the query is 422.
-    The node also takes some other spellings that common libraries write, which the manual lists.
+    The node also takes some other spellings that common libraries write, which docs/maintainers/gateway.md lists.
     Money is a whole number of the currency's smallest unit: 17999 is USD 179.99.
 
     Every error is an RFC 9457 problem with a stable `code`. Besides those listed, a method that a path lacks is
@@ -19,6 +19,8 @@ info:
     and event types.
 
     `x-roles` says who may call an operation. A node without keys treats every caller as an admin.
+
+    The manual's docs/api.md has the rules that span routes: statuses, retries, refusals, access and limits.
 servers:
   - url: /
 security:
@@ -68,7 +70,9 @@ paths:
     put:
       operationId: createSale
       summary: Create a sale
-      description: "Safe to repeat. Other terms than the sale was created with are 409 `sale_exists`."
+      description: >-
+        Safe to repeat: the answer is 200 if the terms mean the same once defaults are filled in, and otherwise 409
+        `sale_exists`. If a crash interrupts a long list of items, the sale does not exist until you repeat the request.
       tags: [Sales]
       x-roles: [admin]
       requestBody:
@@ -115,8 +119,9 @@ paths:
       operationId: changeTerms
       summary: Change a sale's terms
       description: >-
-        A change takes nothing back from anyone, and applies to what is decided afterwards. Once the sale is drawn, a change
-        of `starts_at` or `draw_opens_at` is 409 `already_drawn`.
+        A change applies to later requests, and takes nothing back: a buyer who is above a lowered limit keeps their units, and
+        may still swap them or give them back. Once the sale is drawn, a change of `starts_at` or `draw_opens_at` is 409
+        `already_drawn`.
       tags: [Sales]
       x-roles: [admin]
       requestBody:
@@ -140,8 +145,10 @@ paths:
       operationId: purgeSale
       summary: Remove a sale for good
       description: >-
-        Refused with 409 `sale_in_use` unless the sale has ended and has no holds. From then on its routes, its reservations
-        and a new sale with its id are 410 `gone`, and so is a repeat. It cannot be undone.
+        A purge cannot be undone, so export the sale's events first if you need them. Only a `SalePurged` event stays. The
+        request is refused with 409 `sale_in_use` unless the sale has ended and has no holds. Afterwards the sale's routes, its
+        reservations, payment notices for them, lists with its `sale_id`, a new sale with its id and a repeat of this request
+        are all 410 `gone`. Another node's stock route may trail by a moment.
       tags: [Sales]
       x-roles: [admin]
       responses:
@@ -167,7 +174,8 @@ paths:
     post:
       operationId: pauseSale
       summary: Stop new purchases for now
-      description: "Safe to repeat. Holds can still be confirmed."
+      description: >-
+        Holds can still be confirmed. A paused sale makes no draw and serves no entries. Safe to repeat.
       tags: [Sales]
       x-roles: [admin]
       responses:
@@ -213,7 +221,10 @@ paths:
     post:
       operationId: endSale
       summary: End a sale now
-      description: "Sets `ends_at` to the present, unless it is earlier. Safe to repeat. Holds can still be confirmed."
+      description: >-
+        Sets `ends_at` to the present, unless it is earlier. The sale stays ended, whatever a node's clock says, until a `PATCH`
+        changes `ends_at`. Holds can still be confirmed, and entries that still wait become `unserved`. A sale that ends before
+        its start is never drawn. Safe to repeat.
       tags: [Sales]
       x-roles: [admin]
       responses:
@@ -236,7 +247,9 @@ paths:
     post:
       operationId: adjustStock
       summary: Add or withdraw stock
-      description: "Withdrawing more than is free is 409 `insufficient_stock`. Either all `lines` are applied, or none. A key belongs to the sale."
+      description: >-
+        Either all `lines` are applied, or none. Added units go to the waiting list first, but a withdrawal goes ahead of it.
+        Withdrawing more than is free is 409 `insufficient_stock`. An idempotency key must be unique within the sale.
       tags: [Sales]
       x-roles: [admin]
       parameters:
@@ -269,7 +282,10 @@ paths:
     get:
       operationId: readStock
       summary: Read a sale's stock
-      description: From memory, and slightly behind. Any page may read it, and any cache may keep it for a second.
+      description: >-
+        Anyone may read this from the moment that the sale is created, so the terms in it are public; `metadata` is never shown.
+        The figures trail purchases slightly. Any cache, such as a CDN, may keep the answer for a second, and its `ETag` is the
+        same on every node. For a countdown, take the server's time from the `Date` header, plus `Age` if a cache has added one.
       tags: [Sales]
       x-roles: [anyone]
       security: []
@@ -308,7 +324,8 @@ paths:
         "200":
           description: >-
             Server-sent events without end, whose data is a Stock: one at once, then one for each change, at most
-            10 a second, and fewer if each has over 1,000 items. Comments are heartbeats.
+            10 a second. Messages of over 1,000 items come less often, down to one a second. A reader that falls behind skips
+            to the latest message. A quiet stream gets a comment within 10 seconds, as a heartbeat.
           content: { text/event-stream: { schema: { type: string } } }
         "400": { $ref: "#/components/responses/Malformed" }
         "403": { $ref: "#/components/responses/Forbidden" }
@@ -325,7 +342,8 @@ paths:
     get:
       operationId: readDraw
       summary: Read the seed of a sale's draw
-      description: From memory, and slightly behind. Any page may read it. A sale without a draw has no seed and no entries.
+      description: >-
+        Anyone may read this. It trails the log slightly. A sale without a draw has no seed and no entries.
       tags: [Sales]
       x-roles: [anyone]
       security: []
@@ -373,8 +391,8 @@ paths:
       operationId: previewItems
       summary: Read a CSV file of items
       description: >-
-        It changes nothing: create a sale with the answer's `items`, or send them as the `lines` of an adjustment. Bad rows
-        are part of a 200. A file with no known header, or with over 10,000 items, is 422, and one over 16 MiB is 413.
+        The request changes nothing: create a sale with the answer's `items`, or send them as the `lines` of an adjustment. Bad
+        rows are part of a 200. A file with no known header, or with over 10,000 items, is 422, and a file over 16 MiB is 413.
       tags: [Sales]
       x-roles: [admin]
       parameters:
@@ -456,7 +474,8 @@ paths:
     get:
       operationId: readRevenue
       summary: Read a sale's revenue
-      description: From memory, and slightly behind.
+      description: >-
+        The sums trail the log slightly. The audit has the same sums, counted from the log.
       tags: [Reports]
       x-roles: [shop, analyst, admin]
       responses:
@@ -479,8 +498,11 @@ paths:
       operationId: readDemand
       summary: Count the purchases that were turned away
       description: >-
-        For all nodes together and across restarts. Each node logs its counts every 5 seconds, so they trail by that much,
-        and a crash may lose that much.
+        Counts attempts for all nodes together and across restarts, so a buyer who tries three times counts three times. The
+        codes are `sold_out`, `limit_reached`, `too_many_holds`, `line_full`, `not_started`, `ended`, `paused`, `rate_limited`,
+        `busy` and `outcome_unknown`. Invalid requests are not counted, nor are requests that the gateway refuses under its
+        limits on connections and batches. Each node logs its counts every 5 seconds, so they trail by that much, and a crash
+        may lose that much.
       tags: [Reports]
       x-roles: [shop, analyst, admin]
       responses:
@@ -503,7 +525,8 @@ paths:
     get:
       operationId: listReservations
       summary: List one buyer's reservations
-      description: Newest first, whatever their status, and never behind.
+      description: >-
+        All of the buyer's reservations in this sale, newest first, whatever their status. The answer is always current.
       tags: [Reservations]
       x-roles: [buyer, shop, admin]
       parameters:
@@ -533,10 +556,10 @@ paths:
       operationId: reserve
       summary: Hold units, buy them outright, or wait for them
       description: >-
-        Refused with 409 `ended`, `paused`, `not_started`, `too_many_holds`, `limit_reached` or `sold_out`, the first that
-        applies. `too_many_holds` is for a buyer's token, once 20 of the buyer's reservations in the sale have ended unpaid.
-        With `wait` it may become an entry, whose status is `waiting`, or be 409 `line_full`.
-        A key belongs to one buyer in one sale. Refusals are not remembered.
+        A purchase that fails is refused with the first that applies of 409 `ended`, `paused`, `not_started`, `too_many_holds`,
+        `limit_reached` and `sold_out`. `too_many_holds` applies only to a buyer's token, once 20 of the buyer's reservations in
+        the sale are cancelled, expired or unserved. With `wait`, the purchase may become an entry, whose status is `waiting`,
+        or be 409 `line_full`. An idempotency key belongs to one buyer in one sale. Refusals are not remembered.
       tags: [Reservations]
       x-roles: [buyer, shop, admin]
       parameters:
@@ -571,8 +594,8 @@ paths:
       operationId: reserveBatch
       summary: Make up to 1,000 independent purchases
       description: >-
-        A purchase that breaks its schema is that item's 422, and the others go ahead. Keys are shared with the
-        single route, and an `Idempotency-Key` header is 422.
+        A purchase that is invalid or refused gets its own result, and the others go ahead. For the last units, coming earlier
+        in the list is no advantage. Idempotency keys are shared with the single route, and an `Idempotency-Key` header is 422.
       tags: [Reservations]
       x-roles: [shop, admin]
       requestBody:
@@ -600,7 +623,9 @@ paths:
     get:
       operationId: readReservation
       summary: Read a reservation
-      description: Never behind. To a buyer, another's reservation is 404.
+      description: >-
+        The answer is always current: a hold is `expired` from its `expires_at` on. To a buyer, another buyer's reservation is
+        404.
       tags: [Reservations]
       x-roles: [buyer, shop, admin]
       responses:
@@ -619,8 +644,10 @@ paths:
       operationId: changeHold
       summary: Give a hold other items or quantities
       description: >-
-        All or nothing, and `expires_at` stays. Taking more is refused as a purchase would be, and leaves the hold as it
-        was; giving back always works. Safe to repeat. What is not held is 409 `hold_expired` or `wrong_status`.
+        The change is all or nothing, and `expires_at` stays. Taking more of an item is refused as a purchase would be, and
+        leaves the hold as it was; giving units back always works. A buyer can change a hold until it is confirmed, so say what
+        you charged for when you report the payment. A reservation that is not held is 409 `hold_expired` or `wrong_status`.
+        Safe to repeat.
       tags: [Reservations]
       x-roles: [buyer, shop, admin]
       requestBody:
@@ -673,7 +700,7 @@ paths:
       - $ref: "#/components/parameters/reservationInPath"
     post:
       operationId: cancel
-      summary: Give up a hold, or leave the line
+      summary: Give up a hold, or leave the waiting list
       description: "Safe to repeat. A confirmed reservation is 409 `wrong_status`."
       tags: [Reservations]
       x-roles: [buyer, shop, admin]
@@ -702,9 +729,11 @@ paths:
       operationId: refund
       summary: Refund an order, or some of its units
       description: >-
-        A refund that names its units needs an `Idempotency-Key`, and more than is left is 409 `exceeds_order`. A repeat
-        gets the reservation as it stands. A reservation that was never confirmed is 409 `wrong_status`, and so is
-        `restock` false for units that are back on sale.
+        This takes back units, and changes no charge: report money that has gone back to `POST /v1/payments`. A refund that
+        names its units needs an `Idempotency-Key`, and a repeat gets the reservation as it stands. After a partial refund the
+        reservation stays `confirmed`, and `quantity` and `lines` are what the buyer keeps. Refunding all that is left makes it
+        `refunded`, and leaves `quantity` and `lines` as they were. Naming more than is left is 409 `exceeds_order`. A
+        reservation that was never confirmed is 409 `wrong_status`, and so is `restock` false for units that are back on sale.
       tags: [Reservations]
       x-roles: [shop, admin]
       parameters:
@@ -877,7 +906,7 @@ paths:
           schema: { type: string, minLength: 1 }
         - name: after
           in: query
-          description: "An event's `position`. One from another log is 409 `cursor_invalid`."
+          description: "Start after the event with this `position`. A position from another log is 409 `cursor_invalid`, as may be one from before a copy."
           allowEmptyValue: true
           schema: { type: string }
         - name: types
@@ -893,7 +922,8 @@ paths:
       responses:
         "200":
           description: >-
-            JSON Lines in the log's order, each an Event. Blank lines are heartbeats. A failure cuts the connection
+            JSON Lines in the log's order, each an Event. Without `follow`, the body ends where the log ended when the request
+            arrived. Blank lines are heartbeats, sent within 10 seconds of quiet. A failure or a shutdown cuts the connection
             before the last chunk, or resets it under HTTP/1.0, so a body that ends properly is complete. The type is
             `text/x-ndjson` only if `Accept` begins with that.
           # Generators take the first.
@@ -1110,7 +1140,7 @@ paths:
       security: []
       responses:
         "200":
-          description: It does.
+          description: The process answers.
           content:
             application/json:
               schema: { type: object, required: [ok], properties: { ok: { type: boolean } } }
@@ -1142,6 +1172,11 @@ paths:
     get:
       operationId: readMetrics
       summary: Read the metrics
+      description: >-
+        The gateway's own metrics are `flashsale_http_requests_total` (by `route`, and by `code`, which is a refusal's or `ok`),
+        `flashsale_http_request_duration_seconds` (by `route`), `flashsale_http_purchases_total` (by `outcome`: `reserved`,
+        `entered`, `replayed` or a refusal's code, for each valid purchase, also in a batch), `flashsale_http_connections`,
+        `flashsale_http_streams` and `flashsale_http_large_body_bytes`.
       tags: [Operations]
       x-roles: [analyst, admin]
       responses:
@@ -1218,8 +1253,11 @@ components:
       type: http
       scheme: bearer
       description: >-
-        An admin, shop or analyst key, or a buyer's token: a JWT signed with HS256, HS384 or HS512, with `sub`, `exp` in seconds,
-        `aud` `flashsale`, an optional `sales` list that confines it, `early: true` for early access, and a `weight` for draws.
+        An admin, shop or analyst key, or a buyer's token. A token is a JWT signed with HS256, HS384 or HS512. It needs `sub`,
+        `aud` `flashsale`, and `exp` in seconds. It may have `nbf`, up to a minute ahead of the node's clock; a `sales` list,
+        outside which it gets 403; `early: true` for early access; and a `weight` for draws, from 1 to 16. With any other
+        `weight`, a purchase with `wait` is 422. Pages of other origins may send any header, and can read `Date`, `Age`,
+        `Retry-After` and `Idempotent-Replayed`.
 
   # oapi-codegen makes a type of each name here, so none may be a schema's too.
   parameters:
@@ -1227,8 +1265,9 @@ components:
       name: item
       in: query
       description: >-
-        Only these items. The counts, `state` and `limits` are then those of these items together. An item that the
-        sale lacks is 422.
+        Only these items; repeat the parameter for several. The counts, `state` and `limits` are then those of these items
+        together, and a purchase of another item changes no `ETag` and sends no message. Use it for any page of a large sale. An
+        item that the sale lacks is 422.
       schema: { type: array, items: { type: string } }
     saleInPath:
       { name: sale, in: path, required: true, schema: { $ref: "#/components/schemas/SaleId" }, example: sneakers }
@@ -1248,7 +1287,7 @@ components:
       name: Idempotency-Key
       in: header
       description: >-
-        1 to 255 bytes, bare or in double quotes. A repeat gets the first answer; a repeat with another body is
+        1 to 255 bytes, bare or in double quotes. A repeat with the same key does not act again. A repeat with another body is
         422 `idempotency_key_reused`.
       schema: { type: string, minLength: 1 }
 
@@ -1269,7 +1308,7 @@ components:
       description: Every segment obeys the new terms.
       content: { application/json: { schema: { $ref: "#/components/schemas/Sale" } } }
     NotModified:
-      description: "It is what the tag in `If-None-Match` stands for."
+      description: "Nothing has changed since the `ETag` in `If-None-Match`."
     Malformed:
       description: "`malformed_request`: it is not HTTP, or the body is not UTF-8 JSON, or is nested over 32 deep."
       content: { application/problem+json: { schema: { $ref: "#/components/schemas/Problem" } } }
@@ -1336,7 +1375,7 @@ components:
       maxLength: 128
       pattern: '^[^\x00]*$'
     Metadata:
-      description: Strings such as a SKU. Keys and values may total 1,024 bytes.
+      description: Your own strings, such as a SKU. Keys and values may total 1,024 bytes. They stay in the log until the sale is purged, and buyers never see them.
       type: object
       nullable: true
       additionalProperties: { type: string, maxLength: 1024, pattern: '^[^\x00]*$' }
@@ -1377,13 +1416,19 @@ components:
         quantity: { $ref: "#/components/schemas/Quantity" }
         unit_price: { $ref: "#/components/schemas/Price" }
     Cart:
-      description: In place of `item` and `quantity`. Lines for one item are summed, and all may total 1,000,000.
+      description: >-
+        In place of `item` and `quantity`. Cart lines for one item are summed, their order means nothing, and their quantities
+        may total 1,000,000.
       type: array
       minItems: 1
       maxItems: 20
       items: { $ref: "#/components/schemas/CartLine" }
     ItemTerms:
-      description: "An item sells only while both its own window and the sale's are open."
+      description: >-
+        An item's own limit and window apply beside the sale's, so they can only narrow them. A cart with an item outside its
+        window is refused whole. Early access does not move an item's start, and a retake obeys the item's limit but not its
+        window. Entries for an item are served only while it is open, and become `unserved` when it ends. An open draw also
+        takes entries for items that start later.
       type: object
       additionalProperties: false
       required: [id, stock]
@@ -1424,7 +1469,9 @@ components:
         clear_starts_at: { type: boolean, description: "True removes the item's own start." }
         clear_ends_at: { type: boolean, description: "True removes the item's own end." }
     ItemPatches:
-      description: Each changes the item with its id, or adds one with no stock at the end. Other items stay.
+      description: >-
+        Each changes the item with its id, or adds an item with no stock at the end. Items cannot be removed, and a sale that
+        was created without items cannot gain any.
       type: array
       maxItems: 10000
       items: { $ref: "#/components/schemas/ItemPatch" }
@@ -1442,7 +1489,7 @@ components:
       maxItems: 64
       items: { $ref: "#/components/schemas/LimitTerms" }
     MaxHoldSeconds:
-      description: How long `extend` can make a hold in all. Without it, three times the longer of `hold_seconds` and `line_hold_seconds`.
+      description: How long `extend` can make a hold in all; at least `hold_seconds`. Without it, three times the longer of `hold_seconds` and `line_hold_seconds`.
       type: integer
       minimum: 1
       maximum: 94608000
@@ -1454,8 +1501,9 @@ components:
         sale's state, ahead of any waiting list. It cannot go with `wait`. At any other time it is 409 `wrong_status`.
     Wait:
       description: >-
-        True joins the line where the answer would be `sold_out`, or the draw while it is open. For one item only.
-        In a sale without a line it changes nothing.
+        True joins the waiting list where the answer would be `sold_out`, or enters the draw while it is open. An `early`
+        purchase buys if it can, and otherwise enters the draw. A cart of several items is 422. In a sale without a waiting
+        list, it changes nothing.
       type: boolean
     Weight:
       description: >-
@@ -1466,7 +1514,9 @@ components:
       maximum: 16
     WaitingList: { type: boolean, description: "True lets a purchase wait for stock. Turning it off stops new entries only." }
     DrawOpensAt:
-      description: From then until `starts_at`, which it needs, purchases may enter a draw. It implies `waiting_list`. A new draw's `starts_at` must be still to come.
+      description: >-
+        From this time until `starts_at`, which it needs, purchases may enter a draw. It turns `waiting_list` on, and a new sale
+        may not set that to false. A new draw's `starts_at` must be still to come.
       type: string
       format: date-time
     DrawBeacon:
@@ -1484,17 +1534,20 @@ components:
 
     # Here and below, allOf keeps a generated Java client from starting with an empty list or map, and sending it.
     Terms:
-      description: It needs either `stock` or `items`. With a `currency`, every item needs a price, which is its own or else the sale's.
+      description: >-
+        A sale needs either `stock` or `items`. With a `currency`, every item needs a price, which is its own or else the
+        sale's; a `price` needs a `currency`. `ends_at` must follow `starts_at`. `early_starts_at` must come before `starts_at`,
+        and between the two only purchases marked `early` are taken. `stock`, `segments` and `currency` cannot be changed later.
       type: object
       additionalProperties: false
       properties:
         stock: { type: integer, minimum: 0, maximum: 1000000000 }
         name: { $ref: "#/components/schemas/Name" }
         metadata: { $ref: "#/components/schemas/Metadata" }
-        segments: { type: integer, nullable: true, minimum: 1, maximum: 256, description: "Left out, 10." }
+        segments: { type: integer, nullable: true, minimum: 1, maximum: 256, description: "How many parts of the stock sell in parallel. The default is 10." }
         per_user_limit:
-          { type: integer, nullable: true, minimum: 0, maximum: 1000000000, description: "Left out, 1. 0 is no limit." }
-        hold_seconds: { type: integer, nullable: true, minimum: 1, maximum: 31536000, description: "Left out, 300." }
+          { type: integer, nullable: true, minimum: 0, maximum: 1000000000, description: "The most that one buyer may have, of all items together. The default is 1, and 0 is no limit." }
+        hold_seconds: { type: integer, nullable: true, minimum: 1, maximum: 31536000, description: "How long an unpaid hold lasts. The default is 300." }
         starts_at: { $ref: "#/components/schemas/OptionalTime" }
         ends_at: { $ref: "#/components/schemas/OptionalTime" }
         items: { allOf: [{ $ref: "#/components/schemas/ItemTermsList" }] }
@@ -1557,7 +1610,7 @@ components:
         lines: { allOf: [{ $ref: "#/components/schemas/AdjustmentLineList" }] }
       example: { delta: 50 }
     AdjustmentLineList:
-      description: Lines for one item are summed.
+      description: The deltas for one item are summed.
       type: array
       minItems: 1
       maxItems: 10000
@@ -1596,8 +1649,8 @@ components:
         detail: { type: string, description: "Each cell that is at fault, and why." }
     Purchase:
       description: >-
-        `quantity` is 1 if it is left out, and `item` may be left out in a sale of one. A buyer's token may not set
-        `confirm`, `reference`, `payment_reference`, `metadata`, `early` or `weight`.
+        `quantity` is 1 if it is left out, and `item` may be left out in a sale of one item. A buyer's token gets 403 for
+        `confirm`, `reference`, `payment_reference`, `metadata`, `early`, `weight` or another buyer's `user_id`.
       type: object
       additionalProperties: false
       properties:
@@ -1640,7 +1693,9 @@ components:
         purchases: { type: array, maxItems: 1000, items: { $ref: "#/components/schemas/BatchPurchase" } }
       example: { purchases: [{ user_id: u-1043, idempotency_key: cart-7 }, { user_id: 1044, confirm: true }] }
     Confirmation:
-      description: "`lines`, `item`, `quantity` and `subtotal` are conditions: a hold that differs is 409 `payment_mismatch`."
+      description: >-
+        `reference` names the charge. `lines`, `item`, `quantity` and `subtotal` are conditions: a hold that differs is 409
+        `payment_mismatch`.
       type: object
       nullable: true
       additionalProperties: false
@@ -1656,7 +1711,9 @@ components:
         lines: { allOf: [{ $ref: "#/components/schemas/Cart" }] }
         subtotal: { $ref: "#/components/schemas/Amount" }
     HoldChange:
-      description: "What the hold is to be: `lines`, or else `item` and `quantity`, of which one that is left out stays."
+      description: >-
+        What the hold is to become: `lines`, or else `item` and `quantity`. For a hold of one item, either of those two may be
+        left out, and then stays as it is.
       type: object
       additionalProperties: false
       minProperties: 1
@@ -1683,7 +1740,7 @@ components:
       properties:
         if_status: { $ref: "#/components/schemas/IfStatus" }
         if_quantity: { $ref: "#/components/schemas/IfQuantity" }
-    IfStatus: { type: string, description: "The step acts only on a reservation with this `status`. Otherwise it is 409 `wrong_status`." }
+    IfStatus: { type: string, description: "The step acts only on a reservation with this `status`. Otherwise it is 409 `wrong_status`. Send the status that you showed the person, so that leaving the waiting list cannot cancel a hold that has just been won." }
     IfQuantity: { type: integer, minimum: 1, maximum: 1000000, description: "As `if_status`, for the reservation's `quantity`." }
     Payment:
       description: >-
@@ -1725,7 +1782,7 @@ components:
     OptionalCurrency: { type: string, nullable: true, description: An ISO 4217 code in capitals. Null in a sale without prices. }
     CurrencyDecimals: { type: integer, minimum: 0, nullable: true, description: "Of the smallest unit: 2 for USD, and 0 for JPY." }
     OptionalAmount: { type: integer, format: int64, minimum: 0, nullable: true, description: "In the currency's smallest unit." }
-    Sum: { type: integer, format: int64, description: "In the currency's smallest unit. It never wraps: a sum beyond int64 has all its digits." }
+    Sum: { type: integer, format: int64, description: "In the currency's smallest unit. It is exact at any size, even beyond int64, so above 2^53 read it with a parser that keeps every digit." }
     Sale:
       type: object
       required: [id, name, metadata, stock, segments, per_user_limit, hold_seconds, starts_at, ends_at, paused, created_at]
@@ -1787,7 +1844,9 @@ components:
       properties:
         sale_id: { $ref: "#/components/schemas/SaleId" }
         state:
-          description: "The first that applies. `draw` means that a draw takes entries. `sold_out` means that `remaining` is 0, and can revert."
+          description: >-
+            The first in this list that applies. `draw` means that a draw takes entries. `sold_out` means that `remaining` is 0, and
+            reverts when a hold ends or stock is added. During early access the state is `scheduled` or `draw`.
           type: string
           enum: [ended, paused, draw, scheduled, sold_out, open]
         total: { $ref: "#/components/schemas/Count" }
@@ -1887,7 +1946,7 @@ components:
       properties:
         sale_id: { $ref: "#/components/schemas/SaleId" }
         reserved: { $ref: "#/components/schemas/Count" }
-        entered: { type: integer, format: int64, minimum: 0, description: "Purchases that joined the line. They are not in `reserved`." }
+        entered: { type: integer, format: int64, minimum: 0, description: "Purchases that joined the waiting list. They are not in `reserved`." }
         refused: { type: object, description: By code., additionalProperties: { $ref: "#/components/schemas/Count" } }
     Refusals: { type: object, description: By code. A code that nobody got is absent., additionalProperties: { $ref: "#/components/schemas/Count" } }
     Demand:
@@ -1900,7 +1959,9 @@ components:
         step_seconds: { type: integer, minimum: 1, description: "5, doubled as often as keeps the series within 720 steps." }
         series: { type: array, description: "Oldest first, without the steps that had no refusal.", items: { $ref: "#/components/schemas/DemandStep" } }
     ItemDemand:
-      description: A cart that is sold out counts for the item that was short, and any other for each of its items.
+      description: >-
+        A cart that is sold out counts for the item that was short, and any other refused cart for each of its items. In a sale
+        of several items, `rate_limited` counts for none, because the body is never read.
       type: object
       required: [id, refusals]
       properties:
@@ -1951,7 +2012,7 @@ components:
         currency: { $ref: "#/components/schemas/OptionalCurrency" }
         subtotal: { type: integer, format: int64, minimum: 0, nullable: true, description: "What `quantity` costs, at the reservation's own prices." }
         unit_price: { type: integer, format: int64, minimum: 0, description: "Only in a sale with prices and without items." }
-        payment_reference: { type: string, nullable: true, description: "This and the next three are of the charge that pays for the order." }
+        payment_reference: { type: string, nullable: true, description: "The reference of the charge that pays for the order, or null. `amount`, `amount_refunded` and `paid_at` describe the same charge." }
         amount: { $ref: "#/components/schemas/OptionalAmount" }
         amount_refunded: { $ref: "#/components/schemas/OptionalAmount" }
         paid_at: { $ref: "#/components/schemas/OptionalTime" }
@@ -1998,7 +2059,10 @@ components:
         orders: { type: array, items: { $ref: "#/components/schemas/Reservation" } }
         next_cursor: { $ref: "#/components/schemas/NextCursor" }
     Charge:
-      description: One payment for one reservation. An amount is null if no notice has given it as a whole number.
+      description: >-
+        One payment for one reservation. An amount is null if no notice has given it as a whole number. A charge that was paid
+        in another currency than the sale's has that currency, or `XXX` if it is no ISO 4217 code. `created_at` and `updated_at`
+        are when its first and latest notices were logged.
       type: object
       required:
         [sale_id, reservation_id, user_id, reference, status, currency, currency_decimals, amount, amount_refunded, code,
@@ -2037,7 +2101,7 @@ components:
         goods: { $ref: "#/components/schemas/Sum" }
         charges_to_return: { $ref: "#/components/schemas/Count" }
     Event:
-      description: A line of the event feed.
+      description: One event of the feed.
       type: object
       required: [id, position, stream, revision, type, time, sale_id, data]
       properties:
