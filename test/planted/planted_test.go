@@ -279,11 +279,17 @@ var bugs = []bug{
 func TestEveryPromiseHasAPlantedBug(t *testing.T) {
 	page, err := os.ReadFile(filepath.Join(rig.Root(t), "docs", "guarantees.md"))
 	require.NoError(t, err)
-	promises := regexp.MustCompile(`(?m)^\| (\d+) \| \*\*`).FindAllStringSubmatch(string(page), -1)
-	require.NotEmpty(t, promises)
-	for _, row := range promises {
-		require.True(t, slices.ContainsFunc(bugs, func(b bug) bool { return strconv.Itoa(b.promise) == row[1] }), "promise %s", row[1])
+	promises := regexp.MustCompile(`(?m)^(\d+)\. \*\*`).FindAllStringSubmatch(string(page), -1)
+	var promised, planted []string
+	for _, match := range promises {
+		promised = append(promised, match[1])
 	}
+	for _, b := range bugs {
+		if number := strconv.Itoa(b.promise); !slices.Contains(planted, number) {
+			planted = append(planted, number)
+		}
+	}
+	require.ElementsMatch(t, promised, planted)
 }
 
 func TestEveryBugStillHasItsPlace(t *testing.T) {
