@@ -128,10 +128,14 @@ func TestLostAndDamagedColumnsOfItemsAreNamedAndRebuilt(t *testing.T) {
 	})
 }
 
-// manualQuery is the one in docs/views.md under a comment.
+// manualQuery returns the SQL query that follows the given comment in the manual.
 func manualQuery(t *testing.T, comment string) string {
-	manual, err := os.ReadFile("../docs/views.md")
-	require.NoError(t, err)
+	var manual []byte
+	for _, path := range []string{"../docs/sql.md", "../docs/maintainers/views.md"} {
+		page, err := os.ReadFile(path)
+		require.NoError(t, err)
+		manual = append(manual, page...)
+	}
 	match := regexp.MustCompile(`-- ` + regexp.QuoteMeta(comment) + `.*\n([^;]+);`).FindSubmatch(manual)
 	require.NotNil(t, match, comment)
 	return string(match[1])

@@ -3,7 +3,7 @@ package domain
 import pb "flashsale/proto/flashsale/v1"
 
 // EventTypes has a row for each type of event: the format that may write it, its stream, and its effect.
-// docs/adding-an-event.md says what else a new one needs.
+// docs/maintainers/adding-an-event.md says what else a new one needs.
 var EventTypes = []*EventType{
 	row(1, OfSale, func(e *pb.SaleCreated) Effect {
 		effect := listed(e.GetTerms().GetItems())

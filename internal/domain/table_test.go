@@ -27,10 +27,12 @@ func TestEveryTypeOfEventHasARow(t *testing.T) {
 }
 
 func TestEveryTypeOfEventIsInTheManual(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/events.md")
+	analysts, err := os.ReadFile("../../docs/events.md")
+	require.NoError(t, err)
+	maintainers, err := os.ReadFile("../../docs/maintainers/events.md")
 	require.NoError(t, err)
 	for _, row := range domain.EventTypes {
-		assert.Contains(t, string(manual), "| `"+row.Name+"` |")
+		assert.Contains(t, string(analysts)+string(maintainers), "| `"+row.Name+"` |")
 	}
 }
 

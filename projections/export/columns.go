@@ -4,7 +4,7 @@ package export
 // Column is a column of the export. Their names and order are a published format: only ever add at the end.
 type Column int
 
-// The columns. docs/events.md describes each.
+// The columns. docs/events.md explains them, and docs/maintainers/events.md lists them all.
 const (
 	ID Column = iota
 	Position

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -82,15 +83,27 @@ func TestEveryFieldOfEveryEventHasAColumn(t *testing.T) {
 }
 
 func TestTheManualDescribesEveryEventAndColumn(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/events.md")
+	analysts, err := os.ReadFile("../../docs/events.md")
 	require.NoError(t, err)
 	for _, payload := range everyEvent(t) {
 		name := events.Event{Payload: payload}.Type()
-		assert.True(t, bytes.Contains(manual, []byte("`"+name+"`")), name)
+		assert.True(t, bytes.Contains(analysts, []byte("`"+name+"`")), name)
 	}
+
+	var names, listed []string
 	for _, column := range columns {
-		assert.True(t, bytes.Contains(manual, []byte("`"+column.name+"`")), column.name)
+		names = append(names, column.name)
+		if column.origin == derived {
+			assert.True(t, bytes.Contains(analysts, []byte("`"+column.name+"`")), "docs/events.md must explain the computed column %s", column.name)
+		}
 	}
+	maintainers, err := os.ReadFile("../../docs/maintainers/events.md")
+	require.NoError(t, err)
+	table := regexp.MustCompile(`(?m)^\| Columns \| Type \|\n(\|.*\n)+`).Find(maintainers)
+	for _, name := range regexp.MustCompile("`(\\w+)`").FindAllSubmatch(table, -1) {
+		listed = append(listed, string(name[1]))
+	}
+	assert.Equal(t, names, listed, "the list of all columns, in order")
 }
 
 func TestWhatALaterReleaseAddsIsKept(t *testing.T) {
