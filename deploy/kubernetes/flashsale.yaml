@@ -1,4 +1,4 @@
-# Never applied to a cluster. docs/deployment.md says how it is checked, and which secrets it needs.
+# docs/deployment.md says which secrets these need. scripts/kubernetes applies them to an API server, where no pod runs.
 apiVersion: v1
 kind: Service
 metadata:
