@@ -28,7 +28,7 @@ func newCautiousClock(wall func() time.Time) *cautiousClock {
 }
 
 func (c *cautiousClock) now() time.Time {
-	uptime := time.Since(c.started)
+	uptime := c.uptime()
 	start, kept := c.wall().Round(0).Add(-uptime), len(c.readings)
 	if kept > 0 {
 		c.readings[kept-1].replacedAt = uptime
@@ -43,8 +43,7 @@ func (c *cautiousClock) now() time.Time {
 	return c.readings[0].start.Add(uptime)
 }
 
-// vouchesFor reports whether now may be believed when it says that a span has passed. The wall clock may have been ahead
-// from the start, so at first the node must have run for that span itself.
-func (c *cautiousClock) vouchesFor(span time.Duration) bool {
-	return time.Since(c.started) >= min(span, longestClockFault)
-}
+func (c *cautiousClock) uptime() time.Duration { return time.Since(c.started) }
+
+// proven reports whether now may be believed. At first it may not, since the wall clock may have been ahead from the start.
+func (c *cautiousClock) proven() bool { return c.uptime() >= longestClockFault }

@@ -33,7 +33,7 @@ type Retention struct {
 	// wall reads the wall clock. It is time.Now, but in a test of a wrong clock.
 	wall  func() time.Time
 	clock *cautiousClock
-	// putOff has the sales that the last pass found not to be due, whatever the view says.
+	// putOff has the end of each sale that the last pass did not purge, whatever the view says.
 	putOff map[string]ending
 }
 
@@ -56,7 +56,7 @@ func (r *Retention) Run(ctx context.Context) {
 func (r *Retention) purgeOldSales(ctx context.Context) (failure error) {
 	const page = 256
 	before := r.clock.now().Add(-r.After)
-	if !r.clock.vouchesFor(r.After) {
+	if !r.clock.proven() && r.clock.uptime() < r.After {
 		return nil
 	}
 	known := r.putOff
@@ -67,11 +67,12 @@ func (r *Retention) purgeOldSales(ctx context.Context) (failure error) {
 			return err
 		}
 		for _, sale := range sales {
-			if end, read := known[sale.ID]; read && !r.due(end, before) {
-				r.putOff[sale.ID] = end
+			last, read := known[sale.ID]
+			if read && !r.due(last, before) {
+				r.putOff[sale.ID] = last
 				continue
 			}
-			err := r.purgeIfEndedBefore(ctx, sale, before)
+			err := r.purgeIfEndedBefore(ctx, sale, last, before)
 			switch refusal, _ := errors.AsType[*pb.Refusal](err); {
 			case ctx.Err() != nil:
 				return err
@@ -84,32 +85,45 @@ func (r *Retention) purgeOldSales(ctx context.Context) (failure error) {
 	return failure
 }
 
-// purgeIfEndedBefore asks the log, since the view may not show yet that the sale's end was moved.
-func (r *Retention) purgeIfEndedBefore(ctx context.Context, sale domain.EndedSale, before time.Time) error {
+// purgeIfEndedBefore asks the log, since the view may not show yet that the sale's end was moved. last is what
+// an earlier pass read, or zero.
+func (r *Retention) purgeIfEndedBefore(ctx context.Context, sale domain.EndedSale, last ending, before time.Time) error {
 	end, err := readEnd(ctx, r.Log, sale.ID, r.wall())
 	if err != nil || end.at.IsZero() {
 		return err
 	}
+	end.knownSince = r.clock.uptime()
+	if end.at.Equal(last.at) && end.byCommand == last.byCommand {
+		end.knownSince = last.knownSince
+	}
+	// A sale that is due is noted too, since its purge may be refused.
+	r.putOff[sale.ID] = end
 	if !r.due(end, before) {
-		r.putOff[sale.ID] = end
 		return nil
 	}
 	if sale.ChargesToReturn > 0 { // A purge would take them off the only list of what the shop owes.
 		return fmt.Errorf("the sale %[1]s has charges to return: see flashsale payments --sale %[1]s --status to_return", sale.ID)
 	}
 	if err = r.Purge(sale.ID); err == nil {
+		delete(r.putOff, sale.ID)
 		r.Logger.Info("purged a sale for --retain", "sale", sale.ID)
 	}
 	return err
 }
 
-// due does not take the word of a clock that may have been wrong since the node started.
+// due does not take the word of a clock that may have been wrong since the node started. On such a clock an open sale
+// can seem to have ended, so only a command's end counts, and the time since then is measured by the node's uptime.
 func (r *Retention) due(end ending, before time.Time) bool {
-	return !end.at.After(before) && r.clock.vouchesFor(min(max(end.at.Sub(end.setAt), 0), longestClockFault)+r.After)
+	return !end.at.After(before) && (r.clock.proven() || end.byCommand && r.clock.uptime()-end.knownSince >= r.After)
 }
 
-// ending is when a sale stopped selling or will, and when that was logged. It is zero for a sale without an end.
-type ending struct{ at, setAt time.Time }
+// ending is when a sale stopped selling or will. It is zero for a sale without an end.
+type ending struct {
+	at        time.Time
+	byCommand bool
+	// knownSince is the node's uptime when it first read this end.
+	knownSince time.Duration
+}
 
 // readEnd counts an end that was in the past when it was set from then: the sale may have sold until that moment, and a
 // mistyped year must not purge it. Nor must a clock that was behind, so no event counts as older than one before it.
@@ -135,7 +149,7 @@ func readEnd(ctx context.Context, log events.Store, id string, now time.Time) (e
 				if end.at.IsZero() || end.at.After(at) {
 					end.at = at
 				}
-				end = ending{at: later(end.at, terms.GetEndsAt().AsTime()), setAt: at}
+				end = ending{at: later(end.at, terms.GetEndsAt().AsTime()), byCommand: terms.GetEnded()}
 			}
 		}
 	}

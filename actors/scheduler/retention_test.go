@@ -84,10 +84,10 @@ func TestAClockThatIsAheadForUnderAnHourPurgesNothing(t *testing.T) {
 func TestARightClockPurgesOnTime(t *testing.T) {
 	for _, retain := range []time.Duration{time.Second, 2 * time.Hour} {
 		onSite(t, func(t *testing.T, s *site) {
-			r := &retained{end: time.Now().Add(time.Minute)}
+			r := &retained{end: time.Now().Add(longestClockFault)}
 			r.start(s, retain)
 			s.append(events.SaleStream("s"), &pb.SaleCreated{Terms: r.terms()})
-			time.Sleep(time.Minute + retain - time.Millisecond)
+			time.Sleep(longestClockFault + retain - time.Millisecond)
 			require.False(t, r.purged.Load())
 			time.Sleep(min(retain/2, 2*time.Minute))
 			require.True(t, r.purged.Load())
@@ -107,4 +107,68 @@ func TestASaleThatASlowClockEndedIsKeptFromItsLastEventBefore(t *testing.T) {
 		time.Sleep(3 * time.Minute)
 		require.True(t, r.purged.Load())
 	})
+}
+
+func TestAShortRetentionPurgesNoOpenSaleOnAClockThatIsAheadFromTheStart(t *testing.T) {
+	for name, write := range map[string]func(*site, *pb.Terms){
+		"created on a right clock": func(s *site, terms *pb.Terms) { s.append(events.SaleStream("s"), &pb.SaleCreated{Terms: terms}) },
+		"created on the wrong clock": func(s *site, terms *pb.Terms) {
+			s.appendAt(events.SaleStream("s"), time.Now().Add(year), &pb.SaleCreated{Terms: terms})
+		},
+		"changed on the wrong clock": func(s *site, terms *pb.Terms) {
+			s.append(events.SaleStream("s"), &pb.SaleCreated{Terms: terms})
+			s.appendAt(events.SaleStream("s"), time.Now().Add(year), &pb.SaleTermsChanged{Terms: terms})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onSite(t, func(t *testing.T, s *site) {
+				r := &retained{end: time.Now().Add(50 * time.Minute)}
+				r.ahead.Store(int64(year))
+				r.start(s, time.Minute)
+				time.Sleep(30 * time.Minute)
+				write(s, r.terms())
+				time.Sleep(20 * time.Minute)
+				require.False(t, r.purged.Load())
+			})
+		})
+	}
+}
+
+func TestASaleThatACommandEndedIsKeptForItsTimeInANodesFirstHour(t *testing.T) {
+	onSite(t, func(t *testing.T, s *site) {
+		const retain = 10 * time.Minute
+		r := &retained{end: time.Now().Add(20 * time.Minute)}
+		r.ahead.Store(int64(year))
+		r.start(s, retain)
+		time.Sleep(time.Until(r.end))
+		terms := r.terms()
+		terms.Ended = true
+		s.append(events.SaleStream("s"), &pb.SaleCreated{Terms: new(pb.Terms)}, &pb.SaleTermsChanged{Terms: terms})
+		time.Sleep(retain - time.Second)
+		require.False(t, r.purged.Load())
+		time.Sleep(3 * time.Minute)
+		require.True(t, r.purged.Load())
+	})
+}
+
+func TestAnEndInThePastCountsFromWhenItWasSet(t *testing.T) {
+	for _, atCreation := range []bool{true, false} {
+		onSite(t, func(t *testing.T, s *site) {
+			r := &retained{end: time.Now().Add(-year)}
+			r.start(s, time.Minute)
+			if !atCreation {
+				s.append(events.SaleStream("s"), &pb.SaleCreated{Terms: new(pb.Terms)})
+			}
+			time.Sleep(2 * longestClockFault)
+			if atCreation {
+				s.append(events.SaleStream("s"), &pb.SaleCreated{Terms: r.terms()})
+			} else {
+				s.append(events.SaleStream("s"), &pb.SaleTermsChanged{Terms: r.terms()})
+			}
+			time.Sleep(time.Minute - time.Millisecond)
+			require.False(t, r.purged.Load())
+			time.Sleep(10 * time.Second)
+			require.True(t, r.purged.Load())
+		})
+	}
 }

@@ -29,25 +29,25 @@ func startWithOrder(t *testing.T, config node.Config) *client.Client {
 	return api
 }
 
-func TestRetentionCountsAnEndInThePastFromWhenItWasSet(t *testing.T) {
+func TestRetentionPurgesASaleNoSoonerThanItShould(t *testing.T) {
 	const retain = 1500 * time.Millisecond
 	api := startWithOrder(t, node.Config{Data: t.TempDir(), Retain: retain})
-	began, lastYear := time.Now(), time.Now().AddDate(-1, 0, 0)
-	_, err := api.ChangeTerms(t.Context(), "old", client.Patch{EndsAt: &client.Moment{At: lastYear}})
+	_, _, err := api.CreateSale(t.Context(), "unproven", client.Terms{Stock: 1, EndsAt: time.Now().AddDate(-1, 0, 0)})
 	require.NoError(t, err)
-	_, _, err = api.CreateSale(t.Context(), "mistyped", client.Terms{Stock: 1, EndsAt: lastYear})
+	began := time.Now()
+	_, err = api.End(t.Context(), "old")
 	require.NoError(t, err)
 
-	for _, id := range []string{"old", "mistyped"} {
-		rig.Await(t, id+" to be purged", func() error {
-			feed, err := api.Events(t.Context(), client.EventQuery{SaleID: id})
-			if err != nil || len(feed) != 1 || feed[0].Type() != "SalePurged" {
-				return fmt.Errorf("%d events, error %v", len(feed), err) //nolint:errorlint // It may be nil.
-			}
-			require.GreaterOrEqual(t, feed[0].Time.Sub(began), retain, id)
-			return nil
-		})
-	}
+	rig.Await(t, "the sale to be purged", func() error {
+		feed, err := api.Events(t.Context(), client.EventQuery{SaleID: "old"})
+		if err != nil || len(feed) != 1 || feed[0].Type() != "SalePurged" {
+			return fmt.Errorf("%d events, error %v", len(feed), err) //nolint:errorlint // It may be nil.
+		}
+		require.GreaterOrEqual(t, feed[0].Time.Sub(began), retain)
+		return nil
+	})
+	_, err = api.Sale(t.Context(), "unproven")
+	require.NoError(t, err, "only a new node's clock says that this sale has ended")
 }
 
 func TestAPurgeStaysPendingWhileAReaderHoldsTheViewsFile(t *testing.T) {
