@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"flashsale/gateway/itemfile"
 )
 
@@ -80,4 +82,29 @@ func TestAFileOfItemsIsPreviewed(t *testing.T) {
 	} {
 		n.call(preview+query, file).refused(422, "invalid_request").has(cause)
 	}
+}
+
+func TestABriefAnswerLeavesOutTheItemsAndKeepsTheSalesCounts(t *testing.T) {
+	t.Parallel()
+	n := start(t)
+	n.createSale("s", `{"items":[{"id":"left-out","stock":2},{"id":"b","stock":3}],"limits":[{"items":["left-out"],"per_user":1}]}`)
+	n.call("POST /v1/sales/s/reservations", `{"user_id":"ann","item":"b"}`).is(201)
+	n.await("/v1/sales/s/stock?brief=true", `"state":"open","total":5,"remaining":4,"held":1`)
+	for _, path := range []string{"/v1/sales", "/v1/sales/s", "/v1/sales/s/stock", "/v1/sales/s/demand"} {
+		require.NotContains(t, n.call("GET "+path+"?brief=true", "").is(200).body, "left-out", path)
+		n.call("GET "+path+"?brief=false", "").is(200).has("left-out")
+	}
+	for _, path := range []string{"/v1/sales", "/v1/sales/s/stock"} {
+		n.call("GET "+path+"?brief=very", "").refused(422, "invalid_request").has("true or false")
+	}
+	n.call("GET /v1/sales/s/demand?item=b", "").is(200).has(`"items":[{"id":"b","refusals":{}}]`)
+	n.call("GET /v1/sales/s/stock?item=b&brief=true", "").refused(422, "invalid_request").has("give one")
+
+	version := func(query string) string {
+		return n.call("GET /v1/sales/s"+query, "").is(200).header.Get("Terms-Version")
+	}
+	before := version("")
+	require.Equal(t, before, version("?brief=true"))
+	n.call("PATCH /v1/sales/s", `{"items":[{"id":"b","name":"Bee"}]}`).is(200)
+	require.NotEqual(t, before, version("?brief=true"))
 }

@@ -1,17 +1,41 @@
 package gateway
 
 import (
+	"cmp"
 	"net/http"
+	"slices"
 	"sync/atomic"
 
 	"flashsale/gateway/api"
+	"flashsale/gateway/input"
 	"flashsale/internal/domain"
 	pb "flashsale/proto/flashsale/v1"
 )
 
 func (s *Server) readDemand(x *exchange) error {
+	brief, briefRefusal := input.Brief(x.http.QueryArgs())
+	items, itemsRefusal := input.StockItems(x.http.QueryArgs())
+	if refusal := cmp.Or(briefRefusal, itemsRefusal); refusal != nil {
+		return refusal
+	}
 	demand, err := s.engine.Demand(x.parameter)
-	return answer(x, api.DemandOf, demand, err)
+	if err != nil {
+		return err
+	}
+	told := api.DemandOf(demand)
+	if brief || items != nil {
+		told.Items = slices.DeleteFunc(told.Items, func(item api.ItemDemand) bool {
+			_, asked := slices.BinarySearch(items, item.ID)
+			return !asked
+		})
+	}
+	if len(told.Items) < len(items) {
+		lacking := slices.IndexFunc(items, func(id string) bool {
+			return !slices.ContainsFunc(told.Items, func(item api.ItemDemand) bool { return item.ID == id })
+		})
+		return pb.Refuse(pb.Refusal_invalid_request, "the sale has no item %q", items[lacking])
+	}
+	return api.Write(x.json(http.StatusOK), told)
 }
 
 // countRateLimited counts a purchase that the engine never sees. Its body is unread, so its item is not known.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strconv"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -42,8 +43,20 @@ func (s *Server) createSale(x *exchange) error {
 }
 
 func (s *Server) readSale(x *exchange) error {
+	brief, refusal := input.Brief(x.http.QueryArgs())
+	if refusal != nil {
+		return refusal
+	}
 	sale, err := s.engine.Sale(x.parameter)
-	return x.answerSale(http.StatusOK, sale, err)
+	if err != nil {
+		return err
+	}
+	// The version lets a brief answer tell whether items that were read earlier are still current.
+	x.header("Terms-Version", strconv.FormatInt(sale.GetTerms().GetVersion(), 10))
+	if brief {
+		return api.Write(x.json(http.StatusOK), api.BriefSaleOf(sale))
+	}
+	return x.answerSale(http.StatusOK, sale, nil)
 }
 
 // answerSale makes room for a long list at once: growing to it step by step would take five times the memory.
@@ -65,6 +78,9 @@ func (s *Server) listSales(x *exchange) error {
 	ctx, cancel := context.WithTimeout(s.working, queryTimeout)
 	defer cancel()
 	page, err := s.views.SearchSales(ctx, query.Text, query.NewestFirst, query.Cursor, query.Limit)
+	if query.Brief {
+		return answer(x, api.BriefSalePageOf, page, err)
+	}
 	return answer(x, api.SalePageOf, page, err)
 }
 

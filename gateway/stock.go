@@ -108,6 +108,11 @@ func (s *Server) askedPage(x *exchange) (page *stockPage, items []string, err er
 }
 
 func (s *Server) readStock(x *exchange) error {
+	if brief, refusal := input.Brief(x.http.QueryArgs()); refusal != nil {
+		return refusal
+	} else if brief {
+		return s.readBriefStock(x)
+	}
 	page, _, err := s.askedPage(x)
 	if err == nil {
 		x.sendStock(page)
@@ -115,20 +120,30 @@ func (s *Server) readStock(x *exchange) error {
 	return err
 }
 
-// briefItems is how many items a page may have for an event loop to write it. A larger one would hold up purchases.
-const briefItems = 256
+func (s *Server) readBriefStock(x *exchange) error {
+	stock, err := s.views.Stock(s.working, x.parameter)
+	if err == nil {
+		var w jx.Writer
+		api.WriteBriefStock(&w, stock, x.http.Time())
+		x.sendStock(&stockPage{body: w.Buf, etag: etagOf(w.Buf)})
+	}
+	return err
+}
+
+// loopItems is how many items a page may have for an event loop to write it. A larger one would hold up purchases.
+const loopItems = 256
 
 // pageAtOnce is nil where the answer is a refusal, or would take a wait or long work.
 func (s *Server) pageAtOnce(x *exchange) *stockPage {
 	items, refusal := input.StockItems(x.http.QueryArgs())
-	if refusal != nil || len(items) > briefItems {
+	if refusal != nil || len(items) > loopItems || x.http.QueryArgs().Has("brief") {
 		return nil
 	}
 	if items != nil {
 		if stock := s.views.StockOfItemsInMemory(x.parameter, items); stock != nil {
 			return newStockPage(stock, x.http.Time())
 		}
-	} else if stock := s.views.StockInMemory(x.parameter); stock != nil && len(stock.GetItems()) <= briefItems {
+	} else if stock := s.views.StockInMemory(x.parameter); stock != nil && len(stock.GetItems()) <= loopItems {
 		return s.pageOf(x.parameter, stock, x.http.Time())
 	}
 	return nil

@@ -113,12 +113,18 @@ type Sale struct {
 
 // SaleOf converts the engine's sale.
 func SaleOf(sale *pb.Sale) Sale {
+	whole := BriefSaleOf(sale)
+	whole.Items = each(sale.GetTerms().GetItems(), itemOf)
+	whole.Limits = each(sale.GetTerms().GetLimits(), func(l *pb.Limit) Limit { return Limit{l.GetItems(), l.GetPerUser()} })
+	return whole
+}
+
+// BriefSaleOf is SaleOf without the items and the limits over them, which can take megabytes.
+func BriefSaleOf(sale *pb.Sale) Sale {
 	terms := sale.GetTerms()
 	return Sale{
 		ID: sale.GetId(), Name: terms.GetName(), Metadata: terms.GetMetadata(), Stock: terms.GetStock(), Segments: int(terms.GetSegments()),
 		PerUserLimit: terms.GetPerUserLimit(), HoldSeconds: terms.GetHoldSeconds(), MaxHoldSeconds: domain.LongestHoldSeconds(terms),
-		Items:         each(terms.GetItems(), itemOf),
-		Limits:        each(terms.GetLimits(), func(l *pb.Limit) Limit { return Limit{l.GetItems(), l.GetPerUser()} }),
 		EarlyStartsAt: timeOf(terms.GetEarlyStartsAt()), StartsAt: timeOf(terms.GetStartsAt()), EndsAt: timeOf(terms.GetEndsAt()),
 		WaitingList: terms.GetWaitingList(), DrawOpensAt: timeOf(terms.GetDrawOpensAt()), LineHoldSeconds: domain.ServedHoldSeconds(terms),
 		DrawBeacon: terms.GetDrawBeacon(),
@@ -195,6 +201,11 @@ type SalePage struct {
 // SalePageOf converts a page of the views.
 func SalePageOf(page *pb.SalePage) SalePage {
 	return SalePage{Sales: each(page.GetSales(), SaleOf), NextCursor: page.GetNextCursor()}
+}
+
+// BriefSalePageOf is SalePageOf with brief sales.
+func BriefSalePageOf(page *pb.SalePage) SalePage {
+	return SalePage{Sales: each(page.GetSales(), BriefSaleOf), NextCursor: page.GetNextCursor()}
 }
 
 // Adjustment restocks, or withdraws if Delta is negative.

@@ -78,8 +78,17 @@ func ShownTerms(stock *pb.Stock) ([]*pb.Item, []*pb.Limit) {
 
 // WriteStock writes a ProductStock, with the states that a time gives it.
 func WriteStock(w *jx.Writer, stock *pb.Stock, now time.Time) {
-	state := domain.ShownStateAt(stock, now)
 	items, limits := ShownTerms(stock)
+	writeStock(w, stock, items, limits, now)
+}
+
+// WriteBriefStock is WriteStock without the items and the limits over them.
+func WriteBriefStock(w *jx.Writer, stock *pb.Stock, now time.Time) {
+	writeStock(w, stock, nil, nil, now)
+}
+
+func writeStock(w *jx.Writer, stock *pb.Stock, items []*pb.Item, limits []*pb.Limit, now time.Time) {
+	state := domain.ShownStateAt(stock, now)
 	text(w, `{"sale_id":`, stock.GetSale().GetId())
 	text(w, `,"state":`, pb.Stock_State_name[int32(state)])
 	totals(w, stock.GetTotal(), domain.Remaining(stock), stock.GetHeld(), stock.GetSold())
@@ -100,7 +109,7 @@ func WriteStock(w *jx.Writer, stock *pb.Stock, now time.Time) {
 		null(w, `,"currency_decimals":`)
 	}
 	wholeOrNull(w, `,"price":`, terms.Price)
-	if len(stock.GetItems()) > 0 {
+	if len(items) > 0 && len(stock.GetItems()) > 0 {
 		list(w, `,"items":`, stock.GetItems(), func(w *jx.Writer, counts *pb.ItemStock) {
 			text(w, `{"id":`, items[0].GetId())
 			text(w, `,"name":`, items[0].GetName())

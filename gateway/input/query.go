@@ -149,13 +149,24 @@ func StockItems(args *fasthttp.Args) (items []string, refusal *pb.Refusal) {
 	return slices.Compact(items), q.broken
 }
 
+// Brief reads whether an answer is to leave out the sale's items. Other parameters are ignored, as in StockItems.
+func Brief(args *fasthttp.Args) (brief bool, refusal *pb.Refusal) {
+	q := query{args: args}
+	if brief = q.boolean("brief"); brief && len(args.Peek("item")) > 0 {
+		q.check(invalid("item asks for some items, and brief for none; give one of the two"))
+	}
+	return brief, q.broken
+}
+
 // SaleQuery selects sales.
 type SaleQuery struct {
 	// Text is part of an id or a name, or empty for all.
 	Text        string
 	NewestFirst bool
-	Cursor      string
-	Limit       int
+	// Brief leaves out each sale's items and limits.
+	Brief  bool
+	Cursor string
+	Limit  int
 }
 
 // Sales reads a query of the list of sales.
@@ -163,6 +174,7 @@ func Sales(args *fasthttp.Args) (SaleQuery, *pb.Refusal) {
 	q := query{args: args}
 	sales := SaleQuery{Text: q.pasted("q", maxNameBytes), NewestFirst: q.newestFirst()}
 	sales.Cursor, sales.Limit = q.page()
+	sales.Brief = q.boolean("brief")
 	return sales, q.finish()
 }
 
