@@ -58,7 +58,7 @@ function parse(contentType, text) {
  * @param {string} method
  * @param {string} path
  * @param {Options} [options]
- * @returns {Promise<{status: number, answer: T}>}
+ * @returns {Promise<{status: number, headers: Headers, answer: T}>}
  */
 export async function call(method, path, { body, csv, idempotencyKey, timeoutSeconds = 8, largeSums = false } = {}) {
   const write = method !== "GET" && !csv; // A file is only read.
@@ -76,7 +76,7 @@ export async function call(method, path, { body, csv, idempotencyKey, timeoutSec
     throw new Problem(0, { detail: `The node at ${root.host} does not answer.` }, write);
   }
   if (!response.ok) throw new Problem(response.status, answer, write);
-  return { status: response.status, answer };
+  return { status: response.status, headers: response.headers, answer };
 }
 
 /**

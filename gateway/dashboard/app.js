@@ -9,6 +9,7 @@ import { byId, clearOutageErrors, setShown, setText } from "./dom.js";
 import { explain } from "./explain.js";
 import { refreshHealth, showHealth } from "./health.js";
 import { refreshChanges, resetChanges } from "./history.js";
+import { idsOnPage, offerItemPages } from "./items.js";
 import { loadCurrencies } from "./money.js";
 import { refreshOrders, resetOrders } from "./orders.js";
 import { poll } from "./poll.js";
@@ -88,6 +89,7 @@ async function refreshSale() {
   }
 }
 
+const refreshSaleDemand = () => refreshDemand(idsOnPage());
 const refreshSaleChanges = () => refreshChanges(shownSale());
 
 async function refreshList() {
@@ -112,7 +114,7 @@ const hurryLists = poll(2, async () => {
   await attempt(refreshRecovery);
   await attempt(refreshList);
   await attempt(refreshToReturn);
-  const ofSale = [refreshOrders, refreshDemand, ...(actsAs("analyst") ? [refreshProjections, refreshWebhooks, refreshSaleChanges] : [])];
+  const ofSale = [refreshOrders, refreshSaleDemand, ...(actsAs("analyst") ? [refreshProjections, refreshWebhooks, refreshSaleChanges] : [])];
   for (const task of ofSale) {
     if (saleIsShown()) await attempt(task);
     else outages.delete(task);
@@ -151,6 +153,7 @@ for (const button of byId("shortcuts").querySelectorAll("button")) button.addEve
 
 offerCommands();
 offerSaleSearch(hurryLists);
+offerItemPages(hurryFigures);
 commands.addEventListener("changed", refresh);
 addEventListener("hashchange", select);
 select();

@@ -25,6 +25,8 @@ func TestInChromium(t *testing.T) {
 		"a sale with items is created and edited":    createAndEdit,
 		"a sale is loaded and restocked from a file": loadFromFile,
 		"one of 10,000 items is found and changed":   findAmongManyItems,
+		"a catalogue costs what is on the screen":    costFollowsTheScreen,
+		"an item's own limit and window are edited":  editOwnTerms,
 		"a draw is set up, committed to and shown":   setUpAndWatchDraw,
 		"a draw by beacon shows its round":           setUpBeacon,
 		"a step holds only for what was shown":       stepsHoldForWhatWasShown,

@@ -1,6 +1,7 @@
 // The refusals of the selected sale, on all nodes and over its whole life.
 import { selectedSale } from "./address.js";
 import { get, refusedWith, salePath } from "./api.js";
+import { itemQueries } from "./catalogue.js";
 import { byId, find, setText } from "./dom.js";
 import { showTile } from "./figures.js";
 import { count, duration, sum } from "./format.js";
@@ -20,15 +21,19 @@ let demand = null;
  * @param {string} item
  * @returns {Counts | null} null while they are not known
  */
-export const refusalsOf = (item) => demand && (demand.items?.find(({ id }) => id === item)?.refusals ?? {});
+export const refusalsOf = (item) => demand?.items?.find(({ id }) => id === item)?.refusals ?? null;
 
 export const resetDemand = () => show(null, "", "");
 
-export async function refreshDemand() {
+/** @param {string[] | null} items the ids of those on the screen, or null for all */
+export async function refreshDemand(items) {
   const sale = selectedSale();
+  const [first = "brief=true", ...others] = items ? itemQueries(items) : [""];
+  /** @type {(query: string) => Promise<Demand>} */
+  const read = (query) => get(`${salePath(sale)}/demand${query && "?"}${query}`);
   try {
-    /** @type {Demand} */
-    const answer = await get(`${salePath(sale)}/demand`);
+    const answer = await read(first);
+    for (const query of others) answer.items?.push(...((await read(query)).items ?? []));
     if (sale === selectedSale()) show(answer, "on all nodes", answer.series.length ? "" : "No purchase has been refused. A refusal takes a few seconds to show here.");
   } catch (error) {
     if (!refusedWith(error, 404, 410)) throw error;

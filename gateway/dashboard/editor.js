@@ -8,7 +8,8 @@ import { nameOf } from "./format.js";
 import { ItemEditor } from "./item-editor.js";
 import { ItemFileField } from "./item-file.js";
 import { PriceFields } from "./price-fields.js";
-import { fromField, inUTC, toField, zone } from "./times.js";
+import { offerTime } from "./time-field.js";
+import { zone } from "./times.js";
 /** @import {FileItem, Sale} from "./types.js" */
 
 const times = /** @type {const} */ (["draw_opens_at", "early_starts_at", "starts_at", "ends_at"]);
@@ -35,26 +36,6 @@ const differs = (input) => !input.disabled && (input.type === "checkbox" ? input
 function changedTerms(form, names) {
   const inputs = names.map((name) => field(form, name)).filter(differs);
   return Object.fromEntries(inputs.map((input) => [input.name, valueOf(input)]));
-}
-
-/**
- * Repeats a time in UTC as it is entered.
- * @param {HTMLInputElement} input
- * @param {string | null} time as the sale has it
- */
-function offerTime(input, time) {
-  const echo = find(input.parentElement ?? input, "output", HTMLElement);
-  if (time) {
-    input.defaultValue = toField(time);
-    if (new Date(time).getSeconds()) input.step = "1";
-    echo.textContent = inUTC(new Date(time));
-  }
-  input.addEventListener("input", () => {
-    const entered = fromField(input.value);
-    const missing = input.value && !entered ? `There is no such time in ${zone}.` : "";
-    input.setCustomValidity(missing);
-    echo.textContent = entered ? inUTC(entered) : missing;
-  });
 }
 
 /**

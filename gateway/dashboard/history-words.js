@@ -73,6 +73,8 @@ export function describeStep({ type, data }) {
 const timeOrNone = (time) => (time ? moment(time) : "none");
 /** @param {number | undefined} seconds */
 const durationOrDefault = (seconds) => (seconds ? duration(seconds) : "the default");
+/** @param {number | undefined} limit */
+const limitOrNone = (limit) => (limit ? count(limit) : "none");
 /** @param {string | undefined} name */
 const quoted = (name) => (name ? `“${name}”` : "none");
 /**
@@ -85,7 +87,7 @@ const priceOrNone = (price, { currency }) => (price == null ? "none" : money(pri
 const shownTerms = {
   "the name": ({ name }) => quoted(name),
   "the price": (terms) => priceOrNone(terms.price, terms),
-  "the limit per buyer": ({ per_user_limit: limit }) => (limit ? count(limit) : "none"),
+  "the limit per buyer": ({ per_user_limit: limit }) => limitOrNone(limit),
   "the limits on items": ({ limits }) => limits?.map(({ items, per_user: most }) => `${count(most)} of ${items.join(", ")}`).join("; ") ?? "none",
   "the hold": ({ hold_seconds: seconds }) => duration(seconds),
   "the longest hold": ({ max_hold_seconds: seconds }) => durationOrDefault(seconds),
@@ -122,6 +124,9 @@ function itemChanges(before, after) {
     return !was ? `Added the item ${item.id}.` : [
       change(`the name of ${item.id}`, quoted(was.name), quoted(item.name)),
       change(`the price of ${item.id}`, priceOrNone(was.price ?? undefined, before), priceOrNone(item.price ?? undefined, after)),
+      change(`the limit per buyer of ${item.id}`, limitOrNone(was.per_user_limit), limitOrNone(item.per_user_limit)),
+      change(`the start of ${item.id}`, timeOrNone(was.starts_at), timeOrNone(item.starts_at)),
+      change(`the end of ${item.id}`, timeOrNone(was.ends_at), timeOrNone(item.ends_at)),
       sameMetadata(was, item) ? "" : `Changed the metadata of ${item.id}.`,
     ];
   });

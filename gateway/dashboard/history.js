@@ -75,12 +75,12 @@ export function resetChanges() {
 
 /**
  * Asks for new changes when the sale looks different. Some leave it looking the same, so it also asks now and then.
- * @param {{sale: Sale, stock: Stock} | null} shown
+ * @param {{sale: Sale, version: string | null, stock: Stock} | null} shown
  */
 export async function refreshChanges(shown) {
   if (!shown) return;
-  const [known, { sale, stock }] = [changes, shown];
-  const readFor = JSON.stringify([sale, stock.total, stock.items?.map(({ total }) => total)]);
+  const [known, { sale, version, stock }] = [changes, shown];
+  const readFor = JSON.stringify([version, stock.total, stock.items?.map(({ total }) => total)]);
   if (readFor === known.readFor && Date.now() < known.readAt + rereadMs) return;
   try {
     for (const event of await readEvents({ sale_id: sale.id, types: [...changeTypes, ...listTypes].join(), ...(known.after ? { after: known.after } : {}) })) {

@@ -2,10 +2,11 @@
 import { copyOf, element, field, find, keyedList, setText } from "./dom.js";
 import { plural } from "./format.js";
 import { matching, mostListed } from "./item-search.js";
+import { OwnTerms } from "./own-terms.js";
 /** @import {PriceFields} from "./price-fields.js" */
 /** @import {Item, Limit, Sale} from "./types.js" */
 
-/** @typedef {{node: HTMLElement, id: HTMLInputElement, name: HTMLInputElement, stock: HTMLInputElement, price: HTMLInputElement, item: Item | undefined}} ItemRow */
+/** @typedef {{node: HTMLElement, id: HTMLInputElement, name: HTMLInputElement, stock: HTMLInputElement, price: HTMLInputElement, own: OwnTerms, item: Item | undefined}} ItemRow */
 /** @typedef {{most: HTMLInputElement, chosen: Set<ItemKey>, show: (rows: ItemRow[]) => void}} LimitRow */
 /** @typedef {string | ItemRow} ItemKey An item's id, or the row of a new item, whose id may yet change. */
 
@@ -76,7 +77,7 @@ export class ItemEditor {
     text.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
     text.addEventListener("input", () => {
       for (const row of this.#items) {
-        if (!row.item || [row.name, row.price].some((input) => input.value !== input.defaultValue)) continue;
+        if (!row.item || row.own.edited || [row.name, row.price].some((input) => input.value !== input.defaultValue)) continue;
         this.#items.delete(row);
         row.node.remove();
       }
@@ -105,7 +106,10 @@ export class ItemEditor {
   /** @param {Item} [item] one that the sale has */
   #addItem(item) {
     const node = copyOf("item", HTMLElement);
-    const row = { node, item, id: field(node, "item_id"), name: field(node, "item_name"), stock: field(node, "item_stock"), price: field(node, "item_price") };
+    const row = {
+      node, item, id: field(node, "item_id"), name: field(node, "item_name"), stock: field(node, "item_stock"), price: field(node, "item_price"),
+      own: new OwnTerms(node, item),
+    };
     this.#offerRemoval(node, () => this.#items.delete(row));
     if (this.#sale) row.stock.parentElement?.remove();
     if (item) {
@@ -157,6 +161,7 @@ export class ItemEditor {
       ...((!row.item || row.name.value !== row.name.defaultValue) && { name: row.name.value.trim() }),
       ...(!this.#sale && { stock: row.stock.valueAsNumber }),
       ...this.#prices.changeOf(row.price, `Price of ${idOf(row)}`, row.item?.price),
+      ...row.own.changes(),
     };
     return Object.keys(change).length ? [{ id: idOf(row), ...change }] : [];
   }

@@ -1,6 +1,7 @@
 // Price, stock, line and refusals for the items of the selected sale, a page at a time.
+import { isCatalogue, readCounts, refreshSoldOut, soldOutIDs } from "./catalogue.js";
 import { refusalsOf } from "./demand.js";
-import { byId, cell, element, field, find, keyedList, meter, setBadge, setShown, setText } from "./dom.js";
+import { byId, cell, element, field, find, keyedList, meter, onPress, setBadge, setShown, setText } from "./dom.js";
 import { count, nameOf, plural, sum, words } from "./format.js";
 import { matching } from "./item-search.js";
 import { money } from "./money.js";
@@ -20,6 +21,12 @@ const pager = new Pager(byId("item-pages"), turn);
 
 /** @type {{sale: Sale, stock: Stock} | null} */
 let shown = null;
+let hurry = () => {};
+
+/** @param {() => void} readSoon fetches the counts of a catalogue's page */
+export function offerItemPages(readSoon) {
+  hurry = readSoon;
+}
 
 const showRows = keyedList(byId("items"), (/** @type {Entry} */ { sale, item }) => `${sale.id}/${item.id}`, (entry) => {
   const [name, id, bar] = [element("bdi"), element("bdi", { className: "note" }), meter()];
@@ -31,7 +38,7 @@ const showRows = keyedList(byId("items"), (/** @type {Entry} */ { sale, item }) 
   const button = element("button", { className: "small" }, "Restock");
   button.dataset.needs = "admin";
   let latest = entry;
-  button.addEventListener("click", () => restock(latest.sale, latest.stock, latest.item.id));
+  onPress(button, byId("sale-error"), () => restock(latest.sale, latest.stock, latest.item.id));
   return {
     node: element("tr", {}, cell("", "name", name, " ", id, " ", state), cell("", "gauge whole", bar.node), price, remaining, held, sold, waiting, refused, reasons, cell("", "step", button)),
     update(next) {
@@ -56,35 +63,66 @@ const showRows = keyedList(byId("items"), (/** @type {Entry} */ { sale, item }) 
 });
 
 /**
+ * Applies the search and the pager.
+ * @param {{id: string, name: string}[]} items
+ * @param {Set<string> | null} soldOutItems null while they are not known
+ * @returns {{ids: string[], first: number, found: number, filtered: boolean} | null} null if the page is not known either
+ */
+function pageOf(items, soldOutItems) {
+  if (soldOut.checked && !soldOutItems) return null;
+  const found = matching(soldOut.checked ? items.filter(({ id }) => soldOutItems?.has(id)) : items, text.value);
+  if ((pager.cursor ?? 0) >= found.length) pager.reset(); // A restock can shorten the list of what is sold out.
+  const first = pager.cursor ?? 0;
+  return { ids: found.slice(first, first + pageSize).map(({ id }) => id), first, found: found.length, filtered: found !== items };
+}
+
+/** @param {Sale} sale */
+const pageOfCatalogue = (sale) => pageOf(sale.items ?? [], soldOutIDs(sale));
+
+/** @param {Sale} sale a catalogue */
+export async function readItemPage(sale) {
+  if (soldOut.checked) await refreshSoldOut(sale);
+  return readCounts(sale, pageOfCatalogue(sale)?.ids ?? []);
+}
+
+/** The ids on a catalogue's page. It is null for a smaller sale, whose items are all read. */
+export const idsOnPage = () => (shown && isCatalogue(shown.sale) ? pageOfCatalogue(shown.sale)?.ids ?? [] : null);
+
+/**
  * @param {Sale} sale
  * @param {Stock} stock
  */
 export function showItems(sale, stock) {
   shown = { sale, stock };
-  const items = stock.items ?? [];
-  setShown(byId("item-card"), items.length > 0);
-  setShown(search, items.length >= searchFrom);
+  const counted = stock.items ?? [];
+  const total = isCatalogue(sale) ? sale.items?.length ?? 0 : counted.length;
+  setShown(byId("item-card"), total > 0);
+  setShown(search, total >= searchFrom);
   byId("item-card").classList.toggle("no-money", !sale.currency);
-  const found = matching(soldOut.checked ? items.filter(({ remaining }) => remaining === 0) : items, text.value);
-  if ((pager.cursor ?? 0) >= found.length) pager.reset(); // A restock can shorten the list of what is sold out.
-  const first = pager.cursor ?? 0;
-  pager.arrived(first + pageSize < found.length ? first + pageSize : null);
-  const page = found.slice(first, first + pageSize);
-  const range = found.length > pageSize ? `, showing ${count(first + 1)} to ${count(first + page.length)}` : "";
-  setText(byId("item-count"), `${found === items ? "" : `${count(found.length)} of `}${plural(items.length, "item")}${range}`);
-  setShown(byId("item-table"), page.length > 0);
-  showRows(page.map((item) => ({ sale, stock, item })));
+  const page = isCatalogue(sale) ? pageOfCatalogue(sale) : pageOf(counted, new Set(counted.filter(({ remaining }) => remaining === 0).map(({ id }) => id)));
+  const rows = page?.ids.flatMap((id) => counted.find((item) => item.id === id) ?? []) ?? [];
+  if (!page || rows.length < page.ids.length) return; // The last page stays until the counts of this one arrive.
+  const { first, found, filtered } = page;
+  pager.arrived(first + pageSize < found ? first + pageSize : null);
+  const range = found > pageSize ? `, showing ${count(first + 1)} to ${count(first + rows.length)}` : "";
+  setText(byId("item-count"), `${filtered ? `${count(found)} of ` : ""}${plural(total, "item")}${range}`);
+  setShown(byId("item-table"), rows.length > 0);
+  showRows(rows.map((item) => ({ sale, stock, item })));
 }
 
 export function resetItems() {
   shown = null;
   search.reset();
   pager.reset();
+  setText(byId("item-count"), "");
+  showRows([]);
 }
 
 function turn() {
   byId("item-table").scrollTop = 0;
-  if (shown) showItems(shown.sale, shown.stock);
+  if (!shown) return;
+  showItems(shown.sale, shown.stock);
+  if (isCatalogue(shown.sale)) hurry();
 }
 
 search.addEventListener("submit", (event) => event.preventDefault());

@@ -1,5 +1,7 @@
 // Adding stock to a sale, to one of its items or to all that a file lists, and withdrawing it.
+import { selectedSale } from "./address.js";
 import { get, refusedWith, salePath } from "./api.js";
+import { isCatalogue } from "./catalogue.js";
 import { Dialog } from "./dialog.js";
 import { element, field, find } from "./dom.js";
 import { explain } from "./explain.js";
@@ -60,10 +62,14 @@ async function withPresentStock(refusal, sale, choice) {
 
 /**
  * @param {Sale} sale
- * @param {Stock} stock
+ * @param {Stock} shown
  * @param {string} [chosen] an item
  */
-export function restock(sale, stock, chosen) {
+export async function restock(sale, shown, chosen) {
+  // The dialog suggests any item with its free units, and only a page of a catalogue has been read.
+  /** @type {Stock} */
+  const stock = isCatalogue(sale) ? await get(`${salePath(sale.id)}/stock`) : shown;
+  if (sale.id !== selectedSale()) return;
   const dialog = new Dialog("restock", `Restock ${nameOf(sale)}`, sale.id);
   const [items, path] = [stock.items ?? [], `${salePath(sale.id)}/adjustments`];
   const [choice, units] = [offerItems(dialog, items, chosen), field(dialog.form, "delta")];

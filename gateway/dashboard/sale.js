@@ -1,11 +1,11 @@
 // Reads the selected sale, and shows its name, state and terms.
 import { get, root, salePath } from "./api.js";
-import { commands } from "./dialog.js";
+import { isCatalogue, readTerms } from "./catalogue.js";
 import { byId, element, find, keyedList, setBadge, setShown, setText } from "./dom.js";
 import { showDraw } from "./draw.js";
 import { resetFigures, showFigures } from "./figures.js";
 import { count, duration, nameOf } from "./format.js";
-import { resetItems, showItems } from "./items.js";
+import { readItemPage, resetItems, showItems } from "./items.js";
 import { money } from "./money.js";
 import { offerItems } from "./orders.js";
 import { readRevenue, showRevenue } from "./revenue.js";
@@ -13,7 +13,10 @@ import { showSegments } from "./segments.js";
 import { moment } from "./times.js";
 /** @import {Activity, Draw, Revenue, Sale, Segments, Stock} from "./types.js" */
 
-/** @typedef {{sale: Sale, stock: Stock, revenue: Revenue | null, draw: Draw | null, segments: Segments, activity: Activity, at: number}} Reading */
+/**
+ * Of a catalogue, the stock has only the items of one page.
+ * @typedef {{sale: Sale, version: string | null, stock: Stock, revenue: Revenue | null, draw: Draw | null, segments: Segments, activity: Activity, at: number}} Reading
+ */
 
 /** @type {Reading | null} */
 let shown = null;
@@ -27,33 +30,19 @@ export function resetSale() {
   resetItems();
 }
 
-/** A catalogue's terms can take megabytes. They are read again only this often, unless there is a sign of a change. */
-const largeTerms = { items: 256, milliseconds: 10_000 };
-let termsDueAt = 0;
-commands.addEventListener("changed", () => (termsDueAt = 0));
-
-/**
- * @param {Stock} stock
- * @returns {Promise<Sale>}
- */
-async function readTerms({ sale_id: id, state, items = [] }) {
-  const unchanged = shown?.sale.id === id && shown.stock.state === state && shown.sale.items?.length === items.length;
-  if (shown && unchanged && items.length > largeTerms.items && Date.now() < termsDueAt) return shown.sale;
-  termsDueAt = Date.now() + largeTerms.milliseconds;
-  return get(salePath(id));
-}
-
 /**
  * @param {string} id
  * @returns {Promise<Reading>}
  */
 export async function readSale(id) {
   const path = salePath(id);
+  const { sale, version } = await readTerms(id);
   /** @type {Stock} */
-  const stock = await get(`${path}/stock`);
-  const sale = await readTerms(stock);
+  const stock = await get(`${path}/stock${isCatalogue(sale) ? "?brief=true" : ""}`);
+  if (isCatalogue(sale)) stock.items = await readItemPage(sale);
   return {
     sale,
+    version,
     stock,
     revenue: sale.currency ? await readRevenue(id) : null,
     draw: sale.draw_opens_at ? await get(`${path}/draw`) : null,

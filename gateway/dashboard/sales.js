@@ -53,7 +53,7 @@ export async function refreshSales() {
   /** @type {{sales: Sale[], next_cursor: string | null}} */
   let page = { sales: [], next_cursor: null };
   try {
-    page = await get(`v1/sales?${new URLSearchParams({ order: "newest", limit: String(pageSize), q, cursor })}`);
+    page = await get(`v1/sales?${new URLSearchParams({ order: "newest", limit: String(pageSize), q, cursor, brief: "true" })}`);
   } catch (error) {
     if (!refusedWith(error, 409, 422)) throw error;
     note = explain(error);
@@ -73,7 +73,7 @@ export async function refreshListedStock() {
   for (const { id } of sales) {
     if (turns !== pager.turns) return;
     try {
-      if (id !== selectedSale()) listStock(await get(`${salePath(id)}/stock`));
+      if (id !== selectedSale()) listStock(await get(`${salePath(id)}/stock?brief=true`));
     } catch (error) {
       // A sale that has just been purged leaves the list with the next refresh.
       if (!refusedWith(error, 404, 410)) throw error;

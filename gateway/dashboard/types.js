@@ -1,7 +1,7 @@
 // What the node answers, as far as the dashboard reads it. Only the type checker loads this file.
 
 /** @typedef {Record<string, number>} Counts */
-/** @typedef {{id: string, name: string, stock: number, price?: number | null}} Item */
+/** @typedef {{id: string, name: string, stock: number, price?: number | null, per_user_limit?: number, starts_at?: string | null, ends_at?: string | null}} Item */
 /** @typedef {{items: string[], per_user: number}} Limit */
 /**
  * @typedef {object} Sale
