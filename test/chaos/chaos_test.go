@@ -5,6 +5,7 @@ package chaos
 import (
 	"flag"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -48,21 +49,55 @@ func TestChaos(t *testing.T) {
 			}
 			s.drop = startDrop(s)
 
+			// A run without -faults has the time for draws, catalogues and a recovery on one stack only.
+			mixed := *faults > 0 || stack.name == "embedded"
 			random, struck := rand.New(rand.NewPCG(*seed, 0)), 0
-			for struck == 0 || struck*100 < *faults*stack.percent {
-				for _, i := range random.Perm(len(stack.faults)) {
-					s.crowd.awaitSales(t)
+			var backup *backup
+			for round := 1; struck == 0 || struck*100 < *faults*stack.percent; round++ {
+				s.recoverFrom(backup)
+				// Each backup is of the whole log, so the later rounds have none.
+				if backup = nil; mixed && !s.lossy && slices.Contains([]int{1, 2, 4, 8}, round) {
+					backup = s.prepareBackup(round)
+				}
+				copyAt := random.IntN(len(stack.faults) - 1)
+				for n, i := range random.Perm(len(stack.faults)) {
 					victim := random.IntN(len(s.nodes))
-					t.Logf("%s, node %d: %s", time.Now().Format(time.TimeOnly), victim, stack.faults[i].name)
-					stack.faults[i].strike(s, s.nodes[victim])
-					s.awaitWhole()
+					strike := func() {
+						t.Logf("%s, node %d: %s", time.Now().Format(time.TimeOnly), victim, stack.faults[i].name)
+						stack.faults[i].strike(s, s.nodes[victim])
+						s.awaitWhole()
+					}
+					if backup != nil && n == copyAt {
+						strike = backup.during(strike)
+					}
+					if mixed {
+						s.strikeAmidDrawAndCatalogue(struck, strike)
+					} else {
+						s.crowd.awaitSales(t)
+						strike()
+					}
 					struck++
 				}
 			}
 			s.crowd.awaitSales(t)
 			s.drop.awaitEveryStep()
 			s.crowd.stop()
+			s.recoverFrom(backup)
 			s.check(struck)
 		})
 	}
+}
+
+// strikeAmidDrawAndCatalogue times a fault so that a draw falls due in it, and a catalogue is being created.
+func (s *site) strikeAmidDrawAndCatalogue(number int, strike func()) {
+	random, sales := rand.New(rand.NewPCG(*seed+2, uint64(number))), s.crowd.sold.Load()
+	d := s.openDraw(number, random)
+	s.crowd.awaitSalesSince(s.t, sales)
+	s.startDraw(d, random)
+	if !s.lossy { // The catalogue's checks take every answer to be final.
+		s.beginCatalogue(number, random)
+	}
+	d.fault.from = time.Now()
+	strike()
+	d.fault.to = time.Now()
 }

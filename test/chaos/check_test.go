@@ -34,6 +34,8 @@ func (s *site) check(struck int) {
 	s.sellTheRest(sale, "", stock.Remaining)
 	s.checkViews(stock.Total, h)
 	s.checkDrop(log)
+	s.checkDraws()
+	s.checkCatalogues()
 	s.checkWebhook(log)
 	if s.kafka != nil {
 		s.checkTopic(log)

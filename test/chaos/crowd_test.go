@@ -97,8 +97,12 @@ func (c *crowd) stop() {
 
 func (c *crowd) awaitSales(t *testing.T) {
 	t.Helper()
-	want := c.sold.Load() + 50
-	await(t, "sales to go on", func() bool { return c.sold.Load() >= want })
+	c.awaitSalesSince(t, c.sold.Load())
+}
+
+func (c *crowd) awaitSalesSince(t *testing.T, sold int64) {
+	t.Helper()
+	await(t, "sales to go on", func() bool { return c.sold.Load() >= sold+50 })
 }
 
 // heard reports whether a request that was sent after some time has had one of these answers.

@@ -267,11 +267,14 @@ func (b *dropBuyer) restock(item, key string) {
 	b.added[item] += units
 }
 
-func (b *dropBuyer) insist(command call) (s step, refusal *client.Problem) {
-	for s.sent = time.Now(); b.t.Context().Err() == nil; {
-		time.Sleep(time.Duration(b.random.Int64N(int64(100 * time.Millisecond)))) // Thinking time.
-		ctx, cancel := context.WithTimeout(b.t.Context(), answerTimeout)
-		told, err := command(ctx, b.gateways[b.random.IntN(len(b.gateways))])
+func (b *dropBuyer) insist(command call) (step, *client.Problem) { return b.send(b.random, command) }
+
+// send repeats a command, on any node, until its answer is definite.
+func (c *crowd) send(random *rand.Rand, command call) (s step, refusal *client.Problem) {
+	for s.sent = time.Now(); c.t.Context().Err() == nil; {
+		time.Sleep(time.Duration(random.Int64N(int64(100 * time.Millisecond)))) // Thinking time.
+		ctx, cancel := context.WithTimeout(c.t.Context(), answerTimeout)
+		told, err := command(ctx, c.gateways[random.IntN(len(c.gateways))])
 		cancel()
 		s.answered = time.Now()
 		refusal, refused := errors.AsType[*client.Problem](err)

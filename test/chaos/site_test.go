@@ -34,11 +34,18 @@ type site struct {
 	kafka    kafkarig.Cluster
 	esdb     *esdbdouble.Double
 	receiver *hookrig.Receiver
+	// log names the event log to flashsale copy.
+	log string
 	// released is set while the nodes run the released binary.
 	released bool
+	// lossy is set if a fault may make the log lose what it has acknowledged.
+	lossy bool
 
 	crowd *crowd
 	drop  *drop
+	// draws and catalogues have one sale for each fault.
+	draws      []*draw
+	catalogues []*catalogue
 	// losses are the times at which the log may have lost what it acknowledged.
 	losses spans
 }
@@ -78,21 +85,24 @@ func (s *site) gateways() (all []*client.Client) {
 
 func embeddedSite(t *testing.T) *site {
 	s := newSite(t)
-	s.serve(new(node), "--data", t.TempDir())
+	s.log = t.TempDir()
+	s.serve(new(node), "--data", s.log)
 	return s
 }
 
 func smallDiskSite(t *testing.T) *site {
 	s := newSite(t)
 	s.disk = rig.MountDisk(t, 256<<20)
-	s.serve(new(node), "--data", s.disk.Folder)
+	s.log = s.disk.Folder
+	s.serve(new(node), "--data", s.log)
 	return s
 }
 
 func doubleSite(t *testing.T) *site {
 	s := newSite(t)
 	s.esdb, s.postgres = esdbdouble.StartCluster(t, 3), pgrig.Start(t)
-	s.serve(new(node), "--events", s.esdb.URL(), "--views", s.postgres.Database(t))
+	s.log = s.esdb.URL()
+	s.serve(new(node), "--events", s.log, "--views", s.postgres.Database(t))
 	return s
 }
 
@@ -107,7 +117,7 @@ func replicatedSite(t *testing.T) *site {
 
 func asynchronousSite(t *testing.T) *site {
 	s := newSite(t)
-	s.etcd = etcdrig.StartCluster(t, 1)
+	s.etcd, s.lossy = etcdrig.StartCluster(t, 1), true
 	s.serveCluster()
 	return s
 }
@@ -128,6 +138,7 @@ func (s *site) serveCluster(flags ...string) {
 			members = append(members, n.toEtcd[i].Address)
 		}
 		database.Host = n.toStore.Address
+		s.log = database.String()
 		s.serve(n, append([]string{
 			"--events", database.String(), "--views", database.String(),
 			"--etcd", strings.Join(members, ","), "--cluster-listen", listen, "--cluster-advertise", n.fromPeers.Address,
