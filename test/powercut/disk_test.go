@@ -4,6 +4,8 @@ package powercut
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"os"
@@ -123,4 +125,16 @@ func (d *disk) cut(t *testing.T, chance float64, random *rand.Rand) (folder stri
 		require.NoError(t, os.WriteFile(filepath.Join(folder, name), content, 0o600))
 	}
 	return folder
+}
+
+// digest is the same for two folders only if their files are.
+func digest(t *testing.T, folder string) (sums string) {
+	files, err := os.ReadDir(folder)
+	require.NoError(t, err)
+	for _, f := range files {
+		content, err := os.ReadFile(filepath.Join(folder, f.Name()))
+		require.NoError(t, err)
+		sums += fmt.Sprintf("%s %x\n", f.Name(), sha256.Sum256(content))
+	}
+	return sums
 }

@@ -27,6 +27,8 @@ type shop struct {
 	record *record
 	node   *node.Node
 	api    *client.Client
+	// recovered are the logs that cuts have left, by the digest of their folders.
+	recovered map[string]feed
 
 	mu   sync.Mutex
 	told []promise
@@ -44,19 +46,24 @@ type feed struct {
 	states map[string][]ledger.Order
 	// types are the kinds of event that each sale has.
 	types map[[2]string]bool
+	// charges are each reservation's, as they stand.
+	charges map[string][]ledger.Charge
 }
 
 func openShop(t *testing.T) *shop {
-	s := &shop{t: t}
+	s := &shop{t: t, recovered: map[string]feed{}}
 	s.folder, s.record = recordFolder(t)
 	s.start()
 	t.Cleanup(s.stop)
 	return s
 }
 
-func (s *shop) start() {
+func (s *shop) start() { s.startWith(node.Config{}) }
+
+func (s *shop) startWith(config node.Config) {
 	var err error
-	s.node, err = node.Start(s.t.Context(), node.Config{Listen: "127.0.0.1:0", Data: s.folder, Logger: slog.New(slog.DiscardHandler)})
+	config.Listen, config.Data, config.Logger = "127.0.0.1:0", s.folder, slog.New(slog.DiscardHandler)
+	s.node, err = node.Start(s.t.Context(), config)
 	require.NoError(s.t, err)
 	s.api = client.New(s.node.URL(), "")
 }
@@ -95,10 +102,46 @@ func (s *shop) tell(r client.Reservation, err error) {
 }
 
 func (s *shop) create(id string) {
-	terms := client.Terms{Segments: 4, PerUserLimit: new(int64(0)), HoldSeconds: 3600, Items: []client.Item{{ID: "shoes", Stock: 1e6}, {ID: "socks", Stock: 1e6}}}
+	terms := client.Terms{
+		Segments: 4, PerUserLimit: new(int64(0)), HoldSeconds: 3600, Currency: "USD",
+		Items: []client.Item{{ID: "shoes", Stock: 1e6, Price: new(int64(9000))}, {ID: "socks", Stock: 1e6, Price: new(int64(450))}},
+	}
 	_, _, err := s.api.CreateSale(s.t.Context(), id, terms)
 	require.NoError(s.t, err)
 	s.promiseEvent(id, "SaleCreated")
+}
+
+// notify passes on a payment notice, which must get some code, or none. The log must keep the verdict on the charge.
+func (s *shop) notify(hold client.Reservation, n ledger.Notice, code string) {
+	r, err := s.api.ReportPayment(s.t.Context(), n.Payment(hold.ID))
+	if assert.Equal(s.t, code, client.Code(err), err); code == "" {
+		s.tell(r, err)
+	}
+	s.promise(func(f feed) error {
+		kept := func(c ledger.Charge) bool {
+			return c.Reference == n.Reference && c.Amount == n.Amount() && c.Refunded >= n.Refunded && c.Code == code && c.Pays() == (code == "")
+		}
+		if !slices.ContainsFunc(f.charges[hold.ID], kept) && !f.types[[2]string{hold.SaleID, "SalePurged"}] {
+			return fmt.Errorf("lost: %+v was answered %q, and the log has %+v", n, code, f.charges[hold.ID])
+		}
+		return nil
+	})
+}
+
+// pay pays for a hold by a notice. With afterwards, the buyer is also charged a second time, and refunded.
+func (s *shop) pay(r client.Reservation, afterwards bool) {
+	if r.Subtotal == nil {
+		return // The purchase has failed the test.
+	}
+	bill := ledger.Bill{Reference: "first", Goods: ledger.Goods{Units: ledger.CountsIn(r.Lines), Subtotal: *r.Subtotal}}
+	notices := bill.Notices()
+	s.notify(r, notices[0], "")
+	if afterwards {
+		bill.Reference = "second"
+		s.notify(r, ledger.Notice{Bill: bill}, "reference_mismatch")
+		s.notify(r, notices[1], "")
+		s.notify(r, notices[2], "")
+	}
 }
 
 // buy takes a purchase through more or fewer steps, by its number.
@@ -110,7 +153,7 @@ func (s *shop) buy(sale string, number int) {
 	})
 	switch s.tell(r, err); number % 4 {
 	case 1:
-		s.tell(s.api.Confirm(ctx, r.ID, ""))
+		s.pay(r, number%64 == 9)
 	case 2:
 		s.tell(s.api.Cancel(ctx, r.ID))
 	case 3:
