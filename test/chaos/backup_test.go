@@ -96,9 +96,10 @@ func (b *backup) shop(user string, random *rand.Rand) {
 	switch random.IntN(6) {
 	case 0:
 	case 1:
-		b.crowd.send(random, func(ctx context.Context, api *client.Client) (client.Reservation, error) {
+		told, _ := b.crowd.send(random, func(ctx context.Context, api *client.Client) (client.Reservation, error) {
 			return api.Cancel(ctx, o.Hold.ID)
 		})
+		assert.Empty(b.t, told.code, "%+v", o)
 	default:
 		if b.pay(&o, random); o.Paid && afterCopy {
 			b.paidAfter.Add(1)

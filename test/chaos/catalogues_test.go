@@ -3,7 +3,9 @@
 package chaos
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -33,12 +35,14 @@ type catalogue struct {
 	answers []scenario.Answer
 }
 
-// beginCatalogue returns while the creation is under way. In a long run, every fifth list takes several appends, and
-// beginCatalogue then waits for the first of them.
-func (s *site) beginCatalogue(number int, random *rand.Rand) {
-	items, descriptionBytes, long := 300+random.IntN(500), 0, *faults > 0 && number%5 == 0
+// beginCatalogue returns while the creation is under way. A long list takes several appends, and beginCatalogue
+// waits for the first of them.
+func (s *site) beginCatalogue(number int, long bool, random *rand.Rand) {
+	items, descriptionBytes := 300+random.IntN(500), 0
+	var before events.Position
 	if long {
-		items, descriptionBytes = 2000+random.IntN(1000), 500
+		items, descriptionBytes = 2000+random.IntN(1000), 900
+		before = scenario.Feed(s.t, s.nodes[0].api, s.draws[number].ID)[0].Position
 	}
 	c := &catalogue{Catalogue: scenario.NewCatalogue(fmt.Sprint("catalogue-", number), items, descriptionBytes), created: make(chan struct{})}
 	for _, index := range []int{0, random.IntN(items), random.IntN(items), random.IntN(items), items - 1} {
@@ -62,23 +66,23 @@ func (s *site) beginCatalogue(number int, random *rand.Rand) {
 		}
 	}
 	if long {
-		s.awaitFirstEvent(c)
+		s.awaitFirstEvent(c, before)
 	}
 }
 
-// awaitFirstEvent does not back off, since the next append is only milliseconds away.
-func (s *site) awaitFirstEvent(c *catalogue) {
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(time.Millisecond) {
-		var begun bool
-		_ = s.nodes[0].api.EventLines(s.t.Context(), client.EventQuery{SaleID: c.ID}, func([]byte) error {
-			begun = true
-			return context.Canceled
-		})
-		if begun {
-			return
+// awaitFirstEvent follows the feed from a position, since the next append comes sooner than a poll would.
+func (s *site) awaitFirstEvent(c *catalogue, after events.Position) {
+	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
+	defer cancel()
+	begun := errors.New("the creation has begun")
+	watch := func(line []byte) error {
+		if bytes.Contains(line, []byte(c.ID)) {
+			return begun
 		}
-		require.True(s.t, time.Now().Before(deadline), "%s has no event", c.ID)
+		return nil
 	}
+	follower := client.Follower{Line: watch, Idle: func() error { return nil }, Dropped: func(error) {}}
+	require.ErrorIs(s.t, s.nodes[0].api.Follow(ctx, client.EventQuery{Types: "SaleCreated", After: after.String()}, follower), begun)
 }
 
 // shop sends a few carts, and does not wait for the creation's answer.

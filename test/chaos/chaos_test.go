@@ -71,7 +71,7 @@ func TestChaos(t *testing.T) {
 						strike = backup.during(strike)
 					}
 					if mixed {
-						s.strikeAmidDrawAndCatalogue(struck, strike)
+						s.strikeAmidDrawAndCatalogue(struck, stack.faults[i].name == kill.name, strike)
 					} else {
 						s.crowd.awaitSales(t)
 						strike()
@@ -89,13 +89,14 @@ func TestChaos(t *testing.T) {
 }
 
 // strikeAmidDrawAndCatalogue times a fault so that a draw falls due in it, and a catalogue is being created.
-func (s *site) strikeAmidDrawAndCatalogue(number int, strike func()) {
+func (s *site) strikeAmidDrawAndCatalogue(number int, kills bool, strike func()) {
 	random, sales := rand.New(rand.NewPCG(*seed+2, uint64(number))), s.crowd.sold.Load()
 	d := s.openDraw(number, random)
 	s.crowd.awaitSalesSince(s.t, sales)
 	s.startDraw(d, random)
 	if !s.lossy { // The catalogue's checks take every answer to be final.
-		s.beginCatalogue(number, random)
+		// Long lists are costly, and a kill is the fault most likely to leave one half written.
+		s.beginCatalogue(number, *faults > 0 && (number%20 == 0 || kills && random.IntN(3) > 0), random)
 	}
 	d.fault.from = time.Now()
 	strike()

@@ -92,7 +92,7 @@ func embeddedSite(t *testing.T) *site {
 
 func smallDiskSite(t *testing.T) *site {
 	s := newSite(t)
-	s.disk = rig.MountDisk(t, 256<<20)
+	s.disk = rig.MountDisk(t, 256<<20+*faults<<18) // A long run also stores many catalogues.
 	s.log = s.disk.Folder
 	s.serve(new(node), "--data", s.log)
 	return s
