@@ -61,6 +61,8 @@ const (
 	recallTimeout = 1200 * time.Millisecond
 	// recallInterval is the shortest time between two recalls, so that a crowd of losers shares each one.
 	recallInterval = 2 * time.Millisecond
+	// askWindow is how long after a round's answers the next recall waits for further asks.
+	askWindow = time.Millisecond
 	// retryBackoff comes before a load, an append or an ask is tried again.
 	retryBackoff = 50 * time.Millisecond
 	// damageBackoff comes before a stream is loaded again that could not be read, or whose append the store rejected.

@@ -96,6 +96,9 @@ func (s *sale) advanceRounds(now time.Time) (deadline time.Time) {
 		}
 		s.recalling = nil
 		s.endRound(r, search, now)
+		if len(r.wants) > 0 {
+			s.expectAsks(now)
+		}
 	}
 	if s.next.empty() {
 		return time.Time{}
@@ -108,8 +111,8 @@ func (s *sale) advanceRounds(now time.Time) (deadline time.Time) {
 		}
 	}
 	covered := s.next.recalled.Empty() && !s.hasWaitingList()
-	if !covered && now.Before(s.recallAt) {
-		return s.recallAt
+	if at := s.nextRecallAt(); !covered && now.Before(at) {
+		return at
 	}
 	r := s.next
 	s.next = round{}
@@ -122,6 +125,21 @@ func (s *sale) advanceRounds(now time.Time) (deadline time.Time) {
 	}
 	s.recall(&r, now)
 	return r.deadline
+}
+
+// expectAsks gives the segments that a round has just answered time to ask again. In a rush they would otherwise
+// miss the next recall by a moment, and every ask would last two rounds.
+func (s *sale) expectAsks(now time.Time) {
+	s.asksDueAt = now.Add(recallTimeout) // The answers have not left yet.
+	s.journal.whenCurrent(func(*pb.Refusal) { s.asksDueAt = s.host.Now().Add(askWindow) })
+}
+
+func (s *sale) nextRecallAt() time.Time {
+	everySegmentAsks := len(s.next.wants) >= int(s.state.Terms().GetSegments())
+	if everySegmentAsks || s.recallAt.After(s.asksDueAt) {
+		return s.recallAt
+	}
+	return s.asksDueAt
 }
 
 // recall asks every segment for its free stock of the items that the pool lacks.

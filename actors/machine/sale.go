@@ -24,7 +24,8 @@ type sale struct {
 	// next gathers whoever arrives while the round in recalling is under way.
 	next      round
 	recalling *round
-	recallAt  time.Time
+	// recallAt spaces recalls out, and asksDueAt is until when the next waits for the segments that have not asked.
+	recallAt, asksDueAt time.Time
 	// untold has the items of the grants that each segment may not have heard of. A recall tells it of all of them,
 	// or it would receive one line of a cart, and have to return that before the others came.
 	untold map[int]domain.ItemSet

@@ -91,11 +91,13 @@ func (s *Sale) DecideGrants(part domain.Sparse, wants []Want, found domain.Spars
 			}
 		}
 	}
+	surplus := maps.Clone(pool)
 	for segment := range given {
 		units := domain.Tidy(given[segment])
 		for i, u := range units {
 			if !awaited.Has(u.Item) {
-				units[i].Count += pool[u.Item] / int64(len(s.granted))
+				share := min(shareOf(surplus[u.Item], len(s.granted)), pool[u.Item])
+				units[i].Count, pool[u.Item] = u.Count+share, pool[u.Item]-share
 			}
 		}
 		// Each event has other items, so only the sum runs on from one to the next.
@@ -107,6 +109,11 @@ func (s *Sale) DecideGrants(part domain.Sparse, wants []Want, found domain.Spars
 		}
 	}
 	return grants
+}
+
+// shareOf is one segment's part of a surplus. That of a scarce item is larger, or nearly all its buyers would wait for a round.
+func shareOf(surplus int64, segments int) int64 {
+	return max(surplus/int64(segments), min(surplus/3, 2))
 }
 
 // Verdict is what a round means for a quantity that it did not provide.

@@ -27,27 +27,32 @@ func termsWith(items int) client.Terms {
 		terms.Stock = plenty
 	}
 	for n := range items {
-		terms.Items = append(terms.Items, client.Item{ID: itemID(n), Stock: plenty / int64(items)})
+		terms.Items = append(terms.Items, client.Item{ID: itemID(n), Stock: plenty / 2 / int64(items)})
+	}
+	if items > 0 {
+		terms.Items[0].Stock += plenty / 2 // The whole crowd may want it.
 	}
 	return terms
 }
 
-// The buyers are spread evenly over all the items. A cart counts as one sale.
+// The buyers want the same item, or are spread evenly over all of them. A cart counts as one sale.
 func BenchmarkItems(b *testing.B) {
-	buying := func(name string, c crowd) entrant {
+	buying := func(name string, listed int, c crowd) entrant {
 		return entrant{name, func(b *testing.B) figures {
 			s := embedded(b)
-			f := s.sell(b, c, termsWith(c.items))
+			f := s.sell(b, c, termsWith(listed))
 			report, err := s.api.Audit(b.Context(), "s0")
 			require.NoError(b, err)
 			require.Equal(b, report.Reservations*int64(max(c.lines, 1)), report.Held)
 			return f
 		}}
 	}
-	plain := buying("a plain sale", crowd{})
-	one := buying(fmt.Sprint("one item out of ", domain.MaxItems), crowd{items: domain.MaxItems, lines: 1})
-	carts := buying("carts of three", crowd{items: domain.MaxItems, lines: 3})
-	r := race(b, plain, one, carts)
+	plain := buying("a plain sale", 0, crowd{})
+	hot := buying(fmt.Sprint("the same item out of ", domain.MaxItems), domain.MaxItems, crowd{items: 1, lines: 1})
+	one := buying(fmt.Sprint("any item out of ", domain.MaxItems), domain.MaxItems, crowd{items: domain.MaxItems, lines: 1})
+	carts := buying("carts of three", domain.MaxItems, crowd{items: domain.MaxItems, lines: 3})
+	r := race(b, plain, hot, one, carts)
+	r.ratio(soldRate, hot.name, plain.name, "0.9 or more")
 	r.ratio(soldRate, one.name, plain.name, "0.9 or more")
 	r.ratio(soldRate, carts.name, plain.name, "0.8 or more")
 }
