@@ -93,12 +93,13 @@ func TestABriefAnswerLeavesOutTheItemsAndKeepsTheSalesCounts(t *testing.T) {
 	for _, path := range []string{"/v1/sales", "/v1/sales/s", "/v1/sales/s/stock", "/v1/sales/s/demand"} {
 		require.NotContains(t, n.call("GET "+path+"?brief=true", "").is(200).body, "left-out", path)
 		n.call("GET "+path+"?brief=false", "").is(200).has("left-out")
-	}
-	for _, path := range []string{"/v1/sales", "/v1/sales/s/stock"} {
 		n.call("GET "+path+"?brief=very", "").refused(422, "invalid_request").has("true or false")
 	}
 	n.call("GET /v1/sales/s/demand?item=b", "").is(200).has(`"items":[{"id":"b","refusals":{}}]`)
-	n.call("GET /v1/sales/s/stock?item=b&brief=true", "").refused(422, "invalid_request").has("give one")
+	n.call("GET /v1/sales/s/demand?item=c", "").refused(422, "invalid_request").has(`no item \"c\"`)
+	for _, route := range []string{"stock", "demand"} {
+		n.call("GET /v1/sales/s/"+route+"?item=b&brief=true", "").refused(422, "invalid_request").has("give one")
+	}
 
 	version := func(query string) string {
 		return n.call("GET /v1/sales/s"+query, "").is(200).header.Get("Terms-Version")

@@ -39,6 +39,7 @@ paths:
       tags: [Sales]
       x-roles: [shop, analyst, admin]
       parameters:
+        - $ref: "#/components/parameters/brief"
         - $ref: "#/components/parameters/pageSize"
         - $ref: "#/components/parameters/cursor"
         - name: q
@@ -102,9 +103,13 @@ paths:
       summary: Read a sale
       tags: [Sales]
       x-roles: [shop, analyst, admin]
+      parameters:
+        - $ref: "#/components/parameters/brief"
       responses:
         "200":
           description: The sale as it now stands.
+          headers:
+            Terms-Version: { required: true, description: "It changes whenever the terms or the items do.", schema: { type: integer } }
           content: { application/json: { schema: { $ref: "#/components/schemas/Sale" } } }
         "400": { $ref: "#/components/responses/Malformed" }
         "401": { $ref: "#/components/responses/Unauthenticated" }
@@ -112,6 +117,7 @@ paths:
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
         "410": { $ref: "#/components/responses/Gone" }
+        "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
         "500": { $ref: "#/components/responses/Failed" }
         "503": { $ref: "#/components/responses/Unavailable" }
@@ -290,6 +296,7 @@ paths:
       x-roles: [anyone]
       security: []
       parameters:
+        - $ref: "#/components/parameters/brief"
         - $ref: "#/components/parameters/shownItems"
         - { name: If-None-Match, in: header, schema: { type: string } }
       responses:
@@ -505,6 +512,9 @@ paths:
         may lose that much.
       tags: [Reports]
       x-roles: [shop, analyst, admin]
+      parameters:
+        - $ref: "#/components/parameters/brief"
+        - { name: item, in: query, description: "List only these in `items`. An item that the sale lacks is 422.", schema: { type: array, items: { type: string } } }
       responses:
         "200":
           description: The refusals, by code.
@@ -515,6 +525,7 @@ paths:
         "404": { $ref: "#/components/responses/NotFound" }
         "408": { $ref: "#/components/responses/TooSlow" }
         "410": { $ref: "#/components/responses/Gone" }
+        "422": { $ref: "#/components/responses/Invalid" }
         "431": { $ref: "#/components/responses/TooLarge" }
         "500": { $ref: "#/components/responses/Failed" }
         "503": { $ref: "#/components/responses/Unavailable" }
@@ -1261,6 +1272,12 @@ components:
 
   # oapi-codegen makes a type of each name here, so none may be a schema's too.
   parameters:
+    brief:
+      name: brief
+      in: query
+      description: "Leave out the items, and give `limits` as empty. The counts and `state` are still the whole sale's. With `item` it is 422."
+      allowEmptyValue: true
+      schema: { type: boolean, default: false }
     shownItems:
       name: item
       in: query
