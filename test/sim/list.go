@@ -20,7 +20,7 @@ var heavyName = strings.Repeat("\x01", 7000)
 
 func (w *world) drawFillers(terms *pb.Terms) (fillers []*pb.Item) {
 	count, name, batch := 257+w.random.IntN(400), "", w.unique()
-	if w.chance(0.5) {
+	if w.chance(0.2) { // Writing these is slow.
 		count, name = 26+w.random.IntN(30), heavyName
 	}
 	for n := range count {
