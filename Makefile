@@ -39,7 +39,7 @@ compat: ## Check the OpenAPI file against the latest release
 generate: ## Regenerate the code for the messages (needs protoc)
 	scripts/generate
 
-bench: ## Measure against Redis and Postgres (needs wrk and both servers); see docs/performance.md
+bench: ## Measure against Redis and Postgres (needs wrk and both servers); see docs/maintainers/benchmarks.md
 	go test ./test/bench -run none -bench "$(BENCH)" -benchtime 1x -timeout 2h $(ARGS)
 
 soak: ## Run the simulator, the chaos runs, the power cuts and the fuzzers at length (about three hours)

@@ -1,4 +1,4 @@
-// Package bench measures flashsale beside its last release and its rivals. It has only benchmarks; docs/performance.md
+// Package bench measures flashsale beside its last release and its rivals. It has only benchmarks; docs/maintainers/benchmarks.md
 // has the method.
 package bench
 
