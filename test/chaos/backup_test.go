@@ -158,7 +158,8 @@ func startCopy(t *testing.T, from, to string) *rig.Process {
 }
 
 func startNow(t *testing.T, api *client.Client, d *scenario.Draw) {
-	_, err := scenario.Insist(t, func() (client.Sale, error) { return api.ChangeTerms(t.Context(), d.ID, scenario.StartAt(time.Now())) })
+	now := scenario.StartAt(time.Now()) // A retry must not move the start of a sale that has been drawn meanwhile.
+	_, err := scenario.Insist(t, func() (client.Sale, error) { return api.ChangeTerms(t.Context(), d.ID, now) })
 	require.NoError(t, err)
 }
 

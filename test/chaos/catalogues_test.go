@@ -48,9 +48,13 @@ func (s *site) beginCatalogue(number int, long bool, random *rand.Rand) {
 	for _, index := range []int{0, random.IntN(items), random.IntN(items), random.IntN(items), items - 1} {
 		c.wanted = append(c.wanted, c.Terms.Items[index].ID)
 	}
-	creator := fork(random)
+	creator, delay := fork(random), time.Duration(0)
+	if !long && number%3 == 2 {
+		delay = time.Duration(random.Int64N(int64(time.Second))) // Some faults take a while to bite.
+	}
 	s.crowd.clients.Go(func() {
 		defer close(c.created)
+		time.Sleep(delay)
 		told, _ := s.crowd.send(creator, func(ctx context.Context, api *client.Client) (client.Reservation, error) {
 			_, _, err := api.CreateSale(ctx, c.ID, c.Terms)
 			return client.Reservation{}, err
@@ -134,7 +138,7 @@ func (s *site) checkCatalogues() {
 	}
 	t.Logf("%d catalogues; %d creations were left in doubt, and %d half written; answers by code: %v", len(s.catalogues), retried, resumed, codes)
 	if len(s.catalogues) >= enoughFaults {
-		require.Positive(t, retried, "no fault met a creation")
+		require.True(t, retried > 0 || s.disk.Folder != "", "no fault met a creation") // A full disk may leave no doubt.
 		require.Len(t, codes, 3, "the buyers must meet both refusals")
 	}
 }

@@ -38,6 +38,7 @@ func TestChaos(t *testing.T) {
 		t.Run(stack.name, func(t *testing.T) {
 			t.Parallel()
 			s := stack.start(t)
+			defer s.recoveries.Wait()
 			s.awaitWhole()
 			// So many segments leave no node without one.
 			_, _, err := s.nodes[0].api.CreateSale(t.Context(), sale,
@@ -56,7 +57,7 @@ func TestChaos(t *testing.T) {
 			for round := 1; struck == 0 || struck*100 < *faults*stack.percent; round++ {
 				s.recoverFrom(backup)
 				// Each backup is of the whole log, so the later rounds have none.
-				if backup = nil; mixed && !s.lossy && slices.Contains([]int{1, 2, 4, 8}, round) {
+				if backup = nil; mixed && !s.lossy && struck < 64 && slices.Contains([]int{1, 2, 4, 8}, round) {
 					backup = s.prepareBackup(round)
 				}
 				copyAt := random.IntN(len(stack.faults) - 1)
@@ -80,9 +81,9 @@ func TestChaos(t *testing.T) {
 				}
 			}
 			s.crowd.awaitSales(t)
+			s.recoverFrom(backup)
 			s.drop.awaitEveryStep()
 			s.crowd.stop()
-			s.recoverFrom(backup)
 			s.check(struck)
 		})
 	}

@@ -16,22 +16,24 @@ import (
 	"flashsale/test/rig/scenario"
 )
 
-// recoverFrom restores a backup beside the site, as if the site had been lost just now. A nil backup is none.
+// recoverFrom restores a backup beside the site, as if the site had been lost just now. The site's faults go on
+// meanwhile. A nil backup is none.
 func (s *site) recoverFrom(b *backup) {
 	if b == nil {
 		return
 	}
 	b.closeShop()
 	b.draw.AwaitWinners(s.t, s.nodes[0].api)
-	if !s.t.Run("recover "+b.sale, b.restoreAndRecover) {
-		s.t.FailNow()
-	}
+	onPostgres := s.standby != nil
+	s.recoveries.Go(func() {
+		s.t.Run("recover "+b.sale, func(t *testing.T) { b.restoreAndRecover(t, onPostgres) })
+	})
 }
 
-func (b *backup) restoreAndRecover(t *testing.T) {
+func (b *backup) restoreAndRecover(t *testing.T, onPostgres bool) {
 	target := t.TempDir()
 	flags := []string{"--data", target}
-	if b.standby != nil {
+	if onPostgres {
 		target = pgrig.Start(t).Database(t)
 		flags = []string{"--events", target, "--views", target}
 	}

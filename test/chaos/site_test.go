@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/url"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -46,6 +47,7 @@ type site struct {
 	// draws and catalogues have one sale for each fault.
 	draws      []*draw
 	catalogues []*catalogue
+	recoveries sync.WaitGroup
 	// losses are the times at which the log may have lost what it acknowledged.
 	losses spans
 }

@@ -38,9 +38,14 @@ func TestARestoredBackupSellsNothingAfterAPowerCutUntilItsRecoveryHasEnded(t *te
 	r.shop = &shop{t: t}
 	r.folder, r.record = recordFolder(t)
 	t.Cleanup(r.stop)
-	copyLog(t, r.backup, r.folder)
+	var copying int // The folder has the events by then, and the copy has yet to check them.
+	copyLog(t, r.backup, r.folder, func(p logcopy.Progress) {
+		if p.Phase == logcopy.Checking {
+			copying = r.record.length()
+		}
+	})
+	require.Positive(t, copying)
 	r.copied = r.record.length()
-	copying := r.record.lastCommit()
 
 	r.start()
 	startNow(t, r.api, r.draw)
@@ -89,16 +94,18 @@ func sellAcrossABackup(t *testing.T) *recovery {
 	settle(r.orders)
 	hold(true)
 	hold(false)
-	copyLog(t, s.folder, r.backup)
+	copyLog(t, s.folder, r.backup, ignoreProgress)
 	hold(true)
 	settle(r.orders[1:])
 	s.stop()
 	return r
 }
 
-func copyLog(t *testing.T, from, to string) {
+func ignoreProgress(logcopy.Progress) {}
+
+func copyLog(t *testing.T, from, to string, report func(logcopy.Progress)) {
 	source, target := openLog(t, sqlite.OpenReadOnly, from).Store, openLog(t, sqlite.Open, to).Store
-	_, err := logcopy.Copy(t.Context(), source, target, func(logcopy.Progress) {})
+	_, err := logcopy.Copy(t.Context(), source, target, report)
 	require.NoError(t, err)
 	require.NoError(t, source.Close())
 	require.NoError(t, target.Close())
@@ -122,7 +129,7 @@ func (r *recovery) finishFrom(t *testing.T, folder string, point int) {
 			requirePaused(t, api)
 		}
 		n.Kill()
-		copyLog(t, r.backup, folder)
+		copyLog(t, r.backup, folder, ignoreProgress)
 		n.Restart(t)
 		log.Recovering = true
 	}
