@@ -27,7 +27,7 @@ type drawCommand struct {
 }
 
 type verifyCommand struct {
-	ID         saleID     `arg:"" optional:"" env:"-" help:"The sale to check. A proof names its own."`
+	ID         saleID     `arg:"" optional:"" help:"The sale to check. A proof names its own."`
 	Sale       saleID     `placeholder:"ID" help:"The same, as replay and audit take it."`
 	File       string     `placeholder:"FILE" env:"-" help:"Read a proof or a JSON Lines export, and call no node."`
 	Commitment commitment `placeholder:"HEX" env:"-" help:"The commitment that was published before the draw. Any other fails."`

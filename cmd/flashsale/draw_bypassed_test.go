@@ -37,6 +37,6 @@ func TestVerifyCountsTheUnitsThatBypassedTheDraw(t *testing.T) {
 		answer := node.succeeds(t, "draw", "verify", "--json", source)
 		assert.Regexp(t, `"sold_in_recovery": ?0,\s*"sold_early": ?3,\s*"withdrawn": ?2`, answer)
 		assert.Equal(t, checks.Bypassed{Withdrawn: 1}, decoded[drawReport](t, answer).Items[0].Bypassed)
-		assert.Regexp(t, `(?s)M: .*early access: 3\n.*opened: 2\n.*But 6 units did not go through the line`, node.succeeds(t, "draw", "verify", source))
+		assert.Regexp(t, `(?s)M: .*early access: 3\n.*opened: 2\n.*But 6 units did not go through the waiting list`, node.succeeds(t, "draw", "verify", source))
 	}
 }

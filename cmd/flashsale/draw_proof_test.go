@@ -159,7 +159,7 @@ func TestAProofCanBePublishedAndChecked(t *testing.T) {
 	}
 	check(decoded[drawReport](t, noNode.succeeds(t, "draw", "verify", "--file", path, "--json")))
 	text := noNode.succeeds(t, "draw", "verify", "drop", fileFlag(t, "\uFEFF"+strings.ReplaceAll(proof, "\n", "\r\n")+"\r\n"), "--commitment", strings.ToUpper(d.draw.Commitment))
-	assert.Regexp(t, `(?s)while they waited: 3\n.* shop-1 +`+d.entries[2].UserID+`\n.*but for 4 cancellations`, text)
+	assert.Regexp(t, `(?s)while they waited: 3\nITEM +RANK .* shop-1 +`+d.entries[2].UserID+`\n.*above: 3 cancellations while waiting, and 1 win cancelled or refunded`, text)
 
 	winner, loser := d.entries[0], d.entries[11]
 	otherSeed := strings.Repeat("ab", 32)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"strings"
 
 	checks "flashsale/projections/audit"
 )
@@ -22,23 +23,35 @@ func describeVerdict(p *page, v drawReport) {
 	describeCancelled(p, "Cancelled after the draw, while they waited", v.LeftAfterDraw)
 	describeCancelled(p, "Cancelled or refunded after they had won", v.CancelledWins)
 	p.row()
-	switch cancelled := int64(len(v.LeftAfterDraw) + len(v.CancelledWins)); {
+	switch exceptions := exceptionsOf(v.Verdict); {
 	case !v.InTurn:
 		p.row(say("FAILED, over %s:", counted(v.Events, "event")))
 	case thrownOut > 0:
 		p.row(say("Those who were left were served in turn, over %s, but an end that was taken back threw out %d of the entries.",
 			counted(v.Events, "event"), thrownOut))
-	case cancelled > 0:
-		p.row(say("Everyone was served in turn, over %s, but for %s listed above.", counted(v.Events, "event"), counted(cancelled, "cancellation")))
+	case exceptions != "":
+		p.row(say("Everyone was served in turn, over %s, but for those listed above: %s.", counted(v.Events, "event"), exceptions))
 	default:
 		p.row(say("Everyone was served in turn, over %s.", counted(v.Events, "event")))
 	}
 	if v.InTurn && bypassed > 0 {
-		p.row(say("But %s did not go through the line: see above for what was sold in a recovery, sold early or withdrawn.", counted(bypassed, "unit")))
+		p.row(say("But %s did not go through the waiting list: see above for what was sold in a recovery, sold early or withdrawn.", counted(bypassed, "unit")))
 	}
 	for _, finding := range v.Findings {
 		p.row(say("%s: %s: %s", finding.Check, finding.Subject, finding.Detail))
 	}
+}
+
+// exceptionsOf counts those who gave up their turn, or had it taken away. It is empty if there are none.
+func exceptionsOf(v checks.Verdict) string {
+	var parts []string
+	if n := int64(len(v.LeftAfterDraw)); n > 0 {
+		parts = append(parts, counted(n, "cancellation")+" while waiting")
+	}
+	if n := int64(len(v.CancelledWins)); n > 0 {
+		parts = append(parts, counted(n, "win")+" cancelled or refunded")
+	}
+	return strings.Join(parts, ", and ")
 }
 
 func describeSeed(p *page, v checks.Verdict) {
@@ -71,7 +84,7 @@ func describeCancelled(p *page, title string, entries []checks.Cancelled) {
 	p.row()
 	p.row(say("%s: %d", title, len(entries)))
 	hasItems := entries[0].Item != ""
-	p.row(append(cellIf(hasItems, "ITEM"), "PLACE", "QUANTITY", "CANCELLED", "BY", "USER")...)
+	p.row(append(cellIf(hasItems, "ITEM"), "RANK", "QUANTITY", "WHEN", "BY", "USER")...)
 	for _, e := range entries {
 		p.row(append(cellIf(hasItems, e.Item), count(e.Place), count(e.Quantity), instant(e.CancelledAt), *cmp.Or(e.By, new("-")), e.UserID)...)
 	}
@@ -79,7 +92,7 @@ func describeCancelled(p *page, title string, entries []checks.Cancelled) {
 
 func describeServed(p *page, item checks.ItemVerdict) {
 	p.row()
-	p.row(say("%s: %d of %d served, %d waiting", cmp.Or(item.Item, "The line"), len(item.Served), item.Entries, item.Waiting))
+	p.row(say("%s: %d of %d served, %d waiting", cmp.Or(item.Item, "Waiting list"), len(item.Served), item.Entries, item.Waiting))
 	unlessZero := func(title string, n int64) {
 		if n > 0 {
 			p.row(say("%s: %d", title, n))
@@ -90,7 +103,7 @@ func describeServed(p *page, item checks.ItemVerdict) {
 	unlessZero("Units sold by early access", item.SoldEarly)
 	unlessZero("Units withdrawn after the draw opened", item.Withdrawn)
 	if len(item.Served) > 0 {
-		p.row("PLACE", "QUANTITY", "BY", "SERVED", "USER")
+		p.row("RANK", "QUANTITY", "BY", "SERVED", "USER")
 	}
 	for _, served := range item.Served {
 		by := "time"

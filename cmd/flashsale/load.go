@@ -28,7 +28,7 @@ type loadCommand struct {
 	Item        []string      `sep:"none" placeholder:"ID" help:"An item to spread the buyers over. Repeat it for more. Without it, all the sale's."`
 	Cart        int           `default:"1" help:"The different items that each buyer asks for, all or nothing."`
 	Hold        bool          `help:"Only reserve, instead of buying outright."`
-	Wait        bool          `help:"Join the line or the draw, in a sale that has one, instead of hearing sold_out."`
+	Wait        bool          `help:"Join the waiting list or the draw, in a sale that has one, instead of hearing sold_out."`
 	Weight      int32         `placeholder:"N" help:"With --wait, each buyer's weight in the draw, from 1 to 16. Without it, 1."`
 	Patience    time.Duration `default:"30s" help:"How long to retry a request before giving up the run."`
 	remoteFlags
@@ -108,7 +108,7 @@ func describeCrowd(p *page, plan load.Plan, r load.Report) {
 	answers := "sales and refusals"
 	if plan.Wait {
 		answers = "sales, entries and refusals"
-		p.row("Entered", counted(r.Entered, "buyer")+" joined the line")
+		p.row("Entered", counted(r.Entered, "buyer")+" joined the waiting list")
 	}
 	p.row("Refused", counted(refused, "buyer")+describeRefusals(r.Refused))
 	if r.Unanswered > 0 {

@@ -37,3 +37,11 @@ func TestAMistakeWithASecretIsRefusedAndPrintsNone(t *testing.T) {
 		assert.NotContains(t, result.stdout+result.stderr, "hush")
 	}
 }
+
+func TestHelpNamesNoVariableForAnArgument(t *testing.T) {
+	t.Parallel()
+	nobody := tool("http://" + rig.FreeAddress(t))
+	for _, command := range [][]string{{"draw", "verify"}, {"webhooks", "skip"}, {"webhooks", "forget"}} {
+		assert.NotContains(t, nobody.succeeds(t, append(command, "--help")...), "($-)")
+	}
+}

@@ -17,7 +17,7 @@ type webhooksCommand struct {
 type webhooksSkipCommand struct {
 	remoteFlags
 	jsonFlag
-	Name  string `arg:"" env:"-" help:"The webhook's name in the list, or kafka for the relay."`
+	Name  string `arg:"" help:"The webhook's name in the list, or kafka for the relay."`
 	Event string `env:"-" placeholder:"ID" help:"Pass over this event and no other."`
 }
 
@@ -37,7 +37,7 @@ func (c *webhooksSkipCommand) Run(ctx context.Context) error {
 
 type webhooksForgetCommand struct {
 	remoteFlags
-	Name string `arg:"" env:"-" help:"The webhook's name in the list, or kafka for the relay."`
+	Name string `arg:"" help:"The webhook's name in the list, or kafka for the relay."`
 }
 
 func (c *webhooksForgetCommand) Run(ctx context.Context) error {
