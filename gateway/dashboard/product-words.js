@@ -1,5 +1,5 @@
 // The sentences that the scripts show. A shop that translates the page changes this file and product.html.
-import { awaitsDraw, closure, itemOf, passed, stockFor } from "./product-rules.js";
+import { awaitsDraw, closure, isOpen, itemOf, passed, stockFor } from "./product-rules.js";
 
 /** @import {Draw, Item, Problem, Reservation, Stock} from "./product-api.js" */
 /** @import {SeedCheck} from "./product-check.js" */
@@ -14,6 +14,7 @@ export const reconnecting = "Reconnecting…";
 export const working = "One moment…";
 export const retrying = "It is busy. Still trying…";
 export const signIn = "Sign in to buy";
+const howToEnter = "Enter at any time before then: being early gives no better chance.";
 
 /**
  * @param {string} time
@@ -29,7 +30,7 @@ export function timeLeft(time, now) {
  * @param {Situation} situation
  * @returns {{label: string, until?: string | null, about?: string}}
  */
-export function ofPhase({ stock, phase, now, early, unread, draw }) {
+export function ofPhase({ stock, phase, now, early, unread, draw, reservations }) {
   const invited = passed(stock.early_starts_at, now) ? "Early access is open to invited shoppers." : "";
   if (draw && !draw.seed && (phase === "open" || phase === "sold_out")) return { label: "The draw is being made" };
   switch (phase) {
@@ -44,7 +45,7 @@ export function ofPhase({ stock, phase, now, early, unread, draw }) {
     case "early":
       return { label: "Everyone else starts in", until: stock.starts_at, about: "You have early access." };
     case "draw":
-      return { label: "The draw is in", until: stock.starts_at, about: `Enter at any time before then: being early gives no better chance. ${invited}`.trim() };
+      return { label: "The draw is in", until: stock.starts_at, about: `${reservations.some(isOpen) ? "" : howToEnter} ${invited}`.trim() };
     case "open":
       return { label: stock.ends_at ? "On sale now. Ends in" : "On sale now", until: stock.ends_at };
     case "sold_out":

@@ -83,6 +83,12 @@ function situationNow() {
   return { stock, reservations: mine.reservations, phase: phaseOf(stock, time, early), now: time, early, unread, draw: saleDraw, results: resultsOf(stock, saleDraw) };
 }
 
+/** A sign-in that the gateway has refused counts as none. */
+function signedIn() {
+  const refused = ["unauthenticated", "forbidden"].includes(mine.problem?.code ?? "") || refusal?.problem.code === "unauthenticated";
+  return shopper() !== null && !refused;
+}
+
 function absence() {
   return mine.problem?.code === "gone" ? "gone" : live.problem?.code;
 }
@@ -130,7 +136,7 @@ function draw() {
     if (situation) drawHeading(situation, !live.problem);
     else drawAbsence(absence());
     drawCards(situation, !progress && !changing, actions);
-    drawForm(situation, changing, progress || (shopper() ? "" : words.signIn));
+    drawForm(situation, changing, progress || (signedIn() ? "" : words.signIn));
     write("#problem", problemInWords(situation, changing));
     drawCheck(situation);
   }, () => find(situation?.reservations.length ? "#outcome" : "#name", HTMLElement));

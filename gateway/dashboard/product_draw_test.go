@@ -60,8 +60,10 @@ func (s *storefront) testDrawResult() {
 	for i := range entrants {
 		e := &entrants[i]
 		e.shopperTab = s.open(s.pageFor(s.token(e.id, jwt.MapClaims{"weight": e.weight})), hastyTimers, recordOutcomes)
+		e.awaitText("#about", "Enter at any time.*")
 		e.click("#buy")
 		e.awaitText(".status", "In the draw")
+		e.await("the invitation to go", find("#about")+`.textContent === ""`)
 		e.click("#check summary")
 	}
 	draw, err := s.api.Draw(s.t.Context(), s.sale)

@@ -280,9 +280,7 @@ func (s *storefront) testAdvice() {
 	} {
 		p.do(chromedp.Navigate(s.pageFor(token)))
 		p.awaitText("#problem", advice)
-		p.click("#buy")
-		p.awaitButton("Reserve", true)
-		p.awaitText("#problem", advice)
+		p.awaitButton("Sign in to buy", false)
 	}
 	p.do(chromedp.Navigate(s.pageFor("")))
 	p.awaitButton("Sign in to buy", false)
