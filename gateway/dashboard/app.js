@@ -7,6 +7,7 @@ import { refreshDemand, resetDemand } from "./demand.js";
 import { closeDialogs, commands } from "./dialog.js";
 import { byId, clearOutageErrors, setShown, setText } from "./dom.js";
 import { explain } from "./explain.js";
+import { foldTables } from "./folds.js";
 import { refreshHealth, showHealth } from "./health.js";
 import { refreshChanges, resetChanges } from "./history.js";
 import { idsOnPage, offerItemPages } from "./items.js";
@@ -151,6 +152,7 @@ byId("first-commands").textContent = [
 // Links would change the address, which names the sale.
 for (const button of byId("shortcuts").querySelectorAll("button")) button.addEventListener("click", () => byId(button.dataset.target ?? "").focus());
 
+foldTables();
 offerCommands();
 offerSaleSearch(hurryLists);
 offerItemPages(hurryFigures);

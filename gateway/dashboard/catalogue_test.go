@@ -89,7 +89,7 @@ func findAmongManyItems(t *testing.T, browser chromium) {
 	dashboard.enter("dialog [name=delta]", "3"+kb.Enter)
 	dashboard.awaitText("#items [data-label=Remaining]", "7")
 	dashboard.enter("#order-search [name=item_id]", "sku-09999"+kb.Enter)
-	dashboard.awaitText("#orders-note", `1 order\.`)
+	dashboard.awaitText("#orders-note", `1 order`)
 	dashboard.awaitText("#orders bdi", "ann")
 
 	// What is edited or ticked outlasts the next search.

@@ -59,7 +59,7 @@ function end({ sale, stock }) {
   dialog.part(".consequence").textContent = [
     "Nobody can buy from now on.",
     stock.held ? `${plural(stock.held, "held unit")} can still be paid for.` : "",
-    stock.waiting ? `The line closes for good, with ${count(stock.waiting)} waiting.` : "",
+    stock.waiting ? `The waiting list closes for good, with ${count(stock.waiting)} waiting.` : "",
   ].join(" ");
   dialog.show(async () => {
     await call("POST", `${salePath(sale.id)}/end`);

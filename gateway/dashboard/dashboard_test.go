@@ -36,6 +36,7 @@ func TestInChromium(t *testing.T) {
 		"prices are set and changed":                 setPrices,
 		"charges are followed to their return":       followCharges,
 		"sums are exact, and charges are paged":      largeSumsAndLongLists,
+		"a phone hides no row without saying so":     fitsAPhone,
 		"a sale is ended and purged":                 endAndPurge,
 		"the history says who did what":              historySaysWho,
 		"the history knows the whole list":           historyKnowsTheWholeList,
@@ -45,7 +46,7 @@ func TestInChromium(t *testing.T) {
 		"orders are found, refunded and cancelled":   refundAndCancel,
 		"many sales and orders are paged":            searchAndPage,
 		"each role is offered what it may do":        offersByRole,
-		"items show their line and refusals":         itemsAndDemand,
+		"items show their entries and refusals":      itemsAndDemand,
 		"a log that takes no writes is warned of":    logTakesNoWrites,
 		"a backup says how it is recovered":          recoverBackup,
 		"a failing webhook is shown":                 failingWebhook,
@@ -165,7 +166,7 @@ func operate(t *testing.T, browser chromium) {
 	dashboard.awaitText("#sale-state", "Open")
 
 	awaitOrders(t, api, len(crowd))
-	dashboard.awaitText("#orders-note", `25 orders\.`)
+	dashboard.awaitText("#orders-note", `25 orders`)
 
 	views, err := sql.Open("sqlite", filepath.Join(folder, "views.db")+"?_pragma=busy_timeout(60000)")
 	require.NoError(t, err)

@@ -21,7 +21,7 @@ func (p *tab) beginDraw() {
 	p.awaitText("dialog [name=line_hold_seconds]", notShown)
 	p.pick("dialog [name=starts_at]", "2099-07-01T10:00")
 	p.pick("dialog [name=draw_opens_at]", "2020-01-01T10:00")
-	p.awaitText("dialog .of-line output", "2 h")
+	p.awaitText("dialog .of-line output", "2\u00a0h")
 }
 
 func setUpAndWatchDraw(t *testing.T, browser chromium) {
@@ -29,7 +29,7 @@ func setUpAndWatchDraw(t *testing.T, browser chromium) {
 	dashboard := openTab(t, browser, node.URL)
 	dashboard.beginDraw()
 	dashboard.submitDialog()
-	dashboard.awaitText("#sale-terms", ".*2 h to pay once served.*")
+	dashboard.awaitText("#sale-terms", ".*2\u00a0h to pay once served.*draw opened Jan 1, 2020.*")
 	for _, user := range []string{"ann", "bob", "cy"} {
 		mustReserve(t, api, "drop", client.Purchase{UserID: user, Wait: true})
 	}
@@ -47,6 +47,10 @@ func setUpAndWatchDraw(t *testing.T, browser chromium) {
 	dashboard.awaitText("#draw-facts", `Commitment\s+`+draw.Commitment+`\s+Seed\s+`+draw.Seed)
 	dashboard.inspect("drawn")
 
+	createSale(t, api, "later", client.Terms{Stock: 1, DrawOpensAt: time.Now().Add(time.Hour), StartsAt: time.Now().Add(2 * time.Hour)})
+	dashboard.click(`#sales a[href="#sale=later"]`)
+	dashboard.awaitText("#sale-terms", "later.*draw opens .*")
+
 	createSale(t, api, "plain", client.Terms{Stock: 1})
 	dashboard.click(`#sales a[href="#sale=plain"]`)
 	dashboard.awaitText("#sale-name", "plain")
@@ -62,7 +66,7 @@ func setUpBeacon(t *testing.T, browser chromium) {
 	dashboard.enter("dialog [name=line_hold_seconds]", "900")
 	dashboard.pick("dialog [name=draw_opens_at]", "2020-01-02T10:00")
 	dashboard.submitDialog()
-	dashboard.awaitText("#sale-terms", ".*15 min to pay once served.*")
+	dashboard.awaitText("#sale-terms", ".*15\u00a0min to pay once served.*")
 	sale, err := api.Sale(t.Context(), "drop")
 	require.NoError(t, err)
 	dashboard.awaitText("#draw-facts", fmt.Sprint(`Beacon round\s+`, beacon.RoundFor(*sale.StartsAt)))

@@ -32,7 +32,7 @@ export function showFigures({ sale, stock, activity, at }) {
   showTile("remaining", stock.remaining, `of ${plural(stock.total, "unit")}`);
   showTile("held", stock.held, "awaiting payment");
   showTile("sold", stock.sold, `${percent(stock.sold, stock.total)} of the stock`);
-  if (sale.waiting_list || stock.waiting) showTile("waiting", stock.waiting, stock.state === "draw" ? "in the draw" : "in line");
+  if (sale.waiting_list || stock.waiting) showTile("waiting", stock.waiting, stock.state === "draw" ? "in the draw" : "on the waiting list");
   else showTile("waiting", null, "no waiting list");
   stockChart.add(at, { sold: stock.sold, held: stock.held, remaining: stock.remaining });
   showRates(at, { reserved: activity.reserved, entered: activity.entered, ...activity.refused });

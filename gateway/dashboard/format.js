@@ -1,4 +1,4 @@
-// Numbers and codes as people read them.
+// Numbers and codes as people read them. A no-break space keeps a number with its unit of time.
 /** @import {Counts} from "./types.js" */
 
 const whole = new Intl.NumberFormat(undefined, { maximumFractionDigits: 0 });
@@ -9,7 +9,7 @@ export const count = (number) => whole.format(number);
 /** @param {number} number */
 export const compact = (number) => short.format(number);
 /** @param {string} code */
-export const words = (code) => code.charAt(0).toUpperCase() + code.slice(1).replaceAll("_", " ");
+export const words = (code) => code === "line_full" ? "Waiting list full" : code.charAt(0).toUpperCase() + code.slice(1).replaceAll("_", " ");
 /** @param {string} text */
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1).replace(/\.?$/, ".");
 /** @param {Counts} counts */
@@ -32,21 +32,21 @@ export const percent = (part, total) => `${total ? Math.floor((100 * part) / tot
 
 /** @param {number} seconds a whole number, which is given exactly */
 export function duration(seconds) {
-  if (seconds % 3600 === 0) return `${count(seconds / 3600)} h`;
-  return seconds % 60 === 0 ? `${count(seconds / 60)} min` : `${count(seconds)} s`;
+  if (seconds % 3600 === 0) return `${count(seconds / 3600)}\u00a0h`;
+  return seconds % 60 === 0 ? `${count(seconds / 60)}\u00a0min` : `${count(seconds)}\u00a0s`;
 }
 
 /** @param {number} seconds since something happened, which are rounded down */
 export function age(seconds) {
   const [minutes, hours] = [Math.floor(seconds / 60), Math.floor(seconds / 3600)];
   if (hours >= 48) return plural(Math.floor(hours / 24), "day");
-  if (hours >= 1) return `${hours} h ${minutes % 60} min`;
-  return minutes >= 1 ? `${minutes} min` : "under a minute";
+  if (hours >= 1) return `${hours}\u00a0h ${minutes % 60}\u00a0min`;
+  return minutes >= 1 ? `${minutes}\u00a0min` : "under a minute";
 }
 
 /** @param {number} seconds */
 export function lag(seconds) {
   if (!seconds) return "up to date";
-  if (seconds < 1) return `${count(Math.ceil(1000 * seconds))} ms behind`;
-  return seconds < 120 ? `${seconds.toFixed(1)} s behind` : `${count(seconds / 60)} min behind`;
+  if (seconds < 1) return `${count(Math.ceil(1000 * seconds))}\u00a0ms behind`;
+  return seconds < 120 ? `${seconds.toFixed(1)}\u00a0s behind` : `${count(seconds / 60)}\u00a0min behind`;
 }

@@ -1,4 +1,4 @@
-// Price, stock, line and refusals for the items of the selected sale, a page at a time.
+// Price, stock, waiting list and refusals for the items of the selected sale, a page at a time.
 import { isCatalogue, readCounts, refreshSoldOut, soldOutIDs } from "./catalogue.js";
 import { refusalsOf } from "./demand.js";
 import { byId, cell, element, field, find, keyedList, meter, onPress, setBadge, setShown, setText } from "./dom.js";

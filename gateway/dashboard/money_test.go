@@ -157,7 +157,7 @@ func followCharges(t *testing.T, browser chromium) {
 		`pay-3\s+`+money("10.00 USD")+`.*bob.*It does not match the order’s goods.*No reference\s+–.*free\s+cy.*it was cancelled.*`)
 	dashboard.inspect("charges-to-return")
 	evaluate[bool](dashboard, `(now => Date.now = () => now() + 150 * 60_000)(Date.now), true`)
-	dashboard.awaitText("#to-return-note", `3 charges in all sales\. The oldest has waited 2 h 3\d min\.`)
+	dashboard.awaitText("#to-return-note", `3 charges in all sales\. The oldest has waited 2\x{a0}h 3\d\x{a0}min\.`)
 
 	dashboard.findOrder("pay-1", "ann")
 	dashboard.click("#orders .charges")
@@ -168,7 +168,7 @@ func followCharges(t *testing.T, browser chromium) {
 	dashboard.click("dialog [data-closes]")
 	dashboard.awaitNoDialog()
 	dashboard.click("#orders button")
-	dashboard.awaitText("dialog .lines", money("coat at 179.99 USD (0 to 2)")+".*")
+	dashboard.awaitText("dialog .lines", `Units of coat to refund\s+`+money("Up to 2, at 179.99 USD each")+".*")
 	dashboard.click("dialog [data-closes]")
 
 	// The list is on show in any sale, and a charge leaves it with its refund.
@@ -213,6 +213,6 @@ func largeSumsAndLongLists(t *testing.T, browser chromium) {
 	dashboard.awaitText("#owed", "105")
 	dashboard.click("#to-return-pages .on")
 	dashboard.awaitText("#to-return-rows", "wrong-100.*wrong-104.*")
-	dashboard.awaitText("#orders-note", `9 orders\.`)
+	dashboard.awaitText("#orders-note", `9 orders`)
 	dashboard.inspect("large-sums")
 }

@@ -8,7 +8,7 @@ import { count } from "./format.js";
 import { showStory } from "./history.js";
 import { money } from "./money.js";
 import { stepFor, unitsOf } from "./order-steps.js";
-import { moment } from "./times.js";
+import { day, timeOfDay } from "./times.js";
 /** @import {Row} from "./dom.js" */
 /** @import {Order} from "./types.js" */
 
@@ -54,7 +54,7 @@ export function orderRow(order) {
       cell("Units", "units", units, " ", refunded),
       cell("Subtotal", "number priced", subtotal, paid, paidBack),
       cell("Reference", "whole reference", reference, paidBy),
-      cell("Placed", "whole placed", moment(order.created_at)),
+      cell("Placed", "whole placed", element("span", {}, day(order.created_at)), " ", element("span", {}, timeOfDay(order.created_at))),
       cell("", "step", button, " ", charges, " ", story)),
     update(next) {
       latest = next;

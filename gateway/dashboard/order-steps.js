@@ -45,8 +45,9 @@ function refund(order) {
   const rows = (order.lines ?? [{ item: "", quantity: order.quantity, unit_price: order.unit_price }]).map((line) => {
     const had = String(line.quantity);
     const input = element("input", { type: "number", required: true, min: "0", max: had, value: had });
-    const price = order.currency ? ` at ${money(line.unit_price, order.currency)}` : "";
-    dialog.part(".lines").append(element("label", {}, element("span", {}, element("bdi", {}, line.item || "Units"), `${price} (0 to ${count(line.quantity)})`), input));
+    const price = order.currency ? `, at ${money(line.unit_price, order.currency)} each` : "";
+    const title = element("span", {}, ...(line.item ? ["Units of ", element("bdi", {}, line.item), " to refund"] : ["Units to refund"]));
+    dialog.part(".lines").append(element("label", { className: "roomy" }, title, input, element("span", {}, `Up to ${count(line.quantity)}${price}`)));
     return { line, input };
   });
   dialog.requireButton();
@@ -67,7 +68,7 @@ function cancel(order) {
   const what = order.status === "waiting" ? "entry" : "hold";
   const dialog = dialogFor("cancel", `Cancel the ${what} of ${order.user_id}?`, order);
   dialog.part(".consequence").textContent = what === "entry"
-    ? "The buyer loses their place in line."
+    ? "The buyer loses their place on the waiting list."
     : `${order.lines ? unitsOf(order) : plural(order.quantity, "unit")} will go back on sale, and the buyer can no longer pay.`;
   dialog.part("[type=submit]").textContent = `Cancel the ${what}`;
   dialog.show(async () => {

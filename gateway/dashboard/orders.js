@@ -99,7 +99,7 @@ async function readPage(query) {
  * @param {number} found
  */
 function describe(more, found) {
-  if (found) return `${plural(found, "order")}${more || pager.cursor ? " on this page" : ""}.`;
+  if (found) return `${plural(found, "order")}${more || pager.cursor ? " on this page" : ""}`;
   const query = search[0] ?? {};
   if (query.user_id && query.sale_id) return "No order in this sale matches. Tick “All sales” to look further.";
   return query.user_id || query.status || query.item ? "No order matches." : "No orders yet.";

@@ -83,7 +83,7 @@ export function showTerms(sale) {
     `holds last ${duration(sale.hold_seconds)}`,
     sale.waiting_list ? "waiting list" : "",
     sale.waiting_list && sale.line_hold_seconds !== sale.hold_seconds ? `${duration(sale.line_hold_seconds)} to pay once served` : "",
-    sale.draw_opens_at ? `draw opens ${moment(sale.draw_opens_at)}` : "",
+    sale.draw_opens_at ? `draw ${shown.draw?.drawn_at || Date.parse(sale.draw_opens_at) <= Date.now() ? "opened" : "opens"} ${moment(sale.draw_opens_at)}` : "",
     sale.early_starts_at ? `early access ${moment(sale.early_starts_at)}` : "",
     sale.starts_at ? `from ${moment(sale.starts_at)}` : "",
     sale.ends_at ? `until ${moment(sale.ends_at)}` : "",

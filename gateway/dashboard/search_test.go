@@ -15,7 +15,7 @@ import (
 func (p *tab) findOrder(text, buyer string) {
 	p.t.Helper()
 	p.enter("#order-search [name=text]", text+kb.Enter)
-	p.awaitText("#orders-note", `1 order\.`)
+	p.awaitText("#orders-note", `1 order`)
 	p.awaitText("#orders bdi", regexp.QuoteMeta(buyer))
 }
 
@@ -103,15 +103,15 @@ func searchAndPage(t *testing.T, browser chromium) {
 	dashboard.awaitText("#sales", "Winter Coats.*")
 	dashboard.click("#sales a")
 
-	dashboard.awaitText("#orders-note", `100 orders on this page\.`)
+	dashboard.awaitText("#orders-note", `100 orders on this page`)
 	dashboard.findOrder("buyer-1-999", "buyer-1-999")
 	dashboard.enter("#order-search [name=text]", kb.Enter)
 	dashboard.pick("#order-search [name=status]", "held")
-	dashboard.awaitText("#orders-note", `100 orders on this page\.`)
+	dashboard.awaitText("#orders-note", `100 orders on this page`)
 	const buyers = `[...document.querySelectorAll("#orders .name bdi")].map(e => e.textContent)`
 	first := evaluate[[]string](dashboard, buyers)
 	dashboard.click("#order-pages .on")
-	dashboard.awaitText("#orders-note", `50 orders on this page\.`)
+	dashboard.awaitText("#orders-note", `50 orders on this page`)
 	var held []string
 	for _, purchase := range crowd[:150] {
 		held = append(held, purchase.UserID)

@@ -1,12 +1,15 @@
 // Times are shown and entered in the browser's zone, which is always named.
 
 const withDate = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
+const withoutTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
 const withoutDate = new Intl.DateTimeFormat(undefined, { timeStyle: "long" });
 
 export const zone = withDate.resolvedOptions().timeZone;
 
 /** @param {string | number} time */
 export const moment = (time) => withDate.format(new Date(time));
+/** @param {string | number} time */
+export const day = (time) => withoutTime.format(new Date(time));
 /** @param {string | number} time */
 export const timeOfDay = (time) => withoutDate.format(new Date(time));
 /** @param {Date} time */
