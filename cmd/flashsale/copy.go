@@ -19,12 +19,6 @@ type copyCommand struct {
 	Move bool   `env:"-" help:"Stop the source's nodes for good, and leave a target that sells at once."`
 }
 
-// Help is kong's long description.
-func (*copyCommand) Help() string {
-	return "Without --move the target is a backup, which sells nothing until it has been recovered. " +
-		"Run the command again to resume, or to bring a backup up to date."
-}
-
 func (c *copyCommand) Run(ctx context.Context) (err error) {
 	if c.From == "" || c.To == "" {
 		return errors.New("--from and --to each need a data folder or a URL")

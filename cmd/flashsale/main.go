@@ -29,7 +29,7 @@ type commandLine struct {
 	Replay   replayCommand   `cmd:"" help:"Report how a sale went, from its events."`
 	Audit    auditCommand    `cmd:"" help:"Check the promises against the log. A finding exits 1."`
 	Draw     drawCommand     `cmd:"" help:"Verify a draw or a waiting list, from the events alone."`
-	Rebuild  rebuildCommand  `cmd:"" help:"Rebuild projections while selling goes on."`
+	Rebuild  rebuildCommand  `cmd:"" help:"Rebuild the views while selling goes on."`
 	Copy     copyCommand     `cmd:"" help:"Copy an event log, for a backup or a move."`
 	Recover  recoverCommand  `cmd:"" help:"Show the steps that recover a backup, and end the recovery."`
 	Webhooks webhooksCommand `cmd:"" help:"Show how far each webhook is behind, skip an event that it refuses, or forget it."`
