@@ -14,11 +14,13 @@ func (w *world) openSale() {
 	terms := w.drawTerms()
 	w.lengthen(terms)
 	w.catalog.requested, w.catalog.growth = terms, map[string][]*pb.TermsPatch_ItemPatch{}
-	if w.conditions.mistakes && w.chance(0.1) {
+	mistaken := w.conditions.mistakes && w.chance(0.1)
+	if mistaken {
 		w.mistakeBeforeCreation(terms)
 	}
 	w.conditions.faulty = true
-	if terms.GetDrawOpensAt() != nil && !terms.GetDrawBeacon() && fitsOneEvent(terms) && w.chance(0.3) {
+	// An older release cannot write the log behind an actor that has already read it.
+	if !mistaken && terms.GetDrawOpensAt() != nil && !terms.GetDrawBeacon() && fitsOneEvent(terms) && w.chance(0.3) {
 		w.openBeforeUpgrade(terms)
 	} else {
 		w.create(terms)
