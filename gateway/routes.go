@@ -42,6 +42,8 @@ type route struct {
 	slots *quota
 	// settles marks a step that ends or prolongs a hold. Its connection is kept even when the node is crowded.
 	settles bool
+	// reportsCharge marks a step whose 409 says that a charge has been recorded.
+	reportsCharge bool
 	// sells marks the route of a single purchase, which counts as demand even if it is refused unread.
 	sells bool
 	// inLoop is how an event loop serves it. Without it, the loop hands the connection over.
@@ -67,11 +69,11 @@ func (s *Server) routeTable() []*route {
 		{method: "POST", path: "/v1/sales/{sale}/reservations", rule: buyers, serve: s.reserve, inLoop: (*loopHandler).gather, sells: true, defaults: purchaseDefaults},
 		{method: "GET", path: "/v1/sales/{sale}/stock", rule: anyPage, serve: s.readStock, inLoop: (*loopHandler).readStock},
 		{method: "POST", path: "/v1/sales/{sale}/reservations/batch", rule: shops, serve: s.reserveBatch, slots: batches},
-		{method: "POST", path: "/v1/reservations/{id}/confirm", rule: shops, step: stepOf(pb.Step_confirm), settles: true, defaults: []string{"retake", "false"}},
+		{method: "POST", path: "/v1/reservations/{id}/confirm", rule: shops, step: stepOf(pb.Step_confirm), settles: true, reportsCharge: true, defaults: []string{"retake", "false"}},
 		{method: "POST", path: "/v1/reservations/{id}/cancel", rule: buyers, step: stepOf(pb.Step_cancel), settles: true},
 		{method: "POST", path: "/v1/reservations/{id}/refund", rule: shops, step: stepOf(pb.Step_refund), settles: true, defaults: []string{"restock", "true"}},
 		{method: "POST", path: "/v1/reservations/{id}/extend", rule: shops, step: stepOf(pb.Step_extend), settles: true},
-		{method: "POST", path: "/v1/payments", rule: shops, step: readPayment, settles: true, defaults: paymentDefaults},
+		{method: "POST", path: "/v1/payments", rule: shops, step: readPayment, settles: true, reportsCharge: true, defaults: paymentDefaults},
 		{method: "GET", path: "/v1/sales/{sale}/reservations", rule: buyers, serve: s.listReservations},
 		{method: "GET", path: "/v1/reservations/{id}", rule: buyers, step: stepOf(pb.Step_read)},
 		{method: "PATCH", path: "/v1/reservations/{id}", rule: buyers, step: stepOf(pb.Step_change)},

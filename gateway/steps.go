@@ -75,6 +75,9 @@ func (x *exchange) afterStep(outcome *pb.Outcome) (next *pb.Step, err error) {
 		}
 	}
 	switch {
+	case x.route.reportsCharge && refusal.GetCode() == pb.Refusal_paused:
+		// A recovery has left the charge unrecorded. A 409 would tell the shop that it need not send the notice again.
+		return nil, &pb.Refusal{Code: pb.Refusal_busy, Detail: refusal.GetDetail()}
 	case refusal != nil:
 		return nil, refusal
 	case next.GetAction() != pb.Step_read:

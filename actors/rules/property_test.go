@@ -171,6 +171,18 @@ func (m *market) churn(t *rapid.T) {
 	}
 }
 
+// payLate retakes a hold whose units others have had a chance to buy.
+func (m *market) payLate(t *rapid.T) {
+	held := slices.IndexFunc(m.orders, func(o *order) bool { return o.status == pb.Reservation_held })
+	if held < 0 {
+		t.Skip("nothing is held")
+	}
+	o := m.orders[held]
+	m.now = m.now.Add(time.Minute)
+	m.rush(t)
+	m.settle(t, &command{user: o.GetUserId(), order: o, step: &pb.Step{ReservationId: o.GetReservationId(), Action: pb.Step_confirm, Retake: true}})
+}
+
 func (m *market) adjust(t *rapid.T) {
 	a := &pb.Adjustment{Item: rapid.SampledFrom(m.ids()).Draw(t, "item"), Delta: rapid.Int64Range(-4, 4).Draw(t, "delta")}
 	adjusted, _ := m.sale.DecideAdjustment(a)
@@ -213,6 +225,7 @@ func TestRandomCommandsAndBrokenMovesKeepThePromises(t *testing.T) {
 			"rush":   m.rush,
 			"single": func(t *rapid.T) { m.settle(t, m.drawCommand(t)) },
 			"churn":  m.churn,
+			"late":   m.payLate,
 			"adjust": m.adjust,
 			"patch":  m.patch,
 			"wait": func(t *rapid.T) {

@@ -170,9 +170,12 @@ func TestTimeDecidesNothingInARecoveryOfThreeNodes(t *testing.T) {
 	over.requireRefusal(over.api.Purge(t.Context(), over.id), 409, "sale_in_use")
 
 	// The lost events had drawn the sale, and the winner had paid.
-	_, err := draw.reportPaid(winner.ID, "winner")
-	draw.requireRefusal(err, 409, "paused")
-	_, err = draw.try(keyedFor("winner", true))
+	rig.Await(t, "the notice to be put off", func() error {
+		_, err := draw.api.ReportPayment(t.Context(), client.Payment{ReservationID: winner.ID, Outcome: "paid", Reference: "charge-winner"})
+		require.True(t, client.Transient(err), "nothing is recorded, so the provider must send it again: %v", err)
+		return want(true, strings.Contains(err.Error(), "this entry still waits"))
+	})
+	_, err := draw.try(keyedFor("winner", true))
 	require.Contains(t, draw.requireRefusal(err, 409, "wrong_status").Detail, "cancel it")
 	draw.done(draw.cancel(winner.ID))
 	draw.done(draw.reportPaid(draw.buy(client.Purchase{UserID: "winner", Recovery: true}).ID, "winner"))
