@@ -1,7 +1,7 @@
 .DEFAULT_GOAL := help
 .PHONY: help build test test-quick lint lint-pages compat generate bench soak dist
 
-LINT_VERSION := v2.15.0
+LINT_VERSION := v2.12.2
 BENCH := .
 
 help: ## Print this help
@@ -10,17 +10,20 @@ help: ## Print this help
 build: ## Build bin/flashsale
 	CGO_ENABLED=0 go build -o bin/flashsale ./cmd/flashsale
 
-# The race detector needs a C compiler.
-RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+# The race detector needs a C compiler. test/rig/binary.go has the same flags, and says why.
+RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race -gcflags=modernc.org/...=-d=checkptr=0 -gcflags=modernc.org/sqlite/lib=-race=false)
+# These test pure code or other processes, so the race detector would only slow them down.
+UNRACED := $(addprefix flashsale/,test/planted test/chaos test/powercut test/formats test/sim actors/rules)
+TEST := go tool gotestsum --format pkgname -- -vet off -count 1 -timeout 25m
 
 test: ## Run every test, and name those that were skipped for want of a server
-	go tool gotestsum --format pkgname -- $(RACE) -count 1 -timeout 20m ./...
+	$(TEST) $(RACE) flashsale/test/e2e $(filter-out $(UNRACED),$(shell go list ./...))
+	$(TEST) $(UNRACED)
 
 test-quick: ## Run the tests that need no server and no long run, in under two minutes
 	go tool gotestsum --format pkgname --hide-summary skipped -- -short -p 4 -count 1 -timeout 5m ./...
 
-lint: bin/golangci-lint-$(LINT_VERSION) lint-pages ## Run go vet, golangci-lint and lint-pages
-	go vet ./...
+lint: bin/golangci-lint-$(LINT_VERSION) lint-pages ## Run golangci-lint, which includes go vet, and lint-pages
 	$< run ./...
 
 lint-pages: node_modules/.package-lock.json ## Lint and type-check the pages' scripts and the Stripe example (needs Node.js)

@@ -52,9 +52,15 @@ func (r Release) InHistory() bool {
 	return !errors.Is(err, errNoHistory)
 }
 
+// raceFlags spare SQLite's translated C, which the detector slows down many times. The packages around it must stay
+// instrumented: they share generic code with ours, and leaving that out gives false reports.
+func raceFlags() []string {
+	return []string{"-race", "-gcflags=modernc.org/...=-d=checkptr=0", "-gcflags=modernc.org/sqlite/lib=-race=false"}
+}
+
 var buildCurrent = sync.OnceValues(func() (string, error) {
 	if watchingForRaces {
-		return buildIn("test-race", func(root, path string) error { return goBuild(root, "-race", "-o", path) })
+		return buildIn("test-race", func(root, path string) error { return goBuild(root, append(raceFlags(), "-o", path)...) })
 	}
 	return buildIn("test", func(root, path string) error { return goBuild(root, "-o", path) })
 })
