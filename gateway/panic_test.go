@@ -141,7 +141,7 @@ func TestAPanicWhileWritingCutsOnlyItsStream(t *testing.T) {
 	t.Parallel()
 	for name, produce := range map[string]func(context.Context, func([]byte) error) error{
 		"a message": func(_ context.Context, send func([]byte) error) error { return send([]byte("\n")) },
-		"a heartbeat": func(ctx context.Context, _ func([]byte) error) error {
+		"a heartbeat": func(ctx context.Context, _ func([]byte) error) error { //nolint:unparam // The map fixes its type.
 			<-ctx.Done()
 			return nil
 		},

@@ -120,7 +120,7 @@ func (s *Store) followAlone(ctx context.Context, after events.Position) events.P
 		}()
 		defer func() {
 			cancel()
-			for range arrived { // It waits for the subscription to close.
+			for range arrived { //nolint:revive // It waits for the subscription to close.
 			}
 		}()
 

@@ -82,7 +82,7 @@ func (l *groupLease) ConsumeClaim(session sarama.ConsumerGroupSession, claim sar
 	revoked, revoke := context.WithCancel(session.Context())
 	go func() {
 		defer revoke()
-		for range claim.Messages() { // The claim matters, not its records.
+		for range claim.Messages() { //nolint:revive // The claim matters, not its records.
 		}
 	}()
 	if offer := (grant{revoked, make(chan struct{})}); claim.Partition() == 0 {
