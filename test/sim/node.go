@@ -141,7 +141,7 @@ func (a *activation) TimesFreed() uint64 { return a.node.timesFreed }
 
 func (a *activation) Compute(job func(step func()), done func()) {
 	w := a.node.w
-	w.after(4*w.latency(), func() {
+	w.after(3*w.conditions.latency+w.latency(), func() { // A multiple of a long delay would outlast the faults.
 		job(func() {})
 		w.after(w.latency(), func() { a.turn(done) })
 	})
