@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help build test test-quick lint lint-pages compat generate bench soak dist
+.PHONY: help build test test-race test-quick lint lint-pages compat generate bench soak dist
 
 LINT_VERSION := v2.12.2
 BENCH := .
@@ -12,13 +12,19 @@ build: ## Build bin/flashsale
 
 # The race detector needs a C compiler. test/rig/binary.go has the same flags, and says why.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race -gcflags=modernc.org/...=-d=checkptr=0 -gcflags=modernc.org/sqlite/lib=-race=false)
-# These test pure code or other processes, so the race detector would only slow them down.
-UNRACED := $(addprefix flashsale/,test/planted test/chaos test/powercut test/formats test/sim actors/rules)
-TEST := go tool gotestsum --format pkgname -- -vet off -count 1 -timeout 25m
+# All tests under it take over twenty minutes, so make test uses it only for the code that every purchase passes through.
+RACED := ./actors ./actors/lists ./actors/runtime ./actors/scheduler ./events/follow ./events/internal/... ./events/sqlite \
+	./gateway ./gateway/auth ./gateway/eventloop ./internal/background ./internal/cache ./internal/wait ./internal/workers
+# These start first, so that the others fill the time that they spend waiting.
+LONGEST := ./test/e2e ./test/planted ./test/chaos ./actors/cluster
+TEST := go tool gotestsum --format pkgname -- -vet off -count 1
 
 test: ## Run every test, and name those that were skipped for want of a server
-	$(TEST) $(RACE) flashsale/test/e2e $(filter-out $(UNRACED),$(shell go list ./...))
-	$(TEST) $(UNRACED)
+	$(TEST) -timeout 20m -p 3 $(LONGEST) $(filter-out $(shell go list $(RACED)),$(shell go list ./...))
+	$(TEST) -timeout 10m $(RACE) $(RACED)
+
+test-race: ## Run every test under the race detector
+	$(TEST) -timeout 40m $(RACE) ./...
 
 test-quick: ## Run the tests that need no server and no long run, in under two minutes
 	go tool gotestsum --format pkgname --hide-summary skipped -- -short -p 4 -count 1 -timeout 5m ./...
@@ -45,7 +51,7 @@ generate: ## Regenerate the code for the messages (needs protoc)
 bench: ## Measure against Redis and Postgres (needs wrk and both servers); see docs/maintainers/benchmarks.md
 	go test ./test/bench -run none -bench "$(BENCH)" -benchtime 1x -timeout 2h $(ARGS)
 
-soak: ## Run the simulator, the chaos runs, the power cuts and the fuzzers at length (about three hours)
+soak: test-race ## Run the simulator, the chaos runs, the power cuts and the fuzzers at length (about four hours)
 	go test -count 1 -timeout 2h -v ./test/sim -run TestPromises -seeds 1000000
 	go test -count 1 -timeout 30m -v ./test/sim -run TestPromises -seeds 100000 -tags smallbounds
 	go test -count 1 -timeout 2h -v ./test/chaos -run TestChaos -faults 1000 -parallel 5
