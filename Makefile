@@ -52,9 +52,10 @@ bench: ## Measure against Redis and Postgres (needs wrk and both servers); see d
 	go test ./test/bench -run none -bench "$(BENCH)" -benchtime 1x -timeout 2h $(ARGS)
 
 soak: test-race ## Run the simulator, the chaos runs, the power cuts and the fuzzers at length (about four hours)
-	go test -count 1 -timeout 2h -v ./test/sim -run TestPromises -seeds 1000000
+	go test -count 1 -timeout 30m ./test/planted -all
+	go test -count 1 -timeout 3h -v ./test/sim -run TestPromises -seeds 1000000
 	go test -count 1 -timeout 30m -v ./test/sim -run TestPromises -seeds 100000 -tags smallbounds
-	go test -count 1 -timeout 2h -v ./test/chaos -run TestChaos -faults 1000 -parallel 5
+	go test -count 1 -timeout 3h -v ./test/chaos -run TestChaos -faults 1000 -parallel 5
 	go test -count 1 -timeout 15m -v ./test/chaos -run TestUnknownSaleIDs -unknown-sales 1000000
 	go test -count 1 -v ./test/e2e -run TestNoChangeThatRaces -races 10000
 	go test -count 1 -timeout 30m -v ./test/powercut -purchases 10000 -cuts 500

@@ -4,6 +4,7 @@ package planted
 
 import (
 	"encoding/json"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,6 +19,8 @@ import (
 
 	"flashsale/test/rig"
 )
+
+var all = flag.Bool("all", false, "plant every bug, and not only the first of each promise")
 
 type bug struct {
 	// promise is its number in docs/guarantees.md.
@@ -237,7 +240,8 @@ var bugs = []bug{
 	{
 		promise: 15, name: "a changed hold takes the present prices",
 		file: "actors/rules/prices.go", right: "g.prices[i] = had.prices[kept]", wrong: "g.prices[i] = priceOf(u.Item)",
-		pkg: "./test/sim", test: "TestPromises", symptom: `prices: \S+ has`,
+		// What a partial refund leaves is priced by the same code.
+		pkg: "./test/sim", test: "TestPromises", symptom: `prices: \S+ has|told but not stored: .*refunded_quantity:.*subtotal:`,
 	},
 	{
 		promise: 16, name: "a sale commits to a seed that the store does not keep",
@@ -300,7 +304,10 @@ func TestEveryBugStillHasItsPlace(t *testing.T) {
 
 func TestEveryPlantedBugIsCaught(t *testing.T) {
 	rig.Slow(t)
-	for _, b := range bugs {
+	for i, b := range bugs {
+		if !*all && slices.ContainsFunc(bugs[:i], func(earlier bug) bool { return earlier.promise == b.promise }) {
+			continue
+		}
 		t.Run(b.name, func(t *testing.T) {
 			if b.pkg == "./test/powercut" && runtime.GOOS != "linux" {
 				t.Skip("power cuts are simulated on Linux only")
