@@ -2,6 +2,8 @@
 package rig
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"testing"
@@ -33,13 +35,26 @@ func Unavailable(t testing.TB, reason string) {
 	t.Skip(reason)
 }
 
-// FreeAddress is a loopback host:port that nothing listened on a moment ago.
+// FreeAddress is a loopback host:port that stays free for this test, also while its server starts or restarts. The port
+// is below those that the system hands out, and a UDP socket on it keeps other tests away, in any process.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	require.NoError(t, listener.Close())
-	return listener.Addr().String()
+	const firstPort, ports, attempts = 20_000, 12_000, 1000
+	var config net.ListenConfig
+	for range attempts {
+		address := fmt.Sprint("127.0.0.1:", firstPort+rand.IntN(ports))
+		claim, err := config.ListenPacket(t.Context(), "udp", address)
+		if err != nil {
+			continue
+		}
+		t.Cleanup(func() { _ = claim.Close() })
+		if listener, err := config.Listen(t.Context(), "tcp", address); err == nil {
+			require.NoError(t, listener.Close())
+			return address
+		}
+	}
+	t.Fatal("found no free port")
+	return ""
 }
 
 // Await polls until check succeeds, and fails with its last error if that takes longer than a slow machine needs.
