@@ -25,6 +25,9 @@ export const byId = (id) => find(document, `#${id}`, HTMLElement);
  */
 export const field = (parent, name) => find(parent, `[name="${name}"]`, HTMLInputElement);
 
+/** @param {HTMLInputElement} input */
+export const isEdited = (input) => input.value !== input.defaultValue;
+
 /**
  * @template {Element} T
  * @param {string} name of a template

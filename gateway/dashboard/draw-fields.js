@@ -1,5 +1,5 @@
 // The editor's fields that matter only with a draw or a waiting list.
-import { field, find, setShown } from "./dom.js";
+import { field, find, isEdited, setShown } from "./dom.js";
 import { duration } from "./format.js";
 /** @import {Sale} from "./types.js" */
 
@@ -23,7 +23,7 @@ export function offerDraw(form, sale) {
     if (suggesting) lineHold.value = draws && hold.valueAsNumber < winnersHoldSeconds ? String(winnersHoldSeconds) : lineHold.defaultValue;
     beacon.disabled = hadDraw || !draws;
     for (const node of form.querySelectorAll(".of-draw")) node.toggleAttribute("hidden", !draws);
-    setShown(find(form, ".of-line", HTMLElement), draws || waitingList.checked || lineHold.value !== lineHold.defaultValue);
+    setShown(find(form, ".of-line", HTMLElement), draws || waitingList.checked || isEdited(lineHold));
     find(form, ".of-line output", HTMLElement).textContent = lineHold.value && lineHold.validity.valid ? duration(lineHold.valueAsNumber) : "";
   };
   form.addEventListener("input", ({ target }) => {

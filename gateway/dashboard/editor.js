@@ -2,7 +2,7 @@
 import { saleLink } from "./address.js";
 import { call, salePath } from "./api.js";
 import { Dialog } from "./dialog.js";
-import { field, find } from "./dom.js";
+import { field, find, isEdited } from "./dom.js";
 import { offerDraw } from "./draw-fields.js";
 import { nameOf } from "./format.js";
 import { ItemEditor } from "./item-editor.js";
@@ -27,7 +27,7 @@ function valueOf(input) {
 }
 
 /** @param {HTMLInputElement} input */
-const differs = (input) => !input.disabled && (input.type === "checkbox" ? input.checked !== input.defaultChecked : input.value !== input.defaultValue);
+const differs = (input) => !input.disabled && (input.type === "checkbox" ? input.checked !== input.defaultChecked : isEdited(input));
 
 /**
  * @param {HTMLFormElement} form

@@ -1,5 +1,5 @@
 // The part of the sale's form that lists its items, and the limits over some of them.
-import { copyOf, element, field, find, keyedList, setText } from "./dom.js";
+import { copyOf, element, field, find, isEdited, keyedList, setText } from "./dom.js";
 import { plural } from "./format.js";
 import { matching, mostListed } from "./item-search.js";
 import { OwnTerms } from "./own-terms.js";
@@ -77,7 +77,7 @@ export class ItemEditor {
     text.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
     text.addEventListener("input", () => {
       for (const row of this.#items) {
-        if (!row.item || row.own.edited || [row.name, row.price].some((input) => input.value !== input.defaultValue)) continue;
+        if (!row.item || row.own.edited || [row.name, row.price].some(isEdited)) continue;
         this.#items.delete(row);
         row.node.remove();
       }
@@ -158,7 +158,7 @@ export class ItemEditor {
    */
   #changeOf(row) {
     const change = {
-      ...((!row.item || row.name.value !== row.name.defaultValue) && { name: row.name.value.trim() }),
+      ...((!row.item || isEdited(row.name)) && { name: row.name.value.trim() }),
       ...(!this.#sale && { stock: row.stock.valueAsNumber }),
       ...this.#prices.changeOf(row.price, `Price of ${idOf(row)}`, row.item?.price),
       ...row.own.changes(),

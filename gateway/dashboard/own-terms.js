@@ -1,12 +1,9 @@
 // The fields of the sale's form for one item's own limit and window.
-import { field, find, setText } from "./dom.js";
+import { field, find, isEdited, setText } from "./dom.js";
 import { count } from "./format.js";
 import { offerTime } from "./time-field.js";
 import { fromField, moment } from "./times.js";
 /** @import {Item} from "./types.js" */
-
-/** @param {HTMLInputElement} input */
-const isEdited = (input) => input.value !== input.defaultValue;
 
 export class OwnTerms {
   #limit;
