@@ -12,7 +12,7 @@ import (
 // Like the bugs, this needs a build of its own.
 func TestThePromisesHoldUnderSmallBounds(t *testing.T) {
 	rig.Slow(t)
-	cmd := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-tags", "smallbounds", "-run", "^TestPromises$", "./test/sim")
+	cmd := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-tags", "smallbounds", "-run", "^Test(Promises|Seeds.*)$", "./test/sim")
 	cmd.Dir = rig.Root(t)
 	output, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", output)

@@ -77,6 +77,8 @@ type conditions struct {
 	restored bool
 	// mistakes is set if clients also send what can only be refused.
 	mistakes bool
+	// preconditions is set if cancels and refunds carry if_status and if_quantity.
+	preconditions bool
 }
 
 func drawConditions(random *rand.Rand) conditions {

@@ -160,6 +160,7 @@ func (w *world) planSteps(r *pb.Reservation) {
 	}
 	for range steps {
 		step, delay := w.drawStep(r)
+		w.addPrecondition(step, r)
 		w.after(delay, func() { w.step(r.GetUserId(), step) })
 		if w.chance(0.1) { // A double click.
 			w.after(delay+w.upTo(w.conditions.latency), func() { w.step(r.GetUserId(), step) })

@@ -15,7 +15,9 @@ const betweenNames = "|"
 func signCommand(request *pb.Request) {
 	sender := strings.Join(commandsIn(request), betweenNames)
 	if step := request.GetStep(); step != nil {
-		step.By = sender
+		if step.By = sender; step.GetIfStatus() != 0 || step.GetIfQuantity() != 0 {
+			step.By += betweenNames + preconditionOf(step)
+		}
 	} else if request.GetPurchases() == nil {
 		request.By = sender
 	}

@@ -45,7 +45,7 @@ var mustHappen = []string{
 	"a front is cut off, after 16 entries or more true", "a front is cut off, after 16 entries or more false",
 	"a draw, again true, by beacon false, after an upgrade false", "a draw, again true, by beacon true, after an upgrade false",
 	"a draw, again true, by beacon false, after an upgrade true", "a round is answered: invalid_request",
-	"a changed hold keeps an earlier price",
+	"a changed hold keeps an earlier price", "a precondition is met", "a precondition refuses a cancel", "a precondition refuses a refund",
 	"event: ItemsListed", "event: ItemsChanged", "a segment reads a new list", "a change of items that was broken off is passed over",
 	"a crash in the middle of a list, changing false", "a crash in the middle of a list, changing true",
 	"an item's own terms refuse: limit_reached", "an item's own terms refuse: not_started", "an item's own terms refuse: ended",
@@ -105,6 +105,13 @@ func TestPromises(t *testing.T) {
 	}
 	for _, what := range slices.Concat(faultNames[:], mustHappen) {
 		assert.Positive(t, counts[what], "the seeds never led to %q", what)
+	}
+}
+
+// A change to what the simulator draws gives these seeds other runs. They can go then, since the long run covers their kind.
+func TestSeedsThatOnlyALongRunFound(t *testing.T) {
+	for _, seed := range []uint64{7200, 15947, 52663, 107798} {
+		assert.NoError(t, Run(seed, nil).Violation, "seed %d", seed)
 	}
 }
 

@@ -68,6 +68,7 @@ func (s *store) append(stream events.Stream, expected events.Revision, batch []e
 		s.w.checkSeed(&recorded)
 		s.w.ledger.checkFailedRetake(e)
 		s.w.ledger.checkSender(e.Payload)
+		s.w.ledger.checkPrecondition(e.Payload)
 		s.w.finality.check(stream, e)
 		s.w.countEvent(e)
 		s.w.restockBehind(e)

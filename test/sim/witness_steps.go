@@ -140,6 +140,8 @@ func (s *stepWitness) refused(refusal *pb.Refusal, as standing) bool {
 		return s.noticeRefused(refusal.GetCode())
 	case action == pb.Step_failed:
 		return false
+	case refusal.GetCode() == pb.Refusal_wrong_status && s.failsPrecondition(as):
+		return true
 	case action == pb.Step_confirm && s.confirmationRefused(refusal.GetCode(), as):
 		return true
 	}

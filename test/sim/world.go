@@ -72,6 +72,7 @@ func Run(seed uint64, trace io.Writer) Result {
 	w.result.Counts, w.retakes = map[string]int{}, map[string][]*arrival{}
 	w.confirmations, w.weights, w.provider.checkouts = map[string][]*pb.Step{}, map[string]int32{}, map[string]*checkout{}
 	w.conditions = drawConditions(w.random)
+	w.conditions.preconditions = seed%4 == 1
 	w.store, w.ledger, w.finality = newStore(w), newLedger(w), newFinality(w)
 	for number := range w.conditions.nodes {
 		w.nodes = append(w.nodes, startNode(w, number))
