@@ -63,7 +63,7 @@ func newCatalog(store events.Store, notice func(error)) *catalog {
 
 func (c *catalog) segmentsOf(sale string) (int, *pb.Refusal) {
 	// A read that was already under way may have missed the sale's creation; the one after it cannot.
-	for misses := 0; ; misses++ {
+	for misses := 0; ; {
 		switch segments := c.known(sale); segments {
 		case 0:
 		case purged:
@@ -74,12 +74,13 @@ func (c *catalog) segmentsOf(sale string) (int, *pb.Refusal) {
 		if misses == 2 || !domain.ValidSaleID(sale) {
 			return 0, rules.NoSale(sale)
 		}
-		own, refusal := c.lookUp(sale)
-		if refusal != nil {
+		switch missing, own, refusal := c.lookUp(sale); {
+		case refusal != nil:
 			return 0, refusal
-		}
-		if own {
-			misses = 1
+		case missing && own:
+			misses = 2
+		case missing:
+			misses++
 		}
 	}
 }
@@ -98,9 +99,10 @@ func (c *catalog) opening(sale string) (opening lists.Opening) {
 	return opening
 }
 
-// lookUp reads the sale's creation and its last event, or waits for another caller who is doing so.
-func (c *catalog) lookUp(sale string) (own bool, refusal *pb.Refusal) {
-	_, err, _ := c.flights.Do(sale, func() (any, error) {
+// lookUp reads the sale's creation and its last event, or waits for another caller who is doing so. A read during
+// which the log went back in time shows nothing: it neither fills the catalog nor finds the sale missing.
+func (c *catalog) lookUp(sale string) (missing, own bool, refusal *pb.Refusal) {
+	result, err, _ := c.flights.Do(sale, func() (any, error) {
 		own = true
 		defer c.lookups.Add(-1)
 		if c.lookups.Add(1) > maxLookups {
@@ -119,15 +121,16 @@ func (c *catalog) lookUp(sale string) (own bool, refusal *pb.Refusal) {
 		case err == nil && opening.List != nil:
 			known.add(sale, opening)
 		}
-		return nil, err
+		return opening.Segments() == 0 && known == c.sales.Load(), err
 	})
+	missing, _ = result.(bool)
 	switch {
 	case errors.Is(err, events.ErrEventsLost):
 		refusal = machine.Damaged(err)
 	case err != nil && refusal == nil:
 		refusal = errLookupFails
 	}
-	return own, refusal
+	return missing, own, refusal
 }
 
 // read fails with events.ErrPurged for a sale that ends with its purge. A sale that has just opened takes one read.
