@@ -152,6 +152,7 @@ func (w *writer) indexBacklog(ctx context.Context, logger *slog.Logger) error {
 		if _, end := w.recent.span(); end == indexed {
 			break // Rows are missing, which those who read them will report.
 		}
+		w.interrupted = true // A round that was not finished may reach beyond the first part.
 		if err := w.indexThrough(ctx, math.MaxInt64); err != nil {
 			return err
 		}

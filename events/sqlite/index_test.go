@@ -126,6 +126,26 @@ func TestStreamsAreWholeAtEveryStageOfTheIndex(t *testing.T) {
 	require.Zero(t, queryNumber(t, folder, selectUnindexed), "after a stop")
 }
 
+// A start indexes a long backlog in parts, and the round that was killed has left runs beyond the first part.
+func TestStreamsAreWholeAfterAKillInARoundThatIsLongerThanAPart(t *testing.T) {
+	rig.Slow(t)
+	t.Parallel()
+	folder := t.TempDir()
+	c := newCrowd(open(t, folder), 20, "a", "b")
+	c.commit(t, 700, 400)
+	c.commit(t, 100, 400)
+	require.Zero(t, queryNumber(t, folder, "SELECT through FROM indexed"))
+	require.Greater(t, queryNumber(t, folder, "SELECT max(number) FROM stream_index"), 256<<10)
+
+	folder = put(t, t.TempDir(), snapshot(t, folder))
+	c.log = open(t, folder)
+	require.Zero(t, queryNumber(t, folder, selectUnindexed))
+	for range c.streams {
+		c.streams = append(c.streams[1:], c.streams[0]) // Only the first two are read whole.
+		c.check(t, c.log)
+	}
+}
+
 func TestACommitWritesNoMoreForManyStreamsThanForOne(t *testing.T) {
 	t.Parallel()
 	written := func(segments int, sales ...string) int {
