@@ -35,8 +35,10 @@ func (s *Segment) LacksList(adoption *pb.TermsAdopted) bool {
 //
 // That list may be ahead of the adoption, since nobody keeps the earlier ones. Replaying is none the worse: items keep their
 // indexes, and events carry their prices. But the segment must then log DecideCatchUp before it decides anything.
+//
+// Lists only grow. A shorter one shows that the log has lost what this segment rests on, which its next call of the store finds out.
 func (s *Segment) Offer(list *List) {
-	if list.Version() > s.newestList.Version() {
+	if list.Version() > s.newestList.Version() && len(list.Terms().GetItems()) >= len(s.newestList.Terms().GetItems()) {
 		s.newestList = list
 	}
 }

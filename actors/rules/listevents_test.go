@@ -60,3 +60,17 @@ func TestNobodyIsPokedForTheDrawOfASaleThatHasNotOpened(t *testing.T) {
 	}
 	require.Equal(t, [][]events.Stream{nil, {events.SaleStream("s")}}, overdue)
 }
+
+func TestASegmentKeepsItsListIfTheLogHasLostSomeOfItsItems(t *testing.T) {
+	listOf := func(version int64, items int) *List {
+		terms := namedItems(items, "")
+		terms.Version = version
+		return NewList(domain.ListingOf(terms))
+	}
+	s := listOf(2, 3).NewSegment("s", 0)
+
+	s.Offer(listOf(3, 2))
+	require.Nil(t, s.DecideCatchUp())
+	s.Offer(listOf(3, 3))
+	require.EqualValues(t, 3, s.DecideCatchUp().GetListVersion())
+}

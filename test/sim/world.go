@@ -9,6 +9,7 @@ import (
 	"hash/fnv"
 	"io"
 	"math/rand/v2"
+	"runtime/debug"
 	"time"
 
 	"flashsale/events"
@@ -67,7 +68,12 @@ type world struct {
 }
 
 // Run plays one seed. If trace is not nil, it gets every event, fault and answer.
-func Run(seed uint64, trace io.Writer) Result {
+func Run(seed uint64, trace io.Writer) (result Result) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			result.Violation = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
 	w := &world{random: rand.New(rand.NewPCG(seed, 0)), now: epoch, digest: fnv.New64a(), trace: trace}
 	w.result.Counts, w.retakes = map[string]int{}, map[string][]*arrival{}
 	w.confirmations, w.weights, w.provider.checkouts = map[string][]*pb.Step{}, map[string]int32{}, map[string]*checkout{}
