@@ -3,8 +3,10 @@ package actors
 import (
 	"context"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"flashsale/events"
 	pb "flashsale/proto/flashsale/v1"
@@ -50,4 +52,16 @@ func TestASaleThatIsLookedUpDuringAFailoverIsFoundAsTheNewPrimaryHasIt(t *testin
 			require.Equal(t, c.segments, segments, name)
 		}
 	}
+}
+
+func TestAPurgeThatMeetsAFailoverIsNotRememberedBeyondIt(t *testing.T) {
+	store := openStore(t)
+	e := start(t, Config{Store: store})
+	create(t, e, &pb.Terms{Stock: 1, Segments: 1, HoldSeconds: 60, EndsAt: timestamppb.New(time.Now().Add(-time.Hour))})
+	e.stopTasks() // The scheduler would tell the catalog of the purge, which this store does not lose.
+	e.tasks.Wait()
+	store.setGate(func() error { e.catalog.forget(); return nil })
+
+	require.NoError(t, e.Purge("s"))
+	require.NotEqual(t, purged, e.catalog.known("s"))
 }

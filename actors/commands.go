@@ -154,11 +154,13 @@ func (e *Engine) Purge(saleID string) error {
 	if _, refusal := e.catalog.segmentsOf(saleID); refusal != nil {
 		return refusal
 	}
+	known := e.catalog.sales.Load() // A failover from here on replaces it, and may lose the purge.
 	reply := e.ask(events.SaleStream(saleID), &pb.Request{Kind: &pb.Request_Purge{Purge: new(pb.Signal)}})
 	// gone may be the answer to a second copy of this very command.
-	if refusal := reply.GetRefusal(); refusal != nil && refusal.GetCode() != pb.Refusal_gone {
+	if refusal := reply.GetRefusal(); refusal == nil {
+		known.notePurged(saleID)
+	} else if refusal.GetCode() != pb.Refusal_gone {
 		return refusal
 	}
-	e.catalog.notePurged(saleID)
 	return nil
 }

@@ -36,7 +36,7 @@ func (s *Segment) LacksList(adoption *pb.TermsAdopted) bool {
 // That list may be ahead of the adoption, since nobody keeps the earlier ones. Replaying is none the worse: items keep their
 // indexes, and events carry their prices. But the segment must then log DecideCatchUp before it decides anything.
 //
-// Lists only grow. A shorter one shows that the log has lost what this segment rests on, which its next call of the store finds out.
+// Lists only grow. A shorter one is from another history of the log, and is ignored. The segment's next append will fail.
 func (s *Segment) Offer(list *List) {
 	if list.Version() > s.newestList.Version() && len(list.Terms().GetItems()) >= len(s.newestList.Terms().GetItems()) {
 		s.newestList = list

@@ -129,7 +129,7 @@ func (w *writer) unindex(rows []rowlog.Row) error {
 	return w.runs.flush()
 }
 
-// indexBacklog indexes the log of an earlier release, a part at a time. After a kill it goes on where it was.
+// indexBacklog indexes what an earlier release or a kill has left, a part at a time. After a kill it goes on where it was.
 func (w *writer) indexBacklog(ctx context.Context, logger *slog.Logger) error {
 	const reportInterval = 2 * time.Second
 	last, err := queryLast(w.last)
@@ -152,7 +152,7 @@ func (w *writer) indexBacklog(ctx context.Context, logger *slog.Logger) error {
 		if _, end := w.recent.span(); end == indexed {
 			break // Rows are missing, which those who read them will report.
 		}
-		w.interrupted = true // A round that was not finished may reach beyond the first part.
+		w.interrupted = true // Finishing a part clears this, but a killed round may have written runs of later parts too.
 		if err := w.indexThrough(ctx, math.MaxInt64); err != nil {
 			return err
 		}

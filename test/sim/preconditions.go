@@ -19,7 +19,8 @@ func (w *world) addPrecondition(step *pb.Step, seen *pb.Reservation) {
 		return
 	}
 	if w.chance(0.5) {
-		if step.IfStatus = seen.GetStatus(); step.GetAction() == pb.Step_refund && w.chance(0.9) {
+		step.IfStatus = seen.GetStatus()
+		if step.GetAction() == pb.Step_refund && w.chance(0.9) {
 			step.IfStatus = pb.Reservation_confirmed
 		}
 	}
@@ -66,8 +67,11 @@ func (l *ledger) checkPrecondition(payload events.Payload) {
 
 // failsPrecondition reports whether a step would have acted on a reservation, had it met the precondition.
 func (s *stepWitness) failsPrecondition(as standing) bool {
-	open := as.status == pb.Reservation_held || as.status == pb.Reservation_waiting
-	if as.meets(preconditionOf(s.step)) || !open && s.step.GetAction() == pb.Step_cancel {
+	wouldAct := as.status == pb.Reservation_held || as.status == pb.Reservation_waiting
+	if s.step.GetAction() == pb.Step_refund {
+		wouldAct = isOrder(as.status)
+	}
+	if !wouldAct || as.meets(preconditionOf(s.step)) {
 		return false
 	}
 	s.l.w.result.Counts["a precondition refuses a "+s.step.GetAction().String()]++

@@ -15,7 +15,8 @@ const betweenNames = "|"
 func signCommand(request *pb.Request) {
 	sender := strings.Join(commandsIn(request), betweenNames)
 	if step := request.GetStep(); step != nil {
-		if step.By = sender; step.GetIfStatus() != 0 || step.GetIfQuantity() != 0 {
+		step.By = sender
+		if step.GetIfStatus() != 0 || step.GetIfQuantity() != 0 {
 			step.By += betweenNames + preconditionOf(step)
 		}
 	} else if request.GetPurchases() == nil {
