@@ -69,6 +69,9 @@ func (f *finality) noteAnswer(m message, arrived time.Time, reply *pb.Reply) {
 	if len(commandsIn(m.request)) == 0 || onlyReads || !final {
 		return
 	}
+	if reply.GetRefusal().GetCode() == pb.Refusal_gone && f.w.store.losses > 0 && f.w.ledger.purgedAt == 0 {
+		return // It is true of the history that was lost, as an actor remembers a purge for a while without asking the log.
+	}
 	if arrived.After(f.settledBefore[m.to]) {
 		f.settledBefore[m.to] = arrived
 	}

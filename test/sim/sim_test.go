@@ -110,7 +110,7 @@ func TestPromises(t *testing.T) {
 
 // A change to what the simulator draws gives these seeds other runs. They can go then, since the long run covers their kind.
 func TestSeedsThatOnlyALongRunFound(t *testing.T) {
-	for _, seed := range []uint64{7200, 15947, 52663, 83907, 107798} {
+	for _, seed := range []uint64{7200, 15947, 52663, 83907, 107798, 421622} {
 		assert.NoError(t, Run(seed, nil).Violation, "seed %d", seed)
 	}
 }
