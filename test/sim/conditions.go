@@ -59,6 +59,9 @@ var worstOdds = [faultCount]float64{
 // maxSkew bounds how far a node's clock is from the true time.
 const maxSkew = 400 * time.Millisecond
 
+// maxStall is the longest that one hop can take.
+const maxStall = 4 * time.Second
+
 // conditions are one seed's mix of faults. Each is off in about half of the seeds, so that none hides another.
 type conditions struct {
 	nodes int

@@ -19,8 +19,6 @@ type finality struct {
 	decidedAt map[uuid.UUID]time.Time
 	// settledBefore has, for each stream, the latest arrival of a command that has had a final answer.
 	settledBefore map[events.Stream]time.Time
-	// unpurgedBefore leaves out the answer gone, which a late purge bears out. It may be given for a purge that the log has lost.
-	unpurgedBefore map[events.Stream]time.Time
 }
 
 // command is all the submissions that would lead to the same event.
@@ -32,10 +30,7 @@ type command struct {
 }
 
 func newFinality(w *world) *finality {
-	return &finality{
-		w: w, commands: map[string]*command{}, decidedAt: map[uuid.UUID]time.Time{},
-		settledBefore: map[events.Stream]time.Time{}, unpurgedBefore: map[events.Stream]time.Time{},
-	}
+	return &finality{w: w, commands: map[string]*command{}, decidedAt: map[uuid.UUID]time.Time{}, settledBefore: map[events.Stream]time.Time{}}
 }
 
 func (f *finality) open(request *pb.Request) (answered func()) {
@@ -69,14 +64,11 @@ func (f *finality) noteAnswer(m message, arrived time.Time, reply *pb.Reply) {
 	if len(commandsIn(m.request)) == 0 || onlyReads || !final {
 		return
 	}
-	if reply.GetRefusal().GetCode() == pb.Refusal_gone && f.w.store.losses > 0 && f.w.ledger.purgedAt == 0 {
-		return // It is true of the history that was lost, as an actor remembers a purge for a while without asking the log.
+	if reply.GetRefusal().GetCode() == pb.Refusal_gone && f.w.mayRememberLostPurge(arrived) {
+		return
 	}
 	if arrived.After(f.settledBefore[m.to]) {
 		f.settledBefore[m.to] = arrived
-	}
-	if reply.GetRefusal().GetCode() != pb.Refusal_gone && arrived.After(f.unpurgedBefore[m.to]) {
-		f.unpurgedBefore[m.to] = arrived
 	}
 }
 
@@ -86,9 +78,6 @@ func (f *finality) check(stream events.Stream, e events.Event) {
 		clockError = 4 * maxSkew // One step while a copy waits, and one between the decision and its append.
 	}
 	names, settled := f.w.ledger.causesOf(e.Payload), f.settledBefore[stream]
-	if _, purges := e.Payload.(*pb.SalePurged); purges && f.w.store.losses > 0 {
-		settled = f.unpurgedBefore[stream]
-	}
 	if early := settled.Sub(f.decidedAt[e.ID]); len(names) > 0 && early >= clockError+time.Microsecond { // Events are timed to that.
 		f.w.violate("not final: %s lands late, after the answer to a command that came %s after its decision", names[0], early)
 	}

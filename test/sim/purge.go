@@ -7,8 +7,12 @@ import (
 	pb "flashsale/proto/flashsale/v1"
 )
 
-// purgePeriod is how long a purge races with buyers and with changes of the sale's end.
-const purgePeriod = 3 * time.Second
+const (
+	// purgePeriod is how long a purge races with buyers and with changes of the sale's end.
+	purgePeriod = 3 * time.Second
+	// purgeMemory is how long an actor believes the news of a purge.
+	purgeMemory = 2500 * time.Millisecond
+)
 
 // endLife has the sale ended, opened again and purged under faults, and then sees that it can be purged and stays so.
 func (w *world) endLife() {
@@ -78,8 +82,11 @@ func (w *world) raceWithPurge() {
 
 func (w *world) purge(settled func(*pb.Refusal) bool) {
 	witness := func() func(*pb.Reply) {
+		arrived := w.now
 		return func(reply *pb.Reply) {
-			if refusal := reply.GetRefusal(); (refusal == nil || refusal.GetCode() == pb.Refusal_gone) && w.ledger.purgedAt == 0 && w.store.losses == 0 {
+			refusal := reply.GetRefusal()
+			told := refusal == nil || refusal.GetCode() == pb.Refusal_gone && !w.mayRememberLostPurge(arrived)
+			if told && w.ledger.purgedAt == 0 {
 				w.violate("told but not stored: the purge")
 			}
 		}
@@ -88,6 +95,16 @@ func (w *world) purge(settled func(*pb.Refusal) bool) {
 		w.countAnswer(reply.GetRefusal())
 		return settled(reply.GetRefusal())
 	})
+}
+
+// mayRememberLostPurge reports whether an actor may answer gone for a purge that the log has lost. The news of the purge
+// may still be on its way at the loss, and the actor then keeps it for a while without asking the log.
+func (w *world) mayRememberLostPurge(arrived time.Time) bool {
+	span := callTimeout + purgeMemory + 2*maxSkew
+	if w.conditions.odds[stall] > 0 {
+		span += 3 * maxStall // The append's answer, the news, and a load that ends meanwhile.
+	}
+	return arrived.Before(w.store.purgeLostAt.Add(span))
 }
 
 // removeEvents takes the sale's own first, as the stores do, and has every actor load from what is left.

@@ -113,6 +113,7 @@ func TestSeedsThatOnlyALongRunFound(t *testing.T) {
 	for _, seed := range []uint64{7200, 15947, 52663, 83907, 107798, 421622} {
 		assert.NoError(t, Run(seed, nil).Violation, "seed %d", seed)
 	}
+	assert.Positive(t, Run(421622, nil).Counts["the log loses a purge"])
 }
 
 func TestASeedReplaysExactly(t *testing.T) {

@@ -25,6 +25,8 @@ type store struct {
 	creation int
 	// losses counts the times that it has gone back in time. It hides them, as a managed server may.
 	losses int
+	// purgeLostAt is when it last lost a SalePurged.
+	purgeLostAt time.Time
 	// checkpoint is the agenda's, and outlasts a loss of the log.
 	checkpoint []byte
 	// seed is the draw's. It is written before the sale's first event, and so outlasts a loss too.
@@ -100,6 +102,10 @@ func (s *store) keepAppends(count int) {
 	s.losses++
 	clear(s.w.finality.settledBefore)
 	s.w.note("the log now ends at event %d", len(s.log))
+	if s.w.ledger.purgedAt > len(s.log) {
+		s.w.count("the log loses a purge")
+		s.purgeLostAt = s.w.now
+	}
 	*s.w.ledger = *newLedger(s.w)
 	for i, e := range s.log {
 		s.streams[e.Stream] = append(s.streams[e.Stream], e)

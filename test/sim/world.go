@@ -198,7 +198,7 @@ func (w *world) upTo(longest time.Duration) time.Duration {
 // latency is one hop's. Since each is drawn alone, messages overtake each other.
 func (w *world) latency() time.Duration {
 	if w.strikes(stall) {
-		return w.upTo(4 * time.Second)
+		return w.upTo(maxStall)
 	}
 	return w.upTo(w.conditions.latency)
 }
