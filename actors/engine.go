@@ -134,7 +134,7 @@ func (e *Engine) registerMetrics(metrics prometheus.Registerer) error {
 	}
 	purges := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "flashsale_purges_pending", Help: "Purged sales whose events have not all been removed from the log.",
-	}, func() float64 { return float64(len(e.scheduler.Purges())) })
+	}, e.scheduler.PendingPurges)
 	recovering := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "flashsale_recovering", Help: "1 while the log is a backup that an operator has yet to let sell.",
 	}, func() float64 { return map[bool]float64{true: 1}[e.standing.Recovering()] })

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -30,6 +31,31 @@ type Followers interface {
 func (s *Scheduler) Purges() (purges []events.Purge) {
 	s.withAgenda(func(a *rules.Agenda) { purges = a.Purges() })
 	return purges
+}
+
+// NotePurge follows a purge that this node has had logged. The agenda reads the log at leisure, and may not list it yet.
+func (s *Scheduler) NotePurge() {
+	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+	defer cancel()
+	end, err := s.config.Store.Last(ctx)
+	s.config.Notice(err)
+	s.agenda.mu.Lock()
+	defer s.agenda.mu.Unlock()
+	if err == nil && end.Compare(s.agenda.purgedBy) > 0 {
+		s.agenda.purgedBy = end
+	}
+}
+
+// PendingPurges counts the Purges. Operators take 0 to mean that the data has gone, so it is at least 1 until the agenda
+// has read this node's latest purge, and NaN until it has caught up after a start.
+func (s *Scheduler) PendingPurges() float64 {
+	count := math.NaN()
+	s.withAgenda(func(a *rules.Agenda) {
+		if count = float64(len(a.Purges())); s.agenda.position.Compare(s.agenda.purgedBy) < 0 {
+			count = max(count, 1)
+		}
+	})
+	return count
 }
 
 // keepRemoving removes the events of purged sales. The owner of a sale does it, and the other nodes only notice that.

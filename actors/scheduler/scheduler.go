@@ -124,6 +124,8 @@ type agenda struct {
 	state *rules.Agenda
 	// position is that of the state's last event.
 	position events.Position
+	// purgedBy is at or after this node's latest purge.
+	purgedBy events.Position
 }
 
 func (a *agenda) Restore(snapshot []byte) (at events.Position, err error) {
@@ -139,7 +141,7 @@ func (a *agenda) Restore(snapshot []byte) (at events.Position, err error) {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.state, a.position = state, at
+	a.state, a.position, a.purgedBy = state, at, events.Position{}
 	return at, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"math"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -30,6 +31,8 @@ type site struct {
 	log *storetest.Log
 
 	followed, reads, removalSteps atomic.Int64
+	// lagging delays each page that is followed.
+	lagging atomic.Bool
 
 	woken sync.Map
 	mu    sync.Mutex
@@ -48,7 +51,9 @@ func onSite(t *testing.T, test func(*testing.T, *site)) {
 func (s *site) Follow(ctx context.Context, after events.Position) events.Pages {
 	return func(yield func([]events.Recorded, error) bool) {
 		for page, err := range s.Store.Follow(ctx, after) {
-			s.followed.Add(int64(len(page)))
+			if s.followed.Add(int64(len(page))); s.lagging.Load() {
+				time.Sleep(time.Second)
+			}
 			if !yield(page, err) {
 				return
 			}
@@ -231,5 +236,24 @@ func TestManySmallSalesAreRemovedInOneStep(t *testing.T) {
 		time.Sleep(5 * time.Second)
 		require.Len(t, s.log.After(events.Position{}), sales)
 		require.Less(t, s.removalSteps.Load(), int64(sales/5))
+	})
+}
+
+func TestNoPurgeCountsAsDoneBeforeTheAgendaHasReadIt(t *testing.T) {
+	onSite(t, func(t *testing.T, s *site) {
+		scheduler := New(s.config())
+		assert.True(t, math.IsNaN(scheduler.PendingPurges()), "the log has not been read")
+		stop := follow.Spawn(t.Context(), scheduler.Run)
+		defer stop()
+		s.log.Purge("early", 1)
+		time.Sleep(10 * time.Second)
+		require.Zero(t, scheduler.PendingPurges())
+
+		s.lagging.Store(true)
+		s.log.Purge("late", 1)
+		scheduler.NotePurge()
+		assert.EqualValues(t, 1, scheduler.PendingPurges())
+		time.Sleep(10 * time.Second)
+		assert.Zero(t, scheduler.PendingPurges())
 	})
 }

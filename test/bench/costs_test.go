@@ -116,7 +116,8 @@ func timePurge(b *testing.B, p rig.Program) float64 {
 	require.NoError(b, s.api.Purge(b.Context(), "s0")) // This waits out the first second after the end.
 	began := time.Now()
 	rig.Await(b, "the purge", func() error {
-		if pending := s.metrics(b); pending("flashsale_purges_pending")+pending("flashsale_views_purges_pending") > 0 {
+		removed := strings.Contains(s.nodes[0].Output(), removedMessage) // The release's metrics may not show the purge yet.
+		if pending := s.metrics(b); !removed || pending("flashsale_purges_pending")+pending("flashsale_views_purges_pending") > 0 {
 			return fmt.Errorf("it is pending after %s", time.Since(began))
 		}
 		return nil

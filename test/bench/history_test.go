@@ -24,6 +24,9 @@ const (
 	untilReleased figure = "overdue hold released after, ms"
 )
 
+// removedMessage is what a node logs when it has carried out a purge.
+const removedMessage = "removed the events of a purged sale"
+
 // finishSales sells out and ends so many sales of 100 units.
 func (s *stack) finishSales(b *testing.B, sales int64) {
 	const units = 100
@@ -144,7 +147,7 @@ func BenchmarkPurge(b *testing.B) {
 }
 
 func (s *stack) purgeIsPending(b *testing.B) bool {
-	return s.metrics(b)("flashsale_purges_pending") > 0
+	return s.metrics(b)("flashsale_purges_pending") != 0
 }
 
 // BenchmarkRetain turns --retain on over many finished sales, each with ten segments and one order.
@@ -168,7 +171,7 @@ func BenchmarkRetain(b *testing.B) {
 	for removed := 0; removed < sales.sales && time.Since(began) < time.Duration(lasting(600))*time.Second; {
 		wait.For(b.Context(), 5*time.Second)
 		output := node.Output()
-		removed = strings.Count(output, "removed the events of a purged sale")
+		removed = strings.Count(output, removedMessage)
 		fmt.Printf("%3.0f s: %d purged, %d removed, at most %d MiB resident\n",
 			time.Since(began).Seconds(), strings.Count(output, "purged a sale for --retain"), removed, node.PeakResident(b)>>20)
 	}
