@@ -28,8 +28,8 @@ func startRedis(t testing.TB) (client rueidis.Client) {
 	rig.Start(t, exec.CommandContext(t.Context(), "redis-server", "--bind", host, "--port", port, "--dir", t.TempDir(),
 		"--appendonly", "yes", "--appendfsync", "always", "--save", "", "--auto-aof-rewrite-percentage", "0"))
 	rig.Await(t, "Redis", func() (err error) {
-		// One connection gathers the most commands under each sync.
-		client, err = rueidis.NewClient(rueidis.ClientOption{InitAddress: []string{address}, DisableCache: true, PipelineMultiplex: -1})
+		// One connection gathers the most commands under each sync. A read that was retried would outlast Redis, and never end.
+		client, err = rueidis.NewClient(rueidis.ClientOption{InitAddress: []string{address}, DisableCache: true, PipelineMultiplex: -1, DisableRetry: true})
 		return err
 	})
 	t.Cleanup(client.Close)
