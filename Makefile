@@ -49,7 +49,7 @@ generate: ## Regenerate the code for the messages (needs protoc)
 	scripts/generate
 
 bench: ## Measure against Redis and Postgres (needs wrk and both servers); see docs/maintainers/benchmarks.md
-	go test ./test/bench -run none -bench "$(BENCH)" -benchtime 1x -timeout 2h $(ARGS)
+	go test ./test/bench -run none -bench "$(BENCH)" -benchtime 1x -timeout 4h $(ARGS)
 
 soak: test-race ## Run the simulator, the chaos runs, the power cuts and the fuzzers at length (about four hours)
 	go test -count 1 -timeout 30m ./test/planted -all
