@@ -35,17 +35,20 @@ const (
 type Chain struct {
 	// Hash names the chain at a relay.
 	Hash string
-	Key  *bls.PublicKey[bls.KeyG2SigG1]
+	// Key is a function, since decoding one takes milliseconds, which a node's start need not spend.
+	Key func() *bls.PublicKey[bls.KeyG2SigG1]
 }
 
 // Quicknet is the public chain that draws use.
-var Quicknet = sync.OnceValue(func() *Chain {
-	chain := &Chain{Hash: quicknetHash, Key: new(bls.PublicKey[bls.KeyG2SigG1])}
-	key, _ := hex.DecodeString(quicknetKey)
-	if err := chain.Key.UnmarshalBinary(key); err != nil {
+func Quicknet() *Chain { return &Chain{Hash: quicknetHash, Key: decodedQuicknetKey} }
+
+var decodedQuicknetKey = sync.OnceValue(func() *bls.PublicKey[bls.KeyG2SigG1] {
+	key := new(bls.PublicKey[bls.KeyG2SigG1])
+	encoded, _ := hex.DecodeString(quicknetKey)
+	if err := key.UnmarshalBinary(encoded); err != nil {
 		panic(err)
 	}
-	return chain
+	return key
 })
 
 // RoundFor is the round of a draw: the first that is due at least 10 s after the sale's start.
@@ -75,7 +78,7 @@ func (c *Chain) Verify(round int64, signature []byte) error {
 	if len(signature) != SignatureBytes {
 		return fmt.Errorf("the signature has %d bytes, and must have %d", len(signature), SignatureBytes)
 	}
-	if !bls.Verify(c.Key, Message(round), signature) {
+	if !bls.Verify(c.Key(), Message(round), signature) {
 		return fmt.Errorf("the signature is not the beacon's for round %d", round)
 	}
 	return nil

@@ -34,7 +34,7 @@ func TestARealRoundVerifiesAndNothingElseDoes(t *testing.T) {
 func TestTheLongFormOfTheRightSignatureIsRefused(t *testing.T) {
 	var point bls12381.G1
 	require.NoError(t, point.SetBytes(beaconrig.RealSignature()))
-	require.True(t, bls.Verify(beacon.Quicknet().Key, beacon.Message(1000), point.Bytes()), "the library takes it")
+	require.True(t, bls.Verify(beacon.Quicknet().Key(), beacon.Message(1000), point.Bytes()), "the library takes it")
 	assert.ErrorContains(t, beacon.Quicknet().Verify(1000, point.Bytes()), "96 bytes")
 }
 

@@ -34,7 +34,9 @@ var key = sync.OnceValue(func() *bls.PrivateKey[bls.KeyG2SigG1] {
 })
 
 // Chain is the test chain.
-var Chain = sync.OnceValue(func() *beacon.Chain { return &beacon.Chain{Hash: "test-chain", Key: key().PublicKey()} })
+var Chain = sync.OnceValue(func() *beacon.Chain {
+	return &beacon.Chain{Hash: "test-chain", Key: sync.OnceValue(key().PublicKey)}
+})
 
 // Sign is any round of the test chain, due or not.
 func Sign(round int64) []byte {
