@@ -159,9 +159,9 @@ func (e *Engine) Purge(saleID string) error {
 	// gone may be the answer to a second copy of this very command.
 	if refusal := reply.GetRefusal(); refusal == nil {
 		known.notePurged(saleID)
-		e.scheduler.NotePurge()
 	} else if refusal.GetCode() != pb.Refusal_gone {
 		return refusal
 	}
+	e.scheduler.NotePurge()
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 
 const (
 	purgeInterval = 250 * time.Millisecond
+	agendaPoll    = 10 * time.Millisecond
 	// othersPurgeInterval is how often a node looks whether another has carried out a purge.
 	othersPurgeInterval = 5 * time.Second
 	// removalRest is how many times as long as a step of a removal took, the log is then left to other sales.
@@ -33,29 +34,31 @@ func (s *Scheduler) Purges() (purges []events.Purge) {
 	return purges
 }
 
-// NotePurge follows a purge that this node has had logged. The agenda reads the log at leisure, and may not list it yet.
-func (s *Scheduler) NotePurge() {
-	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
-	defer cancel()
-	end, err := s.config.Store.Last(ctx)
-	s.config.Notice(err)
-	s.agenda.mu.Lock()
-	defer s.agenda.mu.Unlock()
-	if err == nil && end.Compare(s.agenda.purgedBy) > 0 {
-		s.agenda.purgedBy = end
-	}
-}
+// NotePurge precedes this node's answer to a purge. The agenda reads the log at leisure, and may not list that yet.
+func (s *Scheduler) NotePurge() { s.purgesNoted.Add(1) }
 
 // PendingPurges counts the Purges. Operators take 0 to mean that the data has gone, so it is at least 1 until the agenda
-// has read this node's latest purge, and NaN until it has caught up after a start.
+// has read those that were noted, and NaN until it has caught up after a start.
 func (s *Scheduler) PendingPurges() float64 {
+	unread := min(1, s.purgesNoted.Load()-s.purgesRead.Load())
 	count := math.NaN()
-	s.withAgenda(func(a *rules.Agenda) {
-		if count = float64(len(a.Purges())); s.agenda.position.Compare(s.agenda.purgedBy) < 0 {
-			count = max(count, 1)
-		}
-	})
+	s.withAgenda(func(a *rules.Agenda) { count = float64(max(int64(len(a.Purges())), unread)) })
 	return count
+}
+
+// awaitNoted gives the agenda a while to read the purges that have been noted.
+func (s *Scheduler) awaitNoted(ctx context.Context) error {
+	noted := s.purgesNoted.Load()
+	if noted == s.purgesRead.Load() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	end, err := s.config.Store.Last(ctx)
+	if err == nil && wait.Until(ctx, agendaPoll, func() bool { return s.agenda.hasRead(end) }) {
+		s.purgesRead.Store(noted)
+	}
+	return err
 }
 
 // keepRemoving removes the events of purged sales. The owner of a sale does it, and the other nodes only notice that.
@@ -70,6 +73,7 @@ func (s *Scheduler) keepRemoving(ctx context.Context) {
 }
 
 func (s *Scheduler) pass(ctx context.Context, others bool) (failure error) {
+	failure = s.awaitNoted(ctx)
 	var own, foreign []events.Purge
 	for _, purge := range s.Purges() {
 		if s.owns(purge) {
@@ -78,7 +82,7 @@ func (s *Scheduler) pass(ctx context.Context, others bool) (failure error) {
 			foreign = append(foreign, purge)
 		}
 	}
-	failure = s.noticeRemoved(ctx, foreign)
+	failure = cmp.Or(failure, s.noticeRemoved(ctx, foreign))
 	for len(own) > 0 && ctx.Err() == nil && !s.config.Recovering() {
 		count := s.countPassed(ctx, own[:min(len(own), events.RemovalBatch)])
 		if count == 0 {

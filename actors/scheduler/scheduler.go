@@ -7,6 +7,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -62,6 +63,8 @@ type Scheduler struct {
 	poked sync.Map
 	// pokedAt is when the last round of pokes began.
 	pokedAt time.Time
+	// purgesNoted counts the calls of NotePurge, and purgesRead those that the agenda has since caught up with.
+	purgesNoted, purgesRead atomic.Int64
 
 	late         lateDraws
 	reportBeacon rate.Sometimes
@@ -124,8 +127,12 @@ type agenda struct {
 	state *rules.Agenda
 	// position is that of the state's last event.
 	position events.Position
-	// purgedBy is at or after this node's latest purge.
-	purgedBy events.Position
+}
+
+func (a *agenda) hasRead(position events.Position) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.position.Compare(position) >= 0
 }
 
 func (a *agenda) Restore(snapshot []byte) (at events.Position, err error) {
@@ -141,7 +148,7 @@ func (a *agenda) Restore(snapshot []byte) (at events.Position, err error) {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.state, a.position, a.purgedBy = state, at, events.Position{}
+	a.state, a.position = state, at
 	return at, nil
 }
 

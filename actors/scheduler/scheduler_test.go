@@ -252,8 +252,13 @@ func TestNoPurgeCountsAsDoneBeforeTheAgendaHasReadIt(t *testing.T) {
 		s.lagging.Store(true)
 		s.log.Purge("late", 1)
 		scheduler.NotePurge()
+		time.Sleep(900 * time.Millisecond)
 		assert.EqualValues(t, 1, scheduler.PendingPurges())
 		time.Sleep(10 * time.Second)
 		assert.Zero(t, scheduler.PendingPurges())
+
+		scheduler.NotePurge()
+		time.Sleep(time.Second)
+		assert.Zero(t, scheduler.PendingPurges(), "a purge that the log has lost does not stay pending")
 	})
 }
