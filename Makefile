@@ -29,8 +29,9 @@ test-race: ## Run every test under the race detector
 test-quick: ## Run the tests that need no server and no long run, in under two minutes
 	go tool gotestsum --format pkgname --hide-summary skipped -- -short -p 4 -count 1 -timeout 5m ./...
 
+# The linter's cache holds paths, so one that is shared with another checkout reports findings that are suppressed here.
 lint: bin/golangci-lint-$(LINT_VERSION) lint-pages ## Run golangci-lint, which includes go vet, and lint-pages
-	$< run ./...
+	GOLANGCI_LINT_CACHE=$(CURDIR)/bin/lint-cache $< run ./...
 
 lint-pages: node_modules/.package-lock.json ## Lint and type-check the pages' scripts and the Stripe example (needs Node.js)
 	npm run --silent lint
