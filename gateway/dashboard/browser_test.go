@@ -37,7 +37,8 @@ func startBrowser(t *testing.T) chromium {
 		rig.Missing(t, "chromium")
 	}
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.WindowSize(1280, 1000),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("lang", "en-US"), chromedp.Env("LANGUAGE=en_US"))
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("lang", "en-US"), chromedp.Env("LANGUAGE=en_US"),
+		chromedp.Flag("allow-pre-commit-input", true)) // Or it drops keys and clicks that come before a page's first frame.
 	for _, flag := range []string{"disable-gpu", "disable-quic", "no-first-run", "disable-background-networking", "disable-component-update", "disable-sync"} {
 		options = append(options, chromedp.Flag(flag, true))
 	}
@@ -76,6 +77,9 @@ func openTab(t *testing.T, browser chromium, url string) *tab {
 		}
 	})
 	t.Cleanup(func() {
+		if t.Failed() {
+			p.logText()
+		}
 		closeTab()
 		listening.Wait()
 		for _, message := range p.console {
@@ -87,6 +91,14 @@ func openTab(t *testing.T, browser chromium, url string) *tab {
 	p.expectFailedRequests("status of 503")
 	p.do(chromedp.Navigate(url))
 	return p
+}
+
+func (p *tab) logText() {
+	ctx, cancel := context.WithTimeout(p.ctx, 5*time.Second)
+	defer cancel()
+	if text, err := chromedp.Run(ctx, chromedp.Evaluate[string]("document.body.innerText")); err == nil {
+		p.t.Logf("the page said: %.1000q", text)
+	}
 }
 
 // expectFailedRequests excuses the line that Chromium itself logs for a request that fails in this way.
@@ -136,10 +148,15 @@ func evaluate[T any](p *tab, expression string) T {
 	return result
 }
 
+// evaluateIfLoaded fails while the page loads. Style sheets arrive in any order, so a script can then see what is hidden from a user.
+func evaluateIfLoaded[T any](p *tab, expression string) (T, error) {
+	return chromedp.Run(p.ctx, chromedp.Evaluate[T](`if (document.readyState !== "complete") throw "the page is loading"; `+expression))
+}
+
 func (p *tab) await(what, condition string) {
 	p.t.Helper()
 	rig.Await(p.t, what, func() error {
-		met, err := chromedp.Run(p.ctx, chromedp.Evaluate[bool]("Boolean("+condition+")"))
+		met, err := evaluateIfLoaded[bool](p, "Boolean("+condition+")")
 		if err == nil && !met {
 			return fmt.Errorf("%s is false", condition)
 		}
@@ -152,7 +169,7 @@ func (p *tab) awaitText(selector, pattern string) {
 	p.t.Helper()
 	wanted := regexp.MustCompile("(?s)^(?:" + pattern + ")$")
 	rig.Await(p.t, selector+" to say "+pattern, func() error {
-		text, err := chromedp.Run(p.ctx, chromedp.Evaluate[string](`(e => e?.checkVisibility() ? e.innerText : "(not shown)")(`+find(selector)+")"))
+		text, err := evaluateIfLoaded[string](p, `(e => e?.checkVisibility() ? e.innerText : "(not shown)")(`+find(selector)+")")
 		if err == nil && !wanted.MatchString(strings.TrimSpace(text)) {
 			return fmt.Errorf("it says %q", text)
 		}
