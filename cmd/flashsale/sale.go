@@ -135,11 +135,16 @@ func (c *saleCreateCommand) listedItems(ctx context.Context, price *int64) (item
 	if pricesFromFlags {
 		refuseUnpriced(&file, c.ItemPrice)
 	}
-	items, err = c.review(c.oneSale, c.ItemsFile, file, c.Currency, c.applyItemFlags)
-	if err == nil && c.PerUserLimit > 0 && slices.ContainsFunc(items, func(item client.Item) bool { return item.PerUserLimit > c.PerUserLimit }) {
+	if items, err = c.review(c.oneSale, c.ItemsFile, file, c.Currency, c.applyItemFlags); err != nil {
+		return nil, err
+	}
+	if at := slices.IndexFunc(items, func(item client.Item) bool { return item.Price == nil }); at >= 0 && c.Currency != "" && price == nil {
+		return nil, fmt.Errorf("item %q has no price, as none was read from %s; name the column with --column price=HEADER, or give --price", items[at].ID, c.ItemsFile)
+	}
+	if c.PerUserLimit > 0 && slices.ContainsFunc(items, func(item client.Item) bool { return item.PerUserLimit > c.PerUserLimit }) {
 		note("Some items allow a buyer more than the %s that --per-user-limit allows in all. The lower limit binds.", counted(c.PerUserLimit, "unit"))
 	}
-	return items, err
+	return items, nil
 }
 
 func (c *saleCreateCommand) applyItemFlags(items []client.Item) (err error) {

@@ -102,3 +102,17 @@ func TestAFlagGivesThePriceThatARowLacks(t *testing.T) {
 	require.Len(t, sale.Items, 2)
 	assert.Equal(t, []int64{950, 2000}, []int64{*sale.Items[0].Price, *sale.Items[1].Price})
 }
+
+func TestAPreviewRefusesAFileWhosePricesWereNotRead(t *testing.T) {
+	t.Parallel()
+	node := tool(rig.Serve(t).URL)
+	path := saved(t, "SKU,Stock,RRP\nS,5,1500\nM,3,1800\n")
+	preview := []string{"sale", "create", "s", "--items-file=" + path, "--currency=JPY", "--preview"}
+	refused := node.fails(t, exitFailure, `item "S" has no price, as none was read from `+path+"; name the column with --column price=HEADER", preview...)
+	assert.Contains(t, refused.stdout, `Columns that were not read: "RRP"`)
+	node.fails(t, exitFailure, `item "M" has no price`, append(preview, "--item-price=S=1")...)
+
+	assert.Regexp(t, `M +3 +1,?800 JPY`, node.succeeds(t, append(preview, "--column=price=RRP")...))
+	node.succeeds(t, append(preview, "--price=0")...)
+	node.succeeds(t, append(preview, "--item-price=S=1", "--item-price=M=0")...)
+}
