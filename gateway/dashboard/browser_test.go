@@ -38,7 +38,7 @@ func startBrowser(t *testing.T) chromium {
 	}
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.WindowSize(1280, 1000),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("lang", "en-US"), chromedp.Env("LANGUAGE=en_US"),
-		chromedp.Flag("allow-pre-commit-input", true)) // Or it drops keys and clicks that come before a page's first frame.
+		chromedp.Flag("allow-pre-commit-input", true)) // Without it, keys and clicks that come before a page's first frame are dropped.
 	for _, flag := range []string{"disable-gpu", "disable-quic", "no-first-run", "disable-background-networking", "disable-component-update", "disable-sync"} {
 		options = append(options, chromedp.Flag(flag, true))
 	}
@@ -96,8 +96,8 @@ func openTab(t *testing.T, browser chromium, url string) *tab {
 func (p *tab) logText() {
 	ctx, cancel := context.WithTimeout(p.ctx, 5*time.Second)
 	defer cancel()
-	if text, err := chromedp.Run(ctx, chromedp.Evaluate[string]("document.body.innerText")); err == nil {
-		p.t.Logf("the page said: %.1000q", text)
+	if text, err := chromedp.Run(ctx, chromedp.Evaluate[string](`(document.querySelector("dialog[open]") ?? document.body).innerText`)); err == nil {
+		p.t.Logf("after its node had stopped, the page said: %.1000q", text)
 	}
 }
 
@@ -132,8 +132,8 @@ func (p *tab) click(selector string) {
 // enter types into a field, in place of what it held.
 func (p *tab) enter(selector, text string) {
 	p.t.Helper()
-	p.await(selector+" to show", find(selector)+"?.checkVisibility()")
-	evaluate[bool](p, fmt.Sprintf(`(e => (e.value = "", e.focus(), true))(%s)`, find(selector)))
+	// A field behind a dialog is visible, but takes no focus.
+	p.await(selector+" to take the focus", fmt.Sprintf(`(e => e?.checkVisibility() && (e.value = "", e.focus(), document.activeElement === e))(%s)`, find(selector)))
 	p.do(chromedp.KeyEvent(text))
 }
 
@@ -148,7 +148,7 @@ func evaluate[T any](p *tab, expression string) T {
 	return result
 }
 
-// evaluateIfLoaded fails while the page loads. Style sheets arrive in any order, so a script can then see what is hidden from a user.
+// evaluateIfLoaded returns an error while the page loads. Until every style sheet has arrived, a hidden element can count as visible.
 func evaluateIfLoaded[T any](p *tab, expression string) (T, error) {
 	return chromedp.Run(p.ctx, chromedp.Evaluate[T](`if (document.readyState !== "complete") throw "the page is loading"; `+expression))
 }

@@ -92,6 +92,7 @@ func endAndPurge(t *testing.T, browser chromium) {
 	require.Empty(t, recorder.sent())
 	dashboard.do(chromedp.KeyEvent(kb.Enter + kb.Tab + kb.Enter))
 	dashboard.awaitText("#sale-state", "Ended")
+	dashboard.awaitNoDialog()
 	require.True(t, evaluate[bool](dashboard, `document.activeElement.matches(".sale-head")`), "the focus stays where End was")
 
 	dashboard.click("#purge")
@@ -201,4 +202,18 @@ func keyForEachRestock(t *testing.T, browser chromium) {
 	require.Len(t, sent, 3)
 	require.NotEqual(t, sent[0].key, sent[1].key, "another intention")
 	require.Equal(t, sent[1], sent[2], "the same one again")
+}
+
+func focusOutlastsTheButton(t *testing.T, browser chromium) {
+	node, api := serve(t, "")
+	createSale(t, api, "drop", client.Terms{Stock: 5})
+	dashboard := openTab(t, browser, node.URL)
+	dashboard.click("#end")
+	dashboard.awaitText("dialog h2", `End drop\?`)
+	_, err := api.End(t.Context(), "drop")
+	require.NoError(t, err)
+	dashboard.awaitText("#end", notShown)
+	dashboard.do(chromedp.KeyEvent(kb.Escape))
+	dashboard.awaitNoDialog()
+	require.Equal(t, "sale-head", evaluate[string](dashboard, "document.activeElement.id"))
 }

@@ -38,6 +38,7 @@ func TestInChromium(t *testing.T) {
 		"sums are exact, and charges are paged":      largeSumsAndLongLists,
 		"a phone hides no row without saying so":     fitsAPhone,
 		"a sale is ended and purged":                 endAndPurge,
+		"the focus outlasts a dialog's button":       focusOutlastsTheButton,
 		"the history says who did what":              historySaysWho,
 		"the history knows the whole list":           historyKnowsTheWholeList,
 		"a double click pauses once":                 doubleClickPauses,

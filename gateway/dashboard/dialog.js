@@ -95,7 +95,12 @@ export class Dialog {
     this.#node.addEventListener("keydown", (event) => {
       if (event.repeat && event.key === "Enter") event.preventDefault();
     });
-    this.#node.addEventListener("close", () => this.#node.remove());
+    const around = document.activeElement?.parentElement?.closest("[tabindex]");
+    this.#node.addEventListener("close", () => {
+      this.#node.remove();
+      // The browser returns the focus to the button that opened the dialog, but a refresh may have taken that away.
+      if (document.activeElement === document.body && around instanceof HTMLElement) around.focus({ preventScroll: true });
+    });
     document.body.append(this.#node);
     this.#node.showModal();
   }

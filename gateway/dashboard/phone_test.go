@@ -28,13 +28,13 @@ func fitsAPhone(t *testing.T, browser chromium) {
 	require.NoError(t, err)
 	dashboard := openTab(t, browser, node.URL)
 	dashboard.expectFailedRequests("status of 401")
+	dashboard.do(chromedp.EmulateViewport(1360, 900))
 	dashboard.enter("#sign-in input", key+kb.Enter)
 	awaitOrders := func(n int) {
 		t.Helper()
 		dashboard.await(fmt.Sprint(n, " orders to show"), fmt.Sprintf(`[...document.querySelectorAll("#orders tr")].filter(e => e.checkVisibility()).length === %d`, n))
 	}
 	const unfold = "#order-card .unfold"
-	dashboard.do(chromedp.EmulateViewport(1360, 900))
 	awaitOrders(7)
 	dashboard.awaitText(unfold, notShown)
 	dashboard.awaitText("#changes-note", "3 changes")

@@ -150,12 +150,12 @@ func (s *storefront) testBeacon() {
 
 func (s *storefront) testWrongSeed() {
 	s.create(openDraw(1))
-	s.buy(client.Purchase{UserID: "ada", Wait: true})
+	entry := s.buy(client.Purchase{UserID: "ada", Wait: true})
 	draw, err := s.api.Draw(s.t.Context(), s.sale)
 	require.NoError(s.t, err)
 	answer := s.answerDraw()
 	p := s.visit("ada", hastyTimers)
-	p.await("the commitment to be remembered", "localStorage.length === 1")
+	p.await("the commitment to be remembered", fmt.Sprintf("localStorage.getItem(%q) === %q", "flashsale-entry-"+entry.ID, draw.Commitment))
 
 	zeros := make([]byte, 32)
 	for commitment, complaint := range map[string]string{

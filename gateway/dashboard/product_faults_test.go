@@ -2,6 +2,7 @@ package dashboard_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -80,6 +81,9 @@ func (s *storefront) testTwoTabs() {
 	s.create(sneakerSale(3))
 	first, nearby := s.visit("ada"), s.visit("ada")
 	same, other, late := s.visit("ada", aloneTab), s.visit("ada", aloneTab), s.visit("ada", aloneTab)
+	for _, p := range []shopperTab{same, other, late} {
+		p.await("the tab's only read", `performance.getEntriesByType("resource").some(e => new URL(e.name).pathname.endsWith("/reservations"))`)
+	}
 	other.expectFailedRequests("status of 422")
 	first.choose("8")
 	first.click("#buy")
@@ -164,6 +168,8 @@ func (s *storefront) testBusy() {
 type firstWriteOnly struct {
 	http.ResponseWriter
 	written bool
+	// messages counts those that were let through, on all streams.
+	messages *atomic.Int64
 }
 
 func (f *firstWriteOnly) Write(message []byte) (int, error) {
@@ -171,24 +177,29 @@ func (f *firstWriteOnly) Write(message []byte) (int, error) {
 		return len(message), nil
 	}
 	f.written = true
+	f.messages.Add(1)
 	return f.ResponseWriter.Write(message)
 }
 
 func (f *firstWriteOnly) Unwrap() http.ResponseWriter { return f.ResponseWriter }
 
-func stallStreams(w http.ResponseWriter, r *http.Request, node http.Handler) {
-	if strings.HasSuffix(r.URL.Path, "/live") {
-		w = &firstWriteOnly{ResponseWriter: w}
-	}
-	node.ServeHTTP(w, r)
-}
-
 func (s *storefront) testStalledStream() {
 	s.create(client.Terms{Stock: 5, StartsAt: time.Now().Add(time.Hour)})
-	s.meddle(stallStreams)
+	var messages atomic.Int64
+	s.meddle(func(w http.ResponseWriter, r *http.Request, node http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/live") {
+			w = &firstWriteOnly{ResponseWriter: w, messages: &messages}
+		}
+		node.ServeHTTP(w, r)
+	})
 	p := s.visit("ada", hastyTimers)
 	p.awaitButton("Not open yet", false)
-	s.awaitRequests(http.MethodGet, "/live", 1)
+	rig.Await(s.t, "the stream's only message", func() error {
+		if messages.Load() == 0 {
+			return errors.New("there is none")
+		}
+		return nil
+	})
 	s.startIn(0)
 	p.awaitButton("Reserve", true)
 	require.Greater(s.t, len(s.received(http.MethodGet, "/stock")), 1)

@@ -45,6 +45,7 @@ func (s *storefront) testPrices() {
 	p.inspect("priced")
 
 	p.click("#buy")
+	p.awaitText(".checkout", "Go to checkout")
 	p.awaitText(".cost", `\$1\.15 each\s+Subtotal\s+\$2\.30`)
 	before = p.targets()
 	s.setPrice("8", 20000)

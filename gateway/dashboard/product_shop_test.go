@@ -23,7 +23,6 @@ import (
 	"flashsale/gateway/client"
 	"flashsale/gateway/dashboard"
 	"flashsale/test/rig"
-	"flashsale/test/rig/proxy"
 )
 
 const shopAdminKey, shopBuyerSecret = "key-of-the-admin", "a-secret-of-at-least-thirty-two-bytes"
@@ -51,10 +50,10 @@ type storefront struct {
 // meddler stands between the page and the node.
 type meddler func(w http.ResponseWriter, r *http.Request, node http.Handler)
 
-func openStorefront(t *testing.T, browser chromium, node, sale string) *storefront {
+func openStorefront(t *testing.T, browser chromium, sale string) *storefront {
 	t.Helper()
-	// With a port of its own, its tabs do not share the browser's six connections to a host with those of other tests.
-	node = "http://" + proxy.Start(t, strings.TrimPrefix(node, "http://")).Address
+	// With a node of its own, it shares neither a buyer's rate nor the browser's six connections to a host with other tests.
+	node := rig.Serve(t, "--admin-keys", shopAdminKey, "--buyer-secret", shopBuyerSecret).URL
 	s := &storefront{t: t, browser: browser, api: client.New(node, shopAdminKey), sale: sale, node: node, gateway: node, checkout: "/checkout?step=pay"}
 	t.Cleanup(s.api.Close)
 	target, err := url.Parse(node)

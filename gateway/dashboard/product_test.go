@@ -18,7 +18,6 @@ import (
 
 func TestProductPage(t *testing.T) {
 	browser := startBrowser(t)
-	node := rig.Serve(t, "--admin-keys", shopAdminKey, "--buyer-secret", shopBuyerSecret)
 	for name, test := range map[string]func(*storefront){
 		"a hold is changed, paid for and refunded":     (*storefront).testPurchase,
 		"a hold expires or is cancelled elsewhere":     (*storefront).testHoldsEnd,
@@ -57,7 +56,7 @@ func TestProductPage(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			test(openStorefront(t, browser, node.URL, regexp.MustCompile(`\W+`).ReplaceAllString(name, "-")))
+			test(openStorefront(t, browser, regexp.MustCompile(`\W+`).ReplaceAllString(name, "-")))
 		})
 	}
 }
