@@ -61,6 +61,7 @@ func (c Cluster) Leader(t testing.TB, topic string) (leader *Broker) {
 		}
 		for _, partition := range partitions {
 			if inSync, err := client.InSyncReplicas(topic, partition); len(inSync) < len(c) {
+				c.restartIfStuck(t, fmt.Sprint(topic, "-", partition))
 				return errors.Join(err, fmt.Errorf("partition %d has only %v", partition, inSync))
 			}
 		}
@@ -71,4 +72,15 @@ func (c Cluster) Leader(t testing.TB, topic string) (leader *Broker) {
 		return err
 	})
 	return leader
+}
+
+// restartIfStuck is for a follower that has met an error in copying a partition. Kafka does not try again until the leader changes.
+func (c Cluster) restartIfStuck(t testing.TB, partition string) {
+	t.Helper()
+	for _, b := range c {
+		if _, cause, stuck := strings.Cut(b.process.Output(), "while processing data for partition "+partition+" "); stuck {
+			t.Logf("restarting broker %d, which gave up copying %s %.600s", b.id, partition, cause)
+			b.Restart(t)
+		}
+	}
 }
