@@ -207,6 +207,7 @@ func keyForEachRestock(t *testing.T, browser chromium) {
 func focusOutlastsTheButton(t *testing.T, browser chromium) {
 	node, api := serve(t, "")
 	createSale(t, api, "drop", client.Terms{Stock: 5})
+	hold := mustReserve(t, api, "drop", client.Purchase{UserID: "ann"})
 	dashboard := openTab(t, browser, node.URL)
 	dashboard.click("#end")
 	dashboard.awaitText("dialog h2", `End drop\?`)
@@ -216,4 +217,15 @@ func focusOutlastsTheButton(t *testing.T, browser chromium) {
 	dashboard.do(chromedp.KeyEvent(kb.Escape))
 	dashboard.awaitNoDialog()
 	require.Equal(t, "sale-head", evaluate[string](dashboard, "document.activeElement.id"))
+
+	// The table goes with its only row.
+	dashboard.pick("#order-search [name=status]", "held")
+	dashboard.click("#orders button")
+	dashboard.awaitText("dialog h2", "Cancel .*")
+	_, err = api.Cancel(t.Context(), hold.ID)
+	require.NoError(t, err)
+	dashboard.awaitText("#order-table", notShown)
+	dashboard.do(chromedp.KeyEvent(kb.Escape))
+	dashboard.awaitNoDialog()
+	require.Equal(t, "order-card", evaluate[string](dashboard, "document.activeElement.id"))
 }

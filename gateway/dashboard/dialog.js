@@ -1,6 +1,6 @@
 // A dialog is made for one intention and thrown away with it, so no value, error or key outlives it.
 import { Problem, call } from "./api.js";
-import { copyOf, find } from "./dom.js";
+import { copyOf, find, focusableAround } from "./dom.js";
 import { explain, inDoubt } from "./explain.js";
 import { notify } from "./notice.js";
 
@@ -95,11 +95,11 @@ export class Dialog {
     this.#node.addEventListener("keydown", (event) => {
       if (event.repeat && event.key === "Enter") event.preventDefault();
     });
-    const around = document.activeElement?.parentElement?.closest("[tabindex]");
+    const around = focusableAround(document.activeElement);
     this.#node.addEventListener("close", () => {
       this.#node.remove();
       // The browser returns the focus to the button that opened the dialog, but a refresh may have taken that away.
-      if (document.activeElement === document.body && around instanceof HTMLElement) around.focus({ preventScroll: true });
+      if (document.activeElement === document.body) around.find((node) => node.checkVisibility())?.focus({ preventScroll: true });
     });
     document.body.append(this.#node);
     this.#node.showModal();

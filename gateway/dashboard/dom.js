@@ -80,12 +80,21 @@ export function setBadge(node, state) {
 }
 
 /**
+ * The elements around a node that can take the focus, nearest first.
+ * @param {Element | null} node
+ * @returns {HTMLElement[]}
+ */
+export function focusableAround(node) {
+  const around = node?.parentElement?.closest("[tabindex]");
+  return around instanceof HTMLElement ? [around, ...focusableAround(around)] : [];
+}
+
+/**
  * Hands the focus to what surrounds a node that is about to go, so that the keyboard keeps its place.
  * @param {HTMLElement} node
  */
 function releaseFocus(node) {
-  const around = node.parentElement?.closest("[tabindex]");
-  if (node.contains(document.activeElement) && around instanceof HTMLElement) around.focus({ preventScroll: true });
+  if (node.contains(document.activeElement)) focusableAround(node)[0]?.focus({ preventScroll: true });
 }
 
 /**
