@@ -61,7 +61,9 @@ func (c Cluster) Leader(t testing.TB, topic string) (leader *Broker) {
 		}
 		for _, partition := range partitions {
 			if inSync, err := client.InSyncReplicas(topic, partition); len(inSync) < len(c) {
-				c.restartIfStuck(t, fmt.Sprint(topic, "-", partition))
+				if len(inSync) > 0 {
+					c.restartIfStuck(t, fmt.Sprint(topic, "-", partition), inSync)
+				}
 				return errors.Join(err, fmt.Errorf("partition %d has only %v", partition, inSync))
 			}
 		}
@@ -75,10 +77,11 @@ func (c Cluster) Leader(t testing.TB, topic string) (leader *Broker) {
 }
 
 // restartIfStuck is for a follower that has met an error in copying a partition. Kafka does not try again until the leader changes.
-func (c Cluster) restartIfStuck(t testing.TB, partition string) {
+func (c Cluster) restartIfStuck(t testing.TB, partition string, inSync []int32) {
 	t.Helper()
 	for _, b := range c {
-		if _, cause, stuck := strings.Cut(b.process.Output(), "while processing data for partition "+partition+" "); stuck {
+		_, cause, failed := strings.Cut(b.process.Output(), "while processing data for partition "+partition+" ")
+		if failed && !slices.ContainsFunc(inSync, func(id int32) bool { return int(id) == b.id }) {
 			t.Logf("restarting broker %d, which gave up copying %s %.600s", b.id, partition, cause)
 			b.Restart(t)
 		}
