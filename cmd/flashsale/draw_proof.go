@@ -48,7 +48,7 @@ func (c *proofCommand) Run(ctx context.Context) error {
 		note("The sale has not been drawn, so this proof shows only who has entered.")
 	}
 	if out.file != os.Stdout {
-		note("Wrote the proof to %s. Its SHA-256 is %s.", c.Output, report.ProofSHA256)
+		note("Wrote the proof to %s. Without its last line, its SHA-256 is %s.", c.Output, report.ProofSHA256)
 	}
 	return nil
 }
