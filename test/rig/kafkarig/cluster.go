@@ -12,9 +12,11 @@ import (
 	"flashsale/test/rig"
 )
 
+// The indexes have Kafka's default size. A long run fills small ones, and a follower whose index is full stops copying.
 const replicatedProperties = `default.replication.factor=3
 offsets.topic.replication.factor=3
 min.insync.replicas=2
+log.index.size.max.bytes=10485760
 `
 
 // Cluster is brokers that each have a copy of every partition.
@@ -61,9 +63,6 @@ func (c Cluster) Leader(t testing.TB, topic string) (leader *Broker) {
 		}
 		for _, partition := range partitions {
 			if inSync, err := client.InSyncReplicas(topic, partition); len(inSync) < len(c) {
-				if len(inSync) > 0 {
-					c.restartIfStuck(t, fmt.Sprint(topic, "-", partition), inSync)
-				}
 				return errors.Join(err, fmt.Errorf("partition %d has only %v", partition, inSync))
 			}
 		}
@@ -74,16 +73,4 @@ func (c Cluster) Leader(t testing.TB, topic string) (leader *Broker) {
 		return err
 	})
 	return leader
-}
-
-// restartIfStuck is for a follower that has met an error in copying a partition. Kafka does not try again until the leader changes.
-func (c Cluster) restartIfStuck(t testing.TB, partition string, inSync []int32) {
-	t.Helper()
-	for _, b := range c {
-		_, cause, failed := strings.Cut(b.process.Output(), "while processing data for partition "+partition+" ")
-		if failed && !slices.ContainsFunc(inSync, func(id int32) bool { return int(id) == b.id }) {
-			t.Logf("restarting broker %d, which gave up copying %s %.600s", b.id, partition, cause)
-			b.Restart(t)
-		}
-	}
 }
