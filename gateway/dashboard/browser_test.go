@@ -115,12 +115,19 @@ func (p *tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	require.NoError(p.t, chromedp.Do(ctx, steps...))
 }
 
+// watchClick sets window.missed unless the next click hits an element or its label. It keeps a miss from pressing another button.
+const watchClick = `addEventListener("click", event => {
+	const wanted = %s;
+	window.missed = ![wanted, ...wanted?.labels ?? []].some(e => e?.contains(event.target));
+	if (window.missed) event.preventDefault(), event.stopPropagation();
+}, {capture: true, once: true}), window.missed = true`
+
 func (p *tab) click(selector string) {
 	p.t.Helper()
 	p.await(selector+" to take a click", fmt.Sprintf(`(e => e?.checkVisibility() && !e.disabled && e.ariaDisabled !== "true")(%s)`, find(selector)))
 	// The page may move between finding the element's place and clicking there. A click that has left the page hit too.
 	rig.Await(p.t, "a click to hit "+selector, func() error {
-		evaluate[bool](p, fmt.Sprintf(`(%s.addEventListener("click", () => window.missed = false, {capture: true, once: true}), window.missed = true)`, find(selector)))
+		evaluate[bool](p, fmt.Sprintf(watchClick, find(selector)))
 		p.do(chromedp.Click(chromedp.CSS(selector)))
 		if missed, _ := chromedp.Run(p.ctx, chromedp.Evaluate[bool]("window.missed === true")); missed {
 			return errors.New("it missed")

@@ -179,7 +179,7 @@ func operate(t *testing.T, browser chromium) {
 	dashboard.awaitText("#projections", ".* rebuilt, .*orders_old.*") // That table is in the way of the swap.
 	_, err = views.ExecContext(t.Context(), "DROP TABLE orders_old")
 	require.NoError(t, errors.Join(err, views.Close()))
-	dashboard.awaitText("#projections", ".*up to date · rebuilt.*")
+	dashboard.awaitText("#projections", "Orders.*up to date · rebuilt.*Stock.*")
 	dashboard.click("#audit")
 	dashboard.awaitText("#audit-result", "Passed at .* events")
 
